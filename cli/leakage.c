@@ -77,7 +77,7 @@ int cli_leakage(const cli_args *args) {
                                   .secret = option[OPT_SECRET].text,
                                   .test_path = test,
                                   .seed = (uint64_t)option[OPT_STUDY_SEED].number,
-                                  .threads = (uint32_t)option[OPT_STUDY_THREADS].number,
+                                  .threads = (uint32_t)option[OPT_THREADS].number,
                                   .permutations = (uint32_t)option[OPT_PERMUTATIONS].number,
                                   .defenses = option[OPT_LEAKAGE_DEFENSE].all.items,
                                   .defense_count = option[OPT_LEAKAGE_DEFENSE].all.count,

@@ -53,7 +53,7 @@ int cli_score(const cli_args *args) {
                                 .limit_overhead = option[OPT_MAX_OVERHEAD].given,
                                 .job = (uint32_t)option[OPT_SCORE_JOB].number,
                                 .runs = (uint32_t)option[OPT_SCORE_RUNS].number,
-                                .threads = (uint32_t)option[OPT_STUDY_THREADS].number};
+                                .threads = (uint32_t)option[OPT_THREADS].number};
     int code = check(args);
     if (code == EXIT_DONE) code = cli_observer(args, &options.counter_interval_s);
     if (code != EXIT_DONE) return code;
