@@ -1,0 +1,7 @@
+# The programs that bench.py runs beside fabtap.
+
+add_executable(pcap_loop pcap_loop.c)
+target_link_libraries(pcap_loop PRIVATE PkgConfig::PCAP)
+
+add_executable(tile tile.c)
+target_link_libraries(tile PRIVATE test_support)
