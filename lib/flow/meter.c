@@ -26,7 +26,7 @@ static void release(ft_meter *m, ft_flow *flow) {
     ft_label_end(&m->labeller, flow);
 }
 
-static void retire(void *meter, ft_flow *flow) {
+void ft_meter_retire(void *meter, ft_flow *flow) {
     ft_meter *m = meter;
     release(m, flow);
     flow->one_sided = is_one_sided(m, flow);
@@ -34,7 +34,7 @@ static void retire(void *meter, ft_flow *flow) {
 }
 
 void ft_meter_finish(ft_meter *m) {
-    for (size_t i = 0; i < m->table.count; i++) retire(m, &m->table.flows[i]);
+    for (size_t i = 0; i < m->table.count; i++) ft_meter_retire(m, &m->table.flows[i]);
 }
 
 void ft_meter_free(ft_meter *m) {
@@ -57,7 +57,7 @@ static ft_status open_flow(ft_meter *m, const ft_packet *p, ft_flow **flow, ft_e
         if (!m->labeller.dpi) return ft_out_of_memory(err);
     }
     if (m->table.count == FT_MAX_FLOWS) {
-        if (!ft_flow_evict(&m->table, retire, m)) return ft_out_of_memory(err);
+        if (!ft_flow_evict(&m->table, ft_meter_retire, m)) return ft_out_of_memory(err);
         m->tally.evicted_flows += FT_MAX_FLOWS - m->table.count;
     }
     fresh.id = m->flow_ids++;

@@ -34,6 +34,9 @@ ft_status ft_meter_add(ft_meter *m, const ft_record *batch, size_t count, ft_err
 /* Completes the tally. Call it once, after the last record. The flows stay in the table. */
 void ft_meter_finish(ft_meter *m);
 
+/* Settles the counts of a flow that is about to leave the table. */
+void ft_meter_retire(void *meter, ft_flow *flow);
+
 /* account.c: adds a packet to its flow, or finds it to be a duplicate and sets its fate. False when out of memory. */
 bool ft_account(ft_meter *m, ft_flow *flow, ft_packet *p);
 bool ft_account_sample(ft_meter *m, ft_flow *flow, ft_packet *p, const ft_sample *sample);

@@ -1,0 +1,13 @@
+/* Dropping the hosts that a long-lived trace no longer needs. `marks` has an element for each host. */
+#ifndef FT_TRACE_PRUNE_H
+#define FT_TRACE_PRUNE_H
+
+#include <fabtap/trace.h>
+
+/* Sets the mark of each host that a transfer names. */
+void ft_trace_mark_hosts(const ft_trace *trace, uint32_t *marks);
+
+/* Keeps the marked hosts, in their order, and turns each one's mark into its new number. */
+ft_status ft_trace_keep_hosts(ft_trace *trace, uint32_t *marks, ft_error *err);
+
+#endif
