@@ -2,6 +2,7 @@
 #ifndef CLI_H
 #define CLI_H
 
+#include <fabtap/analysis.h>
 #include <fabtap/load.h>
 
 enum {
@@ -27,6 +28,9 @@ enum {
     SYNTH = 1 << 4,
     LEAKAGE = 1 << 8,
     SCORE = 1 << 9,
+    LIVE = 1 << 16,
+    CAPTURE = 1 << 17,
+    WATCH = 1 << 18,
     STUDY = 1 << 10
 };
 
@@ -62,11 +66,15 @@ __attribute__((format(printf, 2, 3))) void cli_note(const cli_args *args, const 
 __attribute__((format(printf, 2, 3))) int cli_usage(const cli_args *args, const char *format, ...);
 __attribute__((format(printf, 1, 2))) void cli_warn(const char *format, ...); /* even with --quiet */
 int cli_fail(const ft_error *err);
+bool cli_lacks_unicode(void);
 /* Whether writing one would destroy the other. Either may be NULL. */
 bool cli_same_file(const char *a, const char *b);
 
 /* input.c. Reads the operands under the INPUT options. `*input` is set on EXIT_DONE and on EXIT_PARTIAL. */
 int cli_load(const cli_args *args, bool label_flows, ft_input **input);
+
+/* known.c. What the operator says of the jobs: --dtype and the like. */
+int cli_analysis_options(const cli_args *args, ft_analysis_options *known);
 
 /* leakage.c. Reads --observer: `*interval_s` is left alone for one that sees packets. */
 int cli_observer(const cli_args *args, double *interval_s);

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -60,6 +61,16 @@ int cli_fail(const ft_error *err) {
     say(err->message);
     fputs("\n", stderr);
     return err->code == FT_ERR_ARGUMENT ? EXIT_USAGE : EXIT_FAILED;
+}
+
+/* A locale that names another character set cannot show the sparkline's blocks. With none named, UTF-8 is the norm. */
+bool cli_lacks_unicode(void) {
+    const char *const variables[] = {"LC_ALL", "LC_CTYPE", "LANG"};
+    for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
+        const char *locale = getenv(variables[i]);
+        if (locale && *locale) return !strcasestr(locale, "utf-8") && !strcasestr(locale, "utf8");
+    }
+    return false;
 }
 
 bool cli_same_file(const char *a, const char *b) {

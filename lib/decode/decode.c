@@ -22,24 +22,31 @@ static bool is_multicast(const ft_flow_key *key) {
     }
 }
 
-void ft_decode(const ft_record *record, ft_packet *packet) {
+static inline void decode(const ft_record *record, ft_packet *packet, ft_decoder *d) {
     static const ft_packet blank; /* copying it is faster than the string instruction that zeroing compiles to */
     *packet = blank;
     packet->time_ns = record->time_ns;
     packet->tap = record->tap;
     packet->captured_end = record->bytes + record->captured_bytes;
-    ft_decoder d = {.c = {record->bytes, record->captured_bytes},
-                    .p = packet,
-                    .record = record->bytes,
-                    .frame_end = record->wire_bytes,
-                    .end = record->wire_bytes};
+    *d = (ft_decoder){.c = {record->bytes, record->captured_bytes},
+                      .p = packet,
+                      .record = record->bytes,
+                      .frame_end = record->wire_bytes,
+                      .end = record->wire_bytes};
 
     ft_layer layer =
-        record->link_type == FT_LINK_ETHERNET ? ft_decode_ethernet(&d) : ft_decode_link(&d, record->link_type);
+        record->link_type == FT_LINK_ETHERNET ? ft_decode_ethernet(d) : ft_decode_link(d, record->link_type);
     for (int headers = 0; layer != FT_DONE; headers++)
-        layer = headers < FT_MAX_HEADERS ? decode_layer(&d, layer) : ft_stop(&d, FT_FATE_TOO_DEEP);
+        layer = headers < FT_MAX_HEADERS ? decode_layer(d, layer) : ft_stop(d, FT_FATE_TOO_DEEP);
 
-    int64_t wire_bytes = d.frame_end - d.frame_start;
+    int64_t wire_bytes = d->frame_end - d->frame_start;
     packet->wire_bytes = wire_bytes < 0 ? 0 : wire_bytes > UINT32_MAX ? UINT32_MAX : (uint32_t)wire_bytes;
     if (packet->fate == FT_FATE_FLOW && is_multicast(&packet->key)) packet->fate = FT_FATE_MULTICAST;
 }
+
+void ft_decode(const ft_record *record, ft_packet *packet) {
+    ft_decoder d;
+    decode(record, packet, &d);
+}
+
+void ft_decode_keeping(const ft_record *record, ft_packet *packet, ft_decoder *d) { decode(record, packet, d); }

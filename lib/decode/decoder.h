@@ -65,6 +65,9 @@ static inline ft_layer ft_deliver(ft_decoder *d, ft_protocol protocol, int64_t o
     return FT_DONE;
 }
 
+/* decode.c. As ft_decode(), and `d` tells where it stopped. */
+void ft_decode_keeping(const ft_record *record, ft_packet *packet, ft_decoder *d);
+
 /* link.c */
 ft_layer ft_decode_link(ft_decoder *d, uint16_t link_type);
 ft_layer ft_decode_ethertype(ft_decoder *d);

@@ -17,4 +17,7 @@ void ft_put_analysis_text(ft_writer *w, const ft_analysis_report *report);
 void ft_put_analysis_json(ft_writer *w, const ft_analysis_report *report);
 void ft_put_analysis_table(ft_writer *w, const ft_analysis_report *report);
 
+/* What holds of a job whichever of its steps are in view: hosts, workload, cadence, parallelism and model. */
+json_t *ft_job_outline_json(const ft_job *job);
+
 #endif

@@ -161,6 +161,15 @@ static json_t *job_json(const ft_job *job, size_t id, bool explain) {
     return explain ? ft_json_with(item, "hypotheses", hypotheses_json(job)) : item;
 }
 
+json_t *ft_job_outline_json(const ft_job *job) {
+    json_t *cadence = cadence_json(job);
+    json_object_del(cadence, "typical_step");
+    json_object_del(cadence, "changes");
+    return json_pack("{so ss so so so}", "hosts", names_json(job->hosts, job->host_count), "workload",
+                     ft_workload_name(job->workload), "cadence", cadence, "parallelism",
+                     parallelism_json(job->parallelism), "model", model_json(job->model));
+}
+
 void ft_put_analysis_json(ft_writer *w, const ft_analysis_report *report) {
     json_t *jobs = json_array();
     for (size_t i = report->first; i < report->end; i++)

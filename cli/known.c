@@ -1,0 +1,19 @@
+/* Reads what the operator knows, for every command that analyses. */
+#include "cli.h"
+
+int cli_analysis_options(const cli_args *args, ft_analysis_options *known) {
+    const cli_value *option = args->option;
+    const cli_option counts[] = {OPT_GPUS_PER_NODE, OPT_WORLD_SIZE, OPT_RAILS};
+    for (size_t i = 0; i < sizeof counts / sizeof *counts; i++)
+        if (option[counts[i]].given && option[counts[i]].number == 0)
+            return cli_usage(args, "--gpus-per-node, --world-size and --rails count from 1");
+    *known = (ft_analysis_options){
+        .size = sizeof *known,
+        .dtype = option[OPT_DTYPE].given ? FT_DTYPE_FP32 + (unsigned)option[OPT_DTYPE].number : FT_DTYPE_UNKNOWN,
+        .gpus_per_node = (uint32_t)option[OPT_GPUS_PER_NODE].number,
+        .world_size = (uint32_t)option[OPT_WORLD_SIZE].number,
+        .rails = (uint32_t)option[OPT_RAILS].number,
+        .protocol =
+            option[OPT_NCCL_PROTO].given ? FT_NCCL_SIMPLE + (unsigned)option[OPT_NCCL_PROTO].number : FT_NCCL_UNKNOWN};
+    return EXIT_DONE;
+}

@@ -1,0 +1,83 @@
+/* fabtap watch */
+#include "live.h"
+
+#include <fabtap/watch.h>
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+static uint32_t terminal_rows(void *context) {
+    (void)context;
+    struct winsize size;
+    return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_row : 0;
+}
+
+static ft_watch_form form_of(const cli_value *option) {
+    const char *terminal = getenv("TERM");
+    if (option[OPT_JSON].given) return FT_WATCH_JSON;
+    const bool can_draw = isatty(STDOUT_FILENO) && terminal && strcmp(terminal, "dumb") != 0;
+    return can_draw && !option[OPT_WATCH_LOG].given ? FT_WATCH_VIEW : FT_WATCH_TEXT;
+}
+
+static int check(const cli_args *args) {
+    const cli_value *option = args->option;
+    const char *metrics = option[OPT_METRICS_FILE].text;
+    if (option[OPT_INTERFACE].given == option[OPT_WATCH_READ].given)
+        return cli_usage(args, "watch needs either -i IFACE or -r FILE");
+    if (option[OPT_WATCH_READ].all.count > 1) return cli_usage(args, "watch replays one file, or one directory");
+    if (option[OPT_WATCH_SPEED].given && option[OPT_INTERFACE].given)
+        return cli_usage(args, "--speed goes with -r FILE");
+    if (option[OPT_JSON].given && option[OPT_WATCH_LOG].given) return cli_usage(args, "--json does not go with --log");
+    const cli_option amounts[] = {OPT_WATCH_SPEED, OPT_WATCH_INTERVAL, OPT_WATCH_WINDOW, OPT_WATCH_MEMORY};
+    for (size_t i = 0; i < sizeof amounts / sizeof *amounts; i++)
+        if (option[amounts[i]].given && option[amounts[i]].number == 0)
+            return cli_usage(args, "--speed, --interval, --window and --memory must be more than 0");
+    if (cli_same_file(option[OPT_WATCH_READ].text, metrics) || cli_same_file(option[OPT_WATCH_HOSTS].text, metrics))
+        return cli_usage(args, "--metrics would replace an input");
+    return EXIT_DONE;
+}
+
+static int follow(const cli_args *args, const ft_analysis_options *known, ft_live *live) {
+    const cli_value *option = args->option;
+    const ft_watch_options options = {.size = sizeof options,
+                                      .sink = &cli_stdout,
+                                      .analysis = known,
+                                      .hosts_path = option[OPT_WATCH_HOSTS].text,
+                                      .metrics_path = option[OPT_METRICS_FILE].text,
+                                      .listen = option[OPT_LISTEN].text,
+                                      .rows = terminal_rows,
+                                      .interval_s = option[OPT_WATCH_INTERVAL].number,
+                                      .window_s = option[OPT_WATCH_WINDOW].number,
+                                      .memory_bytes = cli_whole(option[OPT_WATCH_MEMORY].number),
+                                      .form = form_of(option),
+                                      .mtu = (uint32_t)option[OPT_WATCH_MTU].number,
+                                      .ascii = cli_lacks_unicode()};
+    ft_error err;
+    ft_watch *watch;
+    if (ft_watch_new(live, &options, &watch, &err) != FT_OK) return cli_fail(&err);
+    const char *note;
+    for (size_t i = 0; (note = ft_watch_note(watch, i)); i++) cli_note(args, "%s", note);
+    int code = cli_live_begin(args, live);
+    if (code == EXIT_DONE && ft_watch_run(watch, &err) != FT_OK) code = cli_fail(&err);
+    ft_watch_free(watch);
+    return code;
+}
+
+int cli_watch(const cli_args *args) {
+    const cli_value *option = args->option;
+    cli_filter filter;
+    ft_analysis_options known;
+    int code = check(args);
+    if (code == EXIT_DONE) code = cli_live_filter(args, &filter);
+    if (code == EXIT_DONE) code = cli_analysis_options(args, &known);
+    if (code != EXIT_DONE) return code;
+
+    const ft_live_options own = {
+        .path = option[OPT_WATCH_READ].text, .filter = filter.text, .speed = option[OPT_WATCH_SPEED].number};
+    ft_live *live;
+    code = cli_live_open(args, own, &live);
+    if (code == EXIT_DONE) code = follow(args, &known, live);
+    return cli_live_close(args, live, code);
+}

@@ -1,0 +1,154 @@
+/* Batches of records from a device. libpcap lends a packet only for its callback, so each is copied. */
+#include "live/source.h"
+
+#include "decode/packet.h"
+#include "live/handle.h"
+#include "live/program.h"
+
+#include <net/if.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* ERSPAN III over IPv6 around TCP over IPv6, with tags and every option, takes 204 bytes. */
+enum { HEADER_BYTES = 256, LARGEST_DATAGRAM_BYTES = 9216 };
+
+/* After a stop the ring is read until it has been empty for the first of these, and for the second at most. */
+static const int64_t SETTLE_NS = 5 * FT_BLOCK_WAIT_MS * FT_MILLISECOND_NS, LAST_CALL_NS = 5 * FT_SECOND_NS;
+
+typedef struct ft_device {
+    pcap_t *pcap;
+    bool blocks; /* an RDMA device cannot be told not to, and is read only when it has something */
+    bool has_more;
+    struct pcap_stat counted;
+    int64_t counted_steady_ns, end_steady_ns;
+    int64_t stopped_steady_ns, last_packet_steady_ns; /* both 0 until it is stopped */
+    int64_t cut_off_ns;
+
+    bool clock_known;
+    int64_t shift_ns; /* added to the adapter's time */
+    int64_t lead_ns;  /* of the records' clock over the host's */
+
+    ft_live *live;
+    ft_record *batch;
+    size_t count, used;
+    uint8_t *bytes;
+} ft_device;
+
+ft_status ft_device_open(ft_live *live, ft_error *err) {
+    const ft_live_options *o = &live->options;
+    ft_device *d = live->device = calloc(1, sizeof *d);
+    live->snap_bytes = o->snap_bytes ? o->snap_bytes : LARGEST_DATAGRAM_BYTES;
+    if (!d || !(d->bytes = calloc(FT_BATCH, live->snap_bytes))) return ft_out_of_memory(err);
+    d->live = live;
+    FT_TRY(ft_handle_open(o, live->snap_bytes, &d->pcap, &live->status, err));
+    if (strcmp(o->device, "any") == 0) pcap_set_datalink(d->pcap, DLT_LINUX_SLL2); /* it names the interface */
+    const int link = pcap_datalink(d->pcap);
+    live->link_type = link == DLT_RAW ? FT_LINK_RAW : (uint16_t)link;
+    FT_TRY(ft_program_install(d->pcap, o->filter, o->snap_bytes ? 0 : HEADER_BYTES, err));
+
+    char cause[PCAP_ERRBUF_SIZE];
+    const bool is_interface = if_nametoindex(o->device) != 0 || strcmp(o->device, "any") == 0;
+    d->blocks = !is_interface || pcap_setnonblock(d->pcap, 1, cause) != 0;
+    if (pcap_get_selectable_fd(d->pcap) < 0)
+        return ft_fail(err, FT_ERR_IO, "cannot capture on %.64s: there is no way to wait for its packets", o->device);
+    live->status.drops_known = is_interface; /* libpcap's RDMA sniffer always says 0 */
+    d->counted_steady_ns = ft_steady_ns();
+    d->end_steady_ns = o->duration_s > 0 ? d->counted_steady_ns + ft_ns_of(o->duration_s) : INT64_MAX;
+    d->cut_off_ns = INT64_MAX;
+    live->now_ns = ft_unix_ns();
+    return FT_OK;
+}
+
+void ft_device_free(ft_device *d) {
+    if (!d) return;
+    if (d->pcap) pcap_close(d->pcap);
+    free(d->bytes);
+    free(d);
+}
+
+/* libpcap's counts have 32 bits, so they are read before they can wrap. The interface's own start again with it. */
+void ft_device_count_drops(ft_live *live) {
+    ft_device *d = live->device;
+    struct pcap_stat now;
+    d->counted_steady_ns = ft_steady_ns();
+    if (!live->status.drops_known || pcap_stats(d->pcap, &now) != 0) return;
+    const unsigned by_interface = now.ps_ifdrop - d->counted.ps_ifdrop;
+    live->status.dropped += now.ps_drop - d->counted.ps_drop;
+    if (by_interface <= INT32_MAX) live->status.interface_dropped += by_interface;
+    d->counted = now;
+}
+
+/* An adapter's clock that nothing disciplines may count from 1970. One shift then gives it the host's date. */
+static int64_t time_of(ft_device *d, const struct pcap_pkthdr *header) {
+    const ft_live_status *status = &d->live->status;
+    const int64_t time_ns = header->ts.tv_sec * FT_SECOND_NS + header->ts.tv_usec * (status->nanoseconds ? 1 : 1000);
+    if (status->hardware_timestamps && !d->clock_known) {
+        const int64_t behind_ns = ft_unix_ns() - time_ns;
+        d->shift_ns = llabs(behind_ns) > FT_SECOND_NS ? behind_ns : 0;
+        d->clock_known = true;
+    }
+    return time_ns + d->shift_ns > 0 ? time_ns + d->shift_ns : 0;
+}
+
+static void take(u_char *device, const struct pcap_pkthdr *header, const u_char *bytes) {
+    ft_device *d = (ft_device *)(void *)device;
+    ft_live *live = d->live;
+    const int64_t time_ns = time_of(d, header);
+    if (time_ns > d->cut_off_ns) live->ended = true;
+    if (time_ns > d->cut_off_ns || d->count == FT_BATCH) return;
+    const uint32_t captured = header->caplen < live->snap_bytes ? header->caplen : live->snap_bytes;
+    memcpy(d->bytes + d->used, bytes, captured);
+    d->batch[d->count++] = (ft_record){d->bytes + d->used, time_ns, captured, header->len, live->link_type, 0};
+    d->used += captured;
+}
+
+static void begin_to_stop(ft_device *d, int64_t steady_ns, int64_t late_ns) {
+    if (d->stopped_steady_ns) return;
+    d->stopped_steady_ns = d->last_packet_steady_ns = steady_ns;
+    const int64_t doubt_ns = d->live->status.hardware_timestamps ? FT_SECOND_NS : 0; /* the lead is a lower bound */
+    d->cut_off_ns = ft_unix_ns() + d->lead_ns + doubt_ns - late_ns;
+}
+
+/* An interface that only goes down is waited for: libpcap fails once it is gone. Its ring may still hold packets. */
+static void note_failure(ft_live *live) {
+    ft_device *d = live->device;
+    if (live->damage.code != FT_OK) return;
+    const char *name = live->options.device;
+    if (live->status.drops_known && strcmp(name, "any") != 0 && if_nametoindex(name) == 0)
+        ft_describe(&live->damage, FT_ERR_IO, "the interface %.64s has disappeared", name);
+    else
+        ft_describe(&live->damage, FT_ERR_IO, "cannot read %.64s any further: %s", name, pcap_geterr(d->pcap));
+    begin_to_stop(d, ft_steady_ns(), 0);
+    live->ended = d->blocks;
+}
+
+static void read_ring(ft_live *live, size_t most) {
+    ft_device *d = live->device;
+    struct pollfd ready = {.fd = pcap_get_selectable_fd(d->pcap), .events = POLLIN};
+    if (!d->has_more && poll(&ready, 1, FT_LIVE_WAIT_MS) <= 0 && d->blocks) return;
+    const int result = pcap_dispatch(d->pcap, (int)most, take, (u_char *)d);
+    d->has_more = d->blocks ? result == (int)most : result > 0;
+    if (result < 0) note_failure(live);
+}
+
+size_t ft_device_next(ft_live *live, ft_record *batch, size_t most) {
+    ft_device *d = live->device;
+    const int64_t steady_ns = ft_steady_ns();
+    if (steady_ns - d->counted_steady_ns > FT_SECOND_NS) ft_device_count_drops(live);
+    if (live->stop) begin_to_stop(d, steady_ns, 0);
+    if (steady_ns >= d->end_steady_ns) begin_to_stop(d, steady_ns, steady_ns - d->end_steady_ns);
+    const int64_t asked_ns = ft_unix_ns();
+    d->batch = batch;
+    d->count = d->used = 0;
+    read_ring(live, most);
+
+    const int64_t quiet_until_ns = asked_ns + d->lead_ns - SETTLE_NS;
+    if (d->count) live->now_ns = batch[d->count - 1].time_ns;
+    if (d->count && live->status.hardware_timestamps) d->lead_ns = live->now_ns - ft_unix_ns();
+    if (!d->count && quiet_until_ns > live->now_ns) live->now_ns = quiet_until_ns;
+    if (!d->stopped_steady_ns) return d->count;
+    if (d->count) d->last_packet_steady_ns = steady_ns;
+    live->ended |= steady_ns - d->last_packet_steady_ns > SETTLE_NS || steady_ns - d->stopped_steady_ns > LAST_CALL_NS;
+    return d->count;
+}

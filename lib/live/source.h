@@ -1,0 +1,54 @@
+/* Reading a live source, batch by batch. */
+#ifndef FT_LIVE_SOURCE_H
+#define FT_LIVE_SOURCE_H
+
+#include "base/error.h"
+#include "capture/record.h"
+#include "live/clock.h"
+
+#include <fabtap/live.h>
+#include <fabtap/trace.h>
+
+#include <stdatomic.h>
+
+/* A source with nothing to give returns after about this long. */
+enum { FT_LIVE_WAIT_MS = 50 };
+
+struct ft_live {
+    ft_live_options options;
+    ft_live_status status;
+    int64_t now_ns; /* by the packets' clock: no record still to come is much earlier. 0 until a file's first record. */
+    bool ended;
+    ft_error damage;
+
+    /* Of a device. */
+    uint16_t link_type;
+    uint32_t snap_bytes; /* the most that a record holds */
+
+    atomic_bool stop;
+    struct ft_device *device; /* one of the two is set */
+    struct ft_replay *replay;
+};
+
+/* Gives up to FT_BATCH records, whose bytes last until the next call. There may be none, and time still passes.
+ * Go on until `live->ended`; the call that sets it may give records too. */
+ft_status ft_live_next(ft_live *live, ft_record *batch, size_t *count, ft_error *err);
+
+/* device.c. A record's bytes are a copy, which the caller may change. */
+ft_status ft_device_open(ft_live *live, ft_error *err);
+size_t ft_device_next(ft_live *live, ft_record *batch, size_t most);
+void ft_device_count_drops(ft_live *live);
+void ft_device_free(struct ft_device *device);
+
+/* replay.c */
+ft_status ft_replay_open(ft_live *live, ft_error *err);
+ft_status ft_replay_next(ft_live *live, ft_record *batch, size_t *count, ft_error *err);
+void ft_replay_free(struct ft_replay *replay);
+
+/* A .ftap, a table or a directory is read whole, and gives no records. This is its trace; else NULL. */
+const ft_trace *ft_replay_trace(const ft_live *live);
+
+/* Moves `now_ns` towards `due_ns` at the speed asked for, and tells whether it got there. It may end the source. */
+bool ft_replay_reach(ft_live *live, int64_t due_ns);
+
+#endif

@@ -1,0 +1,30 @@
+/* The capturing side of a watch: packets in, parcels out. It never waits for analysis, unless it replays a file. */
+#ifndef FT_WATCH_FEED_H
+#define FT_WATCH_FEED_H
+
+#include "base/remarks.h"
+#include "flow/meter.h"
+#include "live/source.h"
+#include "watch/parcel.h"
+
+/* Set the first four fields and zero the rest. */
+typedef struct {
+    ft_live *live;
+    ft_letterbox *box;
+    int64_t interval_ns;
+    size_t most_transfers; /* in a parcel */
+
+    ft_hosts hosts;
+    ft_meter *meter;
+    ft_parcel parcel;
+    int64_t now_ns, post_ns, drain_ns, tidy_ns;
+    uint64_t skipped_bytes;
+} ft_feed;
+
+/* Clear it whether or not this succeeds. */
+ft_status ft_feed_open(ft_feed *feed, const char *hosts_path, uint32_t mtu, ft_remarks *notes, ft_error *err);
+void ft_feed_clear(ft_feed *feed);
+
+ft_status ft_feed_run(ft_feed *feed, ft_error *err);
+
+#endif

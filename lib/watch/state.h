@@ -1,0 +1,154 @@
+/* All that the analysing side of a watch knows, and its parts, one file each. Times are Unix nanoseconds by the
+ * packets' clock. */
+#ifndef FT_WATCH_STATE_H
+#define FT_WATCH_STATE_H
+
+#include "base/writer.h"
+#include "live/clock.h"
+#include "trace/trace.h"
+
+#include <fabtap/watch.h>
+
+enum { FT_MAX_TRACKS = 1024, FT_MAX_ALERTS = 4096, FT_RECENT_STEPS = 256, FT_RECENT_LINES = 8 };
+
+/* What an analysis takes a job to be. A new one is believed once it has held for a while. */
+typedef struct {
+    uint64_t hosts; /* a hash */
+    ft_workload workload;
+    ft_strategy strategy;
+    ft_dtype dtype;
+    uint32_t dp, tp, pp;
+    double step_bytes, gradient_bytes;
+} ft_verdict;
+
+typedef struct {
+    int64_t start_ns, end_ns;
+} ft_time_span;
+
+typedef enum { FT_RUNNING, FT_END_SILENT, FT_END_REPLACED, FT_END_MERGED, FT_END_CLOCK, FT_END_UNPROVEN } ft_ending;
+
+/* One job, from one analysis to the next. */
+typedef struct {
+    uint64_t id; /* from 1; 0 until it is announced */
+    char **hosts;
+    size_t host_count;
+    ft_verdict verdict, rival;
+    int64_t rival_since_ns;                           /* 0 without a rival */
+    json_t *outline;                                  /* what events say of it */
+    ft_estimate period_s, parameters, gradient_bytes; /* without their reasons */
+
+    const ft_job *sighting; /* in the latest analysis, while that lasts */
+    ft_ending ending;
+    int64_t first_ns, active_ns;
+    bool trimmed; /* its start has left the window */
+
+    /* What was told. */
+    uint64_t step_count;
+    ft_time_span steps[FT_RECENT_STEPS]; /* a ring */
+    ft_phase_kind phase;
+    int64_t phase_since_ns, told_ns;
+} ft_track;
+
+static inline const ft_time_span *ft_recent_step(const ft_track *t, uint64_t back) {
+    return &t->steps[(t->step_count - 1 - back) % FT_RECENT_STEPS];
+}
+
+/* 0 while the period is unknown. */
+static inline int64_t ft_periods_ns(const ft_track *t, double count) {
+    return isnan(t->period_s.value) ? 0 : ft_ns_of(count * t->period_s.value);
+}
+
+static inline int64_t ft_later(int64_t a, int64_t b) { return a > b ? a : b; }
+static inline int64_t ft_earlier(int64_t a, int64_t b) { return a < b ? a : b; }
+
+/* Kind, job and subject tell it from every other. */
+typedef struct {
+    const char *kind, *severity;
+    const ft_track *track; /* or NULL */
+    const char *subject;   /* or NULL */
+    const char *message, *remedy;
+    int64_t evidence_ns; /* the latest sign of it */
+} ft_symptom;
+
+typedef struct {
+    uint64_t id, job;
+    const char *kind, *severity; /* constants */
+    char *subject, *message;
+    int64_t raised_ns, evidence_ns, seen_ns, hold_ns;
+    bool active; /* a cleared one stays while its evidence is in the window, lest that raise it again */
+} ft_alert;
+
+typedef struct {
+    ft_watch_options options;
+    const ft_live_options *source;
+    size_t most_transfers;
+    int64_t window_ns;
+
+    ft_live_status status;
+    uint64_t skipped_bytes;
+    int64_t started_ns, now_ns;
+    double packets_each_s, bytes_each_s;
+    bool finishing; /* no more traffic will follow what the window holds */
+
+    ft_trace *window;
+    int64_t window_from_ns;
+    uint64_t squeezes, analyses;
+    double analysis_s; /* that the latest took */
+
+    ft_track *tracks[FT_MAX_TRACKS];
+    size_t track_count;
+    uint64_t job_ids;
+
+    ft_alert *alerts;
+    size_t alert_count, alert_capacity;
+    uint64_t alert_ids, alerts_left_out;
+
+    ft_writer out;                /* its failure also stands for memory that ran out on the way to it */
+    char *lines[FT_RECENT_LINES]; /* a ring, for the view */
+    uint64_t line_count;
+    bool drawn;
+} ft_watch_state;
+
+/* A time of the latest analysis. */
+static inline int64_t ft_time_of(const ft_watch_state *s, double seconds) {
+    return s->window->totals.start_ns + ft_ns_of(seconds);
+}
+
+/* window.c */
+ft_status ft_window_age(ft_watch_state *s, ft_error *err);     /* drops what is too old, or belongs to an ended job */
+ft_status ft_window_squeeze(ft_watch_state *s, ft_error *err); /* brings it well under `most_transfers` */
+
+/* match.c. Sets each track's `sighting`, and adds a track for each job that has none. */
+ft_status ft_match_jobs(ft_watch_state *s, const ft_analysis *analysis, ft_error *err);
+size_t ft_shared_hosts(const ft_track *t, const char *const *hosts, size_t count);
+
+/* tracks.c */
+ft_status ft_follow_jobs(ft_watch_state *s, ft_error *err); /* after matching */
+void ft_end_job(ft_watch_state *s, ft_track *t, ft_ending ending);
+void ft_sweep_tracks(ft_watch_state *s); /* frees those that have ended */
+
+/* timeline.c. Tells each step and each change of phase once. `job` is NULL if the analysis has nothing to add. */
+void ft_tell_timeline(ft_watch_state *s, ft_track *t, const ft_job *job);
+
+/* alerts.c */
+void ft_alert_on(ft_watch_state *s, const ft_symptom *symptom);
+void ft_alert_on_stragglers(ft_watch_state *s, const ft_track *t, const ft_job *job);
+void ft_settle_alerts(ft_watch_state *s);
+void ft_clear_alerts(ft_watch_state *s, const ft_track *of); /* all, for NULL */
+void ft_free_alerts(ft_watch_state *s);
+
+/* events.c */
+void ft_tell_start(ft_watch_state *s);
+void ft_tell_stop(ft_watch_state *s);
+void ft_tell_job(ft_watch_state *s, const char *event, const ft_track *t);
+void ft_tell_step(ft_watch_state *s, const ft_track *t, double bytes);
+void ft_tell_phase(ft_watch_state *s, const ft_track *t, ft_phase_kind previous, const ft_phase *phase);
+void ft_tell_alert(ft_watch_state *s, const ft_alert *alert, const char *remedy);
+
+/* view.c */
+void ft_draw_view(ft_watch_state *s);
+
+/* metrics.c */
+ft_status ft_write_metrics(const ft_watch_state *s, const ft_sink *sink, ft_error *err);
+
+#endif
