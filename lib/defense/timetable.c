@@ -15,6 +15,13 @@ double ft_tunnels_on_a_port(const ft_plan *plan) {
     return most;
 }
 
+void ft_note_ports(ft_stage *stage, double peak_bits_each_s) {
+    const double link = stage->cost->link_bits_each_s;
+    if (peak_bits_each_s > link)
+        ft_remark(stage->notes, "%s assumes ports of %s, and the trace shows only that they carry %s",
+                  stage->kind->name, ft_show_bitrate(peak_bits_each_s).text, ft_show_bitrate(link).text);
+}
+
 /* An estimate says only that the link is at least that fast. It also follows from the traffic, so a timetable that gave
  * way to it would leak. */
 static void fit_to_link(ft_stage *stage, ft_timetable *t) {
@@ -23,8 +30,7 @@ static void fit_to_link(ft_stage *stage, ft_timetable *t) {
     double link = stage->cost->link_bits_each_s;
     if (peak <= link * (1 + 1e-9)) return;
     if (stage->cost->link_rate_estimated) {
-        ft_remark(stage->notes, "%s assumes ports of %s, and the trace shows only that they carry %s",
-                  stage->kind->name, ft_show_bitrate(peak).text, ft_show_bitrate(link).text);
+        ft_note_ports(stage, peak);
         return;
     }
     ft_remark(stage->notes, "%s needs ports of %s, so it is slowed down to fit ports of %s", stage->kind->name,

@@ -25,6 +25,9 @@ static inline ft_timetable ft_steady_timetable(double bits_each_s, uint16_t fram
 /* The most tunnels that share one direction of a host's port. */
 double ft_tunnels_on_a_port(const ft_plan *plan);
 
+/* Says so if the stage sends faster than the estimated rate of a port. */
+void ft_note_ports(ft_stage *stage, double peak_bits_each_s);
+
 /* Call it from a kind's `start`. The other two are a kind's `pass` and `finish`. */
 void ft_timetable_start(ft_stage *stage, ft_timetable timetable);
 void ft_timetable_pass(ft_stage *stage, ft_parcel parcel);

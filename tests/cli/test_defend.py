@@ -82,6 +82,15 @@ class Padding(RingTest):
             for (_, size), wanted in zip(found, sizes * 12):
                 self.assertAlmostEqual(size, wanted, delta=140)  # no frame is shorter than its headers
 
+    def test_no_short_packet_shows_where_the_data_of_a_burst_ends(self):
+        small, large = ([p.size for p in self.link("pad-bursts:to=500kB", source=self.table("b.csv", size))]
+                        for size in (GRADIENTS, 1.1 * GRADIENTS))
+        self.assertTrue(small == large)
+
+    def test_dummies_after_pad_are_padded_too(self):
+        for spec in "pad+dummies:rate=20Mbit,size=10kB", "pad+pad-bursts", "pad+tunnel+dummies:rate=20Mbit":
+            self.assertEqual(len({p.size for p in self.defend(spec)}), 1, spec)
+
     def test_dummies(self):
         self.defend("dummies:rate=20Mbit,size=10kB")
         self.assert_near(self.cost["bytes_after"] - self.cost["bytes_before"], 4 * 2.262 * 2.5e6, 0.1)
@@ -101,6 +110,14 @@ class Shaping(RingTest):
         self.assert_near(self.cost["delay_mean_s"], 0.005, 0.2)
         self.assertTrue(0.009 < self.cost["delay_max_s"] <= 0.01)
         self.assertTrue(0.202 < self.cost["period_after_s"] <= 0.21)
+
+    def test_jitter_lets_no_packet_overtake(self):
+        """Rows of 1 ms follow each other closely, and each ends in its one short packet."""
+        rows = (f"{0.0011 * i:.4f},{0.0011 * i + 0.001:.4f},10.0.0.1,10.0.0.2,15000\n" for i in range(200))
+        (self.tmp / "close.csv").write_text("start_s,end_s,src,dst,bytes\n" + "".join(rows))
+        plain, delayed = ([p.size for p in self.link(spec, "--link-rate", "10Gbit", source=self.tmp / "close.csv")]
+                          for spec in ("none", "jitter:max=5ms"))
+        self.assertTrue(plain == delayed)
 
     def test_a_rate_too_low_shows_as_slowdown(self):
         for spec, flags in (("pace:rate=8Mbit,burst=0", []), ("constant:rate=8.32Mbit", []),
@@ -157,6 +174,15 @@ class Shaping(RingTest):
         self.assertTrue(4 < spent[0] and 2 * spent[0] < spent[1] < 4.2 * spent[0] and spent[2] < spent[0], spent)
         self.assertGreater(overhead[2], 2 * overhead[0])
 
+    def test_netshaper_counts_every_look_in_a_window(self):
+        """A window of 11 ms can hold two looks that are 10 ms apart, as one of 20 ms does."""
+        short, full = (self.json("defend", self.ring, "-d", f"netshaper:window={ms}ms")["privacy"] for ms in (11, 20))
+        self.assertEqual(short, full)
+
+    def test_netshaper_says_when_it_outruns_the_estimated_link(self):
+        notes = self.json("defend", self.ring, "-d", "netshaper:sensitivity=10MB")["notes"]
+        self.assertIn("netshaper assumes ports of", " ".join(notes))
+
 
 class Structure(RingTest):
     def test_tunnel(self):
@@ -172,6 +198,12 @@ class Structure(RingTest):
             links = by_pair(self.defend(f"cover:decoys={decoys}"))
             self.assertEqual(len(links), pairs)
             self.assertEqual(len({tuple(p.size for p in link) for link in links.values()}), 1)
+
+    def test_cover_hides_the_ring_of_a_host_that_once_wrote_to_all(self):
+        with self.ring.open("a") as table:
+            table.writelines(f"0.5,0.502,10.0.0.1,10.0.0.{peer},200000\n" for peer in (2, 3, 4))
+        links = by_pair(self.defend("cover"))
+        self.assertEqual(len({sum(p.size for p in links[1, peer]) for peer in (2, 3, 4)}), 1)
 
 
 class Application(RingTest):

@@ -3,6 +3,7 @@
 #include "defense/defense.h"
 
 enum { DECOYS };
+static const double ALIKE = 0.9; /* a pair with this share of the bytes of another passes for it */
 
 typedef FT_LIST(uint32_t) numbers;
 
@@ -21,13 +22,17 @@ static bool is_used(const ft_plan *plan, uint32_t path) {
 /* `path_to` is by receiver. Decoys are drawn in one pass, each with the chance that leaves the right number. */
 static numbers choose_audience(ft_stage *stage, uint32_t host, numbers members, const uint32_t *path_to) {
     ft_plan *plan = stage->plan;
-    size_t unused = 0, with_data = 0;
+    size_t unused = 0;
+    double least = INFINITY, most = 0;
     FT_EACH (peer, members) {
-        unused += *peer != host && !is_used(plan, path_to[*peer]);
-        with_data += path_to[*peer] != FT_NONE && plan->paths.at[path_to[*peer]].has_data;
+        if (*peer == host) continue;
+        const double bytes = path_to[*peer] == FT_NONE ? 0 : plan->paths.at[path_to[*peer]].wire_bytes;
+        unused += !is_used(plan, path_to[*peer]);
+        least = fmin(least, bytes);
+        most = fmax(most, bytes);
     }
     numbers audience = {0};
-    if (with_data + 1 == members.count) return audience;
+    if (least >= ALIKE * most) return audience;
     size_t wanted = stage->arguments[DECOYS].word < 0 ? (size_t)stage->arguments[DECOYS].number : unused;
     FT_EACH (peer, members) {
         uint32_t path = path_to[*peer];
@@ -62,7 +67,8 @@ static void prepare(ft_stage *stage) {
         c->audience[*host] = choose_audience(stage, *host, members, path_to);
         covered += c->audience[*host].count;
     }
-    if (!covered) ft_remark(stage->notes, "cover adds nothing: every host already sends data to every other");
+    if (!covered)
+        ft_remark(stage->notes, "cover adds nothing: every host already sends about as much to each other host");
 }
 
 static void start(ft_stage *stage) {

@@ -1,5 +1,5 @@
 /* Dummy bursts at random times. */
-#include "defense/defense.h"
+#include "defense/kinds/pad.h"
 
 enum { RATE, SIZE };
 
@@ -22,7 +22,7 @@ static void start(ft_stage *stage) {
 
 static void wake(ft_stage *stage, uint32_t path, int64_t now_ns) {
     if (!ft_job_is_running(stage, now_ns)) return;
-    double bytes = stage->arguments[SIZE].number * exponential(stage);
+    double bytes = ft_as_padded(stage, stage->arguments[SIZE].number * exponential(stage));
     ft_pass_dummy(stage, path, now_ns, ft_after(now_ns, ft_nanoseconds(8 * bytes / stage->cost->link_bits_each_s)),
                   bytes);
     wait(stage, path, now_ns);

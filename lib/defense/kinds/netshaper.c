@@ -22,13 +22,20 @@ typedef struct {
     double given_bytes, sent_bytes;
 } queue;
 
+/* What a host sends in the interval that starts at this time. */
+typedef struct {
+    int64_t start_ns;
+    double bytes;
+} port;
+
 typedef struct {
     queue *queues; /* by path */
+    port *ports;   /* by host */
     waiting *spare;
     int64_t interval_ns;
     uint16_t frame_bytes;
-    double mu, most_packets;                                        /* of one interval */
-    double queries, real_bytes, overdue_bytes, longest_queue_bytes; /* of the whole run */
+    double mu, most_packets;                                                            /* of one interval */
+    double queries, real_bytes, overdue_bytes, longest_queue_bytes, busiest_port_bytes; /* of the whole run */
 } shaper;
 
 static void start(ft_stage *stage) {
@@ -36,12 +43,14 @@ static void start(ft_stage *stage) {
     const ft_plan *plan = stage->plan;
     shaper *s = stage->state = FT_NEW(plan->arena, shaper, 1);
     s->queues = FT_NEW(plan->arena, queue, plan->paths.count);
+    s->ports = FT_NEW(plan->arena, port, plan->host_count);
     s->interval_ns = ft_nanoseconds(a[INTERVAL].number);
     s->frame_bytes = ft_frame_argument(stage, SIZE);
-    s->mu = ft_gaussian_mu(a[EPSILON].number, a[DELTA].number) / sqrt(fmax(1, a[WINDOW].number / a[INTERVAL].number));
+    const double looks = ceil((double)ft_nanoseconds(a[WINDOW].number) / (double)s->interval_ns); /* in one window */
+    s->mu = ft_gaussian_mu(a[EPSILON].number, a[DELTA].number) / sqrt(looks);
     s->most_packets = INT32_MAX;
-    if (!stage->cost
-             ->link_rate_estimated) { /* an estimate follows from the traffic, so a limit made of it would leak */
+    /* An estimate follows from the traffic, so a limit made of it would leak. */
+    if (!stage->cost->link_rate_estimated) {
         double share_bytes = stage->cost->link_bits_each_s / 8 / ft_tunnels_on_a_port(plan) * a[INTERVAL].number;
         s->most_packets = fmin(s->most_packets, floor(share_bytes / s->frame_bytes));
     }
@@ -104,6 +113,9 @@ static void wake(ft_stage *stage, uint32_t path, int64_t now_ns) {
     s->longest_queue_bytes = fmax(s->longest_queue_bytes, queued);
     if (packets > 0) {
         const ft_path *on = &stage->plan->paths.at[path];
+        port *out = &s->ports[on->src];
+        *out = (port){now_ns, (out->start_ns == now_ns ? out->bytes : 0) + packets * s->frame_bytes};
+        s->busiest_port_bytes = fmax(s->busiest_port_bytes, out->bytes);
         carry(stage, &s->queues[path], now_ns, fmin(queued, packets * cell_bytes), packets);
         ft_show_packets(stage, (ft_conduit){path, on->src, on->dst}, now_ns,
                         packet_time_ns(s, now_ns, packets - 1, packets), (uint32_t)packets, s->frame_bytes);
@@ -117,6 +129,7 @@ static void finish(ft_stage *stage) {
     const ft_argument *a = stage->arguments;
     stage->cost->delta = a[DELTA].number;
     stage->cost->epsilon = ft_gaussian_epsilon(s->mu * sqrt(s->queries), a[DELTA].number);
+    if (stage->cost->link_rate_estimated) ft_note_ports(stage, 8 * s->busiest_port_bytes / a[INTERVAL].number);
     if (s->longest_queue_bytes > a[SENSITIVITY].number)
         ft_remark(stage->notes, "netshaper's guarantee covers differences of %s in a window, and a queue held %s",
                   ft_show_bytes(a[SENSITIVITY].number).text, ft_show_bytes(s->longest_queue_bytes).text);

@@ -1,5 +1,7 @@
 /* Padding of packets. */
-#include "defense/defense.h"
+#include "defense/kinds/pad.h"
+
+#include "defense/replay.h"
 
 enum { SIZE };
 
@@ -30,6 +32,12 @@ static void pass(ft_stage *stage, ft_parcel parcel) {
     if (t->smallest_packet == t->largest_packet) t->full_packets = t->packets;
     t->flags = FT_TRANSFER_PADDED;
     ft_pass_on(stage, parcel);
+}
+
+double ft_as_padded(const ft_stage *stage, double bytes) {
+    for (const ft_stage *earlier = stage->replay->stages; earlier < stage; earlier++)
+        if (earlier->kind == &ft_defense_pad) return ft_in_full_packets(stage, bytes);
+    return bytes;
 }
 
 const ft_defense_kind ft_defense_pad = {

@@ -1,5 +1,6 @@
 /* Padding of whole bursts. A sender knows where its collective ends, so bursts are those of the capture, however far an
  * earlier defense has stretched them. */
+#include "defense/kinds/pad.h"
 #include "defense/rounding.h"
 
 enum { TO, GAP };
@@ -38,10 +39,9 @@ static void start(ft_stage *stage) {
 }
 
 /* The padding goes on as the burst went: in parcels of its size, at its rate. */
-static void pad(ft_stage *stage, uint32_t path, burst b, int64_t end_ns) {
-    double extra = ft_round_up(b.bytes, stage->arguments[TO]) - b.bytes;
+static void pad(ft_stage *stage, uint32_t path, burst b, int64_t end_ns, double extra) {
     if (extra <= 0) return;
-    double each = ceil(fmax(b.bytes / b.parcels, extra / MOST_DUMMIES) / stage->mtu_bytes) * stage->mtu_bytes;
+    double each = ft_in_full_packets(stage, fmax(b.bytes / b.parcels, extra / MOST_DUMMIES));
     double s_each_byte = fmax((double)(end_ns - b.start_ns) / 1e9 / b.bytes, 8 / stage->cost->link_bits_each_s);
     for (int i = 0; i * each < extra; i++) {
         double from = i * each, to = fmin(extra, from + each);
@@ -50,15 +50,24 @@ static void pad(ft_stage *stage, uint32_t path, burst b, int64_t end_ns) {
     }
 }
 
+/* Only the last packet of a padded burst may be short. Any other would show where the data ends. */
 static void pass(ft_stage *stage, ft_parcel parcel) {
     padder *s = stage->state;
-    ft_pass_on(stage, parcel);
-    if (parcel.piece == FT_NONE || !is_sent_data(&stage->plan->pieces.at[parcel.piece])) return;
+    if (parcel.piece == FT_NONE || !is_sent_data(&stage->plan->pieces.at[parcel.piece])) {
+        ft_pass_on(stage, parcel);
+        return;
+    }
+    ft_transfer *t = &parcel.transfer;
     burst *b = &s->open[parcel.path];
-    if (b->parcels++ == 0) b->start_ns = parcel.transfer.start_ns;
-    b->bytes += (double)parcel.transfer.wire_bytes;
-    if (!s->is_last[parcel.piece]) return;
-    pad(stage, parcel.path, *b, parcel.transfer.end_ns);
+    if (b->parcels++ == 0) b->start_ns = t->start_ns;
+    const bool is_last = s->is_last[parcel.piece];
+    const double bytes = (double)t->wire_bytes;
+    const double whole = is_last ? ft_as_padded(stage, ft_round_up(b->bytes + bytes, stage->arguments[TO])) : INFINITY;
+    ft_refill(stage, t, fmin(ft_in_full_packets(stage, bytes), whole - b->bytes), stage->mtu_bytes);
+    b->bytes += (double)t->wire_bytes;
+    ft_pass_on(stage, parcel);
+    if (!is_last) return;
+    pad(stage, parcel.path, *b, t->end_ns, whole - b->bytes);
     *b = (burst){0};
 }
 
