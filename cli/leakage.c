@@ -4,9 +4,9 @@
 #include <fabtap/leakage.h>
 #include <fabtap/outfile.h>
 
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/stat.h>
 
 static bool parse_time(const char *text, double *seconds) {
     return ft_parse_quantity(text, FT_UNIT_SECONDS, seconds, NULL) == FT_OK && *seconds > 0;
@@ -22,9 +22,16 @@ int cli_observer(const cli_args *args, double *interval_s) {
                      text);
 }
 
-static bool same_file(const char *a, const char *b) {
-    struct stat x, y;
-    return a && b && stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
+/* Only the study knows the captures that its manifests name. */
+static ft_status export_features(const ft_leakage *leakage, const char *path, ft_outfile *file, ft_error *err) {
+    const char *capture;
+    for (size_t i = 0; (capture = ft_leakage_capture(leakage, i)); i++) {
+        if (!cli_same_file(capture, path)) continue;
+        snprintf(err->message, sizeof err->message, "--export-features would overwrite the capture %.300s", capture);
+        return err->code = FT_ERR_ARGUMENT;
+    }
+    const ft_status status = ft_leakage_write(leakage, FT_LEAKAGE_FEATURES_CSV, ft_outfile_sink(file), err);
+    return status == FT_OK ? ft_outfile_commit(file, err) : status;
 }
 
 static int report_remarks(const cli_args *args, const ft_leakage *leakage) {
@@ -48,8 +55,7 @@ static int run(const cli_args *args, const char *path, const ft_leakage_options 
         status =
             ft_leakage_write(leakage, option[OPT_JSON].given ? FT_LEAKAGE_JSON : FT_LEAKAGE_TEXT, &cli_stdout, &err);
     if (status == FT_OK && exported)
-        status = ft_leakage_write(leakage, FT_LEAKAGE_FEATURES_CSV, ft_outfile_sink(exported), &err);
-    if (status == FT_OK && exported) status = ft_outfile_commit(exported, &err);
+        status = export_features(leakage, option[OPT_EXPORT_FEATURES].text, exported, &err);
     ft_outfile_free(exported);
     ft_leakage_free(leakage);
     return status == FT_OK ? code : cli_fail(&err);
@@ -63,11 +69,18 @@ int cli_leakage(const cli_args *args) {
         return cli_usage(args, "leakage needs one --secret, the column to be guessed");
     if (option[OPT_PERMUTATIONS].given && option[OPT_PERMUTATIONS].number < 20)
         return cli_usage(args, "--permutations must be at least 20, or no p-value could be under 0.05");
+    if (option[OPT_LEAKAGE_LINK_RATE].given && option[OPT_LEAKAGE_LINK_RATE].number == 0)
+        return cli_usage(args, "--link-rate must be above 0");
+    if (option[OPT_FEATURES].given &&
+        (option[OPT_LEAKAGE_FILTER].given || option[OPT_LEAKAGE_MTU].given || option[OPT_LEAKAGE_CUMULATIVE].given))
+        return cli_usage(args, "--filter, --mtu and --cumulative apply to captures, not to ready-made features");
     const char *path = args->operands.count ? args->operands.items[0] : option[OPT_FEATURES].text;
     const char *exported = option[OPT_EXPORT_FEATURES].text, *test = option[OPT_TEST].text;
-    if (same_file(exported, path) || same_file(exported, test))
+    if (exported && strcmp(exported, "-") == 0)
+        return cli_usage(args, "--export-features needs a file, as the report goes to standard output");
+    if (cli_same_file(path, exported) || cli_same_file(test, exported))
         return cli_usage(args, "--export-features would overwrite an input");
-    if (same_file(test, path)) return cli_usage(args, "--test names the table that the attackers train on");
+    if (cli_same_file(test, path)) return cli_usage(args, "--test names the table that the attackers train on");
 
     const ft_input_options input = {.size = sizeof input,
                                     .filter = option[OPT_LEAKAGE_FILTER].text,

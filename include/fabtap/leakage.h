@@ -50,6 +50,7 @@ typedef struct {
     ft_leak leak;
     ft_estimate removed; /* the share of the undefended bits */
     size_t part_count;
+    ft_estimate slowdown, overhead; /* of the median run, from the least to the most of any run; 0.25 is 25% more */
 } ft_leakage_result;
 
 /* The secret, as it is spread over the runs that were tested. */
@@ -72,6 +73,8 @@ FT_API ft_status ft_leakage_of_table(const char *table_path, const ft_leakage_op
 FT_API void ft_leakage_free(ft_leakage *leakage);
 
 FT_API const ft_secret *ft_leakage_secret(const ft_leakage *leakage);
+/* The path of each run's capture. A table of features has none. */
+FT_API const char *ft_leakage_capture(const ft_leakage *leakage, size_t index);
 /* One for each defense, in order. */
 FT_API const ft_leakage_result *ft_leakage_result_at(const ft_leakage *leakage, size_t index);
 FT_API const ft_leak_part *ft_leakage_part(const ft_leakage_result *result, size_t index);

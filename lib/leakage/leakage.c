@@ -96,6 +96,10 @@ void ft_leakage_free(ft_leakage *leakage) {
 
 const ft_secret *ft_leakage_secret(const ft_leakage *leakage) { return &leakage->secret; }
 
+const char *ft_leakage_capture(const ft_leakage *leakage, size_t index) {
+    return index < leakage->run_paths.count ? leakage->run_paths.at[index] : NULL;
+}
+
 const ft_leakage_result *ft_leakage_result_at(const ft_leakage *leakage, size_t index) {
     return index < leakage->findings.count ? &leakage->findings.at[index].result : NULL;
 }

@@ -15,9 +15,7 @@ typedef struct {
     double *row;
 } watch;
 
-ft_period_ns ft_busy_span(const ft_trace *trace) {
-    const ft_transfer *t = ft_trace_transfers(trace);
-    const size_t count = ft_trace_count(trace);
+ft_period_ns ft_busy_span_of(const ft_transfer *t, size_t count) {
     double total = 0, passed = 0;
     for (size_t i = 0; i < count; i++) total += (double)t[i].wire_bytes;
     ft_period_ns span = {0};

@@ -45,7 +45,10 @@ ft_status ft_observe(const ft_trace *trace, ft_observer observer, double *rows, 
 typedef struct {
     int64_t from_ns, to_ns;
 } ft_period_ns;
-ft_period_ns ft_busy_span(const ft_trace *trace);
+ft_period_ns ft_busy_span_of(const ft_transfer *transfers, size_t count);
+static inline ft_period_ns ft_busy_span(const ft_trace *trace) {
+    return ft_busy_span_of(ft_trace_transfers(trace), ft_trace_count(trace));
+}
 
 /* One window's transfers by start, with times from its beginning. */
 typedef struct {

@@ -2,6 +2,7 @@
 #include "leakage/survey.h"
 
 #include "base/parallel.h"
+#include "base/stats.h"
 #include "base/units.h"
 
 #include <math.h>
@@ -126,32 +127,57 @@ static void list_measurements(plan *p) {
     }
 }
 
+static void open_bills(plan *p) {
+    ft_arena *arena = &p->study->arena;
+    p->survey.bills = FT_NEW(arena, ft_bill, p->survey.specs.count);
+    for (size_t d = 0; d < p->survey.specs.count; d++) {
+        p->survey.bills[d].slowdown = FT_NEW(arena, double, p->survey.runs.count);
+        p->survey.bills[d].overhead = FT_NEW(arena, double, p->survey.runs.count);
+    }
+}
+
+static ft_estimate spread_of(double *costs, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (isnan(costs[i])) return (ft_estimate){NAN, NAN, NAN, "a run holds no traffic that takes time"};
+    return (ft_estimate){ft_median(costs, count), ft_quantile(costs, count, 0), ft_quantile(costs, count, 1), NULL};
+}
+
 static void collect_findings(const plan *p) {
     const ft_measurement *m = p->measurements.at;
     for (size_t d = 0; d < p->asked; d++) {
         ft_finding *finding = ft_add_finding(p->study, p->survey.specs.at[d], &m[d]);
         finding->result.removed = ft_share_removed(&m[p->open].leak, &m[d].leak);
+        finding->result.slowdown = spread_of(p->survey.bills[d].slowdown, p->survey.runs.count);
+        finding->result.overhead = spread_of(p->survey.bills[d].overhead, p->survey.runs.count);
         FT_EACH (q, p->questions)
             if (q->defense == d) ft_add_part(p->study, finding, q->by, q->name, q->seconds, &m[q->measurement].leak);
     }
 }
 
+/* The list of notes has an end, so those on the study go before those on each file. */
 static void collect_remarks(const plan *p) {
-    size_t short_runs = 0;
+    size_t short_runs = 0, copies = 0;
     FT_EACH (run, p->survey.runs) {
-        if (*run->damage) ft_remark(&p->study->damage, "%s", run->damage);
-        if (*run->note) ft_remark(&p->study->notes, "%s", run->note);
         const ft_surveyed_run *twin = p->survey.runs.at;
         while (twin->fingerprint != run->fingerprint) twin++;
-        if (twin != run)
+        if (twin != run && copies++ == 0)
             ft_remark(&p->study->notes, "%.200s and %.200s hold the same traffic; a copy of a run overstates the leak",
                       twin->path, run->path);
         short_runs += run->busy_s < p->study->options.window_s;
     }
+    if (copies > 1) ft_remark(&p->study->notes, "%zu of the runs are such copies", copies);
     if (short_runs)
         ft_remark(&p->study->notes,
                   "%zu of %zu runs are shorter than the window, so the observer sees how long they last", short_runs,
                   p->survey.runs.count);
+    const char *note;
+    for (size_t d = 0; d < p->asked; d++)
+        for (size_t i = 0; (note = ft_remark_at(&p->survey.bills[d].notes, i)); i++)
+            ft_remark(&p->study->notes, "under %.100s, in the first run: %.380s", p->survey.specs.at[d], note);
+    FT_EACH (run, p->survey.runs) {
+        if (*run->damage) ft_remark(&p->study->damage, "%s", run->damage);
+        if (*run->note) ft_remark(&p->study->notes, "%s", run->note);
+    }
 }
 
 static ft_status follow(void *context, ft_arena *arena, ft_error *err) {
@@ -163,6 +189,7 @@ static ft_status follow(void *context, ft_arena *arena, ft_error *err) {
     double typical_s = 0;
     if (!study->options.brief) FT_TRY(ft_typical_run_s(&p->survey, &typical_s, err));
     list_outlooks(p, typical_s);
+    open_bills(p);
     FT_TRY(ft_survey_runs(&p->survey, err));
     collect_remarks(p);
 

@@ -20,7 +20,7 @@ struct ft_leakage {
     ft_sheet sheets[2]; /* to train on, and with `test_path` to test on */
     size_t sheet_count;
     FT_LIST(const char *) values;
-    FT_LIST(const char *) run_names;
+    FT_LIST(const char *) run_names, run_paths;
     ft_labels labels; /* of the main observer's rows */
     ft_secret secret;
 

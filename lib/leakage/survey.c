@@ -43,9 +43,17 @@ ft_status ft_list_runs(ft_leakage *study, ft_survey *survey, ft_error *err) {
                                    sheet->name, run.line, other->sheet->name, other->line);
             }
             FT_PUSH(&study->arena, survey->runs, run);
+            FT_PUSH(&study->arena, study->run_paths, run.path);
         }
     }
     return FT_OK;
+}
+
+static void charge(ft_bill *bill, size_t run, const ft_defended *defended) {
+    const char *note;
+    bill->slowdown[run] = ft_defended_cost(defended)->slowdown;
+    bill->overhead[run] = ft_defended_cost(defended)->bandwidth_overhead;
+    for (size_t i = 0; run == 0 && (note = ft_defended_note(defended, i)); i++) ft_remark(&bill->notes, "%s", note);
 }
 
 static ft_status watch_defended(const ft_survey *survey, size_t run, size_t defense, const ft_trace *open,
@@ -56,6 +64,7 @@ static ft_status watch_defended(const ft_survey *survey, size_t run, size_t defe
                                    .link_bits_each_s = survey->options->link_bits_each_s};
     ft_defended *defended = NULL;
     if (survey->defenses[defense]) FT_TRY(ft_defend(open, survey->defenses[defense], &how, &defended, err));
+    if (defended) charge(&survey->bills[defense], run, defended);
     const ft_trace *seen = defended ? ft_defended_trace(defended) : open;
     ft_status status = FT_OK;
     FT_EACH (o, survey->outlooks)

@@ -24,11 +24,18 @@ typedef struct {
     double *cells;
 } ft_outlook;
 
+/* What one defense costs each run. */
+typedef struct {
+    double *slowdown, *overhead;
+    ft_remarks notes; /* of the first run */
+} ft_bill;
+
 typedef struct {
     const ft_leakage_options *options;
     FT_LIST(ft_surveyed_run) runs;
     FT_LIST(const char *) specs;
     ft_defense **defenses; /* one for each spec; NULL for "none" */
+    ft_bill *bills;        /* likewise */
     FT_LIST(ft_outlook) outlooks;
 } ft_survey;
 

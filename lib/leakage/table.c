@@ -78,7 +78,47 @@ static ft_status read_features(ft_leakage *study, ft_features *f, ft_error *err)
                       : ft_fail(err, FT_ERR_FORMAT, "%.300s has no column of numbers beside the secret", sheet->name);
 }
 
+/* An export holds each run once for each defense. An attacker of that mixture is an attacker of none of them. */
+static ft_status check_one_defense(ft_leakage *study, ft_error *err) {
+    const char **met = FT_NEW(&study->arena, const char *, study->labels.runs);
+    const uint32_t *run = study->labels.run_of;
+    for (const ft_sheet *sheet = study->sheets; sheet < study->sheets + study->sheet_count; sheet++) {
+        const size_t column = ft_sheet_column(sheet, "defense");
+        FT_EACH (row, sheet->rows) {
+            const char **first = &met[*run++];
+            if (column == SIZE_MAX) continue;
+            if (!*first) *first = row->cells[column];
+            if (strcmp(*first, row->cells[column]) != 0)
+                return ft_fail(
+                    err, FT_ERR_FORMAT,
+                    "%.150s, line %lu: one capture has rows under '%.100s' and under '%.100s'; keep the rows "
+                    "of one defense",
+                    sheet->name, row->line, *first, row->cells[column]);
+        }
+    }
+    return FT_OK;
+}
+
+static int by_text(const void *left, const void *right) {
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+/* Names may repeat from one folder to the next, so this is no error. */
+static void note_shared_runs(ft_leakage *study) {
+    const size_t trained = study->labels.runs - study->labels.test_runs;
+    const char **names = FT_COPY(&study->arena, study->run_names.at, trained);
+    qsort(names, trained, sizeof *names, by_text);
+    for (const char **name = study->run_names.at + trained; name < study->run_names.at + study->labels.runs; name++) {
+        if (!**name || !bsearch(name, names, trained, sizeof *names, by_text)) continue;
+        ft_remark(&study->notes,
+                  "capture '%.100s' is in both tables; a test on a run that was trained on overstates the leak", *name);
+        return;
+    }
+}
+
 ft_status ft_study_table(ft_leakage *study, ft_error *err) {
+    FT_TRY(check_one_defense(study, err));
+    if (study->labels.test_runs) note_shared_runs(study);
     ft_features features;
     FT_TRY(read_features(study, &features, err));
     ft_measurement headline = ft_plan_headline(study, features);

@@ -16,17 +16,20 @@ static void put_number(ft_writer *w, double value) {
 
 static void put_features(ft_writer *w, const ft_leakage *study) {
     const ft_labels *l = &study->labels;
+    const size_t trained = l->runs - l->test_runs;
+    const bool by_path = l->test_runs && study->of_runs; /* two manifests may use the same names */
     ft_put(w, "%s,defense,", FT_CAPTURE_COLUMN);
     ft_put_csv(w, study->secret.name);
     for (size_t column = 0; column < study->findings.at[0].features.columns; column++) {
         ft_put(w, ",");
         ft_put_csv(w, study->feature_names[column]);
     }
+    if (l->test_runs) ft_put(w, ",set");
     FT_EACH (finding, study->findings)
         for (size_t row = 0; row < l->rows; row++) {
             const uint32_t run = l->run_of[row];
-            const char *const texts[] = {study->run_names.at[run], finding->result.defense,
-                                         study->values.at[l->secret[run]]};
+            const char *const texts[] = {(by_path ? study->run_paths : study->run_names).at[run],
+                                         finding->result.defense, study->values.at[l->secret[run]]};
             for (size_t i = 0; i < FT_COUNT(texts); i++) {
                 ft_put(w, i ? "," : "\n");
                 ft_put_csv(w, texts[i]);
@@ -35,6 +38,7 @@ static void put_features(ft_writer *w, const ft_leakage *study) {
                 ft_put(w, ",");
                 put_number(w, finding->features.cells[row * finding->features.stride + column]);
             }
+            if (l->test_runs) ft_put(w, run < trained ? ",train" : ",test");
         }
     ft_put(w, "\n");
 }

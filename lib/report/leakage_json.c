@@ -47,6 +47,8 @@ static json_t *finding_json(const ft_finding *finding) {
     result = ft_json_with_interval(result, "bayes_error", leak->bayes_error);
     result = ft_json_with_interval(result, "min_entropy_bits", leak->min_entropy_bits);
     result = ft_json_with_interval(result, "removed", finding->result.removed);
+    result = ft_json_with_interval(result, "slowdown", finding->result.slowdown);
+    result = ft_json_with_interval(result, "bandwidth_overhead", finding->result.overhead);
     for (ft_breakdown by = 0; by < FT_COUNT(BREAKDOWNS); by++)
         result = ft_json_with(result, BREAKDOWNS[by], parts_json(finding, by));
     return result;

@@ -5,6 +5,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 static const double SIGNIFICANT = 0.05;
 
@@ -68,6 +69,10 @@ static void put_finding(ft_writer *w, const ft_leakage *study, const ft_finding 
            show_share(leak->bayes_error).text, ft_show_bits(leak->min_entropy_bits).text);
     if (!removed.reason && removed.low < removed.high)
         ft_put(w, "  Removed      %s of the undefended leak\n", show_share(removed).text);
+    const ft_estimate slowdown = finding->result.slowdown, overhead = finding->result.overhead;
+    if (!slowdown.reason && !overhead.reason && strcmp(finding->result.defense, "none") != 0)
+        ft_put(w, "  Costs        %s slowdown, %s overhead, in the median run and over all\n",
+               show_share(slowdown).text, show_share(overhead).text);
     put_parts(w, finding);
 }
 

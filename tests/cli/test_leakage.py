@@ -79,6 +79,40 @@ class ManifestTest(CommandTest):
         again = self.brief("--features", out, "--secret", "size")
         self.assertEqual((again["runs"], again["results"][0]["accuracy"]), (8, 1))
 
+    def test_an_export_of_two_defenses_is_not_read_as_one(self):
+        out = self.tmp / "features.csv"
+        self.brief(self.manifest(runs=8), "--secret", "size", "-d", "none", "-d", "pad", "--export-features", out)
+        _, err = self.run_fabtap("leakage", "--features", out, "--secret", "size", code=1)
+        self.assertIn("under 'none' and under 'pad'", err)
+
+    def test_an_export_tells_the_test_set_from_the_training_set(self):
+        out = self.tmp / "features.csv"
+        (self.tmp / "later").mkdir()
+        later = self.manifest("later/runs", runs=8)
+        later.write_text(later.read_text().replace("later/", ""))
+        self.brief(self.manifest(runs=8), "--secret", "size", "--test", later, "--export-features", out)
+        rows = list(csv.DictReader(out.read_text().splitlines()))
+        self.assertEqual([row["set"] for row in rows], ["train"] * 8 + ["test"] * 8)
+        self.assertEqual(len({row["capture"] for row in rows}), 16)
+
+    def test_an_export_does_not_replace_a_capture(self):
+        manifest, capture = self.manifest(runs=8), self.tmp / "runs3.csv"
+        recorded = capture.read_text()
+        _, err = self.run_fabtap("leakage", manifest, "--secret", "size", "--export-features", capture, code=2)
+        self.assertIn("would overwrite", err)
+        self.assertEqual(capture.read_text(), recorded)
+
+    def test_costs_and_assumptions_of_a_defense_are_passed_on(self):
+        args = self.manifest(runs=8), "--secret", "size", "-d", "constant:rate=400Mbit,per=host"
+        result = self.brief(*args)["results"][0]
+        costs = [self.json("defend", self.tmp / f"runs{run}.csv", *args[3:])["cost"] for run in range(8)]
+        for name in "slowdown", "bandwidth_overhead":
+            self.assertAlmostEqual(result[name + "_low"], min(cost[name] for cost in costs), places=5)
+            self.assertAlmostEqual(result[name + "_high"], max(cost[name] for cost in costs), places=5)
+        out, err = self.run_fabtap("leakage", *args, "--brief")
+        self.assertIn(f"Costs        {result['slowdown']:.0%} (", out)
+        self.assertIn("out of the observer's sight", err)
+
     def test_a_copy_of_a_run_is_pointed_out(self):
         manifest = self.manifest(runs=8)
         (self.tmp / "runs7.csv").write_bytes((self.tmp / "runs1.csv").read_bytes())
@@ -110,7 +144,8 @@ class ManifestTest(CommandTest):
                 self.assertIn(message, self.run_fabtap("leakage", manifest, "--secret", "size", code=1)[1])
         manifest.write_text(text)
         for args in (("--window", "0"), ("--observer", "counters"), ("-d", "nonsense"), ("--test", manifest),
-                     ("--window", "1s", "--observer", "counters:2s"), ("--export-features", manifest)):
+                     ("--window", "1s", "--observer", "counters:2s"), ("--export-features", manifest),
+                     ("--export-features", "-"), ("--link-rate", "0")):
             with self.subTest(args):
                 self.run_fabtap("leakage", manifest, "--secret", "size", *args, code=2)
         self.assertEqual(manifest.read_text(), text)
@@ -164,6 +199,12 @@ class FeatureTableTest(CommandTest):
             with self.subTest(message):
                 self.assertIn(message, self.estimate(text, code=1)[1])
         self.assertIn("apply to captures", self.estimate(table, "-d", "pad", code=2)[1])
+        self.assertIn("apply to captures", self.estimate(table, "--mtu", 1500, code=2)[1])
+
+    def test_a_run_in_both_tables_is_pointed_out(self):
+        table = "capture,s,x\n" + "".join(f"run{i},{i % 2},{i}\n" for i in range(8))
+        (self.tmp / "test.csv").write_text("capture,s,x\nnew,0,9\nrun3,1,3\n")
+        self.assertIn("'run3' is in both tables", self.estimate(table, "--test", self.tmp / "test.csv")[1])
 
     def test_values_stay_text(self):
         out = self.tmp / "out.csv"
