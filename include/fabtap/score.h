@@ -69,8 +69,11 @@ FT_API void ft_score_free(ft_score *score);
 
 /* NULL past the end. */
 FT_API const ft_score_row *ft_score_row_at(const ft_score *score, size_t index);
-/* NULL without a budget, or when nothing within it helps. Its bits are measured again, on fresh neighbours. */
+/* NULL without a budget, or when nothing within it helps. Its bits are measured again, on fresh neighbours,
+ * and over at least 30 steps if some got through the first time. */
 FT_API const ft_score_row *ft_score_recommended(const ft_score *score);
+/* What a row's costs and verdicts assume, as ft_defended_note() gives it. NULL past the end. */
+FT_API const char *ft_score_note(const ft_score_row *row, size_t index);
 
 typedef enum { FT_SCORE_TEXT, FT_SCORE_JSON } ft_score_format;
 

@@ -5,11 +5,13 @@
 
 #include <math.h>
 
+static const char NOT_SCORED[] = "the defense was not scored";
+
 static json_t *with_verdict(json_t *object, const char *name, ft_verdict verdict, const ft_score_row *row) {
     if (verdict != FT_VERDICT_UNKNOWN) return ft_json_with(object, name, json_string(ft_verdict_name(verdict)));
     char key[32];
     snprintf(key, sizeof key, "%s_reason", name);
-    const char *reason = row->failure ? "the defense was not scored" : "the undefended traffic does not show it";
+    const char *reason = row->failure ? NOT_SCORED : "the undefended traffic does not show it";
     return ft_json_with(ft_json_with(object, name, json_null()), key, json_string(reason));
 }
 
@@ -18,10 +20,19 @@ static json_t *bits_json(ft_score_bits bits) {
                                  bits.step_time);
 }
 
-static json_t *row_json(const ft_score_row *row) {
+static json_t *with_exposed(json_t *object, const ft_score_row *row) {
+    if (row->failure)
+        return ft_json_with(ft_json_with(object, "exposed", json_null()), "exposed_reason", json_string(NOT_SCORED));
     json_t *exposed = json_array();
     for (size_t i = 0; i < FT_EXPOSURE_COUNT; i++)
         if (row->exposed >> i & 1) exposed = ft_json_append(exposed, json_string(ft_exposure_name(i)));
+    return ft_json_with(object, "exposed", exposed);
+}
+
+static json_t *row_json(const ft_score_row *row) {
+    json_t *notes = json_array();
+    const char *note;
+    for (size_t i = 0; (note = ft_score_note(row, i)); i++) notes = ft_json_append(notes, ft_json_text(note));
     json_t *item =
         json_pack("{s:o, s:o}", "defense", ft_json_text(row->defense), "failure", ft_json_text(row->failure));
     item = with_verdict(with_verdict(item, "period", row->period, row), "size", row->size, row);
@@ -29,7 +40,9 @@ static json_t *row_json(const ft_score_row *row) {
     item = ft_json_with(ft_json_with(item, "window", bits_json(row->window)), "run", bits_json(row->run));
     item = ft_json_with_interval(item, "slowdown", row->slowdown);
     item = ft_json_with(item, "bandwidth_overhead", ft_json_figure(row->overhead));
-    item = ft_json_with(item, "exposed", exposed);
+    if (row->slowdown.reason)
+        item = ft_json_with(item, "bandwidth_overhead_reason", ft_json_text(row->slowdown.reason));
+    item = ft_json_with(with_exposed(item, row), "notes", notes);
     item = ft_json_with(item, "pareto", json_boolean(row->pareto));
     item = ft_json_with(item, "within_budget", json_boolean(row->within_budget));
     return ft_json_with(item, "searched", json_boolean(row->searched));
@@ -42,8 +55,8 @@ static json_t *prior_json(const ft_score *score) {
         factors = ft_json_append(factors, ft_json_figure(ft_level_factor(level)));
     return json_pack("{s:f, s:o, s:f, s:o, s:I, s:I, s:f, s:s, s:o, s:I}", "grain_s", score->subject.grain_s, "factors",
                      factors, "wobble", FT_WOBBLE, "bits", ft_json_figure(log2(FT_LEVELS)), "runs", (json_int_t)o->runs,
-                     "steps", (json_int_t)score->neighbour_steps, "window_s", o->window_s, "observer",
-                     o->counter_interval_s > 0 ? "counters" : "packets", "interval_s",
+                     "steps", (json_int_t)ft_neighbour_steps(&score->subject, o->window_s), "window_s", o->window_s,
+                     "observer", o->counter_interval_s > 0 ? "counters" : "packets", "interval_s",
                      o->counter_interval_s > 0 ? json_real(o->counter_interval_s) : json_null(), "seed",
                      (json_int_t)o->seed);
 }
@@ -67,5 +80,6 @@ json_t *ft_score_json(const ft_score *score) {
                   score->deployed ? json_null() : prior_json(score), "budget", budget_json(&score->options), "results",
                   results, "recommended", recommended ? row_json(recommended) : json_null());
     const char *reason = score->no_recommendation ? score->no_recommendation : "no budget was given";
-    return recommended ? document : ft_json_with(document, "recommended_reason", json_string(reason));
+    return recommended ? ft_json_with(document, "recommended_window_s", json_real(score->recommended_window_s))
+                       : ft_json_with(document, "recommended_reason", json_string(reason));
 }

@@ -55,7 +55,7 @@ static void put_prior(ft_writer *w, const ft_score *score) {
     else
         ft_put(w, "Observer  sees packet sizes and times");
     ft_put(w, " for %s; trained and tested on %u runs of %zu steps\n\n", ft_show_seconds(o->window_s).text, o->runs,
-           score->neighbour_steps);
+           ft_neighbour_steps(&score->subject, o->window_s));
 }
 
 static void put_row(ft_writer *w, const ft_score_row *row) {
@@ -105,6 +105,31 @@ static void put_legend(ft_writer *w, const ft_score *score) {
     }
 }
 
+static bool has_note(const ft_score_row *row, const char *text) {
+    const char *note;
+    for (size_t i = 0; (note = ft_score_note(row, i)); i++)
+        if (strcmp(note, text) == 0) return true;
+    return false;
+}
+
+/* Those of the rows that the reader chose or may choose. What holds without a defense is said once. */
+static void put_notes(ft_writer *w, const ft_score *score) {
+    const ft_score_row *open = &score->entries.at[0].row;
+    const char *note;
+    FT_EACH (entry, score->entries) {
+        const ft_score_row *row = &entry->row;
+        if (row != open && !row->pareto && !score->options.defense_count) continue;
+        for (size_t i = 0; (note = ft_score_note(row, i)); i++) {
+            if (row != open && has_note(open, note)) continue;
+            ft_put(w, row == open ? "Note" : "Note on ");
+            if (row != open) ft_put_text(w, row->defense);
+            ft_put(w, ": ");
+            ft_put_text(w, note);
+            ft_put(w, "\n");
+        }
+    }
+}
+
 static void put_costs(ft_writer *w, const ft_score_row *row) {
     if (row->slowdown.reason)
         ft_put(w, "  Costs        unknown: %s\n", row->slowdown.reason);
@@ -121,6 +146,22 @@ static void put_bits(ft_writer *w, const char *label, ft_score_bits bits) {
            ft_show_bits(bits.step_time).text);
 }
 
+static void put_cautions(ft_writer *w, const ft_score *score, const ft_score_row *row) {
+    const ft_score_options *o = &score->options;
+    const char *note;
+    if (!ft_fits_budget(o, row->slowdown.high, row->overhead))
+        ft_put(w, "  Beware       the top of that range of slowdown is over the budget\n");
+    if (ft_may_leak(row->window.size) || ft_may_leak(row->window.step_time))
+        ft_put(w, "  Beware       some bits get through in a window of %s, and a longer one can add to them\n",
+               ft_show_seconds(score->recommended_window_s).text);
+    for (size_t i = 0; (note = ft_score_note(row, i)); i++) {
+        if (has_note(&score->entries.at[0].row, note)) continue;
+        ft_put(w, "  Beware       ");
+        ft_put_text(w, note);
+        ft_put(w, "\n");
+    }
+}
+
 static void put_recommendation(ft_writer *w, const ft_score *score) {
     const ft_score_row *row = ft_score_recommended(score);
     if (!row) {
@@ -133,6 +174,7 @@ static void put_recommendation(ft_writer *w, const ft_score *score) {
     put_bits(w, "In a window", row->window);
     put_bits(w, "Over the run", row->run);
     put_costs(w, row);
+    put_cautions(w, score, row);
 }
 
 static void put_deployed(ft_writer *w, const ft_score_row *row) {
@@ -156,5 +198,6 @@ void ft_put_score_text(ft_writer *w, const ft_score *score) {
            "size time  size time overhead slowdown  open");
     FT_EACH (entry, score->entries) put_row(w, &entry->row);
     put_legend(w, score);
+    put_notes(w, score);
     if (ft_has_budget(&score->options)) put_recommendation(w, score);
 }

@@ -54,6 +54,8 @@ static ft_status judge_entry(void *context, size_t index, ft_error *err) {
         row->overhead = NAN;
         return FT_OK;
     }
+    const char *note;
+    for (size_t i = 0; (note = ft_defended_note(defended, i)); i++) ft_remark(&entry->notes, "%s", note);
     const ft_defense_cost *cost = ft_defended_cost(defended);
     row->slowdown = (ft_estimate){cost->slowdown, fmin(cost->slowdown, cost->slowdown_low),
                                   fmax(cost->slowdown, cost->slowdown_high), NULL};

@@ -3,6 +3,7 @@
 #define FT_SCORE_BOARD_H
 
 #include "base/arena.h"
+#include "base/remarks.h"
 
 #include <fabtap/defend.h>
 #include <fabtap/score.h>
@@ -31,7 +32,8 @@ typedef struct {
 } ft_subject;
 
 typedef struct {
-    ft_score_row row;
+    ft_score_row row; /* first, so that one points to the other */
+    ft_remarks notes; /* of the replay */
     char failure[sizeof((ft_error *)0)->message];
 } ft_entry;
 
@@ -43,10 +45,10 @@ struct ft_score {
 
     size_t host_count;
     ft_strategy strategy;
-    size_t neighbour_steps;
 
     FT_LIST(ft_entry) entries; /* "none" comes first */
     ft_entry recommended;
+    double recommended_window_s;
     const char *no_recommendation; /* why, when there is a budget and none was made */
 };
 
@@ -120,7 +122,10 @@ typedef struct {
 ft_status ft_make_neighbour(const ft_subject *s, ft_variation variation, ft_trace **trace, ft_error *err);
 
 /* prior.c. Fills the bits of these entries, from one draw of neighbours. */
-ft_status ft_measure_entries(ft_score *score, ft_entry *entries, size_t count, uint64_t seed, ft_error *err);
+ft_status ft_measure_entries(ft_score *score, ft_entry *entries, size_t count, double window_s, uint64_t seed,
+                             ft_error *err);
+/* So many that even the fastest neighbour outlasts the window. */
+size_t ft_neighbour_steps(const ft_subject *s, double window_s);
 
 /* search.c. Adds an entry for each family that has a setting within the budget. */
 ft_status ft_search(ft_score *score, ft_error *err);
@@ -130,7 +135,8 @@ extern const double FT_SAME_BITS; /* a smaller difference is taken for noise */
 void ft_mark_front(ft_score *score);
 ft_status ft_recommend(ft_score *score, ft_error *err);
 
-/* score.c */
+/* score.c. Bits that are unknown do not clear a defense. */
+bool ft_may_leak(ft_estimate bits);
 ft_entry *ft_add_entry(ft_score *score, const char *spec);
 
 #endif

@@ -54,6 +54,17 @@ static bool shows_peers(const ft_subject *s, const ft_trace *seen, ft_arena *scr
 
 static double span_s(ft_period_ns span) { return 1e-9 * (double)(span.to_ns - span.from_ns); }
 
+/* For how long the job's hosts send. The capture may hold others that go on for longer. */
+static double sending_s(const ft_subject *s, const ft_trace *seen, ft_arena *scratch) {
+    const bool *is_member = members_in(seen, s->job, scratch);
+    const ft_transfers all = {ft_trace_transfers(seen), ft_trace_count(seen)};
+    ft_transfer *own = FT_NEW(scratch, ft_transfer, all.count);
+    size_t count = 0;
+    FT_EACH (t, all)
+        if (is_member[t->src]) own[count++] = *t;
+    return span_s(ft_busy_span_of(own, count));
+}
+
 /* Storage gets at least half of a checkpoint, and nothing for most of the run. */
 static bool shows_writes(const ft_trace *seen, const ft_phase *checkpoint) {
     const uint32_t storage = ft_trace_find_host(seen, checkpoint->destination);
@@ -72,7 +83,7 @@ static bool shows_writes(const ft_trace *seen, const ft_phase *checkpoint) {
 
 uint32_t ft_exposure(const ft_subject *s, const ft_trace *seen, const ft_defense_cost *cost, ft_arena *scratch) {
     uint32_t exposed = shows_peers(s, seen, scratch) ? FT_EXPOSED_PEERS : 0;
-    if (cost && span_s(ft_busy_span(seen)) <= cost->duration_after_s + cost->period_after_s)
+    if (cost && sending_s(s, seen, scratch) <= cost->duration_after_s + cost->period_after_s)
         exposed |= FT_EXPOSED_START_STOP;
     const ft_phase *phase;
     for (size_t i = 0; (phase = ft_job_phase(s->job, i)) && !(exposed & FT_EXPOSED_CHECKPOINTS); i++)

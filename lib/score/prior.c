@@ -5,25 +5,45 @@
 
 #include "base/parallel.h"
 #include "base/random.h"
+#include "defense/defense.h"
 #include "leakage/observe.h"
-
-#include <string.h>
 
 /* A row holds the run's length and volume, and then the features of one window. That is too short for ft_analyze(),
  * whose turn comes with the verdicts. */
 enum { RUN_LENGTH, RUN_VOLUME, WINDOW, COLUMNS = WINDOW + FT_FEATURE_COUNT };
 enum { SIZE, TIME, SECRETS };
-enum { MOST_DRAWS = 4 };
+enum { MOST_DRAWS = 4, SPARE_STEPS = 2 };
 
 typedef struct {
     const ft_score *score;
     const ft_entry *entries;
     size_t count, runs;
+    double window_s;
     uint64_t seed;
     uint8_t *levels[SECRETS]; /* by run */
     double *cells;            /* by entry, then run */
     ft_error *refusals;       /* likewise */
 } draw;
+
+size_t ft_neighbour_steps(const ft_subject *s, double window_s) {
+    return (size_t)lround(window_s / s->period_s / ft_level_factor(0)) + SPARE_STEPS;
+}
+
+/* A neighbour is a few steps that stand for any part of a long run, so a defense of the start alone is over by then.
+ * `*defended` stays NULL if that leaves none. */
+static ft_status defend_neighbour(const char *spec, const ft_trace *open, const ft_defend_options *how,
+                                  ft_defended **defended, ft_error *err) {
+    ft_defense *defense;
+    FT_TRY(ft_defense_parse(spec, &defense, err));
+    bool acts = false;
+    for (ft_defense_use *use = defense->uses; use < defense->uses + defense->count; use++) {
+        if (use->kind == &ft_defense_front) use->kind = &ft_defense_none;
+        acts |= use->kind != &ft_defense_none;
+    }
+    const ft_status status = acts ? ft_defend(open, defense, how, defended, err) : FT_OK;
+    ft_defense_free(defense);
+    return status;
+}
 
 static void note_run(const ft_trace *trace, double *row) {
     const ft_transfer *t = ft_trace_transfers(trace);
@@ -39,14 +59,13 @@ static void note_run(const ft_trace *trace, double *row) {
 static ft_status watch_defended(const draw *d, size_t entry, size_t run, const ft_trace *open,
                                 const ft_defend_options *how, ft_error *err) {
     const ft_score_options *o = &d->score->options;
-    const char *spec = d->entries[entry].row.defense;
     ft_defended *defended = NULL;
-    if (strcmp(spec, "none") != 0) FT_TRY(ft_apply(spec, open, how, &defended, err));
+    FT_TRY(defend_neighbour(d->entries[entry].row.defense, open, how, &defended, err));
     const ft_trace *seen = defended ? ft_defended_trace(defended) : open;
     double *row = d->cells + (entry * d->runs + run) * COLUMNS;
     note_run(seen, row);
     const ft_status status =
-        ft_observe(seen, (ft_observer){o->window_s, o->counter_interval_s, 1, false}, row + WINDOW, err);
+        ft_observe(seen, (ft_observer){d->window_s, o->counter_interval_s, 1, false}, row + WINDOW, err);
     ft_defended_free(defended);
     return status;
 }
@@ -62,7 +81,7 @@ static ft_status draw_neighbour(const draw *d, size_t run, ft_random *random, ft
     const ft_subject *s = &d->score->subject;
     for (int tries = 1;; tries++) {
         const ft_variation variation = {ft_level_factor(d->levels[SIZE][run]), ft_level_factor(d->levels[TIME][run]),
-                                        d->score->neighbour_steps, ft_random_bits(random)};
+                                        ft_neighbour_steps(s, d->window_s), ft_random_bits(random)};
         *analysis = NULL;
         FT_TRY(ft_make_neighbour(s, variation, trace, err));
         FT_TRY(ft_analyze(*trace, NULL, analysis, err));
@@ -131,13 +150,15 @@ static ft_status measure_draw(const draw *d, ft_entry *entries, ft_arena *arena,
     return FT_OK;
 }
 
-ft_status ft_measure_entries(ft_score *score, ft_entry *entries, size_t count, uint64_t seed, ft_error *err) {
+ft_status ft_measure_entries(ft_score *score, ft_entry *entries, size_t count, double window_s, uint64_t seed,
+                             ft_error *err) {
     ft_arena *arena = &score->arena;
     const size_t runs = score->options.runs;
     const draw d = {.score = score,
                     .entries = entries,
                     .count = count,
                     .runs = runs,
+                    .window_s = window_s,
                     .seed = seed,
                     .levels = {FT_NEW(arena, uint8_t, runs), FT_NEW(arena, uint8_t, runs)},
                     .cells = FT_NEW(arena, double, (count * runs * COLUMNS)),

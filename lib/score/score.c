@@ -1,12 +1,14 @@
 /* The public face of a scoreboard, and the order of its work. */
 #include "score/board.h"
 
+#include "base/units.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { DEFAULT_RUNS = 2 * FT_CELLS, MOST_RUNS = 1000, MOST_DEFENSES = 64 };
-enum { DEFAULT_WINDOW_STEPS = 3, MOST_WINDOW_STEPS = 200, SPARE_STEPS = 2 };
+enum { DEFAULT_WINDOW_STEPS = 3, MOST_WINDOW_STEPS = 200, FEWEST_DEFENDED_STEPS = 5 };
 
 typedef struct {
     ft_score *score;
@@ -33,7 +35,6 @@ static void list_entries(ft_score *score) {
     }
 }
 
-/* Even the fastest neighbour must outlast the window. */
 static ft_status settle_window(ft_score *score, ft_error *err) {
     ft_score_options *o = &score->options;
     if (o->window_s == 0) o->window_s = fmax(DEFAULT_WINDOW_STEPS * score->subject.period_s, o->counter_interval_s);
@@ -43,7 +44,6 @@ static ft_status settle_window(ft_score *score, ft_error *err) {
                        MOST_WINDOW_STEPS);
     if (o->counter_interval_s > o->window_s)
         return ft_fail(err, FT_ERR_ARGUMENT, "the counters' interval is longer than the window");
-    score->neighbour_steps = (size_t)lround(steps / ft_level_factor(0)) + SPARE_STEPS;
     return FT_OK;
 }
 
@@ -56,8 +56,7 @@ static ft_status settle_link_rate(ft_score *score, ft_error *err) {
     return FT_OK;
 }
 
-/* Bits that are unknown do not clear a defense. */
-static bool may_leak(ft_estimate bits) { return bits.reason || bits.low > 0 || bits.value >= FT_SAME_BITS; }
+bool ft_may_leak(ft_estimate bits) { return bits.reason || bits.low > 0 || bits.value >= FT_SAME_BITS; }
 
 static void doubt(ft_verdict *verdict, bool leaks) {
     if (*verdict == FT_VERDICT_HIDDEN && leaks) *verdict = FT_VERDICT_BLURRED;
@@ -66,7 +65,7 @@ static void doubt(ft_verdict *verdict, bool leaks) {
 /* What ft_analyze() misses is not hidden if a trained attacker finds some of it. Nor are parallelism and phases, for
  * which none is trained, while the wire still follows the job. */
 static void temper(ft_score_row *row) {
-    const bool size = may_leak(row->window.size), step_time = may_leak(row->window.step_time);
+    const bool size = ft_may_leak(row->window.size), step_time = ft_may_leak(row->window.step_time);
     doubt(&row->size, size);
     doubt(&row->period, step_time);
     doubt(&row->parallelism, size || step_time);
@@ -81,13 +80,32 @@ static ft_status score_defenses(ft_score *score, ft_error *err) {
     list_entries(score);
     if (ft_has_budget(o) && o->defense_count == 0) FT_TRY(ft_search(score, err));
     FT_TRY(ft_judge_entries(score, err));
-    FT_TRY(ft_measure_entries(score, score->entries.at, score->entries.count, o->seed, err));
+    FT_TRY(ft_measure_entries(score, score->entries.at, score->entries.count, o->window_s, o->seed, err));
     FT_EACH (entry, score->entries) temper(&entry->row);
     ft_mark_front(score);
     return ft_has_budget(o) ? ft_recommend(score, err) : FT_OK;
 }
 
+/* A capture that could not have shown the job would pass for one that hides it. */
+static ft_status check_deployed(const ft_subject *s, const ft_trace *after, ft_error *err) {
+    const ft_transfers all = {ft_trace_transfers(after), ft_trace_count(after)};
+    int64_t first_ns = INT64_MAX, last_ns = 0;
+    FT_EACH (t, all) {
+        if (t->flags & FT_TRANSFER_CONTROL) continue;
+        if (t->start_ns < first_ns) first_ns = t->start_ns;
+        if (t->end_ns > last_ns) last_ns = t->end_ns;
+    }
+    if (first_ns > last_ns) return ft_fail(err, FT_ERR_FORMAT, "the defended capture holds no data between hosts");
+    const double length_s = 1e-9 * (double)(last_ns - first_ns);
+    if (length_s >= FEWEST_DEFENDED_STEPS * s->period_s) return FT_OK;
+    return ft_fail(err, FT_ERR_FORMAT,
+                   "the defended capture holds %s of traffic, which is too little to show steps of %s; record at least "
+                   "%d of them",
+                   ft_show_seconds(length_s).text, ft_show_seconds(s->period_s).text, FEWEST_DEFENDED_STEPS);
+}
+
 static ft_status score_deployed(ft_score *score, const ft_trace *after, ft_error *err) {
+    FT_TRY(check_deployed(&score->subject, after, err));
     const ft_estimate unknown = {NAN, NAN, NAN, "one capture does not show how the defense treats other jobs"};
     ft_score_row *row = &ft_add_entry(score, "deployed")->row;
     row->window = row->run = (ft_score_bits){unknown, unknown};
@@ -164,6 +182,10 @@ void ft_score_free(ft_score *score) {
 
 const ft_score_row *ft_score_row_at(const ft_score *score, size_t index) {
     return index < score->entries.count ? &score->entries.at[index].row : NULL;
+}
+
+const char *ft_score_note(const ft_score_row *row, size_t index) {
+    return ft_remark_at(&((const ft_entry *)row)->notes, index);
 }
 
 const ft_score_row *ft_score_recommended(const ft_score *score) {

@@ -78,17 +78,22 @@ static ft_verdict judge_phases(const ft_job *own, const ft_job *seen, uint32_t e
     return found > 0 || exposed & FT_EXPOSED_CHECKPOINTS ? FT_VERDICT_BLURRED : FT_VERDICT_HIDDEN;
 }
 
-/* Nothing logs the true steps under a real defense. Steps that carry the job's bytes are taken to be its own; any
- * others may be the defense's clock. */
+/* Nothing logs the true steps under a real defense. Steps that carry the job's bytes or keep its time are taken to be
+ * its own, and they end when it does. Any others may be the defense's clock. */
 static ft_status judge_deployed(const hearing *h, uint32_t number, ft_arena *scratch, ft_error *err) {
     const ft_job *seen = number ? ft_analysis_job(h->analysis, number - 1) : NULL;
     ft_score_row *row = h->row;
-    row->period = !seen || !seen->step_count          ? FT_VERDICT_HIDDEN
-                  : row->size == FT_VERDICT_RECOVERED ? FT_VERDICT_RECOVERED
-                                                      : FT_VERDICT_BLURRED;
+    if (!seen || !seen->step_count)
+        row->period = FT_VERDICT_HIDDEN;
+    else if (row->size == FT_VERDICT_RECOVERED ||
+             closeness(seen->period_s.value, h->subject->period_s) == FT_VERDICT_RECOVERED)
+        row->period = FT_VERDICT_RECOVERED;
+    else
+        row->period = FT_VERDICT_BLURRED;
     row->overhead = NAN;
     row->slowdown = (ft_estimate){NAN, NAN, NAN, "the defended capture does not show the job's own steps"};
     if (row->period != FT_VERDICT_RECOVERED) return FT_OK;
+    row->exposed |= FT_EXPOSED_START_STOP;
     ft_subject defended;
     FT_TRY(ft_subject_of(h->seen, h->analysis, number, &defended, scratch, err));
     const ft_estimate before = h->subject->job->period_s, after = defended.job->period_s;

@@ -48,6 +48,31 @@ class ScoreTest(CommandTest):
         self.assertTrue(any(row["searched"] for row in answer["results"]))
         self.assertEqual([row["defense"] for row in answer["results"] if row["failure"]], [])
 
+    def test_the_recommendation_says_what_it_assumes(self):
+        args = "score", self.ring, "-d", "constant:rate=2Gbit,per=host", "--max-slowdown", "5%"
+        self.assertRegex(self.run_fabtap(*args)[0], r"Recommended(.*\n)+  Beware +constant assumes ports of 2.00 Gbit/s")
+        self.assertIn("out of the observer's sight", self.json(*args)["recommended"]["notes"][1])
+
+    def test_the_negative_control_does_not_help(self):
+        front = "front:packets=100000,min=0.2s,max=0.5s"
+        rows = self.rows(self.ring, "-d", front, "--runs", 25)
+        self.assertEqual(rows[front]["window"], rows["none"]["window"])
+
+    def test_noise_that_averages_out_is_not_recommended(self):
+        answer = self.json("score", self.ring, "-d", "dummies:rate=160Mbit,size=1MB", "--max-overhead", "200%")
+        self.assertTrue(answer["results"][1]["pareto"])  # it helps for three steps
+        self.assertIn("longer watch", answer["recommended_reason"])
+
+    def test_a_defense_that_was_not_scored_is_not_said_to_expose_nothing(self):
+        row = self.rows(self.ring, "-d", "sync:every=100", "--runs", 25)["sync:every=100"]
+        self.assertIsNone(row["exposed"])
+        self.assertIn("needs that many steps", row["bandwidth_overhead_reason"])
+
+    def test_other_traffic_does_not_hide_when_the_job_stops(self):
+        with self.ring.open("a") as table:
+            table.writelines(f"{second},{second}.1,x,y,500000\n" for second in range(30))
+        self.assertIn("start and stop", self.rows(self.ring, "-d", "none", "--runs", 25)["none"]["exposed"])
+
     def test_it_says_when_none_helps(self):
         out, _ = self.run_fabtap("score", self.ring, "-d", CONSTANT, "-d", "jitter:max=10us", "--max-overhead", "0%")
         self.assertIn("None helps", out)
@@ -64,6 +89,11 @@ class ScoreTest(CommandTest):
         self.assert_near(row["slowdown"], 0.6, 0.05)  # 80 + 20 ms become 80 + 80
         self.assertAlmostEqual(row["bandwidth_overhead"], 0, places=3)
         self.assertIsNone(row["window"]["size_bits"])
+        self.assertIn("start and stop", row["exposed"])
+
+        row = self.rows(self.ring, "--defended", write_ring(self.tmp / "padded.csv", 3e6, rate=150e6))["deployed"]
+        self.assertEqual((row["period"], row["size"]), ("recovered", "blurred"))
+        self.assert_near(row["bandwidth_overhead"], 0.5, 0.01)
 
         flat = self.tmp / "flat.csv"
         flat.write_text("start_s,end_s,src,dst,bytes\n" + "".join(f"0,3,{a},{b},3e8\n" for a, b in ("ab", "bc", "ca")))
@@ -71,6 +101,11 @@ class ScoreTest(CommandTest):
         self.assertEqual((row["period"], row["size"], row["exposed"]), ("hidden", "hidden", ["peers"]))
         self.assertIsNone(row["slowdown"])
         self.assertIn("does not show", row["slowdown_reason"])
+
+    def test_a_capture_that_could_show_nothing_does_not_pass_for_a_defense(self):
+        for steps, why in (0, "holds no data"), (2, "too little to show steps"):
+            after = write_ring(self.tmp / "after.csv", steps=steps)
+            self.assertIn(why, self.run_fabtap("score", self.ring, "--defended", after, code=1)[1])
 
     def test_phases_of_a_real_job(self):
         rows = self.rows(ROOT / "datasets/real/ddp4-phases.pcap.zst", "-d", "tunnel", "-d", CONSTANT, "--runs", 25)
