@@ -9,7 +9,8 @@ enum {
     EXIT_DONE = 0,
     EXIT_FAILED = 1,
     EXIT_USAGE = 2,
-    EXIT_PARTIAL = 3 /* an input ended early or was damaged; the result covers what was read */
+    EXIT_PARTIAL = 3, /* an input ended early or was damaged; the result covers what was read */
+    EXIT_MATCHED = 4  /* a finding met --fail-on */
 };
 
 typedef enum {
@@ -24,6 +25,8 @@ enum {
     INPUT = 1 << 1,
     ANALYZE = 1 << 2,
     FLOWS = 1 << 3,
+    AUDIT = 1 << 20,
+    EXPECT = 1 << 21,
     DEFEND = 1 << 12,
     SYNTH = 1 << 4,
     LEAKAGE = 1 << 8,

@@ -2,6 +2,7 @@
 #include "cli.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static int report_remarks(const cli_args *args, const ft_input *input) {
     const char *remark;
@@ -34,7 +35,8 @@ int cli_load(const cli_args *args, bool label_flows, ft_input **input) {
                                       .mtu = (uint32_t)option[OPT_INPUT_MTU].number,
                                       .cumulative = option[OPT_CUMULATIVE].given,
                                       .label_flows = label_flows,
-                                      .keep_clocks = option[OPT_KEEP_CLOCKS].given};
+                                      .keep_clocks = option[OPT_KEEP_CLOCKS].given,
+                                      .keep_facts = strcmp(args->command, "audit") == 0};
     ft_error err;
     const ft_status status = ft_load(paths, count, &options, input, &err);
     cli_progress_end(&progress);

@@ -20,7 +20,7 @@ typedef struct {
     bool cumulative;  /* counter tables hold running totals */
     bool label_flows; /* name each flow's application, which only ft_flows_write() shows */
     bool keep_clocks; /* do not align the clocks of several taps */
-    uint8_t reserved;
+    bool keep_facts;  /* gather what an audit needs to know of packets: see ft_input_facts() */
 } ft_input_options;
 
 /* A trace, and what was learnt about the inputs while reading them. */
@@ -34,6 +34,12 @@ FT_API void ft_input_free(ft_input *input);
 
 /* Finished, and owned by the input. */
 FT_API const ft_trace *ft_input_trace(const ft_input *input);
+
+/* What packet headers say beyond timing and volume, for ft_audit_run(). */
+typedef struct ft_facts ft_facts;
+
+/* Owned by the input. NULL without the option `keep_facts`. */
+FT_API const ft_facts *ft_input_facts(const ft_input *input);
 
 /* Sentences, numbered from 0, and NULL after the last. They can quote the input: see ft_write_text().
  * Damage means that the trace lacks part of an input. A note tells of a choice made in reading. */

@@ -50,3 +50,10 @@ void ft_decode(const ft_record *record, ft_packet *packet) {
 }
 
 void ft_decode_keeping(const ft_record *record, ft_packet *packet, ft_decoder *d) { decode(record, packet, d); }
+
+const uint8_t *ft_decode_sender(const ft_record *record) {
+    ft_packet packet;
+    ft_decoder d;
+    ft_decode_keeping(record, &packet, &d);
+    return d.ethernet ? d.ethernet + FT_MAC_BYTES : NULL;
+}

@@ -92,6 +92,11 @@ ft_layer ft_decode_mpls(ft_decoder *d);
 ft_layer ft_decode_lrh(ft_decoder *d);
 ft_layer ft_decode_bth(ft_decoder *d);
 
+/* telemetry.c */
+void ft_find_ioam(ft_packet *p, ft_cursor options);
+void ft_find_geneve_int(ft_packet *p, ft_cursor options);
+void ft_find_ifa(ft_packet *p, ft_cursor payload);
+
 /* encrypted.c */
 bool ft_is_wireguard(const ft_decoder *d);
 ft_layer ft_decode_wireguard(ft_decoder *d);

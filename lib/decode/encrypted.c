@@ -43,6 +43,7 @@ ft_layer ft_decode_esp(ft_decoder *d) {
     p->sequence = ft_be32(header + 4);
     p->marks = ft_be64(header);
     p->is |= FT_IS_SEQUENCED;
+    if (ft_peek(&d->c, IV_BYTES)) p->payload = d->c.at + IV_BYTES;
     return ft_deliver(d, FT_PROTOCOL_ESP, IV_BYTES + TRAILER_BYTES + TAG_BYTES);
 }
 
@@ -62,6 +63,7 @@ ft_layer ft_decode_macsec(ft_decoder *d) {
     if (!tag || !d->ethernet || (tag[0] & HAS_CHANNEL && !ft_take(&d->c, 8))) return ft_stop(d, FT_FATE_CUT);
     d->end = tag[1] & SHORT_LENGTH ? ft_offset(d) + (tag[1] & SHORT_LENGTH) : d->end - TAG_BYTES;
     if (!(tag[0] & (ENCRYPTED | CHANGED))) {
+        d->p->is |= FT_IS_SIGNED;
         const uint8_t *ethertype = ft_take(&d->c, ETHERTYPE_BYTES);
         return ethertype ? ft_at_ethertype(d, ft_be16(ethertype)) : ft_stop(d, FT_FATE_CUT);
     }

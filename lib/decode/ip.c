@@ -72,6 +72,7 @@ static ft_layer decode_ipv6(ft_decoder *d) {
         size_t length = header && kind != IPPROTO_FRAGMENT ? 8 + 8 * (size_t)header[1] : 8;
         if (!header || !ft_take(&d->c, length)) return ft_deliver_shallow(d, FT_PROTOCOL_IP);
         *next = header[0];
+        if (kind == IPPROTO_HOPOPTS || kind == IPPROTO_DSTOPTS) ft_find_ioam(d->p, (ft_cursor){header + 2, length - 2});
         if (kind == IPPROTO_ROUTING) follow_route(d->p, header, length);
         if (kind == IPPROTO_FRAGMENT) return note_fragment(d, ft_be32(header + 4), ft_be16(header + 2) >> 3U);
     }

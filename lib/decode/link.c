@@ -78,7 +78,24 @@ static ft_layer decode_mac_control(ft_decoder *d) {
     const uint8_t *header = ft_take(&d->c, 2);
     if (!header) return ft_stop(d, FT_FATE_CUT);
     uint16_t opcode = ft_be16(header);
+    d->p->key.family = FT_FAMILY_MAC;
+    if (d->ethernet) memcpy(d->p->key.src, d->ethernet + FT_MAC_BYTES, FT_MAC_BYTES);
+    d->p->payload = d->c.at;
     return ft_stop(d, opcode == 0x0101 ? FT_FATE_PFC : opcode == 0x0001 ? FT_FATE_PAUSE : FT_FATE_LINK_CONTROL);
+}
+
+/* A frame whose timers were not captured is taken to pause. */
+uint8_t ft_paused_priorities(const ft_packet *p) {
+    enum { PRIORITIES = 8 };
+    ft_cursor c = {p->payload, (size_t)(p->captured_end - p->payload)};
+    const uint8_t *first = ft_take(&c, 2);
+    if (!first || p->fate == FT_FATE_PAUSE) return first && ft_be16(first) == 0 ? 0 : UINT8_MAX;
+    unsigned paused = first[1];
+    for (unsigned priority = 0; priority < PRIORITIES; priority++) {
+        const uint8_t *timer = ft_take(&c, 2);
+        if (timer && ft_be16(timer) == 0) paused &= ~(1U << priority);
+    }
+    return (uint8_t)paused;
 }
 
 /* An 802.3 frame carries IP only behind a SNAP header (RFC 1042). */

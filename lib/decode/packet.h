@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum { FT_MAX_TUNNELS = 8, FT_MAX_HEADERS = 64 };
+enum { FT_MAX_TUNNELS = 8, FT_MAX_HEADERS = 64, FT_MAC_BYTES = 6 };
 
 /* What becomes of a record. Each gets exactly one: X(constant, key in JSON, words for people). */
 #define FT_FATES(X)                                                                                                    \
@@ -101,7 +101,10 @@ enum {
     FT_IS_LATER_FRAGMENT = 1 << 8,
     FT_IS_UNRELIABLE = 1 << 9,   /* RDMA that is never acknowledged */
     FT_IS_REASSEMBLED = 1 << 10, /* a fragment that holds the start of a tunnelled frame, and stands for all of it */
+    FT_IS_SIGNED = 1 << 11,      /* MACsec or IPsec AH vouches for it, and hides nothing */
 };
+
+typedef enum { FT_TELEMETRY_NONE, FT_TELEMETRY_INT, FT_TELEMETRY_IOAM, FT_TELEMETRY_IFA } ft_telemetry;
 
 enum { FT_TCP_FIN = 0x01, FT_TCP_SYN = 0x02, FT_TCP_RST = 0x04, FT_TCP_PSH = 0x08, FT_TCP_ACK = 0x10 };
 
@@ -127,6 +130,7 @@ typedef struct {
     uint16_t unknown;      /* the link type or EtherType that the fate speaks of */
     uint8_t fate, tcp_flags, rdma_op;
     uint8_t tunnels; /* 1 << ft_tunnel, for each one crossed */
+    uint8_t telemetry;
     ft_mirror_tag mirror;
 
     /* Into the record, for labels and sFlow; NULL where there is none. Captured bytes run to `captured_end`. */
@@ -136,5 +140,14 @@ typedef struct {
 enum { FT_LINK_ETHERNET = 1, FT_LINK_RAW = 101 };
 
 void ft_decode(const ft_record *record, ft_packet *packet);
+
+/* What only an audit asks, and decoding therefore does not spend time on. */
+
+/* The source of the innermost Ethernet header, or NULL. */
+const uint8_t *ft_decode_sender(const ft_record *record);
+/* Of a pause frame, as bits: none if it lets traffic resume, and all for a pause of the whole link. */
+uint8_t ft_paused_priorities(const ft_packet *p);
+/* Whether the payload of TCP or UDP starts with the header of INT 1 or 2. */
+bool ft_has_int_shim(const ft_packet *p);
 
 #endif

@@ -105,11 +105,12 @@ static ft_layer skip_authentication(ft_decoder *d) {
     const uint8_t *header = ft_peek(&d->c, 2);
     if (!header || !ft_take(&d->c, 8 + 4 * (size_t)header[1])) return ft_deliver_shallow(d, FT_PROTOCOL_IP);
     d->p->key.ip_protocol = header[0];
+    d->p->is |= FT_IS_SIGNED;
     return FT_AT_IP_PAYLOAD;
 }
 
 ft_layer ft_decode_ip_payload(ft_decoder *d) {
-    enum { PROTOCOL_MPLS = 137, PROTOCOL_ETHERNET = 143 };
+    enum { PROTOCOL_MPLS = 137, PROTOCOL_ETHERNET = 143, PROTOCOL_IFA = 253 };
     switch (d->p->key.ip_protocol) {
     case IPPROTO_UDP: return decode_udp(d);
     case IPPROTO_TCP: return decode_tcp(d);
@@ -122,6 +123,7 @@ ft_layer ft_decode_ip_payload(ft_decoder *d) {
     case PROTOCOL_ETHERNET: return ft_enter_tunnel(d, FT_TUNNEL_IP, FT_ETHERTYPE_BRIDGED);
     case IPPROTO_ICMP:
     case IPPROTO_ICMPV6: return deliver_datagram(d, FT_PROTOCOL_ICMP, 0);
+    case PROTOCOL_IFA: ft_find_ifa(d->p, d->c); return deliver_datagram(d, FT_PROTOCOL_IP, 0);
     default: return deliver_datagram(d, FT_PROTOCOL_IP, 0);
     }
 }

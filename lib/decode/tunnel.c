@@ -8,6 +8,7 @@ ft_layer ft_enter_tunnel(ft_decoder *d, ft_tunnel tunnel, uint32_t ethertype) {
     if (++d->tunnel_count > FT_MAX_TUNNELS) return ft_stop(d, FT_FATE_TOO_DEEP);
     p->tunnels |= (uint8_t)(1U << tunnel);
     if (p->is & FT_IS_FIRST_FRAGMENT) p->is |= FT_IS_REASSEMBLED;
+    if (tunnel <= FT_TUNNEL_ERSPAN3) p->is &= (uint16_t)~FT_IS_SIGNED; /* that was the copy, and not the frame */
     p->key = (ft_flow_key){0};
     p->ip = d->ethernet = NULL;
     p->ip_id = 0;
@@ -69,6 +70,7 @@ ft_layer ft_decode_vxlan(ft_decoder *d) {
 ft_layer ft_decode_geneve(ft_decoder *d) {
     const uint8_t *header = ft_take(&d->c, 8);
     if (!header || !ft_take(&d->c, 4 * (size_t)(header[0] & 0x3F))) return ft_stop(d, FT_FATE_CUT);
+    ft_find_geneve_int(d->p, (ft_cursor){header + 8, 4 * (size_t)(header[0] & 0x3F)});
     return ft_enter_tunnel(d, FT_TUNNEL_GENEVE, ft_be16(header + 2));
 }
 

@@ -2,8 +2,6 @@
 
 #include "decode/cursor.h"
 
-enum { NO_LABEL, MAYBE_NCCL, NCCL, GLOO, RENDEZVOUS };
-
 /* Six little-endian words, which start with the message's length and its opcode (gloo/transport/tcp/pair.h). */
 static bool is_gloo_notification(const ft_cursor *payload, uint32_t length) {
     enum { SEND_READY = 2, RECEIVE_READY = 3 };
@@ -15,21 +13,23 @@ static bool is_gloo_notification(const ft_cursor *payload, uint32_t length) {
 /* NCCL opens a socket with an 8-byte magic number and then a 4-byte type (src/misc/socket.cc). Each communicator may
  * choose its own magic, so the two writes alone count too. PyTorch's TCPStore opens with a query that holds its own. */
 static void read_opening(ft_flow *flow, const ft_packet *p, ft_cursor payload, ft_tally *tally) {
-    enum { MAGIC_BYTES = 8, TYPE_BYTES = 4, TYPE_INFINIBAND = 4, LAST_TYPE = 5 };
+    enum { MAGIC_BYTES = 8, TYPE_BYTES = 4, TYPE_DATA = 3, TYPE_INFINIBAND = 4, LAST_TYPE = 5 };
     const uint64_t offset = flow->payload_bytes - p->payload_bytes;
     if (offset == 0 && ft_peek(&payload, 5) && memcmp(payload.at, "\x00\xCE\xF7\x85\x3C", 5) == 0)
-        flow->label = RENDEZVOUS;
+        flow->label = FT_LABEL_RENDEZVOUS;
     else if (offset == 0 && ft_peek(&payload, MAGIC_BYTES) && ft_le64(payload.at) == 0x564AB9F2FC4B9D6CU)
-        flow->label = NCCL;
+        flow->label = FT_LABEL_NCCL;
     else if (offset == 0 && p->payload_bytes == MAGIC_BYTES && flow->saw & FT_SAW_SYN)
-        flow->label = MAYBE_NCCL;
+        flow->label = FT_LABEL_MAYBE_NCCL;
 
-    const bool at_type = offset == 0 ? flow->label == NCCL && ft_take(&payload, MAGIC_BYTES) : offset == MAGIC_BYTES;
+    const bool at_type =
+        offset == 0 ? flow->label == FT_LABEL_NCCL && ft_take(&payload, MAGIC_BYTES) : offset == MAGIC_BYTES;
     if (!at_type || !ft_peek(&payload, TYPE_BYTES)) return;
     const uint32_t type = ft_le32(payload.at);
-    if (flow->label == MAYBE_NCCL && p->payload_bytes == TYPE_BYTES && type >= 1 && type <= LAST_TYPE)
-        flow->label = NCCL;
-    tally->rdma_setups += flow->label == NCCL && type == TYPE_INFINIBAND;
+    if (flow->label == FT_LABEL_MAYBE_NCCL && p->payload_bytes == TYPE_BYTES && type >= 1 && type <= LAST_TYPE)
+        flow->label = FT_LABEL_NCCL;
+    tally->rdma_setups += flow->label == FT_LABEL_NCCL && type == TYPE_INFINIBAND;
+    if (flow->label == FT_LABEL_NCCL && type != TYPE_DATA) flow->label = FT_LABEL_NCCL_SETUP;
 }
 
 static void read_payload(ft_flow *flow, const ft_packet *p, ft_tally *tally) {
@@ -37,7 +37,7 @@ static void read_payload(ft_flow *flow, const ft_packet *p, ft_tally *tally) {
     const ft_cursor payload = {p->payload, captured < p->payload_bytes ? captured : p->payload_bytes};
     if (payload.left >= 16) flow->saw |= FT_SAW_PAYLOAD;
     if (is_gloo_notification(&payload, p->payload_bytes))
-        flow->label = GLOO;
+        flow->label = FT_LABEL_GLOO;
     else
         read_opening(flow, p, payload, tally);
 }
@@ -86,7 +86,10 @@ static bool has_gloo_sizes(const ft_flow *flow) {
 }
 
 ft_labels ft_labels_of(const ft_labeller *l, const ft_flow_table *table, const ft_flow *flow) {
-    static const char *const NAMES[] = {[NCCL] = "nccl", [GLOO] = "gloo", [RENDEZVOUS] = "torch-rendezvous"};
+    static const char *const NAMES[] = {[FT_LABEL_NCCL] = "nccl",
+                                        [FT_LABEL_NCCL_SETUP] = "nccl",
+                                        [FT_LABEL_GLOO] = "gloo",
+                                        [FT_LABEL_RENDEZVOUS] = "torch-rendezvous"};
     if (ft_is_rdma(flow->key.protocol))
         return (ft_labels){.own = is_nccl_over_rdma(&table->pairs[flow->pair], flow) ? "nccl" : "rdma",
                            .evidence = "headers"};
@@ -99,7 +102,7 @@ ft_labels ft_labels_of(const ft_labeller *l, const ft_flow_table *table, const f
     if (labels.own) {
         labels.evidence = "payload";
     } else if (has_gloo_sizes(flow) || has_gloo_sizes(reverse)) {
-        labels.own = NAMES[GLOO];
+        labels.own = NAMES[FT_LABEL_GLOO];
         labels.evidence = "sizes";
     }
     return labels;

@@ -92,7 +92,12 @@ static ft_status add_samples(ft_meter *m, ft_packet *datagram, ft_error *err) {
         ft_decode(&sample.frame, &p);
         if (p.fate == FT_FATE_FLOW) FT_TRY(find_flow(m, &p, &flow, err));
         m->tally.samples_unused += !flow;
+        const uint64_t used = m->tally.samples;
         if (flow && !ft_account_sample(m, flow, &p, &sample)) return ft_out_of_memory(err);
+        if (m->observer.see && m->tally.samples > used &&
+            !m->observer.see(m->observer.context,
+                             &(ft_observation){&sample.frame, &p, flow, .sampling_rate = sample.rate}))
+            return ft_out_of_memory(err);
     }
     m->tally.samples_unused += sflow.unreadable;
     return FT_OK;
@@ -143,6 +148,16 @@ static void count_record(ft_meter *m, const ft_record *record, const ft_packet *
     if (p->fate == FT_FATE_UNKNOWN_LINK || p->fate == FT_FATE_UNKNOWN_ETHERTYPE) count_unknown(&m->tally, p);
 }
 
+/* `losses` holds the tally's from before the packet, and is brought up to date. */
+static bool observe(const ft_meter *m, const ft_record *record, const ft_packet *p, ft_losses *losses) {
+    const ft_observation seen = {
+        record, p, p->fate == FT_FATE_FLOW ? ft_flow_find(&m->table, &p->key, ft_flow_hash(&p->key)) : NULL,
+        .repeated = m->tally.losses.repeated.packets > losses->repeated.packets,
+        .late = m->tally.losses.late.packets > losses->late.packets};
+    *losses = m->tally.losses;
+    return m->observer.see(m->observer.context, &seen);
+}
+
 /* Each pass starts the memory reads that the next will need, for the whole batch at once. */
 ft_status ft_meter_add(ft_meter *m, const ft_record *batch, size_t count, ft_error *err) {
     ft_packet packets[FT_BATCH];
@@ -151,8 +166,11 @@ ft_status ft_meter_add(ft_meter *m, const ft_record *batch, size_t count, ft_err
     for (size_t i = 0; i < count; i++) ft_flow_prefetch(&m->table, hashes[i] = ft_flow_hash(&packets[i].key));
     for (size_t i = 0; i < count; i++) likely[i] = ft_flow_guess(&m->table, hashes[i]);
     for (size_t i = 0; i < count && m->table.count; i++) ft_transfer_prefetch(m->trace, &m->table.flows[likely[i]]);
+    const bool observed = m->observer.see;
+    ft_losses losses = m->tally.losses;
     for (size_t i = 0; i < count; i++) {
         FT_TRY(add_packet(m, &packets[i], likely[i], err));
+        if (observed && !observe(m, &batch[i], &packets[i], &losses)) return ft_out_of_memory(err);
         count_record(m, &batch[i], &packets[i]);
     }
     return FT_OK;

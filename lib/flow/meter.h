@@ -7,6 +7,7 @@
 #include "flow/hosts.h"
 #include "flow/label.h"
 #include "flow/mirrors.h"
+#include "flow/observer.h"
 #include "flow/recent.h"
 #include "flow/table.h"
 
@@ -16,6 +17,7 @@ typedef struct {
     uint32_t mtu;      /* or 0, to infer it */
     uint32_t flow_ids; /* the next that is free */
     bool use_dpi;
+    ft_observer observer; /* may be set at any time */
     ft_tally tally;
     ft_flow_table table;
     ft_labeller labeller;

@@ -3,6 +3,7 @@
 #define FT_LOAD_INPUT_H
 
 #include "base/remarks.h"
+#include "facts/gatherer.h"
 #include "flow/meter.h"
 #include "trace/volume.h"
 
@@ -21,6 +22,8 @@ struct ft_input {
     ft_meter *meter;     /* its flows' hosts and numbers are those from before the trace was finished */
     ft_volume *declared; /* the flows of tables and .ftap files */
     size_t declared_count;
+    ft_gatherer *gatherer; /* both are NULL unless facts are kept */
+    ft_facts *facts;
     ft_remarks damage, notes;
 
     uint64_t captures, tables, traces; /* how many were read */

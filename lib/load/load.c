@@ -90,6 +90,12 @@ static ft_status prepare(ft_loader *l, ft_error *err) {
     input->hosts.trace = input->trace = ft_trace_new();
     input->meter = input->trace ? ft_meter_new(&input->hosts, o->mtu, o->label_flows) : NULL;
     if (!input->meter) return ft_out_of_memory(err);
+    if (o->keep_facts) {
+        input->gatherer = ft_gatherer_new();
+        input->facts = ft_facts_new(&input->hosts);
+        if (!input->gatherer || !input->facts) return ft_out_of_memory(err);
+        input->meter->observer = ft_gatherer_observer(input->gatherer);
+    }
     l->tables = (ft_tables){.hosts = &input->hosts,
                             .notes = &input->notes,
                             .flow_ids = &input->meter->flow_ids,
@@ -128,6 +134,7 @@ static ft_status load(ft_loader *l, const char *const *paths, size_t path_count,
     if (input->taps > 1 && !l->clocks_compared && !l->options.keep_clocks)
         ft_remark(&input->notes, "captures overlap in time, and their clocks were not compared");
     ft_meter_finish(input->meter);
+    if (input->facts && !ft_gatherer_hand_over(input->gatherer, input->facts)) return ft_out_of_memory(err);
     return ft_trace_finish(input->trace, err);
 }
 

@@ -1,0 +1,43 @@
+#include "audit/trouble.h"
+
+/* A switch's pause frames do not say whose traffic they stop, so they go to the heaviest job of the time. */
+static const ft_audit_job *victim_of(const ft_inquiry *q, const ft_pauser *pauser, double time_s) {
+    if (pauser->host != FT_NONE) return ft_audit_job_at(q, pauser->host, time_s);
+    FT_EACH (job, q->jobs)
+        if (job->start_s <= time_s && time_s <= job->end_s) return job;
+    return NULL;
+}
+
+static const char *priorities_of(ft_inquiry *q, const ft_pauser *pauser) {
+    unsigned paused = 0;
+    FT_EACH (row, pauser->signs) paused |= row->signs->priorities;
+    if (paused == UINT8_MAX) return "the whole link";
+    const char *list = paused & (paused - 1) ? "priorities" : "priority", *between = " ";
+    for (; paused; paused &= paused - 1, between = ", ")
+        list = ft_arena_print(q->scratch, "%s%s%d", list, between, __builtin_ctz(paused));
+    return list;
+}
+
+void ft_check_pfc_storm(ft_inquiry *q, const ft_audit_job *job) {
+    if (!q->pausers.count)
+        ft_cannot_tell(q, NULL, "no pause frame was seen, but ports consume them and few mirrors copy them");
+    FT_EACH (pauser, q->pausers) {
+        const ft_incidents storms = ft_storms_of(q, pauser);
+        if (!storms.count) continue;
+        job = victim_of(q, pauser, storms.at[0].start_s);
+        ft_finding *f = ft_find(q, job, pauser->name, FT_SEVERITY_HIGH);
+        double paused_s = 0;
+        f->packets = 0;
+        FT_EACH (storm, storms) paused_s += storm->end_s - storm->start_s, f->packets += storm->packets;
+        if (pauser->host != FT_NONE) ft_name_hosts(q, f, &pauser->host, 1);
+        f->start_s = storms.at[0].start_s;
+        f->end_s = storms.at[storms.count - 1].end_s;
+        f->title = FT_SAY(q, "%s sent a storm of pause frames", pauser->name);
+        f->evidence =
+            FT_SAY(q, "%s held %s for %s, in %s", ft_counted(q, f->packets, "frame"), priorities_of(q, pauser),
+                   ft_show_seconds(paused_s).text, ft_counted(q, (double)storms.count, "storm"));
+        f->remedy = "Turn on the PFC watchdog of the switch port and the storm prevention of the NIC, then look for "
+                    "what stalls that receiver: its firmware, its PCIe link or its memory.";
+        ft_charge(q, job, storms, f);
+    }
+}

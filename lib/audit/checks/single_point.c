@@ -1,0 +1,94 @@
+/* Hosts that all of a group's gradients pass through. */
+#include "audit/inquiry.h"
+
+#include "trace/trace.h"
+
+typedef struct {
+    uint32_t host, peers;
+    uint32_t opens; /* links on which it sends before it receives */
+    double bytes;   /* sent */
+} member;
+
+typedef FT_LIST(member) members;
+
+static double first_data_s(const ft_inquiry *q, const ft_audit_link *link, const ft_step *step) {
+    const ft_numbers sent = link ? ft_sent_between(q, link, step->start_s + 1e-9, step->end_s) : (ft_numbers){0};
+    FT_EACH (transfer, sent)
+        if (ft_is_data(q, *transfer)) return ft_stretch_of(q, *transfer).start_s;
+    return INFINITY;
+}
+
+/* Only links with a fair part of the group's bytes count, which leaves out broadcasts of buffers. */
+static members members_of(ft_inquiry *q, const ft_audit_job *job, const ft_group *group, bool *inside) {
+    const ft_step whole = {job->start_s, .end_s = job->end_s},
+                  *step = job->steps.count ? &job->steps.at[job->job->typical_step] : &whole;
+    members all = {0};
+    for (size_t i = 0; i < group->host_count; i++) {
+        const uint32_t host = ft_trace_find_host(q->trace, group->hosts[i]);
+        if (host != FT_NONE) FT_PUSH(q->scratch, all, (member){.host = host});
+    }
+    FT_EACH (m, all) inside[m->host] = true;
+    FT_EACH (m, all)
+        FT_EACH (link, q->hosts[m->host].out) {
+            const double bytes = inside[(*link)->dst] ? ft_bytes_between(q, *link, step->start_s, step->end_s) : 0;
+            if (bytes == 0 || bytes < 0.1 * group->step_bytes / (double)job->inner.count) continue;
+            const ft_audit_link *back = ft_audit_link_of(q, (*link)->dst, m->host);
+            m->peers++;
+            m->opens += first_data_s(q, *link, step) < first_data_s(q, back, step);
+            m->bytes += bytes;
+        }
+    FT_EACH (m, all) inside[m->host] = false;
+    return all;
+}
+
+/* The servers come first, and each is joined to every worker. */
+static void add_servers(ft_inquiry *q, members all, ft_numbers *servers) {
+    for (size_t i = 0; all.count && i + all.at[0].peers < all.count; i++) FT_PUSH(q->scratch, *servers, all.at[i].host);
+}
+
+/* A single tree's root hears from all its neighbours before it sends. NCCL's two trees give every host two parents and
+ * two children between them, except the two roots, which send half as much. */
+static void add_roots(ft_inquiry *q, members all, ft_numbers *roots) {
+    double *bytes = FT_NEW(q->scratch, double, all.count);
+    size_t ends = 0;
+    for (size_t i = 0; i < all.count; i++) bytes[i] = all.at[i].bytes, ends += all.at[i].peers;
+    const double usual = ft_median(bytes, all.count);
+    const bool single = ends == 2 * (all.count - 1);
+    ft_numbers found = {0};
+    FT_EACH (m, all)
+        if (single ? m->opens == 0 : m->bytes < 0.875 * usual) FT_PUSH(q->scratch, found, m->host);
+    if (found.count > 2) return;
+    FT_EACH (host, found) FT_PUSH(q->scratch, *roots, *host);
+}
+
+void ft_check_single_point(ft_inquiry *q, const ft_audit_job *job) {
+    bool *inside = FT_NEW(q->scratch, bool, ft_trace_host_count(q->trace));
+    ft_numbers servers = {0}, roots = {0};
+    const ft_group *group;
+    size_t groups = 0, trees = 0;
+    for (; (group = ft_job_group(job->job, groups)); groups++) {
+        const size_t known = roots.count;
+        if (group->partial) ft_cannot_tell(q, job, "the capture shows only a part of a group");
+        if (group->topology == FT_TOPOLOGY_STAR) add_servers(q, members_of(q, job, group, inside), &servers);
+        if (group->topology != FT_TOPOLOGY_TREE || group->partial) continue;
+        add_roots(q, members_of(q, job, group, inside), &roots);
+        trees += roots.count > known;
+        if (roots.count == known) ft_cannot_tell(q, job, "the traffic shows a tree, but not its root");
+    }
+    if (groups == 0) ft_cannot_tell(q, job, "the job's topology is unknown");
+    const ft_numbers hosts = servers.count ? servers : roots;
+    if (!hosts.count) return;
+    ft_finding *f = ft_find(q, job, NULL, servers.count ? FT_SEVERITY_MEDIUM : FT_SEVERITY_LOW);
+    ft_name_hosts(q, f, hosts.at, hosts.count);
+    f->title = FT_SAY(q, "Job %u depends on %s", job->number,
+                      ft_counted(q, (double)hosts.count, servers.count ? "parameter server" : "tree root"));
+    if (servers.count) {
+        f->evidence = "every worker sends its gradients there, and takes the weights from there";
+        f->remedy = "Whoever stops a server stops the job, and whoever holds one holds its weights. Replicate and "
+                    "harden the servers, or move to all-reduce.";
+    } else {
+        f->evidence = FT_SAY(q, "in %s, the sum of all gradients forms there, and the others take it on trust",
+                             ft_counted(q, (double)trees, "group"));
+        f->remedy = "Place the roots on the most reliable and best guarded hosts, or set NCCL_ALGO=Ring.";
+    }
+}

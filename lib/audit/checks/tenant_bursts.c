@@ -1,0 +1,137 @@
+/* Traffic of others that comes when a job's collectives do, far more often than chance would have it. */
+#include "audit/trouble.h"
+
+static const double LEAST_BYTES = 0.05; /* of a host's step: less cannot compete with it */
+static const double LEAST_EXCESS = 0.5, SIGNIFICANCE = 1e-3, LEAST_FOLLOWING = 3.5 /* deviations */;
+enum { FEWEST_STEPS = 6 };
+
+typedef struct {
+    double *before_s; /* the job's busy time before each of its busy stretches */
+    double duty;      /* the share of its steps' time that is busy */
+    const ft_audit_job *job;
+} rhythm;
+
+/* What a tenant sent in one of the job's steps. */
+typedef struct {
+    double bytes, aligned;
+    double moment; /* bytes x time, for their centre */
+} visit;
+
+static double busy_until(const rhythm *r, double time_s) {
+    const ft_stretches busy = r->job->busy;
+    const size_t at = FT_FIRST_AT_LEAST(busy.at, busy.count, end_s, time_s);
+    return r->before_s[at] + (at < busy.count ? fmax(0, time_s - busy.at[at].start_s) : 0);
+}
+
+static rhythm rhythm_of(ft_inquiry *q, const ft_audit_job *job) {
+    rhythm r = {FT_NEW(q->scratch, double, job->busy.count + 1), 0, job};
+    for (size_t i = 0; i < job->busy.count; i++)
+        r.before_s[i + 1] = r.before_s[i] + job->busy.at[i].end_s - job->busy.at[i].start_s;
+    double total_s = 0;
+    FT_EACH (step, job->steps) {
+        r.duty += busy_until(&r, step->end_s) - busy_until(&r, step->start_s);
+        total_s += step->end_s - step->start_s;
+    }
+    r.duty = fmax(0.01, r.duty / total_s);
+    return r;
+}
+
+static void add_stretch(const rhythm *r, ft_stretch s, visit *visits) {
+    const ft_audit_job *job = r->job;
+    s.end_s = fmax(s.end_s, s.start_s + 1e-6);
+    const double rate = s.bytes / (s.end_s - s.start_s);
+    for (size_t i = FT_FIRST_AT_LEAST(job->steps.at, job->steps.count, end_s, s.start_s);
+         i < job->steps.count && job->steps.at[i].start_s < s.end_s; i++) {
+        const double from_s = fmax(s.start_s, job->steps.at[i].start_s), to_s = fmin(s.end_s, job->steps.at[i].end_s);
+        visits[i].bytes += rate * (to_s - from_s);
+        visits[i].aligned += rate * (busy_until(r, to_s) - busy_until(r, from_s));
+        visits[i].moment += rate * (to_s - from_s) * (from_s + to_s) / 2;
+    }
+}
+
+/* Two jobs of one shape that start together line up for a while by chance. One that follows the other shares its
+ * accidents too: this is the correlation of their intervals, in deviations. */
+static double following_of(const ft_audit_job *job, const visit *visits) {
+    double n = 0, x = 0, y = 0, xx = 0, xy = 0, yy = 0;
+    for (size_t i = 2; i < job->steps.count; i++) {
+        if (visits[i].bytes == 0 || !ft_near(visits[i].bytes, visits[i - 1].bytes, 0.001)) continue;
+        const double own = job->steps.at[i].end_s - job->steps.at[i - 1].end_s - job->job->period_s.value;
+        const double other =
+            visits[i].moment / visits[i].bytes - visits[i - 1].moment / visits[i - 1].bytes - job->job->period_s.value;
+        n++, x += own, y += other, xx += own * own, xy += own * other, yy += other * other;
+    }
+    const double spread = (n * xx - x * x) * (n * yy - y * y);
+    return spread > 0 ? (n * xy - x * y) / sqrt(spread) * sqrt(n) : 0;
+}
+
+/* `host` is the tenant's only one, or the first of `other`. */
+static void judge(ft_inquiry *q, const rhythm *r, const visit *visits, uint32_t host, const ft_audit_job *other,
+                  double tenants) {
+    const ft_audit_job *job = r->job;
+    ft_incidents met = {0};
+    double share = 0, bytes = 0;
+    for (size_t i = 0; i < job->steps.count; i++) {
+        if (visits[i].bytes < LEAST_BYTES * job->host_step_bytes) continue;
+        const double centre_s = visits[i].moment / visits[i].bytes;
+        FT_PUSH(q->scratch, met, (ft_incident){centre_s, centre_s, .packets = visits[i].aligned});
+        share += visits[i].aligned / visits[i].bytes;
+        bytes += visits[i].bytes;
+    }
+    if (met.count < FEWEST_STEPS) return;
+    const double steps = (double)met.count, needed = log(tenants / SIGNIFICANCE);
+    share = fmin(1, share / steps);
+    if (share < r->duty + LEAST_EXCESS * (1 - r->duty) && r->duty < 0.95) return;
+    if (r->duty >= 0.95 || steps * ft_divergence(share, r->duty) < needed) {
+        ft_cannot_tell(q, job, "collectives fill %.0f%% of a step, so others' bursts may meet them by chance",
+                       100 * r->duty);
+        return;
+    }
+    if (other && following_of(job, visits) < LEAST_FOLLOWING) return;
+    const char *name = ft_audit_name(q, host);
+    ft_finding *f = ft_find(q, job, FT_SAY(q, "%s>job@%s", name, ft_audit_name(q, job->hosts.at[0])), FT_SEVERITY_LOW);
+    ft_name_hosts(q, f, other ? other->hosts.at : &host, other ? other->hosts.count : 1);
+    f->start_s = met.at[0].start_s;
+    f->end_s = met.at[met.count - 1].end_s;
+    f->bytes = bytes;
+    f->title = FT_SAY(q, "Bursts from %s line up with job %u's collectives",
+                      other ? FT_SAY(q, "job %u", other->number) : name, job->number);
+    f->evidence = FT_SAY(q, "in %s, %.0f%% of its %s came during collectives, which fill %.0f%% of the time",
+                         ft_counted(q, steps, "step"), 100 * share, ft_show_bytes(bytes).text, 100 * r->duty);
+    f->remedy =
+        "A sender that keeps the job's time can see it, and may be probing or slowing it. Give the job a queue or "
+        "paths of its own, and limit the sender's rate.";
+    ft_charge(q, job, met, f);
+}
+
+static bool is_tenant(const ft_inquiry *q, const ft_audit_job *job, uint32_t host) {
+    double bytes = 0;
+    FT_EACH (link, q->hosts[host].out) bytes += (*link)->bytes;
+    return !q->hosts[host].jobs.count && !q->hosts[host].expected &&
+           bytes >= FEWEST_STEPS * LEAST_BYTES * job->host_step_bytes;
+}
+
+/* What goes to the job's own hosts is left out: a data loader keeps its time too. */
+void ft_check_tenant_bursts(ft_inquiry *q, const ft_audit_job *job) {
+    const rhythm r = rhythm_of(q, job);
+    ft_numbers hosts = {0};
+    for (uint32_t host = 0; host < ft_trace_host_count(q->trace); host++)
+        if (is_tenant(q, job, host)) FT_PUSH(q->scratch, hosts, host);
+    const double tenants = (double)(hosts.count + q->jobs.count - 1);
+    const void *mark = q->scratch->last;
+    FT_EACH (host, hosts) {
+        visit *visits = FT_NEW(q->scratch, visit, job->steps.count);
+        FT_EACH (link, q->hosts[*host].out) {
+            if (ft_audit_place(job, (*link)->dst) != FT_NONE) continue;
+            FT_EACH (transfer, (*link)->sent) add_stretch(&r, ft_stretch_of(q, *transfer), visits);
+        }
+        judge(q, &r, visits, *host, NULL, tenants);
+        ft_arena_release(q->scratch, mark);
+    }
+    FT_EACH (other, q->jobs) {
+        if (other == job || !other->hosts.count) continue;
+        visit *visits = FT_NEW(q->scratch, visit, job->steps.count);
+        FT_EACH (stretch, other->busy) add_stretch(&r, *stretch, visits);
+        judge(q, &r, visits, other->hosts.at[0], other, tenants);
+        ft_arena_release(q->scratch, mark);
+    }
+}

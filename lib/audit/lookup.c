@@ -1,0 +1,87 @@
+/* Questions that checks ask of the index. */
+#include "audit/inquiry.h"
+
+const char *ft_audit_name(ft_inquiry *q, uint32_t host) {
+    if (!q->hosts[host].name) q->hosts[host].name = FT_SAY(q, "%s", ft_trace_host_name(q->trace, host));
+    return q->hosts[host].name;
+}
+
+const char *ft_audit_address(ft_inquiry *q, ft_family family, const uint8_t address[16]) {
+    const ft_address_text shown = ft_show_address(family, address);
+    const ft_hosts *names = q->facts->names;
+    return ft_arena_print(q->scratch, "%s", names ? ft_hosts_name_of(names, shown.text) : shown.text);
+}
+
+const ft_audit_link *ft_audit_link_of(const ft_inquiry *q, uint32_t src, uint32_t dst) {
+    const uint32_t at = ft_map_get(&q->links_by_hosts, ft_pair_key(src, dst));
+    return at == FT_NONE ? NULL : &q->links.at[at];
+}
+
+uint32_t ft_audit_place(const ft_audit_job *job, uint32_t host) {
+    for (size_t low = 0, high = job->hosts.count; low < high;) {
+        const size_t middle = (low + high) / 2;
+        if (job->hosts.at[middle] == host) return (uint32_t)middle;
+        if (job->hosts.at[middle] < host)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return FT_NONE;
+}
+
+static double distance_s(const ft_audit_job *job, double time_s) {
+    return time_s < job->start_s ? job->start_s - time_s : time_s > job->end_s ? time_s - job->end_s : 0;
+}
+
+const ft_audit_job *ft_audit_job_at(const ft_inquiry *q, uint32_t host, double time_s) {
+    const ft_audit_job *nearest = NULL;
+    FT_EACH (job, q->hosts[host].jobs)
+        if (!nearest || distance_s(*job, time_s) < distance_s(nearest, time_s)) nearest = *job;
+    return nearest;
+}
+
+/* A step ends with its last byte, and the analysis may have rounded that time otherwise. */
+uint32_t ft_audit_step_at(const ft_audit_job *job, double time_s) {
+    const size_t at = FT_FIRST_AT_LEAST(job->steps.at, job->steps.count, end_s, time_s - 1e-10);
+    return at < job->steps.count && job->steps.at[at].start_s <= time_s ? (uint32_t)at : FT_NONE;
+}
+
+static size_t count_before(const ft_inquiry *q, ft_numbers sent, double time_s) {
+    size_t low = 0;
+    while (low < sent.count) {
+        const size_t middle = (low + sent.count) / 2;
+        if (ft_stretch_of(q, sent.at[middle]).start_s < time_s)
+            low = middle + 1;
+        else
+            sent.count = middle;
+    }
+    return low;
+}
+
+ft_numbers ft_sent_between(const ft_inquiry *q, const ft_audit_link *link, double from_s, double to_s) {
+    const size_t first = count_before(q, link->sent, from_s), end = count_before(q, link->sent, to_s + 1e-10);
+    return (ft_numbers){link->sent.at + first, end > first ? end - first : 0};
+}
+
+double ft_bytes_between(const ft_inquiry *q, const ft_audit_link *link, double from_s, double to_s) {
+    ft_numbers sent = ft_sent_between(q, link, from_s, to_s);
+    for (; sent.at > link->sent.at && ft_stretch_of(q, sent.at[-1]).end_s > from_s; sent.at--) sent.count++;
+    double bytes = 0;
+    FT_EACH (transfer, sent) {
+        const ft_stretch s = ft_stretch_of(q, *transfer);
+        const double length_s = s.end_s - s.start_s;
+        if (ft_is_data(q, *transfer))
+            bytes += length_s > 0 ? s.bytes * ft_overlap(s.start_s, s.end_s, from_s, to_s) / length_s : s.bytes;
+    }
+    return bytes;
+}
+
+void ft_stretches_add(ft_stretches *list, ft_stretch more, double gap_s, ft_arena *arena) {
+    ft_stretch *last = list->count ? &list->at[list->count - 1] : NULL;
+    if (!last || more.start_s - last->end_s > gap_s) {
+        FT_PUSH(arena, *list, more);
+        return;
+    }
+    if (more.end_s > last->end_s) last->end_s = more.end_s;
+    last->bytes += more.bytes;
+}

@@ -1,0 +1,189 @@
+#include "facts/gatherer.h"
+
+#include "base/array.h"
+#include "base/random.h"
+#include "facts/clues.h"
+#include "facts/retries.h"
+
+#include <stdlib.h>
+
+static const int64_t FORGET_AFTER_NS = 600000000000;
+
+/* A flow, and what it has carried since the last hand-over. */
+typedef struct {
+    ft_flow_key key;
+    ft_usage usage;
+    ft_clues clues;
+    uint16_t ip_id; /* of its latest packet that was in order */
+} followed;
+
+struct ft_gatherer {
+    followed *flows;
+    size_t count, capacity;
+    ft_map by_key;
+    ft_facts *fresh;
+    int64_t now_ns;
+    ft_retries retries;
+};
+
+ft_gatherer *ft_gatherer_new(void) {
+    ft_gatherer *g = calloc(1, sizeof *g);
+    if (g && (g->fresh = ft_facts_new(NULL))) return g;
+    free(g);
+    return NULL;
+}
+
+void ft_gatherer_free(ft_gatherer *g) {
+    if (!g) return;
+    free(g->flows);
+    ft_map_clear(&g->by_key);
+    ft_facts_free(g->fresh);
+    free(g);
+}
+
+static uint64_t hash_of(const ft_flow_key *key) {
+    uint64_t w[5];
+    memcpy(w, key, sizeof w);
+    return ft_mix(ft_mix(w[0] + ft_mix(w[1] + 1)) + w[2] + ft_mix(w[3] + 2)) + ft_mix(w[4]);
+}
+
+static ft_ends ends_of(const ft_flow_key *key, bool backwards) {
+    ft_ends ends = {.family = key->family};
+    memcpy(ends.src, backwards ? key->dst : key->src, sizeof ends.src);
+    memcpy(ends.dst, backwards ? key->src : key->dst, sizeof ends.dst);
+    return ends;
+}
+
+static ft_clues clues_of_reverse(const ft_gatherer *g, const ft_flow_key *key) {
+    ft_flow_key reverse = *key;
+    memcpy(reverse.src, key->dst, sizeof reverse.src);
+    memcpy(reverse.dst, key->src, sizeof reverse.dst);
+    reverse.channel = key->channel << 16 | key->channel >> 16;
+    const uint32_t at = key->protocol == FT_PROTOCOL_TCP ? ft_map_get(&g->by_key, hash_of(&reverse)) : FT_NONE;
+    return at == FT_NONE ? (ft_clues){0} : g->flows[at].clues;
+}
+
+static bool settle(ft_gatherer *g, followed *flow) {
+    if (flow->usage.packets == 0) return true;
+    const ft_clues other = clues_of_reverse(g, &flow->key);
+    ft_clues_weigh(&flow->key, &flow->clues, &other, &flow->usage);
+    const bool added = ft_facts_add_usage(g->fresh, &flow->usage);
+    flow->usage.packets = flow->usage.payload_bytes = 0;
+    return added;
+}
+
+/* Settles every flow, and goes on following those that have sent since `since_ns`. */
+static bool sweep(ft_gatherer *g, int64_t since_ns) {
+    const size_t count = g->count;
+    for (size_t i = 0; i < count; i++)
+        if (!settle(g, &g->flows[i])) return false;
+    g->count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (g->flows[i].usage.last_ns >= since_ns) g->flows[g->count++] = g->flows[i];
+    if (g->count == count) return true;
+    ft_map_clear(&g->by_key);
+    for (uint32_t i = 0; i < g->count; i++)
+        if (ft_map_intern(&g->by_key, hash_of(&g->flows[i].key), i) == FT_NONE) return false;
+    return true;
+}
+
+static followed *follow(ft_gatherer *g, const ft_observation *seen) {
+    const ft_packet *p = seen->packet;
+    const uint64_t hash = hash_of(&p->key);
+    const uint32_t at = ft_map_get(&g->by_key, hash);
+    if (at != FT_NONE) return &g->flows[at];
+    if ((g->count == FT_MAX_FLOWS && !sweep(g, INT64_MAX)) || !FT_RESERVE(g->flows, g->capacity, g->count + 1) ||
+        ft_map_intern(&g->by_key, hash, (uint32_t)g->count) == FT_NONE)
+        return NULL;
+    followed *flow = &g->flows[g->count++];
+    *flow = (followed){p->key, .usage = {ends_of(&p->key, false), .last_ns = p->time_ns}};
+    const uint8_t *mac = ft_decode_sender(seen->record);
+    if (mac) memcpy(flow->usage.mac, mac, FT_MAC_BYTES);
+    return flow;
+}
+
+static void add_packets(ft_usage *usage, const ft_packet *p, uint64_t count) {
+    if (usage->packets == 0 || p->time_ns < usage->first_ns) usage->first_ns = p->time_ns;
+    if (usage->packets == 0 || p->time_ns > usage->last_ns) usage->last_ns = p->time_ns;
+    usage->packets += count;
+    usage->payload_bytes += count * p->payload_bytes;
+}
+
+static bool note_usage(ft_gatherer *g, followed *flow, const ft_observation *seen) {
+    const ft_packet *p = seen->packet;
+    const unsigned class = !p->ip               ? FT_NO_DSCP << 2
+                           : p->ip[0] >> 4 == 4 ? p->ip[1]
+                                                : (p->ip[0] << 4 | p->ip[1] >> 4) & 0xFF;
+    ft_usage *usage = &flow->usage;
+    if (usage->dscp != class >> 2 && !settle(g, flow)) return false;
+    if (usage->packets == 0) usage->telemetry = FT_TELEMETRY_NONE;
+    usage->dscp = (uint8_t)(class >> 2);
+    usage->ecn_capable |= (class & 3) != 0;
+    usage->sampled = seen->sampling_rate;
+    if (p->telemetry) usage->telemetry = p->telemetry;
+    if (flow->clues.looked < UINT8_MAX && ft_has_int_shim(p)) usage->telemetry = FT_TELEMETRY_INT;
+    ft_clues_add(&flow->clues, seen);
+    add_packets(usage, p, seen->sampling_rate ? seen->sampling_rate : 1);
+    return true;
+}
+
+static bool note_sign(ft_gatherer *g, const ft_packet *p, bool backwards, ft_sign sign) {
+    ft_signs signs = {ends_of(&p->key, backwards), .first_ns = p->time_ns, .last_ns = p->time_ns};
+    signs.count[sign] = 1;
+    return ft_facts_add_signs(g->fresh, &signs);
+}
+
+/* A segment that fills a gap was lost before the tap, and not just overtaken, if IP numbered it after those ahead. */
+static bool is_retry(followed *flow, const ft_observation *seen) {
+    const ft_packet *p = seen->packet;
+    if (ft_is_encrypted(p->key.protocol)) return false;
+    if (seen->late) return p->header_bytes && p->ip_id && (int16_t)(p->ip_id - flow->ip_id) > 0;
+    flow->ip_id = p->ip_id;
+    return seen->repeated;
+}
+
+static bool note_signs(ft_gatherer *g, followed *flow, const ft_observation *seen) {
+    const ft_packet *p = seen->packet;
+    bool ok = true;
+    if (p->is & FT_IS_CONGESTED) ok &= note_sign(g, p, false, FT_SIGN_MARKS);
+    if (p->rdma_op == FT_RDMA_NAK) ok &= note_sign(g, p, true, FT_SIGN_NAKS);
+    if (p->rdma_op == FT_RDMA_NOT_READY) ok &= note_sign(g, p, true, FT_SIGN_NOT_READY);
+    if (is_retry(flow, seen)) {
+        ok &= note_sign(g, p, false, FT_SIGN_RETRIES);
+        if (seen->repeated && ft_retries_repeat(&g->retries, p)) ok &= note_sign(g, p, false, FT_SIGN_UNANSWERED);
+    }
+    for (uint32_t flows = ft_retries_answer(&g->retries, p); flows; flows--)
+        ok &= note_sign(g, p, true, FT_SIGN_RECOVERED);
+    return ok;
+}
+
+static bool note_pause(ft_gatherer *g, const ft_packet *p) {
+    ft_signs signs = {ends_of(&p->key, false), ft_paused_priorities(p), .first_ns = p->time_ns, .last_ns = p->time_ns};
+    signs.count[signs.priorities ? FT_SIGN_PAUSES : FT_SIGN_RESUMES] = 1;
+    return ft_facts_add_signs(g->fresh, &signs);
+}
+
+static bool note_sflow(ft_gatherer *g, const ft_packet *p) {
+    ft_usage usage = {ends_of(&p->key, false), FT_GUARD_NONE, FT_CONTENT_SFLOW, FT_PROOF_HEADERS, .dscp = FT_NO_DSCP};
+    add_packets(&usage, p, 1);
+    return ft_facts_add_usage(g->fresh, &usage);
+}
+
+static bool see(void *gatherer, const ft_observation *seen) {
+    ft_gatherer *g = gatherer;
+    const ft_packet *p = seen->packet;
+    g->now_ns = p->time_ns;
+    if (p->fate == FT_FATE_PFC || p->fate == FT_FATE_PAUSE) return note_pause(g, p);
+    if (p->fate == FT_FATE_SFLOW) return note_sflow(g, p);
+    if (!seen->flow) return true;
+    if (p->rdma_op == FT_RDMA_CNP) return seen->sampling_rate || note_sign(g, p, true, FT_SIGN_CNPS);
+    followed *flow = follow(g, seen);
+    return flow && note_usage(g, flow, seen) && (seen->sampling_rate || note_signs(g, flow, seen));
+}
+
+ft_observer ft_gatherer_observer(ft_gatherer *g) { return (ft_observer){see, g}; }
+
+bool ft_gatherer_hand_over(ft_gatherer *g, ft_facts *facts) {
+    return sweep(g, g->now_ns - FORGET_AFTER_NS) && ft_facts_merge(facts, g->fresh) &&
+           ft_facts_forget(g->fresh, INT64_MAX);
+}

@@ -1,0 +1,57 @@
+#include "facts/retries.h"
+
+#include "base/random.h"
+#include "decode/cursor.h"
+
+/* Even with one packet in 20 lost, only one in 160,000 is lost on its first sending and on three more. */
+enum { TOO_MANY_TRIES = 3 };
+
+/* RDMA's answers do not name the queue pair that they answer, so one counts if its number is near enough. */
+static const uint32_t RDMA_REACH = 1U << 12 << 8;
+
+static uint64_t link_of(const uint8_t *src, const uint8_t *dst) {
+    return ft_mix(ft_mix(ft_mix(ft_mix(ft_be64(src)) + ft_be64(src + 8)) + ft_be64(dst)) + ft_be64(dst + 8));
+}
+
+bool ft_retries_repeat(ft_retries *r, const ft_packet *p) {
+    const bool tcp = p->key.protocol == FT_PROTOCOL_TCP;
+    if (p->is & FT_IS_UNRELIABLE || p->key.read_responses) return false;
+    const uint64_t link = link_of(p->key.src, p->key.dst);
+    const uint32_t number = tcp ? p->sequence : p->sequence << 8;
+    ft_retry *places = r->at[link % FT_RETRY_PAIRS], *weakest = places;
+    for (ft_retry *retry = places; retry < places + FT_RETRIES_EACH_PAIR; retry++) {
+        if (retry->tries < weakest->tries) weakest = retry;
+        if (!retry->tries || retry->link != link || retry->channel != p->key.channel) continue;
+        const bool further = (int32_t)(number - retry->latest) > 0;
+        retry->latest = number;
+        if (further) return false;
+        if (number == retry->first) return ++retry->tries >= TOO_MANY_TRIES;
+        weakest = retry;
+        break;
+    }
+    r->open += !weakest->tries;
+    *weakest = (ft_retry){link, p->key.channel, 1, number, number};
+    return false;
+}
+
+static bool answers(const ft_retry *retry, const ft_packet *p) {
+    if (p->key.protocol != FT_PROTOCOL_TCP) return (p->sequence << 8) - retry->first < RDMA_REACH;
+    return retry->channel == (p->key.channel << 16 | p->key.channel >> 16) &&
+           (p->tcp_flags & FT_TCP_RST || (int32_t)(p->ack - retry->first) > 0);
+}
+
+uint32_t ft_retries_answer(ft_retries *r, const ft_packet *p) {
+    const bool is_answer = p->tcp_flags & (FT_TCP_ACK | FT_TCP_RST) || p->key.read_responses ||
+                           (p->rdma_op >= FT_RDMA_ACK && p->rdma_op != FT_RDMA_CNP);
+    if (!r->open || !is_answer) return 0;
+    const uint64_t link = link_of(p->key.dst, p->key.src);
+    ft_retry *places = r->at[link % FT_RETRY_PAIRS];
+    uint32_t recovered = 0;
+    for (ft_retry *retry = places; retry < places + FT_RETRIES_EACH_PAIR; retry++) {
+        if (!retry->tries || retry->link != link || !answers(retry, p)) continue;
+        recovered += retry->tries >= TOO_MANY_TRIES;
+        retry->tries = 0;
+        r->open--;
+    }
+    return recovered;
+}

@@ -1,0 +1,22 @@
+/* A second reader of the packets that a meter takes, for what a trace leaves out. */
+#ifndef FT_FLOW_OBSERVER_H
+#define FT_FLOW_OBSERVER_H
+
+#include "flow/table.h"
+
+/* A record once the meter has accounted for it, or a packet that sFlow sampled. It lasts for the call. */
+typedef struct {
+    const ft_record *record;
+    const ft_packet *packet; /* of any fate */
+    const ft_flow *flow;     /* NULL unless the fate is FT_FATE_FLOW */
+    uint32_t sampling_rate;  /* 0 unless it is a sample */
+    bool repeated, late;     /* as ft_losses counts them */
+} ft_observation;
+
+/* A zeroed struct is none. `see` gives false when memory runs out. */
+typedef struct {
+    bool (*see)(void *context, const ft_observation *seen);
+    void *context;
+} ft_observer;
+
+#endif
