@@ -27,6 +27,7 @@ class Model:
     heads: Count = 4
     vocab: Count = 1024  # classes, for a convnet or an MLP
     seq: Count = 32  # the side of an image, for a convnet
+    block_s: Seconds | None = None  # stands in for a GPU's time in each block's forward pass
 
     def __post_init__(self) -> None:
         require(self.kind != "gpt" or self.width % self.heads == 0,

@@ -1,5 +1,7 @@
 # mypy: allow-subclassing-any
 """The models, and random data for them. Each is a Sequential of a stem, equal blocks and a head."""
+import time
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -53,6 +55,21 @@ class Residual(nn.Sequential):
         return x + super().forward(x)
 
 
+class Wait(torch.autograd.Function):
+    """Passes a tensor on after a wait, and its gradient back after twice that."""
+
+    @staticmethod
+    def forward(context: torch.autograd.function.FunctionCtx, x: Tensor, seconds: float) -> Tensor:
+        context.seconds = seconds
+        time.sleep(seconds)
+        return x.clone()
+
+    @staticmethod
+    def backward(context: torch.autograd.function.FunctionCtx, gradient: Tensor) -> tuple[Tensor, None]:
+        time.sleep(2 * context.seconds)
+        return gradient, None
+
+
 def build(shape: Model) -> nn.Sequential:
     width, layers = shape.width, range(shape.layers)
     if shape.kind == "gpt":
@@ -65,6 +82,9 @@ def build(shape: Model) -> nn.Sequential:
     else:
         stem, blocks = nn.Linear(width, width), [Residual(nn.Linear(width, width), nn.GELU()) for _ in layers]
         head = nn.Linear(width, shape.vocab)
+    if shape.block_s:
+        for block in blocks:
+            block.register_forward_hook(lambda _block, _inputs, output: Wait.apply(output, shape.block_s))
     return nn.Sequential(stem, *blocks, head)
 
 
