@@ -6,6 +6,7 @@ FOLDER holds recordings named JOB-RATEmbit, with their truth. Each job's fastest
 import argparse
 import collections
 import json
+import math
 import pathlib
 import statistics
 import subprocess
@@ -34,14 +35,12 @@ def main() -> None:
         for rate, (_, measured) in sorted(runs.items(), reverse=True):
             command = [args.fabtap, "defend", capture, "-d", f"pace:rate={rate}Mbit,burst={args.burst}", "--json", "-q"]
             cost = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)["cost"]
-            errors.append(before * (1 + cost["slowdown"]) / measured - 1)
-            step = f"{cost['period_after_s'] / measured - 1:+.1%}" if cost["period_after_s"] else "unknown"
-            print(f"{job:12} {rate:5} Mbit/s  {before:.3f} s to {measured:.3f} s  "
-                  f"error of the slowdown {errors[-1]:+6.1%}, of the step {step}")
+            error = (cost["period_after_s"] or math.inf) / measured - 1
+            print(f"{job:16} {rate:5} Mbit/s  {before:.3f} s to {measured:.3f} s  error {error:+6.1%}")
+            errors.append(abs(error))
     if not errors:
         parser.error(f"{args.folder} holds no job at two rates")
-    sizes = [abs(error) for error in errors]
-    print(f"error of the slowdown: median {statistics.median(sizes):.1%}, worst {max(sizes):.1%}")
+    print(f"error of the step: median {statistics.median(errors):.1%}, worst {max(errors):.1%}")
 
 
 if __name__ == "__main__":
