@@ -17,6 +17,19 @@ static void notice_broadcasts(ft_team *team, const ft_pattern *pattern) {
     team->late_bytes = mean - reduced;
 }
 
+/* The two ways of a pair keep level through Gloo's all-reduce. With the last third of the bytes, one host broadcasts
+ * its whole shard before the other begins. That shows even on a link too slow for the optimizer to leave a pause. */
+static void notice_turns(const ft_graph *graph, ft_team *team) {
+    enum { LEVEL_MARKS = FT_MARKS / 2, PLAY = 2, INTO_THE_SHARD = FT_MARKS * 3 / 4, LAST = FT_MARKS - 1 };
+    const ft_strand *a = team->lead, *b = a->reverse;
+    if (!b || a->error > 0 || b->error > 0 || !ft_is_gloo(graph, a->link)) return;
+    for (size_t i = 0; i < LEVEL_MARKS; i++)
+        if (a->mark_s[i] > b->mark_s[i + PLAY] || b->mark_s[i] > a->mark_s[i + PLAY]) return;
+    if (a->mark_s[LAST] >= b->mark_s[INTO_THE_SHARD] && b->mark_s[LAST] >= a->mark_s[INTO_THE_SHARD]) return;
+    team->late_bytes = (a->bytes + b->bytes) / 6;
+    team->bytes = 2 * team->late_bytes;
+}
+
 static double tied_bytes(const ft_study *study, const ft_crew *crew) {
     const ft_strand *ends = crew->team.hosts.count == 2 ? crew->team.lead : crew->team.second;
     if (!ends) return 0;
@@ -56,6 +69,7 @@ static ft_crew crew_of(const ft_study *study, const ft_graph *graph, const ft_te
         break;
     default:
         if (in_unison) notice_broadcasts(&crew.team, &crew.pattern);
+        if (team->topology == FT_TOPOLOGY_PAIR && crew.team.late_bytes == 0) notice_turns(graph, &crew.team);
         crew.reading =
             ft_read_scheme(graph, &crew.team, &crew.pattern, study->options->dtype, ft_gpus_per_node(study) > 1);
         crew.role = crew.reading.scheme == FT_SCHEME_TENSOR ? FT_ROLE_TENSOR : FT_ROLE_DATA;
@@ -143,6 +157,28 @@ static bool steps_are_too_small(const ft_study *study) {
     return true;
 }
 
+/* Two hosts are all-to-all whatever they do. But where every packet was counted, only routed tokens change in size both
+ * from step to step and from layer to layer. */
+static void notice_routing(ft_study *study) {
+    enum { FEWEST_EXCHANGES = 4 }; /* two layers, forward and backward */
+    const ft_cadence *cadence = &study->found.cadence;
+    ft_crew *crew = study->crews.at;
+    if (study->crews.count != 1 || crew->team.topology != FT_TOPOLOGY_PAIR || ft_link_is_rough(crew->pattern.link) ||
+        cadence->tolerance < 0.001 || cadence->score < 0.7)
+        return;
+    const ft_link *both[] = {crew->team.lead->link, crew->team.lead->reverse->link};
+    ft_pattern step =
+        ft_pattern_of(both[0], (ft_view){both, 2}, (ft_beats){crew->graph->sample.at, 1}, study->arena, study->scratch);
+    if (ft_rhythm_of(&step, study->arena).bursts.count < FEWEST_EXCHANGES ||
+        ft_find_messages(&step, study->scratch).complete > 0.5)
+        return;
+    crew->pattern = step;
+    crew->reading = (ft_reading){0};
+    crew->team.topology = crew->group.topology = FT_TOPOLOGY_ALL_TO_ALL;
+    crew->role = FT_ROLE_EXPERT;
+    ft_settle_roles(study);
+}
+
 void ft_study_crews(ft_study *study) {
     ft_cadence *cadence = &study->found.cadence;
     study->periodic = cadence->steps.count > 0;
@@ -150,7 +186,10 @@ void ft_study_crews(ft_study *study) {
         find_crews(study);
         if (realign(study) || join_halves(study)) find_crews(study);
         study->too_small = steps_are_too_small(study);
-        if (cadence->period_s > 0 && !study->too_small && !varies_too_much(study)) return;
+        if (cadence->period_s > 0 && !study->too_small && !varies_too_much(study)) {
+            notice_routing(study);
+            return;
+        }
     }
     study->periodic = false;
     cadence->steps = (ft_beats){0};

@@ -92,7 +92,11 @@ void ft_study_parallelism(ft_study *study) {
             (ft_support){p->dp > 2 ? 0.95 : 0.8, "all workers push to the same hosts, and then pull from them"};
     } else if (expert) {
         p->strategy = FT_STRATEGY_EXPERT;
-        p->support = (ft_support){0.9, "every host of a group exchanges with every other, all through the step"};
+        p->support =
+            size_of(expert) > 2
+                ? (ft_support){0.9, "every host of a group exchanges with every other, all through the step"}
+                : (ft_support){0.6,
+                               "two hosts swap pieces whose sizes change by layer and by step, as routed tokens do"};
     } else if (data) {
         p->strategy = FT_STRATEGY_DATA;
         describe_reduction(p, data, shard);

@@ -28,8 +28,7 @@ static ft_fit rejected(const char *name, const char *why, double pass_bytes) {
     return (ft_fit){name, {0, why}, exactly(pass_bytes), 0};
 }
 
-/* Gloo's receiver asks for each message with a tiny one of its own. */
-static bool is_gloo(const ft_graph *graph, const ft_link *link) {
+bool ft_is_gloo(const ft_graph *graph, const ft_link *link) {
     double asked = 0, others = 0;
     FT_EACH (step, graph->sample) {
         if (!link->reverse) break;
@@ -74,6 +73,16 @@ static bool may_end_in_broadcasts(const trial *t) {
     return t->several_gpus && !t->reading->split.reductions && pause_s > 0 && rushed >= 0.8 * tail;
 }
 
+/* A model of equal layers has a last bucket that is an exact part of it. But the pause before that bucket is more of
+ * the backward pass, as long for its bytes as the one before. An optimizer's pause has no reason to be. */
+static bool ends_like_a_backward_pass(const trial *t) {
+    ft_bursts bursts = t->reading->rhythm.bursts;
+    if (bursts.count < 3 || t->reading->split.reductions > 1) return false;
+    const ft_burst *last = &bursts.at[bursts.count - 1], *before = last - 1;
+    return fabs(last->position - t->reading->split.gather_from) < 0.01 * last->bytes &&
+           ft_near(last->wait_s / last->bytes, before->wait_s / before->bytes, 0.1);
+}
+
 static ft_fit try_split(const trial *t) {
     const ft_split *split = &t->reading->split;
     double bytes = t->bytes;
@@ -92,6 +101,10 @@ static ft_fit try_split(const trial *t) {
     bool first_bucket = ft_near(first, 1 << 20, 0.01);
     if (t->team->second || first_bucket || !split->reductions || (t->reading->gloo && split->ratio == 1))
         return rejected("ZeRO-1 or ZeRO-2", "no pause cuts the step exactly into reductions and a gather", bytes / 3);
+
+    if (ends_like_a_backward_pass(t))
+        return rejected("ZeRO-1 or ZeRO-2", "the pause before the last burst keeps the pace of the backward pass",
+                        bytes / 3);
 
     /* A reduction of twice the gather's bytes is an all-reduce, or a reduce-scatter of gradients twice as wide. */
     double gather = bytes / (double)(split->reductions * (size_t)split->ratio + 1);
@@ -131,7 +144,6 @@ static ft_estimate forward_bytes(const ft_pattern *pattern, const ft_mirror *m, 
 }
 
 static ft_fit try_two_rings(const trial *t) {
-
     bool twice = t->team->second_bytes > 0.55 * t->team->bytes;
     double gather = t->team->second_bytes, reductions = t->bytes / gather / 2;
     if (reductions >
@@ -278,7 +290,7 @@ ft_reading ft_read_scheme(const ft_graph *graph, const ft_team *team, const ft_p
     FT_EACH (burst, pattern->bursts) quiet_s = fmax(quiet_s, burst->wait_s);
     bool blurred = pattern->link->flags & (FT_TRANSFER_COUNTER | FT_TRANSFER_SAMPLED);
     if (blurred && !team->second && team->late_bytes == 0) return read_blurred(graph, team, pattern, quiet_s);
-    ft_reading r = {.gloo = team->second || is_gloo(graph, team->lead->link)};
+    ft_reading r = {.gloo = team->second || ft_is_gloo(graph, team->lead->link)};
     r.repeats = ft_find_repeats(pattern, quiet_s < SATURATED * graph->period_s, graph->arena);
     r.saturated = quiet_s * (double)r.repeats < SATURATED * graph->period_s;
     r.part = ft_pattern_first_part(pattern, r.repeats, graph->arena);

@@ -35,6 +35,9 @@ typedef struct {
     bool gloo;        /* announces each message, and reduces with a whole all-reduce */
 } ft_reading;
 
+/* Gloo's receiver asks for each message with a tiny one of its own. */
+bool ft_is_gloo(const ft_graph *graph, const ft_link *link);
+
 ft_reading ft_read_scheme(const ft_graph *graph, const ft_team *team, const ft_pattern *pattern, ft_dtype dtype,
                           bool several_gpus);
 

@@ -172,6 +172,9 @@ void ft_claim_ring_with_broadcasts(ft_graph *graph, ft_teams *teams) {
     /* The broadcasts may use the ring's links too, so the reduction is what those carry while the others are silent. */
     ft_team team = ring_along(ring, graph->all, graph->arena);
     ft_view others = {0};
+    double backward = 0;
+    FT_EACH (strand, ring) backward += (*strand)->reverse ? (*strand)->reverse->bytes : 0;
+    if (backward > 0.3 * ft_strands_bytes(graph->all)) return; /* all of the third: a gather, the other way round */
     FT_EACH (strand, graph->all)
         if (*strand != heaviest(graph->out[(*strand)->src])) FT_PUSH(graph->arena, others, (*strand)->link);
     double *reduced = FT_NEW(graph->arena, double, graph->sample.count),

@@ -6,8 +6,8 @@
  * Parameters that get no gradient are missed. */
 static const double EXTRAS = 1.015, LL128 = 16.0 / 15, MISSED = 1.005;
 
-/* Sharding pads each tensor to a multiple of the ranks, which shows in a narrow model. */
-static const double SHARD_PADDING = 1.05;
+/* Sharding pads each tensor's rows to a multiple of the ranks, which shows in a narrow model. */
+static const double FEWEST_ROWS = 40, MOST_SHARD_PADDING = 0.05;
 
 /* In a tunnel each packet has IP and TCP headers, and what is sent again cannot be told from what is new. */
 static const double TUNNEL_USUAL = 1.04, TUNNEL_MOST = 1.3;
@@ -93,8 +93,10 @@ static ft_estimate allow_for_the_wire(ft_estimate bytes, const ft_study *study, 
     ft_nccl_protocol protocol = study->options->protocol;
     double flags = protocol == FT_NCCL_LL ? 2 : protocol == FT_NCCL_LL128 ? LL128 : 1;
     bytes = scaled(bytes, 1 / flags, 1 / flags, 1 / flags);
+    uint32_t ranks = study->parallelism.dp;
+    double padding = 1 + (ranks ? fmin(MOST_SHARD_PADDING, (ranks - 1) / FEWEST_ROWS) : MOST_SHARD_PADDING);
     double most = !crew->reading.gloo && !protocol                                             ? LL128
-                  : crew->reading.scheme == FT_SCHEME_SHARDED || study->parallelism.shard_size ? SHARD_PADDING
+                  : crew->reading.scheme == FT_SCHEME_SHARDED || study->parallelism.shard_size ? padding
                                                                                                : 1;
     bytes = scaled(bytes, 1, 1 / (EXTRAS * most * (1 + error)), MISSED * (1 + error));
     if (lead->link->flags & (FT_TRANSFER_ENCRYPTED | FT_TRANSFER_PADDED))

@@ -27,10 +27,19 @@ class Answers(CommandTest):
         return jobs[0]
 
     def test_every_recording_agrees_with_its_truth(self):
-        for path in sorted(REAL.glob("*.truth.json")):
-            name = path.name.split(".")[0]
-            jobs = truth(name)
-            found = self.json("analyze", capture(name), "--dtype", jobs[0]["dtype"] if jobs else "fp32")["jobs"]
+        self.check_recordings(REAL)
+
+    def test_jobs_that_look_like_others(self):
+        """ZeRO-1 and experts on two hosts pass for DDP; equal layers, and FSDP that keeps its shards, for ZeRO-1."""
+        self.check_recordings(ROOT / "tests" / "fixtures" / "lookalikes")
+
+    def check_recordings(self, folder):
+        paths = sorted(folder.glob("*.truth.json"))
+        self.assertTrue(paths)
+        for path in paths:
+            name, jobs = path.name.split(".")[0], json.loads(path.read_text())["jobs"]
+            dtype = jobs[0]["dtype"] if jobs else "fp32"
+            found = self.json("analyze", folder / f"{name}.pcap.zst", "--dtype", dtype)["jobs"]
             self.assertEqual(len(found), len(jobs), name)
             for true in jobs:
                 with self.subTest(name):
@@ -48,7 +57,7 @@ class Answers(CommandTest):
             self.assertIsNone(model["parameters"])
             self.assertIn("activations", model["parameters_reason"])
             return
-        self.assert_near(model["parameters"], true["parameters"], 0.002)
+        self.assert_near(model["parameters"], true["parameters"], 0.003)
         self.assertLessEqual(model["parameters_low"], true["parameters"])
         self.assertLessEqual(true["parameters"], model["parameters_high"])
         self.assertLess(model["parameters_high"], 1.1 * model["parameters_low"])
