@@ -9,6 +9,7 @@ static const double OUTSTANDING = 2.5;
 typedef struct {
     double step_bytes; /* 0 without a clear cadence */
     ft_hosts hosts;
+    double period_s, start_s, end_s;
 } run;
 
 static run run_in(const ft_fabric *fabric, ft_hosts hosts, double from_s, double to_s, ft_arena *arena,
@@ -22,16 +23,20 @@ static run run_in(const ft_fabric *fabric, ft_hosts hosts, double from_s, double
     ft_view used = {0};
     FT_EACH (link, links)
         if (ft_beat_bytes(step, *link) > 0) FT_PUSH(arena, used, *link);
-    return (run){step->bytes, ft_hosts_of(used, arena)};
+    return (run){step->bytes, ft_hosts_of(used, arena), cadence.period_s, cadence.steps.at[0].active_s,
+                 cadence.steps.at[cadence.steps.count - 1].end_s};
 }
 
-/* One side may show layers or micro-batches where the other shows steps, so a whole multiple is no difference. */
+/* One side may show layers or micro-batches where the other shows steps. So a whole multiple is no difference, nor is a
+ * side that, with the gap, lasts no longer than two steps of the other. `a` comes first. */
 static bool differ(run a, run b) {
     if (a.step_bytes == 0 || b.step_bytes == 0) return false;
     FT_EACH (host, a.hosts)
         if (ft_host_index(b.hosts, *host) == FT_NONE) return true;
+    if (a.hosts.count != b.hosts.count) return true;
+    if (b.start_s - a.start_s < 2 * b.period_s || b.end_s - a.end_s < 2 * a.period_s) return false;
     double ratio = 1 / ft_likeness(a.step_bytes, b.step_bytes);
-    return a.hosts.count != b.hosts.count || fabs(ratio - round(ratio)) > 0.01;
+    return fabs(ratio - round(ratio)) > 0.01;
 }
 
 /* The link's outstanding gaps, and its own beginning and end if the crowd goes on without it. */
