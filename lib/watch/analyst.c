@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Live, it rests this many times as long as an analysis took, and so uses a quarter of one processor at most. */
 enum { REST = 3 };
@@ -103,6 +104,7 @@ static ft_status cross_break(ft_analyst *a, const ft_parcel *parcel, ft_error *e
     if (s->finishing) {
         ft_clear_alerts(s, NULL);
         ft_free_alerts(s);
+        memset(s->ends, 0, sizeof s->ends);
         s->started_ns += parcel->from_ns - s->now_ns;
     }
     s->finishing = false;

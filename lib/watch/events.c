@@ -59,16 +59,14 @@ FT_PRINTF(3) static void put_sentence(ft_watch_state *s, int64_t time_ns, const 
 }
 
 static json_t *job_json(const ft_track *t) {
-    return merged(json_pack("{so so}", "job", number(t->id), "step_count", number(t->step_count)),
+    return merged(json_pack("{so so sb}", "job", number(t->id), "step_count", number(t->step_count), "coarsened", t->squeezes > 0),
                   json_incref(t->outline));
 }
 
 static void put_job_sentence(ft_watch_state *s, const char *verb, const ft_track *t) {
-    char pace[96] = "no steps";
-    if (!isnan(t->period_s.value))
-        snprintf(pace, sizeof pace, "a step every %s", ft_show_seconds(t->period_s.value).text);
     put_sentence(s, s->now_ns, "job %" PRIu64 " %s: %s; %s; %s; hosts %.255s to %.255s", t->id, verb,
-                 ft_show_work(t).text, pace, ft_show_model_size(t).text, t->hosts[0], t->hosts[t->host_count - 1]);
+                 ft_show_work(t).text, ft_show_pace(t).text, ft_show_model_size(t).text, t->hosts[0],
+                 t->hosts[t->host_count - 1]);
 }
 
 void ft_tell_start(ft_watch_state *s) {

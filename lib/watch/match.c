@@ -32,7 +32,7 @@ static double likeness(const ft_watch_state *s, const ft_track *t, const ft_job 
     const int64_t known_until_ns = t->step_count ? ft_recent_step(t, 0)->end_ns : t->active_ns;
     const bool overlaps =
         ft_time_of(s, (first->start_s + first->end_s) / 2) < known_until_ns && ft_time_of(s, last->end_s) > t->first_ns;
-    const bool same_work = by_hosts == 1 && ft_near(job->step_bytes.value, t->verdict.step_bytes, 0.1);
+    const bool same_work = by_hosts == 1 && ft_near(job->step_bytes.value, t->verdict.step_bytes, FT_SAME_STEP);
     return overlaps || same_work || !t->step_count ? by_hosts + overlaps + same_work : 0;
 }
 

@@ -107,6 +107,8 @@ static void put_jobs(ft_writer *w, const ft_watch_state *s) {
     size_t announced = 0;
     for (size_t i = 0; i < s->track_count; i++) announced += s->tracks[i]->id != 0;
     put_single(w, "jobs", "Jobs that have been found and have not ended.", (double)announced);
+    put_single(w, "suspected_jobs", "Those that have yet to hold for long enough.",
+               (double)(s->track_count - announced));
     put_family(w, "job_info", "What a job is.");
     for (size_t i = 0; i < s->track_count; i++)
         if (s->tracks[i]->id) put_job_info(w, s->tracks[i]);

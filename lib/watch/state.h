@@ -9,7 +9,10 @@
 
 #include <fabtap/watch.h>
 
-enum { FT_MAX_TRACKS = 1024, FT_MAX_ALERTS = 4096, FT_RECENT_STEPS = 256, FT_RECENT_LINES = 8 };
+enum { FT_MAX_TRACKS = 1024, FT_MAX_ALERTS = 4096, FT_RECENT_STEPS = 256, FT_RECENT_ENDS = 256, FT_RECENT_LINES = 8 };
+
+/* Steps whose bytes differ by more than this share are of another kind. */
+#define FT_SAME_STEP 0.1
 
 /* What an analysis takes a job to be. A new one is believed once it has held for a while. */
 typedef struct {
@@ -33,20 +36,23 @@ typedef struct {
     char **hosts;
     size_t host_count;
     ft_verdict verdict, rival;
-    int64_t rival_since_ns;                           /* 0 without a rival */
-    json_t *outline;                                  /* what events say of it */
+    int64_t rival_since_ns, rival_first_ns; /* the first is 0 without a rival; the second is where its steps begin */
+    uint64_t squeezes; /* that the window had been through when the verdict was told */
+    json_t *outline;                        /* what events say of it */
     ft_estimate period_s, parameters, gradient_bytes; /* without their reasons */
 
     const ft_job *sighting; /* in the latest analysis, while that lasts */
     ft_ending ending;
     int64_t first_ns, active_ns;
-    bool trimmed; /* its start has left the window */
+    int64_t first_data_ns, last_data_ns; /* among its hosts, in the window */
+    bool explains;                       /* its steps hold nearly all that its hosts exchange */
+    bool trimmed;                        /* its start has left the window */
 
     /* What was told. */
-    uint64_t step_count;
+    uint64_t step_count, alike_steps;    /* in all, and since their kind last changed */
     ft_time_span steps[FT_RECENT_STEPS]; /* a ring */
     ft_phase_kind phase;
-    int64_t phase_since_ns, told_ns;
+    int64_t phase_since_ns, steps_told_ns, told_ns;
 } ft_track;
 
 static inline const ft_time_span *ft_recent_step(const ft_track *t, uint64_t back) {
@@ -60,6 +66,11 @@ static inline int64_t ft_periods_ns(const ft_track *t, double count) {
 
 static inline int64_t ft_later(int64_t a, int64_t b) { return a > b ? a : b; }
 static inline int64_t ft_earlier(int64_t a, int64_t b) { return a < b ? a : b; }
+
+typedef struct {
+    uint64_t hosts;
+    int64_t told_ns;
+} ft_job_end;
 
 /* Kind, job and subject tell it from every other. */
 typedef struct {
@@ -98,6 +109,8 @@ typedef struct {
     ft_track *tracks[FT_MAX_TRACKS];
     size_t track_count;
     uint64_t job_ids;
+    ft_job_end ends[FT_RECENT_ENDS]; /* a ring */
+    uint64_t end_count;
 
     ft_alert *alerts;
     size_t alert_count, alert_capacity;
@@ -121,6 +134,10 @@ ft_status ft_window_squeeze(ft_watch_state *s, ft_error *err); /* brings it well
 /* match.c. Sets each track's `sighting`, and adds a track for each job that has none. */
 ft_status ft_match_jobs(ft_watch_state *s, const ft_analysis *analysis, ft_error *err);
 size_t ft_shared_hosts(const ft_track *t, const char *const *hosts, size_t count);
+
+/* proof.c. Weighing sets what each sighted track says of the window's data; proof is of its rival. */
+ft_status ft_weigh_traffic(ft_watch_state *s, ft_error *err);
+bool ft_is_proven(const ft_watch_state *s, const ft_track *t);
 
 /* tracks.c */
 ft_status ft_follow_jobs(ft_watch_state *s, ft_error *err); /* after matching */

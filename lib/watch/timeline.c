@@ -7,7 +7,6 @@
 /* A step's own pause and then the shortest silence that analysis calls idle. */
 static const double IDLE_PERIODS = 2.5;
 
-static int64_t steps_told_ns(const ft_track *t) { return t->step_count ? ft_recent_step(t, 0)->end_ns : INT64_MIN; }
 static int64_t patience_ns(const ft_track *t) { return ft_later(ft_periods_ns(t, IDLE_PERIODS), FT_SECOND_NS); }
 
 static void enter_phase(ft_watch_state *s, ft_track *t, const ft_phase *phase, int64_t start_ns) {
@@ -29,11 +28,13 @@ static bool is_settled(const ft_watch_state *s, const ft_track *t, const ft_job 
 }
 
 static void tell_step(ft_watch_state *s, ft_track *t, const ft_step *step) {
-    const int64_t start_ns = ft_later(ft_time_of(s, step->start_s), steps_told_ns(t)),
+    const int64_t start_ns = ft_later(ft_time_of(s, step->start_s), t->steps_told_ns),
                   end_ns = ft_time_of(s, step->end_s);
     enter_phase(s, t, &(ft_phase){.phase = FT_PHASE_TRAIN, .support.evidence = "steps"},
                 ft_earlier(ft_later(start_ns, t->told_ns), end_ns));
     t->steps[t->step_count++ % FT_RECENT_STEPS] = (ft_time_span){start_ns, end_ns};
+    t->alike_steps++;
+    t->steps_told_ns = end_ns;
     t->told_ns = ft_later(t->told_ns, end_ns);
     ft_tell_step(s, t, step->bytes);
 }
@@ -54,7 +55,7 @@ static void tell_news(ft_watch_state *s, ft_track *t, const ft_job *job) {
     const ft_phase *phase;
     for (size_t i = 0; i < job->step_count; i++) {
         const ft_step *step = ft_job_step(job, i);
-        if (ft_time_of(s, (step->start_s + step->end_s) / 2) <= steps_told_ns(t)) continue;
+        if (ft_time_of(s, (step->start_s + step->end_s) / 2) <= t->steps_told_ns) continue;
         if (!is_settled(s, t, job, i)) return;
         while ((phase = ft_job_phase(job, next_phase)) && phase->start_s < step->end_s) {
             tell_break(s, t, job, phase);

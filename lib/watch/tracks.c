@@ -1,5 +1,4 @@
-/* The life of a job: suspected, announced, changed and ended. An event cannot be taken back, and an analysis of a job's
- * first moments can be wrong, so a verdict must hold for a while before it is told. */
+/* The life of a job: suspected, announced, changed and ended. */
 #include "watch/state.h"
 
 #include "base/json.h"
@@ -10,9 +9,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const int64_t SHORTEST_PROOF_NS = 2 * FT_SECOND_NS, AMPLE_PROOF_NS = 30 * FT_SECOND_NS;
 static const int64_t LONGEST_SILENCE_NS = 600 * FT_SECOND_NS;
-enum { AMPLE_STEPS = 16, SILENT_PERIODS = 10 };
+enum { SILENT_PERIODS = 10 };
+
+static ft_estimate bare(ft_estimate e) { return (ft_estimate){e.value, e.low, e.high, NULL}; }
 
 static bool are_alike(double a, double b, double tolerance) {
     return isnan(a) ? isnan(b) : !isnan(b) && ft_near(a, b, tolerance);
@@ -20,7 +20,8 @@ static bool are_alike(double a, double b, double tolerance) {
 
 static bool agree(const ft_verdict *a, const ft_verdict *b) {
     return a->hosts == b->hosts && a->workload == b->workload && a->strategy == b->strategy && a->dtype == b->dtype &&
-           a->dp == b->dp && a->tp == b->tp && a->pp == b->pp && are_alike(a->step_bytes, b->step_bytes, 0.1) &&
+           a->dp == b->dp && a->tp == b->tp && a->pp == b->pp &&
+           are_alike(a->step_bytes, b->step_bytes, FT_SAME_STEP) &&
            are_alike(a->gradient_bytes, b->gradient_bytes, 0.05);
 }
 
@@ -32,21 +33,32 @@ static bool knows_model_better(const ft_track *t, const ft_job *job) {
     return !job->model->dtype || (t->trimmed && (t->verdict.dtype || isnan(job->checkpoint_bytes.value)));
 }
 
+static uint64_t hash_hosts(const ft_job *job) {
+    uint64_t hash = 0;
+    for (size_t i = 0; i < job->host_count; i++)
+        for (size_t k = 0, length = strlen(job->hosts[i]); k <= length; k++) hash = ft_mix(hash + (uint8_t)job->hosts[i][k]);
+    return hash;
+}
+
 static ft_verdict verdict_on(const ft_track *t, const ft_job *job) {
     const ft_parallelism *p = job->parallelism;
-    ft_verdict v = {0,
-                    job->workload,
-                    p->strategy,
-                    knows_model_better(t, job) ? t->verdict.dtype : job->model->dtype,
-                    p->dp,
-                    p->tp,
-                    p->pp,
-                    job->step_bytes.value,
-                    job->model->gradient_bytes.value};
-    for (size_t i = 0; i < job->host_count; i++)
-        for (size_t k = 0, length = strlen(job->hosts[i]); k <= length; k++)
-            v.hosts = ft_mix(v.hosts + (uint8_t)job->hosts[i][k]);
-    return v;
+    return (ft_verdict){hash_hosts(job), job->workload, p->strategy, knows_model_better(t, job) ? t->verdict.dtype : job->model->dtype,
+                    p->dp, p->tp, p->pp, job->step_bytes.value, job->model->gradient_bytes.value};
+}
+
+/* The scheme shows in short pauses, which a squeeze takes out. While the steps are the same, what they showed holds. */
+static bool saw_more_detail(const ft_watch_state *s, const ft_track *t, const ft_verdict *v) {
+    return t->id && s->squeezes > t->squeezes && v->hosts == t->verdict.hosts && v->workload == t->verdict.workload &&
+           are_alike(v->step_bytes, t->verdict.step_bytes, 0.01) &&
+           (v->dtype == t->verdict.dtype || !are_alike(v->gradient_bytes, t->verdict.gradient_bytes, 0.05));
+}
+
+static ft_status update_cadence(ft_track *t, const ft_job *job, ft_error *err) {
+    json_t *outline = ft_job_outline_json(job);
+    const int failed = json_object_set(t->outline, "cadence", json_object_get(outline, "cadence"));
+    json_decref(outline);
+    t->period_s = bare(job->period_s);
+    return failed ? ft_out_of_memory(err) : FT_OK;
 }
 
 static void free_hosts(ft_track *t) {
@@ -61,8 +73,6 @@ static bool copy_hosts(ft_track *t, const ft_job *job) {
         if (!(t->hosts[t->host_count] = strdup(job->hosts[t->host_count]))) return false;
     return true;
 }
-
-static ft_estimate bare(ft_estimate e) { return (ft_estimate){e.value, e.low, e.high, NULL}; }
 
 static ft_status believe(ft_track *t, const ft_job *job, const ft_verdict *verdict, ft_error *err) {
     json_t *outline = ft_job_outline_json(job);
@@ -81,46 +91,52 @@ static ft_status believe(ft_track *t, const ft_job *job, const ft_verdict *verdi
     return FT_OK;
 }
 
-/* It has held while the job's steps grew by half, within limits. */
-static bool is_proven(const ft_watch_state *s, const ft_track *t, const ft_job *job) {
-    const int64_t held_ns = s->now_ns - t->rival_since_ns;
-    if (s->finishing) return true;
-    if (!job->step_count) return held_ns >= AMPLE_PROOF_NS;
-    const int64_t first_ns = ft_time_of(s, ft_job_step(job, 0)->start_s), period_ns = ft_ns_of(job->period_s.value);
-    if (!t->id && job->step_count >= AMPLE_STEPS && t->active_ns - first_ns >= AMPLE_PROOF_NS) return true;
-    const int64_t needed_ns = ft_earlier((t->rival_since_ns - first_ns) / 2, ft_later(AMPLE_PROOF_NS, 8 * period_ns));
-    return held_ns >= ft_later(needed_ns, SHORTEST_PROOF_NS);
+static int64_t last_activity(const ft_watch_state *s, const ft_track *t) {
+    const ft_job *job = t->sighting;
+    if (!job->step_count) return t->last_data_ns;
+    double end_s = ft_job_step(job, job->step_count - 1)->end_s;
+    const ft_phase *phase;
+    for (size_t i = 0; (phase = ft_job_phase(job, i)); i++) end_s = fmax(end_s, phase->end_s);
+    return ft_time_of(s, end_s);
 }
 
-/* Without steps, a job is at work for as long as all its hosts move data. */
-static int64_t last_activity(const ft_watch_state *s, const ft_job *job, const int64_t *busy_ns) {
-    if (job->step_count) {
-        double end_s = ft_job_step(job, job->step_count - 1)->end_s;
-        const ft_phase *phase;
-        for (size_t i = 0; (phase = ft_job_phase(job, i)); i++) end_s = fmax(end_s, phase->end_s);
-        return ft_time_of(s, end_s);
-    }
-    int64_t all_ns = s->now_ns;
-    for (size_t i = 0; i < job->host_count; i++)
-        all_ns = ft_earlier(all_ns, busy_ns[ft_trace_find_host(s->window, job->hosts[i])]);
-    return all_ns;
+/* An ended job's traffic may still be in the window. What was told of it must not be told of the next on its hosts. */
+static int64_t told_of_hosts(const ft_watch_state *s, uint64_t hosts) {
+    int64_t told_ns = 0;
+    for (size_t i = 0; i < FT_RECENT_ENDS; i++)
+        if (s->ends[i].hosts == hosts) told_ns = ft_later(told_ns, s->ends[i].told_ns);
+    return told_ns;
 }
 
-static ft_status weigh(ft_watch_state *s, ft_track *t, const int64_t *busy_ns, ft_error *err) {
+static bool is_silent(const ft_watch_state *s, const ft_track *t) {
+    return s->now_ns - t->active_ns > ft_later(LONGEST_SILENCE_NS, ft_periods_ns(t, SILENT_PERIODS));
+}
+
+static ft_status weigh(ft_watch_state *s, ft_track *t, ft_error *err) {
     const ft_job *job = t->sighting;
     if (t->step_count && job->workload == FT_WORKLOAD_UNKNOWN) return FT_OK; /* too few of its steps are in view */
-    t->active_ns = ft_later(t->id ? t->active_ns : 0, last_activity(s, job, busy_ns));
-    if (!t->step_count) t->first_ns = job->step_count ? ft_time_of(s, ft_job_step(job, 0)->start_s) : t->active_ns;
+    const int64_t first_ns = job->step_count ? ft_time_of(s, ft_job_step(job, 0)->start_s) : t->first_data_ns;
+    t->active_ns = ft_later(t->id ? t->active_ns : 0, last_activity(s, t));
+    if (!t->step_count) t->first_ns = first_ns;
     const ft_verdict verdict = verdict_on(t, job);
-    if (t->id && agree(&verdict, &t->verdict)) {
+    const bool blurred = saw_more_detail(s, t, &verdict);
+    if (blurred || (t->id && agree(&verdict, &t->verdict))) {
         t->rival_since_ns = 0;
-        return believe(t, job, &verdict, err);
+        return blurred ? update_cadence(t, job, err) : believe(t, job, &verdict, err);
     }
     if (!t->rival_since_ns || !agree(&verdict, &t->rival)) t->rival = verdict, t->rival_since_ns = s->now_ns;
-    const bool proven = is_proven(s, t, job), announced = t->id != 0;
-    if (proven || !announced) FT_TRY(believe(t, job, &verdict, err));
-    if (!proven) return FT_OK;
+    t->rival_first_ns = job->step_count ? first_ns : s->now_ns;
+    const bool announced = t->id != 0;
+    if (!announced) {
+        FT_TRY(believe(t, job, &verdict, err));
+        t->steps_told_ns = t->told_ns = told_of_hosts(s, verdict.hosts);
+        if (t->active_ns - t->told_ns <= ft_periods_ns(t, 2)) return FT_OK;
+    }
+    if (!ft_is_proven(s, t)) return FT_OK;
+    if (!are_alike(verdict.step_bytes, t->verdict.step_bytes, FT_SAME_STEP)) t->alike_steps = 0;
+    FT_TRY(believe(t, job, &verdict, err));
     t->rival_since_ns = 0;
+    t->squeezes = s->squeezes;
     if (!announced) t->id = ++s->job_ids;
     ft_tell_job(s, announced ? "job_changed" : "job_found", t);
     return FT_OK;
@@ -130,6 +146,8 @@ void ft_end_job(ft_watch_state *s, ft_track *t, ft_ending ending) {
     if (t->ending) return;
     t->ending = ending;
     if (!t->id) return;
+    s->ends[s->end_count++ % FT_RECENT_ENDS] =
+        (ft_job_end){t->verdict.hosts, t->step_count ? t->steps_told_ns : t->active_ns};
     ft_clear_alerts(s, t);
     ft_tell_job(s, "job_ended", t);
 }
@@ -145,33 +163,26 @@ static ft_ending ending_of(const ft_watch_state *s, const ft_track *t) {
         if (follows && 2 * shared > t->host_count) return FT_END_REPLACED;
         if (!t->sighting && shared == t->host_count && shared < other->host_count) return FT_END_MERGED;
     }
-    return s->now_ns - t->active_ns > ft_later(LONGEST_SILENCE_NS, ft_periods_ns(t, SILENT_PERIODS)) ? FT_END_SILENT
-                                                                                                     : FT_RUNNING;
+    return is_silent(s, t) ? FT_END_SILENT : FT_RUNNING;
 }
 
 ft_status ft_follow_jobs(ft_watch_state *s, ft_error *err) {
-    int64_t *busy_ns = calloc(s->window->host_count + 1, sizeof *busy_ns);
-    if (!busy_ns) return ft_out_of_memory(err);
-    for (size_t i = 0; i < s->window->count; i++) {
-        const ft_transfer *t = &s->window->transfers[i];
-        if (!(t->flags & FT_TRANSFER_CONTROL)) busy_ns[t->src] = busy_ns[t->dst] = t->end_ns;
-    }
-    ft_status status = FT_OK;
-    for (size_t i = 0; i < s->track_count && status == FT_OK; i++) {
+    FT_TRY(ft_weigh_traffic(s, err));
+    for (size_t i = 0; i < s->track_count; i++) {
         ft_track *t = s->tracks[i];
         const ft_job *job = t->sighting;
-        if (job) status = weigh(s, t, busy_ns, err);
-        if (status != FT_OK || !t->id) continue;
-        const bool same_steps = job && job->step_count && are_alike(job->step_bytes.value, t->verdict.step_bytes, 0.1);
+        if (job) FT_TRY(weigh(s, t, err));
+        if (!t->id) continue;
+        const bool same_steps =
+            job && job->step_count && are_alike(job->step_bytes.value, t->verdict.step_bytes, FT_SAME_STEP);
         ft_tell_timeline(s, t, same_steps ? job : NULL);
         if (same_steps) ft_alert_on_stragglers(s, t, job);
     }
-    free(busy_ns);
-    for (size_t i = 0; i < s->track_count && status == FT_OK; i++) {
+    for (size_t i = 0; i < s->track_count; i++) {
         const ft_ending ending = ending_of(s, s->tracks[i]);
         if (ending) ft_end_job(s, s->tracks[i], ending);
     }
-    return status;
+    return FT_OK;
 }
 
 void ft_sweep_tracks(ft_watch_state *s) {

@@ -56,7 +56,7 @@ static void draw_steps(const ft_track *t, bool ascii, char *out) {
 static void put_job(screen *v, const ft_track *t) {
     put_row(v, false, "%s", "");
     if (!t->id) {
-        put_row(v, false, "Perhaps %s; waiting for it to hold", ft_show_work(t).text);
+        put_row(v, false, "Perhaps %s; %s; waiting for that to hold", ft_show_work(t).text, ft_show_pace(t).text);
         return;
     }
     put_row(v, true, "Job %" PRIu64 ": %s   %s", t->id, ft_show_work(t).text, ft_show_model_size(t).text);

@@ -28,12 +28,14 @@ static int discard(void *context, const void *bytes, size_t count) {
 
 static ft_status settle_options(ft_watch_options *o, ft_error *err) {
     if (o->interval_s == 0) o->interval_s = 1;
-    if (o->window_s == 0) o->window_s = 1800;
+    if (o->window_s == 0) o->window_s = 3600;
     if (o->memory_bytes == 0) o->memory_bytes = 256 << 20;
     if (!(o->interval_s >= 0.1 && o->interval_s <= 3600))
         return ft_fail(err, FT_ERR_ARGUMENT, "the interval must be between 100ms and 1h");
     if (!(o->window_s >= 10 && o->window_s >= 4 * o->interval_s && o->window_s <= 7 * 86400))
         return ft_fail(err, FT_ERR_ARGUMENT, "the window must be between 10s and 7d, and at least four intervals");
+    if (!(o->shortest_step_s >= 0 && 4 * o->shortest_step_s <= o->window_s))
+        return ft_fail(err, FT_ERR_ARGUMENT, "the window must hold at least four of the shortest steps");
     if (o->memory_bytes < 1 << 20) return ft_fail(err, FT_ERR_ARGUMENT, "a watch needs at least 1MiB of memory");
     if (o->mtu && (o->mtu < 256 || o->mtu > UINT16_MAX))
         return ft_fail(err, FT_ERR_ARGUMENT, "an MTU of %u is not between 256 and 65535", o->mtu);

@@ -1,8 +1,8 @@
 /* What stays in the window.
  *
  * Traffic stays for the window's length, so that a job with long steps is found, and so that what was taken for steps
- * can still prove to be the layers of a longer one. A job that has been followed for that long needs only its latest
- * steps. Jobs are cut between two steps, and never past what has been told. */
+ * can still prove to be the layers of a longer one. A job that has been followed for that long, and whose steps explain
+ * its traffic, needs only its latest steps. Jobs are cut between two steps, and never past what has been told. */
 #include "watch/state.h"
 
 #include "base/stats.h"
@@ -37,13 +37,18 @@ typedef struct {
 
 static int64_t needed_from(const ft_watch_state *s, ft_track *t, size_t most_steps) {
     const int64_t oldest_ns = s->now_ns - s->window_ns;
-    const bool young = t->first_ns >= oldest_ns;
-    if (!t->step_count || (young && t->step_count <= most_steps)) return oldest_ns;
-    size_t kept = ft_min(ft_min(t->step_count, FT_RECENT_STEPS), most_steps);
+    const bool pressed = t->alike_steps > most_steps,
+               steady = t->first_ns < oldest_ns && t->explains && !t->rival_since_ns;
+    const int64_t open_ns =
+        t->rival_since_ns ? ft_later(ft_earlier(oldest_ns, t->rival_first_ns), oldest_ns - s->window_ns) : oldest_ns;
+    if (!t->alike_steps) return open_ns;
+    size_t kept = ft_min(ft_min(t->alike_steps, FT_RECENT_STEPS), most_steps);
     while (kept > FEWEST_STEPS && ft_recent_step(t, kept - 1)->start_ns < oldest_ns) kept--;
-    t->trimmed = true;
     const int64_t limit_ns = ft_earlier(oldest_ns, s->now_ns - ft_periods_ns(t, 2 * FEWEST_STEPS));
-    return ft_later(ft_recent_step(t, kept - 1)->start_ns, limit_ns);
+    int64_t from_ns = ft_later(ft_recent_step(t, kept - 1)->start_ns, limit_ns);
+    if (!pressed && (!steady || t->alike_steps < FEWEST_STEPS)) from_ns = ft_earlier(from_ns, open_ns);
+    t->trimmed |= from_ns >= t->first_ns;
+    return from_ns;
 }
 
 static bool survey(trimmer *m, size_t most_steps) {
@@ -59,7 +64,8 @@ static bool survey(trimmer *m, size_t most_steps) {
             if (number == FT_NONE) continue;
             host_needs *host = &m->hosts[number];
             if (t->ending) {
-                if (t->id && t->ending != FT_END_MERGED) host->ended = t;
+                if (t->ending == FT_END_REPLACED || (t->ending == FT_END_SILENT && t->explains && t->sighting))
+                    host->ended = t;
                 continue;
             }
             host->from_ns = ft_earlier(host->from_ns, from_ns);
@@ -69,7 +75,7 @@ static bool survey(trimmer *m, size_t most_steps) {
     return true;
 }
 
-/* An ended job's traffic goes at once, or it would be found again. Another may have begun on its hosts. */
+/* An ended job's traffic goes at once, unless it has more to tell. Another may have begun on its hosts. */
 static bool is_needed(const trimmer *m, const ft_transfer *t) {
     const host_needs *src = &m->hosts[t->src], *dst = &m->hosts[t->dst];
     const ft_track *ended = src->ended == dst->ended ? src->ended : NULL;

@@ -42,6 +42,13 @@ ft_words ft_show_work(const ft_track *t) {
     return shown;
 }
 
+ft_words ft_show_pace(const ft_track *t) {
+    ft_words shown = {"no steps"};
+    if (!isnan(t->period_s.value))
+        snprintf(shown.text, sizeof shown.text, "a step every %s", ft_show_seconds(t->period_s.value).text);
+    return shown;
+}
+
 ft_words ft_show_model_size(const ft_track *t) {
     ft_words shown = {"size unknown"};
     if (!isnan(t->parameters.value))
