@@ -51,7 +51,7 @@ static int follow(const cli_args *args, const ft_analysis_options *known, ft_liv
                                       .interval_s = option[OPT_WATCH_INTERVAL].number,
                                       .window_s = option[OPT_WATCH_WINDOW].number,
                                       .shortest_step_s = option[OPT_SHORTEST_STEP].number,
-.memory_bytes = cli_whole(option[OPT_WATCH_MEMORY].number),
+                                      .memory_bytes = cli_whole(option[OPT_WATCH_MEMORY].number),
                                       .form = form_of(option),
                                       .mtu = (uint32_t)option[OPT_WATCH_MTU].number,
                                       .ascii = cli_lacks_unicode()};

@@ -26,10 +26,10 @@ typedef struct {
     uint32_t (*rows)(void *context);
     void *rows_context;
 
-    double interval_s;     /* between two analyses, if they keep up; 1 by default */
-    double window_s;       /* the traffic that is searched for jobs; an hour by default */
+    double interval_s;      /* between two analyses, if they keep up; 1 by default */
+    double window_s;        /* the traffic that is searched for jobs; an hour by default */
     double shortest_step_s; /* what repeats faster is taken for layers or micro-batches, and is not reported */
-    uint64_t memory_bytes; /* for the window and its analysis; 256 MiB by default */
+    uint64_t memory_bytes;  /* for the window and its analysis; 256 MiB by default */
     ft_watch_form form;
     uint32_t mtu;   /* as in ft_input_options */
     uint32_t ascii; /* 1 for a terminal without Unicode */

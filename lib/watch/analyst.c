@@ -51,7 +51,7 @@ static ft_status publish(ft_analyst *a, ft_error *err) {
     ft_error failure;
     a->publish_steady_ns = ft_steady_ns() + ft_ns_of(s->options.interval_s / 2);
     if (s->options.metrics_path && save_metrics(s, &failure) != FT_OK)
-        ft_alert_on(s, &(ft_symptom){"metrics_unwritable", "medium", NULL, NULL, failure.message,
+        ft_alert_on(s, &(ft_symptom){"metrics-unwritable", "medium", NULL, NULL, failure.message,
                                      "Make room on the disk, or mend the folder's permissions.", s->now_ns});
     if (s->options.form == FT_WATCH_VIEW) ft_draw_view(s);
     return a->server ? serve_metrics(a, err) : FT_OK;
@@ -126,7 +126,7 @@ static void note_counts(ft_watch_state *s, const ft_parcel *parcel) {
     if (dropped > was->dropped + was->interface_dropped) {
         snprintf(message, sizeof message, "this host has dropped %s packets, so times and sizes are less sure",
                  ft_show_count(dropped).text);
-        ft_alert_on(s, &(ft_symptom){"capture_drops", "medium", NULL, NULL, message,
+        ft_alert_on(s, &(ft_symptom){"capture-drops", "medium", NULL, NULL, message,
                                      "Give a larger --buffer or a filter, or have the switch shorten its copies.",
                                      s->now_ns});
     }
@@ -134,7 +134,7 @@ static void note_counts(ft_watch_state *s, const ft_parcel *parcel) {
         snprintf(message, sizeof message, "analysis fell behind, and has left out %s of traffic",
                  ft_show_bytes((double)parcel->skipped_bytes).text);
         ft_alert_on(s,
-                    &(ft_symptom){"analysis_behind", "medium", NULL, NULL, message,
+                    &(ft_symptom){"analysis-behind", "medium", NULL, NULL, message,
                                   "Give more --memory or a filter, and see that the output is being read.", s->now_ns});
     }
     s->status = *is;

@@ -15,7 +15,7 @@
 static const char *const ENDINGS[] = {[FT_END_SILENT] = "silent",
                                       [FT_END_REPLACED] = "replaced",
                                       [FT_END_MERGED] = "merged",
-                                      [FT_END_CLOCK] = "clock_set_back"};
+                                      [FT_END_CLOCK] = "clock-set-back"};
 
 static json_t *seconds(int64_t ns) { return json_real(ft_seconds_of(ns)); }
 static json_t *number(uint64_t count) { return json_integer((json_int_t)count); }
@@ -59,8 +59,9 @@ FT_PRINTF(3) static void put_sentence(ft_watch_state *s, int64_t time_ns, const 
 }
 
 static json_t *job_json(const ft_track *t) {
-    return merged(json_pack("{so so sb}", "job", number(t->id), "step_count", number(t->step_count), "coarsened", t->squeezes > 0),
-                  json_incref(t->outline));
+    return merged(
+        json_pack("{so so sb}", "job", number(t->id), "step_count", number(t->step_count), "coarsened", t->coarsened),
+        json_incref(t->outline));
 }
 
 static void put_job_sentence(ft_watch_state *s, const char *verb, const ft_track *t) {
@@ -105,7 +106,7 @@ void ft_tell_job(ft_watch_state *s, const char *event, const ft_track *t) {
         put_sentence(s, s->now_ns, "job %" PRIu64 " ended after %s steps (%s)", t->id,
                      ft_show_count(t->step_count).text, ENDINGS[t->ending]);
     else
-        put_job_sentence(s, event + strlen("job_"), t);
+        put_job_sentence(s, event + strlen("job-"), t);
 }
 
 void ft_tell_step(ft_watch_state *s, const ft_track *t, double bytes) {
@@ -143,6 +144,6 @@ void ft_tell_alert(ft_watch_state *s, const ft_alert *a, const char *remedy) {
                                    ft_json_text(*a->subject ? a->subject : NULL), "message", ft_json_text(a->message));
         fields = ft_json_with(fields, "last_seen_unix_s", seconds(a->evidence_ns));
         if (a->active) fields = ft_json_with(fields, "remedy", ft_json_text(remedy));
-        put_event(s, a->active ? "alert" : "alert_cleared", fields);
+        put_event(s, a->active ? "alert" : "alert-cleared", fields);
     }
 }

@@ -120,14 +120,15 @@ static bool could_be_within_a_step(const ft_watch_state *s, const ft_job *job) {
 static int64_t time_to_hold(const ft_watch_state *s, const ft_track *t) {
     const ft_job *job = t->sighting;
     const double period_s = job->period_s.value;
-    const int64_t first_ns = first_step_ns(s, job), last_ns = ft_time_of(s, ft_job_step(job, job->step_count - 1)->end_s);
+    const int64_t first_ns = first_step_ns(s, job);
     int64_t hold_ns = ft_earlier((t->rival_since_ns - first_ns) / 2, ft_later(AMPLE_NS, ft_ns_of(2 * period_s)));
     hold_ns = ft_later(hold_ns, job->cadence_support.confidence >= SURE ? BRIEF_NS : AMPLE_NS);
     if (t->id && ft_near(job->step_bytes.value, t->verdict.step_bytes, FT_SAME_STEP)) return hold_ns;
 
     /* It proves nothing by holding while nothing happens: the pieces of one broadcast would. */
-    const bool stalled = last_ns - first_ns < AMPLE_NS && s->now_ns - t->active_ns > ft_later(BRIEF_NS, ft_ns_of(3 * period_s));
-    if (!t->explains && last_ns - first_ns < AMPLE_NS) return INT64_MAX;
+    const bool fleeting = ft_ns_of((double)job->step_count * period_s) < AMPLE_NS;
+    const bool stalled = fleeting && s->now_ns - t->active_ns > ft_later(BRIEF_NS, ft_ns_of(3 * period_s));
+    if (!t->explains && fleeting) return INT64_MAX;
     if (!t->explains) hold_ns = ft_later(hold_ns, ft_earlier(t->rival_since_ns - t->first_data_ns, s->window_ns / 4));
     if (!t->explains || stalled) return ft_later(hold_ns, ft_earlier(LONGEST_PASS_NS, s->window_ns / 2));
     if (s->options.shortest_step_s > 0 || !could_be_a_layer(job)) return hold_ns;

@@ -37,7 +37,8 @@ typedef struct {
     size_t host_count;
     ft_verdict verdict, rival;
     int64_t rival_since_ns, rival_first_ns; /* the first is 0 without a rival; the second is where its steps begin */
-    uint64_t squeezes; /* that the window had been through when the verdict was told */
+    uint64_t squeezes;                      /* that the window had been through when the verdict was told */
+    bool coarsened;                         /* the traffic behind the verdict had been through one */
     json_t *outline;                        /* what events say of it */
     ft_estimate period_s, parameters, gradient_bytes; /* without their reasons */
 
@@ -102,7 +103,7 @@ typedef struct {
     bool finishing; /* no more traffic will follow what the window holds */
 
     ft_trace *window;
-    int64_t window_from_ns;
+    int64_t window_from_ns, squeezed_ns;
     uint64_t squeezes, analyses;
     double analysis_s; /* that the latest took */
 

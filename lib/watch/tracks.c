@@ -36,14 +36,22 @@ static bool knows_model_better(const ft_track *t, const ft_job *job) {
 static uint64_t hash_hosts(const ft_job *job) {
     uint64_t hash = 0;
     for (size_t i = 0; i < job->host_count; i++)
-        for (size_t k = 0, length = strlen(job->hosts[i]); k <= length; k++) hash = ft_mix(hash + (uint8_t)job->hosts[i][k]);
+        for (size_t k = 0, length = strlen(job->hosts[i]); k <= length; k++)
+            hash = ft_mix(hash + (uint8_t)job->hosts[i][k]);
     return hash;
 }
 
 static ft_verdict verdict_on(const ft_track *t, const ft_job *job) {
     const ft_parallelism *p = job->parallelism;
-    return (ft_verdict){hash_hosts(job), job->workload, p->strategy, knows_model_better(t, job) ? t->verdict.dtype : job->model->dtype,
-                    p->dp, p->tp, p->pp, job->step_bytes.value, job->model->gradient_bytes.value};
+    return (ft_verdict){hash_hosts(job),
+                        job->workload,
+                        p->strategy,
+                        knows_model_better(t, job) ? t->verdict.dtype : job->model->dtype,
+                        p->dp,
+                        p->tp,
+                        p->pp,
+                        job->step_bytes.value,
+                        job->model->gradient_bytes.value};
 }
 
 /* The scheme shows in short pauses, which a squeeze takes out. While the steps are the same, what they showed holds. */
@@ -137,8 +145,9 @@ static ft_status weigh(ft_watch_state *s, ft_track *t, ft_error *err) {
     FT_TRY(believe(t, job, &verdict, err));
     t->rival_since_ns = 0;
     t->squeezes = s->squeezes;
+    t->coarsened = s->squeezed_ns > first_ns;
     if (!announced) t->id = ++s->job_ids;
-    ft_tell_job(s, announced ? "job_changed" : "job_found", t);
+    ft_tell_job(s, announced ? "job-changed" : "job-found", t);
     return FT_OK;
 }
 
@@ -149,7 +158,7 @@ void ft_end_job(ft_watch_state *s, ft_track *t, ft_ending ending) {
     s->ends[s->end_count++ % FT_RECENT_ENDS] =
         (ft_job_end){t->verdict.hosts, t->step_count ? t->steps_told_ns : t->active_ns};
     ft_clear_alerts(s, t);
-    ft_tell_job(s, "job_ended", t);
+    ft_tell_job(s, "job-ended", t);
 }
 
 static ft_ending ending_of(const ft_watch_state *s, const ft_track *t) {

@@ -149,9 +149,10 @@ ft_status ft_window_squeeze(ft_watch_state *s, ft_error *err) {
     free(m.hosts);
     if (status != FT_OK) return status;
     s->squeezes++;
+    s->squeezed_ns = s->now_ns;
     if (s->window->count > most) {
         drop_oldest(s, most);
-        ft_alert_on(s, &(ft_symptom){"window_full", "low", NULL, NULL,
+        ft_alert_on(s, &(ft_symptom){"window-full", "low", NULL, NULL,
                                      "the window had to be cut short, so a job with long steps may be missed",
                                      "Give more --memory, or a filter.", s->now_ns});
     }

@@ -175,7 +175,7 @@ class Ending(CaptureTest):
     def test_drops_are_counted_and_a_pcapng_keeps_the_count(self):
         capture = self.listen("capture", "-w", self.tmp / "tap.pcapng", "-B", "1MiB", "--json")
         capture.signal(signal.SIGSTOP)
-        self.send(numbered(1000), "--topspeed", "--loop=20")
+        self.send(numbered(1000), loops=20)
         capture.signal(signal.SIGINT)
         capture.signal(signal.SIGCONT)
         source = json.loads(capture.finish()[0])["source"]
@@ -220,7 +220,7 @@ class Rotation(CaptureTest):
 
     def test_by_time_and_a_silence_makes_no_empty_files(self):
         capture = self.listen("capture", "-w", self.tmp / "tap.pcap", "-G", "200ms")
-        self.send(numbered(100), "--pps=200")
+        self.send(numbered(100), rate=200)
         time.sleep(1)
         self.send(numbered(10, 100))
         capture.signal(signal.SIGINT)

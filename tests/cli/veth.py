@@ -141,9 +141,9 @@ class VethTest(harness.CommandTest):
         process.await_line("listening on")
         return process
 
-    def replay(self, path, *how):
-        self.net.run("tcpreplay", "--quiet", "--timer=nano", "--intf1=feed0", *how, path)
+    def replay(self, path, rate="recorded", loops=1):
+        self.net.run(sys.executable, "-B", harness.ROOT / "tests" / "cli" / "feed.py", path, rate, loops)
 
-    def send(self, frames, *how):
+    def send(self, frames, rate=0, loops=1):
         (self.tmp / "sent").write_bytes(wire.pcap(wire.spaced(frames, snap=65535)))
-        self.replay(self.tmp / "sent", *(how or ["--topspeed"]))
+        self.replay(self.tmp / "sent", rate, loops)

@@ -4,6 +4,9 @@
 
 #include "decode/sflow.h"
 #include "flow/dpi.h"
+#include "record/strip.h"
+
+#include <string.h>
 
 static void check(const ft_record *record, ft_packet *p) {
     static ft_dpi *dpi;
@@ -17,11 +20,30 @@ static void check(const ft_record *record, ft_packet *p) {
     ft_application_name(dpi, ft_inspection_end(dpi, inspection));
 }
 
+/* What `capture` keeps of a frame says all that the frame did of its flow. */
+static void check_stripped(const ft_record *record, const ft_packet *p) {
+    uint8_t *kept = malloc(record->captured_bytes + 1);
+    ft_record stripped = *record;
+    stripped.bytes = kept;
+    stripped.captured_bytes = ft_strip(record, kept);
+    REQUIRE(stripped.captured_bytes <= record->captured_bytes);
+    ft_packet q;
+    ft_decode(&stripped, &q);
+    if (p->fate == FT_FATE_FLOW) {
+        REQUIRE(q.fate == p->fate && q.is == p->is && memcmp(&q.key, &p->key, sizeof q.key) == 0);
+        REQUIRE(q.wire_bytes == p->wire_bytes && q.payload_bytes == p->payload_bytes && q.sequence == p->sequence);
+        REQUIRE(q.rdma_op == p->rdma_op && q.message_bytes == p->message_bytes && q.mss == p->mss);
+    }
+    free(kept);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (size < 4) return 0;
     const uint32_t captured = (uint32_t)size - 4;
     ft_packet p, sampled;
-    check(&(ft_record){data + 4, 0, captured, captured + ft_be16(data + 2), ft_be16(data), 0}, &p);
+    const ft_record record = {data + 4, 0, captured, captured + ft_be16(data + 2), ft_be16(data), 0};
+    check(&record, &p);
+    check_stripped(&record, &p);
     if (p.fate != FT_FATE_SFLOW) return 0;
     ft_sflow sflow = ft_sflow_open(&p);
     for (ft_sample sample; ft_sflow_next(&sflow, &sample);) check(&sample.frame, &sampled);
