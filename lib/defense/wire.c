@@ -30,7 +30,8 @@ void ft_wire_put(ft_stage *stage, ft_parcel parcel) {
     ft_transfer *t = &parcel.transfer;
     if (r->wire.padded) {
         if (t->packets == 0) ft_refill(stage, t, (double)t->wire_bytes, stage->mtu_bytes);
-        t->flags = FT_TRANSFER_PADDED;
+        /* Padding hides what a packet is for, but not that it is tiny. */
+        t->flags = FT_TRANSFER_PADDED | (t->largest_packet <= FT_TINY_BYTES ? FT_TRANSFER_CONTROL : 0);
         t->payload_bytes = t->samples = 0;
     }
     r->wire.bytes += (double)t->wire_bytes;

@@ -201,7 +201,8 @@ TEST(padded_traffic_shows_only_sizes_and_times) {
         ft_map flows = {0};
         EACH_TRANSFER(t, ft_defended_trace(d)) {
             if (t->src != host) continue;
-            assert_int_equal(t->flags, FT_TRANSFER_PADDED);
+            assert_int_equal(t->flags & ~FT_TRANSFER_CONTROL, FT_TRANSFER_PADDED);
+            if (t->flags & FT_TRANSFER_CONTROL) assert_true(t->largest_packet <= 256);
             assert_int_equal(t->payload_bytes | t->sequence_first | t->sequence_end | t->samples | t->tap, 0);
             assert_int_equal(ft_map_intern(&flows, t->dst, t->flow), t->flow);
             assert_in_range(t->wire_bytes, (uint64_t)t->packets * t->smallest_packet,
