@@ -28,8 +28,8 @@ static bool is_an_input(const cli_args *args, const char *path) {
 
 static int choose_destination(const cli_args *args, destination *to) {
     const char *path = args->option[OPT_DEFEND_WRITE].text;
-    if (!path) return EXIT_DONE;
     const cli_value *format = &args->option[OPT_DEFEND_FORMAT];
+    if (!path) return format->given ? cli_usage(args, "--format is that of the traffic, so it needs -w") : EXIT_DONE;
     const char *ending = strrchr(path, '.');
     bool named_pcap = ending && strcasecmp(ending, ".pcap") == 0,
          named_ftap = ending && strcasecmp(ending, ".ftap") == 0;

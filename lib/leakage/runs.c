@@ -156,13 +156,14 @@ static void collect_findings(const plan *p) {
 
 /* The list of notes has an end, so those on the study go before those on each file. */
 static void collect_remarks(const plan *p) {
-    size_t short_runs = 0, copies = 0;
+    size_t short_runs = 0, copies = 0, counters = 0;
     FT_EACH (run, p->survey.runs) {
         const ft_surveyed_run *twin = p->survey.runs.at;
         while (twin->fingerprint != run->fingerprint) twin++;
         if (twin != run && copies++ == 0)
             ft_remark(&p->study->notes, "%.200s and %.200s hold the same traffic; a copy of a run overstates the leak",
                       twin->path, run->path);
+        counters += run->is_counters;
         short_runs += run->busy_s < p->study->options.window_s;
     }
     if (copies > 1) ft_remark(&p->study->notes, "%zu of the runs are such copies", copies);
@@ -170,6 +171,9 @@ static void collect_remarks(const plan *p) {
         ft_remark(&p->study->notes,
                   "%zu of %zu runs are shorter than the window, so the observer sees how long they last", short_runs,
                   p->survey.runs.count);
+    if (counters)
+        ft_remark(&p->study->notes, "%zu of %zu runs are counters, so no observer sees more than their readings",
+                  counters, p->survey.runs.count);
     const char *note;
     for (size_t d = 0; d < p->asked; d++)
         for (size_t i = 0; (note = ft_remark_at(&p->survey.bills[d].notes, i)); i++)

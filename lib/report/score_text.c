@@ -54,8 +54,15 @@ static void put_prior(ft_writer *w, const ft_score *score) {
         ft_put(w, "Observer  reads byte counters every %s", ft_show_seconds(o->counter_interval_s).text);
     else
         ft_put(w, "Observer  sees packet sizes and times");
-    ft_put(w, " for %s; trained and tested on %u runs of %zu steps\n\n", ft_show_seconds(o->window_s).text, o->runs,
+    ft_put(w, " for %s; trained and tested on %u runs of %zu steps\n", ft_show_seconds(o->window_s).text, o->runs,
            ft_neighbour_steps(&score->subject, o->window_s));
+}
+
+static void put_budget(ft_writer *w, const ft_score_options *o) {
+    ft_put(w, "Budget    ");
+    if (o->limit_slowdown) ft_put(w, "%g%% slowdown%s", 100 * o->max_slowdown, o->limit_overhead ? ", " : "");
+    if (o->limit_overhead) ft_put(w, "%g%% overhead", 100 * o->max_overhead);
+    ft_put(w, "\n");
 }
 
 static void put_row(ft_writer *w, const ft_score_row *row) {
@@ -193,7 +200,8 @@ void ft_put_score_text(ft_writer *w, const ft_score *score) {
         return;
     }
     put_prior(w, score);
-    ft_put(w, "%*s%-40s%s\n", WIDEST_SPEC + 4, "", "", "window     run");
+    if (ft_has_budget(&score->options)) put_budget(w, &score->options);
+    ft_put(w, "\n%*s%-40s%s\n", WIDEST_SPEC + 4, "", "", "window     run");
     ft_put(w, "   %-*s %-10s%-10s%-10s%-10s%s\n", WIDEST_SPEC, "Defense", "period", "size", "parallel", "phases",
            "size time  size time overhead slowdown  open");
     FT_EACH (entry, score->entries) put_row(w, &entry->row);

@@ -85,6 +85,11 @@ static ft_spec netshaper(const ft_subject *s, double knob) {
                  span(s->period_s).text, span(s->period_s / SHAPER_LOOKS).text);
 }
 
+/* The knob is the most decoys. To copy to every host of a large job would multiply its traffic by their number. */
+static ft_spec cover(const ft_subject *s, double knob) {
+    return (double)s->job->host_count <= knob + 2 ? spell("cover") : spell("cover:decoys=%.0f", knob);
+}
+
 static ft_spec step_time(const ft_subject *s, double knob) {
     return spell("step-time:period=%s", span(knob * s->period_s).text);
 }
@@ -102,7 +107,7 @@ static const ft_family FAMILIES[] = {
     {.fit = slots, .shown = {1.4}},
     {.fit = netshaper, .shown = {0.02}, .knob = FT_STRENGTH, .least = 0.001, .most = 4},
     {.fixed = "tunnel"},
-    {.fixed = "cover"},
+    {.fit = cover, .shown = {6}},
     {.fixed = "pad-gradients:to=pow2"},
     {.fit = step_time, .shown = {2.2}, .knob = FT_STRENGTH, .least = 1, .most = 2.5},
     {.fixed = "fuse"},

@@ -6,7 +6,9 @@
 #include "trace/trace.h"
 
 #include <stdlib.h>
+#include <string.h>
 
+enum { MOST_BINS = 4096 };
 static const double HEAVY_SHARE = 0.05; /* of the busiest pair */
 static const double STANDS_OUT = 1.2;   /* a pair that carries this many times the bytes of another is told from it */
 
@@ -54,39 +56,56 @@ static bool shows_peers(const ft_subject *s, const ft_trace *seen, ft_arena *scr
 
 static double span_s(ft_period_ns span) { return 1e-9 * (double)(span.to_ns - span.from_ns); }
 
-/* For how long the job's hosts send. The capture may hold others that go on for longer. */
-static double sending_s(const ft_subject *s, const ft_trace *seen, ft_arena *scratch) {
+/* When the job's hosts send. The capture may hold others that go on for longer. */
+static ft_period_ns sending_span(const ft_subject *s, const ft_trace *seen, ft_arena *scratch) {
     const bool *is_member = members_in(seen, s->job, scratch);
     const ft_transfers all = {ft_trace_transfers(seen), ft_trace_count(seen)};
     ft_transfer *own = FT_NEW(scratch, ft_transfer, all.count);
     size_t count = 0;
     FT_EACH (t, all)
         if (is_member[t->src]) own[count++] = *t;
-    return span_s(ft_busy_span_of(own, count));
+    return ft_busy_span_of(own, count);
 }
 
-/* Storage gets at least half of a checkpoint, and nothing for most of the run. */
-static bool shows_writes(const ft_trace *seen, const ft_phase *checkpoint) {
+/* Storage gets half of a checkpoint in steps that stand out from the median step. A steady stream to it does not count,
+ * however it is cut into transfers. */
+static bool shows_writes(const ft_subject *s, const ft_trace *seen, const ft_phase *checkpoint, ft_arena *scratch) {
     const uint32_t storage = ft_trace_find_host(seen, checkpoint->destination);
     const ft_transfers all = {ft_trace_transfers(seen), ft_trace_count(seen)};
-    double bytes = 0, busy_s = 0;
-    int64_t until_ns = 0;
+    ft_period_ns span = {INT64_MAX, 0};
+    const bool *is_member = members_in(seen, s->job, scratch);
     FT_EACH (t, all) {
-        if (t->dst != storage) continue;
-        bytes += (double)t->wire_bytes;
-        if (t->end_ns <= until_ns) continue;
-        busy_s += span_s((ft_period_ns){t->start_ns > until_ns ? t->start_ns : until_ns, t->end_ns});
-        until_ns = t->end_ns;
+        if (!is_member[t->src] || t->flags & FT_TRANSFER_CONTROL) continue;
+        if (t->start_ns < span.from_ns) span.from_ns = t->start_ns;
+        if (t->end_ns >= span.to_ns) span.to_ns = t->end_ns + 1;
     }
-    return bytes >= checkpoint->bytes / 2 && busy_s < span_s(ft_busy_span(seen)) / 2;
+    if (storage == FT_NONE || span.from_ns > span.to_ns) return false;
+    const size_t bins = (size_t)fmin(MOST_BINS, ceil(span_s(span) / s->period_s));
+    const double bins_each_ns = (double)bins / (double)(span.to_ns - span.from_ns);
+    double *bytes = FT_NEW(scratch, double, bins), excess = 0;
+    FT_EACH (t, all) {
+        if (t->dst != storage || !is_member[t->src] || t->flags & FT_TRANSFER_CONTROL) continue;
+        const double from = (double)(t->start_ns - span.from_ns) * bins_each_ns;
+        const double length = (double)(t->end_ns + 1 - t->start_ns) * bins_each_ns;
+        for (size_t bin = (size_t)from; (double)bin < from + length && bin < bins; bin++)
+            bytes[bin] +=
+                (double)t->wire_bytes * ft_overlap(from, from + length, (double)bin, (double)bin + 1) / length;
+    }
+    const double usual = ft_median(bytes, bins);
+    for (size_t bin = 0; bin < bins; bin++) excess += bytes[bin] > STANDS_OUT * usual ? bytes[bin] - usual : 0;
+    return excess >= checkpoint->bytes / 2;
 }
 
 uint32_t ft_exposure(const ft_subject *s, const ft_trace *seen, const ft_defense_cost *cost, ft_arena *scratch) {
     uint32_t exposed = shows_peers(s, seen, scratch) ? FT_EXPOSED_PEERS : 0;
-    if (cost && sending_s(s, seen, scratch) <= cost->duration_after_s + cost->period_after_s)
+    if (cost && span_s(sending_span(s, seen, scratch)) <= cost->duration_after_s + cost->period_after_s)
         exposed |= FT_EXPOSED_START_STOP;
     const ft_phase *phase;
-    for (size_t i = 0; (phase = ft_job_phase(s->job, i)) && !(exposed & FT_EXPOSED_CHECKPOINTS); i++)
-        if (phase->destination && shows_writes(seen, phase)) exposed |= FT_EXPOSED_CHECKPOINTS;
+    const char *cleared = NULL;
+    for (size_t i = 0; (phase = ft_job_phase(s->job, i)) && !(exposed & FT_EXPOSED_CHECKPOINTS); i++) {
+        if (!phase->destination || (cleared && strcmp(cleared, phase->destination) == 0)) continue;
+        if (shows_writes(s, seen, phase, scratch)) exposed |= FT_EXPOSED_CHECKPOINTS;
+        cleared = phase->destination;
+    }
     return exposed;
 }

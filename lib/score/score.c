@@ -9,6 +9,7 @@
 
 enum { DEFAULT_RUNS = 2 * FT_CELLS, MOST_RUNS = 1000, MOST_DEFENSES = 64 };
 enum { DEFAULT_WINDOW_STEPS = 3, MOST_WINDOW_STEPS = 200, FEWEST_DEFENDED_STEPS = 5 };
+static const double MOST_BARE_SLOWDOWN = 0.1;
 
 typedef struct {
     ft_score *score;
@@ -40,20 +41,27 @@ static ft_status settle_window(ft_score *score, ft_error *err) {
     if (o->window_s == 0) o->window_s = fmax(DEFAULT_WINDOW_STEPS * score->subject.period_s, o->counter_interval_s);
     const double steps = o->window_s / score->subject.period_s;
     if (steps > MOST_WINDOW_STEPS)
-        return ft_fail(err, FT_ERR_ARGUMENT, "the window spans %.0f of the job's steps, and the most is %d", steps,
+        return ft_fail(err, FT_ERR_ARGUMENT, "%s spans %.0f of the job's steps, and the most is %d",
+                       o->window_s == o->counter_interval_s ? "the counters' interval" : "the window", steps,
                        MOST_WINDOW_STEPS);
     if (o->counter_interval_s > o->window_s)
         return ft_fail(err, FT_ERR_ARGUMENT, "the counters' interval is longer than the window");
     return FT_OK;
 }
 
+/* Links that slow the job down would be taken for part of every defense. */
 static ft_status settle_link_rate(ft_score *score, ft_error *err) {
     const ft_defend_options how = ft_subject_options(score);
     ft_defended *replayed;
     FT_TRY(ft_apply("none", score->subject.trace, &how, &replayed, err));
-    score->subject.link_bits_each_s = ft_defended_cost(replayed)->link_bits_each_s;
+    const ft_defense_cost cost = *ft_defended_cost(replayed);
     ft_defended_free(replayed);
-    return FT_OK;
+    score->subject.link_bits_each_s = cost.link_bits_each_s;
+    if (cost.link_rate_estimated || !(cost.slowdown > MOST_BARE_SLOWDOWN)) return FT_OK;
+    return ft_fail(
+        err, FT_ERR_ARGUMENT,
+        "the capture was made on faster links than %s: at that rate the job slows by %.0f%% without a defense",
+        ft_show_bitrate(cost.link_bits_each_s).text, 100 * cost.slowdown);
 }
 
 bool ft_may_leak(ft_estimate bits) { return bits.reason || bits.low > 0 || bits.value >= FT_SAME_BITS; }

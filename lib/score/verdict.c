@@ -92,6 +92,10 @@ static ft_status judge_deployed(const hearing *h, uint32_t number, ft_arena *scr
         row->period = FT_VERDICT_BLURRED;
     row->overhead = NAN;
     row->slowdown = (ft_estimate){NAN, NAN, NAN, "the defended capture does not show the job's own steps"};
+    /* No trained attacker checks what ft_analyze() misses, so nothing is called hidden while steps still show. */
+    ft_verdict *const others[] = {&row->size, &row->parallelism, &row->phases};
+    for (size_t i = 0; i < FT_COUNT(others) && row->period != FT_VERDICT_HIDDEN; i++)
+        if (*others[i] == FT_VERDICT_HIDDEN) *others[i] = FT_VERDICT_BLURRED;
     if (row->period != FT_VERDICT_RECOVERED) return FT_OK;
     row->exposed |= FT_EXPOSED_START_STOP;
     ft_subject defended;

@@ -307,6 +307,9 @@ class Command(RingTest):
         self.assertEqual(out.read_text(), "precious")
         self.assertEqual(sorted(path.name for path in self.tmp.iterdir()), ["out.pcap", "ring.csv"])
 
+    def test_a_format_needs_an_output(self):
+        self.assertIn("needs -w", self.run_fabtap("defend", self.ring, "-d", "pad", "--format", "pcap", code=2)[1])
+
     def test_the_input_is_not_overwritten(self):
         source = shutil.copy(ROOT / "tests" / "fixtures" / "inputs" / "traffic.pcap", self.tmp)
         self.assertIn("would be lost", self.run_fabtap("defend", source, "-d", "pad", "-w", source, code=2)[1])

@@ -119,6 +119,11 @@ class ManifestTest(CommandTest):
         _, err = self.run_fabtap("leakage", manifest, "--secret", "size", "--brief")
         self.assertRegex(err, r"runs1.csv and \S*runs7.csv hold the same traffic")
 
+    def test_counters_do_not_pass_for_packets(self):
+        manifest = self.manifest(runs=8)
+        (self.tmp / "runs7.csv").write_text("time_s,src,dst,bytes\n" + "".join(f"{s},a,b,5e6\n" for s in range(9)))
+        self.assertIn("1 of 8 runs are counters", self.run_fabtap("leakage", manifest, "--secret", "size", "--brief")[1])
+
     def test_a_manifest_from_a_spreadsheet(self):
         clean = self.manifest(runs=8)
         rows = clean.read_text().replace(",", ";").replace("capture;size", "Capture;Size").splitlines()

@@ -31,6 +31,10 @@ class ScoreTest(CommandTest):
         rows = self.rows(ring, "-d", CONSTANT, "-d", "cover", "-d", CONSTANT + ",per=host", "--runs", 25)
         self.assertEqual(["peers" in row["exposed"] for row in rows.values()], [True, True, False, False])
 
+    def test_the_catalogue_does_not_copy_to_every_host_of_a_large_job(self):
+        ring = write_ring(self.tmp / "nine.csv", names="abcdefghi", steps=8)
+        self.assertIn("cover:decoys=6", self.rows(ring, "--runs", 25, "--window", "0.1s"))
+
     def test_a_class_that_is_chosen_by_the_job_counts_as_leakage(self):
         one, many = (f"slots:period=5ms,bytes={size},classes={n}" for size, n in (("1MB", 1), ("20kB", 8)))
         rows = self.rows(self.ring, "-d", one, "-d", many)
@@ -76,6 +80,7 @@ class ScoreTest(CommandTest):
     def test_it_says_when_none_helps(self):
         out, _ = self.run_fabtap("score", self.ring, "-d", CONSTANT, "-d", "jitter:max=10us", "--max-overhead", "0%")
         self.assertIn("None helps", out)
+        self.assertIn("Budget    0% overhead\n", out)
         self.assertRegex(out, "! " + CONSTANT)
 
     def test_threads_do_not_matter(self):
@@ -113,10 +118,22 @@ class ScoreTest(CommandTest):
         self.assertIn("checkpoints", rows["tunnel"]["exposed"])
         self.assertNotEqual(rows[CONSTANT]["phases"], "recovered")
 
+    def test_the_written_pcap_and_ftap_get_the_same_verdicts(self):
+        source = ROOT / "datasets/real/ddp4-phases.pcap.zst"
+        for spec, period, checkpoints in ("pad-bursts", "recovered", True), ("constant:rate=100Mbit", "hidden", False):
+            for out in self.tmp / "after.pcap", self.tmp / "after.ftap":
+                self.run_fabtap("defend", source, "-d", spec, "-w", out)
+                row = self.rows(source, "--defended", out)["deployed"]
+                self.assertEqual((row["period"], "checkpoints" in row["exposed"]), (period, checkpoints), (spec, out))
+
+    def test_nothing_is_hidden_by_a_deployed_defense_that_shows_steps(self):
+        row = self.rows(self.ring, "--defended", write_ring(self.tmp / "padded.csv", 8e6))["deployed"]
+        self.assertEqual((row["period"], row["size"]), ("blurred", "blurred"))
+
     def test_faults_are_named(self):
         _, err = self.run_fabtap("score", ROOT / "datasets/real/no-training.pcap.zst", code=1)
         self.assertRegex(err, "no job|has none")
-        for args in (("-d", "nonsense"), ("--job", 2), ("--window", "1h"), ("--runs", 0),
+        for args in (("-d", "nonsense"), ("--job", 2), ("--window", "1h"), ("--runs", 0), ("--link-rate", "100Mbit"),
                      ("--defended", self.ring, "--max-slowdown", "1%")):
             with self.subTest(args):
                 self.run_fabtap("score", self.ring, *args, code=2)
