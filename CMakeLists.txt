@@ -34,6 +34,8 @@ file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(fabtap ${cli_sources})
 target_link_libraries(fabtap PRIVATE fabtap_static)
 
+include(cmake/Install.cmake)
+
 if(FABTAP_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,26 +1,11 @@
-/* Parses a command line against the option table, and prints the table as help. */
-#include "cli.h"
+/* Parses a command line against the option table. */
+#include "table.h"
 
 #include <getopt.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-
-typedef enum { FLAG, TEXT, CHOICE, COUNT, NUMBER, SECONDS, BYTES, BITRATE, SHARE } value_kind;
-
-typedef struct {
-    const char *name, *value, *help;
-    value_kind kind;
-    unsigned group;
-    char letter;
-} option_row;
-
-static const option_row OPTIONS[] = {
-#define OPTION(id, name, letter, kind, value, group, help) {name, value, help, kind, group, letter},
-#include "options.def"
-};
 
 static const ft_unit UNIT_OF[] = {[COUNT] = FT_UNIT_NUMBER, [NUMBER] = FT_UNIT_NUMBER,   [SECONDS] = FT_UNIT_SECONDS,
                                   [BYTES] = FT_UNIT_BYTES,  [BITRATE] = FT_UNIT_BITRATE, [SHARE] = FT_UNIT_SHARE};
@@ -48,7 +33,7 @@ static int find_choice(const char *choices, const char *text) {
 }
 
 static int set_option(cli_args *args, size_t index, const char *text) {
-    const option_row *row = &OPTIONS[index];
+    const cli_option_row *row = &CLI_OPTIONS[index];
     cli_value *value = &args->option[index];
     value->given = true;
     if (row->kind == FLAG) return EXIT_DONE;
@@ -70,19 +55,20 @@ static int set_option(cli_args *args, size_t index, const char *text) {
 static size_t index_of(int found, unsigned groups) {
     if (found >= FIRST_LONG) return (size_t)(found - FIRST_LONG);
     size_t index = 0;
-    while (index + 1 < OPTION_COUNT && !(OPTIONS[index].group & groups && OPTIONS[index].letter == found)) index++;
+    while (index + 1 < OPTION_COUNT && !(CLI_OPTIONS[index].group & groups && CLI_OPTIONS[index].letter == found))
+        index++;
     return index;
 }
 
 static int reject(const cli_args *args, int found, const char *typed) {
     if (found == ':') return cli_usage(args, "%s needs a value", typed);
-    if (optopt >= FIRST_LONG) return cli_usage(args, "--%s takes no value", OPTIONS[optopt - FIRST_LONG].name);
+    if (optopt >= FIRST_LONG) return cli_usage(args, "--%s takes no value", CLI_OPTIONS[optopt - FIRST_LONG].name);
     if (optopt) return cli_usage(args, "%s has no option -%c", args->command, optopt);
     return cli_usage(args, "%s has no option %s", args->command, typed);
 }
 
 /* getopt_long() accepts any unambiguous prefix, which a later option could make ambiguous and so break a script. */
-static bool is_abbreviated(const option_row *row, char **argv) {
+static bool is_abbreviated(const cli_option_row *row, char **argv) {
     const char *typed = argv[optind - 1] == optarg ? argv[optind - 2] : argv[optind - 1];
     return strcspn(typed + 2, "=") != strlen(row->name);
 }
@@ -91,7 +77,7 @@ int cli_parse(int argc, char **argv, unsigned groups, cli_args *args) {
     struct option longs[OPTION_COUNT + 1] = {0}, *next_long = longs;
     char letters[2 * OPTION_COUNT + 3] = "-:", *next_letter = letters + 2;
     for (int i = 0; i < OPTION_COUNT; i++) {
-        const option_row *row = &OPTIONS[i];
+        const cli_option_row *row = &CLI_OPTIONS[i];
         if (!(row->group & groups)) continue;
         *next_long++ = (struct option){row->name, row->kind != FLAG, NULL, FIRST_LONG + i};
         if (row->letter) *next_letter++ = row->letter;
@@ -105,8 +91,8 @@ int cli_parse(int argc, char **argv, unsigned groups, cli_args *args) {
             continue;
         }
         size_t index = index_of(found, groups);
-        if (found >= FIRST_LONG && is_abbreviated(&OPTIONS[index], argv))
-            return cli_usage(args, "write --%s in full", OPTIONS[index].name);
+        if (found >= FIRST_LONG && is_abbreviated(&CLI_OPTIONS[index], argv))
+            return cli_usage(args, "write --%s in full", CLI_OPTIONS[index].name);
         int code = set_option(args, index, optarg);
         if (code != EXIT_DONE) return code;
     }
@@ -118,19 +104,4 @@ int cli_parse(int argc, char **argv, unsigned groups, cli_args *args) {
 void cli_args_free(cli_args *args) {
     for (size_t i = 0; i < OPTION_COUNT; i++) free(args->option[i].all.items);
     free(args->operands.items);
-}
-
-void cli_print_options(unsigned groups) {
-    enum { HELP_COLUMN = 30 };
-    for (size_t i = 0; i < OPTION_COUNT; i++) {
-        const option_row *row = &OPTIONS[i];
-        if (!(row->group & groups)) continue;
-        int width = row->letter ? printf("  -%c, ", row->letter) : printf("      ");
-        width += printf("--%s%s%s", row->name, *row->value ? " " : "", row->value);
-        if (width >= HELP_COLUMN - 1) {
-            printf("\n");
-            width = 0;
-        }
-        printf("%*s%s\n", HELP_COLUMN - width, "", row->help);
-    }
 }

@@ -61,7 +61,6 @@ typedef struct {
 /* args.c. Parsing returns EXIT_DONE, or says what is wrong and returns another exit code. Free `args` either way. */
 int cli_parse(int argc, char **argv, unsigned groups, cli_args *args);
 void cli_args_free(cli_args *args);
-void cli_print_options(unsigned groups);
 
 /* output.c. Messages go to stderr as one line that starts with "fabtap: ". Those that end a command give its code. */
 extern const ft_sink cli_stdout;

@@ -1,67 +1,61 @@
 /* Picks the command and runs it. */
-#include "cli.h"
+#include "table.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
-typedef struct {
-    const char *name, *operands, *summary;
-    unsigned groups;
-    int (*run)(const cli_args *args);
-} command;
-
-static const command COMMANDS[] = {
-#define COMMAND(name, operands, groups, summary) {#name, operands, summary, groups, cli_##name},
+static int (*const RUN[])(const cli_args *args) = {
+#define COMMAND(name, ...) cli_##name,
 #include "options.def"
-    {0}};
+};
 
-static void print_overview(FILE *out) {
-    fprintf(out, "fabtap shows what the timing and volume of a training fabric's traffic give away.\n\n"
-                 "Usage: fabtap COMMAND [OPTION...]\n\n");
-    for (const command *c = COMMANDS; c->name; c++) fprintf(out, "  %-10s%s\n", c->name, c->summary);
-    fprintf(out, "\n'fabtap COMMAND --help' lists a command's options, and 'fabtap --version' gives the version.\n");
-}
-
-static void print_help(const command *c) {
-    printf("fabtap %s: %s.\n\nUsage: fabtap %s [OPTION...] %s\n", c->name, c->summary, c->name, c->operands);
-    if (c->groups & INPUT)
-        printf("\nINPUT is a pcap, pcapng, .ftap or CSV table (plain, gzip or zstd), a directory of them, or - for\n"
-               "standard input. Several inputs are merged by time.\n");
-    printf("\nOptions:\n");
-    cli_print_options(c->groups & ~(unsigned)INPUT);
-    cli_print_options(COMMON);
-    if (c->groups & INPUT) {
-        printf("\nInput options:\n");
-        cli_print_options(INPUT);
-    }
-}
-
-static int run(const command *c, int argc, char **argv) {
+static int run(const cli_command_row *command, int argc, char **argv) {
     cli_args args;
-    int code = cli_parse(argc, argv, c->groups | COMMON, &args);
+    int code = cli_parse(argc, argv, command->groups, &args);
     if (code == EXIT_DONE && args.option[OPT_HELP].given)
-        print_help(c);
+        cli_print_help(command);
     else if (code == EXIT_DONE)
-        code = c->run(&args);
+        code = RUN[command - CLI_COMMANDS](&args);
     cli_args_free(&args);
     return code;
 }
 
+static const cli_command_row *find_command(const char *name) {
+    for (const cli_command_row *command = CLI_COMMANDS; command->name; command++)
+        if (strcmp(name, command->name) == 0) return command;
+    return NULL;
+}
+
+static bool asks_for_help(const char *word) {
+    return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0;
+}
+
+static int reject(const char *word) {
+    if (*word == '-') return cli_usage(NULL, "a command must come before %s", word);
+    if (access(word, F_OK) == 0) return cli_usage(NULL, "a command must come first, as in 'fabtap analyze %s'", word);
+    return cli_usage(NULL, "there is no command '%s'", word);
+}
+
 static int dispatch(int argc, char **argv) {
     if (argc < 2) {
-        print_overview(stderr);
+        cli_print_overview(stderr);
         return EXIT_USAGE;
     }
-    for (const command *c = COMMANDS; c->name; c++)
-        if (strcmp(argv[1], c->name) == 0) return run(c, argc - 1, argv + 1);
+    const cli_command_row *command = find_command(argv[1]);
+    if (command) return run(command, argc - 1, argv + 1);
     if (strcmp(argv[1], "--version") == 0)
         printf("fabtap %s\n", ft_version());
-    else if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 || strcmp(argv[1], "help") == 0)
-        print_overview(stdout);
+    else if (!asks_for_help(argv[1]))
+        return reject(argv[1]);
+    else if (argc == 2 || asks_for_help(argv[2]))
+        cli_print_overview(stdout);
+    else if (find_command(argv[2]))
+        cli_print_help(find_command(argv[2]));
     else
-        return cli_usage(NULL, "there is no command '%s'", argv[1]);
+        return cli_usage(NULL, "there is no command '%s'", argv[2]);
     return EXIT_DONE;
 }
 

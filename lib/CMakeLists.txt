@@ -16,7 +16,10 @@ add_library(fabtap_shared SHARED $<TARGET_OBJECTS:fabtap_objects>)
 add_library(fabtap_static STATIC $<TARGET_OBJECTS:fabtap_objects>)
 foreach(library fabtap_shared fabtap_static)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME fabtap)
-  target_include_directories(${library} PUBLIC ${PROJECT_SOURCE_DIR}/include)
+  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_link_libraries(${library} PRIVATE ${FABTAP_LIBRARIES})
 endforeach()
-set_target_properties(fabtap_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+set_target_properties(fabtap_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+                      LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/fabtap.map)
+target_link_options(fabtap_shared PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/fabtap.map
+                    LINKER:--as-needed)

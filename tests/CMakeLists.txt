@@ -19,16 +19,28 @@ foreach(source ${programs})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
+# Debian's python3-jsonschema serves only Debian's own Python, which need not be the first on PATH.
+find_program(FABTAP_SCHEMA_PYTHON python3 HINTS /usr/bin DOC "A Python that has the jsonschema module")
+
 file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
 foreach(source ${modules})
   string(REGEX REPLACE "/test_(.*)\\.py$" "_\\1" name ${source})
   get_filename_component(folder ${CMAKE_CURRENT_SOURCE_DIR}/${source} DIRECTORY)
   get_filename_component(module ${source} NAME_WE)
-  add_test(NAME ${name} COMMAND Python3::Interpreter -B -m unittest ${module} WORKING_DIRECTORY ${folder})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT FABTAP=$<TARGET_FILE:fabtap>)
+  set(python Python3::Interpreter)
+  if(source MATCHES "^schemas/")
+    set(python ${FABTAP_SCHEMA_PYTHON})
+  endif()
+  add_test(NAME ${name} COMMAND ${python} -B -m unittest ${module} WORKING_DIRECTORY ${folder})
+  set_tests_properties(${name} PROPERTIES
+                       ENVIRONMENT "FABTAP=$<TARGET_FILE:fabtap>;PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/cli")
 endforeach()
 
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/CMakeLists.txt)
   add_subdirectory(fuzz)
 endif()
 add_subdirectory(bench)
+
+# Built here so that it meets the warnings and the linter. install/check.py builds it as a user would, and runs it.
+add_executable(model_size ${PROJECT_SOURCE_DIR}/examples/model_size.c)
+target_link_libraries(model_size PRIVATE fabtap_shared)
