@@ -33,6 +33,7 @@ add_subdirectory(lib)
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(fabtap ${cli_sources})
 target_link_libraries(fabtap PRIVATE fabtap_static)
+include(cmake/Mpi.cmake)
 
 include(cmake/Install.cmake)
 

@@ -34,6 +34,7 @@ enum {
     LIVE = 1 << 16,
     CAPTURE = 1 << 17,
     WATCH = 1 << 18,
+    REDUCE = 1 << 24,
     STUDY = 1 << 10
 };
 
@@ -92,5 +93,9 @@ cli_progress cli_progress_start(const cli_args *args, const char *doing);
 /* `progress` is a cli_progress, so that this serves as the library's callback. `total` is 0 when unknown. */
 void cli_progress_update(void *progress, uint64_t done_bytes, uint64_t total_bytes);
 void cli_progress_end(cli_progress *progress);
+
+/* input.c. The two halves of what cli_load() passes on. Free `paths->items` either way. */
+int cli_input_paths(const cli_args *args, cli_list *paths);
+ft_input_options cli_input_options(const cli_args *args, cli_progress *progress);
 
 #endif

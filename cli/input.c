@@ -13,33 +13,44 @@ static int report_remarks(const cli_args *args, const ft_input *input) {
     return EXIT_PARTIAL;
 }
 
+int cli_input_paths(const cli_args *args, cli_list *paths) {
+    const cli_list *operands = &args->operands, *reads = &args->option[OPT_READ].all;
+    *paths = (cli_list){.count = operands->count + reads->count};
+    if (paths->count == 0) return cli_usage(args, "%s needs an input: a file, a directory or -", args->command);
+    paths->items = calloc(paths->count, sizeof *paths->items);
+    if (!paths->items) return cli_fail(&(ft_error){FT_ERR_MEMORY, "out of memory"});
+    for (size_t i = 0; i < paths->count; i++)
+        paths->items[i] = i < operands->count ? operands->items[i] : reads->items[i - operands->count];
+    return EXIT_DONE;
+}
+
+ft_input_options cli_input_options(const cli_args *args, cli_progress *progress) {
+    const cli_value *option = args->option;
+    return (ft_input_options){.size = sizeof(ft_input_options),
+                              .filter = option[OPT_FILTER].text,
+                              .from = option[OPT_FROM].text,
+                              .to = option[OPT_TO].text,
+                              .hosts_path = option[OPT_HOSTS_FILE].text,
+                              .progress = cli_progress_update,
+                              .progress_context = progress,
+                              .mtu = (uint32_t)option[OPT_INPUT_MTU].number,
+                              .cumulative = option[OPT_CUMULATIVE].given,
+                              .keep_clocks = option[OPT_KEEP_CLOCKS].given,
+                              .keep_facts = strcmp(args->command, "audit") == 0,
+                              .key_path = option[OPT_ANONYMIZE].text};
+}
+
 int cli_load(const cli_args *args, bool label_flows, ft_input **input) {
     *input = NULL;
-    const cli_value *option = args->option;
-    const cli_list *operands = &args->operands, *reads = &option[OPT_READ].all;
-    const size_t count = operands->count + reads->count;
-    if (count == 0) return cli_usage(args, "%s needs an input: a file, a directory or -", args->command);
-    const char **paths = calloc(count, sizeof *paths);
-    if (!paths) return cli_fail(&(ft_error){FT_ERR_MEMORY, "out of memory"});
-    for (size_t i = 0; i < count; i++)
-        paths[i] = i < operands->count ? operands->items[i] : reads->items[i - operands->count];
-
+    cli_list paths;
+    const int code = cli_input_paths(args, &paths);
+    if (code != EXIT_DONE) return code;
     cli_progress progress = cli_progress_start(args, "Reading");
-    const ft_input_options options = {.size = sizeof options,
-                                      .filter = option[OPT_FILTER].text,
-                                      .from = option[OPT_FROM].text,
-                                      .to = option[OPT_TO].text,
-                                      .hosts_path = option[OPT_HOSTS_FILE].text,
-                                      .progress = cli_progress_update,
-                                      .progress_context = &progress,
-                                      .mtu = (uint32_t)option[OPT_INPUT_MTU].number,
-                                      .cumulative = option[OPT_CUMULATIVE].given,
-                                      .label_flows = label_flows,
-                                      .keep_clocks = option[OPT_KEEP_CLOCKS].given,
-                                      .keep_facts = strcmp(args->command, "audit") == 0};
+    ft_input_options options = cli_input_options(args, &progress);
+    options.label_flows = label_flows;
     ft_error err;
-    const ft_status status = ft_load(paths, count, &options, input, &err);
+    const ft_status status = ft_load(paths.items, paths.count, &options, input, &err);
     cli_progress_end(&progress);
-    free(paths);
+    free(paths.items);
     return status == FT_OK ? report_remarks(args, *input) : cli_fail(&err);
 }

@@ -21,6 +21,9 @@ typedef struct {
     bool label_flows; /* name each flow's application, which only ft_flows_write() shows */
     bool keep_clocks; /* do not align the clocks of several taps */
     bool keep_facts;  /* gather what an audit needs to know of packets: see ft_input_facts() */
+
+    const char
+        *key_path; /* a file with a secret key. Hosts get pseudonyms, and flows lose their addresses and ports. */
 } ft_input_options;
 
 /* A trace, and what was learnt about the inputs while reading them. */

@@ -122,6 +122,7 @@ bool ft_account(ft_meter *m, ft_flow *flow, ft_packet *p) {
         p->fate = FT_FATE_SAME_HOST;
         return true;
     }
+    if (m->keeps_ledger && !ft_ledger_note(&m->ledger, flow, p, &advance, control)) return false;
     ft_transfer *transfer = ft_transfer_for(m->trace, flow, p, flags_of(p, control));
     if (transfer) ft_transfer_add(transfer, segments, &advance);
     return transfer != NULL;

@@ -43,6 +43,7 @@ void ft_meter_free(ft_meter *m) {
     ft_flow_table_clear(&m->table);
     ft_map_clear(&m->mirrors.by_session);
     ft_dpi_free(m->labeller.dpi);
+    ft_ledger_clear(&m->ledger);
     free(m);
 }
 

@@ -6,6 +6,7 @@
 #include "flow/fragments.h"
 #include "flow/hosts.h"
 #include "flow/label.h"
+#include "flow/ledger.h"
 #include "flow/mirrors.h"
 #include "flow/observer.h"
 #include "flow/recent.h"
@@ -18,6 +19,8 @@ typedef struct {
     uint32_t flow_ids; /* the next that is free */
     bool use_dpi;
     ft_observer observer; /* may be set at any time */
+    bool keeps_ledger;    /* for a part that is to be merged */
+    ft_ledger ledger;
     ft_tally tally;
     ft_flow_table table;
     ft_labeller labeller;

@@ -96,6 +96,7 @@ static bool go_back(ft_sequence *s, const ft_packet *p, uint64_t first, uint64_t
         ft_count_add(&losses->late, 1, unseen_bytes);
     else if (!is_tcp(p) || end - first > 1) /* one old byte is a keep-alive */
         ft_count_add(&losses->repeated, 1, (end - first) * unit_bytes);
+    if (filled.packets) advance->late_at = first;
     advance->new_bytes += unseen_bytes;
     s->owed_bytes += filled.bytes;
     return true;

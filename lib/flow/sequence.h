@@ -21,6 +21,7 @@ typedef struct {
 typedef struct {
     uint64_t new_bytes;  /* its own, and those of any packets skipped before it */
     uint64_t first, end; /* the positions that it is the first to reach; equal if none */
+    uint64_t late_at;    /* its own position, if it came late and was not seen before; else 0 */
 } ft_advance;
 
 /* Whether the packet lies past all that was seen, and so cannot be a copy. */

@@ -179,15 +179,21 @@ static ft_status sketch_all(aligner *al, ft_error *err) {
     return FT_OK;
 }
 
+ft_status ft_align_by_landmarks(ft_loader *l, ft_landmarks landmarks, ft_error *err) {
+    aligner al = {.loader = l, .landmarks = landmarks};
+    const bool compared = find_matches(&al) && compare_taps(&al);
+    if (compared) join_clocks(&al);
+    free(al.matches);
+    free(al.comparisons);
+    return compared ? record_offsets(l, err) : ft_out_of_memory(err);
+}
+
 ft_status ft_align_clocks(ft_loader *l, ft_error *err) {
     aligner al = {.loader = l};
     const uint64_t done_bytes = l->done_bytes;
     ft_status status = sketch_all(&al, err);
     l->done_bytes = done_bytes;
-    if (status == FT_OK && !(find_matches(&al) && compare_taps(&al))) status = ft_out_of_memory(err);
-    if (status == FT_OK) join_clocks(&al);
+    if (status == FT_OK) status = ft_align_by_landmarks(l, al.landmarks, err);
     free(al.landmarks.at);
-    free(al.matches);
-    free(al.comparisons);
-    return status == FT_OK ? record_offsets(l, err) : status;
+    return status;
 }

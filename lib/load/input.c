@@ -15,6 +15,7 @@ void ft_input_free(ft_input *input) {
     }
     free(input->clocks);
     free(input->declared);
+    ft_traces_clear(&input->reduced);
     ft_meter_free(input->meter);
     ft_gatherer_free(input->gatherer);
     ft_facts_free(input->facts);

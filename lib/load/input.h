@@ -5,6 +5,7 @@
 #include "base/remarks.h"
 #include "facts/gatherer.h"
 #include "flow/meter.h"
+#include "load/traces.h"
 #include "trace/volume.h"
 
 #include <fabtap/load.h>
@@ -20,10 +21,11 @@ struct ft_input {
     ft_trace *trace;
     ft_hosts hosts;
     ft_meter *meter;     /* its flows' hosts and numbers are those from before the trace was finished */
-    ft_volume *declared; /* the flows of tables and .ftap files */
+    ft_volume *declared; /* the flows of tables */
     size_t declared_count;
     ft_gatherer *gatherer; /* both are NULL unless facts are kept */
     ft_facts *facts;
+    ft_traces reduced;
     ft_remarks damage, notes;
 
     uint64_t captures, tables, traces; /* how many were read */

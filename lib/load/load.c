@@ -79,7 +79,7 @@ static ft_status read_names(ft_input *input, const char *path, ft_error *err) {
     return status;
 }
 
-static ft_status prepare(ft_loader *l, ft_error *err) {
+ft_status ft_prepare_input(ft_loader *l, ft_error *err) {
     enum { SMALLEST_MTU = 256, LARGEST_MTU = 65535 };
     const ft_input_options *o = &l->options;
     if (o->mtu && (o->mtu < SMALLEST_MTU || o->mtu > LARGEST_MTU))
@@ -118,15 +118,16 @@ static ft_status sum_declared_flows(ft_input *input, ft_error *err) {
 
 static ft_status load(ft_loader *l, const char *const *paths, size_t path_count, ft_error *err) {
     ft_input *input = l->input;
-    FT_TRY(prepare(l, err));
+    FT_TRY(ft_prepare_input(l, err));
     FT_TRY(ft_find_sources(l, paths, path_count, err));
     for (size_t i = 0; i < l->source_count; i++) FT_TRY(look_at(l, &l->sources[i], err));
-    if (input->captures + input->tables + input->traces == 0)
+    if (input->captures + input->tables + input->traces == 0 && !l->lenient)
         return ft_fail(err, FT_ERR_FORMAT, "%.200s holds no capture, table or .ftap%s%.250s", paths[0],
                        input->damage.count ? ": " : "", input->damage.text[0]);
     if (l->filter && input->tables + input->traces > 0)
         return ft_fail(err, FT_ERR_ARGUMENT, "a filter selects packets, and a table or a .ftap has none");
     FT_TRY(ft_tables_finish(&l->tables, err));
+    FT_TRY(ft_expect_parts(l, err));
     if (!l->options.keep_clocks) FT_TRY(ft_align_clocks(l, err));
     FT_TRY(ft_select_span(l, err));
     FT_TRY(sum_declared_flows(input, err));
@@ -135,13 +136,19 @@ static ft_status load(ft_loader *l, const char *const *paths, size_t path_count,
         ft_remark(&input->notes, "captures overlap in time, and their clocks were not compared");
     ft_meter_finish(input->meter);
     if (input->facts && !ft_gatherer_hand_over(input->gatherer, input->facts)) return ft_out_of_memory(err);
+    FT_TRY(ft_join_parts(l, err));
     return ft_trace_finish(input->trace, err);
 }
 
 ft_status ft_load(const char *const *paths, size_t path_count, const ft_input_options *options, ft_input **input,
                   ft_error *err) {
+    return ft_load_with((ft_loader){0}, paths, path_count, options, input, err);
+}
+
+ft_status ft_load_with(ft_loader l, const char *const *paths, size_t path_count, const ft_input_options *options,
+                       ft_input **input, ft_error *err) {
     *input = NULL;
-    ft_loader l = {.to_ns = INT64_MAX};
+    l.to_ns = INT64_MAX;
     FT_TRY(ft_load_options(options, &l.options, sizeof l.options, err));
     if (path_count == 0) return ft_fail(err, FT_ERR_ARGUMENT, "no input was given");
     l.input = calloc(1, sizeof *l.input);

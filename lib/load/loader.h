@@ -43,7 +43,19 @@ typedef struct {
     struct ft_filter *filter;
     ft_tables tables;
     bool clocks_compared;
+
+    /* For `reduce`. */
+    bool reducing;        /* all becomes parts, which are not merged, so the trace stays empty */
+    bool lenient;         /* the paths were found in a directory */
+    bool from_pieces;     /* they are its own pieces, whose damage it has told of */
+    const char *unlisted; /* a directory that is not searched */
 } ft_loader;
+
+/* load.c: ft_load() with a loader that is zeroed but for the fields for `reduce`. */
+ft_status ft_load_with(ft_loader l, const char *const *paths, size_t path_count, const ft_input_options *options,
+                       ft_input **input, ft_error *err);
+/* Gives a zeroed input its trace, its hosts and its meter. */
+ft_status ft_prepare_input(ft_loader *l, ft_error *err);
 
 /* paths.c: adds a source for each file at or under `path`, once. */
 ft_status ft_find_sources(ft_loader *l, const char *const *paths, size_t count, ft_error *err);
@@ -65,7 +77,14 @@ ft_status ft_select_span(ft_loader *l, ft_error *err);
 /* merge.c: feeds every capture to the meter, in order of time. */
 ft_status ft_merge_captures(ft_loader *l, ft_error *err);
 
-/* traces.c: reads an open source that is a .ftap. */
+/* traces.c: reads an open source that is a .ftap; then a step before the first packet, and one after the last. */
 ft_status ft_load_trace(ft_loader *l, ft_source *source, ft_error *err);
+ft_status ft_expect_parts(ft_loader *l, ft_error *err);
+ft_status ft_join_parts(ft_loader *l, ft_error *err);
+
+/* trace_clocks.c and trace_span.c, for parts that are united. Aligning sets each one's `offset_ns`. */
+ft_status ft_align_parts(ft_loader *l, ft_error *err);
+int64_t ft_parts_first_ns(const ft_parts *parts, int64_t latest_ns);
+ft_status ft_trim_parts(ft_loader *l, uint64_t *unselected, ft_error *err);
 
 #endif

@@ -18,6 +18,8 @@ typedef struct {
     bool has_pipe; /* then the total size is unknown */
 } search;
 
+static uint64_t key_of(const struct stat *file) { return ft_mix(file->st_dev) + file->st_ino; }
+
 static ft_status visit(search *s, const char *path, bool named, ft_error *err) {
     ft_loader *l = s->loader;
     struct stat status = {0};
@@ -27,7 +29,7 @@ static ft_status visit(search *s, const char *path, bool named, ft_error *err) {
         return FT_OK;
     }
     const size_t known = s->seen.count;
-    if (ft_map_intern(&s->seen, ft_mix(status.st_dev) + status.st_ino, 0) == FT_NONE) return ft_out_of_memory(err);
+    if (ft_map_intern(&s->seen, key_of(&status), 0) == FT_NONE) return ft_out_of_memory(err);
     const bool directory = S_ISDIR(status.st_mode), regular = S_ISREG(status.st_mode);
     if (s->seen.count == known || !(named || directory || regular)) return FT_OK;
 
@@ -74,7 +76,10 @@ static int by_path(const void *a, const void *b) {
 ft_status ft_find_sources(ft_loader *l, const char *const *paths, size_t count, ft_error *err) {
     search s = {.loader = l};
     ft_status status = FT_OK;
-    for (size_t i = 0; i < count && status == FT_OK; i++) status = visit(&s, paths[i], true, err);
+    for (size_t i = 0; i < count && status == FT_OK; i++) status = visit(&s, paths[i], !l->lenient, err);
+    struct stat unlisted;
+    if (l->unlisted && stat(l->unlisted, &unlisted) == 0 && ft_map_intern(&s.seen, key_of(&unlisted), 0) == FT_NONE)
+        status = ft_out_of_memory(err);
     for (size_t i = 0; i < s.queued; i++) {
         if (status == FT_OK) status = list(&s, s.queue[i], err);
         free(s.queue[i]);

@@ -21,6 +21,9 @@ typedef struct {
 /* Reads a whole capture, adds up to twice `size` landmarks, and sets its `last_ns` and `landmark_count`. */
 ft_status ft_sketch(ft_loader *l, ft_source *source, size_t size, ft_landmarks *landmarks, ft_error *err);
 
+/* clocks.c: sets the `offset_ns` of each source from its `first_ns`, `last_ns` and landmarks, which it sorts. */
+ft_status ft_align_by_landmarks(ft_loader *l, ft_landmarks landmarks, ft_error *err);
+
 /* By hash, then source, then time. */
 void ft_sort_landmarks(ft_landmark *at, size_t count);
 

@@ -26,7 +26,7 @@ static int64_t first_time_ns(const ft_loader *l) {
         if (trace->transfers[i].start_ns < first_ns) first_ns = trace->transfers[i].start_ns;
     for (const ft_source *s = l->sources; s < l->sources + l->source_count; s++)
         if (s->is_capture && s->first_ns + s->offset_ns < first_ns) first_ns = s->first_ns + s->offset_ns;
-    return first_ns;
+    return ft_parts_first_ns(&l->input->reduced.parts, first_ns);
 }
 
 ft_status ft_select_span(ft_loader *l, ft_error *err) {
@@ -41,6 +41,5 @@ ft_status ft_select_span(ft_loader *l, ft_error *err) {
     if (kept == trace->count) return FT_OK;
     l->input->unselected += trace->count - kept;
     trace->count = kept;
-    trace->totals = (ft_totals){.has_packets = l->input->captures > 0}; /* a .ftap's totals are those of all of it */
     return FT_OK;
 }

@@ -1,58 +1,105 @@
-/* Adds a .ftap to the trace. */
+/* The parts of .ftap files wait until all else has been read. That then becomes a part too, and all are merged. */
 #include "load/loader.h"
 
+#include "flow/describe.h"
 #include "trace/ftap.h"
-#include "trace/trace.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
-static ft_status read_stream(void *stream, void *bytes, size_t count, size_t *got, ft_error *err) {
-    (void)err; /* the stream keeps its own failure */
-    *got = ft_stream_read(stream, bytes, count);
-    return FT_OK;
+static const char DAMAGED[] = "damaged"; /* a count: the part lacks some of its input */
+
+void ft_traces_clear(ft_traces *traces) {
+    ft_parts_clear(&traces->parts);
+    ft_key_clear(&traces->key);
+    free(traces->merged.flows);
 }
 
-static void add_totals(ft_totals *sum, const ft_totals *part) {
-    sum->packets += part->packets;
-    sum->wire_bytes += part->wire_bytes;
-    sum->rdma_packets += part->rdma_packets;
-    sum->cnp_packets += part->cnp_packets;
-    sum->has_packets |= part->has_packets;
-    if (part->end_ns == 0) return;
-    if (sum->end_ns == 0 || part->start_ns < sum->start_ns) sum->start_ns = part->start_ns;
-    if (part->end_ns > sum->end_ns) sum->end_ns = part->end_ns;
-}
+static size_t read_stream(void *stream, void *bytes, size_t count) { return ft_stream_read(stream, bytes, count); }
+static const char *given_name(void *hosts, const char *name) { return ft_hosts_name_of(hosts, name); }
+static bool has_span(const ft_loader *l) { return l->options.from || l->options.to; }
 
-static ft_status append(ft_input *input, const ft_trace *part, uint32_t *hosts, ft_error *err) {
-    for (uint32_t i = 0; i < part->host_count; i++) {
-        FT_TRY(ft_hosts_by_text(&input->hosts, part->names[i], &hosts[i], err));
-        if (hosts[i] == FT_NONE) return ft_fail(err, FT_ERR_LIMIT, "it brings the hosts past the limit of 262,144");
+/* `number` is 0 for a file's only part. */
+static ft_status admit(ft_loader *l, const char *file, size_t number, ft_part *part, ft_error *err) {
+    if ((number ? asprintf(&part->origin, "part %zu of %s", number, file) : asprintf(&part->origin, "%s", file)) < 0) {
+        part->origin = NULL;
+        return ft_out_of_memory(err);
     }
-    const uint32_t first_flow = input->meter->flow_ids;
-    for (size_t i = 0; i < part->count; i++) {
-        ft_transfer transfer = part->transfers[i];
-        transfer.src = hosts[transfer.src];
-        transfer.dst = hosts[transfer.dst];
-        transfer.flow += first_flow;
-        if (transfer.flow >= input->meter->flow_ids) input->meter->flow_ids = transfer.flow + 1;
-        if (transfer.src != transfer.dst) FT_TRY(ft_trace_add(input->trace, &transfer, err));
-    }
-    add_totals(&input->trace->totals, &part->totals);
-    return FT_OK;
+    if (ft_trace_find_host(part->words, DAMAGED) != FT_NONE && !l->from_pieces)
+        ft_remark(&l->input->notes, "%.300s was reduced from input that was cut short or damaged", part->origin);
+    if (l->options.hosts_path) FT_TRY(ft_part_rename_hosts(part, given_name, &l->input->hosts, err));
+    return has_span(l) ? ft_part_tidy(part, err) : FT_OK; /* which settles its first time */
 }
 
 ft_status ft_load_trace(ft_loader *l, ft_source *source, ft_error *err) {
     ft_stream *stream = &source->playback->stream;
-    ft_trace *part = ft_trace_new();
-    if (!part) return ft_out_of_memory(err);
-    ft_error damage = {0}, failure = {0};
-    ft_status status = ft_ftap_read((ft_ftap_source){read_stream, stream}, part, &damage, &failure);
-    uint32_t *hosts = status == FT_OK ? calloc(part->host_count + 1, sizeof *hosts) : NULL;
-    if (status == FT_OK) status = hosts ? append(l->input, part, hosts, &failure) : ft_out_of_memory(&failure);
-    free(hosts);
-    ft_trace_free(part);
+    ft_parts *parts = &l->input->reduced.parts;
+    const size_t first = parts->count;
+    ft_error damage, failure;
+    const ft_status status = ft_ftap_read((ft_ftap_source){read_stream, stream}, parts, &damage, &failure);
     if (status != FT_OK) return ft_fail(err, status, "%.200s: %.300s", stream->name, failure.message);
-    if (damage.code != FT_OK) ft_stream_damaged(stream, "is incomplete: %s", damage.message);
+    for (size_t i = first; i < parts->count; i++)
+        FT_TRY(admit(l, stream->name, parts->count - first > 1 ? i - first + 1 : 0, parts->at[i], err));
     l->input->traces++;
+    if (damage.code == FT_OK) return FT_OK;
+    ft_stream_damaged(stream, "is incomplete: %s", damage.message);
+    return l->reducing && parts->count > first ? ft_add_count(parts->at[parts->count - 1], DAMAGED, 1, err) : FT_OK;
+}
+
+ft_status ft_expect_parts(ft_loader *l, ft_error *err) {
+    ft_input *input = l->input;
+    input->meter->keeps_ledger = l->reducing || l->options.key_path || input->traces;
+    return l->options.key_path ? ft_key_read(l->options.key_path, &input->reduced.key, err) : FT_OK;
+}
+
+/* It leaves the input's trace empty. */
+static ft_status make_part_of_the_rest(ft_input *input, ft_error *err) {
+    ft_part *part = ft_parts_add(&input->reduced.parts);
+    if (!part || !(part->origin = strdup("the captures"))) return ft_out_of_memory(err);
+    const ft_trace empty = *part->trace;
+    *part->trace = *input->trace;
+    *input->trace = empty;
+    FT_TRY(ft_describe_flows(input->meter, part, err));
+    FT_TRY(ft_save_counts(input, part, err));
+    return ft_add_count(part, DAMAGED, input->damage.count > 0, err);
+}
+
+/* Parts under different keys share no host and no flow, so what they both saw would count twice. */
+static ft_status apply_key(ft_traces *traces, ft_error *err) {
+    ft_part **parts = traces->parts.at;
+    for (size_t i = 0; i < traces->parts.count; i++) {
+        if (traces->key.id) FT_TRY(ft_anonymize(parts[i], &traces->key, err));
+        if (parts[i]->key_id == parts[0]->key_id) continue;
+        const bool both = parts[0]->key_id && parts[i]->key_id, plain_first = !parts[0]->key_id;
+        return ft_fail(err, FT_ERR_FORMAT,
+                       both ? "%.200s and %.200s are anonymised with different keys, so their hosts cannot be matched"
+                            : "%.200s is anonymised, unlike %.200s; give its key with --anonymize",
+                       parts[plain_first ? i : 0]->origin, parts[plain_first ? 0 : i]->origin);
+    }
+    return FT_OK;
+}
+
+static ft_status merge(ft_input *input, ft_error *err) {
+    FT_TRY(ft_merge_parts(&input->reduced.parts, input->trace, &input->reduced.merged, err));
+    if (input->trace->host_count > FT_MAX_HOSTS)
+        return ft_fail(err, FT_ERR_LIMIT, "the .ftap files bring the hosts past the limit of 262,144");
+    input->declared_count = 0;
+    ft_restore_counts(input);
+    return FT_OK;
+}
+
+ft_status ft_join_parts(ft_loader *l, ft_error *err) {
+    ft_input *input = l->input;
+    ft_traces *traces = &input->reduced;
+    if (!input->meter->keeps_ledger) return FT_OK;
+    if (input->captures + input->tables) FT_TRY(make_part_of_the_rest(input, err));
+    FT_TRY(apply_key(traces, err));
+    if (traces->parts.count > 1 || l->reducing || traces->key.id) FT_TRY(ft_parts_unite(&traces->parts, err));
+    const bool trims = has_span(l) && input->traces;
+    if (traces->parts.count > 1 && !l->options.keep_clocks && (trims || !l->reducing)) FT_TRY(ft_align_parts(l, err));
+    uint64_t unselected = 0;
+    if (trims) FT_TRY(ft_trim_parts(l, &unselected, err));
+    if (!l->reducing) FT_TRY(merge(input, err));
+    input->unselected += unselected;
     return FT_OK;
 }

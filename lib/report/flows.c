@@ -2,6 +2,7 @@
 #include "report/flows.h"
 
 #include "base/array.h"
+#include "flow/describe.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -24,8 +25,13 @@ static int heaviest_flow_first(const void *left, const void *right) {
     const uint64_t a_bytes = a->flow ? a->flow->wire_bytes : a->volume->wire_bytes;
     const uint64_t b_bytes = b->flow ? b->flow->wire_bytes : b->volume->wire_bytes;
     if (a_bytes != b_bytes) return a_bytes > b_bytes ? -1 : 1;
+    const int64_t a_ns = a->flow ? a->flow->first_ns : a->volume->start_ns;
+    const int64_t b_ns = b->flow ? b->flow->first_ns : b->volume->start_ns;
+    if (a_ns != b_ns) return a_ns < b_ns ? -1 : 1;
     if (a->flow && b->flow) return memcmp(&a->flow->key, &b->flow->key, sizeof a->flow->key);
-    return a->flow ? -1 : b->flow ? 1 : heaviest_pair_first(a->volume, b->volume);
+    if (a->flow || b->flow) return a->flow ? -1 : 1;
+    const int order = heaviest_pair_first(a->volume, b->volume);
+    return order ? order : (a->volume > b->volume) - (a->volume < b->volume);
 }
 
 static bool rank_pairs(ft_flows_report *r) {
@@ -46,26 +52,58 @@ static bool rank_pairs(ft_flows_report *r) {
     return done == ft_trace_count(trace);
 }
 
-static bool rank_flows(ft_flows_report *r) {
+static bool list_merged_flows(ft_flows_report *r) {
+    const ft_trace *trace = r->input->trace;
+    const size_t count = r->input->reduced.merged.flow_count;
+    r->merged = calloc(count + 1, sizeof *r->merged);
+    r->flows = calloc(count + 1, sizeof *r->flows);
+    if (!r->merged || !r->flows) return false;
+    for (size_t i = 0; i < trace->count; i++)
+        ft_volume_add(&r->merged[trace->transfers[i].flow], trace, &trace->transfers[i]);
+    for (size_t i = 0; i < count; i++) r->flows[r->flow_count++].volume = &r->merged[i];
+    return true;
+}
+
+static bool list_read_flows(ft_flows_report *r) {
     const ft_input *input = r->input;
     const ft_flow_table *table = &input->meter->table;
     r->flows = calloc(table->count + input->declared_count + 1, sizeof *r->flows);
     if (!r->flows) return false;
     for (size_t i = 0; i < table->count; i++) r->flows[r->flow_count++].flow = &table->flows[i];
     for (size_t i = 0; i < input->declared_count; i++) r->flows[r->flow_count++].volume = &input->declared[i];
+    return true;
+}
+
+static bool rank_flows(ft_flows_report *r) {
+    if (!(r->input->reduced.merged.flows ? list_merged_flows(r) : list_read_flows(r))) return false;
     qsort(r->flows, r->flow_count, sizeof *r->flows, heaviest_flow_first);
     return true;
 }
 
-static void describe_channel(const ft_flow_key *key, ft_flow_row *row) {
-    if (ft_is_rdma(key->protocol)) {
-        row->queue_pair = key->channel;
-    } else if (key->protocol == FT_PROTOCOL_ESP || key->protocol == FT_PROTOCOL_PSP) {
-        row->spi = key->channel;
-    } else if (key->channel) {
-        row->src_port = key->channel >> 16;
-        row->dst_port = key->channel & 0xFFFF;
+static void describe_channel(ft_protocol protocol, uint32_t channel, ft_flow_row *row) {
+    if (ft_is_rdma(protocol)) {
+        row->queue_pair = channel;
+    } else if (protocol == FT_PROTOCOL_ESP || protocol == FT_PROTOCOL_PSP) {
+        row->spi = channel;
+    } else if (channel) {
+        row->src_port = channel >> 16;
+        row->dst_port = channel & 0xFFFF;
     }
+}
+
+static void describe_merged_flow(const ft_merged_flow *flow, ft_flow_row *row) {
+    const ft_part *part = flow->part;
+    const ft_part_flow *facts = flow->facts;
+    if (!facts) return;
+    const char *name = ft_part_word(part, facts->protocol);
+    const ft_protocol protocol = ft_protocol_named(name);
+    row->protocol = protocol < FT_PROTOCOL_COUNT ? FT_PROTOCOL_TERMS[protocol] : (ft_term){name, name};
+    row->src_address = ft_part_word(part, facts->src_address);
+    row->dst_address = ft_part_word(part, facts->dst_address);
+    row->labels = (ft_labels){ft_part_word(part, facts->label), ft_part_word(part, facts->evidence),
+                              ft_part_word(part, facts->application), facts->flags & FT_FLOW_GUESSED};
+    row->one_sided = flow->one_sided;
+    if (!part->key_id && protocol < FT_PROTOCOL_COUNT) describe_channel(protocol, (uint32_t)facts->channel, row);
 }
 
 void ft_describe_flow(const ft_flows_report *r, size_t index, ft_flow_row *row) {
@@ -73,23 +111,26 @@ void ft_describe_flow(const ft_flows_report *r, size_t index, ft_flow_row *row) 
     const ft_flow *flow = r->flows[index].flow;
     if (!flow) {
         row->volume = *r->flows[index].volume;
+        if (r->merged) describe_merged_flow(&r->input->reduced.merged.flows[r->flows[index].volume - r->merged], row);
         return;
     }
     const ft_meter *meter = r->input->meter;
-    row->src_address = ft_show_address(flow->key.family, flow->key.src);
-    row->dst_address = ft_show_address(flow->key.family, flow->key.dst);
-    row->volume = (ft_volume){.src = ft_hosts_name_of(meter->hosts, row->src_address.text),
-                              .dst = ft_hosts_name_of(meter->hosts, row->dst_address.text),
+    row->spelt[0] = ft_show_address(flow->key.family, flow->key.src);
+    row->spelt[1] = ft_show_address(flow->key.family, flow->key.dst);
+    row->src_address = row->spelt[0].text;
+    row->dst_address = row->spelt[1].text;
+    row->volume = (ft_volume){.src = ft_hosts_name_of(meter->hosts, row->src_address),
+                              .dst = ft_hosts_name_of(meter->hosts, row->dst_address),
                               .start_ns = flow->first_ns,
                               .end_ns = flow->last_ns,
                               .packets = flow->packets,
                               .wire_bytes = flow->wire_bytes,
                               .payload_bytes = flow->payload_bytes,
                               .samples = flow->samples};
-    row->protocol = &FT_PROTOCOL_TERMS[flow->key.protocol];
+    row->protocol = FT_PROTOCOL_TERMS[flow->key.protocol];
     row->labels = ft_labels_of(&meter->labeller, &meter->table, flow);
     row->one_sided = flow->one_sided;
-    describe_channel(&flow->key, row);
+    describe_channel(flow->key.protocol, flow->key.channel, row);
 }
 
 static ft_status write_report(ft_flows_report *r, ft_flows_options options, const ft_sink *sink, ft_error *err) {
@@ -115,6 +156,7 @@ ft_status ft_flows_write(const ft_input *input, const ft_flows_options *options,
     ft_flows_report r = {.input = input, .tally = &input->meter->tally};
     const ft_status status = write_report(&r, loaded, sink, err);
     free(r.pairs);
+    free(r.merged);
     free(r.flows);
     return status;
 }

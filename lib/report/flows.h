@@ -14,7 +14,12 @@ typedef struct {
 extern const ft_term FT_FATE_TERMS[FT_FATE_COUNT], FT_PROTOCOL_TERMS[FT_PROTOCOL_COUNT],
     FT_TUNNEL_TERMS[FT_TUNNEL_COUNT], FT_RDMA_TERMS[FT_RDMA_OP_COUNT];
 
-/* A flow of a capture, or of a table or .ftap. */
+/* Whether the tally holds what packets showed, be they in captures or reduced. */
+static inline bool ft_has_tally(const ft_input *input) {
+    return input->reduced.merged.flows ? input->reduced.captures : input->captures;
+}
+
+/* A flow of a capture; or of a table, or of the merged parts. */
 typedef struct {
     const ft_flow *flow;
     const ft_volume *volume;
@@ -25,6 +30,7 @@ typedef struct {
     const ft_tally *tally;
     ft_volume total; /* of the trace */
     ft_volume *pairs;
+    ft_volume *merged; /* by flow, if the trace came of parts */
     ft_flow_ref *flows;
     size_t pair_count, flow_count;     /* of all, each sorted with the most wire bytes first */
     size_t pairs_listed, flows_listed; /* of those to show */
@@ -33,11 +39,12 @@ typedef struct {
 /* A flow, spelt out. Numbers that it does not have are -1. */
 typedef struct {
     ft_volume volume;
-    ft_address_text src_address, dst_address; /* empty for a table */
-    const ft_term *protocol;                  /* NULL for a table */
+    const char *src_address, *dst_address; /* NULL for a table, and when anonymised */
+    ft_term protocol;                      /* NULL for a table */
     int64_t src_port, dst_port, queue_pair, spi;
     ft_labels labels;
     bool one_sided;
+    ft_address_text spelt[2];
 } ft_flow_row;
 
 /* The row's names can point into the row itself. */
@@ -69,6 +76,7 @@ void ft_put_advice(ft_writer *w, const ft_input *input);
 void ft_put_unknown_kinds(ft_writer *w, const ft_tally *tally, ft_fate fate);
 
 void ft_put_flows_text(ft_writer *w, const ft_flows_report *r);
+json_t *ft_remarks_json(const ft_remarks *remarks);
 json_t *ft_flows_json(const ft_flows_report *r);
 void ft_put_flows_csv(ft_writer *w, const ft_flows_report *r);
 void ft_put_matrix_csv(ft_writer *w, const ft_flows_report *r);

@@ -48,16 +48,16 @@ void ft_put_flows_csv(ft_writer *w, const ft_flows_report *r) {
         ft_flow_row row;
         ft_describe_flow(r, i, &row);
         put_volume(w, r, &row.volume);
-        put_text(w, row.protocol ? row.protocol->key : NULL);
-        put_text(w, row.src_address.text);
-        put_text(w, row.dst_address.text);
+        put_text(w, row.protocol.key);
+        put_text(w, row.src_address);
+        put_text(w, row.dst_address);
         const int64_t numbers[] = {row.src_port, row.dst_port, row.queue_pair, row.spi};
         for (size_t n = 0; n < FT_COUNT(numbers); n++) put_number(w, numbers[n] >= 0, (uint64_t)numbers[n]);
         put_text(w, row.labels.own);
         put_text(w, row.labels.evidence);
         put_text(w, row.labels.application);
         put_number(w, row.labels.application, row.labels.guessed);
-        put_number(w, row.protocol, row.one_sided);
+        put_number(w, row.protocol.key, row.one_sided);
         ft_put(w, "\n");
     }
 }

@@ -1,6 +1,8 @@
 /* How far a capture can be trusted, and what to do about it. */
 #include "report/flows.h"
 
+#include <stdlib.h>
+
 static ft_measure counted(const char *key, const char *words, uint64_t count) {
     return (ft_measure){.term = {key, words}, .count = count, .known = true};
 }
@@ -45,25 +47,44 @@ void ft_measure_quality(const ft_input *input, ft_measure measures[FT_MEASURE_CO
 }
 
 /* Both ends of a connection that sets up a job use ports of their own choice. */
-static bool could_set_up_a_job(const ft_flow *flow) {
+static bool has_user_ports(uint64_t ports) {
     enum { FIRST_USER_PORT = 1024 };
-    const uint32_t ports = flow->key.channel;
-    return flow->saw & FT_SAW_SYN && flow->payload_bytes > 0 && flow->src != flow->dst &&
-           ports >> 16 >= FIRST_USER_PORT && (ports & 0xFFFF) >= FIRST_USER_PORT;
+    return ports >> 16 >= FIRST_USER_PORT && (ports & 0xFFFF) >= FIRST_USER_PORT;
+}
+
+enum { BULK_BYTES = 1 << 20 };
+
+static bool only_sets_up(const ft_flow_table *table) {
+    bool sets_up = false;
+    for (const ft_flow *flow = table->flows; flow && flow < table->flows + table->count; flow++) {
+        if (flow->payload_bytes >= BULK_BYTES) return false;
+        sets_up |= flow->saw & FT_SAW_SYN && flow->payload_bytes > 0 && flow->src != flow->dst &&
+                   has_user_ports(flow->key.channel);
+    }
+    return sets_up;
+}
+
+static bool merged_only_sets_up(const ft_input *input) {
+    const ft_merged *merged = &input->reduced.merged;
+    const unsigned opens_tcp = FT_FLOW_OPENS | FT_FLOW_COUNTS_BYTES;
+    uint64_t *bytes = calloc((size_t)merged->flow_count + 1, sizeof *bytes);
+    bool sets_up = false, bulk = !bytes;
+    for (size_t i = 0; i < input->trace->count && !bulk; i++) {
+        const ft_transfer *t = &input->trace->transfers[i];
+        const ft_merged_flow *flow = &merged->flows[t->flow];
+        bulk = (bytes[t->flow] += t->payload_bytes) >= BULK_BYTES;
+        sets_up |= t->payload_bytes > 0 && flow->facts && (flow->facts->flags & opens_tcp) == opens_tcp &&
+                   !flow->part->key_id && has_user_ports(flow->facts->channel);
+    }
+    free(bytes);
+    return sets_up && !bulk;
 }
 
 /* TCP that sets up a job, and nothing that could be the job. */
 static bool lacks_its_rdma(const ft_input *input) {
-    enum { BULK_BYTES = 1 << 20 };
-    const ft_meter *meter = input->meter;
     if (ft_trace_totals(input->trace)->rdma_packets || input->unselected) return false;
-    if (meter->tally.rdma_setups) return true;
-    bool sets_up = false;
-    for (const ft_flow *flow = meter->table.flows; flow && flow < meter->table.flows + meter->table.count; flow++) {
-        if (flow->payload_bytes >= BULK_BYTES) return false;
-        sets_up |= could_set_up_a_job(flow);
-    }
-    return sets_up;
+    if (input->meter->tally.rdma_setups) return true;
+    return input->reduced.merged.flows ? merged_only_sets_up(input) : only_sets_up(&input->meter->table);
 }
 
 size_t ft_advise(const ft_input *input, const char *advice[FT_MAX_ADVICE]) {

@@ -20,7 +20,7 @@ void ft_put_headline(ft_writer *w, const ft_input *input) {
     const ft_totals *t = ft_trace_totals(input->trace);
     const size_t transfers = ft_trace_count(input->trace);
     uint64_t bytes = t->wire_bytes;
-    for (size_t i = 0; i < input->declared_count && !t->has_packets; i++) bytes += input->declared[i].wire_bytes;
+    for (size_t i = 0; i < transfers && !t->has_packets; i++) bytes += ft_trace_transfers(input->trace)[i].wire_bytes;
     const uint64_t count = t->has_packets ? t->packets : transfers, hosts = ft_trace_host_count(input->trace);
     ft_put(w, "%s %s%s", ft_show_count(count).text, t->has_packets ? "packet" : "transfer", plural(count));
     if (t->packets || transfers) {

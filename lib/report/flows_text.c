@@ -162,13 +162,19 @@ static endpoint show_receiver(const ft_flow_row *row) {
 }
 
 /* A question mark follows what was guessed from ports or sizes. */
+static void put_label(ft_writer *w, const char *before, const char *label, bool guessed) {
+    ft_put(w, "%s", before);
+    ft_put_text(w, label);
+    if (guessed) ft_put(w, "?");
+}
+
 static void put_labels(ft_writer *w, const ft_flow_row *row) {
     const ft_labels *l = &row->labels;
-    if (!row->protocol) return;
-    ft_put(w, "  %s", row->protocol->words);
-    if (l->own && strcmp(l->own, "rdma") != 0) ft_put(w, ", %s%s", l->own, strcmp(l->evidence, "sizes") ? "" : "?");
-    if (l->application && strcmp(l->application, row->protocol->words) != 0)
-        ft_put(w, ", %s%s", l->application, l->guessed ? "?" : "");
+    if (!row->protocol.key) return;
+    put_label(w, "  ", row->protocol.words, false);
+    if (l->own && strcmp(l->own, "rdma") != 0) put_label(w, ", ", l->own, l->evidence && !strcmp(l->evidence, "sizes"));
+    if (l->application && strcmp(l->application, row->protocol.words) != 0)
+        put_label(w, ", ", l->application, l->guessed);
     if (row->one_sided) ft_put(w, ", one-sided");
 }
 
@@ -180,7 +186,7 @@ static void put_flows(ft_writer *w, const ft_flows_report *r) {
         width = widen(widen(width, show_sender(&row).text), show_receiver(&row).text);
     }
     put_title(w, "flows", r->flows_listed, r->flow_count, width);
-    ft_put(w, r->input->captures ? "  what\n" : "\n");
+    ft_put(w, ft_has_tally(r->input) ? "  what\n" : "\n");
     for (size_t i = 0; i < r->flows_listed; i++) {
         ft_describe_flow(r, i, &row);
         put_volume(w, show_sender(&row).text, show_receiver(&row).text, width, &row.volume);
@@ -191,7 +197,7 @@ static void put_flows(ft_writer *w, const ft_flows_report *r) {
 
 void ft_put_flows_text(ft_writer *w, const ft_flows_report *r) {
     ft_put_headline(w, r->input);
-    if (r->input->captures && ft_trace_totals(r->input->trace)->packets) {
+    if (ft_has_tally(r->input) && ft_trace_totals(r->input->trace)->packets) {
         put_fates(w, r->tally);
         put_protocols(w, r->tally);
         put_quality(w, r->input);

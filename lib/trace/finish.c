@@ -82,10 +82,15 @@ static void widen_times(ft_trace *trace) {
         if (trace->transfers[i].end_ns > totals->end_ns) totals->end_ns = trace->transfers[i].end_ns;
 }
 
+ft_status ft_trace_sort(ft_trace *trace, ft_error *err) {
+    FT_TRY(renumber_hosts(trace, err));
+    sort_transfers(trace);
+    return FT_OK;
+}
+
 ft_status ft_trace_finish(ft_trace *trace, ft_error *err) {
     if (!trace->finished) {
-        FT_TRY(renumber_hosts(trace, err));
-        sort_transfers(trace);
+        FT_TRY(ft_trace_sort(trace, err));
         FT_TRY(renumber_flows(trace, err));
     }
     widen_times(trace);

@@ -2,6 +2,8 @@
 #ifndef FT_TRACE_FTAP_H
 #define FT_TRACE_FTAP_H
 
+#include "trace/part.h"
+
 #include <fabtap/ftap.h>
 
 enum { FT_FTAP_MAGIC_BYTES = 8 };
@@ -10,42 +12,32 @@ enum { FT_FTAP_MAGIC_BYTES = 8 };
 bool ft_ftap_sniff(const void *bytes, size_t count);
 
 typedef struct {
-    /* Gives the file from its first byte. `*got` is less than `count` only at the end. */
-    ft_status (*read)(void *context, void *bytes, size_t count, size_t *got, ft_error *err);
+    /* Gives the file from its first byte, and fewer than `count` bytes only at its end. */
+    size_t (*read)(void *context, void *bytes, size_t count);
     void *context;
 } ft_ftap_source;
 
-typedef struct ft_ftap_reader ft_ftap_reader;
-
-/* Checks the header. The file's hosts are added to `hosts` as they are met, and transfers come with that trace's host
- * numbers. Messages name no file: the caller knows it. */
-ft_status ft_ftap_open(ft_ftap_source source, ft_trace *hosts, ft_ftap_reader **reader, ft_error *err);
-void ft_ftap_close(ft_ftap_reader *reader);
-
-/* The next batch, valid until the next call. `*count` is 0 at the end of the file, and where damage ends it early.
- * Flows are numbered from 0 within the file. */
-ft_status ft_ftap_next(ft_ftap_reader *reader, const ft_transfer **transfers, size_t *count, ft_error *err);
-
-/* The totals of the whole file, even if it is cut short. All zero until they have been read, which for a file that was
- * streamed is at its end. */
-const ft_totals *ft_ftap_totals(const ft_ftap_reader *reader);
-
-/* NULL, or a phrase such as "ends early, at byte 1200" once reading has stopped before a proper end. */
-const char *ft_ftap_damage(const ft_ftap_reader *reader);
-
-/* Reads a whole file into an empty trace, and finishes it. With damage it gives FT_OK and what came before, and
- * `damage` says why; `damage->code` is FT_OK otherwise. */
-ft_status ft_ftap_read(ft_ftap_source source, ft_trace *trace, ft_error *damage, ft_error *err);
+/* Appends the file's parts as they were written, which need not be tidy. With damage it gives FT_OK and the blocks that
+ * came before, and `damage` has a phrase such as "ends early, at byte 1200"; `damage->code` is FT_OK otherwise.
+ * Messages name no file: the caller knows it. */
+ft_status ft_ftap_read(ft_ftap_source source, ft_parts *parts, ft_error *damage, ft_error *err);
 
 typedef struct ft_ftap_writer ft_ftap_writer;
 
-/* `hosts` gives the names, and may gain more while the file is written. Free the writer whether or not this succeeds.
- */
+/* Starts a file. Free the writer whether or not this succeeds.
+ *
+ * For a file of whole parts, `hosts` is NULL. Otherwise the file is one part that is given a transfer at a time:
+ * `hosts` has the names, and may gain more meanwhile. */
 ft_status ft_ftap_begin(const ft_trace *hosts, const ft_sink *sink, ft_ftap_writer **writer, ft_error *err);
 /* Flows must be numbered from 0 in order of first appearance. */
 ft_status ft_ftap_put(ft_ftap_writer *writer, const ft_transfer *transfer, ft_error *err);
+/* A tidy part. All of it has reached the sink when this returns. */
+ft_status ft_ftap_put_part(ft_ftap_writer *writer, const ft_part *part, ft_error *err);
 /* `totals`, unless NULL, replace those that `hosts` had at the beginning. */
 ft_status ft_ftap_end(ft_ftap_writer *writer, const ft_totals *totals, ft_error *err);
 void ft_ftap_writer_free(ft_ftap_writer *writer);
+
+/* A whole file of tidy parts. */
+ft_status ft_ftap_write_parts(const ft_parts *parts, const ft_sink *sink, ft_error *err);
 
 #endif

@@ -19,6 +19,9 @@ struct ft_trace {
 /* FT_NONE if no host has this name. */
 uint32_t ft_trace_find_host(const ft_trace *trace, const char *name);
 
+/* The first half of ft_trace_finish(): it renumbers the hosts, and sorts the transfers. */
+ft_status ft_trace_sort(ft_trace *trace, ft_error *err);
+
 /* Rebuilds `hosts_by_name` after the names were reordered. */
 ft_status ft_trace_index_hosts(ft_trace *trace, ft_error *err);
 

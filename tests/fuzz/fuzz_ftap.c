@@ -1,38 +1,87 @@
-/* The .ftap reader. What it accepts must be written back and read again as the same transfers. */
+/* The .ftap reader, and merging. What is accepted must be written back and read again as the same parts.
+ *
+ * Checksums and compression would stop nearly every mutation, so an input that is no .ftap is taken for the content of
+ * one: blocks of a name, two bytes of length, and that many bytes. */
 #include "fuzz.h"
 
-#include "trace/ftap.h"
+#include "trace/ftap_format.h"
 
 #include <string.h>
+#include <zlib.h>
+#include <zstd.h>
 
-static ft_status read_file(void *file, void *bytes, size_t count, size_t *got, ft_error *err) {
-    (void)err;
-    *got = fread(bytes, 1, count, file);
-    return FT_OK;
+typedef struct {
+    char *bytes;
+    size_t size;
+} buffer;
+
+static void put_word(FILE *file, size_t word) {
+    for (int shift = 0; shift < 32; shift += 8) fputc((uint8_t)(word >> shift), file);
 }
 
+static buffer wrap(const uint8_t *data, size_t size) {
+    static char frame[ZSTD_COMPRESSBOUND(1 << 16)];
+    buffer b;
+    FILE *file = open_memstream(&b.bytes, &b.size);
+    fputs(FTAP_MAGIC, file);
+    put_word(file, FTAP_VERSION);
+    uLong checksum = 0;
+    for (size_t at = 0, checked = 0, length; at + 6 <= size; at += 6 + length) {
+        length = (size_t)data[at + 4] << 8 | data[at + 5];
+        if (length > size - at - 6) length = size - at - 6;
+        const size_t stored = ZSTD_compress(frame, sizeof frame, data + at + 6, length, -5);
+        fwrite(data + at, 1, 4, file);
+        put_word(file, stored);
+        put_word(file, length);
+        fwrite(frame, 1, stored, file);
+        fflush(file);
+        checksum = crc32_z(checksum, (const Bytef *)b.bytes + checked, b.size - checked);
+        checked = b.size + 4;
+        put_word(file, checksum);
+    }
+    fclose(file);
+    return b;
+}
+
+static size_t read_file(void *file, void *bytes, size_t count) { return fread(bytes, 1, count, file); }
 static int write_file(void *file, const void *bytes, size_t count) { return fwrite(bytes, 1, count, file) != count; }
 
-static ft_status read_trace(void *bytes, size_t size, ft_trace *trace) {
-    FILE *file = fmemopen(bytes, size, "r");
-    const ft_status status = ft_ftap_read((ft_ftap_source){read_file, file}, trace, &(ft_error){0}, NULL);
-    fclose(file);
-    return status;
+/* No bytes if the file is refused. */
+static buffer rewrite(buffer given, ft_error *damage) {
+    buffer b;
+    FILE *in = fmemopen(given.bytes, given.size, "r"), *out = open_memstream(&b.bytes, &b.size);
+    ft_parts parts = {0};
+    if (ft_ftap_read((ft_ftap_source){read_file, in}, &parts, damage, NULL) == FT_OK) {
+        REQUIRE(ft_parts_unite(&parts, NULL) == FT_OK);
+        REQUIRE(ft_ftap_write_parts(&parts, &(ft_sink){write_file, out}, NULL) == FT_OK);
+    }
+    ft_parts_clear(&parts);
+    fclose(in);
+    fclose(out);
+    return b;
+}
+
+static void check(buffer given) {
+    ft_error damage;
+    const buffer first = rewrite(given, &damage);
+    if (first.size) {
+        const buffer second = rewrite(first, &damage);
+        REQUIRE(damage.code == FT_OK && second.size == first.size && !memcmp(first.bytes, second.bytes, first.size));
+        free(second.bytes);
+    }
+    free(first.bytes);
+    const memory_file file = memory_file_of(given.bytes, given.size);
+    fuzz_load(file.path, &(ft_input_options){.size = sizeof(ft_input_options), .from = given.size % 4 ? NULL : "50us"});
+    close(file.fd);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    ft_trace *first = ft_trace_new(), *second = ft_trace_new();
-    if (size > 0 && read_trace((void *)data, size, first) == FT_OK) {
-        char *bytes;
-        FILE *file = open_memstream(&bytes, &size);
-        REQUIRE(ft_ftap_write(first, &(ft_sink){write_file, file}, NULL) == FT_OK);
-        fclose(file);
-        const size_t count = ft_trace_count(first);
-        REQUIRE(read_trace(bytes, size, second) == FT_OK && ft_trace_count(second) == count);
-        REQUIRE(!count || !memcmp(ft_trace_transfers(first), ft_trace_transfers(second), count * sizeof(ft_transfer)));
-        free(bytes);
+    if (ft_ftap_sniff(data, size)) {
+        check((buffer){(char *)data, size});
+    } else {
+        const buffer wrapped = wrap(data, size);
+        check(wrapped);
+        free(wrapped.bytes);
     }
-    ft_trace_free(first);
-    ft_trace_free(second);
     return 0;
 }

@@ -54,22 +54,20 @@ static test_output written(const ft_trace *trace) {
     return file;
 }
 
-static ft_status read_stream(void *file, void *bytes, size_t count, size_t *got, ft_error *err) {
-    (void)err;
-    *got = fread(bytes, 1, count, file);
-    return FT_OK;
-}
+static size_t read_stream(void *file, void *bytes, size_t count) { return fread(bytes, 1, count, file); }
 
 typedef struct {
-    ft_trace *trace;
+    ft_parts parts;
+    const ft_trace *trace; /* of the first part */
     ft_status status;
     ft_error damage, err;
 } outcome;
 
 static outcome read_and_close(FILE *file) {
     assert_non_null(file);
-    outcome o = {.trace = ft_trace_new()};
-    o.status = ft_ftap_read((ft_ftap_source){read_stream, file}, o.trace, &o.damage, &o.err);
+    outcome o = {0};
+    o.status = ft_ftap_read((ft_ftap_source){read_stream, file}, &o.parts, &o.damage, &o.err);
+    if (o.parts.count) o.trace = o.parts.at[0]->trace;
     fclose(file);
     return o;
 }
@@ -84,7 +82,7 @@ static void assert_whole(outcome o, const ft_trace *trace) {
     assert_memory_equal(&o.trace->totals, &trace->totals, offsetof(ft_totals, has_packets) + 1);
     assert_int_equal(o.trace->host_count, trace->host_count);
     for (size_t i = 0; i < trace->host_count; i++) assert_string_equal(o.trace->names[i], trace->names[i]);
-    ft_trace_free(o.trace);
+    ft_parts_clear(&o.parts);
 }
 
 TEST(every_field_survives) {
@@ -112,14 +110,14 @@ TEST(a_cut_file_gives_its_whole_blocks) {
     assert_contains(o.damage.message, "ends early");
     assert_int_equal(o.trace->count, FTAP_MAX_ROWS);
     assert_memory_equal(o.trace->transfers, trace->transfers, FTAP_MAX_ROWS * sizeof(ft_transfer));
-    ft_trace_free(o.trace);
+    ft_parts_clear(&o.parts);
     test_output_free(&file);
     ft_trace_free(trace);
 }
 
 static void assert_noticed(outcome o) {
     assert_true(o.status == FT_ERR_FORMAT || o.damage.code == FT_ERR_FORMAT);
-    ft_trace_free(o.trace);
+    ft_parts_clear(&o.parts);
 }
 
 TEST(no_cut_and_no_changed_byte_goes_unnoticed) {
@@ -167,23 +165,28 @@ static outcome read_handmade(size_t version, const char *name, const void *conte
     handmade file = {0};
     append(&file, (const uint8_t[]){0x89, 0x46, 0x54, 0x41, 0x50, 0x0D, 0x0A, 0x1A}, 8, true);
     append_word(&file, version, true);
+    append_block(&file, "PART", "", 1);
     append_block(&file, "HOST", "a\0b", 4);
+    append_block(&file, "word", "tcp", 4);
+    append_block(&file, "flow", (const uint8_t[11]){1, 1}, 11);
     append_block(&file, name, content, count);
     append_block(&file, "DONE", "", 0);
     return read_bytes(file.bytes, file.length);
 }
 
 TEST(additions_are_skipped_and_newer_files_refused) {
-    const uint8_t with_a_new_column[] = {1, 0, 20, 5, 0, 1, 0, 0, 100, 116, 1, 0, 0, 0, 0, 0, 0, 99};
+    const uint8_t with_a_new_column[] = {1, 5, 0, 4, 1, 0, 1, 0, 0, 2, 0, 79, 0, 0, 115, 0, 2, 14, 0, 99};
     outcome o = read_handmade(1, "XFER", with_a_new_column, sizeof with_a_new_column);
     assert_ok(o.damage.code);
     assert_int_equal(o.trace->transfers[0].end_ns, 15);
     assert_int_equal(o.trace->transfers[0].wire_bytes, 158);
-    ft_trace_free(o.trace);
+    assert_int_equal(o.trace->transfers[0].payload_bytes, 100);
+    assert_int_equal(o.trace->transfers[0].sequence_end, 107);
+    ft_parts_clear(&o.parts);
 
     o = read_handmade(1, "note", "x", 1);
     assert_true(o.status == FT_OK && o.damage.code == FT_OK);
-    ft_trace_free(o.trace);
+    ft_parts_clear(&o.parts);
 
     o = read_handmade(1, "NOTE", "x", 1);
     assert_contains(o.err.message, "NOTE, that needs a newer fabtap");
@@ -195,11 +198,16 @@ TEST(additions_are_skipped_and_newer_files_refused) {
 }
 
 TEST(a_good_checksum_does_not_excuse_bad_content) {
-    const uint8_t unknown_host[17] = {1, [5] = 2}, skipped_flow[17] = {1, 2}, before_1970[17] = {1, 0, 1};
-    assert_noticed(read_handmade(1, "XFER", unknown_host, 17));
-    assert_noticed(read_handmade(1, "XFER", skipped_flow, 17));
-    assert_noticed(read_handmade(1, "XFER", before_1970, 17));
-    assert_noticed(read_handmade(1, "XFER", (const uint8_t[17]){2}, 17));
+    const uint8_t unknown_host[19] = {1, 1, [6] = 2}, skipped_flow[19] = {1, 1, 2}, before_1970[19] = {1, 1, 0, 1};
+    assert_noticed(read_handmade(1, "XFER", unknown_host, 19));
+    assert_noticed(read_handmade(1, "XFER", skipped_flow, 19));
+    assert_noticed(read_handmade(1, "XFER", before_1970, 19));
+    assert_noticed(read_handmade(1, "XFER", (const uint8_t[19]){2}, 19));
+    assert_noticed(read_handmade(1, "flow", (const uint8_t[11]){1, 2}, 11)); /* an unknown word */
+    assert_noticed(read_handmade(1, "stat", (const uint8_t[3]){1, 2}, 3));
+    assert_noticed(read_handmade(1, "gaps", (const uint8_t[7]){1, 2}, 7)); /* an unknown flow */
+    assert_noticed(read_handmade(1, "mark", (const uint8_t[4]){1, 1}, 4));
+    assert_noticed(read_handmade(1, "HOST", "a", 2));
     assert_noticed(read_handmade(1, "HOST", "unended", 7));
     assert_noticed(read_handmade(1, "TOTL", "\1", 1));
 }

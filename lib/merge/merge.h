@@ -1,0 +1,29 @@
+/* Makes one trace of several parts. What two taps saw counts once, what went by two paths adds up, and a flow that was
+ * cut in time is whole again. docs/reduce.md gives the rules. */
+#ifndef FT_MERGE_MERGE_H
+#define FT_MERGE_MERGE_H
+
+#include "flow/tally.h"
+#include "trace/part.h"
+
+enum { FT_MAX_OVERLAPPING_PARTS = 4096 };
+
+typedef struct {
+    const ft_part *part;       /* the one that saw most of it */
+    const ft_part_flow *facts; /* that part's, or NULL */
+    ft_count copies;           /* the packets and wire bytes that were left out, because another tap has them */
+    bool one_sided;
+} ft_merged_flow;
+
+typedef struct {
+    ft_merged_flow *flows; /* by their numbers in the trace; the caller frees them */
+    uint32_t flow_count;
+    uint32_t taps;          /* the most parts with packets that ran at one time */
+    ft_count found, missed; /* payload that one part missed and another has; payload that fell between two parts */
+} ft_merged;
+
+/* Several parts must have been through ft_parts_unite(). Each is moved by its `offset_ns`. `trace` is empty, and is
+ * finished with the parts' transfers, which they lose. */
+ft_status ft_merge_parts(ft_parts *parts, ft_trace *trace, ft_merged *merged, ft_error *err);
+
+#endif

@@ -1,0 +1,91 @@
+#include "trace/part.h"
+
+#include "base/array.h"
+#include "base/error.h"
+#include "base/random.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+ft_part *ft_part_new(void) {
+    ft_part *part = calloc(1, sizeof *part);
+    if (part && (part->trace = ft_trace_new()) && (part->words = ft_trace_new())) return part;
+    ft_part_free(part);
+    return NULL;
+}
+
+void ft_part_free(ft_part *part) {
+    if (!part) return;
+    ft_trace_free(part->trace);
+    ft_trace_free(part->words);
+    free(part->flows);
+    free(part->stretches);
+    free(part->marks);
+    free(part->counts);
+    free(part->origin);
+    free(part);
+}
+
+ft_status ft_part_intern(ft_part *part, const char *text, uint32_t *word, ft_error *err) {
+    *word = 0;
+    if (!text) return FT_OK;
+    FT_TRY(ft_trace_host(part->words, text, word, err));
+    ++*word;
+    return FT_OK;
+}
+
+const char *ft_part_word(const ft_part *part, uint64_t word) {
+    return word && word <= part->words->host_count ? part->words->names[word - 1] : NULL;
+}
+
+uint64_t ft_part_flow_identity(const ft_part *part, const ft_part_flow *flow) {
+    const uint32_t words[] = {flow->protocol, flow->src_address, flow->dst_address};
+    const uint64_t numbering = flow->flags & (FT_FLOW_COUNTS_BYTES | FT_FLOW_READ_RESPONSES);
+    uint64_t hash =
+        ft_mix(ft_mix(flow->channel) + (numbering << 32 | (uint64_t)flow->number_bits << 16) + flow->ip_protocol);
+    for (size_t i = 0; i < FT_COUNT(words); i++) {
+        for (const char *at = ft_part_word(part, words[i]); at && *at; at++) hash = ft_mix(hash + (uint8_t)*at);
+        hash = ft_mix(hash + UINT8_MAX + 1);
+    }
+    return hash;
+}
+
+static void move_transfers(ft_trace *from, ft_trace *to, const uint32_t *becomes) {
+    for (size_t i = 0; i < from->count; i++) {
+        ft_transfer t = from->transfers[i];
+        t.src = becomes[t.src];
+        t.dst = becomes[t.dst];
+        if (t.src != t.dst) from->transfers[to->count++] = t;
+    }
+    to->transfers = from->transfers;
+    to->capacity = from->capacity;
+    to->totals = from->totals;
+    from->transfers = NULL;
+}
+
+ft_status ft_part_rename_hosts(ft_part *part, ft_renamer *rename, void *context, ft_error *err) {
+    ft_trace *old = part->trace, *renamed = ft_trace_new();
+    uint32_t *becomes = calloc(old->host_count + 1, sizeof *becomes);
+    ft_status status = renamed && becomes ? FT_OK : ft_out_of_memory(err);
+    for (size_t i = 0; i < old->host_count && status == FT_OK; i++)
+        status = ft_trace_host(renamed, rename(context, old->names[i]), &becomes[i], err);
+    if (status == FT_OK) {
+        move_transfers(old, renamed, becomes);
+        part->trace = renamed;
+    }
+    ft_trace_free(status == FT_OK ? old : renamed);
+    free(becomes);
+    return status;
+}
+
+ft_part *ft_parts_add(ft_parts *parts) {
+    ft_part *part = FT_RESERVE(parts->at, parts->capacity, parts->count + 1) ? ft_part_new() : NULL;
+    if (part) parts->at[parts->count++] = part;
+    return part;
+}
+
+void ft_parts_clear(ft_parts *parts) {
+    for (size_t i = 0; i < parts->count; i++) ft_part_free(parts->at[i]);
+    free(parts->at);
+    *parts = (ft_parts){0};
+}

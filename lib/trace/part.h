@@ -1,0 +1,118 @@
+/* A part: the trace of one reading of some inputs, with what it takes to merge it with others. A .ftap is a set of
+ * them.
+ *
+ * Nothing here depends on the numbering of this library's enums, since it goes to disk. docs/ftap.md gives the
+ * meanings. The three kinds of row have no padding, and are compared as bytes. */
+#ifndef FT_TRACE_PART_H
+#define FT_TRACE_PART_H
+
+#include "trace/trace.h"
+
+/* Bits of ft_part_flow.flags. */
+enum {
+    FT_FLOW_COUNTS_BYTES = 1 << 0,   /* its sequence numbers do, and not packets */
+    FT_FLOW_READ_RESPONSES = 1 << 1, /* of RDMA, which are numbered apart from the queue pair's requests */
+    FT_FLOW_OPENS = 1 << 2,          /* the part holds its SYN, or its packet number 0 */
+    FT_FLOW_ONE_SIDED = 1 << 3,
+    FT_FLOW_GUESSED = 1 << 4 /* its application is, from ports or addresses */
+};
+
+/* Text is given by its number among the part's words, and 0 is none. A flow with no protocol is not described. */
+typedef struct {
+    uint64_t channel; /* both ports, the queue pair or the SPI; a keyed hash of the whole flow if it is anonymised */
+    uint32_t protocol, src_address, dst_address, label, evidence, application;
+    uint32_t flags;
+    uint16_t ip_protocol, number_bits; /* the width of its sequence numbers on the wire */
+} ft_part_flow;
+
+typedef enum {
+    FT_DATA_GAP,    /* never seen, and credited to a data transfer with `bytes` */
+    FT_CONTROL_GAP, /* likewise to a control transfer */
+    FT_EARLY_DATA,  /* before the first number that the part saw, and counted at `time_ns` with `bytes` */
+    FT_EARLY_CONTROL,
+    FT_STRETCH_KINDS
+} ft_stretch_kind;
+
+static inline bool ft_is_gap(uint32_t kind) { return kind <= FT_CONTROL_GAP; }
+
+/* Sequence numbers [first, end) of which the transfers' own ranges would give a wrong idea. */
+typedef struct {
+    uint64_t first, end, bytes;
+    int64_t time_ns;
+    uint32_t flow, kind;
+} ft_stretch;
+
+/* One packet, out of a sample that another tap would draw alike. */
+typedef struct {
+    int64_t time_ns;
+    uint32_t flow, hash;
+} ft_mark;
+
+typedef struct {
+    uint64_t word, value;
+} ft_part_count;
+
+typedef struct {
+    ft_trace *trace;
+    ft_trace *words;     /* only its names are used: word n is its host n - 1 */
+    uint32_t flow_count; /* every flow's number is below it */
+    ft_part_flow *flows; /* the first `described` of them */
+    size_t described, flow_capacity;
+    ft_stretch *stretches;
+    size_t stretch_count, stretch_capacity;
+    ft_mark *marks; /* each start of this list is a fair sample too */
+    size_t mark_count, mark_capacity;
+    ft_part_count *counts;
+    size_t count_count, count_capacity;
+    uint64_t key_id; /* of the key that anonymised it, or 0 */
+
+    /* Not stored. */
+    char *origin;      /* for messages */
+    int64_t offset_ns; /* what aligns its clock */
+} ft_part;
+
+/* NULL when out of memory. */
+ft_part *ft_part_new(void);
+void ft_part_free(ft_part *part);
+
+/* Finds the word or adds it. NULL is word 0, and the other way round. */
+ft_status ft_part_intern(ft_part *part, const char *text, uint32_t *word, ft_error *err);
+const char *ft_part_word(const ft_part *part, uint64_t word);
+
+/* NULL if the flow is not described. */
+static inline const ft_part_flow *ft_part_describe(const ft_part *part, uint32_t flow) {
+    return flow < part->described && part->flows[flow].protocol ? &part->flows[flow] : NULL;
+}
+
+/* The same in every part that has this flow. */
+uint64_t ft_part_flow_identity(const ft_part *part, const ft_part_flow *flow);
+
+/* Gives each host the name that `rename` returns, which need last only until the next call. Hosts that get one name
+ * become one, and the transfers between them go. */
+typedef const char *ft_renamer(void *context, const char *name);
+ft_status ft_part_rename_hosts(ft_part *part, ft_renamer *rename, void *context, ft_error *err);
+
+/* Makes the part canonical, as ft_trace_finish() does a trace, and drops whatever no transfer refers to. */
+ft_status ft_part_tidy(ft_part *part, ft_error *err);
+
+/* Owns its parts. A zeroed struct is empty. */
+typedef struct {
+    ft_part **at;
+    size_t count, capacity;
+} ft_parts;
+
+/* Appends an empty part. NULL when out of memory. */
+ft_part *ft_parts_add(ft_parts *parts);
+void ft_parts_clear(ft_parts *parts);
+
+/* Earliest first. Among tidy parts, only equal ones tie. */
+void ft_parts_sort(ft_parts *parts);
+
+/* Tidies and sorts the parts, and keeps one of each set of equals. */
+ft_status ft_parts_unite(ft_parts *parts, ft_error *err);
+
+/* Sorts a trace and numbers its flows as ft_trace_finish() does. `becomes` has a place for each of the `flow_count` old
+ * numbers, and gets the new one, or FT_NONE for a flow with no transfer. */
+ft_status ft_trace_finish_flows(ft_trace *trace, uint32_t *becomes, uint32_t *flow_count, ft_error *err);
+
+#endif
