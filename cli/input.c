@@ -1,6 +1,7 @@
 /* Reads the inputs of any command. */
 #include "cli.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -37,7 +38,9 @@ ft_input_options cli_input_options(const cli_args *args, cli_progress *progress)
                               .cumulative = option[OPT_CUMULATIVE].given,
                               .keep_clocks = option[OPT_KEEP_CLOCKS].given,
                               .keep_facts = strcmp(args->command, "audit") == 0,
-                              .key_path = option[OPT_ANONYMIZE].text};
+                              .key_path = option[OPT_ANONYMIZE].text,
+                              .max_memory_bytes = (uint64_t)fmin(option[OPT_MAX_MEMORY].number, 0x1p63),
+                              .threads = (uint32_t)option[OPT_THREADS].number};
 }
 
 int cli_load(const cli_args *args, bool label_flows, ft_input **input) {

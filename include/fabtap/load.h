@@ -12,7 +12,7 @@ typedef struct {
     const char *from, *to;  /* keep this span: times after the first record ("90s"), or dates (ISO 8601) */
     const char *hosts_path; /* a file that names addresses; those of one name become one host */
 
-    /* Called now and then with the file bytes read so far. `total_bytes` is 0 when unknown. */
+    /* Called now and then, on the calling thread, with the file bytes read so far. `total_bytes` is 0 when unknown. */
     void (*progress)(void *context, uint64_t done_bytes, uint64_t total_bytes);
     void *progress_context;
 
@@ -22,8 +22,13 @@ typedef struct {
     bool keep_clocks; /* do not align the clocks of several taps */
     bool keep_facts;  /* gather what an audit needs to know of packets: see ft_input_facts() */
 
-    const char
-        *key_path; /* a file with a secret key. Hosts get pseudonyms, and flows lose their addresses and ports. */
+    /* A file with a secret key. Hosts get pseudonyms, and flows lose their addresses and ports. */
+    const char *key_path;
+
+    /* Past about this, neighbouring transfers of a flow are joined: see ft_totals.grain_ns. 8 GiB by default. */
+    uint64_t max_memory_bytes;
+    uint32_t threads; /* by default one for each processor; the result does not depend on it */
+    uint32_t reserved;
 } ft_input_options;
 
 /* A trace, and what was learnt about the inputs while reading them. */

@@ -46,6 +46,7 @@ typedef struct {
     uint64_t packets, wire_bytes, rdma_packets, cnp_packets;
     int64_t start_ns, end_ns; /* of the first and last record; both 0 when there was none */
     bool has_packets;         /* false when the packet counts are unknown, as for a table */
+    int64_t grain_ns;         /* 0, or how long transfers may be after they were joined to save memory */
 } ft_totals;
 
 typedef struct ft_trace ft_trace;

@@ -1,6 +1,6 @@
 #include "base/map.h"
 
-#include "base/random.h"
+#include "base/secret.h"
 
 #include <stdlib.h>
 
@@ -17,13 +17,14 @@ void ft_map_clear(ft_map *map) {
 
 /* The slot that holds the key, or the empty one where it belongs. */
 static struct ft_map_slot *probe(const ft_map *map, uint64_t key) {
-    size_t mask = map->capacity - 1, at = (size_t)ft_mix(key) & mask;
+    size_t mask = map->capacity - 1, at = (size_t)ft_mix(key + map->salt) & mask;
     while (map->slots[at].used && map->slots[at].key != key) at = (at + 1) & mask;
     return &map->slots[at];
 }
 
 static bool grow(ft_map *map) {
-    ft_map grown = {.capacity = map->capacity ? 2 * map->capacity : 64, .count = map->count};
+    ft_map grown = {
+        .capacity = map->capacity ? 2 * map->capacity : 64, .count = map->count, .salt = ft_process_secret()};
     grown.slots = calloc(grown.capacity, sizeof *grown.slots);
     if (!grown.slots) return false;
     for (size_t i = 0; i < map->capacity; i++)

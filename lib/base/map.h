@@ -11,6 +11,7 @@
 typedef struct {
     struct ft_map_slot *slots;
     size_t capacity, count;
+    uint64_t salt;
 } ft_map;
 
 void ft_map_clear(ft_map *map);

@@ -2,7 +2,6 @@
  * rotating capture shrinks under it. */
 #include "capture/stream.h"
 
-#include "base/array.h"
 #include "capture/codec.h"
 
 #include <errno.h>
@@ -65,14 +64,24 @@ static size_t read_compressed(ft_stream *s, uint8_t *out, size_t room) {
     return 0;
 }
 
+/* Moves what is left to the start of a buffer. On a shelf that is always another one. */
+static bool move_window(ft_stream *s, size_t capacity) {
+    const bool in_place = !s->shelf && s->buffer && s->buffer->capacity >= capacity;
+    ft_buffer *buffer = in_place ? s->buffer : ft_shelf_take(s->shelf, capacity);
+    if (!buffer) return false;
+    if (s->left > 0) memmove(buffer->bytes, s->at, s->left);
+    if (!in_place) ft_shelf_put(s->shelf, s->buffer);
+    s->buffer = buffer;
+    s->at = buffer->bytes;
+    return true;
+}
+
 bool ft_stream_fill(ft_stream *s, size_t count) {
     if (s->left >= count || s->ended) return s->left >= count;
-    if (s->left > 0) memmove(s->buffer, s->at, s->left);
-    size_t wanted = count > WINDOW_BYTES ? count : WINDOW_BYTES;
-    if (!FT_RESERVE(s->buffer, s->capacity, wanted)) fail(s, ENOMEM);
-    s->at = s->buffer;
+    const size_t wanted = count > WINDOW_BYTES ? count : WINDOW_BYTES;
+    if (!move_window(s, wanted)) fail(s, ENOMEM);
     while (s->left < count && !s->ended) {
-        size_t got = (s->codec ? read_compressed : read_file)(s, s->buffer + s->left, wanted - s->left);
+        size_t got = (s->codec ? read_compressed : read_file)(s, s->buffer->bytes + s->left, wanted - s->left);
         s->left += got;
         if (got == 0) s->ended = true;
     }
@@ -124,6 +133,6 @@ void ft_stream_park(ft_stream *s) {
 void ft_stream_close(ft_stream *s) {
     if (s->path && s->fd >= 0) close(s->fd);
     ft_codec_free(s->codec);
-    free(s->buffer);
+    ft_shelf_put(s->shelf, s->buffer);
     *s = (ft_stream){0};
 }

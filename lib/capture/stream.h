@@ -3,6 +3,7 @@
 #define FT_CAPTURE_STREAM_H
 
 #include "base/error.h"
+#include "capture/shelf.h"
 
 typedef struct ft_stream {
     const uint8_t *at; /* the window: bytes that were read and not yet consumed */
@@ -10,6 +11,7 @@ typedef struct ft_stream {
     const char *name;    /* for messages */
     uint64_t file_bytes; /* read so far, before decompression */
     bool regular;        /* a file that can be opened again */
+    ft_shelf *shelf;     /* set it to keep the bytes that the window moves on from */
 
     /* Why the bytes ended early: FT_ERR_FORMAT for damage, after which what came before still holds. */
     ft_error failure;
@@ -17,8 +19,7 @@ typedef struct ft_stream {
     const char *path;
     int fd;
     bool ended, parked;
-    uint8_t *buffer;
-    size_t capacity;
+    ft_buffer *buffer;
     struct ft_codec *codec;
 } ft_stream;
 

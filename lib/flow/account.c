@@ -1,6 +1,6 @@
 /* What one packet adds to its flow: nothing if it is a mirror's copy, otherwise control traffic or data. */
+#include "flow/count.h"
 #include "flow/fold.h"
-#include "flow/meter.h"
 
 /* How far apart two copies can be: a switch's deepest queue. Without an IP identifier a retransmission looks the same
  * as a copy, so the window stays below the shortest usual retransmission timeout. */
@@ -80,18 +80,33 @@ static uint16_t flags_of(const ft_packet *p, bool control) {
 }
 
 static void add_to_flow(ft_flow *flow, int64_t time_ns, ft_segments segments, uint64_t payload_bytes) {
-    if (time_ns > flow->last_ns) flow->last_ns = time_ns;
+    flow->last_ns = time_ns > flow->last_ns ? time_ns : flow->last_ns;
     if (time_ns < flow->first_ns) flow->first_ns = time_ns;
     flow->packets += segments.packets;
     flow->wire_bytes += ft_segments_bytes(segments);
     flow->payload_bytes += payload_bytes;
 }
 
-static ft_segments note_tcp(ft_meter *m, ft_flow *flow, const ft_packet *p) {
-    const ft_segments segments = ft_segment(p, m->mtu, &m->table.pairs[flow->pair]);
+/* Gives the packets that the frame is on the wire. */
+static ft_segments note_packet(ft_meter *m, ft_flow *flow, ft_packet *p) {
+    ft_pair *pair = &m->table.pairs[flow->pair];
+    if (ft_is_rdma(p->key.protocol)) note_rdma(flow, pair, p);
+    if (!p->header_bytes) return (ft_segments){1, p->wire_bytes, p->wire_bytes};
+    const ft_segments segments = ft_segment(p, m->mtu, pair);
     m->tally.offloaded += segments.packets > 1;
-    if (p->payload_bytes == FT_GLOO_HEADER_BYTES && flow->gloo_sizes < UINT8_MAX) flow->gloo_sizes++;
+    flow->gloo_sizes += (p->payload_bytes == FT_GLOO_HEADER_BYTES) & (flow->gloo_sizes < UINT8_MAX);
     return segments;
+}
+
+static bool add_packet(ft_meter *m, ft_flow *flow, const ft_packet *p, ft_segments segments,
+                       const ft_advance *advance) {
+    const bool control = is_control(flow, p, advance);
+    if (p->header_bytes && p->payload_bytes) flow->mid_message = !control & !(p->tcp_flags & FT_TCP_PSH);
+    add_to_flow(flow, p->time_ns, segments, advance->new_bytes);
+    if (p->fate == FT_FATE_SAME_HOST) return true;
+    ft_transfer *transfer = ft_transfer_for(m, flow, p, flags_of(p, control));
+    if (transfer) ft_transfer_add(transfer, segments, advance);
+    return transfer != NULL;
 }
 
 bool ft_account(ft_meter *m, ft_flow *flow, ft_packet *p) {
@@ -107,25 +122,54 @@ bool ft_account(ft_meter *m, ft_flow *flow, ft_packet *p) {
     if (fresh && sequenced) flow->tap = p->tap;
     if (!fresh && !sequenced && p->header_bytes) m->table.pairs[flow->pair].nak_ns[ft_flow_side(flow)] = p->time_ns;
 
-    if (ft_is_rdma(p->key.protocol)) note_rdma(flow, &m->table.pairs[flow->pair], p);
-    const ft_segments segments =
-        p->header_bytes ? note_tcp(m, flow, p) : (ft_segments){1, p->wire_bytes, p->wire_bytes};
+    const ft_segments segments = note_packet(m, flow, p);
     ft_advance advance = {.new_bytes = p->is & FT_IS_SEQUENCED ? 0 : p->payload_bytes};
     if (sequenced && !ft_sequence_add(&flow->sequence, p, p->time_ns - flow->last_ns, &m->tally, &advance))
         return false;
-    const bool control = is_control(flow, p, &advance);
-    if (p->header_bytes && p->payload_bytes) flow->mid_message = !control && !(p->tcp_flags & FT_TCP_PSH);
-    add_to_flow(flow, p->time_ns, segments, advance.new_bytes);
-    if (flow->label_packets < FT_LABEL_PACKETS && !ft_label_packet(&m->labeller, &m->table, flow, p, &m->tally))
-        return false;
-    if (flow->src == flow->dst) {
+    if (flow->src == flow->dst)
         p->fate = FT_FATE_SAME_HOST;
-        return true;
+    else if (m->keeps_ledger && !ft_ledger_note(&m->ledger, flow, p, &advance, is_control(flow, p, &advance)))
+        return false;
+    return add_packet(m, flow, p, segments, &advance) &&
+           (flow->label_packets >= FT_LABEL_PACKETS || ft_label_packet(&m->labeller, &m->table, flow, p, &m->tally));
+}
+
+typedef enum { TAKEN, LEFT, NO_MEMORY } outcome;
+
+/* What ft_account() comes to for a packet that is simply the next of its flow, with the protocol known beforehand. */
+static outcome account_next(ft_meter *m, ft_flow *flow, const ft_glance *glance, ft_protocol protocol) {
+    ft_packet p = ft_glance_packet(glance, protocol);
+    ft_segments segments;
+    ft_advance advance = {0};
+    if (takes_sequence(&p)) {
+        if (!ft_sequence_expects(&flow->sequence, &p)) return LEFT;
+        acknowledges_more(flow, &p);
+        flow->tap = p.tap;
+        segments = note_packet(m, flow, &p);
+        advance = ft_sequence_step(&flow->sequence, &p);
+    } else {
+        if (!acknowledges_more(flow, &p)) return LEFT;
+        segments = note_packet(m, flow, &p);
     }
-    if (m->keeps_ledger && !ft_ledger_note(&m->ledger, flow, p, &advance, control)) return false;
-    ft_transfer *transfer = ft_transfer_for(m->trace, flow, p, flags_of(p, control));
-    if (transfer) ft_transfer_add(transfer, segments, &advance);
-    return transfer != NULL;
+    ft_recent_add(&m->recent, flow->id, &p);
+    ft_count_record(&m->trace->totals, &m->tally, glance->recorded_bytes, &p);
+    return add_packet(m, flow, &p, segments, &advance) ? TAKEN : NO_MEMORY;
+}
+
+__attribute__((flatten)) bool ft_account_glances(ft_meter *m, const ft_batch *batch, const uint32_t *guesses,
+                                                 size_t *at) {
+    outcome last = TAKEN;
+    size_t i = *at;
+    for (; i < batch->count && batch->glances[i].enough; i++) {
+        const ft_glance *glance = &batch->glances[i];
+        ft_flow *flow = ft_flow_confirm(&m->table, guesses[i], glance->fingerprint);
+        if (!flow || flow->label_packets < FT_LABEL_PACKETS || flow->src == flow->dst) break;
+        last = glance->protocol == FT_PROTOCOL_TCP ? account_next(m, flow, glance, FT_PROTOCOL_TCP)
+                                                   : account_next(m, flow, glance, FT_PROTOCOL_ROCE2);
+        if (last != TAKEN) break;
+    }
+    *at = i;
+    return last != NO_MEMORY;
 }
 
 /* Every port on a path may sample a flow, so it is counted at the first that does, until that one falls silent. A flow
@@ -148,7 +192,7 @@ bool ft_account_sample(ft_meter *m, ft_flow *flow, ft_packet *p, const ft_sample
     const uint16_t flags = flags_of(p, is_control(flow, p, &(ft_advance){0})) | FT_TRANSFER_SAMPLED;
     const ft_advance advance = {.new_bytes = (uint64_t)p->payload_bytes * sample->rate};
     add_to_flow(flow, p->time_ns, segments, advance.new_bytes);
-    ft_transfer *transfer = ft_transfer_for(m->trace, flow, p, flags);
+    ft_transfer *transfer = ft_transfer_for(m, flow, p, flags);
     if (!transfer) return false;
     ft_transfer_add(transfer, segments, &advance);
     transfer->samples++;

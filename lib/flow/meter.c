@@ -1,7 +1,8 @@
 #include "flow/meter.h"
 
 #include "base/error.h"
-#include "flow/fold.h"
+#include "flow/count.h"
+#include "trace/trace.h"
 
 #include <stdlib.h>
 
@@ -12,6 +13,8 @@ ft_meter *ft_meter_new(ft_hosts *hosts, uint32_t mtu, bool use_dpi) {
     m->hosts = hosts;
     m->mtu = mtu;
     m->use_dpi = use_dpi;
+    m->most_transfers = SIZE_MAX;
+    m->bounds = ft_trace_bounds(m->trace);
     return m;
 }
 
@@ -47,6 +50,18 @@ void ft_meter_free(ft_meter *m) {
     free(m);
 }
 
+/* Where coarsening is no use the limit gives way, or it would be tried again for every transfer. */
+bool ft_meter_make_room(ft_meter *m) {
+    ft_trace *trace = m->trace;
+    if (trace->count >= m->most_transfers) {
+        if (ft_trace_coarsen(trace, m->most_transfers, NULL) != FT_OK) return false;
+        m->bounds = ft_trace_bounds(trace);
+        for (size_t i = 0; i < m->table.count; i++) m->table.flows[i].open[0] = m->table.flows[i].open[1] = 0;
+        if (trace->count > m->most_transfers / 4 * 3) m->most_transfers = trace->count / 2 * 3 + 2;
+    }
+    return ft_trace_reserve(trace, trace->count + 1);
+}
+
 /* `*flow` stays NULL past the limit on hosts. */
 static ft_status open_flow(ft_meter *m, const ft_packet *p, ft_flow **flow, ft_error *err) {
     ft_flow fresh = {.key = p->key, .first_ns = p->time_ns, .last_ns = p->time_ns, .tap = p->tap};
@@ -74,7 +89,7 @@ static ft_status open_flow(ft_meter *m, const ft_packet *p, ft_flow **flow, ft_e
 }
 
 static ft_status find_flow(ft_meter *m, const ft_packet *p, ft_flow **flow, ft_error *err) {
-    *flow = ft_flow_find(&m->table, &p->key, ft_flow_hash(&p->key));
+    *flow = ft_flow_find(&m->table, &p->key);
     return *flow ? FT_OK : open_flow(m, p, flow, err);
 }
 
@@ -104,75 +119,50 @@ static ft_status add_samples(ft_meter *m, ft_packet *datagram, ft_error *err) {
     return FT_OK;
 }
 
-/* `likely` is what ft_flow_guess() said of the packet. */
-static ft_status add_packet(ft_meter *m, ft_packet *p, uint32_t likely, ft_error *err) {
+/* `flow` is the packet's, or NULL if it has none yet. */
+static ft_status add_packet(ft_meter *m, ft_packet *p, ft_flow *flow, ft_error *err) {
     if (p->mirror.session && !ft_mirrors_follow(&m->mirrors, p, &m->tally)) return ft_out_of_memory(err);
-    if (p->is & (FT_IS_FIRST_FRAGMENT | FT_IS_LATER_FRAGMENT)) ft_fragments_follow(&m->fragments, p);
+    if (p->is & (FT_IS_FIRST_FRAGMENT | FT_IS_LATER_FRAGMENT)) {
+        ft_fragments_follow(&m->fragments, p);
+        flow = NULL; /* its key may have changed */
+    }
     if (p->fate != FT_FATE_FLOW) return p->fate == FT_FATE_SFLOW && p->payload ? add_samples(m, p, err) : FT_OK;
-    ft_flow *flow = ft_flow_confirm(&m->table, likely, &p->key);
     if (!flow) FT_TRY(find_flow(m, p, &flow, err));
     if (!flow) p->fate = FT_FATE_TOO_MANY_HOSTS;
     return !flow || ft_account(m, flow, p) ? FT_OK : ft_out_of_memory(err);
 }
 
-static void count_unknown(ft_tally *tally, const ft_packet *p) {
-    for (ft_unknown_kind *kind = tally->unknown; kind < tally->unknown + FT_MAX_UNKNOWN_KINDS; kind++) {
-        if (kind->packets && (kind->code != p->unknown || kind->fate != p->fate)) continue;
-        *kind = (ft_unknown_kind){kind->packets + 1, p->unknown, p->fate};
-        return;
-    }
-}
-
-static void count_frame(ft_tally *tally, const ft_packet *p) {
-    ft_count_add(&tally->protocols[p->key.protocol], 1, p->wire_bytes);
-    if (ft_is_rdma(p->key.protocol) && !(p->is & FT_IS_LATER_FRAGMENT)) tally->rdma_ops[p->rdma_op]++;
-    const int fragment = FT_IS_FIRST_FRAGMENT | FT_IS_LATER_FRAGMENT;
-    if (!(p->is & (FT_IS_CONGESTED | FT_IS_TRUNCATED | FT_IS_SHALLOW | fragment))) return;
-    tally->congested += (p->is & FT_IS_CONGESTED) != 0;
-    tally->truncated += (p->is & (FT_IS_TRUNCATED | FT_IS_REASSEMBLED)) == FT_IS_TRUNCATED;
-    tally->shallow += (p->is & FT_IS_SHALLOW) != 0;
-    tally->fragments += (p->is & fragment) != 0;
-}
-
-static void count_record(ft_meter *m, const ft_record *record, const ft_packet *p) {
-    ft_totals *totals = &m->trace->totals;
-    if (p->time_ns < totals->start_ns || (totals->packets == 0 && totals->end_ns == 0)) totals->start_ns = p->time_ns;
-    if (p->time_ns > totals->end_ns) totals->end_ns = p->time_ns;
-    totals->packets++;
-    totals->wire_bytes += record->wire_bytes;
-    totals->rdma_packets += ft_is_rdma(p->key.protocol);
-    totals->cnp_packets += p->rdma_op == FT_RDMA_CNP;
-
-    ft_count_add(&m->tally.fates[p->fate], 1, record->wire_bytes);
-    for (unsigned left = p->tunnels; left; left &= left - 1) m->tally.tunnels[__builtin_ctz(left)]++;
-    if (p->fate == FT_FATE_FLOW || p->fate == FT_FATE_SAME_HOST) count_frame(&m->tally, p);
-    if (p->fate == FT_FATE_UNKNOWN_LINK || p->fate == FT_FATE_UNKNOWN_ETHERTYPE) count_unknown(&m->tally, p);
-}
-
 /* `losses` holds the tally's from before the packet, and is brought up to date. */
 static bool observe(const ft_meter *m, const ft_record *record, const ft_packet *p, ft_losses *losses) {
-    const ft_observation seen = {
-        record, p, p->fate == FT_FATE_FLOW ? ft_flow_find(&m->table, &p->key, ft_flow_hash(&p->key)) : NULL,
-        .repeated = m->tally.losses.repeated.packets > losses->repeated.packets,
-        .late = m->tally.losses.late.packets > losses->late.packets};
+    const ft_observation seen = {record, p, p->fate == FT_FATE_FLOW ? ft_flow_find(&m->table, &p->key) : NULL,
+                                 .repeated = m->tally.losses.repeated.packets > losses->repeated.packets,
+                                 .late = m->tally.losses.late.packets > losses->late.packets};
     *losses = m->tally.losses;
     return m->observer.see(m->observer.context, &seen);
 }
 
-/* Each pass starts the memory reads that the next will need, for the whole batch at once. */
-ft_status ft_meter_add(ft_meter *m, const ft_record *batch, size_t count, ft_error *err) {
-    ft_packet packets[FT_BATCH];
-    for (size_t i = 0; i < count; i++) ft_decode(&batch[i], &packets[i]);
-    uint32_t hashes[FT_BATCH], likely[FT_BATCH];
-    for (size_t i = 0; i < count; i++) ft_flow_prefetch(&m->table, hashes[i] = ft_flow_hash(&packets[i].key));
-    for (size_t i = 0; i < count; i++) likely[i] = ft_flow_guess(&m->table, hashes[i]);
-    for (size_t i = 0; i < count && m->table.count; i++) ft_transfer_prefetch(m->trace, &m->table.flows[likely[i]]);
-    const bool observed = m->observer.see;
+ft_status ft_meter_add_decoded(ft_meter *m, ft_batch *batch, ft_error *err) {
+    uint32_t guesses[FT_BATCH] = {0};
+    if (m->table.count)
+        for (size_t i = 0; i < batch->count; i++) guesses[i] = ft_flow_guess(&m->table, batch->glances[i].fingerprint);
     ft_losses losses = m->tally.losses;
-    for (size_t i = 0; i < count; i++) {
-        FT_TRY(add_packet(m, &packets[i], likely[i], err));
-        if (observed && !observe(m, &batch[i], &packets[i], &losses)) return ft_out_of_memory(err);
-        count_record(m, &batch[i], &packets[i]);
+    for (size_t i = 0; i < batch->count; i++) {
+        if (batch->glances[i].enough && !ft_account_glances(m, batch, guesses, &i)) return ft_out_of_memory(err);
+        if (i == batch->count) break;
+        const ft_record *record = &batch->records[i];
+        ft_packet *p = &batch->packets[i];
+        if (batch->glances[i].enough) ft_decode(record, p);
+        FT_TRY(add_packet(m, p, ft_flow_confirm(&m->table, guesses[i], batch->glances[i].fingerprint), err));
+        if (m->observer.see && !observe(m, record, p, &losses)) return ft_out_of_memory(err);
+        ft_count_record(&m->trace->totals, &m->tally, record->wire_bytes, p);
     }
     return FT_OK;
+}
+
+ft_status ft_meter_add(ft_meter *m, const ft_record *records, size_t count, ft_error *err) {
+    const ft_salt salt = ft_process_salt();
+    ft_batch batch;
+    for (batch.count = 0; batch.count < count; batch.count++) batch.records[batch.count] = records[batch.count];
+    ft_batch_decode(&batch, &salt, ft_meter_needs_all(m));
+    return ft_meter_add_decoded(m, &batch, err);
 }

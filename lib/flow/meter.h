@@ -3,6 +3,7 @@
 #define FT_FLOW_METER_H
 
 #include "decode/sflow.h"
+#include "flow/batch.h"
 #include "flow/fragments.h"
 #include "flow/hosts.h"
 #include "flow/label.h"
@@ -11,6 +12,7 @@
 #include "flow/observer.h"
 #include "flow/recent.h"
 #include "flow/table.h"
+#include "trace/coarsen.h"
 
 typedef struct {
     ft_trace *trace; /* gets the transfers and the totals */
@@ -18,8 +20,10 @@ typedef struct {
     uint32_t mtu;      /* or 0, to infer it */
     uint32_t flow_ids; /* the next that is free */
     bool use_dpi;
-    ft_observer observer; /* may be set at any time */
-    bool keeps_ledger;    /* for a part that is to be merged */
+    ft_observer observer;  /* may be set at any time */
+    size_t most_transfers; /* likewise: past it the trace is coarsened */
+    ft_bounds bounds;
+    bool keeps_ledger; /* for a part that is to be merged */
     ft_ledger ledger;
     ft_tally tally;
     ft_flow_table table;
@@ -34,7 +38,11 @@ ft_meter *ft_meter_new(ft_hosts *hosts, uint32_t mtu, bool use_dpi);
 void ft_meter_free(ft_meter *m);
 
 /* Takes up to FT_BATCH records, roughly in order of time. */
-ft_status ft_meter_add(ft_meter *m, const ft_record *batch, size_t count, ft_error *err);
+ft_status ft_meter_add(ft_meter *m, const ft_record *records, size_t count, ft_error *err);
+
+/* The same for a batch that ft_batch_decode() has been through, in full if ft_meter_needs_all() says so. */
+ft_status ft_meter_add_decoded(ft_meter *m, ft_batch *batch, ft_error *err);
+static inline bool ft_meter_needs_all(const ft_meter *m) { return m->observer.see || m->keeps_ledger; }
 
 /* Completes the tally. Call it once, after the last record. The flows stay in the table. */
 void ft_meter_finish(ft_meter *m);
@@ -42,8 +50,15 @@ void ft_meter_finish(ft_meter *m);
 /* Settles the counts of a flow that is about to leave the table. */
 void ft_meter_retire(void *meter, ft_flow *flow);
 
+/* For one more transfer. False when memory runs out. */
+bool ft_meter_make_room(ft_meter *m);
+
 /* account.c: adds a packet to its flow, or finds it to be a duplicate and sets its fate. False when out of memory. */
 bool ft_account(ft_meter *m, ft_flow *flow, ft_packet *p);
 bool ft_account_sample(ft_meter *m, ft_flow *flow, ft_packet *p, const ft_sample *sample);
+
+/* Accounts for and counts the batch's packets from `*at` on, for as long as a glance is enough and each is simply the
+ * next of its flow. `guesses` are ft_flow_guess()'s. */
+bool ft_account_glances(ft_meter *m, const ft_batch *batch, const uint32_t *guesses, size_t *at);
 
 #endif

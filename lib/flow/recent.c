@@ -1,24 +1,23 @@
 #include "flow/recent.h"
 
-#include "base/random.h"
-
 #include <stdlib.h>
 
 enum { LONGEST_CHAIN = 32 };
 
 static size_t chain_of(uint32_t flow, uint64_t marks, uint16_t ip_id) {
-    return ft_mix(marks + ((uint64_t)flow << 16 | ip_id) * 0x9E3779B97F4A7C15U) % FT_RECENT_PACKETS;
+    const uint64_t sum = marks * 0xBF58476D1CE4E5B9U + ((uint64_t)flow << 16 | ip_id) * 0x9E3779B97F4A7C15U;
+    return sum / (UINT64_MAX / FT_RECENT_PACKETS + 1);
 }
 
 static void catch_up(ft_recent *r) {
     if (r->added - r->indexed > FT_RECENT_PACKETS) r->indexed = r->added - FT_RECENT_PACKETS;
-    while (r->indexed < r->added) {
-        const size_t slot = r->indexed++ % FT_RECENT_PACKETS;
-        const ft_sighting *s = &r->ring[slot];
+    for (uint64_t number = r->indexed, end = r->added; number < end; number++) {
+        const ft_sighting *s = &r->ring[number % FT_RECENT_PACKETS];
         uint32_t *newest = &r->newest[chain_of(s->flow, s->marks, s->ip_id)];
-        r->older[slot] = *newest;
-        *newest = (uint32_t)r->indexed;
+        r->older[number % FT_RECENT_PACKETS] = *newest;
+        *newest = (uint32_t)number + 1;
     }
+    r->indexed = r->added;
 }
 
 const ft_sighting *ft_recent_find(ft_recent *r, uint32_t flow, const ft_packet *p, int64_t window_ns) {

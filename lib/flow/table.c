@@ -5,10 +5,10 @@
 #include <stdlib.h>
 
 static void index_flow(ft_flow_table *t, size_t index) {
-    const uint32_t hash = ft_flow_hash(&t->flows[index].key);
-    size_t mask = t->slot_count - 1, at = hash & mask;
+    const uint64_t fingerprint = t->flows[index].fingerprint;
+    size_t mask = t->slot_count - 1, at = fingerprint & mask;
     while (t->slots[at].flow) at = (at + 1) & mask;
-    t->slots[at] = (ft_flow_slot){hash, (uint32_t)index + 1};
+    t->slots[at] = (ft_flow_slot){(uint32_t)(fingerprint >> 32), (uint32_t)index + 1};
 }
 
 static bool grow_index(ft_flow_table *t) {
@@ -18,6 +18,7 @@ static bool grow_index(ft_flow_table *t) {
     free(t->slots);
     t->slots = slots;
     t->slot_count = count;
+    t->salt = ft_process_salt();
     for (size_t i = 0; i < t->count; i++) index_flow(t, i);
     return true;
 }
@@ -36,6 +37,7 @@ ft_flow *ft_flow_add(ft_flow_table *t, const ft_flow *flow) {
     if (4 * t->count >= t->slot_count && !grow_index(t)) return NULL;
     ft_flow *added = &t->flows[t->count];
     *added = *flow;
+    added->fingerprint = ft_fingerprint(&t->salt, &flow->key);
     if (!join_pair(t, added, &(ft_pair){0})) return NULL;
     index_flow(t, t->count++);
     return added;
@@ -46,7 +48,7 @@ ft_flow *ft_flow_find_reverse(const ft_flow_table *t, const ft_flow *flow) {
     memcpy(key.src, flow->key.dst, sizeof key.src);
     memcpy(key.dst, flow->key.src, sizeof key.dst);
     key.channel = key.channel << 16 | key.channel >> 16;
-    return ft_flow_find(t, &key, ft_flow_hash(&key));
+    return ft_flow_find(t, &key);
 }
 
 static uint64_t weight(const ft_flow *flow) { return flow->wire_bytes; }

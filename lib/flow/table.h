@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "flow/dpi.h"
+#include "flow/fingerprint.h"
 #include "flow/sequence.h"
 
 #include <string.h>
@@ -22,24 +23,25 @@ enum {
     FT_SAW_ACK = 1 << 7
 };
 
+/* What every packet touches comes before the key. */
 typedef struct {
-    ft_flow_key key;
+    uint64_t fingerprint;
     uint32_t id; /* the trace's number for it */
     uint32_t src, dst, pair;
-    size_t open[2]; /* 1 + the index in the trace of its latest data and control transfer, or 0 */
+    size_t open[2];         /* 1 + the index in the trace of its latest data and control transfer, or 0 */
+    int64_t open_end_ns[2]; /* their ends, which save a look at one that is long closed */
     int64_t first_ns, last_ns;
     uint64_t packets, wire_bytes, payload_bytes;
-    ft_sequence sequence;
     uint32_t acknowledged; /* the highest number that it has acknowledged */
     uint16_t tap;          /* that first showed its latest new packet */
     uint8_t saw;
-    bool mid_message; /* the last TCP segment was data without PSH */
+    bool mid_message;                         /* the last TCP segment was data without PSH */
+    uint8_t label, label_packets, gloo_sizes; /* for label.c */
+    ft_sequence sequence;
 
+    ft_flow_key key;
     bool one_sided;            /* settled when it is retired */
     uint32_t sampler, samples; /* sFlow: the one port whose samples of it count, and their number */
-
-    /* For label.c */
-    uint8_t label, label_packets, gloo_sizes;
     ft_application application;
     ft_inspection *inspection;
 } ft_flow;
@@ -55,7 +57,8 @@ typedef struct {
 static inline int ft_flow_side(const ft_flow *flow) { return flow->src > flow->dst; }
 
 typedef struct {
-    uint32_t hash, flow; /* 1 + its index, or 0 */
+    uint32_t check; /* the upper half of the fingerprint, whose lower half says where the slot is */
+    uint32_t flow;  /* 1 + its index, or 0 */
 } ft_flow_slot;
 
 /* A zeroed struct is an empty table. Pointers into it last until a flow is added. */
@@ -64,11 +67,13 @@ typedef struct {
     size_t count, capacity;
     ft_flow_slot *slots;
     size_t slot_count;
+    ft_salt salt;
     ft_pair *pairs;
     size_t pair_capacity;
     ft_map pairs_by_hosts;
 } ft_flow_table;
 
+/* The same in every run, and so no way to place a flow in a table. */
 static inline uint32_t ft_flow_hash(const ft_flow_key *key) {
     uint64_t w[5];
     _Static_assert(sizeof w == sizeof *key, "a key is five words");
@@ -78,37 +83,42 @@ static inline uint32_t ft_flow_hash(const ft_flow_key *key) {
     return (uint32_t)((sum ^ sum >> 32) * 0xD6E8FEB86659FD93U >> 32);
 }
 
-static inline ft_flow *ft_flow_find(const ft_flow_table *t, const ft_flow_key *key, uint32_t hash) {
+static inline ft_flow *ft_flow_by_fingerprint(const ft_flow_table *t, uint64_t fingerprint) {
     if (t->slot_count == 0) return NULL;
-    for (size_t mask = t->slot_count - 1, at = hash & mask; t->slots[at].flow; at = (at + 1) & mask) {
+    for (size_t mask = t->slot_count - 1, at = fingerprint & mask; t->slots[at].flow; at = (at + 1) & mask) {
         ft_flow *flow = &t->flows[t->slots[at].flow - 1];
-        if (t->slots[at].hash == hash && memcmp(&flow->key, key, sizeof *key) == 0) return flow;
+        if (t->slots[at].check == fingerprint >> 32 && flow->fingerprint == fingerprint) return flow;
     }
     return NULL;
 }
 
-/* The same search in three steps, for batches. Flows may be added or evicted between a guess and its confirmation. */
-static inline void ft_flow_prefetch(const ft_flow_table *t, uint32_t hash) {
-    if (t->slot_count) __builtin_prefetch(&t->slots[hash & (t->slot_count - 1)]);
+static inline ft_flow *ft_flow_find(const ft_flow_table *t, const ft_flow_key *key) {
+    return ft_flow_by_fingerprint(t, ft_fingerprint(&t->salt, key));
 }
 
-static inline uint32_t ft_flow_guess(const ft_flow_table *t, uint32_t hash) {
-    if (t->count == 0) return 0;
-    const size_t mask = t->slot_count - 1, at = hash & mask;
-    const uint32_t found = t->slots[(at + (t->slots[at].hash != hash)) & mask].flow; /* without a branch */
+/* The same search in two steps, for batches. A guess has no branch, and starts to fetch the flow. The table must not be
+ * empty. Flows may be added or evicted between a guess and its confirmation. */
+static inline uint32_t ft_flow_guess(const ft_flow_table *t, uint64_t fingerprint) {
+    const size_t mask = t->slot_count - 1, at = fingerprint & mask;
+    const uint32_t found = t->slots[(at + (t->slots[at].check != fingerprint >> 32)) & mask].flow;
     const uint32_t index = found - (found > 0);
-    for (size_t line = 0; line < sizeof(ft_flow); line += 64) __builtin_prefetch((const char *)&t->flows[index] + line);
+    const char *flow = (const char *)&t->flows[index];
+    __builtin_prefetch(flow);
+    __builtin_prefetch(flow + 64);
+    __builtin_prefetch(flow + 128);
+    __builtin_prefetch(flow + offsetof(ft_flow, key) - 1);
     return index;
 }
 
-static inline ft_flow *ft_flow_confirm(const ft_flow_table *t, uint32_t index, const ft_flow_key *key) {
-    return index < t->count && memcmp(&t->flows[index].key, key, sizeof *key) == 0 ? &t->flows[index] : NULL;
+static inline ft_flow *ft_flow_confirm(const ft_flow_table *t, uint32_t guess, uint64_t fingerprint) {
+    if (guess < t->count && t->flows[guess].fingerprint == fingerprint) return &t->flows[guess];
+    return ft_flow_by_fingerprint(t, fingerprint);
 }
 
 /* The opposite direction of a flow that has ports, or NULL. */
 ft_flow *ft_flow_find_reverse(const ft_flow_table *t, const ft_flow *flow);
 
-/* Adds a copy, and sets its `pair`. NULL when memory runs out. */
+/* Adds a copy, and sets its `fingerprint` and `pair`. NULL when memory runs out. */
 ft_flow *ft_flow_add(ft_flow_table *t, const ft_flow *flow);
 
 /* Keeps the heaviest quarter and the latest quarter, and passes each other flow to `retire` before it goes. */

@@ -90,6 +90,7 @@ ft_status ft_prepare_input(ft_loader *l, ft_error *err) {
     input->hosts.trace = input->trace = ft_trace_new();
     input->meter = input->trace ? ft_meter_new(&input->hosts, o->mtu, o->label_flows) : NULL;
     if (!input->meter) return ft_out_of_memory(err);
+    input->meter->most_transfers = ft_most_transfers(l);
     if (o->keep_facts) {
         input->gatherer = ft_gatherer_new();
         input->facts = ft_facts_new(&input->hosts);
@@ -137,7 +138,7 @@ static ft_status load(ft_loader *l, const char *const *paths, size_t path_count,
     ft_meter_finish(input->meter);
     if (input->facts && !ft_gatherer_hand_over(input->gatherer, input->facts)) return ft_out_of_memory(err);
     FT_TRY(ft_join_parts(l, err));
-    return ft_trace_finish(input->trace, err);
+    return ft_finish_within_memory(l, err);
 }
 
 ft_status ft_load(const char *const *paths, size_t path_count, const ft_input_options *options, ft_input **input,

@@ -21,10 +21,10 @@ typedef struct ft_source {
     char *path;
     bool named; /* by the user, and not found in a directory */
     bool is_capture;
-    uint64_t reported_bytes; /* to the progress callback */
-    int64_t first_ns;        /* by its own clock */
-    int64_t offset_ns;       /* what aligns that clock */
-    ft_playback *playback;   /* NULL unless it is open. A pipe stays open from its first look. */
+    uint64_t counted_bytes; /* in the loader's `done_bytes` */
+    int64_t first_ns;       /* by its own clock */
+    int64_t offset_ns;      /* what aligns that clock */
+    ft_playback *playback;  /* NULL unless it is open. A pipe stays open from its first look. */
     uint16_t tap;
 
     /* For clocks.c */
@@ -39,7 +39,8 @@ typedef struct {
     ft_source *sources;
     size_t source_count, source_capacity;
     uint64_t done_bytes, total_bytes;
-    int64_t from_ns, to_ns; /* the span to keep */
+    uint64_t reported_bytes; /* to the progress callback */
+    int64_t from_ns, to_ns;  /* the span to keep */
     struct ft_filter *filter;
     ft_tables tables;
     bool clocks_compared;
@@ -64,7 +65,8 @@ ft_status ft_find_sources(ft_loader *l, const char *const *paths, size_t count, 
 ft_status ft_source_open(ft_source *source, ft_error *err); /* sets `is_capture` */
 bool ft_source_refill(ft_source *source);                   /* false at its end */
 void ft_source_close(ft_source *source);
-void ft_source_report_progress(ft_loader *l, ft_source *source);
+void ft_source_count_progress(ft_loader *l, ft_source *source);
+void ft_report_progress(ft_loader *l, uint64_t done_bytes);                 /* on the calling thread only */
 ft_status ft_source_finish(ft_loader *l, ft_source *source, ft_error *err); /* notes how it ended, and closes it */
 
 /* clocks.c: sets each capture's `offset_ns`. */
@@ -74,8 +76,12 @@ ft_status ft_align_clocks(ft_loader *l, ft_error *err);
 ft_status ft_parse_span(ft_loader *l, int64_t origin_ns, ft_error *err);
 ft_status ft_select_span(ft_loader *l, ft_error *err);
 
-/* merge.c: feeds every capture to the meter, in order of time. */
+/* captures.c: feeds every capture to the meter, in order of time. */
 ft_status ft_merge_captures(ft_loader *l, ft_error *err);
+
+/* memory.c */
+size_t ft_most_transfers(const ft_loader *l);
+ft_status ft_finish_within_memory(ft_loader *l, ft_error *err);
 
 /* traces.c: reads an open source that is a .ftap; then a step before the first packet, and one after the last. */
 ft_status ft_load_trace(ft_loader *l, ft_source *source, ft_error *err);

@@ -1,7 +1,6 @@
-/* Merges captures by time. A file is opened when its first record is due, so rotated files are open one at a time, and
- * it takes the lowest tap number that is free, so they share one. */
-#include "load/loader.h"
+#include "load/merge.h"
 
+#include "base/stats.h"
 #include "load/filter.h"
 
 #include <stdlib.h>
@@ -13,20 +12,19 @@ typedef struct {
     ft_source *source;
 } turn;
 
-typedef struct {
+struct ft_merger {
     ft_loader *loader;
-    turn *heap; /* of every capture that has records left, open or not */
+    ft_shelf *shelf;
     size_t waiting, playing;
     bool tap_taken[MAX_TAPS];
-    ft_record batch[FT_BATCH];
-    size_t batched;
-} merger;
+    turn heap[]; /* of every capture that has records left, open or not */
+};
 
 enum { NO_TAP = UINT16_MAX };
 
 static bool before(turn a, turn b) { return a.due_ns != b.due_ns ? a.due_ns < b.due_ns : a.source < b.source; }
 
-static void sift_down(merger *m, size_t at) {
+static void sift_down(ft_merger *m, size_t at) {
     const turn moved = m->heap[at];
     for (size_t child; (child = 2 * at + 1) < m->waiting; at = child) {
         if (child + 1 < m->waiting && before(m->heap[child + 1], m->heap[child])) child++;
@@ -36,22 +34,13 @@ static void sift_down(merger *m, size_t at) {
     m->heap[at] = moved;
 }
 
-static ft_status flush(merger *m, ft_error *err) {
-    ft_loader *l = m->loader;
-    size_t count = m->batched;
-    m->batched = 0;
-    const size_t offered = count;
-    if (l->filter) FT_TRY(ft_filter_apply(l->filter, m->batch, &count, err));
-    l->input->unselected += offered - count;
-    return ft_meter_add(l->input->meter, m->batch, count, err);
-}
-
-static ft_status start(merger *m, ft_source *source, ft_error *err) {
+static ft_status start(ft_merger *m, ft_source *source, ft_error *err) {
     if (m->playing == MAX_TAPS)
         return ft_fail(err, FT_ERR_LIMIT, "%.300s is one of more than 4,096 captures that overlap in time",
                        source->path);
     FT_TRY(ft_source_open(source, err));
     if (!source->is_capture) return ft_fail(err, FT_ERR_IO, "%.300s changed while it was being read", source->path);
+    source->playback->stream.shelf = m->shelf;
     source->tap = 0;
     while (m->tap_taken[source->tap]) source->tap++;
     m->tap_taken[source->tap] = true;
@@ -61,56 +50,77 @@ static ft_status start(merger *m, ft_source *source, ft_error *err) {
 }
 
 /* Moves records to the batch until another capture's turn comes. */
-static void play(merger *m, ft_source *source) {
-    const ft_loader *l = m->loader;
+static void play(ft_merger *m, const ft_source *source, ft_batch *batch) {
     ft_playback *p = source->playback;
     int64_t until_ns = INT64_MAX;
     for (size_t child = 1; child <= 2 && child < m->waiting; child++)
         if (m->heap[child].due_ns < until_ns) until_ns = m->heap[child].due_ns;
-    for (; p->at < p->count && m->batched < FT_BATCH; p->at++) {
-        ft_record record = p->batch[p->at];
-        record.time_ns += source->offset_ns;
-        record.tap = source->tap;
-        if (record.time_ns > until_ns) break;
-        if (record.time_ns < 0) record.time_ns = 0;
-        if (record.time_ns >= l->from_ns && record.time_ns < l->to_ns)
-            m->batch[m->batched++] = record;
-        else
-            l->input->unselected++;
+    const int64_t offset_ns = source->offset_ns;
+    const ft_record *in = p->batch + p->at, *end = in + ft_min(p->count - p->at, FT_BATCH - batch->count);
+    ft_record *out = batch->records + batch->count;
+    for (; in < end && in->time_ns + offset_ns <= until_ns; in++, out++) {
+        *out = *in;
+        out->time_ns = in->time_ns + offset_ns < 0 ? 0 : in->time_ns + offset_ns;
+        out->tap = source->tap;
     }
+    p->at = (size_t)(in - p->batch);
+    batch->count = (size_t)(out - batch->records);
 }
 
-static ft_status take_turn(merger *m, ft_error *err) {
+static ft_status take_turn(ft_merger *m, ft_batch *batch, ft_error *err) {
     ft_source *source = m->heap[0].source;
     if (source->tap == NO_TAP) FT_TRY(start(m, source, err));
-    play(m, source);
+    play(m, source, batch);
     ft_playback *p = source->playback;
     const bool drained = p->at == p->count;
-    if (drained || m->batched == FT_BATCH) FT_TRY(flush(m, err)); /* the batch points into the window */
-    if (drained) ft_source_report_progress(m->loader, source);
+    if (drained) ft_source_count_progress(m->loader, source);
     if (!drained || ft_source_refill(source)) {
         m->heap[0].due_ns = p->batch[p->at].time_ns + source->offset_ns;
     } else {
         m->tap_taken[source->tap] = false;
         m->playing--;
-        m->heap[0] = m->heap[--m->waiting];
         FT_TRY(ft_source_finish(m->loader, source, err));
+        m->heap[0] = m->heap[--m->waiting];
     }
     sift_down(m, 0);
     return FT_OK;
 }
 
-ft_status ft_merge_captures(ft_loader *l, ft_error *err) {
-    turn *heap = calloc(l->source_count + 1, sizeof *heap);
-    if (!heap) return ft_out_of_memory(err);
-    merger m = {.loader = l, .heap = heap};
+static void keep_span(const ft_loader *l, ft_batch *batch) {
+    size_t kept = 0;
+    for (const ft_record *record = batch->records; record < batch->records + batch->count; record++)
+        if (record->time_ns >= l->from_ns && record->time_ns < l->to_ns) batch->records[kept++] = *record;
+    batch->count = kept;
+}
+
+ft_status ft_merger_next(ft_merger *m, ft_batch *batch, bool *last, ft_error *err) {
+    ft_loader *l = m->loader;
+    const uint64_t mark = m->shelf->mark;
+    batch->count = 0;
+    while (m->waiting && batch->count < FT_BATCH && m->shelf->mark - mark < FT_HELD_BYTES)
+        FT_TRY(take_turn(m, batch, err));
+    *last = m->waiting == 0;
+    const size_t offered = batch->count;
+    if (l->options.from || l->options.to) keep_span(l, batch);
+    if (l->filter) FT_TRY(ft_filter_apply(l->filter, batch->records, &batch->count, err));
+    l->input->unselected += offered - batch->count;
+    return FT_OK;
+}
+
+ft_merger *ft_merger_new(ft_loader *l, ft_shelf *shelf) {
+    ft_merger *m = calloc(1, sizeof *m + (l->source_count + 1) * sizeof *m->heap);
+    if (!m) return NULL;
+    m->loader = l;
+    m->shelf = shelf;
     for (ft_source *source = l->sources; source < l->sources + l->source_count; source++) {
         source->tap = NO_TAP;
-        if (source->is_capture) heap[m.waiting++] = (turn){source->first_ns + source->offset_ns, source};
+        if (source->is_capture) m->heap[m->waiting++] = (turn){source->first_ns + source->offset_ns, source};
     }
-    for (size_t i = m.waiting / 2; i-- > 0;) sift_down(&m, i);
-    ft_status status = FT_OK;
-    while (m.waiting && status == FT_OK) status = take_turn(&m, err);
-    free(heap);
-    return status;
+    for (size_t i = m->waiting / 2; i-- > 0;) sift_down(m, i);
+    return m;
+}
+
+void ft_merger_free(ft_merger *m) {
+    for (size_t i = 0; m && i < m->waiting; i++) ft_source_close(m->heap[i].source);
+    free(m);
 }

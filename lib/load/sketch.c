@@ -23,7 +23,8 @@ ft_status ft_sketch(ft_loader *l, ft_source *source, size_t size, ft_landmarks *
     size_t count = 0;
     uint64_t limit = UINT64_MAX;
     for (const ft_playback *playback = source->playback; playback->count > 0; ft_source_refill(source)) {
-        ft_source_report_progress(l, source);
+        ft_source_count_progress(l, source);
+        ft_report_progress(l, l->done_bytes);
         for (const ft_record *record = playback->batch; record < playback->batch + playback->count; record++) {
             ft_packet p;
             ft_decode(record, &p);
@@ -40,7 +41,7 @@ ft_status ft_sketch(ft_loader *l, ft_source *source, size_t size, ft_landmarks *
         }
     }
     landmarks->count += source->landmark_count = count;
-    source->reported_bytes = 0;
+    source->counted_bytes = 0;
     ft_source_close(source);
     return FT_OK;
 }

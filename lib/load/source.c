@@ -28,12 +28,17 @@ void ft_source_close(ft_source *source) {
     source->playback = NULL;
 }
 
-void ft_source_report_progress(ft_loader *l, ft_source *source) {
+void ft_source_count_progress(ft_loader *l, ft_source *source) {
     const uint64_t bytes = source->playback->stream.file_bytes;
-    if (!l->options.progress || bytes <= source->reported_bytes) return;
-    l->done_bytes += bytes - source->reported_bytes;
-    source->reported_bytes = bytes;
-    l->options.progress(l->options.progress_context, l->done_bytes, l->total_bytes);
+    if (bytes <= source->counted_bytes) return;
+    l->done_bytes += bytes - source->counted_bytes;
+    source->counted_bytes = bytes;
+}
+
+void ft_report_progress(ft_loader *l, uint64_t done_bytes) {
+    if (!l->options.progress || done_bytes == l->reported_bytes) return;
+    l->reported_bytes = done_bytes;
+    l->options.progress(l->options.progress_context, done_bytes, l->total_bytes);
 }
 
 ft_status ft_source_finish(ft_loader *l, ft_source *source, ft_error *err) {
@@ -44,7 +49,7 @@ ft_status ft_source_finish(ft_loader *l, ft_source *source, ft_error *err) {
     l->input->stray_times += reader->stray_times;
     l->input->dropped += reader->dropped;
     l->input->dropped_known |= reader->dropped_known;
-    ft_source_report_progress(l, source);
+    ft_source_count_progress(l, source);
     ft_source_close(source);
     return FT_OK;
 }

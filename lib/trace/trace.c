@@ -4,8 +4,11 @@
 #include "base/error.h"
 #include "base/random.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 _Static_assert(sizeof(ft_transfer) == 80, "programs index arrays of ft_transfer, so its size is fixed");
 
@@ -61,12 +64,30 @@ ft_status ft_trace_host(ft_trace *trace, const char *name, uint32_t *host, ft_er
     return FT_OK;
 }
 
+/* Faulting in small pages would take as long as the accounting that fills them. A block this large is a mapping of its
+ * own. The advice covers all of it, and with malloc's header it is whole huge pages, so that it still moves for free.
+ */
+bool ft_trace_reserve(ft_trace *trace, size_t count) {
+    enum { HUGE_PAGE_BYTES = 2 << 20, HEADER_BYTES = 1024, SMALL = HUGE_PAGE_BYTES / sizeof(ft_transfer) };
+    if (count <= trace->capacity || count < SMALL) return FT_RESERVE(trace->transfers, trace->capacity, count);
+    const size_t wanted = count > 2 * trace->capacity ? count : 2 * trace->capacity;
+    const size_t pages = wanted / SMALL + 2;
+    ft_transfer *grown =
+        pages < SIZE_MAX / HUGE_PAGE_BYTES ? realloc(trace->transfers, pages * HUGE_PAGE_BYTES - HEADER_BYTES) : NULL;
+    if (!grown) return false;
+    trace->transfers = grown;
+    trace->capacity = (pages * HUGE_PAGE_BYTES - HEADER_BYTES) / sizeof *grown;
+    const size_t lead = (uintptr_t)grown % (size_t)getpagesize();
+    (void)madvise((char *)grown - lead, lead + malloc_usable_size(grown), MADV_HUGEPAGE);
+    return true;
+}
+
 ft_status ft_trace_add(ft_trace *trace, const ft_transfer *transfer, ft_error *err) {
     if (transfer->src >= trace->host_count || transfer->dst >= trace->host_count)
         return ft_fail(err, FT_ERR_ARGUMENT, "a transfer names a host that the trace does not have");
     if (transfer->start_ns < 0 || transfer->end_ns < transfer->start_ns)
         return ft_fail(err, FT_ERR_ARGUMENT, "a transfer starts before 1970 or ends before it starts");
-    if (!FT_RESERVE(trace->transfers, trace->capacity, trace->count + 1)) return ft_out_of_memory(err);
+    if (!ft_trace_reserve(trace, trace->count + 1)) return ft_out_of_memory(err);
     trace->transfers[trace->count++] = *transfer;
     trace->finished = false;
     return FT_OK;

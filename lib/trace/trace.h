@@ -16,6 +16,9 @@ struct ft_trace {
     bool finished;
 };
 
+/* Makes room for `count` transfers in all. False when memory runs out. */
+bool ft_trace_reserve(ft_trace *trace, size_t count);
+
 /* FT_NONE if no host has this name. */
 uint32_t ft_trace_find_host(const ft_trace *trace, const char *name);
 

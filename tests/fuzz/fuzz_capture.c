@@ -12,7 +12,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (ft_stream_open(&stream, file.path, NULL) == FT_OK && ft_reader_open(&reader, &stream))
         for (size_t count; reader.records < MOST_RECORDS && (count = ft_reader_next(&reader, batch));)
             for (const ft_record *r = batch; r < batch + count; r++)
-                REQUIRE(r->time_ns >= 0 && r->bytes >= stream.buffer && r->bytes + r->captured_bytes <= stream.at);
+                REQUIRE(r->time_ns >= 0 && r->bytes >= stream.buffer->bytes &&
+                        r->bytes + r->captured_bytes <= stream.at);
     ft_reader_close(&reader);
     ft_stream_close(&stream);
     close(file.fd);

@@ -1,0 +1,54 @@
+/* A flow's key in 64 bits. They depend on a secret, so no input can be made to collide, and FT_MAX_FLOWS keys share one
+ * by chance with odds of 1 in 500 million. */
+#ifndef FT_FLOW_FINGERPRINT_H
+#define FT_FLOW_FINGERPRINT_H
+
+#include "base/secret.h"
+#include "decode/cursor.h"
+#include "decode/packet.h"
+
+typedef struct {
+    uint64_t words[6];
+} ft_salt;
+
+static inline ft_salt ft_process_salt(void) {
+    ft_random random = {ft_process_secret()};
+    ft_salt salt;
+    for (size_t i = 0; i < 6; i++) salt.words[i] = ft_random_bits(&random);
+    return salt;
+}
+
+static inline uint64_t ft_blend(uint64_t a, uint64_t b) {
+#ifdef __SIZEOF_INT128__
+    const __uint128_t product = (__uint128_t)a * b;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+#else
+    return ft_mix(ft_mix(a) + b);
+#endif
+}
+
+/* It comes in two parts, so that a frame can be fingerprinted where it lies. */
+static inline uint64_t ft_fingerprint_short(const ft_salt *salt, uint32_t src, uint32_t dst) {
+    return ft_blend(src ^ salt->words[0], dst ^ salt->words[1]);
+}
+
+static inline uint64_t ft_fingerprint_long(const ft_salt *salt, const uint8_t src[16], const uint8_t dst[16]) {
+    return ft_blend(ft_le64(src) ^ salt->words[0], ft_le64(dst) ^ salt->words[1]) +
+           ft_blend(ft_le64(src + 8) ^ salt->words[2], ft_le64(dst + 8) ^ salt->words[3]);
+}
+
+/* Reads all of the key but its addresses. */
+static inline uint64_t ft_fingerprint_rest(const ft_salt *salt, uint64_t addresses, const ft_flow_key *key) {
+    const uint64_t kind =
+        (uint64_t)(key->family | key->protocol << 8 | key->ip_protocol << 16 | key->read_responses << 24);
+    return ft_blend(addresses ^ salt->words[4], (kind << 32 | key->channel) ^ salt->words[5]);
+}
+
+static inline uint64_t ft_fingerprint(const ft_salt *salt, const ft_flow_key *key) {
+    const uint64_t addresses = key->family == FT_FAMILY_IPV4
+                                   ? ft_fingerprint_short(salt, ft_le32(key->src), ft_le32(key->dst))
+                                   : ft_fingerprint_long(salt, key->src, key->dst);
+    return ft_fingerprint_rest(salt, addresses, key);
+}
+
+#endif

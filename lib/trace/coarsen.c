@@ -1,0 +1,81 @@
+#include "trace/coarsen.h"
+
+#include "base/error.h"
+#include "trace/trace.h"
+
+#include <stdlib.h>
+
+enum { FEWEST_IN_A_LANE = 4 };
+static const int64_t COARSEST_NS = INT64_C(1000000000) * 86400;
+
+ft_bounds ft_trace_bounds(const ft_trace *trace) {
+    const int64_t longest_ns = trace->totals.grain_ns ? trace->totals.grain_ns : FT_TRANSFER_LONGEST_NS;
+    return (ft_bounds){longest_ns / (FT_TRANSFER_LONGEST_NS / FT_TRANSFER_GAP_NS), longest_ns};
+}
+
+static int64_t earlier(int64_t a, int64_t b) { return a < b ? a : b; }
+static int64_t later(int64_t a, int64_t b) { return a > b ? a : b; }
+
+static bool can_join(const ft_transfer *a, const ft_transfer *b, ft_bounds bounds) {
+    return a->src == b->src && a->dst == b->dst &&
+           later(a->start_ns, b->start_ns) - earlier(a->end_ns, b->end_ns) < bounds.gap_ns &&
+           later(a->end_ns, b->end_ns) - earlier(a->start_ns, b->start_ns) < bounds.longest_ns &&
+           (uint64_t)a->packets + b->packets < INT32_MAX && a->wire_bytes <= UINT64_MAX - b->wire_bytes &&
+           a->payload_bytes <= UINT64_MAX - b->payload_bytes;
+}
+
+static void join(ft_transfer *a, const ft_transfer *b) {
+    a->start_ns = earlier(a->start_ns, b->start_ns);
+    a->end_ns = later(a->end_ns, b->end_ns);
+    a->wire_bytes += b->wire_bytes;
+    a->payload_bytes += b->payload_bytes;
+    a->packets += b->packets;
+    a->samples += b->samples;
+    if (a->sequence_end == 0) a->sequence_first = b->sequence_first;
+    if (b->sequence_end) a->sequence_end = b->sequence_end;
+    if (b->smallest_packet < a->smallest_packet) a->smallest_packet = b->smallest_packet;
+    if (b->largest_packet > a->largest_packet) {
+        a->largest_packet = b->largest_packet;
+        a->full_packets = 0;
+    }
+    if (b->largest_packet == a->largest_packet) a->full_packets += b->full_packets;
+}
+
+/* A lane is the transfers of one flow that have the same flags. */
+static uint32_t lane_of(ft_map *lanes, const ft_transfer *t) {
+    return ft_map_intern(lanes, ft_pair_key(t->flow, t->flags), (uint32_t)lanes->count);
+}
+
+/* `latest` has room for each lane. */
+static void join_neighbours(ft_trace *trace, ft_map *lanes, ft_transfer **latest) {
+    const ft_bounds bounds = ft_trace_bounds(trace);
+    for (size_t lane = 0; lane < lanes->count; lane++) latest[lane] = NULL;
+    size_t kept = 0;
+    for (const ft_transfer *t = trace->transfers, *end = t + trace->count; t < end; t++) {
+        ft_transfer **open = &latest[ft_map_get(lanes, ft_pair_key(t->flow, t->flags))];
+        if (*open && can_join(*open, t, bounds)) {
+            join(*open, t);
+        } else {
+            *open = &trace->transfers[kept++];
+            **open = *t;
+        }
+    }
+    trace->count = kept;
+    trace->finished = false;
+}
+
+ft_status ft_trace_coarsen(ft_trace *trace, size_t most, ft_error *err) {
+    ft_map lanes = {0};
+    size_t listed = 0;
+    while (listed < trace->count && lane_of(&lanes, &trace->transfers[listed]) != FT_NONE) listed++;
+    ft_transfer **latest = listed == trace->count ? calloc(lanes.count + 1, sizeof(ft_transfer *)) : NULL;
+    const ft_status status = latest ? FT_OK : ft_out_of_memory(err);
+    while (latest && trace->count > most / 4 * 3 && trace->count > FEWEST_IN_A_LANE * lanes.count &&
+           ft_trace_bounds(trace).longest_ns < COARSEST_NS) {
+        trace->totals.grain_ns = 2 * ft_trace_bounds(trace).longest_ns;
+        join_neighbours(trace, &lanes, latest);
+    }
+    free(latest);
+    ft_map_clear(&lanes);
+    return status;
+}

@@ -1,0 +1,20 @@
+/* Keeps a trace within a number of transfers, by joining neighbours of one flow. No byte or packet is lost. */
+#ifndef FT_TRACE_COARSEN_H
+#define FT_TRACE_COARSEN_H
+
+#include <fabtap/trace.h>
+
+/* What closes a transfer, until its trace is coarsened. */
+enum { FT_TRANSFER_GAP_NS = 100000, FT_TRANSFER_LONGEST_NS = 1000000 };
+
+typedef struct {
+    int64_t gap_ns, longest_ns;
+} ft_bounds;
+
+ft_bounds ft_trace_bounds(const ft_trace *trace);
+
+/* Doubles the grain until a quarter of `most` is free, or until the flows have so few transfers each that it is no use.
+ * A coarsened trace is no longer finished. */
+ft_status ft_trace_coarsen(ft_trace *trace, size_t most, ft_error *err);
+
+#endif
