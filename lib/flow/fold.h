@@ -10,10 +10,14 @@
 enum { FT_TINY_BYTES = 256 };
 
 /* Timestamps may be slightly out of order, so a packet can extend a transfer at either end. */
-static inline bool ft_transfer_takes(const ft_transfer *t, uint16_t flags, int64_t time_ns, ft_bounds bounds) {
+static inline bool ft_transfer_takes_within(const ft_transfer *t, uint16_t flags, int64_t time_ns, ft_bounds bounds) {
     if (t->flags != flags || t->packets >= INT32_MAX) return false;
     if (time_ns >= t->end_ns) return time_ns - t->end_ns < bounds.gap_ns && time_ns - t->start_ns < bounds.longest_ns;
     return t->start_ns - time_ns < bounds.gap_ns && t->end_ns - time_ns < bounds.longest_ns;
+}
+
+static inline bool ft_transfer_takes(const ft_transfer *t, uint16_t flags, int64_t time_ns) {
+    return ft_transfer_takes_within(t, flags, time_ns, (ft_bounds){FT_TRANSFER_GAP_NS, FT_TRANSFER_LONGEST_NS});
 }
 
 /* The flow's transfer of these flags that the packet belongs to. NULL when memory runs out. */
@@ -22,7 +26,7 @@ static inline ft_transfer *ft_transfer_for(ft_meter *m, ft_flow *flow, const ft_
     const size_t kind = flags & FT_TRANSFER_CONTROL;
     if (p->time_ns - flow->open_end_ns[kind] < m->bounds.gap_ns && flow->open[kind]) {
         ft_transfer *t = &trace->transfers[flow->open[kind] - 1];
-        if (ft_transfer_takes(t, flags, p->time_ns, m->bounds)) {
+        if (ft_transfer_takes_within(t, flags, p->time_ns, m->bounds)) {
             if (p->time_ns > t->end_ns) t->end_ns = flow->open_end_ns[kind] = p->time_ns;
             if (p->time_ns < t->start_ns) t->start_ns = p->time_ns;
             return t;
