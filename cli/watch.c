@@ -41,9 +41,11 @@ static int check(const cli_args *args) {
 
 static int follow(const cli_args *args, const ft_analysis_options *known, ft_live *live) {
     const cli_value *option = args->option;
+    const ft_audit_options audit = {sizeof audit, option[OPT_EXPECT].all.items, option[OPT_EXPECT].all.count};
     const ft_watch_options options = {.size = sizeof options,
                                       .sink = &cli_stdout,
                                       .analysis = known,
+                                      .audit = &audit,
                                       .hosts_path = option[OPT_WATCH_HOSTS].text,
                                       .metrics_path = option[OPT_METRICS_FILE].text,
                                       .listen = option[OPT_LISTEN].text,

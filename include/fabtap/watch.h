@@ -2,7 +2,7 @@
 #ifndef FABTAP_WATCH_H
 #define FABTAP_WATCH_H
 
-#include <fabtap/analysis.h>
+#include <fabtap/audit.h>
 #include <fabtap/live.h>
 
 FT_BEGIN_DECLS
@@ -18,6 +18,7 @@ typedef struct {
     size_t size;
     const ft_sink *sink; /* written from the thread that analyses; NULL for no output */
     const ft_analysis_options *analysis;
+    const ft_audit_options *audit;
     const char *hosts_path;   /* a file that names addresses */
     const char *metrics_path; /* Prometheus metrics replace this file at every interval */
     const char *listen;       /* and are served at "PORT" on loopback, or at "ADDRESS:PORT"; port 0 takes a free one */

@@ -20,15 +20,17 @@ static size_t rdma_extension_bytes(const ft_decoder *d) {
 
 /* How many of the bytes at the cursor are still headers, for a frame that was decoded to its end. */
 static size_t transport_bytes(const ft_decoder *d) {
-    enum { ICMP_BYTES = 8, WIREGUARD_BYTES = 16, PSP_IV_BYTES = 8 };
+    enum { ICMP_BYTES = 8, WIREGUARD_BYTES = 16, PSP_IV_BYTES = 8, INT_BYTES = 12, IFA_BYTES = 4 };
     const ft_packet *p = d->p;
     if (p->is & FT_IS_SHALLOW) return d->c.left;
     if (ft_is_rdma(p->key.protocol)) return rdma_extension_bytes(d);
+    if (!ft_is_encrypted(p->key.protocol) && ft_has_int_shim(p)) return (size_t)(p->payload - d->c.at) + INT_BYTES;
     switch (p->key.protocol) {
     case FT_PROTOCOL_TCP: {
         const ft_cursor payload = {p->payload, ft_min((size_t)(p->captured_end - p->payload), p->payload_bytes)};
         return (size_t)(p->payload - d->c.at) + ft_preamble_bytes(payload, p->payload_bytes);
     }
+    case FT_PROTOCOL_IP: return p->telemetry == FT_TELEMETRY_IFA && p->payload ? IFA_BYTES : 0;
     case FT_PROTOCOL_ICMP: return ICMP_BYTES;
     case FT_PROTOCOL_WIREGUARD: return WIREGUARD_BYTES;
     case FT_PROTOCOL_PSP: return PSP_IV_BYTES;

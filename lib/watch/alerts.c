@@ -1,8 +1,7 @@
-/* An alert is raised at the first sign, and cleared when there has been none for a while. */
+/* An alert is raised once its signs have lasted for their delay, and cleared when there has been none for a while. */
 #include "watch/state.h"
 
 #include "base/array.h"
-#include "base/units.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -11,15 +10,10 @@
 static const int64_t SHORTEST_HOLD_NS = 60 * FT_SECOND_NS;
 enum { HOLD_PERIODS = 10 };
 
-static ft_alert *find(const ft_watch_state *s, const char *kind, uint64_t job, const char *subject) {
-    for (size_t i = 0; i < s->alert_count; i++) {
-        ft_alert *a = &s->alerts[i];
-        if (a->job == job && strcmp(a->kind, kind) == 0 && strcmp(a->subject, subject) == 0) return a;
-    }
-    return NULL;
-}
-
-static ft_alert *add(ft_watch_state *s, const char *kind, uint64_t job, const char *subject) {
+static ft_alert *find_or_add(ft_watch_state *s, const char *kind, const char *subject) {
+    const uint64_t key = ft_hash_name(ft_hash_name(0, kind), subject);
+    for (size_t i = 0; i < s->alert_count; i++)
+        if (s->alerts[i].key == key) return &s->alerts[i];
     if (s->alert_count == FT_MAX_ALERTS) {
         s->alerts_left_out++;
         return NULL;
@@ -29,17 +23,21 @@ static ft_alert *add(ft_watch_state *s, const char *kind, uint64_t job, const ch
         s->out.failure = ENOMEM;
         return NULL;
     }
-    s->alerts[s->alert_count] = (ft_alert){.job = job, .kind = kind, .subject = copy};
+    s->alerts[s->alert_count] = (ft_alert){.key = key, .kind = kind, .subject = copy};
     return &s->alerts[s->alert_count++];
 }
 
+static bool is_due(const ft_watch_state *s, ft_alert *a, const ft_symptom *symptom) {
+    if (a->id && symptom->evidence_ns <= a->evidence_ns + a->hold_ns / 2) return false;
+    if (!a->suspected_ns) a->suspected_ns = s->now_ns;
+    return s->finishing || s->now_ns - a->suspected_ns >= symptom->delay_ns;
+}
+
 void ft_alert_on(ft_watch_state *s, const ft_symptom *symptom) {
-    const uint64_t job = symptom->track ? symptom->track->id : 0;
-    const char *subject = symptom->subject ? symptom->subject : "";
-    ft_alert *a = find(s, symptom->kind, job, subject);
-    if (!a && !(a = add(s, symptom->kind, job, subject))) return;
+    ft_alert *a = find_or_add(s, symptom->kind, symptom->subject ? symptom->subject : "");
+    if (!a) return;
     a->seen_ns = s->now_ns;
-    if (!a->active && a->id && symptom->evidence_ns <= a->evidence_ns + a->hold_ns / 2) return;
+    if (!a->active && !is_due(s, a, symptom)) return;
     char *message = strdup(symptom->message);
     if (!message) {
         s->out.failure = ENOMEM;
@@ -47,32 +45,25 @@ void ft_alert_on(ft_watch_state *s, const ft_symptom *symptom) {
     }
     free(a->message);
     a->message = message;
-    a->severity = symptom->severity;
     a->evidence_ns = ft_later(a->evidence_ns, symptom->evidence_ns);
     a->hold_ns = ft_later(SHORTEST_HOLD_NS, symptom->track ? ft_periods_ns(symptom->track, HOLD_PERIODS) : 0);
-    if (a->active) return;
-    a->id = ++s->alert_ids;
-    a->active = true;
-    a->raised_ns = s->now_ns;
-    ft_tell_alert(s, a, symptom->remedy);
-}
-
-void ft_alert_on_stragglers(ft_watch_state *s, const ft_track *t, const ft_job *job) {
-    const ft_straggler *late;
-    for (size_t i = 0; (late = ft_job_straggler(job, i)); i++) {
-        char message[512];
-        snprintf(message, sizeof message, "%.255s was late in %zu steps, which cost the job %s", late->host,
-                 late->step_count, ft_show_seconds(late->lost_s.value).text);
-        const ft_step *last = ft_job_step(job, late->steps[late->step_count - 1]);
-        ft_alert_on(s, &(ft_symptom){"straggler", "medium", t, late->host, message,
-                                     "Check that host's GPUs, data loader and link.", ft_time_of(s, last->end_s)});
+    if (symptom->track || !a->active) a->job = symptom->track ? symptom->track->id : 0;
+    if (a->active && symptom->severity <= a->severity) return;
+    const bool worse = a->active;
+    a->severity = symptom->severity;
+    if (!worse) {
+        a->id = ++s->alert_ids;
+        a->active = true;
+        a->raised_ns = s->now_ns;
+        a->suspected_ns = 0;
     }
+    ft_tell_alert(s, worse ? "alert-worsened" : "alert", a, symptom);
 }
 
 static void clear(ft_watch_state *s, ft_alert *a) {
     if (!a->active) return;
     a->active = false;
-    ft_tell_alert(s, a, NULL);
+    ft_tell_alert(s, "alert-cleared", a, NULL);
 }
 
 static void forget(ft_alert *a) {
@@ -84,8 +75,10 @@ void ft_settle_alerts(ft_watch_state *s) {
     size_t kept = 0;
     for (size_t i = 0; i < s->alert_count; i++) {
         ft_alert *a = &s->alerts[i];
+        const int64_t unseen_ns = s->now_ns - a->seen_ns;
         if (s->now_ns - a->evidence_ns > a->hold_ns) clear(s, a);
-        if (a->active || s->now_ns - a->seen_ns <= s->window_ns)
+        if (unseen_ns > 0) a->suspected_ns = 0;
+        if (a->active || unseen_ns <= (a->id ? s->window_ns : 0))
             s->alerts[kept++] = *a;
         else
             forget(a);

@@ -51,8 +51,9 @@ static ft_status publish(ft_analyst *a, ft_error *err) {
     ft_error failure;
     a->publish_steady_ns = ft_steady_ns() + ft_ns_of(s->options.interval_s / 2);
     if (s->options.metrics_path && save_metrics(s, &failure) != FT_OK)
-        ft_alert_on(s, &(ft_symptom){"metrics-unwritable", "medium", NULL, NULL, failure.message,
-                                     "Make room on the disk, or mend the folder's permissions.", s->now_ns});
+        ft_alert_on(s, &(ft_symptom){"metrics-unwritable", FT_SEVERITY_MEDIUM, failure.message,
+                                     "Make room on the disk, or mend the folder's permissions.",
+                                     .evidence_ns = s->now_ns});
     if (s->options.form == FT_WATCH_VIEW) ft_draw_view(s);
     return a->server ? serve_metrics(a, err) : FT_OK;
 }
@@ -66,8 +67,10 @@ static ft_status analyse(ft_analyst *a, ft_error *err) {
     FT_TRY(ft_analyze(s->window, s->options.analysis, &analysis, err));
     ft_status status = ft_match_jobs(s, analysis, err);
     if (status == FT_OK) status = ft_follow_jobs(s, err);
+    if (status == FT_OK) status = ft_audit_window(s, analysis, err);
     ft_analysis_free(analysis);
     if (status != FT_OK) return status;
+    ft_end_finished_jobs(s);
     ft_settle_alerts(s);
     FT_TRY(ft_window_age(s, err));
     ft_sweep_tracks(s);
@@ -110,7 +113,8 @@ static ft_status cross_break(ft_analyst *a, const ft_parcel *parcel, ft_error *e
     s->finishing = false;
     s->window->count = 0;
     s->now_ns = s->window_from_ns = a->analysed_ns = parcel->from_ns;
-    return FT_OK;
+    s->facts_from_ns = 0;
+    return ft_facts_forget(s->facts, INT64_MAX) ? FT_OK : ft_out_of_memory(err);
 }
 
 static void note_counts(ft_watch_state *s, const ft_parcel *parcel) {
@@ -126,16 +130,16 @@ static void note_counts(ft_watch_state *s, const ft_parcel *parcel) {
     if (dropped > was->dropped + was->interface_dropped) {
         snprintf(message, sizeof message, "this host has dropped %s packets, so times and sizes are less sure",
                  ft_show_count(dropped).text);
-        ft_alert_on(s, &(ft_symptom){"capture-drops", "medium", NULL, NULL, message,
+        ft_alert_on(s, &(ft_symptom){"capture-drops", FT_SEVERITY_MEDIUM, message,
                                      "Give a larger --buffer or a filter, or have the switch shorten its copies.",
-                                     s->now_ns});
+                                     .evidence_ns = s->now_ns});
     }
     if (parcel->skipped_bytes > s->skipped_bytes) {
         snprintf(message, sizeof message, "analysis fell behind, and has left out %s of traffic",
                  ft_show_bytes((double)parcel->skipped_bytes).text);
-        ft_alert_on(s,
-                    &(ft_symptom){"analysis-behind", "medium", NULL, NULL, message,
-                                  "Give more --memory or a filter, and see that the output is being read.", s->now_ns});
+        ft_alert_on(s, &(ft_symptom){"analysis-behind", FT_SEVERITY_MEDIUM, message,
+                                     "Give more --memory or a filter, and see that the output is being read.",
+                                     .evidence_ns = s->now_ns});
     }
     s->status = *is;
     s->skipped_bytes = parcel->skipped_bytes;
@@ -153,6 +157,7 @@ ft_status ft_analyst_take(ft_analyst *a, const ft_parcel *parcel, ft_error *err)
     note_counts(s, parcel);
     const size_t count = ft_trace_count(parcel->trace);
     FT_TRY(ft_copy_transfers(s->window, parcel->trace, ft_trace_transfers(parcel->trace), count, err));
+    FT_TRY(ft_window_add_facts(s, parcel->facts, err));
     a->fresh_transfers += count;
     if (s->window->count > s->most_transfers) FT_TRY(ft_window_squeeze(s, err));
     s->finishing = parcel->is_last;
@@ -170,4 +175,5 @@ void ft_analyst_clear(ft_analyst *a) {
     ft_free_alerts(s);
     for (size_t i = 0; i < FT_RECENT_LINES; i++) free(s->lines[i]);
     ft_trace_free(s->window);
+    ft_facts_free(s->facts);
 }

@@ -131,19 +131,19 @@ void ft_tell_phase(ft_watch_state *s, const ft_track *t, ft_phase_kind previous,
                      ft_show_time(t->phase_since_ns).text + strlen("2025-03-01T"));
 }
 
-void ft_tell_alert(ft_watch_state *s, const ft_alert *a, const char *remedy) {
-    char job[40] = "";
-    if (a->job) snprintf(job, sizeof job, " in job %" PRIu64, a->job);
-    if (!wants_json(s) && a->active) {
-        put_sentence(s, s->now_ns, "alert %" PRIu64 " (%s) %s%s: %s", a->id, a->severity, a->kind, job, a->message);
+void ft_tell_alert(ft_watch_state *s, const char *event, const ft_alert *a, const ft_symptom *symptom) {
+    const char *severity = ft_severity_name(a->severity);
+    if (!wants_json(s) && symptom) {
+        put_sentence(s, s->now_ns, "alert %" PRIu64 ", %s, %s: %s", a->id, severity, a->kind, a->message);
     } else if (!wants_json(s)) {
-        put_sentence(s, s->now_ns, "alert %" PRIu64 " cleared: %s%s", a->id, a->kind, job);
+        put_sentence(s, s->now_ns, "alert %" PRIu64 " cleared: %s", a->id, a->kind);
     } else {
-        json_t *fields = json_pack("{so ss ss so so so}", "alert", number(a->id), "kind", a->kind, "severity",
-                                   a->severity, "job", a->job ? number(a->job) : json_null(), "subject",
-                                   ft_json_text(*a->subject ? a->subject : NULL), "message", ft_json_text(a->message));
-        fields = ft_json_with(fields, "last_seen_unix_s", seconds(a->evidence_ns));
-        if (a->active) fields = ft_json_with(fields, "remedy", ft_json_text(remedy));
-        put_event(s, a->active ? "alert" : "alert-cleared", fields);
+        json_t *fields =
+            json_pack("{so ss ss so so so so}", "alert", number(a->id), "kind", a->kind, "severity", severity, "job",
+                      a->job ? number(a->job) : json_null(), "subject", ft_json_text(*a->subject ? a->subject : NULL),
+                      "title", ft_json_text(a->message), "last_seen_unix_s", seconds(a->evidence_ns));
+        if (symptom) fields = ft_json_with(fields, "remedy", ft_json_text(symptom->remedy));
+        if (symptom && symptom->details) fields = merged(fields, symptom->details(symptom->context));
+        put_event(s, event, fields);
     }
 }

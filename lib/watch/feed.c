@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-static const int64_t DRAIN_NS = FT_SECOND_NS / 10, TIDY_NS = 30 * FT_SECOND_NS;
+static const int64_t DRAIN_NS = FT_SECOND_NS / 10, GATHER_NS = 10 * FT_SECOND_NS, TIDY_NS = 30 * FT_SECOND_NS;
 
 /* A flow that comes back after this long is taken for a new one, which costs it no bytes. */
 static const int64_t FLOW_IDLE_NS = 120 * FT_SECOND_NS;
@@ -15,10 +15,18 @@ static const int64_t FLOW_IDLE_NS = 120 * FT_SECOND_NS;
 /* Records are out of order by less than this, unless the clock was set. */
 static const int64_t DISORDER_NS = 10 * FT_SECOND_NS;
 
+static ft_status renew_gatherer(ft_feed *f, ft_error *err) {
+    ft_gatherer_free(f->gatherer);
+    if (!(f->gatherer = ft_gatherer_new())) return ft_out_of_memory(err);
+    f->meter->observer = ft_gatherer_observer(f->gatherer);
+    return FT_OK;
+}
+
 ft_status ft_feed_open(ft_feed *f, const char *hosts_path, uint32_t mtu, ft_remarks *notes, ft_error *err) {
     f->hosts.trace = ft_trace_new();
     f->meter = f->hosts.trace ? ft_meter_new(&f->hosts, mtu, false) : NULL;
     if (!f->meter) return ft_out_of_memory(err);
+    FT_TRY(renew_gatherer(f, err));
     if (!hosts_path) return FT_OK;
     ft_stream stream;
     ft_status status = ft_stream_open(&stream, hosts_path, err);
@@ -30,15 +38,16 @@ ft_status ft_feed_open(ft_feed *f, const char *hosts_path, uint32_t mtu, ft_rema
 void ft_feed_clear(ft_feed *f) {
     ft_parcel_clear(&f->parcel);
     ft_meter_free(f->meter);
+    ft_gatherer_free(f->gatherer);
     ft_trace_free(f->hosts.trace);
     ft_hosts_clear(&f->hosts);
 }
 
 static ft_status begin_parcel(ft_feed *f, ft_joint joint, ft_error *err) {
     ft_parcel_clear(&f->parcel);
-    f->parcel = (ft_parcel){.trace = ft_trace_new(), .from_ns = f->now_ns, .joint = joint};
+    f->parcel = (ft_parcel){.trace = ft_trace_new(), .facts = ft_facts_new(NULL), .from_ns = f->now_ns, .joint = joint};
     f->post_ns = f->now_ns + f->interval_ns;
-    return f->parcel.trace ? FT_OK : ft_out_of_memory(err);
+    return f->parcel.trace && f->parcel.facts ? FT_OK : ft_out_of_memory(err);
 }
 
 static ft_status take_transfers(void *feed, const ft_transfer *transfers, size_t count, ft_error *err) {
@@ -51,15 +60,28 @@ static int64_t fixed_grain(void *grain_ns, const ft_transfer *first) {
     return *(int64_t *)grain_ns;
 }
 
+static size_t load_of(const ft_parcel *p) { return p->trace->count + p->facts->usage_count + p->facts->signs_count; }
+
 /* Analysis is behind. Detail goes first, and then the whole parcel: a stretch with holes would be misread. */
 static ft_status make_room(ft_feed *f, ft_error *err) {
     ft_trace *trace = f->parcel.trace;
     for (int64_t grain_ns = FT_TRANSFER_GAP_NS; grain_ns <= 10 * FT_MILLISECOND_NS; grain_ns *= 10) {
         FT_TRY(ft_join_transfers(trace, fixed_grain, &grain_ns, err));
-        if (trace->count <= f->most_transfers / 4 * 3) return FT_OK;
+        if (load_of(&f->parcel) <= f->most_transfers / 4 * 3) return FT_OK;
     }
     for (size_t i = 0; i < trace->count; i++) f->skipped_bytes += trace->transfers[i].wire_bytes;
     return begin_parcel(f, f->parcel.joint == FT_JOINT_WHOLE ? FT_JOINT_GAP : f->parcel.joint, err);
+}
+
+/* It takes a pass over all flows, which a few packets among many idle flows do not repay. */
+static ft_status gather(ft_feed *f, bool is_last, ft_error *err) {
+    const uint64_t packets = f->live->status.packets - f->gathered_packets;
+    const int64_t waited_ns = f->now_ns - f->gathered_ns;
+    if (!is_last && waited_ns < GATHER_NS && (waited_ns < f->interval_ns / 2 || packets < f->meter->table.count))
+        return FT_OK;
+    f->gathered_ns = f->now_ns;
+    f->gathered_packets += packets;
+    return ft_gatherer_hand_over(f->gatherer, f->parcel.facts) ? FT_OK : ft_out_of_memory(err);
 }
 
 static ft_status post(ft_feed *f, bool wait, ft_error *err) {
@@ -67,7 +89,7 @@ static ft_status post(ft_feed *f, bool wait, ft_error *err) {
     f->parcel.status = f->live->status;
     f->parcel.skipped_bytes = f->skipped_bytes;
     if (ft_letterbox_post(f->box, &f->parcel, wait)) return begin_parcel(f, FT_JOINT_WHOLE, err);
-    return f->parcel.trace->count > f->most_transfers ? make_room(f, err) : FT_OK;
+    return load_of(&f->parcel) > f->most_transfers ? make_room(f, err) : FT_OK;
 }
 
 static ft_status tidy(ft_feed *f, ft_error *err) {
@@ -78,9 +100,11 @@ static ft_status tidy(ft_feed *f, ft_error *err) {
 
 static ft_status start_afresh(ft_feed *f, int64_t now_ns, ft_error *err) {
     FT_TRY(ft_meter_drain(f->meter, INT64_MAX, take_transfers, f, err));
+    FT_TRY(gather(f, true, err));
     FT_TRY(post(f, true, err));
+    FT_TRY(renew_gatherer(f, err));
     FT_TRY(ft_meter_expire(f->meter, INT64_MAX, 0, err));
-    f->now_ns = f->drain_ns = f->tidy_ns = now_ns;
+    f->now_ns = f->drain_ns = f->tidy_ns = f->gathered_ns = now_ns;
     return begin_parcel(f, FT_JOINT_CLOCK_SET_BACK, err);
 }
 
@@ -97,8 +121,10 @@ static ft_status advance(ft_feed *f, int64_t now_ns, ft_error *err) {
     f->drain_ns = f->now_ns + DRAIN_NS;
     FT_TRY(ft_meter_drain(f->meter, crowded ? INT64_MAX : f->now_ns, take_transfers, f, err));
     if (f->now_ns >= f->tidy_ns) FT_TRY(tidy(f, err));
-    const bool due = f->now_ns >= f->post_ns || f->parcel.trace->count > f->most_transfers / 2;
-    return due ? post(f, !f->live->device, err) : FT_OK;
+    const bool due = f->now_ns >= f->post_ns || load_of(&f->parcel) > f->most_transfers / 2;
+    if (!due) return FT_OK;
+    FT_TRY(gather(f, false, err));
+    return post(f, !f->live->device, err);
 }
 
 static ft_status read_packets(ft_feed *f, ft_error *err) {
@@ -138,6 +164,7 @@ ft_status ft_feed_run(ft_feed *f, ft_error *err) {
     if (f->live->now_ns > f->now_ns) f->now_ns = f->live->now_ns;
     if (!f->parcel.trace) FT_TRY(begin_parcel(f, FT_JOINT_WHOLE, err));
     FT_TRY(ft_meter_drain(f->meter, INT64_MAX, take_transfers, f, err));
+    FT_TRY(gather(f, true, err));
     ft_live_status_of(f->live);
     f->parcel.is_last = true;
     return post(f, true, err);

@@ -3,6 +3,7 @@
 #define FT_WATCH_FEED_H
 
 #include "base/remarks.h"
+#include "facts/gatherer.h"
 #include "flow/meter.h"
 #include "live/source.h"
 #include "watch/parcel.h"
@@ -16,9 +17,10 @@ typedef struct {
 
     ft_hosts hosts;
     ft_meter *meter;
+    ft_gatherer *gatherer;
     ft_parcel parcel;
-    int64_t now_ns, post_ns, drain_ns, tidy_ns;
-    uint64_t skipped_bytes;
+    int64_t now_ns, post_ns, drain_ns, tidy_ns, gathered_ns;
+    uint64_t skipped_bytes, gathered_packets;
 } ft_feed;
 
 /* Clear it whether or not this succeeds. */

@@ -136,7 +136,7 @@ static void put_alerts(ft_writer *w, const ft_watch_state *s) {
     for (size_t i = 0; i < s->alert_count; i++) {
         const ft_alert *a = &s->alerts[i];
         if (!a->active) continue;
-        ft_put(w, "fabtap_alert{kind=\"%s\",severity=\"%s\"", a->kind, a->severity);
+        ft_put(w, "fabtap_alert{kind=\"%s\",severity=\"%s\"", a->kind, ft_severity_name(a->severity));
         if (a->job) ft_put(w, ",job_id=\"%" PRIu64 "\"", a->job);
         if (*a->subject) put_label(w, "subject", a->subject);
         ft_put(w, "} 1\n");

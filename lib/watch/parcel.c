@@ -2,6 +2,7 @@
 
 void ft_parcel_clear(ft_parcel *parcel) {
     ft_trace_free(parcel->trace);
+    ft_facts_free(parcel->facts);
     *parcel = (ft_parcel){0};
 }
 

@@ -2,8 +2,9 @@
 #ifndef FT_WATCH_PARCEL_H
 #define FT_WATCH_PARCEL_H
 
+#include "facts/facts.h"
+
 #include <fabtap/live.h>
-#include <fabtap/trace.h>
 
 #include <pthread.h>
 
@@ -12,6 +13,7 @@ typedef enum { FT_JOINT_WHOLE, FT_JOINT_GAP, FT_JOINT_CLOCK_SET_BACK } ft_joint;
 
 typedef struct {
     ft_trace *trace; /* with hosts of its own, so that the two threads share nothing */
+    ft_facts *facts;
     int64_t from_ns, to_ns;
     ft_joint joint;
     ft_live_status status;

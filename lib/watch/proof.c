@@ -140,7 +140,9 @@ bool ft_is_proven(const ft_watch_state *s, const ft_track *t) {
     const int64_t held_ns = s->now_ns - t->rival_since_ns;
     if (!job->step_count) {
         const int64_t step_ns = ft_later(ft_periods_ns(t, 1), ft_ns_of(s->options.shortest_step_s));
-        return s->finishing || held_ns >= ft_later(AMPLE_NS, PERIODS_TO_UNSEAT * step_ns);
+        const int64_t hold_ns =
+            job->workload == FT_WORKLOAD_UNKNOWN ? LONGEST_PASS_NS : AMPLE_NS; /* steps may yet show */
+        return s->finishing || held_ns >= ft_later(ft_earlier(hold_ns, s->window_ns / 2), PERIODS_TO_UNSEAT * step_ns);
     }
     if (job->period_s.value < s->options.shortest_step_s || could_be_within_a_step(s, job)) return false;
     return s->finishing || held_ns >= time_to_hold(s, t);

@@ -3,6 +3,7 @@
 #ifndef FT_WATCH_STATE_H
 #define FT_WATCH_STATE_H
 
+#include "base/random.h"
 #include "base/writer.h"
 #include "live/clock.h"
 #include "trace/trace.h"
@@ -49,6 +50,8 @@ typedef struct {
     bool explains;                       /* its steps hold nearly all that its hosts exchange */
     bool trimmed;                        /* its start has left the window */
 
+    ft_map peers;
+
     /* What was told. */
     uint64_t step_count, alike_steps;    /* in all, and since their kind last changed */
     ft_time_span steps[FT_RECENT_STEPS]; /* a ring */
@@ -65,6 +68,12 @@ static inline int64_t ft_periods_ns(const ft_track *t, double count) {
     return isnan(t->period_s.value) ? 0 : ft_ns_of(count * t->period_s.value);
 }
 
+static inline uint64_t ft_hash_name(uint64_t hash, const char *name) {
+    do hash = ft_mix(hash + (uint8_t)*name + 1);
+    while (*name++);
+    return hash;
+}
+
 static inline int64_t ft_later(int64_t a, int64_t b) { return a > b ? a : b; }
 static inline int64_t ft_earlier(int64_t a, int64_t b) { return a < b ? a : b; }
 
@@ -73,20 +82,27 @@ typedef struct {
     int64_t told_ns;
 } ft_job_end;
 
-/* Kind, job and subject tell it from every other. */
+/* Kind and subject tell it from every other. */
 typedef struct {
-    const char *kind, *severity;
-    const ft_track *track; /* or NULL */
-    const char *subject;   /* or NULL */
+    const char *kind; /* a constant */
+    ft_severity severity;
     const char *message, *remedy;
     int64_t evidence_ns; /* the latest sign of it */
+
+    /* All of these may be left out. */
+    const char *subject;
+    const ft_track *track;
+    int64_t delay_ns;
+    json_t *(*details)(const void *context);
+    const void *context;
 } ft_symptom;
 
 typedef struct {
-    uint64_t id, job;
-    const char *kind, *severity; /* constants */
+    uint64_t key, id, job; /* `id` is 0 until it is first raised */
+    const char *kind;
+    ft_severity severity;
     char *subject, *message;
-    int64_t raised_ns, evidence_ns, seen_ns, hold_ns;
+    int64_t suspected_ns, raised_ns, evidence_ns, seen_ns, hold_ns;
     bool active; /* a cleared one stays while its evidence is in the window, lest that raise it again */
 } ft_alert;
 
@@ -103,6 +119,8 @@ typedef struct {
     bool finishing; /* no more traffic will follow what the window holds */
 
     ft_trace *window;
+    ft_facts *facts;
+    int64_t facts_from_ns;
     int64_t window_from_ns, squeezed_ns;
     uint64_t squeezes, analyses;
     double analysis_s; /* that the latest took */
@@ -131,6 +149,7 @@ static inline int64_t ft_time_of(const ft_watch_state *s, double seconds) {
 /* window.c */
 ft_status ft_window_age(ft_watch_state *s, ft_error *err);     /* drops what is too old, or belongs to an ended job */
 ft_status ft_window_squeeze(ft_watch_state *s, ft_error *err); /* brings it well under `most_transfers` */
+ft_status ft_window_add_facts(ft_watch_state *s, const ft_facts *facts, ft_error *err);
 
 /* match.c. Sets each track's `sighting`, and adds a track for each job that has none. */
 ft_status ft_match_jobs(ft_watch_state *s, const ft_analysis *analysis, ft_error *err);
@@ -141,16 +160,24 @@ ft_status ft_weigh_traffic(ft_watch_state *s, ft_error *err);
 bool ft_is_proven(const ft_watch_state *s, const ft_track *t);
 
 /* tracks.c */
-ft_status ft_follow_jobs(ft_watch_state *s, ft_error *err); /* after matching */
+ft_status ft_follow_jobs(ft_watch_state *s, ft_error *err);   /* after matching */
+bool ft_has_told_steps(const ft_track *t, const ft_job *job); /* whether they are of the kind that it was told with */
+void ft_end_finished_jobs(ft_watch_state *s);
 void ft_end_job(ft_watch_state *s, ft_track *t, ft_ending ending);
 void ft_sweep_tracks(ft_watch_state *s); /* frees those that have ended */
 
 /* timeline.c. Tells each step and each change of phase once. `job` is NULL if the analysis has nothing to add. */
 void ft_tell_timeline(ft_watch_state *s, ft_track *t, const ft_job *job);
 
+/* findings.c. After following. */
+ft_status ft_audit_window(ft_watch_state *s, const ft_analysis *analysis, ft_error *err);
+
+/* peers.c */
+ft_status ft_meet_peers(ft_watch_state *s, ft_error *err);
+bool ft_met_peer_before(const ft_track *t, const char *host, int64_t time_ns);
+
 /* alerts.c */
 void ft_alert_on(ft_watch_state *s, const ft_symptom *symptom);
-void ft_alert_on_stragglers(ft_watch_state *s, const ft_track *t, const ft_job *job);
 void ft_settle_alerts(ft_watch_state *s);
 void ft_clear_alerts(ft_watch_state *s, const ft_track *of); /* all, for NULL */
 void ft_free_alerts(ft_watch_state *s);
@@ -161,7 +188,7 @@ void ft_tell_stop(ft_watch_state *s);
 void ft_tell_job(ft_watch_state *s, const char *event, const ft_track *t);
 void ft_tell_step(ft_watch_state *s, const ft_track *t, double bytes);
 void ft_tell_phase(ft_watch_state *s, const ft_track *t, ft_phase_kind previous, const ft_phase *phase);
-void ft_tell_alert(ft_watch_state *s, const ft_alert *alert, const char *remedy);
+void ft_tell_alert(ft_watch_state *s, const char *event, const ft_alert *alert, const ft_symptom *symptom);
 
 /* view.c */
 void ft_draw_view(ft_watch_state *s);

@@ -2,7 +2,6 @@
 #include "watch/state.h"
 
 #include "base/json.h"
-#include "base/random.h"
 #include "base/stats.h"
 #include "report/analysis.h"
 
@@ -35,9 +34,7 @@ static bool knows_model_better(const ft_track *t, const ft_job *job) {
 
 static uint64_t hash_hosts(const ft_job *job) {
     uint64_t hash = 0;
-    for (size_t i = 0; i < job->host_count; i++)
-        for (size_t k = 0, length = strlen(job->hosts[i]); k <= length; k++)
-            hash = ft_mix(hash + (uint8_t)job->hosts[i][k]);
+    for (size_t i = 0; i < job->host_count; i++) hash = ft_hash_name(hash, job->hosts[i]);
     return hash;
 }
 
@@ -151,6 +148,10 @@ static ft_status weigh(ft_watch_state *s, ft_track *t, ft_error *err) {
     return FT_OK;
 }
 
+bool ft_has_told_steps(const ft_track *t, const ft_job *job) {
+    return are_alike(job->step_bytes.value, t->verdict.step_bytes, FT_SAME_STEP);
+}
+
 void ft_end_job(ft_watch_state *s, ft_track *t, ft_ending ending) {
     if (t->ending) return;
     t->ending = ending;
@@ -181,17 +182,16 @@ ft_status ft_follow_jobs(ft_watch_state *s, ft_error *err) {
         ft_track *t = s->tracks[i];
         const ft_job *job = t->sighting;
         if (job) FT_TRY(weigh(s, t, err));
-        if (!t->id) continue;
-        const bool same_steps =
-            job && job->step_count && are_alike(job->step_bytes.value, t->verdict.step_bytes, FT_SAME_STEP);
-        ft_tell_timeline(s, t, same_steps ? job : NULL);
-        if (same_steps) ft_alert_on_stragglers(s, t, job);
+        if (t->id) ft_tell_timeline(s, t, job && job->step_count && ft_has_told_steps(t, job) ? job : NULL);
     }
+    return FT_OK;
+}
+
+void ft_end_finished_jobs(ft_watch_state *s) {
     for (size_t i = 0; i < s->track_count; i++) {
         const ft_ending ending = ending_of(s, s->tracks[i]);
         if (ending) ft_end_job(s, s->tracks[i], ending);
     }
-    return FT_OK;
 }
 
 void ft_sweep_tracks(ft_watch_state *s) {
@@ -205,6 +205,7 @@ void ft_sweep_tracks(ft_watch_state *s) {
         }
         free_hosts(t);
         json_decref(t->outline);
+        ft_map_clear(&t->peers);
         free(t);
     }
     s->track_count = kept;

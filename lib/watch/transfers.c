@@ -19,16 +19,19 @@ static ft_status translate(ft_trace *to, const ft_trace *from, uint32_t *becomes
 ft_status ft_copy_transfers(ft_trace *to, const ft_trace *from, const ft_transfer *transfers, size_t count,
                             ft_error *err) {
     uint32_t *becomes = calloc((size_t)ft_trace_host_count(from) + 1, sizeof *becomes);
+    ft_map answering = {0};
     ft_status status = becomes ? FT_OK : ft_out_of_memory(err);
     for (size_t i = 0; i < count && status == FT_OK; i++) {
         ft_transfer t = transfers[i];
-        if (t.payload_bytes == 0 && !(t.flags & FT_TRANSFER_PADDED)) continue;
+        const bool bare = t.payload_bytes == 0 && !(t.flags & FT_TRANSFER_PADDED);
+        if (bare && ft_map_intern(&answering, ft_pair_key(t.src, t.dst), (uint32_t)i) != (uint32_t)i) continue;
         t.flow = 0; /* joining mixes flows, and their numbers would not last from one analysis to the next */
         status = translate(to, from, becomes, &t.src, err);
         if (status == FT_OK) status = translate(to, from, becomes, &t.dst, err);
         if (status == FT_OK) status = ft_trace_add(to, &t, err);
     }
     free(becomes);
+    ft_map_clear(&answering);
     return status;
 }
 

@@ -5,7 +5,8 @@
 #include "base/error.h"
 #include "trace/trace.h"
 
-/* Appends transfers whose hosts are those of `from`. Bare acknowledgements, which analysis ignores, are left out. */
+/* Appends transfers whose hosts are those of `from`. Of each link's bare acknowledgements only the first goes along:
+ * analysis ignores them, and an audit needs only their link. */
 ft_status ft_copy_transfers(ft_trace *to, const ft_trace *from, const ft_transfer *transfers, size_t count,
                             ft_error *err);
 

@@ -84,17 +84,14 @@ static void put_jobs(screen *v, size_t rows) {
 
 /* The gravest first. */
 static void put_alerts(screen *v, size_t active, size_t rows) {
-    static const char *const SEVERITIES[] = {"critical", "high", "medium", "low", "info"};
     put_row(v, false, "%s", "");
     put_row(v, true, "Alerts: %zu%s", active, rows < active ? ", of which the gravest are" : "");
-    for (size_t rank = 0; rank < FT_COUNT(SEVERITIES); rank++) {
+    for (unsigned severity = FT_SEVERITY_HIGH + 1; severity--;) {
         for (size_t i = 0; i < v->s->alert_count && rows; i++) {
             const ft_alert *a = &v->s->alerts[i];
-            if (!a->active || strcmp(a->severity, SEVERITIES[rank]) != 0) continue;
-            char job[32] = "";
-            if (a->job) snprintf(job, sizeof job, "job %" PRIu64 ": ", a->job);
-            put_row(v, false, "  %-7s %11s  %s%s", a->severity, ft_show_span(v->s->now_ns - a->raised_ns).text, job,
-                    a->message);
+            if (!a->active || a->severity != severity) continue;
+            put_row(v, false, "  %-7s %11s  %s", ft_severity_name(a->severity),
+                    ft_show_span(v->s->now_ns - a->raised_ns).text, a->message);
             rows--;
         }
     }

@@ -69,7 +69,9 @@ static ft_status set_up(ft_watch *w, ft_live *live, const ft_watch_options *give
     s->status = live->status;
     s->most_transfers = o->memory_bytes / BYTES_EACH_TRANSFER;
     s->window_ns = ft_ns_of(o->window_s);
-    if (!(s->window = ft_trace_new())) return ft_out_of_memory(err);
+    s->window = ft_trace_new();
+    s->facts = ft_facts_new(&w->feed.hosts); /* of which it reads only the given names, which never change */
+    if (!s->window || !s->facts) return ft_out_of_memory(err);
     FT_TRY(settle_analysis(w, err));
     w->feed = (ft_feed){
         .live = live, .box = &w->box, .interval_ns = ft_ns_of(o->interval_s), .most_transfers = s->most_transfers / 2};

@@ -6,6 +6,7 @@
 #include "watch/state.h"
 
 #include "base/stats.h"
+#include "facts/facts.h"
 #include "flow/fold.h"
 #include "watch/transfers.h"
 
@@ -152,9 +153,24 @@ ft_status ft_window_squeeze(ft_watch_state *s, ft_error *err) {
     s->squeezed_ns = s->now_ns;
     if (s->window->count > most) {
         drop_oldest(s, most);
-        ft_alert_on(s, &(ft_symptom){"window-full", "low", NULL, NULL,
+        ft_alert_on(s, &(ft_symptom){"window-full", FT_SEVERITY_LOW,
                                      "the window had to be cut short, so a job with long steps may be missed",
-                                     "Give more --memory, or a filter.", s->now_ns});
+                                     "Give more --memory, or a filter.", .evidence_ns = s->now_ns});
     }
     return ft_drop_unused_hosts(s->window, err);
+}
+
+/* Forgetting takes a pass over all facts, so it waits until a share of them is due. */
+ft_status ft_window_add_facts(ft_watch_state *s, const ft_facts *facts, ft_error *err) {
+    if (!ft_facts_merge(s->facts, facts)) return ft_out_of_memory(err);
+    if (s->window_from_ns - s->facts_from_ns > s->window_ns / 16) {
+        s->facts_from_ns = s->window_from_ns;
+        if (!ft_facts_forget(s->facts, s->facts_from_ns)) return ft_out_of_memory(err);
+    }
+    while (s->facts->usage_count + s->facts->signs_count > s->most_transfers / 2) {
+        s->facts_from_ns += ft_later((s->now_ns - s->facts_from_ns) / 4, FT_SECOND_NS);
+        if (!ft_facts_forget(s->facts, s->facts_from_ns > s->now_ns ? INT64_MAX : s->facts_from_ns))
+            return ft_out_of_memory(err);
+    }
+    return FT_OK;
 }

@@ -1,6 +1,5 @@
 """`fabtap watch -r`, which takes the path of an interface from the meter on."""
 import fcntl
-import json
 import os
 import pty
 import re
@@ -13,22 +12,10 @@ import termios
 import harness
 import veth
 import wire
-from watching import REAL, check_order, events_in, named, samples_in
+from watching import REAL, WatchTest, events_in, named, samples_in
 
 PIPELINE = REAL / "pp4-1f1b.pcap.zst"
 SMALL_JOB = {"model": "resnet-18", "nodes": 4, "gpu_flops": "100G", "link_rate": "4Gbit"}  # steps of about 0.6 s
-
-
-class WatchTest(harness.CommandTest):
-    def watch(self, path, *args, **how):
-        events = events_in(self.run_fabtap("watch", "-r", path, "--json", *args, **how)[0])
-        check_order(self, events)
-        return events
-
-    def generate(self, name="job.ftap", **keys):
-        self.run_fabtap("synth", "-", "-o", self.tmp / name, stdin=json.dumps(keys).encode())
-        self.truth = json.loads((self.tmp / name).with_suffix(".truth.json").read_text())["jobs"]
-        return self.tmp / name
 
 
 class RealCaptures(WatchTest):
@@ -113,14 +100,6 @@ class Lives(WatchTest):
             self.assert_near(job["cadence"]["period_s"], self.truth[0]["period_s"], 0.02)
         self.assertEqual((len(named(events, "step")), named(events, "job-changed")), (14, []))
 
-    def test_an_alert_is_raised_once_and_cleared_once(self):
-        events = self.watch(self.generate(model="gpt-2", gpu_flops="1T", steps=250, straggler="50%", straggler_node=2,
-                                          straggler_from=30, straggler_steps=15))
-        [raised], [cleared] = (named(events, name, kind="straggler") for name in ("alert", "alert-cleared"))
-        self.assertEqual((raised["subject"], raised["job"]), (self.truth[0]["straggler"], 1))
-        self.assertEqual(cleared["alert"], raised["alert"])
-        self.assertGreaterEqual(cleared["time_unix_s"], named(events, "step", step=44)[0]["end_unix_s"] + 60)
-
     def test_with_little_memory_detail_goes_and_the_job_stays(self):
         path = self.generate(**SMALL_JOB, steps=150, detail="message")
         events = self.watch(path, "--memory", "1MiB", "--metrics", self.tmp / "m.prom", "--dtype", "fp32")
@@ -181,13 +160,13 @@ class Outputs(WatchTest):
         visible = '0a"b\\c\\x1B[2J\\xE2\\x80\\xAE}'
         path = path.rename(self.tmp / self.NAME)
         events = self.watch(path, "--metrics", self.tmp / "m.prom")
-        self.assertEqual(named(events, "alert", kind="straggler")[0]["subject"], name)
+        self.assertEqual(named(events, "alert", kind="slow-rank")[0]["subject"], name)
         labels = {label for key in samples_in((self.tmp / "m.prom").read_text()) for label in key[1:]}
         self.assertLessEqual({("first_host", visible), ("subject", visible),
                               ("source", f"{self.tmp}/{visible[1:]}\\x0A")}, labels)
         view = re.sub(r"\x1b\[(H|K|J|1?m|\?7[hl])", "", self.on_terminal("-r", path).replace("\x1b[2J", "", 1))
         for text in view, self.run_fabtap("watch", "-r", path)[0]:
-            self.assertIn(visible + " was late", text)
+            self.assertIn(visible + " slows job 1", text)
             self.assertNotRegex(text, "[\x1b\u202e]")
 
     def test_the_view_is_drawn_over_itself_and_fits_the_terminal(self):

@@ -9,7 +9,7 @@ import day
 class Day(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
-        cls.result = day.follow(24, 2, 12000)  # more strangers in all than the limit on hosts
+        cls.result = day.follow(24, 1, 12000)  # more strangers in all than the limit on hosts
 
     def test_memory_is_flat(self):
         peak_mib = self.result.peak_mib
@@ -24,5 +24,5 @@ class Day(unittest.TestCase):
                                 for job in self.result.jobs))
         ended = [e["job"] for e in events if e["event"] == "job-ended"]
         self.assertEqual(sorted(ended + [job["job"] for job in events[-1]["jobs"]]), sorted(found))
-        self.assertLessEqual(len(events[-1]["jobs"]), 4)
+        self.assertLessEqual(len(events[-1]["jobs"]), 2)
         self.assertEqual(events[-1]["source"]["packets"], self.result.packets)

@@ -50,3 +50,15 @@ def check_order(test, events):
     raised, cleared = ([e["alert"] for e in named(events, name)] for name in ("alert", "alert-cleared"))
     test.assertEqual(raised, list(range(1, len(raised) + 1)))
     test.assertTrue(len(set(cleared)) == len(cleared) and set(cleared) <= set(raised))
+
+
+class WatchTest(harness.CommandTest):
+    def watch(self, path, *args, **how):
+        events = events_in(self.run_fabtap("watch", "-r", path, "--json", *args, **how)[0])
+        check_order(self, events)
+        return events
+
+    def generate(self, name="job.ftap", **keys):
+        self.run_fabtap("synth", "-", "-o", self.tmp / name, stdin=json.dumps(keys).encode())
+        self.truth = json.loads((self.tmp / name).with_suffix(".truth.json").read_text())["jobs"]
+        return self.tmp / name
