@@ -122,7 +122,8 @@ class ManifestTest(CommandTest):
     def test_counters_do_not_pass_for_packets(self):
         manifest = self.manifest(runs=8)
         (self.tmp / "runs7.csv").write_text("time_s,src,dst,bytes\n" + "".join(f"{s},a,b,5e6\n" for s in range(9)))
-        self.assertIn("1 of 8 runs are counters", self.run_fabtap("leakage", manifest, "--secret", "size", "--brief")[1])
+        _, err = self.run_fabtap("leakage", manifest, "--secret", "size", "--brief")
+        self.assertIn("1 of 8 runs are counters", err)
 
     def test_a_manifest_from_a_spreadsheet(self):
         clean = self.manifest(runs=8)

@@ -54,7 +54,8 @@ class ScoreTest(CommandTest):
 
     def test_the_recommendation_says_what_it_assumes(self):
         args = "score", self.ring, "-d", "constant:rate=2Gbit,per=host", "--max-slowdown", "5%"
-        self.assertRegex(self.run_fabtap(*args)[0], r"Recommended(.*\n)+  Beware +constant assumes ports of 2.00 Gbit/s")
+        out, _ = self.run_fabtap(*args)
+        self.assertRegex(out, r"Recommended(.*\n)+  Beware +constant assumes ports of 2.00 Gbit/s")
         self.assertIn("out of the observer's sight", self.json(*args)["recommended"]["notes"][1])
 
     def test_the_negative_control_does_not_help(self):
