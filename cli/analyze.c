@@ -4,8 +4,7 @@
 #include <fabtap/analysis.h>
 #include <fabtap/flows.h>
 
-static ft_status report(const cli_value *option, const ft_analysis_options *known, const ft_input *input,
-                        ft_error *err) {
+static ft_status report(const cli_value *option, const ft_analysis_options *known, ft_input *input, ft_error *err) {
     ft_analysis_report_options how = {.size = sizeof how,
                                       .job = (uint32_t)option[OPT_JOB].number,
                                       .explain = option[OPT_EXPLAIN].given,
@@ -14,7 +13,7 @@ static ft_status report(const cli_value *option, const ft_analysis_options *know
     if (option[OPT_TABLE].given) how.form = FT_TABLE_STEPS + (unsigned)option[OPT_TABLE].number;
 
     ft_analysis *analysis;
-    ft_status status = ft_analyze(ft_input_trace(input), known, &analysis, err);
+    ft_status status = ft_analyze_input(input, known, &analysis, err);
     if (status == FT_OK) status = ft_analysis_write(analysis, ft_input_trace(input), &how, &cli_stdout, err);
     if (status == FT_OK && how.form == FT_REPORT_TEXT && !ft_analysis_job_count(analysis))
         status = ft_input_write_summary(input, &cli_stdout, err);

@@ -8,6 +8,7 @@ int cli_analysis_options(const cli_args *args, ft_analysis_options *known) {
         if (option[counts[i]].given && option[counts[i]].number == 0)
             return cli_usage(args, "--gpus-per-node, --world-size and --rails count from 1");
     *known = (ft_analysis_options){
+        .threads = (uint32_t)option[OPT_THREADS].number,
         .size = sizeof *known,
         .dtype = option[OPT_DTYPE].given ? FT_DTYPE_FP32 + (unsigned)option[OPT_DTYPE].number : FT_DTYPE_UNKNOWN,
         .gpus_per_node = (uint32_t)option[OPT_GPUS_PER_NODE].number,

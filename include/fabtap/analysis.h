@@ -5,6 +5,7 @@
 #ifndef FABTAP_ANALYSIS_H
 #define FABTAP_ANALYSIS_H
 
+#include <fabtap/load.h>
 #include <fabtap/trace.h>
 
 FT_BEGIN_DECLS
@@ -22,7 +23,7 @@ typedef struct {
     uint32_t world_size;    /* ranks in the job, for a view that misses some */
     uint32_t rails;         /* NICs that share a node's traffic, for a view that misses some */
     ft_nccl_protocol protocol;
-    uint32_t reserved;
+    uint32_t threads; /* at most; 0 is one for each processor. The result does not depend on it. */
 } ft_analysis_options;
 
 /* A value in its interval. Unknown is NAN in all three, with a `reason`. This struct never grows. */
@@ -189,6 +190,10 @@ typedef struct ft_analysis ft_analysis;
 /* `trace` must be finished. `options` may be NULL. */
 FT_API ft_status ft_analyze(const ft_trace *trace, const ft_analysis_options *options, ft_analysis **analysis,
                             ft_error *err);
+/* The same for an input's trace, in less memory: that of the transfers is given back as they are read. Afterwards they
+ * mean nothing, and the input serves only ft_analysis_write(), ft_input_write_summary() and ft_input_free(). */
+FT_API ft_status ft_analyze_input(ft_input *input, const ft_analysis_options *options, ft_analysis **analysis,
+                                  ft_error *err);
 FT_API void ft_analysis_free(ft_analysis *analysis);
 
 /* Jobs come heaviest first. */

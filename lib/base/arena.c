@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 /* Each piece is a heap block of its own, so that AddressSanitizer sees its bounds. */
 struct ft_arena_piece {
@@ -11,24 +12,42 @@ struct ft_arena_piece {
     max_align_t bytes[];
 };
 
-enum { FIRST_CAPACITY = 8 };
+enum { FIRST_CAPACITY = 8, HUGE_PAGE = 2 << 20 };
 
 void *ft_arena_require(const ft_arena *arena, void *pointer) {
     if (!pointer) longjmp(*arena->escape, 1);
     return pointer;
 }
 
-void *ft_arena_take(ft_arena *arena, size_t count, size_t element_size) {
-    size_t size;
-    bool fits = !__builtin_mul_overflow(count, element_size, &size) && size < SIZE_MAX / 2;
-    struct ft_arena_piece *piece = ft_arena_require(arena, fits ? calloc(1, sizeof *piece + size) : NULL);
+/* Faulting a large array in by small pages takes longer than most of what is done with it. */
+static void ask_for_huge_pages(char *bytes, size_t size) {
+    const size_t skipped = -(uintptr_t)bytes % HUGE_PAGE;
+    if (size >= skipped + HUGE_PAGE)
+        (void)madvise(bytes + skipped, (size - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+}
+
+static void *add_piece(ft_arena *arena, size_t count, size_t element_size, bool zeroed) {
+    size_t size = 0;
+    struct ft_arena_piece *piece = NULL;
+    if (!__builtin_mul_overflow(count, element_size, &size) && size < SIZE_MAX / 2)
+        piece = zeroed ? calloc(1, sizeof *piece + size) : malloc(sizeof *piece + size);
+    piece = ft_arena_require(arena, piece);
+    if (size >= HUGE_PAGE) ask_for_huge_pages((char *)piece->bytes, size);
     piece->previous = arena->last;
     arena->last = piece;
     return piece->bytes;
 }
 
+void *ft_arena_take(ft_arena *arena, size_t count, size_t element_size) {
+    return add_piece(arena, count, element_size, true);
+}
+
+void *ft_arena_room(ft_arena *arena, size_t count, size_t element_size) {
+    return add_piece(arena, count, element_size, false);
+}
+
 void *ft_arena_copy(ft_arena *arena, const void *items, size_t count, size_t size) {
-    void *copy = ft_arena_take(arena, count, size);
+    void *copy = ft_arena_room(arena, count, size);
     if (count) memcpy(copy, items, count * size);
     return copy;
 }
@@ -59,6 +78,14 @@ void ft_arena_release(ft_arena *arena, const struct ft_arena_piece *mark) {
         arena->last = piece->previous;
         free(piece);
     }
+}
+
+void ft_arena_adopt(ft_arena *arena, ft_arena *other) {
+    struct ft_arena_piece **first = &other->last;
+    while (*first) first = &(*first)->previous;
+    *first = arena->last;
+    arena->last = other->last;
+    other->last = NULL;
 }
 
 ft_status ft_arena_guard(ft_arena *arena, ft_arena_work *work, void *context, ft_error *err) {

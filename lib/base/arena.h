@@ -18,6 +18,10 @@ typedef struct {
 __attribute__((returns_nonnull)) void *ft_arena_take(ft_arena *arena, size_t count, size_t element_size);
 #define FT_NEW(arena, type, count) ((type *)ft_arena_take(arena, count, sizeof(type)))
 
+/* The same, but not zeroed. */
+__attribute__((returns_nonnull)) void *ft_arena_room(ft_arena *arena, size_t count, size_t element_size);
+#define FT_ROOM(arena, type, count) ((type *)ft_arena_room(arena, count, sizeof(type)))
+
 __attribute__((returns_nonnull)) void *ft_arena_copy(ft_arena *arena, const void *items, size_t count, size_t size);
 #define FT_COPY(arena, items, count) ft_arena_copy(arena, items, count, sizeof(__typeof__(*(items))))
 
@@ -25,6 +29,9 @@ FT_PRINTF(2) const char *ft_arena_print(ft_arena *arena, const char *format, ...
 
 /* Gives back all that was taken after `mark` was read from `arena->last`. NULL gives back everything. */
 void ft_arena_release(ft_arena *arena, const struct ft_arena_piece *mark);
+
+/* Moves all that `other` holds into `arena`, as if it had just been taken from there. */
+void ft_arena_adopt(ft_arena *arena, ft_arena *other);
 
 /* Runs `work` as the owner of the arena's escape. The arena keeps what was taken. */
 typedef ft_status ft_arena_work(void *context, ft_arena *arena, ft_error *err);

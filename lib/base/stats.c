@@ -1,15 +1,11 @@
 #include "base/stats.h"
 
-#include <stdlib.h>
+#include "base/sort.h"
 
-static int ascending(const void *a, const void *b) {
-    double x = *(const double *)a, y = *(const double *)b;
-    return (x > y) - (x < y);
-}
+static bool is_less(double a, double b) { return a < b; }
+FT_DEFINE_SORT(sort_values, double, is_less)
 
-void ft_sort(double *values, size_t count) {
-    if (count > 1) qsort(values, count, sizeof *values, ascending);
-}
+void ft_sort(double *values, size_t count) { sort_values(values, count); }
 
 double ft_quantile(double *values, size_t count, double share) {
     if (!count) return NAN;
@@ -41,12 +37,7 @@ ft_range ft_median_interval(const double *sorted, size_t count) {
     return (ft_range){sorted[outside], sorted[count - 1 - outside]};
 }
 
-static int largest_first(const void *a, const void *b) {
-    const ft_ranked *x = a, *y = b;
-    if (x->key != y->key) return x->key < y->key ? 1 : -1;
-    return (x->index > y->index) - (x->index < y->index);
-}
+static bool outranks(ft_ranked a, ft_ranked b) { return (a.key > b.key) | ((a.key == b.key) & (a.index < b.index)); }
+FT_DEFINE_SORT(sort_ranked, ft_ranked, outranks)
 
-void ft_rank(ft_ranked *items, size_t count) {
-    if (count > 1) qsort(items, count, sizeof *items, largest_first);
-}
+void ft_rank(ft_ranked *items, size_t count) { sort_ranked(items, count); }

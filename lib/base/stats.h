@@ -31,8 +31,14 @@ typedef struct {
 /* Largest key first; ties go by index. */
 void ft_rank(ft_ranked *items, size_t count);
 
-/* The smaller of two quantities over the larger: 1 when they are equal, 0 when only one is 0. */
-static inline double ft_likeness(double a, double b) { return a == b ? 1 : fmin(a, b) / fmax(a, b); }
+/* fmin() and fmax() are calls, for the sake of NAN. These are one instruction, and give `b` if either is NAN. */
+static inline double ft_lower(double a, double b) { return a < b ? a : b; }
+static inline double ft_higher(double a, double b) { return a > b ? a : b; }
+
+/* The smaller of two quantities over the larger: 1 when they are equal or one is unknown, 0 when only one is 0. */
+static inline double ft_likeness(double a, double b) {
+    return islessgreater(a, b) ? ft_lower(a, b) / ft_higher(a, b) : 1;
+}
 
 static inline bool ft_near(double a, double b, double tolerance) { return ft_likeness(a, b) >= 1 - tolerance; }
 
@@ -47,16 +53,21 @@ static inline size_t ft_max(size_t a, size_t b) { return a > b ? a : b; }
 #define FT_FIRST_AT_LEAST(items, count, field, value)                                                                  \
     ft_first_at_least(items, count, sizeof *(items), offsetof(__typeof__(*(items)), field), value)
 
+/* Without a branch on the values, which a processor could not predict. */
 static inline size_t ft_first_at_least(const void *items, size_t count, size_t stride, size_t offset, double value) {
     size_t low = 0;
-    while (low < count) {
-        size_t middle = low + (count - low) / 2;
-        if (*(const double *)((const char *)items + middle * stride + offset) < value)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low;
+    if (!count) return 0;
+    const char *fields = (const char *)items + offset;
+    for (size_t half; (half = count / 2) > 0; count -= half)
+        low += *(const double *)(fields + (low + half - 1) * stride) < value ? half : 0;
+    return low + (*(const double *)(fields + low * stride) < value);
+}
+
+/* The index of `number` among rising ones, or UINT32_MAX. */
+static inline uint32_t ft_find_number(const uint32_t *numbers, size_t count, uint32_t number) {
+    size_t low = 0;
+    for (size_t half; (half = count / 2) > 0; count -= half) low += numbers[low + half] <= number ? half : 0;
+    return count && numbers[low] == number ? (uint32_t)low : UINT32_MAX;
 }
 
 #endif

@@ -46,16 +46,19 @@ static double next_trough(const ft_series *rate, double at, double period) {
     return at + atan2(imaginary, real) / (2 * M_PI) * period;
 }
 
-ft_beats ft_track_beats(ft_events events, double resolution_s, double *score, ft_arena *arena, ft_arena *scratch) {
+ft_beats ft_track_beats(ft_view view, ft_range starts, double resolution_s, double *score, ft_arena *arena,
+                        ft_arena *scratch) {
     ft_beats steps = {0}, all = {0};
-    double from_s = events.at[0].pulse.start_s, span_s = events.at[events.count - 1].pulse.start_s - from_s;
+    double from_s = starts.low, span_s = starts.high - from_s;
     size_t bins = (size_t)fmin(span_s / resolution_s + 1.5, MOST_BINS);
     double width_s = fmax(resolution_s, span_s / (MOST_BINS - 1));
-    ft_series rate = ft_series_of(events, from_s, from_s + (double)bins * width_s, bins, scratch);
+    ft_series rate =
+        ft_series_of(view, FT_ALL_TIME, (ft_range){from_s, from_s + (double)bins * width_s}, bins, scratch);
     ft_spectrum spectrum = ft_spectrum_of(&rate, scratch);
     double period = find_period(&spectrum, score, scratch) / rate.width;
     if (!(period >= 2)) return steps;
 
+    const ft_events events = ft_view_events(view, -INFINITY, INFINITY, scratch);
     size_t next = 0;
     for (double at = next_trough(&rate, period / 2, period); at + period <= (double)bins;) {
         double end = next_trough(&rate, at + period, period);

@@ -1,6 +1,6 @@
 #include "cadence/cadence.h"
 
-enum { TIME_BINS = 1 << 13, SAMPLES_A_BIN = 4, FEW_STEPS = 6 };
+enum { SAMPLES_A_BIN = 4, FEW_STEPS = 6 };
 
 /* Steps must hold this share of the bytes, or the repeats are a coincidence in other traffic. */
 static const double LEAST_COVERAGE = 0.35;
@@ -23,6 +23,22 @@ const ft_pulse *ft_beat_pulse_at(const ft_beat *step, const ft_link *link, doubl
     const double *before = link->before + (part.at - link->data.at);
     double target = before[0] + share * (before[part.count] - before[0]);
     return &part.at[ft_min(ft_first_at_least(before + 1, part.count, sizeof(double), 0, target), part.count - 1)];
+}
+
+double *ft_beats_bytes(ft_beats steps, ft_view view, ft_arena *arena) {
+    double *bytes = FT_NEW(arena, double, steps.count);
+    const void *mark = arena->last;
+    double *from_s = FT_ROOM(arena, double, steps.count);
+    for (size_t i = 0; i < steps.count; i++) from_s[i] = ft_beat_from(&steps.at[i]);
+    FT_EACH (link, view) {
+        for (size_t i = 0, end = 0; i < steps.count; i++) {
+            const size_t first = ft_pulses_seek((*link)->data, end, from_s[i]);
+            end = ft_max(first, ft_pulses_seek((*link)->data, first, steps.at[i].until_s));
+            bytes[i] += (*link)->before[end] - (*link)->before[first];
+        }
+    }
+    ft_arena_release(arena, mark);
+    return bytes;
 }
 
 double ft_median_period(ft_beats steps, ft_arena *scratch) {
@@ -48,54 +64,54 @@ static bool is_clear(const ft_cadence *cadence) {
                                       : cadence->score >= 0.5 + 2 / count && count >= FEW_STEPS;
 }
 
-static void summarise(ft_cadence *cadence, ft_events events, ft_arena *scratch) {
-    double bytes = 0, from_s = events.at[0].pulse.start_s;
-    FT_EACH (event, events) bytes += event->pulse.bytes;
+typedef struct {
+    ft_view view, exits;
+    ft_plans *plans;
+    ft_arena *arena, *scratch;
+} inquiry;
+
+/* The cadence was sought in the `bytes` that start from `from_s` on. */
+static void summarise(ft_cadence *cadence, double from_s, double bytes, ft_arena *scratch) {
     cadence->period_s = ft_median_period(cadence->steps, scratch);
     FT_EACH (step, cadence->steps)
         if (step->active_s >= from_s) cadence->coverage += step->bytes / bytes;
     if (!is_clear(cadence)) *cadence = (ft_cadence){.period_s = NAN, .cycles = cadence->cycles};
 }
 
-/* Finds the cycle in the events from `first` on, and cuts it out of them all. */
-static ft_cadence by_bytes(ft_view view, ft_view exits, ft_events events, size_t first, ft_arena *arena,
-                           ft_arena *scratch) {
-    ft_events part = {events.at + first, events.count - first};
-    ft_pauses pauses = ft_pauses_of(view, part, scratch);
-    ft_series rate =
-        ft_series_of(part, pauses.all.at[0].end_s, pauses.all.at[pauses.all.count - 1].start_s, TIME_BINS, scratch);
-    ft_spectrum spectrum = ft_spectrum_of(&rate, scratch);
+/* Finds the cycle in `pauses`, and cuts it out of `all`. */
+static ft_cadence by_bytes(const inquiry *q, const ft_pauses *pauses, const ft_pauses *all) {
     ft_cadence cadence = {
-        .cycles = ft_confirm_cycles(&pauses, exits, ft_propose_strides(&pauses, &spectrum, scratch), arena)};
+        .cycles = ft_confirm_cycles(pauses, q->exits, ft_propose_strides(pauses, q->plans, q->scratch), q->arena)};
     FT_EACH (cycle, cadence.cycles) {
         if (cycle->verdict) continue;
         double usual_s =
-            ft_pause_wait(&pauses.all.at[pauses.longest.at[ft_witness_count(&pauses, cycle->stride.bytes) / 2]]);
-        ft_pauses all = first ? ft_pauses_of(view, events, scratch) : pauses;
-        cadence.steps = ft_cut_steps(&all, &cycle->stride, usual_s, arena, scratch);
+            ft_pause_wait(&pauses->all.at[pauses->longest.at[ft_witness_count(pauses, cycle->stride.bytes) / 2]]);
+        cadence.steps = ft_cut_steps(all, &cycle->stride, usual_s, q->arena, q->scratch);
         cadence.score = cycle->score;
         cadence.tolerance = cycle->stride.slack / cycle->stride.bytes;
     }
-    summarise(&cadence, part, scratch);
+    summarise(&cadence, pauses->all.at[0].end_s, pauses->bytes, q->scratch);
     return cadence;
 }
 
-static ft_cadence best_of_methods(ft_view view, ft_view exits, ft_events events, ft_arena *arena, ft_arena *scratch) {
-    ft_cadence best = by_bytes(view, exits, events, 0, arena, scratch);
-    double from_s = events.at[0].pulse.start_s, span_s = events.at[events.count - 1].pulse.start_s - from_s;
+static ft_cadence best_of_methods(const inquiry *q, ft_range starts) {
+    const ft_pauses all = ft_pauses_of(q->view, -INFINITY, q->scratch);
+    const double span_s = starts.high - starts.low;
+    ft_cadence best = by_bytes(q, &all, &all);
 
     /* A start-up broadcast can outweigh all the steps, as it does when only adapters are trained. */
-    size_t later = FT_FIRST_AT_LEAST(events.at, events.count, pulse, from_s + span_s / 2);
-    if (!best.steps.count || (double)best.steps.count * best.period_s < span_s / 4) {
-        ft_cadence late =
-            later + FT_FEWEST_STEPS < events.count ? by_bytes(view, exits, events, later, arena, scratch) : best;
+    size_t later;
+    ft_view_starts(q->view, starts.low + span_s / 2, &later);
+    if (later > FT_FEWEST_STEPS && (!best.steps.count || (double)best.steps.count * best.period_s < span_s / 4)) {
+        const ft_pauses pauses = ft_pauses_of(q->view, starts.low + span_s / 2, q->scratch);
+        ft_cadence late = by_bytes(q, &pauses, &all);
         if (late.coverage > 0.7 && late.tolerance < 0.01) best = late;
     }
-    double resolution_s = resolution_of(view, span_s);
+    double resolution_s = resolution_of(q->view, span_s);
     if (resolution_s > 0) {
         ft_cadence timed = {.by_time = true, .tolerance = 0.5, .cycles = best.cycles};
-        timed.steps = ft_track_beats(events, resolution_s, &timed.score, arena, scratch);
-        summarise(&timed, events, scratch);
+        timed.steps = ft_track_beats(q->view, starts, resolution_s, &timed.score, q->arena, q->scratch);
+        summarise(&timed, starts.low, all.bytes, q->scratch);
         /* Polling beats against the steps, and that can repeat more exactly than they do. */
         bool aliased = timed.steps.count && timed.score > 0.3 && !ft_near(timed.period_s, best.period_s, 0.2) &&
                        !((double)timed.steps.count * timed.period_s < 0.85 * (double)best.steps.count * best.period_s);
@@ -104,11 +120,12 @@ static ft_cadence best_of_methods(ft_view view, ft_view exits, ft_events events,
     return best;
 }
 
-ft_cadence ft_cadence_of(ft_view view, ft_view exits, ft_arena *arena, ft_arena *scratch) {
+ft_cadence ft_cadence_of(ft_view view, ft_view exits, ft_plans *plans, ft_arena *arena, ft_arena *scratch) {
     const void *mark = scratch->last;
-    ft_events events = ft_view_events(view, -INFINITY, INFINITY, scratch);
+    size_t count;
+    const ft_range starts = ft_view_starts(view, -INFINITY, &count);
     ft_cadence cadence = {.period_s = NAN};
-    if (events.count >= FT_FEWEST_STEPS) cadence = best_of_methods(view, exits, events, arena, scratch);
+    if (count >= FT_FEWEST_STEPS) cadence = best_of_methods(&(inquiry){view, exits, plans, arena, scratch}, starts);
     ft_arena_release(scratch, mark);
     return cadence;
 }

@@ -17,12 +17,15 @@ typedef FT_LIST(ft_beat) ft_beats;
 
 /* The pulses of a step start in [ft_beat_from(), until_s). A link that did not help to cut it may use its pause. */
 static inline double ft_beat_from(const ft_beat *step) {
-    return fmin(nextafter(step->start_s, INFINITY), step->active_s);
+    return step->start_s < step->active_s ? nextafter(step->start_s, INFINITY) : step->active_s;
 }
 
 static inline double ft_beat_bytes(const ft_beat *step, const ft_link *link) {
     return ft_link_bytes(link, ft_beat_from(step), step->until_s);
 }
+
+/* That for each step, summed over the links. */
+double *ft_beats_bytes(ft_beats steps, ft_view view, ft_arena *arena);
 
 /* The pulse with which a link passes this share of its bytes in a step. It must have some. */
 const ft_pulse *ft_beat_pulse_at(const ft_beat *step, const ft_link *link, double share);
@@ -39,7 +42,7 @@ typedef struct {
 
 /* `exits` are the links by which the same hosts send to others, such as storage. The result lives in `arena`; `scratch`
  * is left as it was. */
-ft_cadence ft_cadence_of(ft_view view, ft_view exits, ft_arena *arena, ft_arena *scratch);
+ft_cadence ft_cadence_of(ft_view view, ft_view exits, ft_plans *plans, ft_arena *arena, ft_arena *scratch);
 
 double ft_median_period(ft_beats steps, ft_arena *scratch);
 
@@ -61,7 +64,9 @@ bool ft_join_halves(ft_cadence *cadence, bool one_pass, ft_arena *arena, ft_aren
 /* stretch.c. Stands in for a step where there is none. The links must carry some data. */
 ft_beat ft_heaviest_stretch(ft_view links, ft_arena *scratch);
 
-/* beats.c. Steps from the rate alone, and how well it repeats. None if it does not. */
-ft_beats ft_track_beats(ft_events events, double resolution_s, double *score, ft_arena *arena, ft_arena *scratch);
+/* beats.c. Steps from the rate alone, and how well it repeats. None if it does not. `starts` are the
+ * first and the last of the view. */
+ft_beats ft_track_beats(ft_view view, ft_range starts, double resolution_s, double *score, ft_arena *arena,
+                        ft_arena *scratch);
 
 #endif

@@ -21,7 +21,8 @@ static const double BREAK_PERIODS = 1.5;
 typedef struct {
     const ft_pauses *pauses;
     const ft_stride *stride;
-    double usual_s; /* the pause between steps */
+    ft_stride loose; /* for an odd step */
+    double usual_s;  /* the pause between steps */
 
     /* From the first pass: the cuts of its longest run, and the longest pauses within a step of that run. */
     bool *trusted;
@@ -30,53 +31,63 @@ typedef struct {
 } cutter;
 
 typedef struct {
-    double worth; /* of the best schedule that ends here */
-    size_t from;  /* the pause before */
-    int repeats;  /* steps between them; 0 for traffic that is left over */
-    bool odd;     /* its bytes are a little off */
+    double worth;    /* of the best schedule that ends here */
+    uint32_t from;   /* the pause before */
+    uint8_t repeats; /* steps between them; 0 for traffic that is left over */
+    bool odd;        /* its bytes are a little off */
 } choice;
 
 static double edge_worth(const cutter *c, const ft_pause *pause) {
     double length = pause->edge ? 1 : ft_pause_wait(pause) / c->usual_s;
-    if (!c->trusted) return fmin(1.25, length);
-    return c->trusted[pause - c->pauses->all.at] ? 2 : fmin(1, 4 * length);
+    if (!c->trusted) return ft_lower(1.25, length);
+    return c->trusted[pause - c->pauses->all.at] ? 2 : ft_lower(1, 4 * length);
+}
+
+/* Most pauses are far too brief to begin a step, and this tells without a look at them. */
+static bool is_worth(const cutter *c, size_t index, double least) {
+    if (index && index + 1 < c->pauses->all.count && c->pauses->waits_s[index] < least / 5 * c->usual_s &&
+        !(c->trusted && c->trusted[index]))
+        return false;
+    return edge_worth(c, &c->pauses->all.at[index]) > least;
 }
 
 static double resemblance(const cutter *c, const ft_pause *from) {
     if (c->trusted && c->trusted[from - c->pauses->all.at]) return 1;
     double found = 0;
     for (size_t i = 0; i < c->landmarks; i++) {
-        const ft_pause *at = ft_pause_after(
-            c->pauses, from,
-            &(ft_stride){.bytes = c->offset[i], .slack = fmax(c->stride->slack, ODD_STEP * c->stride->bytes)}, 1);
+        const ft_pause *at =
+            ft_pause_after(c->pauses, from, &(ft_stride){.bytes = c->offset[i], .slack = c->loose.slack}, 1);
         found += at && ft_pause_wait(at) > 0.2 * c->wait_s[i];
     }
     return c->landmarks ? 0.1 + 0.9 * found / (double)c->landmarks : 1;
 }
 
-static choice *schedule(const cutter *c, ft_arena *arena) {
+/* Offers each step that could begin at a pause to the pause at which it would end. */
+static void begin_at(const cutter *c, size_t i, choice *best) {
     const ft_pause *all = c->pauses->all.at;
-    choice *best = FT_NEW(arena, choice, c->pauses->all.count);
-    ft_stride loose = *c->stride;
-    loose.slack = fmax(loose.slack, ODD_STEP * loose.bytes);
-    for (size_t i = 0; i + 1 < c->pauses->all.count; i++) {
-        for (int repeats = 1; repeats <= MOST_UNCUT && edge_worth(c, &all[i]) > 0.1; repeats++) {
-            const ft_pause *to = ft_pause_after(c->pauses, &all[i], c->stride, repeats);
-            const ft_pause *exact = to;
-            if (repeats == 1 && (!to || edge_worth(c, to) < 0.5)) {
-                const ft_pause *odd = ft_pause_after(c->pauses, &all[i], &loose, 1);
-                if (odd && (!to || edge_worth(c, to) < 0.5 * edge_worth(c, odd))) to = odd;
-            }
-            if (!to) continue;
-            double fit = to == exact ? resemblance(c, &all[i]) : 0.4, follows_on = best[i].repeats ? 0.25 : 0;
-            double worth =
-                best[i].worth + fit * sqrt(edge_worth(c, &all[i]) * edge_worth(c, to)) + 0.25 * repeats + follows_on;
-            if (worth > best[to - all].worth) best[to - all] = (choice){worth, i, repeats, to != exact};
+    double alike = NAN;
+    for (int repeats = 1; repeats <= MOST_UNCUT; repeats++) {
+        const ft_pause *to = ft_pause_after(c->pauses, &all[i], c->stride, repeats), *exact = to;
+        if (repeats == 1 && (!to || edge_worth(c, to) < 0.5)) {
+            const ft_pause *odd = ft_pause_after(c->pauses, &all[i], &c->loose, 1);
+            if (odd && (!to || edge_worth(c, to) < 0.5 * edge_worth(c, odd))) to = odd;
         }
+        if (!to) continue;
+        if (to == exact && isnan(alike)) alike = resemblance(c, &all[i]);
+        double fit = to == exact ? alike : 0.4, follows_on = best[i].repeats ? 0.25 : 0;
+        double worth =
+            best[i].worth + fit * sqrt(edge_worth(c, &all[i]) * edge_worth(c, to)) + 0.25 * repeats + follows_on;
+        if (worth > best[to - all].worth) best[to - all] = (choice){worth, (uint32_t)i, (uint8_t)repeats, to != exact};
+    }
+}
+
+static void schedule(const cutter *c, choice *best) {
+    memset(best, 0, c->pauses->all.count * sizeof *best);
+    for (uint32_t i = 0; i + 1 < c->pauses->all.count; i++) {
+        if (is_worth(c, i, 0.1)) begin_at(c, i, best);
         if (!best[i + 1].repeats || best[i].worth - 0.25 > best[i + 1].worth)
             best[i + 1] = (choice){.worth = best[i].worth, .from = i};
     }
-    return best;
 }
 
 static void learn_landmarks(cutter *c, const ft_pause *from, const ft_pause *to, ft_arena *scratch) {
@@ -98,7 +109,7 @@ static void extend_trust(cutter *c) {
         if (c->trusted[i] && (next = ft_pause_after(c->pauses, &all[i], c->stride, 1)) && edge_worth(c, next) > 0.5)
             c->trusted[next - all] = true;
     for (size_t i = count; i--;)
-        if (edge_worth(c, &all[i]) > 0.5 && (next = ft_pause_after(c->pauses, &all[i], c->stride, 1)))
+        if (is_worth(c, i, 0.5) && (next = ft_pause_after(c->pauses, &all[i], c->stride, 1)))
             c->trusted[i] |= c->trusted[next - all];
 }
 
@@ -127,13 +138,14 @@ static void learn(cutter *c, const choice *best, ft_arena *scratch) {
     }
     c->trusted = FT_NEW(scratch, bool, c->pauses->all.count);
     ft_rank(runs.at, runs.count);
-    run chosen = {0};
+    run chosen = {0}, r = {0};
     for (size_t i = 0, most = 0; i < ft_min(runs.count, RUNS_TRIED); i++) {
-        run r = {runs.at[i].index, (size_t)runs.at[i].key};
+        r = (run){runs.at[i].index, (size_t)runs.at[i].key};
         size_t count = trust(c, best, r);
         if (count > most + 1) most = count, chosen = r;
     }
-    if (!trust(c, best, chosen)) return;
+    if (r.end != chosen.end) trust(c, best, chosen);
+    if (!chosen.steps) return;
 
     ft_ranked *quickest = FT_NEW(scratch, ft_ranked, chosen.steps); /* a quick step has no pause in it by accident */
     for (size_t i = chosen.end, k = 0; k < chosen.steps; i = best[i].from, k++)
@@ -183,9 +195,12 @@ void ft_trim_breaks(ft_beats steps, ft_arena *scratch) {
 ft_beats ft_cut_steps(const ft_pauses *pauses, const ft_stride *stride, double usual_s, ft_arena *arena,
                       ft_arena *scratch) {
     const ft_pause *all = pauses->all.at;
-    cutter c = {pauses, stride, .usual_s = usual_s};
-    learn(&c, schedule(&c, scratch), scratch);
-    const choice *best = schedule(&c, scratch);
+    cutter c = {pauses, stride, *stride, .usual_s = usual_s};
+    c.loose.slack = fmax(stride->slack, ODD_STEP * stride->bytes);
+    choice *best = FT_ROOM(scratch, choice, pauses->all.count);
+    schedule(&c, best);
+    learn(&c, best, scratch);
+    schedule(&c, best);
 
     ft_beats backwards = {0}, steps = {0};
     for (size_t i = pauses->all.count - 1; i > 0; i = best[i].from)

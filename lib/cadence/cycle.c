@@ -10,7 +10,12 @@ static const double LEAST_SCORE = 0.4, LEAST_CONTRAST = 0.3;
 /* A longer cycle wins if it explains this much more of a pause in each of its repeats, beyond chance. */
 static const double LEAST_GAIN = 0.15, LEAST_SIGNIFICANCE = 3.5;
 
-enum { MOST_WITNESSES = 256, MOST_COMPARED = 1 << 13, MOST_FOLLOWED = 24, FEW_REPEATS = 6 };
+/* Multiples of a stride that are far from simple fractions. A score at those is chance. */
+static const double UNRELATED[] = {0.618, 0.829, 1.382};
+
+static const uint32_t GOLDEN_SHARE = 0x9E3779B9; /* of 2^32 */
+
+enum { FEWEST_HEARD = 10, MOST_WITNESSES = 256, MOST_COMPARED = 1 << 13, MOST_FOLLOWED = 24, FEW_REPEATS = 6 };
 
 static const ft_pause *witness(const ft_pauses *pauses, size_t rank) {
     return &pauses->all.at[pauses->longest.at[rank]];
@@ -25,16 +30,63 @@ static double ceiling_of(const ft_pauses *pauses, size_t witnesses) {
 static double recurrence(const ft_pauses *pauses, const ft_pause *pause, const ft_stride *stride, double ceiling_s) {
     const ft_pause *next = ft_pause_after(pauses, pause, stride, 1);
     if (!next) return pause->position + stride->bytes + stride->slack > pauses->bytes ? NAN : 0;
-    return next->edge ? 1 : fmin(1, ft_pause_wait(next) / fmin(ft_pause_wait(pause), ceiling_s));
+    return next->edge ? 1 : ft_lower(1, ft_pause_wait(next) / ft_lower(ft_pause_wait(pause), ceiling_s));
 }
 
 static double score_of(const ft_pauses *pauses, const ft_stride *stride, size_t witnesses) {
+    const double ceiling_s = ceiling_of(pauses, witnesses);
     double sum = 0, count = 0;
     for (size_t rank = 0; rank < witnesses; rank += witnesses / MOST_WITNESSES + 1) {
-        double value = recurrence(pauses, witness(pauses, rank), stride, ceiling_of(pauses, witnesses));
+        double value = recurrence(pauses, witness(pauses, rank), stride, ceiling_s);
         if (!isnan(value)) sum += value, count++;
     }
     return sum / fmax(count, FT_FEWEST_STEPS - 1);
+}
+
+static ft_stride unrelated_to(const ft_stride *stride, size_t which) {
+    return (ft_stride){.bytes = UNRELATED[which % FT_COUNT(UNRELATED)] * stride->bytes, .slack = stride->slack};
+}
+
+static double chance_of(const ft_pauses *pauses, const ft_stride *stride, size_t witnesses) {
+    const size_t count = FT_COUNT(UNRELATED);
+    double chance = 0;
+    for (size_t i = 0; i < count; i++) {
+        const ft_stride off = unrelated_to(stride, i);
+        chance += score_of(pauses, &off, witnesses) / (double)count;
+    }
+    return chance;
+}
+
+typedef struct {
+    double sum, squares, count;
+} tally;
+
+static void count_in(tally *t, double gain) {
+    if (!isnan(gain)) t->sum += gain, t->squares += gain * gain, t->count++;
+}
+
+/* Whether the mean is under `least` by two and a half standard errors. */
+static bool falls_short(tally t, double least) {
+    const double missing = least * t.count - t.sum;
+    return t.count >= FEWEST_HEARD && missing > 0 &&
+           missing * missing > 2.5 * 2.5 * (t.squares - t.sum * t.sum / t.count + 0.5);
+}
+
+/* Most strides are far from any cycle, and a few witnesses tell. Lanes can only lower a score, so they are left out. */
+static bool is_hopeless(const ft_pauses *pauses, const ft_stride *stride, size_t witnesses) {
+    if (witnesses < 2 * (size_t)FEWEST_HEARD) return score_of(pauses, stride, witnesses) < LEAST_SCORE;
+    const double ceiling_s = ceiling_of(pauses, witnesses);
+    tally score = {0}, contrast = {0};
+    for (uint32_t i = 1; i <= ft_min(witnesses, MOST_WITNESSES / 2); i++) {
+        const uint32_t share = i * GOLDEN_SHARE; /* any first few are spread evenly over the ranks */
+        const ft_pause *pause = witness(pauses, (uint64_t)share * witnesses >> 32);
+        const ft_stride off = unrelated_to(stride, i);
+        const double value = recurrence(pauses, pause, stride, ceiling_s);
+        count_in(&score, value);
+        count_in(&contrast, value - recurrence(pauses, pause, &off, ceiling_s));
+        if (falls_short(score, LEAST_SCORE) || falls_short(contrast, LEAST_CONTRAST)) return true;
+    }
+    return false;
 }
 
 static void learn_lanes(const ft_pauses *pauses, ft_stride *stride, size_t witnesses) {
@@ -59,18 +111,15 @@ static bool fits_better(const ft_cycle *a, const ft_cycle *b) {
 
 /* The tightest tolerance that is about as good as any. */
 static ft_cycle measure(const ft_pauses *pauses, double bytes) {
-    static const double UNRELATED[] = {0.618, 0.829, 1.382}; /* far from simple fractions */
-    size_t witnesses = ft_witness_count(pauses, bytes), unrelated = FT_COUNT(UNRELATED);
+    size_t witnesses = ft_witness_count(pauses, bytes);
     ft_cycle best = {0};
     for (size_t i = 0; i < FT_COUNT(TOLERANCES); i++) {
         ft_cycle cycle = {.stride = {.bytes = bytes, .slack = TOLERANCES[i] * bytes}};
+        if (is_hopeless(pauses, &cycle.stride, witnesses)) continue;
         learn_lanes(pauses, &cycle.stride, witnesses);
-        cycle.contrast = cycle.score = score_of(pauses, &cycle.stride, witnesses);
+        cycle.score = score_of(pauses, &cycle.stride, witnesses);
         if (cycle.score < LEAST_SCORE) continue;
-        for (size_t k = 0; k < unrelated; k++) {
-            ft_stride off = {.bytes = UNRELATED[k] * bytes, .slack = cycle.stride.slack};
-            cycle.contrast -= score_of(pauses, &off, witnesses) / (double)unrelated;
-        }
+        cycle.contrast = cycle.score - chance_of(pauses, &cycle.stride, witnesses);
         if (cycle.contrast >= LEAST_CONTRAST && fits_better(&cycle, &best)) best = cycle;
         if (best.score > 0.88) break;
     }
@@ -82,14 +131,6 @@ typedef struct {
     bool by_longest;   /* its longest pauses alone show it */
     bool by_one_pause; /* all that it adds is one long pause in each repeat */
 } comparison;
-
-typedef struct {
-    double sum, squares, count;
-} tally;
-
-static void count_in(tally *t, double gain) {
-    if (!isnan(gain)) t->sum += gain, t->squares += gain * gain, t->count++;
-}
 
 static bool is_gain(tally t, size_t repeats, double z) {
     if (t.count < FT_FEWEST_STEPS - 1) return false;

@@ -17,15 +17,15 @@ typedef struct {
 typedef FT_LIST(ft_cycle) ft_cycles;
 typedef FT_LIST(double) ft_numbers;
 
-/* propose.c. Lengths in bytes that are worth a test, shortest first. `spectrum` is of the traffic in time. */
-ft_numbers ft_propose_strides(const ft_pauses *pauses, const ft_spectrum *spectrum, ft_arena *arena);
+/* propose.c. Lengths in bytes that are worth a test, shortest first. */
+ft_numbers ft_propose_strides(const ft_pauses *pauses, ft_plans *plans, ft_arena *arena);
 
 /* cycle.c. Those of them at which the traffic repeats, shortest first. At most one has no verdict. */
 ft_cycles ft_confirm_cycles(const ft_pauses *pauses, ft_view exits, ft_numbers strides, ft_arena *arena);
 
 /* How many of the longest pauses speak for a stride: one for each time that it fits in the traffic. */
 static inline size_t ft_witness_count(const ft_pauses *pauses, double stride_bytes) {
-    return ft_min(pauses->longest.count, (size_t)fmin(pauses->bytes / stride_bytes, 1e9));
+    return ft_min(pauses->longest.count, (size_t)ft_lower(pauses->bytes / stride_bytes, 1e9));
 }
 
 #endif

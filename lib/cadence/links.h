@@ -7,6 +7,7 @@
 
 #include "base/arena.h"
 #include "base/map.h"
+#include "base/stats.h"
 
 #include <fabtap/trace.h>
 
@@ -17,12 +18,15 @@ typedef struct {
 
 typedef FT_LIST(ft_pulse) ft_pulses;
 
+#define FT_ALL_TIME ((ft_range){-INFINITY, INFINITY})
+
 typedef struct ft_link {
     uint32_t src, dst;
+    uint32_t src_place, dst_place; /* among the hosts of its fabric */
     const struct ft_link *reverse; /* NULL if nothing came back */
     ft_pulses data;                /* by start */
     ft_pulses ticks;               /* tiny messages, by start; bare acknowledgements are left out */
-    double *before;                /* before[i] is the bytes of the data pulses ahead of i; data.count + 1 of them */
+    double *before;                /* a running sum of the bytes ahead of each data pulse, and one more */
     double bytes;                  /* of data */
     double samples;                /* the sampled packets behind `bytes`; 0 when every packet was seen */
     double resolution_s;           /* the usual interval of its counters; 0 when times are exact */
@@ -37,20 +41,13 @@ static inline bool ft_link_is_rough(const ft_link *link) {
 /* A set of links, by address. */
 typedef FT_LIST(const ft_link *) ft_view;
 
-typedef struct {
-    FT_LIST(ft_link) links; /* by sender, then receiver */
-    ft_view *out, *in;      /* by host */
-    uint32_t host_count;
-} ft_fabric;
-
-ft_fabric ft_fabric_of(const ft_trace *trace, ft_arena *arena, ft_arena *scratch);
-
-/* What these hosts, in rising order, sent in [from_s, to_s). It shares its pulses with `fabric`. */
-const ft_fabric *ft_fabric_part(const ft_fabric *fabric, const uint32_t *hosts, size_t host_count, double from_s,
-                                double to_s, ft_arena *arena);
-
-/* NULL if `src` sent nothing to `dst`. */
-const ft_link *ft_fabric_link(const ft_fabric *fabric, uint32_t src, uint32_t dst);
+/* The index of the first pulse that starts at `at_s` or later. The search begins at `near`, and is quick if it is. */
+static inline size_t ft_pulses_seek(ft_pulses pulses, size_t near, double at_s) {
+    size_t low = near, reach = 1;
+    if (near && pulses.at[near - 1].start_s >= at_s) return FT_FIRST_AT_LEAST(pulses.at, near, start_s, at_s);
+    for (; low + reach <= pulses.count && pulses.at[low + reach - 1].start_s < at_s; reach *= 2) low += reach;
+    return low + FT_FIRST_AT_LEAST(pulses.at + low, ft_min(reach - 1, pulses.count - low), start_s, at_s);
+}
 
 /* The bytes of the data pulses that start in [from_s, to_s). */
 double ft_link_bytes(const ft_link *link, double from_s, double to_s);
@@ -62,6 +59,7 @@ ft_pulses ft_pulses_between(ft_pulses pulses, double from_s, double to_s);
 double ft_link_time_at(const ft_link *link, double share);
 
 double ft_view_bytes(ft_view view);
+size_t ft_view_pulse_count(ft_view view);      /* of data */
 const ft_link *ft_heaviest_link(ft_view view); /* which must not be empty */
 
 /* The last byte, on any link, before `at_s`. -INFINITY if there is none. */
@@ -69,6 +67,14 @@ double ft_view_last_byte(ft_view view, double at_s);
 
 /* Whether tiny messages pass all through the middle of a span, and not only at its ends. */
 bool ft_view_chatters(ft_view view, double from_s, double to_s);
+
+/* The first and the last start of the data pulses from `from_s` on, and their number. */
+ft_range ft_view_starts(ft_view view, double from_s, size_t *count);
+
+typedef FT_LIST(ft_range) ft_spells;
+
+/* spells.c. The spans of time, in order, in which some link is busy with data that starts in [from_s, to_s). */
+ft_spells ft_view_spells(ft_view view, double from_s, double to_s, ft_arena *arena);
 
 /* A pulse with its link's place in a view. */
 typedef struct {

@@ -1,26 +1,28 @@
 #include "cadence/pauses.h"
 
+#include <float.h>
+#include <string.h>
+
 /* Gaps between packets outnumber all others and say nothing, so only the longest pauses are kept: those that are not
  * far shorter than the ones in which most of the waiting is done. */
 static const double MOST_OF_THE_WAITING = 0.9, FAR_SHORTER = 0.125;
-enum {
-    STRAY_BYTES = 4096,
-    FEWEST_PAUSES = 256,
-    MOST_PAUSES = 1 << 19,
-    OUTLIERS = 8,
-    OCTAVES = 96,
-    SHORTEST_OCTAVE = -40
-};
+enum { FEWEST_PAUSES = 256, MOST_PAUSES = 1 << 19, OUTLIERS = 8, OCTAVES = 96, SHORTEST_OCTAVE = -40 };
 
-static size_t octave_of(double wait_s) { return (size_t)fmin(fmax(ilogb(wait_s) - SHORTEST_OCTAVE, 0), OCTAVES - 1); }
+/* ilogb(), from the bits of a positive number. */
+static size_t octave_of(double wait_s) {
+    uint64_t bits;
+    memcpy(&bits, &wait_s, sizeof bits);
+    const int octave = (int)(bits >> (DBL_MANT_DIG - 1)) - (DBL_MAX_EXP - 1) - SHORTEST_OCTAVE;
+    return octave < 0 ? 0 : ft_min((size_t)octave, OCTAVES - 1);
+}
 
-static double shortest_kept(ft_events events) {
+static double shortest_kept(ft_spells spells) {
     size_t count[OCTAVES] = {0};
-    double waited_s[OCTAVES] = {0}, busy_until = events.at[0].pulse.end_s;
-    FT_EACH (event, events) {
-        double wait_s = event->pulse.start_s - busy_until;
-        if (wait_s > 0) count[octave_of(wait_s)]++, waited_s[octave_of(wait_s)] += wait_s;
-        busy_until = fmax(busy_until, event->pulse.end_s);
+    double waited_s[OCTAVES] = {0};
+    for (size_t i = 1; i < spells.count; i++) {
+        double wait_s = spells.at[i].low - spells.at[i - 1].high;
+        count[octave_of(wait_s)]++;
+        waited_s[octave_of(wait_s)] += wait_s;
     }
     /* A few very long pauses, such as an idle night, must not set the scale. */
     double total_s = 0, passed_s = 0, floor_s = INFINITY;
@@ -42,52 +44,97 @@ static size_t lane_of(ft_view view, uint32_t link) {
     return view.count <= FT_LANES ? link : view.at[link]->src % FT_LANES;
 }
 
-ft_pauses ft_pauses_of(ft_view view, ft_events events, ft_arena *arena) {
+enum { LOOK_AHEAD = 8 };
+
+/* Returns the moment at which each ends. The last edge never does, nor do a few more after it. */
+static const double *list_pauses(ft_pauses *pauses, ft_spells spells, ft_arena *arena) {
+    const double shortest_s = shortest_kept(spells);
+    size_t count = 2;
+    for (size_t i = 1; i < spells.count; i++) count += spells.at[i].low - spells.at[i - 1].high >= shortest_s;
+    ft_pause *all = pauses->all.at = FT_NEW(arena, ft_pause, pauses->all.count = count);
+    double *ends_s = FT_ROOM(arena, double, count + LOOK_AHEAD);
+    pauses->waits_s = FT_ROOM(arena, float, count);
+    size_t next = 1;
+    for (size_t i = 1; i < spells.count; i++) { /* one that is too short is overwritten */
+        const double wait_s = spells.at[i].low - spells.at[i - 1].high;
+        all[next].start_s = spells.at[i - 1].high;
+        all[next].end_s = ends_s[next] = spells.at[i].low;
+        pauses->waits_s[next] = (float)wait_s;
+        next += wait_s >= shortest_s;
+    }
+    all[0].start_s = all[0].end_s = ends_s[0] = spells.at[0].low;
+    all[next].start_s = all[next].end_s = spells.at[spells.count - 1].high;
+    all[0].edge = all[next].edge = true;
+    pauses->waits_s[0] = pauses->waits_s[next] = 0;
+    while (next < count + LOOK_AHEAD) ends_s[next++] = INFINITY;
+    return ends_s;
+}
+
+/* Puts each pulse down to the first pause that ends after its start. That is seldom far from the last one. */
+static void count_link(const ft_pauses *pauses, const double *ends_s, ft_pulses pulses, size_t lane) {
+    size_t at = 1;
+    FT_EACH (pulse, pulses) {
+        const double start_s = pulse->start_s, *ahead_s = ends_s + at;
+        if (ahead_s[LOOK_AHEAD - 1] <= start_s) {
+            size_t reach = 2 * (size_t)LOOK_AHEAD;
+            for (; at + reach < pauses->all.count && ends_s[at + reach] <= start_s; reach *= 2) at += reach;
+            at += ft_first_at_least(ends_s + at, ft_min(reach, pauses->all.count - at), sizeof *ends_s, 0, start_s);
+            at += ends_s[at] == start_s;
+        } else {
+#pragma GCC unroll 8
+            for (size_t i = 0; i + 1 < LOOK_AHEAD; i++) at += ahead_s[i] <= start_s;
+        }
+        pauses->all.at[at].lanes.bytes[lane] += pulse->bytes;
+    }
+}
+
+static void place_pauses(ft_pauses *pauses, const double *ends_s, ft_arena *arena) {
+    const ft_view view = pauses->view;
+    for (uint32_t i = 0; i < view.count; i++)
+        count_link(pauses, ends_s, ft_pulses_between(view.at[i]->data, ends_s[0], INFINITY), lane_of(view, i));
+    pauses->positions = FT_ROOM(arena, double, pauses->all.count);
+    ft_lanes sums = {0};
+    for (size_t i = 0; i < pauses->all.count; i++) {
+        ft_pause *pause = &pauses->all.at[i];
+        double position = 0;
+#pragma GCC unroll 8
+        for (size_t lane = 0; lane < FT_LANES; lane++)
+            position += pause->lanes.bytes[lane] = sums.bytes[lane] += pause->lanes.bytes[lane];
+        pauses->bytes = pauses->positions[i] = pause->position = position;
+    }
+}
+
+/* A radix sort. The bits of a positive float rise with it, and the lowest few are only the noise of a subtraction. */
+static void rank_pauses(ft_pauses *pauses, ft_arena *arena) {
+    enum { DIGITS = 3, BITS = 9, VALUES = 1 << BITS, LOWEST = 63 - DIGITS * BITS };
+    const size_t count = pauses->longest.count = pauses->all.count - 2;
+    pauses->longest.at = FT_ROOM(arena, uint32_t, count);
+    const void *mark = arena->last;
+    uint64_t *items = FT_ROOM(arena, uint64_t, count), *spare = FT_ROOM(arena, uint64_t, count);
+    uint32_t next[DIGITS][VALUES + 1] = {0};
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t bits;
+        memcpy(&bits, &pauses->waits_s[i + 1], sizeof bits);
+        items[i] = ft_pair_key(~bits, i + 1);
+        for (size_t digit = 0; digit < DIGITS; digit++)
+            next[digit][(items[i] >> (LOWEST + digit * BITS)) % VALUES + 1]++;
+    }
+    for (size_t digit = 0; digit < DIGITS; digit++) {
+        for (size_t value = 1; value < VALUES; value++) next[digit][value] += next[digit][value - 1];
+        for (size_t i = 0; i < count; i++)
+            spare[next[digit][(items[i] >> (LOWEST + digit * BITS)) % VALUES]++] = items[i];
+        uint64_t *sorted = spare;
+        spare = items;
+        items = sorted;
+    }
+    for (size_t i = 0; i < count; i++) pauses->longest.at[i] = (uint32_t)items[i];
+    ft_arena_release(arena, mark);
+}
+
+ft_pauses ft_pauses_of(ft_view view, double from_s, ft_arena *arena) {
     ft_pauses pauses = {.view = view};
-    if (!events.count) return pauses;
-    double shortest_s = shortest_kept(events), first_s = events.at[0].pulse.start_s;
-    ft_pause next = {.start_s = first_s, .end_s = first_s};
-    FT_PUSH(arena, pauses.all, next);
-    FT_EACH (event, events) {
-        next.end_s = event->pulse.start_s;
-        if (ft_pause_wait(&next) > 0 && ft_pause_wait(&next) >= shortest_s) FT_PUSH(arena, pauses.all, next);
-        next.position += event->pulse.bytes;
-        next.lanes.bytes[lane_of(view, event->link)] += event->pulse.bytes;
-        next.start_s = fmax(next.start_s, event->pulse.end_s);
-    }
-    next.end_s = next.start_s;
-    FT_PUSH(arena, pauses.all, next);
-    pauses.all.at[0].edge = pauses.all.at[pauses.all.count - 1].edge = true;
-    pauses.bytes = next.position;
-
-    ft_ranked *ranked = FT_NEW(arena, ft_ranked, pauses.all.count);
-    size_t count = 0;
-    for (uint32_t i = 0; i < pauses.all.count; i++)
-        if (!pauses.all.at[i].edge) ranked[count++] = (ft_ranked){ft_pause_wait(&pauses.all.at[i]), i};
-    ft_rank(ranked, count);
-    for (size_t i = 0; i < count; i++) FT_PUSH(arena, pauses.longest, ranked[i].index);
+    place_pauses(&pauses, list_pauses(&pauses, ft_view_spells(view, from_s, INFINITY, arena), arena), arena);
+    rank_pauses(&pauses, arena);
+    ft_index_pauses(&pauses, arena);
     return pauses;
-}
-
-/* A light link must not get lost in the slack of heavy ones, so each lane may be off by a part of itself at most. */
-static bool lanes_agree(const ft_pause *from, const ft_pause *to, const ft_stride *stride, int repeats) {
-    double total = 0, share = 16 * stride->slack / stride->bytes;
-    for (size_t lane = 0; lane < FT_LANES; lane++) {
-        double expected = repeats * stride->lanes.bytes[lane],
-               off = fabs(to->lanes.bytes[lane] - from->lanes.bytes[lane] - expected);
-        if (expected > STRAY_BYTES && off > share * expected + STRAY_BYTES + 0.1 * stride->slack) return false;
-        total += off;
-    }
-    return total <= 2 * stride->slack * repeats;
-}
-
-const ft_pause *ft_pause_after(const ft_pauses *pauses, const ft_pause *from, const ft_stride *stride, int repeats) {
-    double target = from->position + repeats * stride->bytes, slack = stride->slack * sqrt(repeats);
-    const ft_pause *best = NULL, *end = pauses->all.at + pauses->all.count;
-    const ft_pause *p = pauses->all.at + FT_FIRST_AT_LEAST(pauses->all.at, pauses->all.count, position, target - slack);
-    for (p = p > from ? p : from + 1; p < end && p->position <= target + slack; p++) {
-        if (best && !p->edge && ft_pause_wait(p) <= ft_pause_wait(best)) continue;
-        if (!stride->has_lanes || lanes_agree(from, p, stride, repeats)) best = p;
-    }
-    return best;
 }

@@ -29,10 +29,20 @@ typedef struct {
     FT_LIST(uint32_t) longest; /* indexes, longest first, without edges */
     double bytes;
     ft_view view;
+
+    /* By pause, for searching. An edge's wait is 0. `next_longer` is the count of pauses if there is none. */
+    double *positions;
+    float *waits_s;
+    uint32_t *next_longer;
+    uint32_t *first_in; /* the first pause in each of as many equal parts of the bytes, or beyond; and two more */
+    double parts_a_byte;
 } ft_pauses;
 
-/* `events` are those of `view`, or of a part of it in time. */
-ft_pauses ft_pauses_of(ft_view view, ft_events events, ft_arena *arena);
+/* Among the data that starts from `from_s` on. There must be some. */
+ft_pauses ft_pauses_of(ft_view view, double from_s, ft_arena *arena);
+
+/* recur.c. Fills in the fields that serve searching, given `positions` and `waits_s`. */
+void ft_index_pauses(ft_pauses *pauses, ft_arena *arena);
 
 /* A stretch of traffic that may repeat. */
 typedef struct {
@@ -42,7 +52,7 @@ typedef struct {
     bool has_lanes;
 } ft_stride;
 
-/* The longest pause that lies `repeats` strides after `from`. NULL if there is none. */
+/* recur.c. The longest pause that lies `repeats` strides after `from`. NULL if there is none. */
 const ft_pause *ft_pause_after(const ft_pauses *pauses, const ft_pause *from, const ft_stride *stride, int repeats);
 
 #endif

@@ -2,7 +2,14 @@
  * autocorrelation in bytes has a limited resolution, and neighbouring pauses miss a step with many equal pauses. */
 #include "cadence/cycle.h"
 
-enum { PEAKS = 8, BYTE_BINS = 1 << 13, MOST_WITNESSES = 256, NEIGHBOURS = 4 };
+enum { PEAKS = 8, FEWEST_BINS = 1 << 11, MOST_BINS = 1 << 13, MOST_WITNESSES = 48, NEIGHBOURS = 4 };
+
+/* A step that its neighbours miss has many pauses, so this leaves it several bins. */
+static size_t bins_for(const ft_pauses *pauses) {
+    size_t bins = MOST_BINS;
+    while (bins > FEWEST_BINS && 4 * bins > pauses->all.count) bins /= 2;
+    return bins;
+}
 
 /* Moves a rough length to the most common distance between long pauses that lies within `play` of it. */
 static void propose(ft_numbers *strides, const ft_pauses *pauses, double rough, double play, ft_arena *arena) {
@@ -21,53 +28,74 @@ static void propose(ft_numbers *strides, const ft_pauses *pauses, double rough, 
     FT_PUSH(arena, *strides, median);
 }
 
-static void from_time(ft_numbers *strides, const ft_pauses *pauses, const ft_spectrum *spectrum, ft_arena *arena) {
-    double span_s = spectrum->correlation.width * (double)spectrum->correlation.count, peaks[PEAKS];
-    size_t count = ft_series_peaks(&spectrum->power, 2 / span_s, INFINITY, peaks, PEAKS, arena);
+static void from_time(ft_numbers *strides, const ft_pauses *pauses, ft_plans *plans, ft_arena *arena) {
+    const ft_range span = {pauses->all.at[0].end_s, pauses->all.at[pauses->all.count - 1].start_s};
+    const ft_series rate = ft_series_of(pauses->view, (ft_range){span.low, INFINITY}, span, bins_for(pauses), arena);
+    const ft_spectrum spectrum = ft_spectrum_with(&rate, plans, arena);
+    double span_s = spectrum.correlation.width * (double)spectrum.correlation.count, peaks[PEAKS];
+    size_t count = ft_series_peaks(&spectrum.power, 2 / span_s, INFINITY, peaks, PEAKS, arena);
     for (size_t i = 0; i < count; i++) propose(strides, pauses, pauses->bytes / span_s / peaks[i], 0.2, arena);
-    count = ft_series_peaks(&spectrum->correlation, 0, span_s / 2, peaks, PEAKS, arena);
+    count = ft_series_peaks(&spectrum.correlation, 0, span_s / 2, peaks, PEAKS, arena);
     for (size_t i = 0; i < count; i++) propose(strides, pauses, pauses->bytes / span_s * peaks[i], 0.2, arena);
 }
 
-static void from_bytes(ft_numbers *strides, const ft_pauses *pauses, ft_arena *arena) {
-    ft_series waits = {FT_NEW(arena, double, BYTE_BINS + 2), BYTE_BINS, 0, pauses->bytes / BYTE_BINS};
+static void from_bytes(ft_numbers *strides, const ft_pauses *pauses, ft_plans *plans, ft_arena *arena) {
+    const size_t all_bins = bins_for(pauses);
+    ft_series waits = {FT_NEW(arena, double, all_bins + 2), all_bins, 0, pauses->bytes / (double)all_bins};
     double cap_s = ft_pause_wait(&pauses->all.at[pauses->longest.at[ft_min(4, pauses->longest.count - 1)]]);
-    FT_EACH (index, pauses->longest) {
-        const ft_pause *pause = &pauses->all.at[*index];
-        double at = pause->position / waits.width, part = at - floor(at), wait_s = fmin(ft_pause_wait(pause), cap_s);
-        waits.value[(size_t)at] += (1 - part) * wait_s;
-        waits.value[(size_t)at + 1] += part * wait_s;
+    for (size_t i = 1; i + 1 < pauses->all.count; i++) {
+        const double at = pauses->positions[i] / waits.width, wait_s = ft_lower(pauses->waits_s[i], cap_s);
+        const ptrdiff_t bin = (ptrdiff_t)at;
+        waits.value[bin] += (1 - (at - (double)bin)) * wait_s;
+        waits.value[bin + 1] += (at - (double)bin) * wait_s;
     }
-    ft_spectrum spectrum = ft_spectrum_of(&waits, arena);
+    ft_spectrum spectrum = ft_spectrum_with(&waits, plans, arena);
     double peaks[PEAKS];
-    for (size_t bins = BYTE_BINS / 2; bins > 4; bins /= 4) { /* band by band: layers must not hide steps */
+    for (size_t bins = all_bins / 2; bins > 4; bins /= 4) { /* band by band: layers must not hide steps */
         double to = (double)bins * waits.width;
         size_t count = ft_series_peaks(&spectrum.correlation, to / 4, to, peaks, PEAKS / 2, arena);
         for (size_t i = 0; i < count; i++) propose(strides, pauses, peaks[i], waits.width / peaks[i], arena);
     }
 }
 
-static void from_neighbours(ft_numbers *strides, const ft_pauses *pauses, ft_arena *arena) {
-    double *positions = FT_NEW(arena, double, pauses->longest.count);
-    for (size_t top = FT_FEWEST_STEPS - 1, count = 0; count < pauses->longest.count; top += (top + 1) / 2) {
-        for (; count < ft_min(top, pauses->longest.count); count++)
-            positions[count] = pauses->all.at[pauses->longest.at[count]].position;
-        ft_sort(positions, count);
-        for (size_t apart = 1; apart <= NEIGHBOURS && apart < count; apart++) {
-            double distances[MOST_WITNESSES];
-            size_t taken = 0;
-            for (size_t i = 0; i + apart < count; i += count / MOST_WITNESSES + 1)
-                distances[taken++] = positions[i + apart] - positions[i];
-            propose(strides, pauses, ft_mode(distances, taken), 0.03, arena);
-        }
+/* The usual distances between the `count` pauses of `kept`, which are in order. */
+static void add_distances(ft_numbers *distances, const ft_pauses *pauses, const uint32_t *kept, size_t count,
+                          ft_arena *arena) {
+    for (size_t apart = 1; apart <= NEIGHBOURS && apart < count; apart++) {
+        double bytes[MOST_WITNESSES];
+        size_t taken = 0;
+        for (size_t i = 0; i + apart < count; i += count / MOST_WITNESSES + 1)
+            bytes[taken++] = pauses->positions[kept[i + apart]] - pauses->positions[kept[i]];
+        FT_PUSH(arena, *distances, ft_mode(bytes, taken));
     }
 }
 
-ft_numbers ft_propose_strides(const ft_pauses *pauses, const ft_spectrum *spectrum, ft_arena *arena) {
+/* Among all pauses, and then among ever fewer of the longest. */
+static void from_neighbours(ft_numbers *strides, const ft_pauses *pauses, ft_arena *arena) {
+    size_t count = pauses->longest.count;
+    uint32_t *kept = FT_ROOM(arena, uint32_t, count), *rank = FT_ROOM(arena, uint32_t, pauses->all.count);
+    for (uint32_t i = 0; i < count; i++) kept[i] = i + 1, rank[pauses->longest.at[i]] = i;
+    FT_LIST(size_t) tops = {0};
+    for (size_t top = FT_FEWEST_STEPS - 1; top < count; top += (top + 1) / 2) FT_PUSH(arena, tops, top);
+
+    ft_numbers rough = {0};
+    add_distances(&rough, pauses, kept, count, arena);
+    while (tops.count--) {
+        const size_t before = count, top = tops.at[tops.count];
+        count = 0;
+        for (size_t i = 0; i < before; i++) count += rank[kept[count] = kept[i]] < top;
+        add_distances(&rough, pauses, kept, count, arena);
+    }
+    ft_sort(rough.at, rough.count);
+    FT_EACH (bytes, rough)
+        if (bytes == rough.at || *bytes > bytes[-1]) propose(strides, pauses, *bytes, 0.03, arena);
+}
+
+ft_numbers ft_propose_strides(const ft_pauses *pauses, ft_plans *plans, ft_arena *arena) {
     ft_numbers all = {0}, distinct = {0};
     if (!pauses->longest.count) return all;
-    from_time(&all, pauses, spectrum, arena);
-    from_bytes(&all, pauses, arena);
+    from_time(&all, pauses, plans, arena);
+    from_bytes(&all, pauses, plans, arena);
     from_neighbours(&all, pauses, arena);
     ft_sort(all.at, all.count);
     FT_EACH (bytes, all)

@@ -8,7 +8,9 @@ static double start_at(const ft_link *link, double position, double slack) {
     return i < link->data.count ? link->data.at[i].start_s : INFINITY;
 }
 
-static double bytes_before(const ft_link *link, double at_s) { return ft_link_bytes(link, -INFINITY, at_s); }
+static double bytes_before(const ft_link *link, double at_s) {
+    return link->before[0] + ft_link_bytes(link, -INFINITY, at_s);
+}
 
 void ft_realign(ft_cadence *cadence, ft_view view, const ft_link *link, double offset, double link_bytes,
                 ft_arena *arena, ft_arena *scratch) {

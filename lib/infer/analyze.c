@@ -1,7 +1,10 @@
 /* Runs the studies, and hands out what they found. */
 #include "infer/study.h"
 
+#include "base/parallel.h"
+
 #include <stdlib.h>
+#include <string.h>
 
 static bool study_job(ft_study *study) {
     ft_study_crews(study);
@@ -23,51 +26,82 @@ static bool study_job(ft_study *study) {
     return true;
 }
 
+typedef FT_LIST(const ft_study *) studies;
+
 /* Odd links between the hosts of a job, while it runs, are its own business, such as a slower outer loop. */
-static bool lies_within(const ft_analysis *analysis, const ft_found *found) {
-    FT_EACH (study, analysis->jobs) {
-        size_t shared = 0;
-        FT_EACH (host, found->hosts) shared += ft_host_index((*study)->found.hosts, *host) != FT_NONE;
-        ft_beats steps = (*study)->found.cadence.steps;
-        double meanwhile = 0;
-        if (shared < found->hosts.count) continue;
-        FT_EACH (link, found->links)
-            meanwhile += ft_link_bytes(*link, steps.at[0].start_s, steps.at[steps.count - 1].until_s);
-        if (meanwhile > 0 || !found->cadence.steps.count) return true;
-    }
-    return false;
+static bool lies_within(const ft_found *job, const ft_found *found) {
+    FT_EACH (host, found->hosts)
+        if (ft_host_index(job->hosts, *host) == FT_NONE) return false;
+    const ft_beats steps = job->cadence.steps;
+    double meanwhile = 0;
+    FT_EACH (link, found->links)
+        meanwhile += ft_link_bytes(*link, steps.at[0].start_s, steps.at[steps.count - 1].until_s);
+    return meanwhile > 0 || !found->cadence.steps.count;
 }
 
-static void run(ft_analysis *analysis, const ft_trace *trace, ft_arena *scratch) {
-    ft_arena *arena = &analysis->arena;
-    const char **names = FT_NEW(arena, const char *, ft_trace_host_count(trace));
-    for (uint32_t i = 0; i < ft_trace_host_count(trace); i++)
-        names[i] = ft_arena_print(arena, "%s", ft_trace_host_name(trace, i));
-    ft_fabric fabric = ft_fabric_of(trace, arena, scratch);
-    ft_founds jobs = ft_join_rails(ft_discover(&fabric, arena, scratch), arena, scratch);
-    FT_EACH (found, jobs) {
-        if (lies_within(analysis, found)) continue;
-        ft_study *study = FT_NEW(arena, ft_study, 1);
-        *study = (ft_study){
-            .found = *found, .options = &analysis->options, .names = names, .arena = arena, .scratch = scratch};
-        if (study_job(study)) FT_PUSH(arena, analysis->jobs, study);
-        ft_arena_release(scratch, NULL);
+typedef struct {
+    ft_study *study;
+    bool is_job;
+} candidate;
+
+static void study_candidate(void *candidates, size_t index, const ft_worker *worker) {
+    candidate *c = (candidate *)candidates + index;
+    c->study->arena = worker->arena;
+    c->study->scratch = worker->scratch;
+    c->study->threads = worker->threads;
+    c->is_job = study_job(c->study);
+    c->study->arena = c->study->scratch = NULL;
+}
+
+static void study_all(ft_analysis *analysis, ft_founds found, const char *const *names, uint32_t host_count,
+                      const ft_worker *worker) {
+    candidate *candidates = FT_NEW(worker->scratch, candidate, found.count);
+    size_t effort = 0;
+    for (size_t i = 0; i < found.count; i++) {
+        candidates[i].study = FT_NEW(worker->arena, ft_study, 1);
+        *candidates[i].study = (ft_study){.found = found.at[i], .options = &analysis->options, .names = names};
+        effort += ft_view_pulse_count(found.at[i].links);
+    }
+    ft_share_out(worker, study_candidate, candidates, found.count, effort);
+
+    studies *by_host = FT_NEW(worker->scratch, studies, host_count);
+    for (size_t i = 0; i < found.count; i++) {
+        bool stands = candidates[i].is_job;
+        FT_EACH (heavier, by_host[found.at[i].hosts.at[0]])
+            stands = stands && !lies_within(&(*heavier)->found, &found.at[i]);
+        if (!stands) continue;
+        FT_PUSH(worker->arena, analysis->jobs, candidates[i].study);
+        FT_EACH (host, found.at[i].hosts) FT_PUSH(worker->scratch, by_host[*host], candidates[i].study);
     }
 }
 
-static bool run_guarded(ft_analysis *analysis, const ft_trace *trace, ft_arena *scratch) {
-    jmp_buf escape;
-    analysis->arena.escape = scratch->escape = &escape;
-    bool done = false;
-    if (!setjmp(escape)) {
-        run(analysis, trace, scratch);
-        done = true;
+typedef struct {
+    ft_analysis *analysis;
+    const ft_trace *trace;
+    bool spend;
+    ft_plans *plans;
+} request;
+
+static ft_status run(void *context, ft_arena *scratch, ft_error *err) {
+    (void)err;
+    const request *r = context;
+    ft_arena *arena = &r->analysis->arena;
+    arena->escape = scratch->escape;
+    const ft_worker worker = {arena, scratch, ft_thread_count(r->analysis->options.threads)};
+    const uint32_t host_count = ft_trace_host_count(r->trace);
+    const char **names = FT_NEW(arena, const char *, host_count);
+    for (uint32_t i = 0; i < host_count; i++) {
+        const char *name = ft_trace_host_name(r->trace, i);
+        names[i] = FT_COPY(arena, name, strlen(name) + 1);
     }
-    analysis->arena.escape = scratch->escape = NULL;
-    return done;
+    const ft_fabric fabric = ft_fabric_of(r->trace, r->spend, &worker);
+    study_all(r->analysis, ft_join_rails(ft_discover(&fabric, r->plans, &worker), arena, scratch), names, host_count,
+              &worker);
+    return FT_OK;
 }
 
-ft_status ft_analyze(const ft_trace *trace, const ft_analysis_options *given, ft_analysis **analysis, ft_error *err) {
+static ft_status analyze(const ft_trace *trace, bool spend, const ft_analysis_options *given, ft_analysis **analysis,
+                         ft_error *err) {
     *analysis = NULL;
     ft_analysis_options options;
     FT_TRY(ft_load_options(given, &options, sizeof options, err));
@@ -79,18 +113,23 @@ ft_status ft_analyze(const ft_trace *trace, const ft_analysis_options *given, ft
     if (options.world_size && options.gpus_per_node && options.world_size % options.gpus_per_node)
         return ft_fail(err, FT_ERR_ARGUMENT, "a world size of %u is not a whole number of nodes with %u GPUs",
                        options.world_size, options.gpus_per_node);
-    ft_analysis *result = calloc(1, sizeof *result);
-    if (!result) return ft_out_of_memory(err);
-    result->options = options;
-    ft_arena scratch = {0};
-    bool done = run_guarded(result, trace, &scratch);
-    ft_arena_release(&scratch, NULL);
-    if (!done) {
-        ft_analysis_free(result);
-        return ft_out_of_memory(err);
-    }
-    *analysis = result;
-    return FT_OK;
+    request r = {calloc(1, sizeof *r.analysis), trace, spend, ft_plans_new()};
+    if (r.analysis) r.analysis->options = options;
+    const ft_status status = r.analysis && r.plans ? ft_with_scratch(run, &r, err) : ft_out_of_memory(err);
+    ft_plans_free(r.plans);
+    if (status == FT_OK)
+        *analysis = r.analysis;
+    else
+        ft_analysis_free(r.analysis);
+    return status;
+}
+
+ft_status ft_analyze(const ft_trace *trace, const ft_analysis_options *options, ft_analysis **analysis, ft_error *err) {
+    return analyze(trace, false, options, analysis, err);
+}
+
+ft_status ft_analyze_input(ft_input *input, const ft_analysis_options *options, ft_analysis **analysis, ft_error *err) {
+    return analyze(input ? ft_input_trace(input) : NULL, true, options, analysis, err);
 }
 
 void ft_analysis_free(ft_analysis *analysis) {

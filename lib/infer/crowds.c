@@ -1,9 +1,8 @@
 #include "infer/crowds.h"
 
 #include "base/sets.h"
+#include "base/sort.h"
 #include "base/stats.h"
-
-#include <stdlib.h>
 
 /* Below this a link holds set-up messages at most. */
 static const double FEWEST_BYTES = 8192;
@@ -28,7 +27,7 @@ static bool in_time(const progress *a, const progress *b) {
 typedef struct {
     const ft_fabric *fabric;
     progress *progress;      /* by link */
-    double *sent, *received; /* by host */
+    double *sent, *received; /* by place */
 } census;
 
 static bool matches(const census *c, const ft_link *a, const ft_link *b, double likeness) {
@@ -44,18 +43,18 @@ static bool is_relayed(const census *c, const ft_link *link, ft_view neighbours)
 }
 
 /* In gossip a link is used now and then, but each host gets what it gives. */
-static bool is_even_trader(const census *c, uint32_t host) {
-    return c->fabric->out[host].count > 2 && ft_near(c->sent[host], c->received[host], 0.1);
+static bool is_even_trader(const census *c, uint32_t place) {
+    return c->fabric->out[place].count > 2 && ft_near(c->sent[place], c->received[place], 0.1);
 }
 
 /* A host that feeds several others and gets nothing back is storage, even if each passes on about as much as it reads.
  * So is one that only takes. */
 static ft_view without_servers(const ft_fabric *fabric, ft_view links, ft_arena *arena) {
     uint32_t *outs = FT_NEW(arena, uint32_t, fabric->host_count), *ins = FT_NEW(arena, uint32_t, fabric->host_count);
-    FT_EACH (link, links) outs[(*link)->src]++, ins[(*link)->dst]++;
+    FT_EACH (link, links) outs[(*link)->src_place]++, ins[(*link)->dst_place]++;
     ft_view kept = {0};
     FT_EACH (link, links) {
-        uint32_t src = (*link)->src, dst = (*link)->dst;
+        uint32_t src = (*link)->src_place, dst = (*link)->dst_place;
         if ((ins[src] || outs[src] == 1) && (outs[dst] || ins[dst] == 1)) FT_PUSH(arena, kept, *link);
     }
     return kept;
@@ -65,40 +64,33 @@ ft_view ft_mutual_links(const ft_fabric *fabric, ft_arena *arena) {
     census c = {fabric, FT_NEW(arena, progress, fabric->links.count), FT_NEW(arena, double, fabric->host_count),
                 FT_NEW(arena, double, fabric->host_count)};
     FT_EACH (link, fabric->links) {
-        c.sent[link->src] += link->bytes;
-        c.received[link->dst] += link->bytes;
+        c.sent[link->src_place] += link->bytes;
+        c.received[link->dst_place] += link->bytes;
         for (int i = 0; link->data.count && i < MARKS; i++)
             c.progress[link - fabric->links.at].at_s[i] = ft_link_time_at(link, (i + 1.0) / (MARKS + 1));
     }
     ft_view mutual = {0};
     FT_EACH (link, fabric->links) {
         if (link->bytes < FEWEST_BYTES) continue;
-        if (matches(&c, link, link->reverse, ANSWER_LIKENESS) || is_relayed(&c, link, fabric->out[link->dst]) ||
-            is_relayed(&c, link, fabric->in[link->src]) ||
-            (is_even_trader(&c, link->src) && is_even_trader(&c, link->dst)))
+        if (matches(&c, link, link->reverse, ANSWER_LIKENESS) || is_relayed(&c, link, fabric->out[link->dst_place]) ||
+            is_relayed(&c, link, fabric->in[link->src_place]) ||
+            (is_even_trader(&c, link->src_place) && is_even_trader(&c, link->dst_place)))
             FT_PUSH(arena, mutual, link);
     }
     return without_servers(fabric, mutual, arena);
 }
 
-static int by_number(const void *a, const void *b) {
-    uint32_t x = *(const uint32_t *)a, y = *(const uint32_t *)b;
-    return (x > y) - (x < y);
-}
+static bool is_less(uint32_t a, uint32_t b) { return a < b; }
+FT_DEFINE_SORT(sort_hosts, uint32_t, is_less)
 
 ft_hosts ft_hosts_of(ft_view view, ft_arena *arena) {
     uint32_t *ends = FT_NEW(arena, uint32_t, 2 * view.count);
     for (size_t i = 0; i < view.count; i++) ends[2 * i] = view.at[i]->src, ends[2 * i + 1] = view.at[i]->dst;
-    qsort(ends, 2 * view.count, sizeof *ends, by_number);
+    sort_hosts(ends, 2 * view.count);
     ft_hosts hosts = {0};
     for (size_t i = 0; i < 2 * view.count; i++)
         if (!i || ends[i] != ends[i - 1]) FT_PUSH(arena, hosts, ends[i]);
     return hosts;
-}
-
-uint32_t ft_host_index(ft_hosts hosts, uint32_t host) {
-    const uint32_t *found = hosts.count ? bsearch(&host, hosts.at, hosts.count, sizeof host, by_number) : NULL;
-    return found ? (uint32_t)(found - hosts.at) : FT_NONE;
 }
 
 ft_views ft_components(ft_view view, ft_arena *arena) {
@@ -119,7 +111,8 @@ ft_views ft_components(ft_view view, ft_arena *arena) {
 void ft_links_from(const ft_fabric *fabric, ft_hosts hosts, ft_view *inside, ft_view *exits, ft_arena *arena) {
     *inside = *exits = (ft_view){0};
     FT_EACH (host, hosts) {
-        FT_EACH (link, fabric->out[*host]) {
+        const ft_view out = ft_fabric_out(fabric, *host);
+        FT_EACH (link, out) {
             ft_view *side = ft_host_index(hosts, (*link)->dst) == FT_NONE ? exits : inside;
             FT_PUSH(arena, *side, *link);
         }

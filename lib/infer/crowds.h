@@ -2,7 +2,7 @@
 #ifndef FT_INFER_CROWDS_H
 #define FT_INFER_CROWDS_H
 
-#include "cadence/links.h"
+#include "cadence/fabric.h"
 
 typedef FT_LIST(uint32_t) ft_hosts;
 typedef FT_LIST(ft_view) ft_views;
@@ -15,7 +15,9 @@ ft_view ft_mutual_links(const ft_fabric *fabric, ft_arena *arena);
 ft_hosts ft_hosts_of(ft_view view, ft_arena *arena);
 
 /* The place of `host` in such a list, or FT_NONE. */
-uint32_t ft_host_index(ft_hosts hosts, uint32_t host);
+static inline uint32_t ft_host_index(ft_hosts hosts, uint32_t host) {
+    return ft_find_number(hosts.at, hosts.count, host);
+}
 
 /* Splits links into sets that share no host. */
 ft_views ft_components(ft_view view, ft_arena *arena);

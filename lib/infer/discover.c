@@ -10,6 +10,7 @@ enum { SEEDS = 4, PHASE_BINS = 32, MOST_STEPS_FOLDED = 256, MOST_SPLITS = 32 };
 
 typedef struct {
     const ft_fabric *fabric;
+    ft_plans *plans;
     ft_arena *arena, *scratch;
 } search;
 
@@ -42,7 +43,7 @@ static ft_view touching(ft_view view, uint32_t a, uint32_t b, ft_arena *arena) {
 
 /* All links together show the step best. Where they are never quiet at once, one host or one pair has to do. */
 static ft_cadence best_cadence(const search *s, ft_view view, ft_view exits, ft_view *shown_by) {
-    ft_cadence best = ft_cadence_of(*shown_by = view, exits, s->arena, s->scratch);
+    ft_cadence best = ft_cadence_of(*shown_by = view, exits, s->plans, s->arena, s->scratch);
     ft_ranked *heaviest = FT_NEW(s->arena, ft_ranked, view.count);
     for (uint32_t i = 0; i < view.count; i++) heaviest[i] = (ft_ranked){view.at[i]->bytes, i};
     ft_rank(heaviest, view.count);
@@ -53,7 +54,7 @@ static ft_cadence best_cadence(const search *s, ft_view view, ft_view exits, ft_
                            {seed, 1}};
         for (size_t k = 0, tried = view.count; k < FT_COUNT(parts); tried = parts[k++].count) {
             if (parts[k].count == tried) continue;
-            ft_cadence cadence = ft_cadence_of(parts[k], exits, s->arena, s->scratch);
+            ft_cadence cadence = ft_cadence_of(parts[k], exits, s->plans, s->arena, s->scratch);
             if (is_better(&cadence, &best)) best = cadence, *shown_by = parts[k];
         }
     }
@@ -138,9 +139,7 @@ static bool is_stray(const ft_link *link, ft_beats steps) {
 
 /* On one link, a batch of evaluation can look just like a step. On all links together it is far lighter. */
 static ft_beats without_light_steps(ft_beats steps, ft_view links, ft_arena *arena) {
-    double *bytes = FT_NEW(arena, double, steps.count);
-    for (size_t i = 0; i < steps.count; i++)
-        FT_EACH (link, links) bytes[i] += ft_beat_bytes(&steps.at[i], *link);
+    const double *bytes = ft_beats_bytes(steps, links, arena);
     double usual = ft_quantile(FT_COPY(arena, bytes, steps.count), steps.count, 0.75);
     ft_beats kept = {0};
     for (size_t i = 0; i < steps.count; i++)
@@ -192,26 +191,57 @@ typedef struct {
     int splits;
 } crowd;
 
-ft_founds ft_discover(const ft_fabric *fabric, ft_arena *arena, ft_arena *scratch) {
+typedef FT_LIST(crowd) crowds;
+
+/* The search of one crowd that hangs together. It yields a job and what is left, or the two runs that it falls into. */
+typedef struct {
+    crowd crowd;
+    ft_plans *plans;
+    ft_founds jobs;
+    crowds later;
+} errand;
+
+static void run_errand(void *errands, size_t index, const ft_worker *worker) {
+    errand *e = (errand *)errands + index;
+    const search s = {e->crowd.fabric, e->plans, worker->arena, worker->scratch};
+    const ft_view links = e->crowd.links;
+    const int splits = e->crowd.splits + 1;
+    const double change_s = splits < MOST_SPLITS ? ft_change_of_run(s.fabric, links, s.plans, s.arena, s.scratch) : NAN;
+    if (isnan(change_s)) {
+        const ft_view rest = take_job(&s, links, &e->jobs);
+        if (rest.count && splits < MOST_SPLITS) FT_PUSH(s.arena, e->later, (crowd){s.fabric, rest, splits});
+        return;
+    }
+    const double edges_s[] = {-INFINITY, change_s, INFINITY};
+    const ft_hosts hosts = ft_hosts_of(links, s.scratch);
+    for (size_t side = 0; side < 2; side++) {
+        const ft_fabric *run =
+            ft_fabric_part(s.fabric, hosts.at, hosts.count, edges_s[side], edges_s[side + 1], s.arena);
+        FT_PUSH(s.arena, e->later, (crowd){run, ft_mutual_links(run, s.arena), splits});
+    }
+}
+
+/* Round by round. The crowds of a round are searched side by side, and their results are taken in order. */
+ft_founds ft_discover(const ft_fabric *fabric, ft_plans *plans, const ft_worker *worker) {
+    ft_arena *arena = worker->arena;
     ft_founds jobs = {0};
-    FT_LIST(crowd) work = {0};
-    FT_PUSH(arena, work, (crowd){fabric, ft_mutual_links(fabric, arena), 0});
-    for (size_t i = 0; i < work.count; i++) {
-        search s = {work.at[i].fabric, arena, scratch};
-        int splits = work.at[i].splits + 1;
-        ft_views parts = ft_components(work.at[i].links, arena);
-        FT_EACH (part, parts) {
-            if (part->count < 2) continue;
-            double edges_s[] = {
-                -INFINITY, splits < MOST_SPLITS ? ft_change_of_run(s.fabric, *part, arena, scratch) : NAN, INFINITY};
-            for (size_t side = 0; side < 2 && !isnan(edges_s[1]); side++) {
-                ft_hosts hosts = ft_hosts_of(*part, arena);
-                const ft_fabric *run =
-                    ft_fabric_part(s.fabric, hosts.at, hosts.count, edges_s[side], edges_s[side + 1], arena);
-                FT_PUSH(arena, work, (crowd){run, ft_mutual_links(run, arena), splits});
-            }
-            ft_view rest = isnan(edges_s[1]) ? take_job(&s, *part, &jobs) : (ft_view){0};
-            if (rest.count && splits < MOST_SPLITS) FT_PUSH(arena, work, (crowd){s.fabric, rest, splits});
+    crowds round = {0};
+    FT_PUSH(arena, round, (crowd){fabric, ft_mutual_links(fabric, arena), 0});
+    while (round.count) {
+        FT_LIST(errand) errands = {0};
+        size_t effort = 0;
+        FT_EACH (whole, round) {
+            const ft_views parts = ft_components(whole->links, arena);
+            FT_EACH (part, parts)
+                if (part->count > 1)
+                    FT_PUSH(arena, errands, (errand){{whole->fabric, *part, whole->splits}, .plans = plans});
+            effort += ft_view_pulse_count(whole->links);
+        }
+        ft_share_out(worker, run_errand, errands.at, errands.count, effort);
+        round = (crowds){0};
+        FT_EACH (done, errands) {
+            FT_EACH (job, done->jobs) FT_PUSH(arena, jobs, *job);
+            FT_EACH (left, done->later) FT_PUSH(arena, round, *left);
         }
     }
     return jobs;

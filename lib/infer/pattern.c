@@ -1,6 +1,6 @@
 #include "infer/pattern.h"
 
-#include <stdlib.h>
+#include "base/sort.h"
 
 /* Headers and tiny messages that ride along with data shift a position: by a few kilobytes, or by a share of a small
  * step. Padding shifts it in proportion. */
@@ -14,10 +14,8 @@ typedef struct {
 
 typedef FT_LIST(sighting) sightings;
 
-static int by_position(const void *a, const void *b) {
-    double x = ((const sighting *)a)->position, y = ((const sighting *)b)->position;
-    return (x > y) - (x < y);
-}
+static bool lies_before(sighting a, sighting b) { return a.position < b.position; }
+FT_DEFINE_SORT(sort_sightings, sighting, lies_before)
 
 /* Adds the step's pauses, placed by their share of the link's bytes. Returns the time from first to last byte. */
 static double observe(ft_view view, const ft_beat *step, sightings *seen, ft_arena *scratch) {
@@ -40,9 +38,9 @@ static double observe(ft_view view, const ft_beat *step, sightings *seen, ft_are
             longest[count - 1].key = pauses[count - 1].wait_s += wait_s;
         }
         position += event->link == 0 ? event->pulse.bytes : 0;
-        busy_until_s = fmax(busy_until_s, event->pulse.end_s);
+        busy_until_s = ft_higher(busy_until_s, event->pulse.end_s);
     }
-    ft_rank(longest, count);
+    if (count > MOST_PAUSES_A_STEP) ft_rank(longest, count);
     for (size_t i = 0; i < ft_min(count, MOST_PAUSES_A_STEP); i++) FT_PUSH(scratch, *seen, pauses[longest[i].index]);
     return busy_until_s - events.at[0].pulse.start_s;
 }
@@ -69,7 +67,7 @@ ft_pattern ft_pattern_of(const ft_link *link, ft_view others, ft_beats steps, ft
 
     /* The median wait at a position, over all steps, counts 0 for each step that did not pause there. */
     if (pattern.bytes == 0) seen.count = 0;
-    if (seen.count) qsort(seen.at, seen.count, sizeof *seen.at, by_position);
+    sort_sightings(seen.at, seen.count);
     double *waits_s = FT_NEW(scratch, double, seen.count);
     for (size_t first = 0, end = 0; first < seen.count;) {
         while (end < seen.count && seen.at[end].position <= seen.at[first].position + pattern.slack / pattern.bytes)
@@ -96,10 +94,10 @@ ft_pattern ft_pattern_of(const ft_link *link, ft_view others, ft_beats steps, ft
 }
 
 ft_bursts ft_pattern_coarsen(const ft_pattern *pattern, double shortest_s, ft_arena *arena) {
-    ft_bursts bursts = {0};
+    ft_bursts bursts = {FT_ROOM(arena, ft_burst, pattern->bursts.count), 0};
     FT_EACH (burst, pattern->bursts) {
         if (!bursts.count || burst->wait_s >= shortest_s)
-            FT_PUSH(arena, bursts, *burst);
+            bursts.at[bursts.count++] = *burst;
         else
             bursts.at[bursts.count - 1].bytes += burst->bytes;
     }
@@ -111,7 +109,7 @@ double ft_pattern_wait_at(const ft_pattern *pattern, double position) {
     double wait_s = 0;
     size_t i = FT_FIRST_AT_LEAST(all.at, all.count, position, position - pattern->slack);
     for (; i < all.count && all.at[i].position <= position + pattern->slack; i++)
-        wait_s = fmax(wait_s, all.at[i].wait_s);
+        wait_s = ft_higher(wait_s, all.at[i].wait_s);
     return wait_s;
 }
 

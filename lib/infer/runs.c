@@ -12,10 +12,10 @@ typedef struct {
     double period_s, start_s, end_s;
 } run;
 
-static run run_in(const ft_fabric *fabric, ft_hosts hosts, double from_s, double to_s, ft_arena *arena,
+static run run_in(const ft_fabric *fabric, ft_hosts hosts, double from_s, double to_s, ft_plans *plans, ft_arena *arena,
                   ft_arena *scratch) {
     ft_view links = ft_mutual_links(ft_fabric_part(fabric, hosts.at, hosts.count, from_s, to_s, arena), arena);
-    ft_cadence cadence = ft_cadence_of(links, (ft_view){0}, arena, scratch);
+    ft_cadence cadence = ft_cadence_of(links, (ft_view){0}, plans, arena, scratch);
     if (cadence.steps.count < FEWEST_STEPS_OF_A_RUN || cadence.score < 0.7 || cadence.coverage < 0.8 ||
         cadence.tolerance > 0.001)
         return (run){0};
@@ -65,14 +65,15 @@ static ft_numbers likely_moments(ft_view crowd, const ft_link *link, ft_arena *a
     return moments_s;
 }
 
-double ft_change_of_run(const ft_fabric *fabric, ft_view crowd, ft_arena *arena, ft_arena *scratch) {
+double ft_change_of_run(const ft_fabric *fabric, ft_view crowd, ft_plans *plans, ft_arena *arena, ft_arena *scratch) {
     const void *mark = arena->last;
     ft_hosts hosts = ft_hosts_of(crowd, arena);
     ft_numbers moments_s = likely_moments(crowd, ft_heaviest_link(crowd), arena);
     double change_s = NAN;
     for (size_t i = 0; i < moments_s.count && isnan(change_s); i++) {
-        run before = run_in(fabric, hosts, -INFINITY, moments_s.at[i], arena, scratch);
-        if (before.step_bytes > 0 && differ(before, run_in(fabric, hosts, moments_s.at[i], INFINITY, arena, scratch)))
+        run before = run_in(fabric, hosts, -INFINITY, moments_s.at[i], plans, arena, scratch);
+        if (before.step_bytes > 0 &&
+            differ(before, run_in(fabric, hosts, moments_s.at[i], INFINITY, plans, arena, scratch)))
             change_s = moments_s.at[i];
     }
     ft_arena_release(arena, mark);

@@ -38,27 +38,34 @@ static void weigh(ft_strand *strand, ft_beats steps) {
     }
 }
 
-/* When a link had carried a share of what it carries in a step. NAN if it carries nothing. */
-static double time_at(const ft_link *link, const ft_beat *step, double share) {
-    double bytes = ft_beat_bytes(step, link);
-    if (bytes == 0) return NAN;
-    const ft_pulse *pulse = ft_beat_pulse_at(step, link, share);
-    double within = (share * bytes - ft_link_bytes(link, ft_beat_from(step), pulse->start_s)) / pulse->bytes;
-    return pulse->start_s + fmin(within, 1) * (pulse->end_s - pulse->start_s);
-}
-
 /* Off the simple fractions, where one burst ends and the next begins. */
 static double share_of_mark(size_t mark) { return ((double)mark + (mark ? 0.47 : 0.1)) / FT_MARKS; }
 
-static void time_marks(ft_strand *strand, ft_beats sample) {
+/* When a link had passed each mark of what it carries in a step. False if it carries nothing. */
+static bool time_step(const ft_link *link, const ft_beat *step, double at_s[FT_MARKS]) {
+    const ft_pulses part = ft_pulses_between(link->data, ft_beat_from(step), step->until_s);
+    const double *before = link->before + (part.at - link->data.at), bytes = before[part.count] - before[0];
+    if (bytes == 0) return false;
     for (size_t mark = 0; mark < FT_MARKS; mark++) {
-        double sum_s = 0, count = 0;
-        FT_EACH (step, sample) {
-            double at_s = time_at(strand->link, step, share_of_mark(mark));
-            if (!isnan(at_s)) sum_s += at_s - step->active_s, count++;
-        }
-        strand->mark_s[mark] = sum_s / fmax(count, 1);
+        const double passed = share_of_mark(mark) * bytes;
+        const size_t i = ft_first_at_least(before + 1, part.count - 1, sizeof(double), 0, before[0] + passed);
+        const ft_pulse *pulse = &part.at[i];
+        size_t first = i; /* of those that start together */
+        while (first && part.at[first - 1].start_s == pulse->start_s) first--;
+        const double within = (passed - (before[first] - before[0])) / pulse->bytes;
+        at_s[mark] = pulse->start_s + ft_lower(within, 1) * (pulse->end_s - pulse->start_s);
     }
+    return true;
+}
+
+static void time_marks(ft_strand *strand, ft_beats sample) {
+    double at_s[FT_MARKS], count = 0;
+    FT_EACH (step, sample) {
+        if (!time_step(strand->link, step, at_s)) continue;
+        for (size_t mark = 0; mark < FT_MARKS; mark++) strand->mark_s[mark] += at_s[mark] - step->active_s;
+        count++;
+    }
+    for (size_t mark = 0; mark < FT_MARKS; mark++) strand->mark_s[mark] /= ft_higher(count, 1);
 }
 
 ft_graph ft_graph_of(ft_view links, const ft_cadence *cadence, ft_arena *arena, ft_arena *scratch) {
@@ -133,11 +140,10 @@ ft_turns ft_strands_turns(const ft_graph *graph, const ft_strand *a, const ft_st
     double lags_s[SAMPLE_STEPS * FT_MARKS], sizes_s[SAMPLE_STEPS * FT_MARKS], changes;
     size_t count = 0;
     FT_EACH (step, graph->sample) {
-        for (size_t mark = 0; mark < FT_MARKS; mark++) {
-            lags_s[count] = time_at(b->link, step, share_of_mark(mark)) - time_at(a->link, step, share_of_mark(mark));
-            sizes_s[count] = fabs(lags_s[count]);
-            if (!isnan(lags_s[count])) count++;
-        }
+        double a_s[FT_MARKS], b_s[FT_MARKS];
+        if (!time_step(a->link, step, a_s) || !time_step(b->link, step, b_s)) continue;
+        for (size_t mark = 0; mark < FT_MARKS; mark++, count++)
+            sizes_s[count] = fabs(lags_s[count] = b_s[mark] - a_s[mark]);
     }
     if (!count) return (ft_turns){0};
     ft_turns turns = {.lag_s = ft_median(lags_s, count)};

@@ -60,8 +60,9 @@ typedef struct {
     ft_pulse barrier;   /* the last exchange of tiny messages before that one stretch; bytes is 0 if there was none */
 
     const ft_analysis_options *options;
-    const char *const *names; /* of all hosts */
-    ft_arena *arena, *scratch;
+    const char *const *names;  /* of all hosts */
+    ft_arena *arena, *scratch; /* while it is being studied */
+    size_t threads;
 } ft_study;
 
 struct ft_analysis {

@@ -82,8 +82,8 @@ static void list_cycles(ft_study *study) {
 }
 
 static void draw_profile(ft_study *study, const ft_beat *step) {
-    ft_events events = ft_view_events(study->found.links, ft_beat_from(step), step->until_s, study->scratch);
-    ft_series series = ft_series_of(events, step->start_s, step->end_s, FT_PROFILE_BINS, study->scratch);
+    ft_series series = ft_series_of(study->found.links, (ft_range){ft_beat_from(step), step->until_s},
+                                    (ft_range){step->start_s, step->end_s}, FT_PROFILE_BINS, study->scratch);
     for (size_t i = 0; i < FT_PROFILE_BINS; i++) study->profile[i] = series.value[i];
 }
 
@@ -103,10 +103,9 @@ void ft_study_timing(ft_study *study) {
     }
     const void *mark = study->scratch->last;
     size_t count = job->step_count = cadence->steps.count;
-    double *bytes = FT_NEW(study->scratch, double, count);
+    double *bytes = ft_beats_bytes(cadence->steps, study->found.links, study->scratch);
     for (size_t i = 0; i < count; i++) {
         const ft_beat *beat = &cadence->steps.at[i];
-        FT_EACH (link, study->found.links) bytes[i] += ft_beat_bytes(beat, *link);
         FT_PUSH(study->arena, study->steps, (ft_step){beat->start_s, beat->end_s, bytes[i]});
         if (beat->active_s == study->crews.at[0].graph->sample.at[0].active_s) job->typical_step = i;
     }

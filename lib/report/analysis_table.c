@@ -42,13 +42,23 @@ static void put_phases(row *r, const ft_study *study) {
     }
 }
 
-static void put_series_or_spectrum(row *r, const ft_study *study, bool spectrum, ft_arena *arena) {
-    ft_events events = ft_view_events(study->found.links, -INFINITY, INFINITY, arena);
-    double from_s = events.at[0].pulse.start_s, to_s = from_s;
-    FT_EACH (event, events) to_s = fmax(to_s, event->pulse.end_s);
+typedef struct {
+    const row *row;
+    const ft_study *study;
+    bool spectrum;
+} curve;
+
+static ft_status put_curve(void *context, ft_arena *arena, ft_error *err) {
+    (void)err;
+    const curve *c = context;
+    const row *r = c->row;
+    const ft_study *study = c->study;
+    const bool spectrum = c->spectrum;
+    const ft_spells busy = ft_view_spells(study->found.links, -INFINITY, INFINITY, arena);
+    const double from_s = busy.at[0].low, to_s = busy.at[busy.count - 1].high;
     size_t bins = FEWEST_BINS;
     while (bins < MOST_BINS && (double)bins < BINS_A_STEP * (to_s - from_s) / study->job.period_s.value) bins *= 2;
-    ft_series series = ft_series_of(events, from_s, to_s, bins, arena);
+    ft_series series = ft_series_of(study->found.links, FT_ALL_TIME, (ft_range){from_s, to_s}, bins, arena);
     if (spectrum) series = ft_spectrum_of(&series, arena).power;
     for (size_t i = spectrum; i < series.count; i++) {
         double at = series.origin + (double)i * series.width;
@@ -57,17 +67,7 @@ static void put_series_or_spectrum(row *r, const ft_study *study, bool spectrum,
         else
             ft_put(r->w, "%zu,%.9f,%.9f,%.0f\n", r->job, at, at + series.width, series.value[i]);
     }
-}
-
-static void put_guarded(row *r, const ft_study *study, bool spectrum, ft_arena *arena) {
-    jmp_buf escape;
-    arena->escape = &escape;
-    if (setjmp(escape))
-        r->w->failure = ENOMEM;
-    else
-        put_series_or_spectrum(r, study, spectrum, arena);
-    arena->escape = NULL;
-    ft_arena_release(arena, NULL);
+    return FT_OK;
 }
 
 void ft_put_analysis_table(ft_writer *w, const ft_analysis_report *report) {
@@ -86,7 +86,9 @@ void ft_put_analysis_table(ft_writer *w, const ft_analysis_report *report) {
         case FT_TABLE_STEPS: put_steps(&r, study); break;
         case FT_TABLE_COLLECTIVES: put_collectives(&r, study); break;
         case FT_TABLE_PHASES: put_phases(&r, study); break;
-        default: put_guarded(&r, study, form == FT_TABLE_SPECTRUM, &(ft_arena){0});
+        default:
+            if (ft_with_scratch(put_curve, &(curve){&r, study, form == FT_TABLE_SPECTRUM}, NULL) != FT_OK)
+                w->failure = ENOMEM;
         }
     }
 }
