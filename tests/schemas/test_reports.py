@@ -1,0 +1,63 @@
+"""Outputs of the commands that read or make traffic."""
+import random
+
+import wire
+from outputs import FIXTURES, PIPELINE, REAL, STRAGGLING, OutputTest
+
+
+def ring_that_signals():
+    """One host adds 0.4% to its bytes in a random half of the steps."""
+    rng, rows = random.Random(1), ["start_s,end_s,src,dst,bytes"]
+    for step in range(60):
+        start = step + rng.uniform(0.65, 0.7)
+        sent = [rng.choice((50_000_000, 50_200_000))] + [50_000_000] * 3
+        rows += [f"{start},{start + 0.2},h{host},h{(host + 1) % 4},{sent[host]}" for host in range(4)]
+    return "\n".join(rows).encode()
+
+
+class Reports(OutputTest):
+    def test_analyze(self):
+        for path in [*REAL.glob("*.pcap.zst"), *self.odd_inputs()]:
+            self.check("analyze", path, "--explain")
+        for keys in (dict(view="host", nodes=6), STRAGGLING,
+                     dict(model="gpt-2", nodes=8, tp=2, pp=2, micro_batches=4), dict(scheme="gossip", nodes=4),
+                     dict(model="gpt-2", tp=2, nodes=2, plan="serve 6"), dict(steps=1)):
+            self.check("analyze", self.generate("job.csv", **keys), "--dtype", "fp32")
+        self.check("analyze", self.file("cut.zst", PIPELINE.read_bytes()[:-9]), code=3)
+        report = self.check("analyze", self.generate(steps=150, detail="message"), "--max-memory", "32MiB")
+        self.assertTrue(report["capture"]["coarsened"])
+        self.assert_every_field_was_seen("analyze")
+
+    def test_flows(self):
+        for path in [*FIXTURES.iterdir(), *self.odd_inputs(), REAL / "roce-ddp4.pcap.zst", PIPELINE, self.generate()]:
+            self.check("flows", path)
+        records = wire.spaced(wire.traffic(random.Random(1), messages=200)[0])
+        later = [record._replace(time_ns=record.time_ns + 10**9) for record in records]
+        self.check("flows", self.file("a", wire.pcap(records)), self.file("b", wire.pcap(later)))
+        self.check("flows", self.file("c", wire.pcap(records, link=200)[:-9]), FIXTURES / "transfers.csv", code=3)
+        self.assert_every_field_was_seen("flows")
+
+    def test_audit(self):
+        for path in [*REAL.glob("*.pcap.zst"), *self.odd_inputs(), FIXTURES / "tunnels.pcap"]:
+            self.check("audit", path)
+        self.check("audit", self.generate(**STRAGGLING))
+        self.check("audit", self.generate("job.pcap", model="mobilenet-v2", steps=3, congestion_every="200ms",
+                                          pfc="true", loss="0.1%"))
+        self.check("audit", self.file("covert.csv", ring_that_signals()))
+        self.assert_every_field_was_seen("audit")
+
+    def test_reduce(self):
+        for path in [*self.odd_inputs(), self.generate()]:
+            self.check("reduce", path, "-o", self.tmp / "small.ftap")
+        for _ in range(2):
+            self.check("reduce", PIPELINE, FIXTURES / "traffic.pcap", "--pieces", self.tmp / "pieces", "-o",
+                       self.tmp / "small.ftap")
+        self.check("reduce", "-", "-o", self.tmp / "small.ftap", stdin=PIPELINE.read_bytes()[:-9], code=3)
+        self.assert_every_field_was_seen("reduce")
+
+    def test_synth(self):
+        self.check("synth", "--list")
+        for settings in (["--preset", "noisy-fabric"], ["--preset", "gpt-2-phases"], ["-s", "view=host"],
+                         ["--nodes", 2, "-s", "tp=2", "-s", "plan=serve 2"], ["-s", "straggler=10%"]):
+            self.check("synth", *settings, "-o", self.tmp / "job.ftap")
+        self.assert_every_field_was_seen("synth")
