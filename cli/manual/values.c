@@ -4,7 +4,7 @@
 #include <string.h>
 
 static bool names_a_path(const char *text) {
-    static const char *const NAMES[] = {"FILE", "DIR", "INPUT", "OUT", "MANIFEST", "TABLE", "AFTER", ".json"};
+    static const char *const NAMES[] = {"FILE", "FOLDER", "INPUT", "OUT", "MANIFEST", "TABLE", "AFTER", ".json"};
     for (size_t i = 0; i < sizeof NAMES / sizeof *NAMES; i++)
         if (strstr(text, NAMES[i])) return true;
     return false;
@@ -28,11 +28,11 @@ static json_t *listed(const cli_option_row *option, const catalogue *known) {
 }
 
 offer offer_for_value(const cli_option_row *option, const catalogue *known) {
-    if (alternatives(option, known) || listed(option, known)) return OFFER_WORDS;
     if (strcmp(option->value, "SPEC") == 0) return OFFER_DEFENSES;
     if (strcmp(option->value, "IFACE") == 0) return OFFER_INTERFACES;
     if (strcmp(option->value, "USER") == 0) return OFFER_USERS;
-    return names_a_path(option->value) ? OFFER_FILES : OFFER_NOTHING;
+    if (names_a_path(option->value)) return OFFER_FILES;
+    return alternatives(option, known) || listed(option, known) ? OFFER_WORDS : OFFER_NOTHING;
 }
 
 /* A synopsis starts with the operands, if they are files. */

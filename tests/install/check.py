@@ -127,7 +127,9 @@ class Installed(unittest.TestCase):
         owners = set()
         for binary in ("bin/fabtap", "lib/libfabtap.so.0"):
             for library in re.findall(r"NEEDED +(\S+)", run("objdump", "-p", UNPACKED / "usr" / binary)):
-                owners.add(run("dpkg-query", "--search", f"*/{library}").partition(":")[0])
+                found = set(re.findall(r"^[^:]+", run("dpkg-query", "--search", f"*/{library}"), re.M))
+                self.assertTrue(found & depends, library)  # the others are for other architectures
+                owners |= found & depends
         self.assertEqual(depends, owners)
         self.assertEqual([name for name in depends if "mpi" in name], [])
 
