@@ -9,6 +9,7 @@ enum {
     IMMEDIATE = 4,
     AETH = 4,
     CNP_RESERVED = 16,
+    SFLOW_FRAME = 14 + 20 + 8 + 28, /* a header with no samples */
     SHORTEST_FRAME = 60
 };
 
@@ -30,8 +31,18 @@ uint16_t ft_packet_bytes(ft_message m, uint64_t index) {
 
 uint16_t ft_signal_bytes(ft_carrier carrier, ft_burst_kind kind) {
     if (kind == FT_BURST_PAUSE) return SHORTEST_FRAME;
+    if (kind == FT_BURST_SFLOW) return SFLOW_FRAME;
     if (carrier == FT_CARRIER_TCP) return TCP_OVERHEAD;
     return (uint16_t)(OVERHEAD[carrier] + (kind == FT_BURST_CNP ? CNP_RESERVED : AETH));
+}
+
+/* ESP and WireGuard as tunnels over IPv4, PSP in transport mode, and MACsec without its channel; no padding. */
+uint16_t ft_cover_bytes(ft_cover cover) {
+    static const uint16_t BYTES[] = {[FT_COVER_ESP] = 20 + 8 + 8 + 2 + 16,
+                                     [FT_COVER_WIREGUARD] = 20 + 8 + 16 + 16,
+                                     [FT_COVER_PSP] = 8 + 16 + 16,
+                                     [FT_COVER_MACSEC] = 8 + 16};
+    return BYTES[cover];
 }
 
 void ft_tally_packets(ft_tally *t, uint16_t wire_bytes, uint64_t count) {

@@ -111,7 +111,7 @@ static void put_bth(const packet *p, unsigned opcode, unsigned pad, bool wants_a
         put(p, (p->frame->wire_bytes - VCRC_BYTES) / 4, 2);
         put(p, p->src->lid, 2);
     } else {
-        unsigned dscp = opcode == CNP ? DSCP_CNP : DSCP_DATA;
+        unsigned dscp = opcode == CNP ? DSCP_CNP : b->best_effort ? 0 : DSCP_DATA;
         put_ethernet_and_ip(p, IPPROTO_UDP, dscp << 2 | (b->congested ? ECN_CONGESTED : ECN_CAPABLE));
         uint32_t length = bytes_left(p);
         put(p, entropy_port(flow) << 16 | ROCE_PORT, 4);
@@ -200,7 +200,8 @@ static void put_tcp(const packet *p, uint32_t sequence, uint32_t option_bytes, u
     put_ethernet_and_ip(p, IPPROTO_TCP, p->burst->congested ? ECN_CONGESTED : 0);
     put(p, tcp_port(flow) << 16 | tcp_port(flow ^ 1), 4);
     put(p, sequence + (uint32_t)ft_mix(flow + UINT64_C(1)), 4);
-    put(p, p->connection->next[!p->side] + (uint32_t)ft_mix((flow ^ 1) + UINT64_C(1)), 4);
+    uint32_t missing = p->burst->message.kind == FT_BURST_NAK ? (uint32_t)p->burst->message.bytes : 0;
+    put(p, p->connection->next[!p->side] - missing + (uint32_t)ft_mix((flow ^ 1) + UINT64_C(1)), 4);
     put(p, (TCP_BYTES + option_bytes) / 4 << 28 | flags << 16 | 0xFFFF, 4);
     put(p, 0, 4);
     if (option_bytes == TIMESTAMP_OPTION_BYTES) {
@@ -211,12 +212,77 @@ static void put_tcp(const packet *p, uint32_t sequence, uint32_t option_bytes, u
     }
 }
 
+static void put_opening(const packet *p) {
+    enum { BYTES = 16 };
+    static const uint8_t OPENINGS[][BYTES] = {[FT_OPENING_FLOATS] = "\0\0\x10\0\x3D\x0A\x57\x3C",
+                                              [FT_OPENING_GLOO] = "\x30\0\0\0\0\0\0\0\x02",
+                                              [FT_OPENING_HTTP] = "PUT / HTTP/1.1\r",
+                                              [FT_OPENING_STORE] = "\0\xCE\xF7\x85\x3C",
+                                              [FT_OPENING_TLS] =
+                                                  "\x17\x03\x03\x40\x11\xC5\x9E\x21\xF4\x8B\xD7\x66\xA9\x13\xE2",
+                                              [FT_OPENING_INT] = "\x10\x03\0\0\x20\0\x02\x08\x90"};
+    put_bytes(p, OPENINGS[p->burst->opening], bytes_left(p) < BYTES ? bytes_left(p) : BYTES);
+}
+
+static void put_udp(const packet *p, uint32_t port) {
+    put_ethernet_and_ip(p, IPPROTO_UDP, 0);
+    uint32_t length = bytes_left(p);
+    put(p, port << 16 | port, 4);
+    put(p, length << 16, 4);
+}
+
+static void put_sflow(const packet *p) {
+    enum { PORT = 6343, VERSION = 5, AGENT_IPV4 = 1 };
+    put_udp(p, PORT);
+    put(p, (uint64_t)VERSION << 32 | AGENT_IPV4, 8);
+    put_bytes(p, p->src->ipv4, sizeof p->src->ipv4);
+    put(p, advance(p, 1), 8);                          /* the sub-agent, and the sequence */
+    put(p, (uint64_t)(p->time_ns / 1000000) << 32, 8); /* the uptime, and the count of samples */
+}
+
+/* Replaces the headers with those of the cover. Each flow has keys of its own. */
+static void put_cover(const packet *p) {
+    enum {
+        WIREGUARD_PORT = 51820,
+        WIREGUARD_DATA = 4,
+        PSP_PORT = 1000,
+        ETHER_MACSEC = 0x88E5,
+        MACSEC_ENCRYPTED = 0x0C
+    };
+    uint32_t index = queue_pair(p->burst->transfer.flow), number = ++p->connection->covered[p->side];
+    p->frame->captured_bytes = 0;
+    p->frame->wire_bytes += ft_cover_bytes(p->burst->cover);
+    switch (p->burst->cover) {
+    case FT_COVER_ESP:
+        put_ethernet_and_ip(p, IPPROTO_ESP, 0);
+        put(p, (uint64_t)index << 32 | number, 8);
+        break;
+    case FT_COVER_WIREGUARD:
+        put_udp(p, WIREGUARD_PORT - index % 4096);
+        put(p, (uint64_t)WIREGUARD_DATA << 56 | index, 8);
+        put(p, __builtin_bswap64(number), 8);
+        break;
+    case FT_COVER_PSP:
+        put_udp(p, PSP_PORT);
+        put(p, (uint64_t)(p->burst->message.carrier == FT_CARRIER_TCP ? IPPROTO_TCP : IPPROTO_UDP) << 24 | 0x010001, 4);
+        put(p, index, 4);
+        put(p, number, 8);
+        break;
+    default:
+        put_mac(p, p->dst);
+        put_mac(p, p->src);
+        put(p, (uint32_t)ETHER_MACSEC << 16 | MACSEC_ENCRYPTED << 8, 4);
+        put(p, number + (uint32_t)ft_mix(index), 4);
+    }
+}
+
 static void put_segment(const packet *p) {
     ft_message m = p->burst->message;
     uint64_t at = (uint64_t)p->burst->first_packet + p->index;
     bool last = (at + 1) * m.segment_bytes >= m.bytes;
     p->frame->wire_bytes = ft_packet_bytes(m, at);
     put_tcp(p, advance(p, ft_packet_payload(m, at)), TIMESTAMP_OPTION_BYTES, TCP_ACK | (last ? TCP_PUSH : 0));
+    if (at == 0 && p->burst->opening) put_opening(p);
 }
 
 /* The bytes of a transfer's first `count` packets: the full ones, and then the others sharing the rest evenly. */
@@ -259,11 +325,12 @@ void ft_frame_build(ft_frame *frame, const ft_burst *burst, uint32_t index, int6
     packet p = {frame, burst, index, time_ns, &hosts[t->src], &hosts[t->dst], connection, t->flow % 2};
     bool tcp = burst->message.carrier == FT_CARRIER_TCP;
     frame->captured_bytes = 0;
-    frame->wire_bytes = t->largest_packet;
+    frame->wire_bytes = t->largest_packet - ft_cover_bytes(burst->cover);
     switch ((ft_burst_kind)burst->message.kind) {
     case FT_BURST_MESSAGE:
     case FT_BURST_WRITE: (tcp ? put_segment : put_write)(&p); break;
     case FT_BURST_PAUSE: put_pause(&p); break;
+    case FT_BURST_SFLOW: put_sflow(&p); break;
     case FT_BURST_REPLAY: put_replay(&p); break;
     default:
         if (tcp)
@@ -271,4 +338,5 @@ void ft_frame_build(ft_frame *frame, const ft_burst *burst, uint32_t index, int6
         else
             put_rdma_signal(&p);
     }
+    if (burst->cover >= FT_COVER_ESP) put_cover(&p);
 }

@@ -16,6 +16,7 @@ typedef struct {
 typedef struct {
     uint32_t next[2];                      /* the sequence number of each direction's next new packet or byte */
     uint32_t acknowledged[2], messages[2]; /* of each direction's RDMA writes: the packets, and the messages */
+    uint32_t covered[2];                   /* packets under each direction's key */
     uint16_t datagrams[2];                 /* IPv4's identification, which tells a repeat from a mirror's duplicate */
 } ft_connection;
 

@@ -1,6 +1,8 @@
 /* Completes a description, and refuses one that no cluster could run. */
 #include "synth/spec.h"
 
+#include "packets/burst.h"
+
 enum { MAX_RANKS = 1 << 18, MAX_LIDS = 0xBFFF, MAX_IN_FLIGHT = 1 << 24, MAX_TOKENS = 1 << 26 };
 static const double MAX_PARAMETERS = 1e14;
 
@@ -121,6 +123,18 @@ static ft_status check_scheme(const ft_spec *spec, ft_job_spec *job, ft_error *e
     return FT_OK;
 }
 
+static ft_status check_fault(const ft_spec *spec, const ft_job_spec *job, ft_error *err) {
+    if (job->fault == FAULT_NONE) return FT_OK;
+    REQUIRE(job->fault_node < job->nodes, "fault_node must be below the job's %u nodes", job->nodes);
+    REQUIRE(job->fault_from < job->train_steps, "fault_from must be below the job's %u steps",
+            (unsigned)job->train_steps);
+    REQUIRE(spec->transport == TRANSPORT_ROCE ||
+                (job->fault != FAULT_PFC_STORM && job->fault != FAULT_FORGED_CNP && job->fault != FAULT_ONE_WAY_DSCP),
+            "pfc-storm, forged-cnp and one-way-dscp need the transport roce");
+    REQUIRE(job->fault != FAULT_RETRY_BURST || job->fault_size <= 0.2, "the fault_size of retry-burst is 20%% at most");
+    return FT_OK;
+}
+
 ft_status ft_check_job(const ft_spec *spec, ft_job_spec *job, ft_error *err) {
     static const uint32_t BYTES_OF[] = {[DTYPE_FP32] = 4, [DTYPE_BF16] = 2, [DTYPE_FP16] = 2, [DTYPE_FP8] = 1};
     if (job->parameter_dtype == DTYPE_SAME) job->parameter_dtype = job->dtype;
@@ -130,6 +144,7 @@ ft_status ft_check_job(const ft_spec *spec, ft_job_spec *job, ft_error *err) {
     FT_TRY(check_model(job, err));
     FT_TRY(check_layout(job, err));
     FT_TRY(check_pipeline(job, err));
+    FT_TRY(check_fault(spec, job, err));
     return check_scheme(spec, job, err);
 }
 
@@ -144,9 +159,14 @@ ft_status ft_check_fabric(const ft_spec *spec, ft_error *err) {
             "congestion_lasts is longer than congestion_every");
     REQUIRE(!spec->pfc || (spec->transport == TRANSPORT_ROCE && spec->congestion_every > 0),
             "pfc needs the transport roce, and congestion_every");
+    const bool over_tcp = spec->transport >= TRANSPORT_SOCKETS;
+    REQUIRE(spec->transport != TRANSPORT_INFINIBAND || (!spec->protection && !spec->telemetry),
+            "InfiniBand takes no protection or telemetry");
+    REQUIRE(over_tcp || (spec->protection != FT_COVER_TLS && spec->telemetry != TELEMETRY_INT),
+            "tls and int need the transport sockets or gloo");
     uint64_t hosts = spec->background_hosts + 1, ranks = 0;
     for (const ft_job_spec *job = first; job < first + spec->job_count; job++) {
-        hosts += (uint64_t)(job->nodes + job->servers) * job->rails;
+        hosts += (uint64_t)(job->nodes + job->servers) * job->rails + (job->fault ? OUTSIDERS : 0);
         ranks += job->ranks + job->servers * job->gpus_per_node;
     }
     REQUIRE(ranks <= MAX_RANKS, "the jobs together have more than the limit of %d GPUs", MAX_RANKS);

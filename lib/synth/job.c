@@ -20,6 +20,7 @@ void ft_job_open(ft_job *job, ft_fabric *fabric, const ft_job_spec *spec) {
     *job = (ft_job){spec, .width = spec->ranks / spec->pp, .clock = {start_ns, start_ns}};
     ft_net_open(&job->net, fabric, spec);
     job->random.state = ft_random_bits(&job->net.random);
+    job->fault_random = ft_random_fork(job->random.state, 0);
     job->tensors = ft_model_tensors(&spec->shape, spec->lora_rank);
     job->parts = calloc(parts, sizeof *job->parts);
     job->stages = calloc(spec->pp, sizeof *job->stages);

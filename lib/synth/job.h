@@ -77,6 +77,10 @@ typedef struct {
     uint64_t steps_done, steps_since_start;
     ft_span clock; /* of its earliest and its latest rank, between batches */
 
+    ft_random fault_random;            /* apart, so that a job is the same but for its fault */
+    ft_span faulty;                    /* the steps that have had the fault so far */
+    int64_t symbol_ns, next_symbol_ns; /* of a keyed flow */
+
     ft_span *steps;
     ft_phase_span *phases;
     size_t step_count, step_capacity, phase_count, phase_capacity;
@@ -137,6 +141,13 @@ void ft_pull_from_servers(ft_job *job, ft_moment ready);
 void ft_average_models(ft_job *job);
 /* Whether the job talks between nodes only once in `sync_every` steps, which then count as one. */
 bool ft_steps_are_rounds(const ft_job_spec *spec);
+
+/* faults.c. Around a training step: before its operations, and once they have run. `before` is the clock at its start.
+ */
+void ft_fault_begin(ft_job *job);
+void ft_fault_end(ft_job *job, ft_span before, size_t first_burst);
+/* The path of a stream, or of the library's data, between two ranks. NULL on failure. */
+const ft_path *ft_job_path(ft_job *job, ft_op op, uint32_t from, uint32_t to);
 
 /* phases.c. Runs the next batch of the plan: a step, a request, or a whole short phase. False when there is none. */
 bool ft_job_advance(ft_job *job);

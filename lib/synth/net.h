@@ -12,6 +12,9 @@
 
 enum { STORAGE_HOST = 0 };
 
+/* Communicators of OP_STREAM. */
+enum { STREAM_CHECKPOINT, STREAM_INPUT, STREAM_STORE, STREAM_FAULT, STREAM_TELEMETRY };
+
 /* What the jobs share. Hosts are numbered node by node and job by job, after the storage server. */
 typedef struct {
     const ft_spec *spec;
@@ -25,7 +28,7 @@ typedef struct {
 
 /* One direction of a connection. */
 typedef struct {
-    uint32_t src, dst; /* the job's own NICs, from 0; storage comes last */
+    uint32_t src, dst; /* the job's own NICs, from 0; then storage, and then outsiders */
     uint32_t flow, batch;
     ft_moment last; /* the end of its latest message, if that was in this batch */
     int64_t latency_ns;
@@ -34,6 +37,7 @@ typedef struct {
     uint8_t header_bytes; /* that the library puts before each message */
     uint8_t ready_bytes;  /* of the receiver's go-ahead for each message, or 0 */
     bool adaptive;        /* adaptive routing: a long message is a plain write, and an empty one announces it */
+    uint8_t opening;
     bool skips_empty, crosses_sites, seen;
 } ft_path;
 
@@ -43,6 +47,9 @@ typedef struct {
     ft_error failure; /* the first; after it, nothing more is done */
     ft_random random;
     uint64_t congestion_seed;
+
+    uint32_t fault; /* the job's, in the steps that have it */
+    ft_span paused; /* in which the faulty node takes no data */
 
     uint32_t first_host, nic_count;
     ft_nic *nics, *sites;
@@ -82,6 +89,10 @@ void ft_net_open(ft_net *net, ft_fabric *fabric, const ft_job_spec *job);
 void ft_net_clear(ft_net *net);
 /* Parameter servers follow the job's nodes, and then comes storage, as if each were a node. */
 uint32_t ft_storage_rank(const ft_job_spec *job);
+/* A fault's hosts follow storage. */
+static inline uint32_t ft_outsider_rank(const ft_job_spec *job, uint32_t which) {
+    return ft_storage_rank(job) + (1 + which) * job->gpus_per_node;
+}
 uint32_t ft_net_host(const ft_net *net, uint32_t nic);
 /* The index in `paths` of the connection that a link of an operation uses, or FT_NONE on failure. */
 uint32_t ft_net_path(ft_net *net, const ft_op *op, const ft_link *link);
@@ -100,6 +111,13 @@ bool ft_wire_admits(ft_net *net, uint64_t bursts);
 void ft_wire_ready(ft_net *net, const ft_path *path, int64_t time_ns);
 /* Sends one message, and returns when its last packet has arrived. */
 int64_t ft_wire_message(ft_net *net, const ft_path *path, int64_t ready_ns, uint64_t bytes);
+
+/* Frames that are no part of a stream, from the path's sender, spread over the span. */
+void ft_wire_signal(ft_net *net, const ft_path *path, ft_span span, uint64_t count, ft_burst_kind kind);
+/* A message over the span, past every queue. */
+void ft_wire_aside(ft_net *net, const ft_path *path, ft_span span, uint64_t bytes);
+/* The first packet of a message, and then the same again after each timeout, with no answer. */
+void ft_wire_in_vain(ft_net *net, const ft_path *path, int64_t time_ns, int64_t timeout_ns, uint32_t retries);
 
 /* All that one operation sends over one link. */
 typedef struct {

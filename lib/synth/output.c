@@ -69,6 +69,7 @@ static void add_to_totals(ft_synth *synth, const ft_burst *burst) {
     totals->end_ns = ft_later(totals->end_ns, t->end_ns);
     totals->packets += t->packets;
     totals->wire_bytes += t->wire_bytes;
+    if (burst->cover >= FT_COVER_ESP) return;
     if (burst->message.carrier != FT_CARRIER_TCP && burst->message.kind != FT_BURST_PAUSE)
         totals->rdma_packets += t->packets;
     if (burst->message.kind == FT_BURST_CNP) totals->cnp_packets += t->packets;
@@ -99,13 +100,17 @@ static ft_status run(output *o, uint32_t detail, ft_error *err) {
     return ft_run_all(&synth->run, take, o, err);
 }
 
-/* A pause frame goes to the switch, and so is no transfer between hosts. */
+/* Pause frames go to a switch, and sFlow comes from one. */
+static bool is_transfer(const ft_burst *burst) {
+    return burst->message.kind != FT_BURST_PAUSE && burst->message.kind != FT_BURST_SFLOW;
+}
+
 static ft_status put_in_trace(output *o, const ft_burst *burst, ft_error *err) {
-    return burst->message.kind == FT_BURST_PAUSE ? FT_OK : ft_trace_add(o->seen, &burst->transfer, err);
+    return !is_transfer(burst) ? FT_OK : ft_trace_add(o->seen, &burst->transfer, err);
 }
 
 static ft_status put_in_ftap(output *o, const ft_burst *burst, ft_error *err) {
-    if (burst->message.kind == FT_BURST_PAUSE) return FT_OK;
+    if (!is_transfer(burst)) return FT_OK;
     ft_transfer transfer = burst->transfer;
     uint32_t *flow = slot_of(&o->flows, transfer.flow);
     if (!flow) return ft_out_of_memory(err);

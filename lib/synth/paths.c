@@ -24,8 +24,8 @@ void ft_net_open(ft_net *net, ft_fabric *fabric, const ft_job_spec *job) {
     *net = (ft_net){fabric, job, .random = {ft_mix(ft_pair_key(fabric->spec->seed, fabric->host_count))},
                     .first_host = fabric->host_count, .nic_count = (job->nodes + job->servers) * job->rails};
     net->congestion_seed = ft_random_bits(&net->random);
-    fabric->host_count += net->nic_count;
-    net->nics = new_nics(net->nic_count + 1, fabric->spec->link_rate);
+    fabric->host_count += net->nic_count + (job->fault ? OUTSIDERS : 0);
+    net->nics = new_nics(net->nic_count + 1 + OUTSIDERS, fabric->spec->link_rate);
     net->sites = new_nics(job->sites, job->wan_rate);
     ft_net_allocated(net, net->nics && net->sites);
 }
@@ -47,13 +47,13 @@ void ft_net_clear(ft_net *net) {
 uint32_t ft_storage_rank(const ft_job_spec *job) { return (job->nodes + job->servers) * job->gpus_per_node; }
 
 uint32_t ft_net_host(const ft_net *net, uint32_t nic) {
-    return nic == net->nic_count ? STORAGE_HOST : net->first_host + nic;
+    return nic == net->nic_count ? STORAGE_HOST : net->first_host + nic - (nic > net->nic_count);
 }
 
 static bool is_tapped(const ft_net *net, uint32_t nic) {
     const ft_spec *spec = net->fabric->spec;
     if (spec->view == VIEW_FABRIC) return true;
-    if (nic == net->nic_count || nic % net->job->rails != spec->view_rail) return false;
+    if (nic >= net->nic_count || nic % net->job->rails != spec->view_rail) return false;
     return spec->view == VIEW_RAIL || (net->job == spec->jobs && nic / net->job->rails == spec->view_node);
 }
 
@@ -93,13 +93,22 @@ static void choose_framing(const ft_spec *spec, bool of_library, ft_path *path) 
     }
 }
 
-static bool open_connection(ft_net *net, uint32_t a, uint32_t b, bool of_library) {
+static ft_opening opening_of(const ft_spec *spec, const ft_op *op) {
+    if (spec->telemetry == TELEMETRY_INT) return FT_OPENING_INT;
+    if (spec->protection != FT_COVER_NONE) return spec->protection == FT_COVER_TLS ? FT_OPENING_TLS : FT_OPENING_NONE;
+    if (op->kind == OP_STREAM) return op->communicator == STREAM_STORE ? FT_OPENING_STORE : FT_OPENING_HTTP;
+    return spec->transport == TRANSPORT_GLOO ? FT_OPENING_GLOO : FT_OPENING_FLOATS;
+}
+
+static bool open_connection(ft_net *net, uint32_t a, uint32_t b, const ft_op *op) {
+    const bool of_library = op->kind != OP_STREAM;
     const ft_spec *spec = net->fabric->spec;
     if (!FT_RESERVE(net->paths, net->path_capacity, net->path_count + 2)) return false;
     ft_path path = {a, b, 2 * net->fabric->connection_count++, .crosses_sites = crosses_sites(net->job, a, b),
                     .seen = is_tapped(net, a) || is_tapped(net, b)};
     path.latency_ns = ft_nanoseconds(path.crosses_sites ? net->job->wan_latency : spec->latency);
     choose_framing(spec, of_library, &path);
+    path.opening = (uint8_t)opening_of(spec, op);
     net->paths[net->path_count++] = path;
     path.src = b, path.dst = a, path.flow++;
     net->paths[net->path_count++] = path;
@@ -112,15 +121,17 @@ static bool open_connection(ft_net *net, uint32_t a, uint32_t b, bool of_library
 uint32_t ft_net_path(ft_net *net, const ft_op *op, const ft_link *link) {
     const ft_job_spec *job = net->job;
     uint32_t storage = ft_storage_rank(job), gpus = job->gpus_per_node;
-    uint32_t rail = (link->to == storage ? link->from : link->to) % gpus * job->rails / gpus;
-    uint32_t src = link->from == storage ? net->nic_count : link->from / gpus * job->rails + rail;
-    uint32_t dst = link->to == storage ? net->nic_count : link->to / gpus * job->rails + rail;
+    uint32_t rail = (link->to >= storage ? link->from : link->to) % gpus * job->rails / gpus;
+    uint32_t src =
+        link->from >= storage ? net->nic_count + (link->from - storage) / gpus : link->from / gpus * job->rails + rail;
+    uint32_t dst =
+        link->to >= storage ? net->nic_count + (link->to - storage) / gpus : link->to / gpus * job->rails + rail;
     bool of_library = op->kind != OP_STREAM, two_way = !of_library || net->fabric->spec->transport == TRANSPORT_GLOO;
     bool reversed = two_way && link->from > link->to;
     uint64_t key = ft_mix(reversed ? ft_pair_key(link->to, link->from) : ft_pair_key(link->from, link->to));
     key = ft_mix(key + ft_pair_key(op->communicator, link->channel)) + ft_pair_key(net->incarnation, of_library);
     uint32_t first = ft_map_intern(&net->paths_by_key, key, (uint32_t)net->path_count);
     bool opened = first < net->path_count ||
-                  (first != FT_NONE && open_connection(net, reversed ? dst : src, reversed ? src : dst, of_library));
+                  (first != FT_NONE && open_connection(net, reversed ? dst : src, reversed ? src : dst, op));
     return ft_net_allocated(net, opened) ? first + reversed : FT_NONE;
 }

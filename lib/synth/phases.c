@@ -43,10 +43,25 @@ static void broadcast_parameters(ft_job *job, ft_stage *stage) {
     broadcast(job, stage, AXIS_EXPERT_DATA, experts, spec->parameter_bytes);
 }
 
+static void call_store(ft_job *job) {
+    enum { QUERY_BYTES = 64 };
+    const ft_op op = {OP_STREAM, .communicator = STREAM_STORE, .bytes = QUERY_BYTES};
+    for (uint32_t rank = job->spec->gpus_per_node; rank < job->spec->ranks; rank += job->spec->gpus_per_node)
+        ft_await(job, rank, ft_send(job, op, rank, 0, job->clocks[rank]));
+}
+
+/* One datagram after each batch. The first node stands in for a switch, and storage for the collector. */
+static void export_counters(ft_job *job) {
+    const ft_path *path =
+        ft_job_path(job, (ft_op){OP_STREAM, .communicator = STREAM_TELEMETRY}, 0, ft_storage_rank(job->spec));
+    if (path) ft_wire_signal(&job->net, path, (ft_span){job->clock.end_ns, job->clock.end_ns}, 1, FT_BURST_SFLOW);
+}
+
 /* Sharded parameters, and Megatron's, are made alike by a shared seed instead. */
 static void start_up(ft_job *job) {
     const ft_job_spec *spec = job->spec;
     job->steps_since_start = 0;
+    if (spec->rendezvous) call_store(job);
     ft_meet(job, BARRIER_BYTES);
     if (spec->scheme == SCHEME_SERVER)
         ft_pull_from_servers(job, job->clocks[0]);
@@ -74,7 +89,7 @@ static void move_checkpoint(ft_job *job, bool saving) {
 static ft_moment fetch_input(ft_job *job) {
     const ft_job_spec *spec = job->spec;
     ft_moment fetched = ft_moment_at(0);
-    ft_op op = {OP_STREAM, .communicator = 1, .bytes = (uint64_t)spec->input};
+    ft_op op = {OP_STREAM, .communicator = STREAM_INPUT, .bytes = (uint64_t)spec->input};
     for (uint32_t rank = 0; op.bytes && rank < spec->ranks; rank += spec->gpus_per_node) {
         ft_moment arrived = ft_send(job, op, ft_storage_rank(spec), rank, job->clocks[rank]);
         fetched = ft_schedule_latest(&job->net.schedule, arrived, fetched);
@@ -84,6 +99,7 @@ static ft_moment fetch_input(ft_job *job) {
 
 static void train(ft_job *job) {
     const ft_job_spec *spec = job->spec;
+    ft_fault_begin(job);
     ft_moment fetched = fetch_input(job);
     broadcast_buffers(job);
     for (uint32_t i = 0; i < (ft_steps_are_rounds(spec) ? spec->sync_every : 1); i++) {
@@ -162,10 +178,15 @@ bool ft_job_advance(ft_job *job) {
     if (job->item == job->spec->item_count || !ft_net_ok(&job->net)) return false;
     const ft_plan_item *item = &job->spec->items[job->item];
     ft_span before = job->clock;
+    const size_t first_burst = job->net.burst_count;
     ft_job_begin_batch(job);
     run_item(job, item);
     ft_job_end_batch(job);
+    if (job->net.fabric->spec->telemetry == TELEMETRY_SFLOW) export_counters(job);
+    const bool dies = job->net.fault == FAULT_DEAD_PEER;
+    ft_fault_end(job, before, first_burst);
     keep_truth(job, item->phase, before);
     if (++job->done_in_item == item->count) job->item++, job->done_in_item = 0;
+    if (dies) job->item = job->spec->item_count;
     return true;
 }

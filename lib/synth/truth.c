@@ -112,6 +112,17 @@ static json_t *period_of(const ft_job *job) {
     return period;
 }
 
+static json_t *fault_of(const ft_run *run, const ft_job *job) {
+    const ft_job_spec *spec = job->spec;
+    json_t *fault = with(json_object(), "kind", ft_spec_choice("fault", spec->fault));
+    fault = with(fault, "hosts", addresses_of(run, &job->net, spec->fault_node * spec->rails, spec->rails));
+    fault =
+        with(fault, "outsider", json_string(ft_run_address(run, ft_net_host(&job->net, job->net.nic_count + 1)).text));
+    fault = with(fault, "symbol_s", job->symbol_ns ? json_real(unix_s(job->symbol_ns)) : json_null());
+    return with(with(fault, "start", json_real(unix_s(job->faulty.start_ns))), "end",
+                json_real(unix_s(job->faulty.end_ns)));
+}
+
 static json_t *job_truth(const ft_run *run, const ft_job *job) {
     const ft_job_spec *spec = job->spec;
     degrees d = visible_degrees(spec);
@@ -133,6 +144,7 @@ static json_t *job_truth(const ft_run *run, const ft_job *job) {
         uint32_t nic = spec->straggler_node * spec->rails + (fabric->view_rail < spec->rails ? fabric->view_rail : 0);
         truth = with(truth, "straggler", json_string(ft_run_address(run, ft_net_host(&job->net, nic)).text));
     }
+    if (spec->fault) truth = with(truth, "fault", fault_of(run, job));
     truth = with(truth, "config", json_incref(spec->given));
     truth = with(truth, "hosts", addresses_of(run, &job->net, 0, job->net.nic_count));
     truth = with(truth, "nodes", nodes_of(run, job));

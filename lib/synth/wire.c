@@ -9,10 +9,11 @@ enum {
     TINY_BYTES = 256,      /* a trace counts messages up to this size as control traffic */
     ADAPTIVE_BYTES = 8192, /* NCCL_IB_AR_THRESHOLD */
     SEGMENTS_EACH_ACK = 8, /* a receiver that merges segments acknowledges far fewer than every second one */
-    MOST_REPEATED = 64,    /* packets, after one loss */
-    LINE_BYTES = 24,       /* of FCS, preamble and gap, that each packet occupies besides its own */
-    TURNAROUND_NS = 1000,  /* from an RDMA packet to its acknowledgement */
-    CNP_EVERY_NS = 50000,  /* DCQCN's interval */
+    REPEATED_ACKS = 3,
+    MOST_REPEATED = 64,   /* packets, after one loss */
+    LINE_BYTES = 24,      /* of FCS, preamble and gap, that each packet occupies besides its own */
+    TURNAROUND_NS = 1000, /* from an RDMA packet to its acknowledgement */
+    CNP_EVERY_NS = 50000, /* DCQCN's interval */
     PAUSE_EVERY_NS = 200000,
     MOST_EPISODES = 1 << 12 /* that one transfer is checked against */
 };
@@ -25,6 +26,30 @@ bool ft_wire_admits(ft_net *net, uint64_t bursts) {
                 by_message ? "describe a smaller job, or write a .ftap or a table by collective"
                            : "use fewer GPUs, micro-batches or buckets");
     return false;
+}
+
+static bool is_faulty(const ft_net *net, uint32_t nic) {
+    return nic < net->nic_count && nic / net->job->rails == net->job->fault_node;
+}
+
+/* The fault that data on this path meets. */
+static uint32_t fault_on(const ft_net *net, const ft_path *path) {
+    return net->fault && is_faulty(net, path->dst) ? net->fault : FAULT_NONE;
+}
+
+/* A tunnel's payload is the inner packets, whose headers it cannot tell from data. */
+static void cover(ft_burst *burst, ft_cover kind) {
+    enum { ETHERNET_BYTES = 14, IPV4_BYTES = 20 };
+    ft_transfer *t = &burst->transfer;
+    const uint16_t added = ft_cover_bytes(kind);
+    burst->cover = (uint8_t)kind;
+    if (added == 0) return;
+    t->flags |= FT_TRANSFER_ENCRYPTED;
+    t->payload_bytes =
+        t->wire_bytes - (uint64_t)t->packets * (kind == FT_COVER_PSP ? ETHERNET_BYTES + IPV4_BYTES : ETHERNET_BYTES);
+    t->wire_bytes += (uint64_t)t->packets * added;
+    t->largest_packet += added;
+    t->smallest_packet += added;
 }
 
 static void add_burst(ft_net *net, const ft_path *path, ft_span span, const ft_tally *tally, ft_burst burst) {
@@ -48,6 +73,10 @@ static void add_burst(ft_net *net, const ft_path *path, ft_span span, const ft_t
     t->largest_packet = tally->largest;
     t->smallest_packet = tally->smallest;
     burst.message.carrier = path->carrier;
+    burst.opening = path->opening;
+    burst.best_effort = net->fault == FAULT_ONE_WAY_DSCP && is_faulty(net, path->src);
+    if (burst.message.kind != FT_BURST_PAUSE && burst.message.kind != FT_BURST_SFLOW)
+        cover(&burst, net->fabric->spec->protection);
     net->bursts[net->burst_count++] = burst;
 }
 
@@ -59,6 +88,10 @@ static void answer(ft_net *net, const ft_path *path, ft_span span, uint64_t coun
     ft_tally_packets(&tally, ft_signal_bytes(path->carrier, burst.message.kind), count);
     burst.transfer.flags = FT_TRANSFER_CONTROL;
     add_burst(net, reverse(net, path), span, &tally, burst);
+}
+
+void ft_wire_signal(ft_net *net, const ft_path *path, ft_span span, uint64_t count, ft_burst_kind kind) {
+    answer(net, reverse(net, path), span, count, (ft_burst){.message.kind = (uint8_t)kind});
 }
 
 /* RDMA acknowledges a message at its end. TCP does so all along, here for the part after the last loss. */
@@ -74,9 +107,16 @@ static void acknowledge(ft_net *net, const ft_path *path, ft_span span, uint64_t
 /* A count whose mean is `expected`. */
 static uint64_t about(ft_net *net, double expected) { return (uint64_t)(expected + ft_random_uniform(&net->random)); }
 
-static void signal_congestion(ft_net *net, const ft_path *path, ft_span span, int64_t congested_ns) {
-    if (congested_ns == 0 || path->carrier != FT_CARRIER_ROCE) return;
-    answer(net, path, span, about(net, (double)congested_ns / CNP_EVERY_NS), (ft_burst){.message.kind = FT_BURST_CNP});
+/* A receiver sends at most one CNP for each marked packet. */
+static void signal_congestion(ft_net *net, const ft_path *path, ft_span span, int64_t congested_ns, uint64_t packets) {
+    if (path->carrier != FT_CARRIER_ROCE) return;
+    if (fault_on(net, path) == FAULT_FORGED_CNP)
+        ft_wire_signal(net, reverse(net, path), span,
+                       about(net, fmin(1, net->job->fault_size) * (double)(span.end_ns - span.start_ns) / CNP_EVERY_NS),
+                       FT_BURST_CNP);
+    if (congested_ns == 0) return;
+    ft_wire_signal(net, reverse(net, path), span, ft_min(packets, about(net, (double)congested_ns / CNP_EVERY_NS)),
+                   FT_BURST_CNP);
     if (net->fabric->spec->pfc)
         answer(net, path, span, about(net, (double)congested_ns / PAUSE_EVERY_NS),
                (ft_burst){.message.kind = FT_BURST_PAUSE});
@@ -107,9 +147,21 @@ int64_t ft_wire_free_ns(const ft_net *net, const ft_path *path) {
     return ft_later(free_ns, ft_later(site_of(net, path->src)->out.free_ns, site_of(net, path->dst)->in.free_ns));
 }
 
+/* Its size is a share of a second. */
+static void begin_storm(ft_net *net, const ft_path *path, int64_t time_ns) {
+    net->paused = (ft_span){time_ns, ft_after(time_ns, ft_nanoseconds(net->job->fault_size))};
+    ft_wire_signal(net, reverse(net, path), net->paused, 1 + (uint64_t)(net->paused.end_ns - time_ns) / PAUSE_EVERY_NS,
+                   FT_BURST_PAUSE);
+}
+
 static ft_span cross(ft_net *net, const ft_path *path, int64_t ready_ns, const ft_tally *tally, int64_t *congested_ns) {
-    double bytes = (double)(tally->wire_bytes + tally->packets * LINE_BYTES);
+    double bytes =
+        (double)(tally->wire_bytes + tally->packets * (LINE_BYTES + ft_cover_bytes(net->fabric->spec->protection)));
     ft_port *in = &net->nics[path->dst].in;
+    const uint32_t fault = fault_on(net, path);
+    if (fault == FAULT_FORGED_CNP || fault == FAULT_TENANT) bytes *= 1 + net->job->fault_size;
+    if (fault == FAULT_PFC_STORM && net->paused.end_ns == 0 && tally->packets > 1) begin_storm(net, path, ready_ns);
+    if (fault == FAULT_PFC_STORM && ready_ns >= net->paused.start_ns) ready_ns = ft_later(ready_ns, net->paused.end_ns);
     ft_span span = ft_port_cross(&net->nics[path->src].out, in, ready_ns, bytes);
     if (path->crosses_sites) {
         ft_span far = ft_port_cross(&site_of(net, path->src)->out, &site_of(net, path->dst)->in, span.start_ns, bytes);
@@ -131,10 +183,14 @@ static uint16_t repeats_each_loss(const ft_net *net, const ft_path *path) {
     return (uint16_t)fmin(1 + round_trip_bytes / path->segment_bytes, MOST_REPEATED);
 }
 
+static double loss_on(const ft_net *net, const ft_path *path) {
+    return net->fabric->spec->loss + (fault_on(net, path) == FAULT_RETRY_BURST ? net->job->fault_size : 0);
+}
+
 /* The next packet to be lost, from packet `sent` on, or `packets` if none is. The first and the last packet of a
  * message are never lost or repeated. */
-static uint64_t next_loss(ft_net *net, uint64_t sent, uint64_t packets) {
-    double loss = net->fabric->spec->loss;
+static uint64_t next_loss(ft_net *net, const ft_path *path, uint64_t sent, uint64_t packets) {
+    double loss = loss_on(net, path);
     if (loss == 0) return packets;
     double lost = (double)(sent ? sent : 1) + floor(log1p(-ft_random_uniform(&net->random)) / log1p(-loss));
     return lost + 1 < (double)packets ? (uint64_t)lost : packets;
@@ -144,7 +200,7 @@ static uint64_t next_loss(ft_net *net, uint64_t sent, uint64_t packets) {
 static int64_t send_packets(ft_net *net, const ft_path *path, int64_t ready_ns, ft_message message, uint64_t earlier) {
     ft_burst burst = {.transfer.flags = message.bytes <= TINY_BYTES ? FT_TRANSFER_CONTROL : 0, .message = message};
     for (uint64_t sent = 0, packets = ft_message_packets(message);;) {
-        uint64_t lost = next_loss(net, sent, packets);
+        uint64_t lost = next_loss(net, path, sent, packets);
         uint64_t end = lost == packets ? packets : ft_min(lost + repeats_each_loss(net, path), packets - 1);
         ft_tally tally = {0};
         ft_tally_message(&tally, message, burst.first_packet, end, 1);
@@ -154,15 +210,16 @@ static int64_t send_packets(ft_net *net, const ft_path *path, int64_t ready_ns, 
         burst.transfer.payload_bytes =
             (end == packets ? message.bytes : end * message.segment_bytes) - sent * message.segment_bytes;
         add_burst(net, path, span, &tally, burst);
-        signal_congestion(net, path, span, congested_ns);
+        signal_congestion(net, path, span, congested_ns, tally.packets);
         if (end == packets && message.kind == FT_BURST_MESSAGE)
             acknowledge(net, path, span, tally.packets, earlier + packets);
         if (end == packets || !ft_net_ok(net)) return span.end_ns;
         burst.repeated = (uint16_t)(end - lost);
         burst.first_packet = (uint32_t)lost;
-        if (path->carrier != FT_CARRIER_TCP)
-            answer(net, path, (ft_span){span.end_ns + 1, span.end_ns + 1}, 1,
-                   (ft_burst){.message.kind = FT_BURST_NAK, .repeated = burst.repeated});
+        const bool tcp = path->carrier == FT_CARRIER_TCP;
+        answer(net, path, (ft_span){span.end_ns + 1, span.end_ns + 1}, tcp ? REPEATED_ACKS : 1,
+               (ft_burst){.message = {tcp ? message.segment_bytes : 0, .kind = FT_BURST_NAK},
+                          .repeated = tcp ? 0 : burst.repeated});
         ready_ns = ft_after(span.end_ns, path->carrier == FT_CARRIER_TCP ? 2 * path->latency_ns : TURNAROUND_NS);
         sent = end;
     }
@@ -179,6 +236,25 @@ int64_t ft_wire_message(ft_net *net, const ft_path *path, int64_t ready_ns, uint
     int64_t end_ns = send_packets(net, path, ready_ns, message, 0);
     if (message.kind == FT_BURST_MESSAGE) return end_ns;
     return send_packets(net, path, end_ns, message_of(path, 0), ft_message_packets(message));
+}
+
+void ft_wire_aside(ft_net *net, const ft_path *path, ft_span span, uint64_t bytes) {
+    const ft_message message = {bytes, path->segment_bytes, path->carrier, FT_BURST_MESSAGE};
+    ft_tally tally = {0};
+    ft_tally_message(&tally, message, 0, ft_message_packets(message), 1);
+    add_burst(net, path, span, &tally,
+              (ft_burst){{.payload_bytes = bytes, .flags = bytes <= TINY_BYTES ? FT_TRANSFER_CONTROL : 0},
+                         .message = message});
+    acknowledge(net, path, span, tally.packets, tally.packets);
+}
+
+void ft_wire_in_vain(ft_net *net, const ft_path *path, int64_t time_ns, int64_t timeout_ns, uint32_t retries) {
+    const ft_message message = {2 * (uint64_t)path->segment_bytes, path->segment_bytes, path->carrier, FT_BURST_WRITE};
+    ft_tally tally = {0};
+    ft_tally_message(&tally, message, 0, 1, 1);
+    for (uint32_t i = 0; i <= retries; i++, time_ns = ft_after(time_ns, timeout_ns))
+        add_burst(net, path, (ft_span){time_ns, time_ns}, &tally,
+                  (ft_burst){{.payload_bytes = i ? 0 : path->segment_bytes}, message, .repeated = i > 0});
 }
 
 /* Like acknowledgements, a go-ahead is too small to queue. */
@@ -203,7 +279,7 @@ void ft_wire_load(ft_cargo *cargo, const ft_path *path, uint64_t message_bytes, 
 }
 
 int64_t ft_wire_haul(ft_net *net, const ft_path *path, int64_t ready_ns, ft_cargo *cargo) {
-    double loss = net->fabric->spec->loss;
+    double loss = loss_on(net, path);
     if (loss > 0 && cargo->tally.largest > path->segment_bytes) {
         ft_message long_enough = {UINT32_MAX, path->segment_bytes, path->carrier, FT_BURST_WRITE};
         uint64_t losses = about(net, loss * (double)cargo->payload_bytes / path->segment_bytes);
@@ -215,5 +291,5 @@ int64_t ft_wire_haul(ft_net *net, const ft_path *path, int64_t ready_ns, ft_carg
 void ft_wire_record(ft_net *net, const ft_path *path, ft_span span, const ft_cargo *cargo) {
     ft_transfer transfer = {.payload_bytes = cargo->payload_bytes, .flags = cargo->bulk ? 0 : FT_TRANSFER_CONTROL};
     add_burst(net, path, span, &cargo->tally, (ft_burst){.transfer = transfer});
-    signal_congestion(net, path, span, cargo->congested_ns);
+    signal_congestion(net, path, span, cargo->congested_ns, cargo->tally.packets);
 }
