@@ -26,7 +26,7 @@ static ft_status report(const cli_value *option, const ft_analysis_options *know
     if (status == FT_OK) status = ft_audit_run(trace, analysis, ft_input_facts(input), &options, &audit, err);
     if (status == FT_OK) {
         const ft_finding *worst = ft_audit_finding(audit, 0);
-        *matched = option[OPT_FAIL_ON].given && worst && worst->severity >= option[OPT_FAIL_ON].number;
+        *matched = option[OPT_FAIL_ON].given && worst && worst->severity >= (unsigned)option[OPT_FAIL_ON].number;
         status = ft_audit_write(audit, trace, option[OPT_JSON].given ? FT_AUDIT_JSON : FT_AUDIT_TEXT, &cli_stdout, err);
     }
     ft_audit_free(audit);

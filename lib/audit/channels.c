@@ -113,20 +113,20 @@ ft_finding *ft_find_cleartext(ft_inquiry *q, const ft_audit_job *job, const char
                               bool *seen) {
     const ft_channel *heaviest = NULL;
     FT_LIST(ft_named_link) links = {0};
-    double bytes = 0, hidden_bytes = 0;
+    double bytes = 0, all_bytes = 0;
     FT_EACH (channel, q->audit->channels) {
         if (channel->job != (job ? job->number : 0) || strcmp(channel->traffic, traffic) != 0) continue;
         *seen = true;
         if (channel->encryption == FT_ANSWER_UNKNOWN)
             ft_cannot_tell(q, job, "on %s, %s", ft_counted(q, (double)channel->link_count, "link"), channel->evidence);
-        if (channel->encryption == FT_ANSWER_YES) hidden_bytes += channel->bytes;
+        all_bytes += channel->bytes;
         if (channel->encryption != FT_ANSWER_NO) continue;
         if (!heaviest || channel->bytes > heaviest->bytes) heaviest = channel;
         for (size_t i = 0; i < channel->link_count; i++) FT_PUSH(q->arena, links, channel->links[i]);
         bytes += channel->bytes;
     }
     if (!heaviest) return NULL;
-    const bool is_signed = heaviest->integrity == FT_ANSWER_YES, incidental = bytes < hidden_bytes / 100;
+    const bool is_signed = heaviest->integrity == FT_ANSWER_YES, incidental = bytes < all_bytes / 100;
     ft_finding *f = ft_find(q, job, NULL, incidental ? FT_SEVERITY_LOW : severity);
     f->links = links.at;
     f->link_count = links.count;
@@ -135,6 +135,6 @@ ft_finding *ft_find_cleartext(ft_inquiry *q, const ft_audit_job *job, const char
         FT_SAY(q, "%s went over %s%s on %s, %s: %s%s", ft_show_bytes(bytes).text, ft_channel_words(heaviest->carrier),
                heaviest->bytes < bytes ? " and others" : "", ft_counted(q, (double)links.count, "link"),
                is_signed ? "signed but not encrypted" : "with no encryption, authentication or integrity",
-               heaviest->evidence, incidental ? "; over 99% of this traffic is encrypted" : "");
+               heaviest->evidence, incidental ? "; that is under 1% of this traffic" : "");
     return f;
 }

@@ -52,8 +52,9 @@ static baseline from_spared(ft_inquiry *q, double *spared_s, size_t count, size_
     const double median_s = ft_median(spared_s, count);
     double *off_s = FT_NEW(q->scratch, double, count), sum = 0, squares = 0;
     for (size_t i = 0; i < count; i++) off_s[i] = fabs(spared_s[i] - median_s);
-    const double limit_s = median_s + OUTLIER_DEVIATIONS * 1.4826 * ft_median(off_s, count);
-    while (count > FEWEST_SPARED && spared_s[count - 1] > limit_s) count--;
+    const double limit_s = OUTLIER_DEVIATIONS * 1.4826 * ft_median(off_s, count);
+    while (count > FEWEST_SPARED && spared_s[count - 1] > median_s + limit_s) count--;
+    while (count > FEWEST_SPARED && spared_s[0] < median_s - limit_s) spared_s++, count--;
     for (size_t i = 0; i < count; i++) sum += spared_s[i];
     const double n = (double)count, k = (double)touched, mean_s = sum / n;
     for (size_t i = 0; i < count; i++) squares += (spared_s[i] - mean_s) * (spared_s[i] - mean_s);
@@ -64,16 +65,16 @@ static baseline from_spared(ft_inquiry *q, double *spared_s, size_t count, size_
 /* Where no step was spared, the line through dose and time is followed back to no dose. */
 static baseline from_trend(const ft_audit_job *job, const double *doses) {
     const size_t count = job->steps.count;
-    const double n = (double)count;
+    const double n = (double)count - 1;
     double dose = 0, time_s = 0, xx = 0, xy = 0, yy = 0;
-    for (size_t i = 0; i < count; i++) dose += doses[i] / n, time_s += length_of(&job->steps.at[i]) / n;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 1; i < count; i++) dose += doses[i] / n, time_s += length_of(&job->steps.at[i]) / n;
+    for (size_t i = 1; i < count; i++) {
         const double x = doses[i] - dose, y = length_of(&job->steps.at[i]) - time_s;
         xx += x * x, xy += x * y, yy += y * y;
     }
     if (count < FEWEST_FOR_TREND || xx == 0) return (baseline){.usual_s = NAN};
     const double deviation_s = sqrt(fmax(0, yy - xy * xy / xx) / (n - 2));
-    const baseline b = {time_s - xy / xx * dose, deviation_s, t_factor(count - 2) * deviation_s / sqrt(xx) * dose * n};
+    const baseline b = {time_s - xy / xx * dose, deviation_s, t_factor(count - 3) * deviation_s / sqrt(xx) * dose * n};
     return b.usual_s > 0 && b.margin_s < n * time_s / 2 ? b : (baseline){.usual_s = NAN};
 }
 
@@ -100,10 +101,11 @@ void ft_charge(ft_inquiry *q, const ft_audit_job *job, ft_incidents incidents, f
     const double *doses = doses_of(q, job, incidents), stalled_s = stalled_time(job, incidents);
     double *spared_s = FT_NEW(q->scratch, double, count), lost_s = 0;
     size_t spared = 0;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 1; i < count; i++) /* the start of the first step is a guess */
         if (doses[i] == 0) spared_s[spared++] = length_of(&job->steps.at[i]);
     const bool by_trend = spared < FEWEST_SPARED;
-    const baseline b = by_trend ? from_trend(job, doses) : from_spared(q, spared_s, spared, count - spared);
+    const baseline b =
+        by_trend ? from_trend(job, doses) : from_spared(q, spared_s, spared, count - 1 - spared + (doses[0] > 0));
     if (isnan(b.usual_s)) {
         cannot_charge(f, "it touched nearly every step alike, so none shows the pace without it");
         return;
@@ -111,7 +113,7 @@ void ft_charge(ft_inquiry *q, const ft_audit_job *job, ft_incidents incidents, f
     size_t *slowed = FT_NEW(q->arena, size_t, count - spared);
     for (size_t i = 0; i < count; i++) {
         const double extra_s = length_of(&job->steps.at[i]) - b.usual_s;
-        if (doses[i] > 0 || by_trend) lost_s += extra_s;
+        if (i ? doses[i] > 0 || by_trend : doses[0] > 0 && extra_s > 0) lost_s += extra_s;
         if (doses[i] > 0 && extra_s > fmax(2 * b.deviation_s, LEAST_SLOWDOWN * b.usual_s))
             slowed[f->slowed_step_count++] = i;
     }

@@ -143,6 +143,7 @@ static ft_sign_list *list_for(ft_inquiry *q, const ft_signs *signs) {
 
 /* An Ethernet address that several hosts send from is a router's. */
 static void name_pausers(ft_inquiry *q) {
+    if (!q->pausers.at) return;
     bool *shared = FT_NEW(q->scratch, bool, q->pausers.count);
     FT_EACH (link, q->links)
         FT_EACH (usage, link->usage) {

@@ -8,6 +8,20 @@ static double bytes_in_checkpoints(const ft_inquiry *q, const ft_audit_job *job,
     return bytes;
 }
 
+/* A checkpoint too short to be a phase of its own is still most of a model, written while the job says nothing. */
+static double bytes_in_pauses(const ft_inquiry *q, const ft_audit_job *job, const ft_peer *peer) {
+    const double known = job->job->model->gradient_bytes.low, least = known > 0 ? known / 2 : job->host_step_bytes / 10;
+    double saved = 0;
+    for (size_t i = 0; job->busy.count && peer->sent >= least && i <= job->busy.count; i++) {
+        const double from_s = i ? job->busy.at[i - 1].end_s : job->start_s;
+        const double to_s = i < job->busy.count ? job->busy.at[i].start_s : job->end_s;
+        double bytes = 0;
+        FT_EACH (link, peer->to) bytes += ft_bytes_between(q, *link, from_s, to_s);
+        if (bytes >= least) saved += bytes;
+    }
+    return saved;
+}
+
 static void weigh(ft_inquiry *q, const ft_audit_job *job, ft_peer *peer) {
     FT_EACH (link, peer->from) peer->received += ft_bytes_between(q, *link, job->start_s, job->end_s);
     FT_EACH (link, peer->to) {
@@ -16,7 +30,7 @@ static void weigh(ft_inquiry *q, const ft_audit_job *job, ft_peer *peer) {
     }
     FT_EACH (link, peer->to)
         peer->writers += (*link)->bytes > 0 && (*link)->bytes >= peer->sent / (double)job->hosts.count / 2;
-    peer->is_storage = peer->saved > peer->sent / 2;
+    peer->is_storage = peer->saved > peer->sent / 2 || bytes_in_pauses(q, job, peer) > peer->sent / 2;
     peer->is_expected = q->has_expected ? q->hosts[peer->host].expected : peer->is_storage;
 }
 

@@ -40,9 +40,11 @@ enum { FT_MAX_FACT_ROWS = 1 << 20, FT_NO_DSCP = 64 };
 #define FT_PROOFS(X)                                                                                                   \
     X(FT_PROOF_NO_PAYLOAD, "no_payload", "the capture holds too little of each packet to tell")                        \
     X(FT_PROOF_UNRECOGNISED, "unrecognised", "the payload seen is neither readable nor a known cipher's")              \
-    X(FT_PROOF_SIZES, "sizes", "its segments have sizes that TLS would change")                                        \
-    X(FT_PROOF_PAYLOAD, "payload", "its payload shows it")                                                             \
-    X(FT_PROOF_HEADERS, "headers", "its headers show it")
+    X(FT_PROOF_SIZES, "sizes",                                                                                         \
+      "no payload was captured, but many messages are 48 bytes (a bare Gloo header) or under 22, and TLS adds 22 or "  \
+      "more to each")                                                                                                  \
+    X(FT_PROOF_PAYLOAD, "payload", "the captured payload shows the protocol, or is readable")                          \
+    X(FT_PROOF_HEADERS, "headers", "the packets' headers name the protocol")
 
 typedef enum { FT_GUARDS(FT_AS_CONSTANT) FT_GUARD_COUNT } ft_guard;
 typedef enum { FT_CONTENTS(FT_AS_CONSTANT) FT_CONTENT_COUNT } ft_content;
@@ -71,6 +73,7 @@ typedef enum {
     FT_SIGN_NAKS,
     FT_SIGN_NOT_READY,
     FT_SIGN_RETRIES,    /* packets sent again */
+    FT_SIGN_LOSSES,     /* those that the receiver was seen to wait for, or that came after a timeout */
     FT_SIGN_UNANSWERED, /* times that a flow went back to one packet yet again, with no answer in between */
     FT_SIGN_RECOVERED,  /* such flows that then got their answer */
     FT_SIGN_PAUSES,

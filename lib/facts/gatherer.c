@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/random.h"
 #include "facts/clues.h"
+#include "facts/progress.h"
 #include "facts/retries.h"
 
 #include <stdlib.h>
@@ -14,7 +15,7 @@ typedef struct {
     ft_flow_key key;
     ft_usage usage;
     ft_clues clues;
-    uint16_t ip_id; /* of its latest packet that was in order */
+    ft_progress progress;
 } followed;
 
 struct ft_gatherer {
@@ -54,19 +55,20 @@ static ft_ends ends_of(const ft_flow_key *key, bool backwards) {
     return ends;
 }
 
-static ft_clues clues_of_reverse(const ft_gatherer *g, const ft_flow_key *key) {
+/* NULL unless it is TCP's, and was seen. */
+static const followed *reverse_of(const ft_gatherer *g, const ft_flow_key *key) {
     ft_flow_key reverse = *key;
     memcpy(reverse.src, key->dst, sizeof reverse.src);
     memcpy(reverse.dst, key->src, sizeof reverse.dst);
     reverse.channel = key->channel << 16 | key->channel >> 16;
     const uint32_t at = key->protocol == FT_PROTOCOL_TCP ? ft_map_get(&g->by_key, hash_of(&reverse)) : FT_NONE;
-    return at == FT_NONE ? (ft_clues){0} : g->flows[at].clues;
+    return at == FT_NONE ? NULL : &g->flows[at];
 }
 
 static bool settle(ft_gatherer *g, followed *flow) {
     if (flow->usage.packets == 0) return true;
-    const ft_clues other = clues_of_reverse(g, &flow->key);
-    ft_clues_weigh(&flow->key, &flow->clues, &other, &flow->usage);
+    const followed *reverse = reverse_of(g, &flow->key);
+    ft_clues_weigh(&flow->key, &flow->clues, reverse ? &reverse->clues : &(ft_clues){0}, &flow->usage);
     const bool added = ft_facts_add_usage(g->fresh, &flow->usage);
     flow->usage.packets = flow->usage.payload_bytes = 0;
     return added;
@@ -133,25 +135,20 @@ static bool note_sign(ft_gatherer *g, const ft_packet *p, bool backwards, ft_sig
     return ft_facts_add_signs(g->fresh, &signs);
 }
 
-/* A segment that fills a gap was lost before the tap, and not just overtaken, if IP numbered it after those ahead. */
-static bool is_retry(followed *flow, const ft_observation *seen) {
-    const ft_packet *p = seen->packet;
-    if (ft_is_encrypted(p->key.protocol)) return false;
-    if (seen->late) return p->header_bytes && p->ip_id && (int16_t)(p->ip_id - flow->ip_id) > 0;
-    flow->ip_id = p->ip_id;
-    return seen->repeated;
-}
-
 static bool note_signs(ft_gatherer *g, followed *flow, const ft_observation *seen) {
     const ft_packet *p = seen->packet;
     bool ok = true;
     if (p->is & FT_IS_CONGESTED) ok &= note_sign(g, p, false, FT_SIGN_MARKS);
     if (p->rdma_op == FT_RDMA_NAK) ok &= note_sign(g, p, true, FT_SIGN_NAKS);
     if (p->rdma_op == FT_RDMA_NOT_READY) ok &= note_sign(g, p, true, FT_SIGN_NOT_READY);
-    if (is_retry(flow, seen)) {
+    if (ft_is_retry(&flow->progress, seen)) {
+        const followed *reverse = reverse_of(g, &p->key);
+        if (ft_was_lost(&flow->progress, reverse ? &reverse->progress : NULL, seen))
+            ok &= note_sign(g, p, false, FT_SIGN_LOSSES);
         ok &= note_sign(g, p, false, FT_SIGN_RETRIES);
         if (seen->repeated && ft_retries_repeat(&g->retries, p)) ok &= note_sign(g, p, false, FT_SIGN_UNANSWERED);
     }
+    ft_progress_add(&flow->progress, seen);
     for (uint32_t flows = ft_retries_answer(&g->retries, p); flows; flows--)
         ok &= note_sign(g, p, true, FT_SIGN_RECOVERED);
     return ok;

@@ -34,7 +34,7 @@ static json_t *cost_json(const ft_finding *f) {
 
 static json_t *capacity_json(ft_estimate c) {
     if (isnan(c.value)) return json_null();
-    return json_pack("{so so so}", "bits_each_s", real(c.value), "bits_each_s_low", real(c.low), "bits_each_s_high",
+    return json_pack("{so so so}", "bits_per_s", real(c.value), "bits_low_per_s", real(c.low), "bits_high_per_s",
                      real(c.high));
 }
 

@@ -47,15 +47,21 @@ static void put_paragraph(ft_writer *w, const char *label, const char *text) {
     ft_put(w, "\n");
 }
 
-static void put_places(ft_writer *w, const ft_finding *f) {
-    const bool by_link = f->link_count;
-    const size_t count = by_link ? f->link_count : f->host_count;
-    if (count == 0 || (count == 1 && !by_link && strstr(f->title, f->hosts[0]))) return;
-    paragraph p = begin(w, by_link ? "Links" : "Hosts");
-    for (size_t i = 0; i < ft_min(count, MOST_NAMES); i++)
-        say(&p, "%s%s%s%s", i ? ", " : "", by_link ? f->links[i].src : f->hosts[i], by_link ? " > " : "",
-            by_link ? f->links[i].dst : "");
-    if (count > MOST_NAMES) say(&p, " and %s more", ft_show_count(count - MOST_NAMES).text);
+static void put_links(ft_writer *w, const ft_finding *f) {
+    for (size_t i = 0; i < ft_min(f->link_count, MOST_NAMES); i++) {
+        paragraph p = begin(w, i ? "" : "Links");
+        say(&p, "%s > %s", f->links[i].src, f->links[i].dst);
+        if (i + 1 == MOST_NAMES && f->link_count > MOST_NAMES)
+            say(&p, " and %s more", ft_show_count(f->link_count - MOST_NAMES).text);
+        ft_put(w, "\n");
+    }
+}
+
+static void put_hosts(ft_writer *w, const ft_finding *f) {
+    if (f->host_count == 0 || (f->host_count == 1 && strstr(f->title, f->hosts[0]))) return;
+    paragraph p = begin(w, "Hosts");
+    for (size_t i = 0; i < ft_min(f->host_count, MOST_NAMES); i++) say(&p, "%s%s", i ? ", " : "", f->hosts[i]);
+    if (f->host_count > MOST_NAMES) say(&p, " and %s more", ft_show_count(f->host_count - MOST_NAMES).text);
     ft_put(w, "\n");
 }
 
@@ -90,7 +96,8 @@ static void put_finding(ft_writer *w, const ft_finding *f, bool with_remedy) {
     ft_put_text(w, f->title);
     ft_put(w, " [%s]\n", f->id);
     put_paragraph(w, "Evidence", f->evidence);
-    put_places(w, f);
+    put_hosts(w, f);
+    put_links(w, f);
     if (!isnan(f->start_s)) ft_put(w, "  %-*s%.2f s to %.2f s\n", INDENT - 2, "When", f->start_s, f->end_s);
     put_cost(w, f);
     if (!isnan(capacity.value))

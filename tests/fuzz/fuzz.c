@@ -2,6 +2,8 @@
 
 #include "load/input.h"
 
+#include <fabtap/audit.h>
+
 static int check_output(void *context, const void *bytes, size_t count) {
     (void)context;
     REQUIRE(!memchr(bytes, 0x1B, count) && !memchr(bytes, 0, count));
@@ -23,6 +25,18 @@ static void check_input(const ft_input *input) {
     REQUIRE(input->traces || accounted == totals->packets);
 }
 
+static void check_audit(const ft_input *input, const ft_sink *sink) {
+    const ft_trace *trace = ft_input_trace(input);
+    ft_analysis *analysis;
+    ft_audit *audit;
+    if (ft_analyze(trace, NULL, &analysis, NULL) != FT_OK) return;
+    REQUIRE(ft_audit_run(trace, analysis, ft_input_facts(input), NULL, &audit, NULL) == FT_OK);
+    ft_analysis_free(analysis);
+    REQUIRE(ft_audit_write(audit, trace, FT_AUDIT_TEXT, sink, NULL) == FT_OK);
+    REQUIRE(ft_audit_write(audit, trace, FT_AUDIT_JSON, sink, NULL) == FT_OK);
+    ft_audit_free(audit);
+}
+
 void fuzz_load(const char *path, const ft_input_options *options) {
     ft_input *input;
     ft_error err = {0};
@@ -35,5 +49,6 @@ void fuzz_load(const char *path, const ft_input_options *options) {
     for (uint32_t format = FT_FLOWS_TEXT; format <= FT_FLOWS_MATRIX_CSV; format++)
         REQUIRE(ft_flows_write(input, &(ft_flows_options){sizeof(ft_flows_options), format, 0}, &sink, NULL) == FT_OK);
     REQUIRE(ft_input_write_summary(input, &sink, NULL) == FT_OK);
+    if (ft_input_facts(input)) check_audit(input, &sink);
     ft_input_free(input);
 }

@@ -14,6 +14,8 @@ static void check(const ft_record *record, ft_packet *p) {
     ft_decode(record, p);
     REQUIRE(p->fate < FT_FATE_COUNT && p->key.protocol < FT_PROTOCOL_COUNT && p->rdma_op < FT_RDMA_OP_COUNT);
     REQUIRE(!p->payload || (p->payload >= record->bytes && p->payload <= p->captured_end));
+    REQUIRE(!ft_has_int_shim(p) || p->payload_bytes >= 12);
+    REQUIRE(p->fate != FT_FATE_PAUSE || ft_paused_priorities(p) % UINT8_MAX == 0);
     if (p->fate != FT_FATE_FLOW || !ft_can_inspect(p)) return;
     ft_inspection *inspection = ft_inspection_new();
     ft_inspect(dpi, inspection, p);

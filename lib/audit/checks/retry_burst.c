@@ -1,27 +1,30 @@
 /* Spells in which a link loses packets again and again. */
 #include "audit/trouble.h"
 
-/* TCP repeats a segment now and then with nothing lost, as a probe when an acknowledgement is late. */
-enum { FEWEST_NAKS = 5, FEWEST_RETRIES = 16 };
+enum { FEWEST_NAKS = 5, FEWEST_LOSSES = 8 };
 static const double LEAST_TCP_SHARE = 0.001, LONGEST_GAP_S = 1;
 
 static double refusals_of(const ft_signs *signs) {
     return (double)signs->count[FT_SIGN_NAKS] + signs->count[FT_SIGN_NOT_READY];
 }
-static double packets_of(const ft_signs *signs) { return refusals_of(signs) + signs->count[FT_SIGN_RETRIES]; }
+static double packets_of(const ft_signs *signs) { return refusals_of(signs) + signs->count[FT_SIGN_LOSSES]; }
 
 static bool is_burst(const ft_inquiry *q, const ft_audit_link *link, ft_sign_list spell) {
-    double refusals = 0, retries = 0, packets = 0;
-    FT_EACH (row, spell) refusals += refusals_of(row->signs), retries += row->signs->count[FT_SIGN_RETRIES];
-    if (refusals > 0) return refusals >= FEWEST_NAKS; /* one loss makes RDMA repeat many packets */
-    if (retries < FEWEST_RETRIES) return false;
+    double refusals = 0, losses = 0, packets = 0;
+    FT_EACH (row, spell) refusals += refusals_of(row->signs), losses += row->signs->count[FT_SIGN_LOSSES];
+    if (refusals > 0) return refusals + losses >= FEWEST_NAKS;
+    if (losses < FEWEST_LOSSES) return false;
     const ft_numbers sent = ft_sent_between(q, link, spell.at[0].start_s, spell.at[spell.count - 1].end_s);
     FT_EACH (transfer, sent) packets += q->transfers[*transfer].packets;
-    return retries >= LEAST_TCP_SHARE * packets;
+    return losses >= LEAST_TCP_SHARE * packets;
 }
 
 /* Steps far apart still make one spell. */
 static void check_link(ft_inquiry *q, const ft_audit_link *link, ft_incidents *all) {
+    double retries = 0;
+    FT_EACH (row, link->signs) retries += row->signs->count[FT_SIGN_RETRIES];
+    if (retries >= FEWEST_LOSSES && !ft_audit_link_of(q, link->dst, link->src))
+        ft_cannot_tell(q, NULL, "a link repeats itself, and the capture shows only that direction");
     ft_sign_list rows = {0};
     FT_EACH (row, link->signs)
         if (packets_of(row->signs) > 0) FT_PUSH(q->scratch, rows, *row);
@@ -41,7 +44,7 @@ static double total_of(const ft_trouble *t, ft_sign sign) {
     double sum = 0;
     FT_EACH (link, t->links)
         FT_EACH (row, (*link)->signs)
-            if (row->start_s >= t->start_s && row->end_s <= t->end_s) sum += row->signs->count[sign];
+            if (row->start_s >= t->start_s && row->start_s <= t->end_s + LONGEST_GAP_S) sum += row->signs->count[sign];
     return sum;
 }
 

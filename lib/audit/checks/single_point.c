@@ -47,16 +47,15 @@ static void add_servers(ft_inquiry *q, members all, ft_numbers *servers) {
 }
 
 /* A single tree's root hears from all its neighbours before it sends. NCCL's two trees give every host two parents and
- * two children between them, except the two roots, which send half as much. */
+ * two children between them, except the roots, which send half as much. On an odd number of nodes only one does. */
 static void add_roots(ft_inquiry *q, members all, ft_numbers *roots) {
-    double *bytes = FT_NEW(q->scratch, double, all.count);
+    double most = 0;
     size_t ends = 0;
-    for (size_t i = 0; i < all.count; i++) bytes[i] = all.at[i].bytes, ends += all.at[i].peers;
-    const double usual = ft_median(bytes, all.count);
+    FT_EACH (m, all) most = fmax(most, m->bytes), ends += m->peers;
     const bool single = ends == 2 * (all.count - 1);
     ft_numbers found = {0};
     FT_EACH (m, all)
-        if (single ? m->opens == 0 : m->bytes < 0.875 * usual) FT_PUSH(q->scratch, found, m->host);
+        if (single ? m->opens == 0 : m->bytes < 0.625 * most) FT_PUSH(q->scratch, found, m->host);
     if (found.count > 2) return;
     FT_EACH (host, found) FT_PUSH(q->scratch, *roots, *host);
 }

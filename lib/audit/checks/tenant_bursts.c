@@ -2,7 +2,7 @@
 #include "audit/trouble.h"
 
 static const double LEAST_BYTES = 0.05; /* of a host's step: less cannot compete with it */
-static const double LEAST_EXCESS = 0.5, SIGNIFICANCE = 1e-3, LEAST_FOLLOWING = 3.5 /* deviations */;
+static const double LEAST_EXCESS = 0.5, FULL_DUTY = 0.95, SIGNIFICANCE = 1e-3, LEAST_FOLLOWING = 4.5 /* deviations */;
 enum { FEWEST_STEPS = 6 };
 
 typedef struct {
@@ -14,7 +14,7 @@ typedef struct {
 /* What a tenant sent in one of the job's steps. */
 typedef struct {
     double bytes, aligned;
-    double moment; /* bytes x time, for their centre */
+    double whole, moment; /* bytes, and bytes x time, of the stretches that have their middle in it */
 } visit;
 
 static double busy_until(const rhythm *r, double time_s) {
@@ -39,29 +39,34 @@ static rhythm rhythm_of(ft_inquiry *q, const ft_audit_job *job) {
 static void add_stretch(const rhythm *r, ft_stretch s, visit *visits) {
     const ft_audit_job *job = r->job;
     s.end_s = fmax(s.end_s, s.start_s + 1e-6);
-    const double rate = s.bytes / (s.end_s - s.start_s);
+    const double rate = s.bytes / (s.end_s - s.start_s), middle_s = (s.start_s + s.end_s) / 2;
     for (size_t i = FT_FIRST_AT_LEAST(job->steps.at, job->steps.count, end_s, s.start_s);
          i < job->steps.count && job->steps.at[i].start_s < s.end_s; i++) {
         const double from_s = fmax(s.start_s, job->steps.at[i].start_s), to_s = fmin(s.end_s, job->steps.at[i].end_s);
         visits[i].bytes += rate * (to_s - from_s);
         visits[i].aligned += rate * (busy_until(r, to_s) - busy_until(r, from_s));
-        visits[i].moment += rate * (to_s - from_s) * (from_s + to_s) / 2;
+        if (middle_s < from_s || middle_s >= to_s) continue;
+        visits[i].whole += s.bytes;
+        visits[i].moment += s.bytes * middle_s;
     }
 }
 
+static double centre_of(const visit *v) { return v->moment / v->whole; }
+
 /* Two jobs of one shape that start together line up for a while by chance. One that follows the other shares its
- * accidents too: this is the correlation of their intervals, in deviations. */
+ * accidents too. This is the correlation of the changes in their intervals, which leaves a common drift out, in
+ * deviations. Neighbouring changes share an interval, and so count for two thirds each. */
 static double following_of(const ft_audit_job *job, const visit *visits) {
-    double n = 0, x = 0, y = 0, xx = 0, xy = 0, yy = 0;
-    for (size_t i = 2; i < job->steps.count; i++) {
-        if (visits[i].bytes == 0 || !ft_near(visits[i].bytes, visits[i - 1].bytes, 0.001)) continue;
-        const double own = job->steps.at[i].end_s - job->steps.at[i - 1].end_s - job->job->period_s.value;
-        const double other =
-            visits[i].moment / visits[i].bytes - visits[i - 1].moment / visits[i - 1].bytes - job->job->period_s.value;
-        n++, x += own, y += other, xx += own * own, xy += own * other, yy += other * other;
+    double n = 0, xx = 0, xy = 0, yy = 0;
+    for (size_t i = 3; i < job->steps.count; i++) {
+        const visit *v = &visits[i];
+        const ft_step *step = &job->steps.at[i];
+        if (v->whole == 0 || !ft_near(v->whole, v[-1].whole, 0.001) || !ft_near(v->whole, v[-2].whole, 0.001)) continue;
+        const double own = step->end_s - 2 * step[-1].end_s + step[-2].end_s;
+        const double other = centre_of(v) - 2 * centre_of(v - 1) + centre_of(v - 2);
+        n++, xx += own * own, xy += own * other, yy += other * other;
     }
-    const double spread = (n * xx - x * x) * (n * yy - y * y);
-    return spread > 0 ? (n * xy - x * y) / sqrt(spread) * sqrt(n) : 0;
+    return xx * yy > 0 && n >= FEWEST_STEPS ? atanh(fmin(0.999, xy / sqrt(xx * yy))) * sqrt(2 * n / 3 - 2) : 0;
 }
 
 /* `host` is the tenant's only one, or the first of `other`. */
@@ -72,7 +77,7 @@ static void judge(ft_inquiry *q, const rhythm *r, const visit *visits, uint32_t 
     double share = 0, bytes = 0;
     for (size_t i = 0; i < job->steps.count; i++) {
         if (visits[i].bytes < LEAST_BYTES * job->host_step_bytes) continue;
-        const double centre_s = visits[i].moment / visits[i].bytes;
+        const double centre_s = (job->steps.at[i].start_s + job->steps.at[i].end_s) / 2;
         FT_PUSH(q->scratch, met, (ft_incident){centre_s, centre_s, .packets = visits[i].aligned});
         share += visits[i].aligned / visits[i].bytes;
         bytes += visits[i].bytes;
@@ -80,13 +85,14 @@ static void judge(ft_inquiry *q, const rhythm *r, const visit *visits, uint32_t 
     if (met.count < FEWEST_STEPS) return;
     const double steps = (double)met.count, needed = log(tenants / SIGNIFICANCE);
     share = fmin(1, share / steps);
-    if (share < r->duty + LEAST_EXCESS * (1 - r->duty) && r->duty < 0.95) return;
-    if (r->duty >= 0.95 || steps * ft_divergence(share, r->duty) < needed) {
+    if (share < r->duty + LEAST_EXCESS * (1 - r->duty) && r->duty < FULL_DUTY) return;
+    const bool follows = following_of(job, visits) >= LEAST_FOLLOWING;
+    if (r->duty >= FULL_DUTY || (!follows && steps * ft_divergence(share, r->duty) < needed)) {
         ft_cannot_tell(q, job, "collectives fill %.0f%% of a step, so others' bursts may meet them by chance",
                        100 * r->duty);
         return;
     }
-    if (other && following_of(job, visits) < LEAST_FOLLOWING) return;
+    if (other && !follows) return;
     const char *name = ft_audit_name(q, host);
     ft_finding *f = ft_find(q, job, FT_SAY(q, "%s>job@%s", name, ft_audit_name(q, job->hosts.at[0])), FT_SEVERITY_LOW);
     ft_name_hosts(q, f, other ? other->hosts.at : &host, other ? other->hosts.count : 1);
@@ -110,6 +116,13 @@ static bool is_tenant(const ft_inquiry *q, const ft_audit_job *job, uint32_t hos
            bytes >= FEWEST_STEPS * LEAST_BYTES * job->host_step_bytes;
 }
 
+/* Jobs that exchange data wait for each other. */
+static bool work_together(const ft_audit_job *job, const ft_audit_job *other) {
+    FT_EACH (link, job->exits)
+        if ((*link)->bytes > 0 && ft_audit_place(other, (*link)->dst) != FT_NONE) return true;
+    return ft_audit_place(job, other->hosts.at[0]) != FT_NONE;
+}
+
 /* What goes to the job's own hosts is left out: a data loader keeps its time too. */
 void ft_check_tenant_bursts(ft_inquiry *q, const ft_audit_job *job) {
     const rhythm r = rhythm_of(q, job);
@@ -128,7 +141,7 @@ void ft_check_tenant_bursts(ft_inquiry *q, const ft_audit_job *job) {
         ft_arena_release(q->scratch, mark);
     }
     FT_EACH (other, q->jobs) {
-        if (other == job || !other->hosts.count) continue;
+        if (other == job || !other->hosts.count || work_together(job, other)) continue;
         visit *visits = FT_NEW(q->scratch, visit, job->steps.count);
         FT_EACH (stretch, other->busy) add_stretch(&r, *stretch, visits);
         judge(q, &r, visits, other->hosts.at[0], other, tenants);
