@@ -36,6 +36,7 @@ static uint64_t hide_flow(const ft_part *part, const ft_key *key, ft_part_flow *
                            .evidence = flow->evidence,
                            .flags = flow->flags &
                                     (FT_FLOW_COUNTS_BYTES | FT_FLOW_READ_RESPONSES | FT_FLOW_OPENS | FT_FLOW_ONE_SIDED),
+                           .mtu = flow->mtu,
                            .number_bits = flow->number_bits};
     return hash[1];
 }
@@ -48,7 +49,7 @@ static void disguise_numbers(ft_part *part, const uint64_t *disguises) {
         t->sequence_first += disguises[t->flow] >> 32;
         t->sequence_end += disguises[t->flow] >> 32;
     }
-    for (ft_stretch *s = part->stretches; s && s < part->stretches + part->stretch_count; s++) {
+    for (ft_part_stretch *s = part->stretches; s && s < part->stretches + part->stretch_count; s++) {
         s->first += disguises[s->flow] >> 32;
         s->end += disguises[s->flow] >> 32;
     }

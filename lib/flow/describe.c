@@ -19,6 +19,8 @@ static ft_status describe(const ft_meter *m, const ft_flow *flow, uint64_t first
     const ft_flow_key *key = &flow->key;
     const ft_labels labels = ft_labels_of(&m->labeller, &m->table, flow);
     const bool tcp = key->protocol == FT_PROTOCOL_TCP;
+    const ft_pair *pair = &m->table.pairs[flow->pair];
+    const uint32_t mtu = m->mtu ? m->mtu : pair->mtu_votes == FT_FROM_HANDSHAKE ? pair->mtu : 0;
     const bool opens = flow->first_ns >= part->trace->totals.start_ns &&
                        (tcp ? flow->saw & FT_SAW_SYN : first_number && (uint32_t)first_number == 0);
     *out =
@@ -26,6 +28,7 @@ static ft_status describe(const ft_meter *m, const ft_flow *flow, uint64_t first
                        .flags = (tcp ? FT_FLOW_COUNTS_BYTES : 0) | (key->read_responses ? FT_FLOW_READ_RESPONSES : 0) |
                                 (opens ? FT_FLOW_OPENS : 0) | (flow->one_sided ? FT_FLOW_ONE_SIDED : 0) |
                                 (labels.application && labels.guessed ? FT_FLOW_GUESSED : 0),
+                       .mtu = tcp ? (uint16_t)mtu : 0,
                        .ip_protocol = key->ip_protocol,
                        .number_bits = ft_is_rdma(key->protocol) ? 24 : 32};
     FT_TRY(ft_part_intern(part, PROTOCOL_NAMES[key->protocol], &out->protocol, err));

@@ -53,20 +53,22 @@ bool ft_ledger_stretch(ft_ledger *ledger, const ft_flow *flow, const ft_packet *
                        bool control) {
     if (ledger->stretch_count == FT_MAX_STRETCHES) return true;
     if (!FT_RESERVE(ledger->stretches, ledger->stretch_capacity, ledger->stretch_count + 1)) return false;
-    ft_stretch *s = &ledger->stretches[ledger->stretch_count++];
+    ft_part_stretch *s = &ledger->stretches[ledger->stretch_count++];
     const uint64_t own = ft_numbers_in(p), first = advance->late_at, bytes = advance->new_bytes;
     if (!first)
-        *s = (ft_stretch){advance->first, advance->end - own, bytes > p->payload_bytes ? bytes - p->payload_bytes : 0,
-                          .kind = control ? FT_CONTROL_GAP : FT_DATA_GAP};
+        *s = (ft_part_stretch){advance->first, advance->end - own,
+                               bytes > p->payload_bytes ? bytes - p->payload_bytes : 0,
+                               .kind = control ? FT_CONTROL_GAP : FT_DATA_GAP};
     else if (first < flow->sequence.origin)
-        *s = (ft_stretch){first, first + own, bytes, p->time_ns, .kind = control ? FT_EARLY_CONTROL : FT_EARLY_DATA};
+        *s = (ft_part_stretch){first, first + own, bytes, p->time_ns,
+                               .kind = control ? FT_EARLY_CONTROL : FT_EARLY_DATA};
     else
-        *s = (ft_stretch){first, first + own, .kind = FILLED};
+        *s = (ft_part_stretch){first, first + own, .kind = FILLED};
     s->flow = flow->id;
     return true;
 }
 
-static bool add_stretch(ft_part *part, ft_stretch stretch) {
+static bool add_stretch(ft_part *part, ft_part_stretch stretch) {
     if (stretch.first >= stretch.end) return true;
     if (!FT_RESERVE(part->stretches, part->stretch_capacity, part->stretch_count + 1)) return false;
     part->stretches[part->stretch_count++] = stretch;
@@ -74,17 +76,18 @@ static bool add_stretch(ft_part *part, ft_stretch stretch) {
 }
 
 /* Adds what the late packets left of a gap. `*late` moves on through them. */
-static bool add_gap(ft_part *part, ft_stretch gap, uint32_t flow, const ft_stretch **late, const ft_stretch *end) {
+static bool add_gap(ft_part *part, ft_part_stretch gap, uint32_t flow, const ft_part_stretch **late,
+                    const ft_part_stretch *end) {
     while (*late < end && ((*late)->flow < gap.flow || ((*late)->flow == gap.flow && (*late)->end <= gap.first)))
         ++*late;
     const double bytes_each = (double)gap.bytes / (double)(gap.end - gap.first);
-    ft_stretch rest = gap;
+    ft_part_stretch rest = gap;
     rest.flow = flow;
-    for (const ft_stretch *s = *late; s < end && s->flow == gap.flow && s->first < gap.end; s++) {
+    for (const ft_part_stretch *s = *late; s < end && s->flow == gap.flow && s->first < gap.end; s++) {
         if (s->end <= rest.first) continue;
         if (s->first > rest.first) {
             const uint64_t bytes = (uint64_t)(bytes_each * (double)(s->first - rest.first) + 0.5);
-            if (!add_stretch(part, (ft_stretch){rest.first, s->first, bytes, 0, flow, gap.kind})) return false;
+            if (!add_stretch(part, (ft_part_stretch){rest.first, s->first, bytes, 0, flow, gap.kind})) return false;
         }
         rest.first = s->end < gap.end ? s->end : gap.end;
         rest.bytes = (uint64_t)(bytes_each * (double)(rest.end - rest.first) + 0.5);
@@ -93,7 +96,7 @@ static bool add_gap(ft_part *part, ft_stretch gap, uint32_t flow, const ft_stret
 }
 
 static int late_ones_last(const void *left, const void *right) {
-    const ft_stretch *a = left, *b = right;
+    const ft_part_stretch *a = left, *b = right;
     if ((a->kind == FILLED) != (b->kind == FILLED)) return a->kind == FILLED ? 1 : -1;
     if (a->flow != b->flow) return a->flow < b->flow ? -1 : 1;
     if (a->first != b->first) return a->first < b->first ? -1 : 1;
@@ -103,10 +106,10 @@ static int late_ones_last(const void *left, const void *right) {
 static bool add_stretches(ft_ledger *ledger, const ft_map *numbers, ft_part *part) {
     if (ledger->stretch_count == 0) return true;
     qsort(ledger->stretches, ledger->stretch_count, sizeof *ledger->stretches, late_ones_last);
-    const ft_stretch *end = ledger->stretches + ledger->stretch_count, *late = ledger->stretches;
+    const ft_part_stretch *end = ledger->stretches + ledger->stretch_count, *late = ledger->stretches;
     while (late < end && late->kind != FILLED) late++;
-    for (const ft_stretch *s = ledger->stretches; s < end && s->kind != FILLED; s++) {
-        ft_stretch renumbered = *s;
+    for (const ft_part_stretch *s = ledger->stretches; s < end && s->kind != FILLED; s++) {
+        ft_part_stretch renumbered = *s;
         renumbered.flow = ft_map_get(numbers, s->flow);
         if (renumbered.flow == FT_NONE) continue;
         if (!(ft_is_gap(s->kind) ? add_gap(part, *s, renumbered.flow, &late, end) : add_stretch(part, renumbered)))

@@ -10,7 +10,7 @@ enum { FT_MAX_STRETCHES = 1 << 22, FT_MAX_MARKS = 1 << 13 };
 
 /* A zeroed struct is empty. Flows go by the meter's numbers. */
 typedef struct {
-    ft_stretch *stretches;
+    ft_part_stretch *stretches;
     size_t stretch_count, stretch_capacity;
     struct ft_candidate *candidates;
     size_t candidate_count, candidate_capacity;

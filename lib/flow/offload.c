@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 
-enum { SMALLEST_MTU = 576, FROM_HANDSHAKE = UINT16_MAX };
+enum { SMALLEST_MTU = 576 };
 
 /* Ethernet, jumbo frames, AWS, Google Cloud, RoCE's usual choice, IPoIB, and VXLAN inside the first two. */
 static const uint16_t USUAL_MTUS[] = {1500, 9000, 9001, 8896, 1460, 4200, 2044, 4092, 1450, 8950};
@@ -10,9 +10,9 @@ static const uint16_t USUAL_MTUS[] = {1500, 9000, 9001, 8896, 1460, 4200, 2044, 
 /* Each side announces the largest segment that it accepts, and the smaller holds (RFC 9293, section 3.7.1). */
 void ft_learn_from_handshake(ft_pair *pair, uint16_t mss, ft_family family) {
     const uint32_t mtu = mss + (family == FT_FAMILY_IPV4 ? 40U : 60U);
-    if (mtu < SMALLEST_MTU || (pair->mtu_votes == FROM_HANDSHAKE && pair->mtu <= mtu)) return;
+    if (mtu < SMALLEST_MTU || (pair->mtu_votes == FT_FROM_HANDSHAKE && pair->mtu <= mtu)) return;
     pair->mtu = mtu < UINT16_MAX ? (uint16_t)mtu : UINT16_MAX;
-    pair->mtu_votes = FROM_HANDSHAKE;
+    pair->mtu_votes = FT_FROM_HANDSHAKE;
 }
 
 static bool divides(uint32_t mtu, uint32_t header_bytes, uint32_t payload_bytes) {

@@ -46,6 +46,8 @@ typedef struct {
     ft_inspection *inspection;
 } ft_flow;
 
+enum { FT_FROM_HANDSHAKE = UINT16_MAX }; /* in ft_pair.mtu_votes */
+
 /* What the flows between two hosts share. Arrays are indexed by ft_flow_side(). */
 typedef struct {
     int64_t nak_ns[2]; /* when that side last sent an RDMA NAK or repeated a TCP acknowledgement */

@@ -74,6 +74,12 @@ ft_status ft_add_count(ft_part *part, const char *name, uint64_t value, ft_error
     return FT_OK;
 }
 
+uint64_t ft_count_of(const ft_part *part, const char *name) {
+    for (size_t i = 0; i < part->count_count; i++)
+        if (strcmp(ft_part_word(part, part->counts[i].word), name) == 0) return part->counts[i].value;
+    return 0;
+}
+
 ft_status ft_save_counts(ft_input *input, ft_part *part, ft_error *err) {
     counters c;
     list_counters(&c, input);

@@ -32,7 +32,7 @@ static bool trim_details(const ft_loader *l, ft_part *part) {
     }
     size_t kept = 0;
     for (size_t i = 0; i < part->stretch_count; i++) {
-        const ft_stretch *s = &part->stretches[i];
+        const ft_part_stretch *s = &part->stretches[i];
         const range r = ranges[s->flow];
         if (ft_is_gap(s->kind) ? s->first >= r.first && s->end <= r.end : is_inside(l, part, s->time_ns))
             part->stretches[kept++] = *s;
@@ -43,6 +43,15 @@ static bool trim_details(const ft_loader *l, ft_part *part) {
     for (size_t i = 0; i < part->mark_count; i++)
         if (is_inside(l, part, part->marks[i].time_ns)) part->marks[kept++] = part->marks[i];
     part->mark_count = kept;
+    kept = 0;
+    const ft_totals *span = &part->trace->totals;
+    for (size_t i = 0; i < part->fact_count; i++) {
+        ft_part_fact fact = part->facts[i];
+        if (fact.first_ns < span->start_ns) fact.first_ns = span->start_ns;
+        if (fact.last_ns > span->end_ns) fact.last_ns = span->end_ns;
+        if (fact.first_ns <= fact.last_ns) part->facts[kept++] = fact;
+    }
+    part->fact_count = kept;
     return true;
 }
 
@@ -58,7 +67,7 @@ static size_t trim_transfers(const ft_loader *l, ft_part *part) {
         else if (trace->count == 0 && t->flow < part->described)
             part->flows[t->flow].flags &= ~(uint32_t)FT_FLOW_OPENS;
     }
-    if (trace->count < count) trace->totals = (ft_totals){0};
+    if (trace->count < count) trace->totals.start_ns = trace->totals.end_ns = 0;
     return count - trace->count;
 }
 
@@ -71,9 +80,10 @@ ft_status ft_trim_parts(ft_loader *l, uint64_t *unselected, ft_error *err) {
     if (*unselected == 0) return FT_OK;
     for (size_t i = 0; i < parts->count; i++) {
         ft_part *part = parts->at[i];
-        part->trace->totals =
-            (ft_totals){.start_ns = part->trace->totals.start_ns, .end_ns = part->trace->totals.end_ns};
+        ft_totals *t = &part->trace->totals;
+        *t = (ft_totals){.start_ns = t->start_ns, .end_ns = t->end_ns, .grain_ns = t->grain_ns};
         part->count_count = 0;
+        FT_TRY(ft_trace_finish(part->trace, err));
         if (!trim_details(l, part)) return ft_out_of_memory(err);
     }
     return ft_parts_unite(parts, err);

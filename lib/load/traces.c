@@ -12,6 +12,8 @@ static const char DAMAGED[] = "damaged"; /* a count: the part lacks some of its 
 void ft_traces_clear(ft_traces *traces) {
     ft_parts_clear(&traces->parts);
     ft_key_clear(&traces->key);
+    ft_trace_free(traces->fact_names.trace);
+    ft_hosts_clear(&traces->fact_names);
     free(traces->merged.flows);
 }
 
@@ -25,7 +27,7 @@ static ft_status admit(ft_loader *l, const char *file, size_t number, ft_part *p
         part->origin = NULL;
         return ft_out_of_memory(err);
     }
-    if (ft_trace_find_host(part->words, DAMAGED) != FT_NONE && !l->from_pieces)
+    if (ft_count_of(part, DAMAGED) && !l->from_pieces)
         ft_remark(&l->input->notes, "%.300s was reduced from input that was cut short or damaged", part->origin);
     if (l->options.hosts_path) FT_TRY(ft_part_rename_hosts(part, given_name, &l->input->hosts, err));
     return has_span(l) ? ft_part_tidy(part, err) : FT_OK; /* which settles its first time */
@@ -59,8 +61,10 @@ static ft_status make_part_of_the_rest(ft_input *input, ft_error *err) {
     const ft_trace empty = *part->trace;
     *part->trace = *input->trace;
     *input->trace = empty;
+    input->trace->totals.grain_ns = part->trace->totals.grain_ns; /* to be told of */
     FT_TRY(ft_describe_flows(input->meter, part, err));
     FT_TRY(ft_save_counts(input, part, err));
+    if (input->facts) FT_TRY(ft_save_facts(input->facts, part, err));
     return ft_add_count(part, DAMAGED, input->damage.count > 0, err);
 }
 
@@ -79,13 +83,14 @@ static ft_status apply_key(ft_traces *traces, ft_error *err) {
     return FT_OK;
 }
 
-static ft_status merge(ft_input *input, ft_error *err) {
-    FT_TRY(ft_merge_parts(&input->reduced.parts, input->trace, &input->reduced.merged, err));
+static ft_status merge(const ft_loader *l, ft_error *err) {
+    ft_input *input = l->input;
+    FT_TRY(ft_merge_parts(&input->reduced.parts, ft_most_transfers(l), input->trace, &input->reduced.merged, err));
     if (input->trace->host_count > FT_MAX_HOSTS)
         return ft_fail(err, FT_ERR_LIMIT, "the .ftap files bring the hosts past the limit of 262,144");
     input->declared_count = 0;
     ft_restore_counts(input);
-    return FT_OK;
+    return input->facts ? ft_restore_facts(input, err) : FT_OK;
 }
 
 ft_status ft_join_parts(ft_loader *l, ft_error *err) {
@@ -99,7 +104,7 @@ ft_status ft_join_parts(ft_loader *l, ft_error *err) {
     if (traces->parts.count > 1 && !l->options.keep_clocks && (trims || !l->reducing)) FT_TRY(ft_align_parts(l, err));
     uint64_t unselected = 0;
     if (trims) FT_TRY(ft_trim_parts(l, &unselected, err));
-    if (!l->reducing) FT_TRY(merge(input, err));
+    if (!l->reducing) FT_TRY(merge(l, err));
     input->unselected += unselected;
     return FT_OK;
 }

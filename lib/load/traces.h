@@ -3,6 +3,7 @@
 #define FT_LOAD_TRACES_H
 
 #include "anonymize/key.h"
+#include "facts/facts.h"
 #include "merge/merge.h"
 
 #include <fabtap/load.h>
@@ -11,7 +12,8 @@
 typedef struct {
     ft_parts parts; /* without their transfers once they are merged */
     ft_key key;
-    ft_merged merged;  /* if it has `flows`, the trace came of the parts, and these are all its flows */
+    ft_hosts fact_names; /* of the addresses in restored facts */
+    ft_merged merged;    /* if it has `flows`, the trace came of the parts, and these are all its flows */
     uint64_t captures; /* that the parts were reduced from. The meter's tally and the input's counts then cover them. */
 } ft_traces;
 
@@ -20,6 +22,11 @@ void ft_traces_clear(ft_traces *traces);
 /* trace_counts.c. Saving puts the tally and the input's counts in a part. Restoring sets them to the merged parts'. */
 ft_status ft_save_counts(ft_input *input, ft_part *part, ft_error *err);
 ft_status ft_add_count(ft_part *part, const char *name, uint64_t value, ft_error *err);
+uint64_t ft_count_of(const ft_part *part, const char *name);
 void ft_restore_counts(ft_input *input);
+
+/* trace_facts.c. Restoring replaces the input's facts with those of the merged parts. */
+ft_status ft_save_facts(const ft_facts *facts, ft_part *part, ft_error *err);
+ft_status ft_restore_facts(ft_input *input, ft_error *err);
 
 #endif

@@ -5,13 +5,19 @@
 
 #include "flow/fold.h"
 
+#include <math.h>
+
+enum { TINY_FRAME_BYTES = FT_TINY_BYTES + 128 }; /* with its headers */
+
 typedef enum { SEEN, EARLY, GAP } claim_kind; /* strongest first */
 
 typedef struct {
     uint64_t first, end, bytes;
-    uint64_t won, copied;        /* how many of its positions */
-    uint64_t won_first, won_end; /* around those that it won */
-    uint64_t unclaimed;          /* the positions just before it that nobody claims */
+    uint64_t won, copied;         /* how many of its positions */
+    uint64_t won_first, won_end;  /* around those that it won */
+    uint64_t unclaimed;           /* the positions just before it that nobody claims */
+    double wire_each;             /* the wire bytes of each position */
+    double lost_bytes, lost_wire; /* what the winners have in the positions that it lost */
     ft_transfer *row;
     const ft_number_run *run;
     claim_kind kind;
@@ -32,7 +38,7 @@ static uint64_t share_of(uint64_t whole, uint64_t part, uint64_t of) {
 }
 
 /* A claim takes its bytes out of the transfer, and the verdict gives back what it won. */
-static void add_claim(docket *d, const ft_number_run *run, ft_transfer *row, claim_kind kind, ft_stretch s) {
+static void add_claim(docket *d, const ft_number_run *run, ft_transfer *row, claim_kind kind, ft_part_stretch s) {
     if (s.first + run->shift >= s.end + run->shift) return;
     if (s.bytes > row->payload_bytes) s.bytes = row->payload_bytes;
     row->payload_bytes -= s.bytes;
@@ -40,7 +46,7 @@ static void add_claim(docket *d, const ft_number_run *run, ft_transfer *row, cla
             (claim){s.first + run->shift, s.end + run->shift, s.bytes, .row = row, .run = run, .kind = kind});
 }
 
-static const ft_stretch *first_ending_after(const ft_witness *w, uint64_t number) {
+static const ft_part_stretch *first_ending_after(const ft_witness *w, uint64_t number) {
     size_t low = 0, high = w->stretches.count;
     while (low < high) {
         const size_t middle = low + (high - low) / 2;
@@ -52,7 +58,7 @@ static const ft_stretch *first_ending_after(const ft_witness *w, uint64_t number
     return w->stretches.at + low;
 }
 
-static bool is_of(const ft_stretch *s, const ft_transfer *t) {
+static bool is_of(const ft_part_stretch *s, const ft_transfer *t) {
     return (s->kind == FT_CONTROL_GAP || s->kind == FT_EARLY_CONTROL) == ((t->flags & FT_TRANSFER_CONTROL) != 0);
 }
 
@@ -60,8 +66,8 @@ static bool is_of(const ft_stretch *s, const ft_transfer *t) {
 static void claim_early_packets(docket *d, const ft_number_run *run) {
     enum { LOOK_BACK = 16, REACH = 1 << 30 };
     const ft_witness *w = run->witness;
-    const ft_stretch *end = w->stretches.at + w->stretches.count;
-    for (const ft_stretch *s = first_ending_after(w, run->first - REACH); s < end && s->first < run->first; s++) {
+    const ft_part_stretch *end = w->stretches.at + w->stretches.count;
+    for (const ft_part_stretch *s = first_ending_after(w, run->first - REACH); s < end && s->first < run->first; s++) {
         if (s->kind != FT_EARLY_DATA && s->kind != FT_EARLY_CONTROL) continue;
         const size_t started = ft_started_by(w->rows.at, w->rows.count, s->time_ns);
         for (size_t back = 1; back <= started && back <= LOOK_BACK; back++) {
@@ -75,30 +81,32 @@ static void claim_early_packets(docket *d, const ft_number_run *run) {
 
 /* The payload that is not credit is spread evenly over the positions that were seen. `*next` is the first stretch that
  * no transfer of this kind has passed. */
-static void claim_range(docket *d, const ft_number_run *run, ft_transfer *row, const ft_stretch **next) {
+static void claim_range(docket *d, const ft_number_run *run, ft_transfer *row, const ft_part_stretch **next) {
     const ft_witness *w = run->witness;
     const size_t first_claim = d->claims.count;
     uint64_t at = row->sequence_first;
     d->bytes += (double)row->payload_bytes;
     d->positions += (double)(row->sequence_end - at);
-    const ft_stretch *s = w->stretches.count ? first_ending_after(w, at) : NULL;
+    const ft_part_stretch *s = w->stretches.count ? first_ending_after(w, at) : NULL;
     for (s = s && s < *next ? *next : s; s && s < w->stretches.at + w->stretches.count; *next = ++s) {
         if (s->end > row->sequence_end) break;
         if (!ft_is_gap(s->kind) || s->first < at || s->first >= s->end) continue;
-        add_claim(d, run, row, SEEN, (ft_stretch){.first = at, .end = s->first});
+        add_claim(d, run, row, SEEN, (ft_part_stretch){.first = at, .end = s->first});
         if (is_of(s, row)) add_claim(d, run, row, GAP, *s);
         d->skips_numbers |= s->bytes == 0;
         at = s->end;
     }
-    add_claim(d, run, row, SEEN, (ft_stretch){.first = at, .end = row->sequence_end});
+    add_claim(d, run, row, SEEN, (ft_part_stretch){.first = at, .end = row->sequence_end});
 
     uint64_t seen = 0;
     for (size_t i = first_claim; i < d->claims.count; i++)
         if (d->claims.at[i].kind == SEEN) seen += d->claims.at[i].end - d->claims.at[i].first;
+    const double wire_each = seen ? (double)row->wire_bytes / (double)seen : 0;
     for (size_t i = first_claim; i < d->claims.count; i++) {
         claim *c = &d->claims.at[i];
         if (c->kind != SEEN) continue;
         row->payload_bytes -= c->bytes = share_of(row->payload_bytes, c->end - c->first, seen);
+        c->wire_each = wire_each;
         seen -= c->end - c->first;
     }
 }
@@ -128,9 +136,12 @@ static void judge(claim *const *rivals, size_t count, uint64_t first, uint64_t e
             if (c->won == 0) c->won_first = first;
             c->won_end = end;
             c->won += end - first;
-        } else if (ft_ran_together(c->run->witness, winner->run->witness)) {
-            c->copied += end - first;
+            continue;
         }
+        c->lost_bytes += (double)winner->bytes * (double)(end - first) / (double)(winner->end - winner->first);
+        if (!ft_ran_together(c->run->witness, winner->run->witness)) continue;
+        c->copied += end - first;
+        c->lost_wire += winner->wire_each * (double)(end - first);
     }
 }
 
@@ -173,17 +184,17 @@ static ft_count count_of(const docket *d, const claim *c, uint64_t positions, ui
     return (ft_count){d->counts_bytes && largest ? (bytes + largest - 1) / largest : bytes ? positions : 0, bytes};
 }
 
-/* What fell between two parts is credited to the next transfer, as a capture's gap would be. */
-static void pay(const docket *d, const claim *c, ft_merged *merged) {
-    const uint64_t length = c->end - c->first, lost = length - c->won;
-    const bool by_count = d->counts_bytes && c->won > 0;
-    const uint64_t bytes =
-        by_count ? c->bytes - (lost < c->bytes ? lost : c->bytes) : share_of(c->bytes, c->won, length);
+/* A gap or an early packet. */
+static void pay_for_stretch(const docket *d, const claim *c, ft_merged *merged) {
+    const uint64_t length = c->end - c->first, bytes = share_of(c->bytes, c->won, length);
     c->row->payload_bytes += bytes;
-    if (c->kind == GAP) {
-        const ft_count found = count_of(d, c, lost, c->bytes - bytes);
-        ft_count_add(&merged->found, found.packets, found.bytes);
-    }
+    if (c->kind != GAP) return;
+    const ft_count found = count_of(d, c, length - c->won, c->bytes - bytes);
+    ft_count_add(&merged->found, found.packets, found.bytes);
+}
+
+/* What fell between two parts is credited to the next transfer, as a capture's gap would be. */
+static void credit_the_unclaimed(const docket *d, const claim *c, ft_merged *merged) {
     if (!c->unclaimed || c->kind != SEEN || (d->skips_numbers && !d->counts_bytes)) return;
     const double credit = (double)c->unclaimed * (d->counts_bytes ? 1 : d->bytes / d->positions);
     const ft_count missed = count_of(d, c, c->unclaimed, credit < 0x1p62 ? (uint64_t)credit : 0);
@@ -193,36 +204,62 @@ static void pay(const docket *d, const claim *c, ft_merged *merged) {
 }
 
 static int64_t time_of(const ft_transfer *t, uint64_t number) {
-    const uint64_t duration_ns = (uint64_t)(t->end_ns - t->start_ns);
-    return t->start_ns +
-           (int64_t)share_of(duration_ns, number - t->sequence_first, t->sequence_end - t->sequence_first);
+    const uint64_t duration_ns = (uint64_t)(t->end_ns - t->start_ns), span = t->sequence_end - t->sequence_first;
+    return t->start_ns + (int64_t)share_of(duration_ns, number - t->sequence_first, span);
 }
 
-/* Takes the copies out of a transfer, given all the claims of its range. */
-static void trim(const claim *first, const claim *end, ft_count *copies) {
-    ft_transfer *t = first->row;
-    uint64_t seen = 0, copied = 0, won_first = UINT64_MAX, won_end = 0;
-    for (const claim *c = first; c < end; c++) {
-        if (c->kind != SEEN) continue;
-        seen += c->end - c->first;
-        copied += c->copied;
-        if (c->won && c->won_first < won_first) won_first = c->won_first;
-        if (c->won_end > won_end) won_end = c->won_end;
-    }
-    if (copied == 0) return;
+/* Sizes vary within a transfer. Taking off what the winner has, and not an even share, is exact wherever the winner's
+ * transfer lies inside this one. The result must suit the packets that are left. */
+static uint64_t take_off(uint64_t whole, double lost, double least, double most) {
+    const double left = fmax(fmin((double)whole - lost, most), least) + 0.5;
+    return left < (double)whole ? (uint64_t)left : whole;
+}
+
+/* `all` is the sum of a transfer's claims to what it saw, of which there are `seen` positions. */
+static void trim(const docket *d, const claim *all, uint64_t seen) {
+    ft_transfer *t = all->row;
     const ft_transfer whole = *t;
-    t->packets = (uint32_t)share_of(whole.packets, seen - copied, seen);
+    const double lost_bytes = d->counts_bytes ? (double)(seen - all->won) : all->lost_bytes;
+    const double most_bytes = (double)all->won * (d->counts_bytes ? 1 : whole.largest_packet);
+    t->payload_bytes += all->won == seen ? all->bytes : take_off(all->bytes, lost_bytes, 0, most_bytes);
+    if (all->copied == 0) return;
+    t->packets = (uint32_t)share_of(whole.packets, seen - all->copied, seen);
     if (t->packets == 0 && t->payload_bytes) t->packets = 1;
     t->full_packets = (uint32_t)share_of(whole.full_packets, t->packets, whole.packets);
-    t->wire_bytes = share_of(whole.wire_bytes, t->packets, whole.packets);
-    ft_count_add(copies, whole.packets - t->packets, whole.wire_bytes - t->wire_bytes);
+    t->wire_bytes = take_off(whole.wire_bytes, all->lost_wire, (double)t->packets * whole.smallest_packet,
+                             (double)t->packets * whole.largest_packet);
+    ft_count_add(&all->run->witness->copies, whole.packets - t->packets, whole.wire_bytes - t->wire_bytes);
     if (t->packets == 0) t->flow = FT_NONE;
-    if (won_end == 0) return;
-    t->start_ns = time_of(&whole, won_first - first->run->shift);
-    t->end_ns = time_of(&whole, won_end - first->run->shift);
+    if (all->won == 0) return;
+    t->start_ns = time_of(&whole, all->won_first - all->run->shift);
+    t->end_ns = time_of(&whole, all->won_end - all->run->shift);
 }
 
-void ft_settle_claims(ft_number_runs runs, ft_count *copies, ft_merged *merged, ft_arena *arena) {
+/* Takes all the claims of one range. A tiny message passes for data if a gap was credited to it. */
+static void pay_for_range(const docket *d, const claim *first, const claim *end) {
+    claim all = {.row = first->row, .run = first->run};
+    uint64_t seen = 0;
+    bool lost_credit = false;
+    for (const claim *c = first; c < end; c++) {
+        lost_credit |= c->kind == GAP && c->won == 0;
+        if (c->kind != SEEN) continue;
+        seen += c->end - c->first;
+        if (all.won == 0) all.won_first = c->won_first;
+        if (c->won) all.won_end = c->won_end;
+        all.bytes += c->bytes;
+        all.won += c->won;
+        all.copied += c->copied;
+        all.lost_bytes += c->lost_bytes;
+        all.lost_wire += c->lost_wire;
+    }
+    trim(d, &all, seen);
+    ft_transfer *t = all.row;
+    if (lost_credit && t->payload_bytes <= (uint64_t)t->packets * FT_TINY_BYTES &&
+        t->largest_packet <= TINY_FRAME_BYTES)
+        t->flags |= FT_TRANSFER_CONTROL;
+}
+
+void ft_settle_claims(ft_number_runs runs, ft_merged *merged, ft_arena *arena) {
     if (runs.count == 0) return;
     const uint32_t flags = runs.at->witness->facts->flags;
     docket d = {
@@ -230,13 +267,16 @@ void ft_settle_claims(ft_number_runs runs, ft_count *copies, ft_merged *merged, 
     FT_EACH (run, runs)
         if (run->witness->stretches.count) claim_early_packets(&d, run);
     FT_EACH (run, runs) {
-        const ft_stretch *next[2] = {run->witness->stretches.at, run->witness->stretches.at};
+        const ft_part_stretch *next[2] = {run->witness->stretches.at, run->witness->stretches.at};
         FT_EACH (row, run->rows) claim_range(&d, run, *row, &next[(*row)->flags & FT_TRANSFER_CONTROL]);
     }
     hold_hearings(&d);
-    FT_EACH (c, d.claims) pay(&d, c, merged);
+    FT_EACH (c, d.claims) {
+        if (c->kind != SEEN) pay_for_stretch(&d, c, merged);
+        credit_the_unclaimed(&d, c, merged);
+    }
     for (size_t first = 0, end = 0; first < d.claims.count; first = end) {
         while (end < d.claims.count && d.claims.at[end].row == d.claims.at[first].row) end++;
-        trim(d.claims.at + first, d.claims.at + end, copies);
+        pay_for_range(&d, d.claims.at + first, d.claims.at + end);
     }
 }

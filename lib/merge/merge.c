@@ -2,7 +2,7 @@
  */
 #include "merge/witness.h"
 
-#include "base/array.h"
+#include "trace/coarsen.h"
 
 #include <string.h>
 
@@ -10,9 +10,11 @@ typedef struct {
     ft_parts *parts;
     ft_trace *trace;
     ft_merged *merged;
+    size_t most_transfers;
     ft_arena *arena;
-    uint32_t **numbers; /* for each part and each of its flows, the merged flow */
-    uint32_t *shares;   /* for each merged flow, how many parts have it */
+    uint32_t **numbers;  /* for each part and each of its flows, the merged flow */
+    uint32_t *shares;    /* for each merged flow, how many parts have it */
+    ft_witness ***heard; /* for each part and each of its flows, its witness or NULL */
     ft_merged_flow *flows;
     uint32_t flow_count;
     ft_map identities, pairs;
@@ -34,6 +36,10 @@ static void move_clock(ft_part *part) {
     for (size_t i = 0; i < part->stretch_count; i++)
         part->stretches[i].time_ns = moved(part->stretches[i].time_ns, offset_ns);
     for (size_t i = 0; i < part->mark_count; i++) part->marks[i].time_ns = moved(part->marks[i].time_ns, offset_ns);
+    for (size_t i = 0; i < part->fact_count; i++) {
+        part->facts[i].first_ns = moved(part->facts[i].first_ns, offset_ns);
+        part->facts[i].last_ns = moved(part->facts[i].last_ns, offset_ns);
+    }
     trace->totals.start_ns = moved(trace->totals.start_ns, offset_ns);
     trace->totals.end_ns = moved(trace->totals.end_ns, offset_ns);
     part->offset_ns = 0;
@@ -80,7 +86,6 @@ static ft_status number_flows(merger *m, ft_error *err) {
     return FT_OK;
 }
 
-/* `witnesses` has, for each of the part's flows, its witness or NULL. */
 static void hear_part(const ft_part *part, ft_witness **witnesses, ft_arena *arena) {
     ft_transfer *all = part->trace->transfers;
     for (size_t i = 0; i < part->trace->count; i++)
@@ -103,6 +108,7 @@ static void hear_part(const ft_part *part, ft_witness **witnesses, ft_arena *are
         if (!w) continue;
         w->rows.at[w->rows.count++] = &all[i];
         w->packets += all[i].packets;
+        w->wire_bytes += all[i].wire_bytes;
         w->sampled |= (all[i].flags & FT_TRANSFER_SAMPLED) != 0;
     }
     for (size_t i = 0; i < part->mark_count; i++) {
@@ -110,19 +116,22 @@ static void hear_part(const ft_part *part, ft_witness **witnesses, ft_arena *are
         if (w) w->marks.at[w->marks.count++] = part->marks[i];
     }
     for (size_t i = 0; i < part->stretch_count; i++) {
-        ft_witness *w = witnesses[part->stretches[i].flow];
-        if (w && w->stretches.count++ == 0) w->stretches.at = &part->stretches[i];
+        const ft_part_stretch *s = &part->stretches[i];
+        ft_witness *w = witnesses[s->flow];
+        if (w && w->stretches.count++ == 0) w->stretches.at = s;
+        if (w && ft_is_gap(s->kind) && s->bytes) w->missed += s->end - s->first;
     }
 }
 
 /* For each merged flow. One that a single part has needs none. */
-static ft_witnesses *call_witnesses(const merger *m) {
+static ft_witnesses *call_witnesses(merger *m) {
+    m->heard = FT_NEW(m->arena, ft_witness **, m->parts->count);
     ft_witnesses *by_flow = FT_NEW(m->arena, ft_witnesses, m->flow_count);
     for (uint32_t flow = 0; flow < m->flow_count; flow++)
         if (m->shares[flow] > 1) by_flow[flow].at = FT_NEW(m->arena, ft_witness, m->shares[flow]);
     for (uint32_t i = 0; i < m->parts->count; i++) {
         const ft_part *part = m->parts->at[i];
-        ft_witness **witnesses = FT_NEW(m->arena, ft_witness *, part->flow_count);
+        ft_witness **witnesses = m->heard[i] = FT_NEW(m->arena, ft_witness *, part->flow_count);
         for (uint32_t flow = 0; flow < part->flow_count; flow++) {
             ft_witnesses *all = &by_flow[m->numbers[i][flow]];
             if (all->at)
@@ -147,10 +156,18 @@ static void reconcile(merger *m) {
         flow->part = best->part;
         flow->facts = best->facts;
         const void *mark = m->arena->last;
-        ft_drop_twins(&m->twins, all, &flow->copies);
-        ft_settle_claims(ft_place_runs(all, m->arena), &flow->copies, m->merged, m->arena);
+        ft_agree_on_mtu(all);
+        ft_drop_twins(&m->twins, all);
+        ft_settle_claims(ft_place_runs(all, m->arena), m->merged, m->arena);
         ft_arena_release(m->arena, mark);
         ft_stitch(all, m->arena);
+        ft_arena_release(m->arena, mark);
+        FT_EACH (w, all)
+            if (!w->sampled) ft_count_add(&flow->copies, w->copies.packets, w->copies.bytes);
+    }
+    for (size_t i = 0; i < m->parts->count && m->merged->taps > 1; i++) {
+        const void *mark = m->arena->last;
+        if (m->parts->at[i]->fact_count) ft_discount_facts(m->parts->at[i], m->heard[i], &m->pairs, m->arena);
         ft_arena_release(m->arena, mark);
     }
     ft_arena_release(m->arena, before);
@@ -162,6 +179,7 @@ static void add_totals(ft_totals *sum, const ft_totals *part) {
     sum->rdma_packets += part->rdma_packets;
     sum->cnp_packets += part->cnp_packets;
     sum->has_packets |= part->has_packets;
+    if (part->grain_ns > sum->grain_ns) sum->grain_ns = part->grain_ns;
     if (part->end_ns == 0) return;
     if (sum->end_ns == 0 || part->start_ns < sum->start_ns) sum->start_ns = part->start_ns;
     if (part->end_ns > sum->end_ns) sum->end_ns = part->end_ns;
@@ -179,7 +197,7 @@ static ft_status take_transfers(merger *m, size_t index, ft_error *err) {
         to->capacity = from->capacity;
         from->transfers = NULL;
     }
-    if (!FT_RESERVE(to->transfers, to->capacity, to->count + count)) return ft_out_of_memory(err);
+    if (!ft_trace_reserve(to, to->count + count)) return ft_out_of_memory(err);
     for (size_t i = 0; i < count; i++) {
         ft_transfer t = rows[i];
         if (ft_is_dropped(&t) || t.src == t.dst) continue;
@@ -215,6 +233,10 @@ static ft_status finish(merger *m, ft_error *err) {
     uint32_t *becomes = FT_NEW(m->arena, uint32_t, m->flow_count);
     merged->flow_count = m->flow_count;
     m->trace->finished = false;
+    if (m->trace->count > m->most_transfers) {
+        FT_TRY(ft_trace_sort(m->trace, err));
+        FT_TRY(ft_trace_coarsen(m->trace, m->most_transfers, err));
+    }
     FT_TRY(ft_trace_finish_flows(m->trace, becomes, &merged->flow_count, err));
     merged->flows = ft_arena_require(m->arena, calloc((size_t)merged->flow_count + 1, sizeof *merged->flows));
     for (uint32_t flow = 0; flow < m->flow_count; flow++)
@@ -235,8 +257,8 @@ static ft_status merge(void *context, ft_arena *arena, ft_error *err) {
     return finish(m, err);
 }
 
-ft_status ft_merge_parts(ft_parts *parts, ft_trace *trace, ft_merged *merged, ft_error *err) {
-    merger m = {.parts = parts, .trace = trace, .merged = merged};
+ft_status ft_merge_parts(ft_parts *parts, size_t most_transfers, ft_trace *trace, ft_merged *merged, ft_error *err) {
+    merger m = {.parts = parts, .trace = trace, .merged = merged, .most_transfers = most_transfers};
     *merged = (ft_merged){0};
     const ft_status status = ft_with_scratch(merge, &m, err);
     ft_map_clear(&m.identities);

@@ -9,7 +9,7 @@
 enum { FT_MAX_OVERLAPPING_PARTS = 4096 };
 
 typedef struct {
-    const ft_part *part;       /* the one that saw most of it */
+    const ft_part *part;       /* the one that saw it best */
     const ft_part_flow *facts; /* that part's, or NULL */
     ft_count copies;           /* the packets and wire bytes that were left out, because another tap has them */
     bool one_sided;
@@ -23,7 +23,7 @@ typedef struct {
 } ft_merged;
 
 /* Several parts must have been through ft_parts_unite(). Each is moved by its `offset_ns`. `trace` is empty, and is
- * finished with the parts' transfers, which they lose. */
-ft_status ft_merge_parts(ft_parts *parts, ft_trace *trace, ft_merged *merged, ft_error *err);
+ * finished with the parts' transfers, which they lose. Past `most_transfers` it is coarsened. */
+ft_status ft_merge_parts(ft_parts *parts, size_t most_transfers, ft_trace *trace, ft_merged *merged, ft_error *err);
 
 #endif

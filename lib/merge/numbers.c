@@ -4,7 +4,7 @@
 
 static const int64_t REUSE_IDLE_NS = 1000000000;
 
-static void add_runs(ft_number_runs *runs, const ft_witness *w, ft_arena *arena) {
+static void add_runs(ft_number_runs *runs, ft_witness *w, ft_arena *arena) {
     ft_transfer **room = FT_NEW(arena, ft_transfer *, w->rows.count);
     ft_number_run *run = NULL;
     FT_EACH (row, w->rows) {

@@ -27,19 +27,6 @@ static bool takes(const patch *open, const patch *next) {
            t->end_ns - open->transfer->start_ns < FT_TRANSFER_LONGEST_NS && has_same_ends(open, next);
 }
 
-static void absorb(ft_transfer *t, const ft_transfer *next) {
-    if (next->end_ns > t->end_ns) t->end_ns = next->end_ns;
-    t->wire_bytes += next->wire_bytes;
-    t->payload_bytes += next->payload_bytes;
-    t->packets += next->packets;
-    t->samples += next->samples;
-    if (next->largest_packet > t->largest_packet) t->largest_packet = next->largest_packet, t->full_packets = 0;
-    if (next->largest_packet == t->largest_packet) t->full_packets += next->full_packets;
-    if (next->smallest_packet < t->smallest_packet) t->smallest_packet = next->smallest_packet;
-    if (t->sequence_end == 0) t->sequence_first = t->sequence_end = next->sequence_first;
-    t->sequence_end += next->sequence_end - next->sequence_first;
-}
-
 void ft_stitch(ft_witnesses all, ft_arena *arena) {
     size_t count = 0;
     FT_EACH (w, all) count += w->rows.count;
@@ -59,7 +46,7 @@ void ft_stitch(ft_witnesses all, ft_arena *arena) {
     for (const patch *p = patches; p < patches + count; p++) {
         const patch **latest = &open[p->transfer->flags & FT_TRANSFER_CONTROL];
         if (*latest && takes(*latest, p)) {
-            absorb((*latest)->transfer, p->transfer);
+            ft_transfer_join((*latest)->transfer, p->transfer);
             p->transfer->flow = FT_NONE;
         } else {
             *latest = p;

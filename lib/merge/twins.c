@@ -55,18 +55,19 @@ void ft_compare_marks(ft_twins *twins, ft_witnesses all, ft_arena *arena) {
     }
 }
 
-/* With too few marks to tell, parts are taken for twins, unless they overlap as little as a tap's rotated files may. */
-static bool are_twins(const ft_twins *twins, const ft_witness *a, const ft_witness *b) {
+/* How close in time a transfer of one must be to the other's to be a copy, or 0 if none is. With too few marks to tell,
+ * it must be very close, and the parts must overlap by more than a tap's rotated files may. */
+static int64_t copy_window_ns(const ft_twins *twins, const ft_witness *a, const ft_witness *b) {
     enum { ENOUGH_MARKS = 8, DISORDER_NS = 50000000 };
+    static const int64_t BETWEEN_SAMPLES_NS = 60000000000;
     const uint32_t pair = ft_map_get(&twins->by_parts, key_of(a, b));
     const struct ft_likeness likeness = pair == FT_NONE ? (struct ft_likeness){0} : twins->pairs.at[pair];
-    if (likeness.matches || likeness.expected >= ENOUGH_MARKS) return likeness.matches > 0;
-    return ft_span_of(a)->end_ns - ft_span_of(b)->start_ns > DISORDER_NS;
+    if (likeness.matches) return FT_COPY_WINDOW_NS;
+    if (likeness.expected >= ENOUGH_MARKS || ft_span_of(a)->end_ns - ft_span_of(b)->start_ns <= DISORDER_NS) return 0;
+    return a->sampled || b->sampled ? BETWEEN_SAMPLES_NS : FT_TRANSFER_GAP_NS;
 }
 
-static void drop_what_was_seen(const ft_witness *lesser, const ft_witness *greater, ft_count *copies) {
-    static const int64_t BETWEEN_SAMPLES_NS = 60000000000;
-    const int64_t window_ns = lesser->sampled ? BETWEEN_SAMPLES_NS : FT_COPY_WINDOW_NS;
+static void drop_what_was_seen(ft_witness *lesser, const ft_witness *greater, int64_t window_ns) {
     const ft_totals *span = ft_span_of(greater);
     const int64_t slack_ns = lesser->sampled ? window_ns : FT_TRANSFER_GAP_NS;
     FT_EACH (row, lesser->rows) {
@@ -75,14 +76,16 @@ static void drop_what_was_seen(const ft_witness *lesser, const ft_witness *great
         if (ft_is_dropped(t) || ft_has_range(t)) continue;
         if (span->start_ns - middle_ns > slack_ns || middle_ns - span->end_ns > slack_ns) continue;
         if (ft_time_from(ft_nearest(greater->rows.at, greater->rows.count, middle_ns), middle_ns) > window_ns) continue;
-        if (!lesser->sampled) ft_count_add(copies, t->packets, t->wire_bytes);
+        ft_count_add(&lesser->copies, t->packets, t->wire_bytes);
         t->flow = FT_NONE;
     }
 }
 
-void ft_drop_twins(const ft_twins *twins, ft_witnesses all, ft_count *copies) {
-    FT_EACH (a, all)
-        for (const ft_witness *b = a + 1; may_overlap(all, a, b); b++)
-            if (are_twins(twins, a, b))
-                drop_what_was_seen(ft_outranks(a, b) ? b : a, ft_outranks(a, b) ? a : b, copies);
+void ft_drop_twins(const ft_twins *twins, ft_witnesses all) {
+    FT_EACH (a, all) {
+        for (ft_witness *b = a + 1; may_overlap(all, a, b); b++) {
+            const int64_t window_ns = copy_window_ns(twins, a, b);
+            if (window_ns) drop_what_was_seen(ft_outranks(a, b) ? b : a, ft_outranks(a, b) ? a : b, window_ns);
+        }
+    }
 }

@@ -14,10 +14,12 @@ typedef struct {
     const ft_part *part;
     const ft_part_flow *facts;
     uint32_t part_number;
-    FT_LIST(ft_transfer *) rows;         /* by start */
-    FT_LIST(const ft_stretch) stretches; /* by number */
+    FT_LIST(ft_transfer *) rows;              /* by start */
+    FT_LIST(const ft_part_stretch) stretches; /* by number */
     FT_LIST(ft_mark) marks;
-    uint64_t packets;
+    uint64_t packets, wire_bytes;
+    uint64_t missed; /* sequence numbers */
+    ft_count copies; /* that were taken out of its transfers */
     bool sampled;
 } ft_witness;
 
@@ -33,9 +35,11 @@ static inline bool ft_ran_together(const ft_witness *a, const ft_witness *b) {
     return ft_span_of(a)->start_ns < ft_span_of(b)->end_ns && ft_span_of(b)->start_ns < ft_span_of(a)->end_ns;
 }
 
-/* Whose copy is kept: that of the witness which saw more of the flow. */
+/* Whose copy is kept: that of the witness which missed the smaller share of the flow, or else saw more of it. */
 static inline bool ft_outranks(const ft_witness *a, const ft_witness *b) {
     if (a->sampled != b->sampled) return b->sampled;
+    const double a_missed = (double)a->missed * (double)b->packets, b_missed = (double)b->missed * (double)a->packets;
+    if (a_missed != b_missed) return a_missed < b_missed;
     return a->packets != b->packets ? a->packets > b->packets : a < b;
 }
 
@@ -70,6 +74,9 @@ static inline const ft_transfer *ft_nearest(ft_transfer *const *rows, size_t cou
     return rows[next - (ft_time_from(rows[next - 1], time_ns) <= ft_time_from(rows[next], time_ns))];
 }
 
+/* segments.c */
+void ft_agree_on_mtu(ft_witnesses all);
+
 /* twins.c: for transfers without sequence numbers. */
 typedef struct {
     ft_map by_parts;
@@ -78,12 +85,12 @@ typedef struct {
 
 /* First for every flow, to learn which parts hold the same packets, and then for each to drop its copies. */
 void ft_compare_marks(ft_twins *twins, ft_witnesses all, ft_arena *arena);
-void ft_drop_twins(const ft_twins *twins, ft_witnesses all, ft_count *copies);
+void ft_drop_twins(const ft_twins *twins, ft_witnesses all);
 
 /* numbers.c. A run is a witness's transfers from one start of the flow's sequence numbers to the next. Runs of one
  * family share a scale of positions, in which equal positions are the same bytes or packets. */
 typedef struct {
-    const ft_witness *witness;
+    ft_witness *witness;
     FT_LIST(ft_transfer *) rows; /* those with a range */
     uint64_t first, end;         /* the witness's own numbers */
     int64_t start_ns, end_ns;
@@ -97,7 +104,10 @@ typedef FT_LIST(ft_number_run) ft_number_runs;
 ft_number_runs ft_place_runs(ft_witnesses all, ft_arena *arena);
 
 /* claims.c: leaves each position with one witness, and credits those between parts. */
-void ft_settle_claims(ft_number_runs runs, ft_count *copies, ft_merged *merged, ft_arena *arena);
+void ft_settle_claims(ft_number_runs runs, ft_merged *merged, ft_arena *arena);
+
+/* facts.c. `witnesses` has one or NULL for each of the part's flows, and `spare` is an empty map. */
+void ft_discount_facts(ft_part *part, ft_witness *const *witnesses, ft_map *spare, ft_arena *arena);
 
 /* stitch.c: joins the transfers that one capture would have shown as one. */
 void ft_stitch(ft_witnesses all, ft_arena *arena);

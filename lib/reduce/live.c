@@ -34,6 +34,7 @@ ft_status ft_prepare_live(ft_reduction *r, ft_error *err) {
                    .options = {.hosts_path = given->hosts_path,
                                .mtu = given->mtu,
                                .label_flows = given->label_flows,
+                               .keep_facts = true,
                                .key_path = given->key_path},
                    .reducing = true};
     if (!r->feed) return ft_out_of_memory(err);
@@ -66,6 +67,14 @@ static ft_status copy_hosts_in_use(ft_trace *to, const ft_trace *from, ft_error 
     return status;
 }
 
+static ft_status save_new_facts(ft_input *feed, ft_part *part, ft_error *err) {
+    ft_facts *facts = ft_facts_new(&feed->hosts);
+    const ft_status status =
+        facts && ft_gatherer_hand_over(feed->gatherer, facts) ? ft_save_facts(facts, part, err) : ft_out_of_memory(err);
+    ft_facts_free(facts);
+    return status;
+}
+
 static ft_status fill_part(reducer *r, ft_part *part, ft_error *err) {
     ft_input *feed = r->feed;
     FT_TRY(ft_meter_drain(feed->meter, INT64_MAX, take_transfers, part->trace, err));
@@ -77,6 +86,7 @@ static ft_status fill_part(reducer *r, ft_part *part, ft_error *err) {
     feed->dropped = status->dropped + status->interface_dropped - r->dropped;
     feed->dropped_known = status->drops_known;
     FT_TRY(ft_save_counts(feed, part, err));
+    FT_TRY(save_new_facts(feed, part, err));
     r->dropped += feed->dropped;
     feed->trace->totals = (ft_totals){0};
     feed->meter->tally = (ft_tally){0};

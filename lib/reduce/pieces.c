@@ -2,13 +2,14 @@
  * finished and current, and processes that share the folder need agree on nothing else. */
 #include "reduce/reduction.h"
 
+#include "trace/ftap.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 enum { NOTE = 'n', DAMAGE = 'd' }; /* beside a piece, each starts a remark that ends with a zero byte */
 
@@ -34,7 +35,8 @@ static ft_status name_piece(const ft_reduce_settings *s, uint64_t key_id, const 
     const ft_input_options *o = &s->input;
     put_state(text, path);
     put_state(text, o->hosts_path);
-    fprintf(text, "%s %" PRIu64 " %u %d %s", ft_version(), key_id, o->mtu, o->cumulative, o->filter ? o->filter : "");
+    fprintf(text, "%s %" PRIu64 " %" PRIu64 " %u %d %s", ft_version(), key_id, o->max_memory_bytes, o->mtu,
+            o->cumulative, o->filter ? o->filter : "");
     if (fclose(text) != 0) return ft_out_of_memory(err);
     uint64_t hash[2];
     ft_key_hash(&(ft_key){0}, "piece", recipe, length, hash);
@@ -55,6 +57,18 @@ static ft_status identify_key(const char *path, uint64_t *id, ft_error *err) {
     return status;
 }
 
+static size_t read_file(void *file, void *bytes, size_t count) { return fread(bytes, 1, count, file); }
+
+/* A piece appears whole, but may have suffered since. Its checksums tell. */
+static bool is_finished(const piece_name *name) {
+    FILE *file = fopen(name->ftap, "rbe");
+    if (!file) return false;
+    ft_error damage;
+    const ft_status status = ft_ftap_read((ft_ftap_source){read_file, file}, NULL, &damage, NULL);
+    fclose(file);
+    return status == FT_OK && damage.code == FT_OK;
+}
+
 static int largest_first(const void *left, const void *right) {
     const ft_reduced_file *a = left, *b = right;
     return a->bytes != b->bytes ? (a->bytes > b->bytes ? -1 : 1) : strverscmp(a->path, b->path);
@@ -67,7 +81,7 @@ ft_status ft_plan_pieces(ft_reduction *r, ft_error *err) {
     for (size_t i = 0; i < r->file_count; i++) {
         piece_name name;
         FT_TRY(name_piece(&r->settings, r->key_id, r->files[i].path, &name, err));
-        if (access(name.ftap, F_OK) != 0) r->pending[r->pending_count++] = r->files[i];
+        if (!is_finished(&name)) r->pending[r->pending_count++] = r->files[i];
     }
     qsort(r->pending, r->pending_count, sizeof *r->pending, largest_first);
     return FT_OK;
@@ -134,7 +148,7 @@ static ft_status fill_piece(ft_reduction *piece, ft_reduced_file file, const pie
 static ft_status make_piece(const ft_reduce_settings *settings, ft_reduced_file file, const piece_name *name,
                             bool *unreadable, ft_error *err) {
     *unreadable = false;
-    if (access(name->ftap, F_OK) == 0) return FT_OK;
+    if (is_finished(name)) return FT_OK;
     ft_reduction *piece = calloc(1, sizeof *piece);
     if (!piece) return ft_out_of_memory(err);
     piece->settings = *settings;

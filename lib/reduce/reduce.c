@@ -12,6 +12,7 @@ ft_status ft_reduce_settings_of(const ft_reduce_options *options, ft_reduce_sett
     FT_TRY(ft_load_options(settings->reduce.input, &settings->input, sizeof settings->input, err));
     settings->input.size = sizeof settings->input;
     settings->input.label_flows = !settings->input.key_path;
+    settings->input.keep_facts = true;
     return FT_OK;
 }
 

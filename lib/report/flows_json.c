@@ -24,7 +24,7 @@ static json_t *numbers_json(const ft_term *terms, const uint64_t *numbers, size_
 static json_t *unknown_json(const ft_tally *t) {
     json_t *list = json_array();
     for (const ft_unknown_kind *k = t->unknown; k < t->unknown + FT_MAX_UNKNOWN_KINDS && k->packets; k++)
-        list = ft_json_append(list, json_pack("{ss si so}", "reason", FT_FATE_TERMS[k->fate].key, "code", k->code,
+        list = ft_json_append(list, json_pack("{ss si so}", "fate", FT_FATE_TERMS[k->fate].key, "code", k->code,
                                               "packets", ft_json_count(k->packets)));
     return list;
 }

@@ -24,7 +24,7 @@ static bool can_join(const ft_transfer *a, const ft_transfer *b, ft_bounds bound
            a->payload_bytes <= UINT64_MAX - b->payload_bytes;
 }
 
-static void join(ft_transfer *a, const ft_transfer *b) {
+void ft_transfer_join(ft_transfer *a, const ft_transfer *b) {
     a->start_ns = earlier(a->start_ns, b->start_ns);
     a->end_ns = later(a->end_ns, b->end_ns);
     a->wire_bytes += b->wire_bytes;
@@ -54,7 +54,7 @@ static void join_neighbours(ft_trace *trace, ft_map *lanes, ft_transfer **latest
     for (const ft_transfer *t = trace->transfers, *end = t + trace->count; t < end; t++) {
         ft_transfer **open = &latest[ft_map_get(lanes, ft_pair_key(t->flow, t->flags))];
         if (*open && can_join(*open, t, bounds)) {
-            join(*open, t);
+            ft_transfer_join(*open, t);
         } else {
             *open = &trace->transfers[kept++];
             **open = *t;

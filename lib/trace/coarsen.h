@@ -13,6 +13,9 @@ typedef struct {
 
 ft_bounds ft_trace_bounds(const ft_trace *trace);
 
+/* Adds `b` to `a`, which is of the same flow. */
+void ft_transfer_join(ft_transfer *a, const ft_transfer *b);
+
 /* Doubles the grain until a quarter of `most` is free, or until the flows have so few transfers each that it is no use.
  * A coarsened trace is no longer finished. */
 ft_status ft_trace_coarsen(ft_trace *trace, size_t most, ft_error *err);

@@ -19,7 +19,7 @@ typedef struct {
 
 /* Appends the file's parts as they were written, which need not be tidy. With damage it gives FT_OK and the blocks that
  * came before, and `damage` has a phrase such as "ends early, at byte 1200"; `damage->code` is FT_OK otherwise.
- * Messages name no file: the caller knows it. */
+ * Messages name no file: the caller knows it. With no `parts`, it only checks the checksums. */
 ft_status ft_ftap_read(ft_ftap_source source, ft_parts *parts, ft_error *damage, ft_error *err);
 
 typedef struct ft_ftap_writer ft_ftap_writer;

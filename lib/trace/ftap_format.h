@@ -14,7 +14,7 @@ enum {
     FTAP_MAX_BLOCK_BYTES = 1 << 24,
     FTAP_MAX_ROWS = 1 << 15,
     FTAP_MAX_NUMBER_BYTES = 10,
-    FTAP_TOTALS = 7 /* numbers in a TOTL block */
+    FTAP_TOTALS = 8 /* numbers in a TOTL block */
 };
 
 /* The columns of an XFER block. */
@@ -69,7 +69,7 @@ typedef struct {
     ft_status (*decode)(ft_part *part, const uint64_t *row); /* appends it; the same results as above */
 } ftap_table;
 
-enum { FTAP_TABLE_COUNT = 4 };
+enum { FTAP_TABLE_COUNT = 5 };
 extern const ftap_table FTAP_TABLES[FTAP_TABLE_COUNT]; /* in the order in which they are written */
 
 #endif

@@ -80,14 +80,15 @@ static ft_status take_part(reader *r, cursor c) {
 static ft_status take_totals(ft_totals *totals, cursor c) {
     uint64_t n[FTAP_TOTALS];
     for (size_t i = 0; i < FTAP_TOTALS; i++) n[i] = take_number(&c);
-    if (c.bad || n[5] > n[6] || n[6] > INT64_MAX) return FT_ERR_FORMAT;
+    if (c.bad || n[5] > n[6] || n[6] > INT64_MAX || n[7] > INT64_MAX / 2) return FT_ERR_FORMAT;
     *totals = (ft_totals){.has_packets = n[0] & 1,
                           .packets = n[1],
                           .wire_bytes = n[2],
                           .rdma_packets = n[3],
                           .cnp_packets = n[4],
                           .start_ns = (int64_t)n[5],
-                          .end_ns = (int64_t)n[6]};
+                          .end_ns = (int64_t)n[6],
+                          .grain_ns = (int64_t)n[7]};
     return FT_OK;
 }
 
@@ -108,7 +109,7 @@ static ft_status take_transfers(reader *r, cursor c) {
     const uint64_t rows = take_number(&c), tick_ns = take_number(&c);
     const uint8_t *columns[FTAP_COLUMNS];
     if (!take_columns(c, rows, FTAP_COLUMNS, columns)) return FT_ERR_FORMAT;
-    if (!FT_RESERVE(trace->transfers, trace->capacity, trace->count + rows)) return FT_ERR_MEMORY;
+    if (!ft_trace_reserve(trace, trace->count + rows)) return FT_ERR_MEMORY;
     for (size_t i = 0; i < rows; i++) {
         uint64_t row[FTAP_COLUMNS];
 #pragma GCC unroll FTAP_COLUMNS /* so that each column's branch is predicted apart */
@@ -210,6 +211,7 @@ static ft_status read_block(reader *r, ft_error *err) {
     if (k == UNKNOWN)
         return ft_fail(err, FT_ERR_FORMAT, "this .ftap has a block, %.4s, that needs a newer fabtap than %s",
                        (const char *)header, ft_version());
+    if (!r->parts && k != DONE) return FT_OK;
     const ft_status status = take_block(r, k, stored, plain);
     if (status == FT_ERR_FORMAT) stop(r, MALFORMED, r->block_offset);
     return status == FT_ERR_MEMORY ? ft_out_of_memory(err) : FT_OK;

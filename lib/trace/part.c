@@ -21,6 +21,7 @@ void ft_part_free(ft_part *part) {
     free(part->flows);
     free(part->stretches);
     free(part->marks);
+    free(part->facts);
     free(part->counts);
     free(part->origin);
     free(part);
@@ -63,7 +64,24 @@ static void move_transfers(ft_trace *from, ft_trace *to, const uint32_t *becomes
     from->transfers = NULL;
 }
 
+static ft_status rename_in_facts(ft_part *part, ft_renamer *rename, void *context, ft_error *err) {
+    uint32_t *becomes = calloc(part->words->host_count + 1, sizeof *becomes);
+    ft_status status = becomes ? FT_OK : ft_out_of_memory(err);
+    for (size_t i = 0; i < part->fact_count && status == FT_OK; i++) {
+        uint32_t *words[] = {&part->facts[i].src, &part->facts[i].dst, &part->facts[i].mac};
+        for (size_t k = 0; k < FT_COUNT(words) && status == FT_OK; k++) {
+            const uint32_t old = *words[k];
+            if (old && !becomes[old])
+                status = ft_part_intern(part, rename(context, ft_part_word(part, old)), &becomes[old], err);
+            *words[k] = becomes[old];
+        }
+    }
+    free(becomes);
+    return status;
+}
+
 ft_status ft_part_rename_hosts(ft_part *part, ft_renamer *rename, void *context, ft_error *err) {
+    FT_TRY(rename_in_facts(part, rename, context, err));
     ft_trace *old = part->trace, *renamed = ft_trace_new();
     uint32_t *becomes = calloc(old->host_count + 1, sizeof *becomes);
     ft_status status = renamed && becomes ? FT_OK : ft_out_of_memory(err);

@@ -2,7 +2,7 @@
  * them.
  *
  * Nothing here depends on the numbering of this library's enums, since it goes to disk. docs/ftap.md gives the
- * meanings. The three kinds of row have no padding, and are compared as bytes. */
+ * meanings. The kinds of row have no padding, and are compared as bytes. */
 #ifndef FT_TRACE_PART_H
 #define FT_TRACE_PART_H
 
@@ -22,7 +22,9 @@ typedef struct {
     uint64_t channel; /* both ports, the queue pair or the SPI; a keyed hash of the whole flow if it is anonymised */
     uint32_t protocol, src_address, dst_address, label, evidence, application;
     uint32_t flags;
-    uint16_t ip_protocol, number_bits; /* the width of its sequence numbers on the wire */
+    uint16_t mtu; /* that its offloaded frames were cut to, if a handshake or the user gave it; else 0 */
+    uint8_t ip_protocol;
+    uint8_t number_bits; /* the width of its sequence numbers on the wire */
 } ft_part_flow;
 
 typedef enum {
@@ -40,13 +42,20 @@ typedef struct {
     uint64_t first, end, bytes;
     int64_t time_ns;
     uint32_t flow, kind;
-} ft_stretch;
+} ft_part_stretch;
 
 /* One packet, out of a sample that another tap would draw alike. */
 typedef struct {
     int64_t time_ns;
     uint32_t flow, hash;
 } ft_mark;
+
+/* A count of packets that headers showed to be of some kind. Its ends are words that name hosts, or 0. */
+typedef struct {
+    int64_t first_ns, last_ns;
+    uint64_t count, bytes;
+    uint32_t kind, src, dst, mac;
+} ft_part_fact;
 
 typedef struct {
     uint64_t word, value;
@@ -58,10 +67,12 @@ typedef struct {
     uint32_t flow_count; /* every flow's number is below it */
     ft_part_flow *flows; /* the first `described` of them */
     size_t described, flow_capacity;
-    ft_stretch *stretches;
+    ft_part_stretch *stretches;
     size_t stretch_count, stretch_capacity;
     ft_mark *marks; /* each start of this list is a fair sample too */
     size_t mark_count, mark_capacity;
+    ft_part_fact *facts;
+    size_t fact_count, fact_capacity;
     ft_part_count *counts;
     size_t count_count, count_capacity;
     uint64_t key_id; /* of the key that anonymised it, or 0 */

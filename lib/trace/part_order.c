@@ -38,7 +38,7 @@ static bool renumber_descriptions(ft_part *part, const uint32_t *becomes, uint32
 }
 
 static int by_flow_and_number(const void *left, const void *right) {
-    const ft_stretch *a = left, *b = right;
+    const ft_part_stretch *a = left, *b = right;
     ORDER_BY(flow);
     ORDER_BY(first);
     ORDER_BY(end);
@@ -65,6 +65,25 @@ static void renumber_details(ft_part *part, const uint32_t *becomes) {
     part->mark_count = kept;
 }
 
+static int by_time_and_words(const void *left, const void *right, void *part) {
+    const ft_part_fact *a = left, *b = right;
+    ORDER_BY(first_ns);
+    ORDER_BY(last_ns);
+    ORDER_BY(count);
+    ORDER_BY(bytes);
+    const uint32_t words[][2] = {{a->kind, b->kind}, {a->src, b->src}, {a->dst, b->dst}, {a->mac, b->mac}};
+    for (size_t i = 0; i < FT_COUNT(words); i++) {
+        const char *x = ft_part_word(part, words[i][0]), *y = ft_part_word(part, words[i][1]);
+        if (x != y) return x && y ? strcmp(x, y) : x ? 1 : -1;
+    }
+    return 0;
+}
+
+static ft_status carry_over(ft_part *part, const ft_part *old, uint32_t *const *words, size_t count, ft_error *err) {
+    for (size_t i = 0; i < count; i++) FT_TRY(ft_part_intern(part, ft_part_word(old, *words[i]), words[i], err));
+    return FT_OK;
+}
+
 /* In order of first use. */
 static ft_status renumber_words(ft_part *part, const ft_part *old, ft_error *err) {
     for (size_t i = 0; i < part->count_count; i++) {
@@ -75,8 +94,11 @@ static ft_status renumber_words(ft_part *part, const ft_part *old, ft_error *err
     for (size_t i = 0; i < part->described; i++) {
         ft_part_flow *f = &part->flows[i];
         uint32_t *words[] = {&f->protocol, &f->src_address, &f->dst_address, &f->label, &f->evidence, &f->application};
-        for (size_t k = 0; k < FT_COUNT(words); k++)
-            FT_TRY(ft_part_intern(part, ft_part_word(old, *words[k]), words[k], err));
+        FT_TRY(carry_over(part, old, words, FT_COUNT(words), err));
+    }
+    for (size_t i = 0; i < part->fact_count; i++) {
+        ft_part_fact *f = &part->facts[i];
+        FT_TRY(carry_over(part, old, (uint32_t *[]){&f->kind, &f->src, &f->dst, &f->mac}, 4, err));
     }
     return FT_OK;
 }
@@ -92,6 +114,7 @@ ft_status ft_part_tidy(ft_part *part, ft_error *err) {
     free(becomes);
     if (status != FT_OK) return status;
 
+    if (part->fact_count) qsort_r(part->facts, part->fact_count, sizeof *part->facts, by_time_and_words, part);
     const ft_part old = {.words = part->words};
     part->words = ft_trace_new();
     status = part->words ? renumber_words(part, &old, err) : ft_out_of_memory(err);
@@ -107,12 +130,14 @@ static int compare_sizes(const ft_part *a, const ft_part *b) {
     ORDER_BY(trace->totals.rdma_packets);
     ORDER_BY(trace->totals.cnp_packets);
     ORDER_BY(trace->totals.has_packets);
+    ORDER_BY(trace->totals.grain_ns);
     ORDER_BY(trace->count);
     ORDER_BY(trace->host_count);
     ORDER_BY(words->host_count);
     ORDER_BY(described);
     ORDER_BY(stretch_count);
     ORDER_BY(mark_count);
+    ORDER_BY(fact_count);
     ORDER_BY(count_count);
     ORDER_BY(key_id);
     return 0;
@@ -134,6 +159,7 @@ static int compare(const ft_part *a, const ft_part *b) {
     if (!order) order = COMPARE_ROWS(flows, described);
     if (!order) order = COMPARE_ROWS(stretches, stretch_count);
     if (!order) order = COMPARE_ROWS(marks, mark_count);
+    if (!order) order = COMPARE_ROWS(facts, fact_count);
     return order ? order : COMPARE_ROWS(counts, count_count);
 }
 

@@ -84,7 +84,7 @@ class Wrapping(ReadingTest):
         for fate, frame in frames.items():
             self.assertEqual(fates(self.read_frames([frame], snap=999)), {fate: 1})
         report = self.read_frames([good], link=147)
-        self.assertEqual(report["packets"]["unknown"], [{"reason": "unknown_link_type", "code": 147, "packets": 1}])
+        self.assertEqual(report["packets"]["unknown"], [{"fate": "unknown_link_type", "code": 147, "packets": 1}])
 
 
 # opcode: (name, bytes of extension headers, payload)

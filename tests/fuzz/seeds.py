@@ -3,7 +3,10 @@ import pathlib
 import struct
 import sys
 
-FIXTURES = pathlib.Path(__file__).resolve().parents[1] / "fixtures"
+TESTS = pathlib.Path(__file__).resolve().parents[1]
+FIXTURES = TESTS / "fixtures"
+sys.path.append(str(TESTS / "cli"))
+import ftap  # noqa: E402
 
 
 def files(*patterns):
@@ -18,10 +21,14 @@ def packets(capture):
         at += 16 + kept
 
 
+def unwrapped(content):
+    return b"".join(name.encode() + struct.pack(">H", len(plain)) + plain for name, plain in ftap.blocks(content))
+
+
 SEEDS = {
     "capture": files("inputs/*.pcap*"),
     "defense": files("inputs/*.csv", "inputs/traffic.pcap", "*.ftap") + [b"pad:size=mtu+pace:rate=1e+9bit,burst=4KiB"],
-    "ftap": files("*.ftap"),
+    "ftap": [*files("*.ftap"), *map(unwrapped, files("*.ftap"))],
     "hosts": [b"10.0.0.1 one alias # rack 7\nfd00::1\tone\n", b'Name;IP\r\n"two";10.0.0.2\r\n', b"a,10.0.0.3,lid-5\n"],
     "input": files("inputs/*", "*.ftap"),
     "packet": [packet for capture in files("inputs/*.pcap") for packet in packets(capture)],

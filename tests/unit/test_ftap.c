@@ -168,7 +168,7 @@ static outcome read_handmade(size_t version, const char *name, const void *conte
     append_block(&file, "PART", "", 1);
     append_block(&file, "HOST", "a\0b", 4);
     append_block(&file, "word", "tcp", 4);
-    append_block(&file, "flow", (const uint8_t[11]){1, 1}, 11);
+    append_block(&file, "flow", (const uint8_t[12]){1, 1}, 12);
     append_block(&file, name, content, count);
     append_block(&file, "DONE", "", 0);
     return read_bytes(file.bytes, file.length);
@@ -203,7 +203,8 @@ TEST(a_good_checksum_does_not_excuse_bad_content) {
     assert_noticed(read_handmade(1, "XFER", skipped_flow, 19));
     assert_noticed(read_handmade(1, "XFER", before_1970, 19));
     assert_noticed(read_handmade(1, "XFER", (const uint8_t[19]){2}, 19));
-    assert_noticed(read_handmade(1, "flow", (const uint8_t[11]){1, 2}, 11)); /* an unknown word */
+    assert_noticed(read_handmade(1, "flow", (const uint8_t[12]){1, 2}, 12)); /* an unknown word */
+    assert_noticed(read_handmade(1, "fact", (const uint8_t[9]){1, 1, 2}, 9));
     assert_noticed(read_handmade(1, "stat", (const uint8_t[3]){1, 2}, 3));
     assert_noticed(read_handmade(1, "gaps", (const uint8_t[7]){1, 2}, 7)); /* an unknown flow */
     assert_noticed(read_handmade(1, "mark", (const uint8_t[4]){1, 1}, 4));
