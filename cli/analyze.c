@@ -4,6 +4,25 @@
 #include <fabtap/analysis.h>
 #include <fabtap/flows.h>
 
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static int write_to_stream(void *stream, const void *bytes, size_t count) {
+    return fwrite(bytes, 1, count, stream) == count ? 0 : ENOMEM;
+}
+
+/* What is shown in place of jobs. It needs the transfers, which the analysis uses up. NULL when out of memory. */
+static char *summary_of(const ft_input *input, size_t *length) {
+    char *text = NULL;
+    FILE *stream = open_memstream(&text, length);
+    if (!stream) return NULL;
+    const ft_status status = ft_input_write_summary(input, &(ft_sink){write_to_stream, stream}, NULL);
+    if (fclose(stream) == 0 && status == FT_OK) return text;
+    free(text);
+    return NULL;
+}
+
 static ft_status report(const cli_value *option, const ft_analysis_options *known, ft_input *input, ft_error *err) {
     ft_analysis_report_options how = {.size = sizeof how,
                                       .job = (uint32_t)option[OPT_JOB].number,
@@ -12,11 +31,13 @@ static ft_status report(const cli_value *option, const ft_analysis_options *know
     if (option[OPT_JSON].given) how.form = FT_REPORT_JSON;
     if (option[OPT_TABLE].given) how.form = FT_TABLE_STEPS + (unsigned)option[OPT_TABLE].number;
 
+    size_t length = 0;
+    char *summary = how.form == FT_REPORT_TEXT ? summary_of(input, &length) : NULL;
     ft_analysis *analysis;
     ft_status status = ft_analyze_input(input, known, &analysis, err);
     if (status == FT_OK) status = ft_analysis_write(analysis, ft_input_trace(input), &how, &cli_stdout, err);
-    if (status == FT_OK && how.form == FT_REPORT_TEXT && !ft_analysis_job_count(analysis))
-        status = ft_input_write_summary(input, &cli_stdout, err);
+    if (status == FT_OK && summary && !ft_analysis_job_count(analysis)) (void)fwrite(summary, 1, length, stdout);
+    free(summary);
     ft_analysis_free(analysis);
     return status;
 }

@@ -191,7 +191,7 @@ typedef struct ft_analysis ft_analysis;
 FT_API ft_status ft_analyze(const ft_trace *trace, const ft_analysis_options *options, ft_analysis **analysis,
                             ft_error *err);
 /* The same for an input's trace, in less memory: that of the transfers is given back as they are read. Afterwards they
- * mean nothing, and the input serves only ft_analysis_write(), ft_input_write_summary() and ft_input_free(). */
+ * mean nothing, and the input serves only ft_analysis_write() and ft_input_free(). */
 FT_API ft_status ft_analyze_input(ft_input *input, const ft_analysis_options *options, ft_analysis **analysis,
                                   ft_error *err);
 FT_API void ft_analysis_free(ft_analysis *analysis);

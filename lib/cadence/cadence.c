@@ -30,13 +30,9 @@ double *ft_beats_bytes(ft_beats steps, ft_view view, ft_arena *arena) {
     const void *mark = arena->last;
     double *from_s = FT_ROOM(arena, double, steps.count);
     for (size_t i = 0; i < steps.count; i++) from_s[i] = ft_beat_from(&steps.at[i]);
-    FT_EACH (link, view) {
-        for (size_t i = 0, end = 0; i < steps.count; i++) {
-            const size_t first = ft_pulses_seek((*link)->data, end, from_s[i]);
-            end = ft_max(first, ft_pulses_seek((*link)->data, first, steps.at[i].until_s));
-            bytes[i] += (*link)->before[end] - (*link)->before[first];
-        }
-    }
+    FT_EACH (link, view)
+        for (size_t i = 0, near = 0; i < steps.count; i++)
+            bytes[i] += ft_link_next_bytes(*link, from_s[i], steps.at[i].until_s, &near);
     ft_arena_release(arena, mark);
     return bytes;
 }

@@ -24,6 +24,10 @@ static inline double ft_beat_bytes(const ft_beat *step, const ft_link *link) {
     return ft_link_bytes(link, ft_beat_from(step), step->until_s);
 }
 
+static inline double ft_next_beat_bytes(const ft_beat *step, const ft_link *link, size_t *near) {
+    return ft_link_next_bytes(link, ft_beat_from(step), step->until_s, near);
+}
+
 /* That for each step, summed over the links. */
 double *ft_beats_bytes(ft_beats steps, ft_view view, ft_arena *arena);
 

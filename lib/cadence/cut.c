@@ -81,10 +81,19 @@ static void begin_at(const cutter *c, size_t i, choice *best) {
     }
 }
 
+static size_t trusted_after(const cutter *c, size_t index) {
+    const ft_pause *next = ft_pause_after(c->pauses, &c->pauses->all.at[index], c->stride, 1);
+    return next && c->trusted[next - c->pauses->all.at] ? (size_t)(next - c->pauses->all.at) : 0;
+}
+
 static void schedule(const cutter *c, choice *best) {
     memset(best, 0, c->pauses->all.count * sizeof *best);
+    size_t settled = 0; /* a step that began before here would spoil two trusted ones, which it cannot be worth */
     for (uint32_t i = 0; i + 1 < c->pauses->all.count; i++) {
-        if (is_worth(c, i, 0.1)) begin_at(c, i, best);
+        const bool trusted = c->trusted && c->trusted[i];
+        const size_t next = trusted ? trusted_after(c, i) : 0;
+        if (next && trusted_after(c, next)) settled = next;
+        if (trusted || (i >= settled && is_worth(c, i, 0.1))) begin_at(c, i, best);
         if (!best[i + 1].repeats || best[i].worth - 0.25 > best[i + 1].worth)
             best[i + 1] = (choice){.worth = best[i].worth, .from = i};
     }

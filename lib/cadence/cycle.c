@@ -15,7 +15,14 @@ static const double UNRELATED[] = {0.618, 0.829, 1.382};
 
 static const uint32_t GOLDEN_SHARE = 0x9E3779B9; /* of 2^32 */
 
-enum { FEWEST_HEARD = 10, MOST_WITNESSES = 256, MOST_COMPARED = 1 << 13, MOST_FOLLOWED = 24, FEW_REPEATS = 6 };
+enum {
+    FEWEST_HEARD = 10,
+    MOST_WITNESSES = 256,
+    USUALLY_COMPARED = 1 << 10,
+    MOST_COMPARED = 1 << 13,
+    MOST_FOLLOWED = 24,
+    FEW_REPEATS = 6
+};
 
 static const ft_pause *witness(const ft_pauses *pauses, size_t rank) {
     return &pauses->all.at[pauses->longest.at[rank]];
@@ -74,7 +81,10 @@ static bool falls_short(tally t, double least) {
 
 /* Most strides are far from any cycle, and a few witnesses tell. Lanes can only lower a score, so they are left out. */
 static bool is_hopeless(const ft_pauses *pauses, const ft_stride *stride, size_t witnesses) {
-    if (witnesses < 2 * (size_t)FEWEST_HEARD) return score_of(pauses, stride, witnesses) < LEAST_SCORE;
+    if (witnesses < 2 * (size_t)FEWEST_HEARD) {
+        const double most = score_of(pauses, stride, witnesses);
+        return most < LEAST_SCORE || most - chance_of(pauses, stride, witnesses) < LEAST_CONTRAST;
+    }
     const double ceiling_s = ceiling_of(pauses, witnesses);
     tally score = {0}, contrast = {0};
     for (uint32_t i = 1; i <= ft_min(witnesses, MOST_WITNESSES / 2); i++) {
@@ -109,13 +119,18 @@ static bool fits_better(const ft_cycle *a, const ft_cycle *b) {
     return a->contrast - b->contrast > (looser > 2 ? 0.15 : looser < 0.5 ? -0.15 : 0);
 }
 
-/* The tightest tolerance that is about as good as any. */
-static ft_cycle measure(const ft_pauses *pauses, double bytes) {
+/* The tightest tolerance that is about as good as any. `hopeless` holds the last stride that was so at each, which
+ * speaks for those that it can hardly be told from. */
+static ft_cycle measure(const ft_pauses *pauses, double bytes, double hopeless[FT_COUNT(TOLERANCES)]) {
     size_t witnesses = ft_witness_count(pauses, bytes);
     ft_cycle best = {0};
     for (size_t i = 0; i < FT_COUNT(TOLERANCES); i++) {
         ft_cycle cycle = {.stride = {.bytes = bytes, .slack = TOLERANCES[i] * bytes}};
-        if (is_hopeless(pauses, &cycle.stride, witnesses)) continue;
+        if (bytes - hopeless[i] < cycle.stride.slack / 8) continue;
+        if (is_hopeless(pauses, &cycle.stride, witnesses)) {
+            hopeless[i] = bytes;
+            continue;
+        }
         learn_lanes(pauses, &cycle.stride, witnesses);
         cycle.score = score_of(pauses, &cycle.stride, witnesses);
         if (cycle.score < LEAST_SCORE) continue;
@@ -165,7 +180,8 @@ static bool stands_out(const ft_pauses *pauses, const ft_pause *pause, const ft_
 static comparison compare(const ft_pauses *pauses, ft_stride shorter, ft_stride longer, double z) {
     shorter.slack = longer.slack = fmax(shorter.slack, longer.slack);
     size_t repeats = ft_witness_count(pauses, longer.bytes), next_test = repeats;
-    size_t last = ft_min(ft_min(4 * ft_witness_count(pauses, shorter.bytes), pauses->longest.count), MOST_COMPARED);
+    size_t last = ft_min(ft_min(4 * ft_witness_count(pauses, shorter.bytes), pauses->longest.count),
+                         ft_min(ft_max(4 * repeats, USUALLY_COMPARED), MOST_COMPARED));
     /* Steps drift, so the shorter cycle is tried as far away as the longer: at one of each. */
     ft_stride both = longer;
     both.bytes += shorter.bytes;
@@ -252,8 +268,9 @@ static comparison challenge(const ft_pauses *pauses, const ft_cycle *holder, con
 ft_cycles ft_confirm_cycles(const ft_pauses *pauses, ft_view exits, ft_numbers strides, ft_arena *arena) {
     static const char NO_BETTER[] = "it explains no more than a shorter cycle";
     ft_cycles cycles = {0};
+    double hopeless[FT_COUNT(TOLERANCES)] = {0};
     FT_EACH (bytes, strides) {
-        ft_cycle cycle = measure(pauses, *bytes);
+        ft_cycle cycle = measure(pauses, *bytes, hopeless);
         if (cycle.score == 0) continue;
         ft_cycle *last = cycles.count ? &cycles.at[cycles.count - 1] : NULL;
         if (!last || *bytes - last->stride.bytes > fmax(last->stride.slack, cycle.stride.slack))

@@ -10,6 +10,8 @@
 
 enum { FIRST_SLOTS = 64, RECENT_FLOWS = 1 << 14, MOST_STRETCHES = 8, SPENT_AT_ONCE = 1 << 16, MANY_PULSES = 1 << 22 };
 
+enum { TRACE_AHEAD_BYTES = 2048, PULSES_AHEAD_BYTES = 128 }; /* for prefetching */
+
 typedef enum { DATA, TICK, NOTHING, KINDS } kind;
 
 static uint64_t bytes_of(const ft_transfer *t) {
@@ -77,6 +79,7 @@ static void count_stretch(void *context, size_t index, const ft_worker *worker) 
     s.recent = FT_NEW(worker->arena, uint32_t, RECENT_FLOWS);
     for (const ft_transfer *t = s.first; t < s.end; t++) {
         draft *link = draft_of(&s, t);
+        __builtin_prefetch((const char *)t + TRACE_AHEAD_BYTES);
         link->count[kind_of(t)]++;
         if (link->key) continue;
         link->key = key_of(t->src, t->dst);
@@ -156,6 +159,8 @@ static void deal_stretch(void *context, size_t index, const ft_worker *worker) {
             draft *link = draft_of(&s, t);
             const size_t k = kind_of(t);
             link->next[NOTHING] = &unused;
+            __builtin_prefetch((const char *)link->next[k] + PULSES_AHEAD_BYTES, 1);
+            __builtin_prefetch((const char *)t + TRACE_AHEAD_BYTES);
             *link->next[k]++ = (ft_pulse){(double)((uint64_t)t->start_ns - d.origin_ns) / 1e9,
                                           (double)((uint64_t)t->end_ns - d.origin_ns) / 1e9, (double)bytes_of(t)};
             link->samples += t->samples & -(uint32_t)(k == DATA);

@@ -2,10 +2,19 @@
 
 #include <string.h>
 
+/* Traffic that repeats is spread evenly over time, so a guess lands within a step, and spares most of the cache misses
+ * of a binary search. */
+size_t ft_pulses_find(ft_pulses pulses, double at_s) {
+    if (!pulses.count || !(at_s > pulses.at[0].start_s)) return 0;
+    const double first_s = pulses.at[0].start_s, last_s = pulses.at[pulses.count - 1].start_s;
+    if (at_s > last_s) return pulses.count;
+    return ft_pulses_seek(pulses, (size_t)((at_s - first_s) / (last_s - first_s) * (double)pulses.count), at_s);
+}
+
 ft_pulses ft_pulses_between(ft_pulses pulses, double from_s, double to_s) {
     if (!pulses.count) return pulses;
-    size_t first = from_s <= pulses.at[0].start_s ? 0 : FT_FIRST_AT_LEAST(pulses.at, pulses.count, start_s, from_s);
-    size_t end = to_s == INFINITY ? pulses.count : ft_pulses_seek(pulses, first, to_s);
+    const size_t first = ft_pulses_find(pulses, from_s);
+    const size_t end = to_s == INFINITY ? pulses.count : ft_pulses_seek(pulses, first, to_s);
     return (ft_pulses){pulses.at + first, end > first ? end - first : 0};
 }
 
@@ -56,7 +65,7 @@ double ft_view_last_byte(ft_view view, double at_s) {
     double last_s = -INFINITY;
     FT_EACH (link, view) {
         const ft_pulses data = (*link)->data;
-        const size_t before = FT_FIRST_AT_LEAST(data.at, data.count, start_s, at_s);
+        const size_t before = ft_pulses_find(data, at_s);
         if (before) last_s = ft_higher(last_s, data.at[before - 1].end_s);
     }
     return fmin(last_s, nextafter(at_s, -INFINITY));
@@ -78,8 +87,7 @@ static void merge(const ft_event *a, const ft_event *middle, const ft_event *end
     const ft_event *b = middle;
     while (a < middle && b < end) {
         const bool left = a->pulse.start_s <= b->pulse.start_s;
-        const ft_event *heads[] = {b, a};
-        *out++ = *heads[left];
+        *out++ = b[(a - b) & -(ptrdiff_t)left]; /* a branch here could not be predicted */
         a += left;
         b += !left;
     }

@@ -43,14 +43,29 @@ typedef FT_LIST(const ft_link *) ft_view;
 
 /* The index of the first pulse that starts at `at_s` or later. The search begins at `near`, and is quick if it is. */
 static inline size_t ft_pulses_seek(ft_pulses pulses, size_t near, double at_s) {
-    size_t low = near, reach = 1;
-    if (near && pulses.at[near - 1].start_s >= at_s) return FT_FIRST_AT_LEAST(pulses.at, near, start_s, at_s);
-    for (; low + reach <= pulses.count && pulses.at[low + reach - 1].start_s < at_s; reach *= 2) low += reach;
-    return low + FT_FIRST_AT_LEAST(pulses.at + low, ft_min(reach - 1, pulses.count - low), start_s, at_s);
+    size_t low = near, high = near, reach = 1;
+    if (near && pulses.at[near - 1].start_s >= at_s) {
+        for (high--; high >= reach && pulses.at[high - reach].start_s >= at_s; reach *= 2) high -= reach;
+        low = high - ft_min(reach - 1, high);
+    } else {
+        for (; low + reach <= pulses.count && pulses.at[low + reach - 1].start_s < at_s; reach *= 2) low += reach;
+        high = ft_min(low + reach - 1, pulses.count);
+    }
+    return low < high ? low + FT_FIRST_AT_LEAST(pulses.at + low, high - low, start_s, at_s) : low;
 }
+
+/* The same without a hint. */
+size_t ft_pulses_find(ft_pulses pulses, double at_s);
 
 /* The bytes of the data pulses that start in [from_s, to_s). */
 double ft_link_bytes(const ft_link *link, double from_s, double to_s);
+
+/* The same, for spans that are taken in order. `near` begins at 0, and keeps the place. */
+static inline double ft_link_next_bytes(const ft_link *link, double from_s, double to_s, size_t *near) {
+    const size_t first = ft_pulses_seek(link->data, *near, from_s);
+    *near = ft_max(first, ft_pulses_seek(link->data, first, to_s));
+    return link->before[*near] - link->before[first];
+}
 
 /* The part of a list sorted by start whose pulses start in [from_s, to_s). It must not be pushed to. */
 ft_pulses ft_pulses_between(ft_pulses pulses, double from_s, double to_s);

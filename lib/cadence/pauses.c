@@ -16,7 +16,14 @@ static size_t octave_of(double wait_s) {
     return octave < 0 ? 0 : ft_min((size_t)octave, OCTAVES - 1);
 }
 
-static double shortest_kept(ft_spells spells) {
+/* On a slow link even the gaps between packets hold much of the waiting. But a step has a least size, so
+ * there is a limit to the steps that a link can hold, and a few pauses for each of those are plenty. */
+static size_t plenty_for(ft_view view) {
+    return ft_max(4 * (size_t)FEWEST_PAUSES,
+                  (size_t)fmin(4 * ft_heaviest_link(view)->bytes / FT_SMALLEST_STEP, MOST_PAUSES));
+}
+
+static double shortest_kept(ft_spells spells, size_t plenty) {
     size_t count[OCTAVES] = {0};
     double waited_s[OCTAVES] = {0};
     for (size_t i = 1; i < spells.count; i++) {
@@ -31,7 +38,7 @@ static double shortest_kept(ft_spells spells) {
     for (size_t octave = OCTAVES, kept = 0; octave--;) {
         double from_s = ldexp(1, (int)octave + SHORTEST_OCTAVE);
         bool enough = kept >= FEWEST_PAUSES && from_s < floor_s && passed_s >= MOST_OF_THE_WAITING * total_s;
-        if (enough || (kept && kept + count[octave] > MOST_PAUSES)) return 2 * from_s;
+        if (enough || kept >= plenty || (kept && kept + count[octave] > MOST_PAUSES)) return 2 * from_s;
         if (passed_s < MOST_OF_THE_WAITING * total_s) floor_s = FAR_SHORTER * from_s;
         kept += count[octave];
         passed_s += waited_s[octave];
@@ -48,7 +55,7 @@ enum { LOOK_AHEAD = 8 };
 
 /* Returns the moment at which each ends. The last edge never does, nor do a few more after it. */
 static const double *list_pauses(ft_pauses *pauses, ft_spells spells, ft_arena *arena) {
-    const double shortest_s = shortest_kept(spells);
+    const double shortest_s = shortest_kept(spells, plenty_for(pauses->view));
     size_t count = 2;
     for (size_t i = 1; i < spells.count; i++) count += spells.at[i].low - spells.at[i - 1].high >= shortest_s;
     ft_pause *all = pauses->all.at = FT_NEW(arena, ft_pause, pauses->all.count = count);

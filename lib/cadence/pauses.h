@@ -8,6 +8,9 @@
 #include "base/stats.h"
 #include "cadence/links.h"
 
+/* No model puts fewer bytes on a link in a step. */
+#define FT_SMALLEST_STEP 132e3
+
 /* Links are dealt into a few lanes, so that equal totals on different links can be told apart at a fixed cost. */
 enum { FT_LANES = 8 };
 

@@ -76,7 +76,7 @@ static void hunt_within(hunt *h, size_t first, double limit, int depth) { /* NOL
         const verdict v = weigh_lanes(h, &pauses->all.at[at]);
         if (!v.agree && !v.too_early && at > first) hunt_within(h, first, pauses->positions[at - 1], depth - 1);
         if (v.agree && pauses->waits_s[at] > h->best_s) h->best = &pauses->all.at[at], h->best_s = pauses->waits_s[at];
-        if (v.too_late) return;
+        if (v.too_late || (v.agree && depth)) return;
         first = at + 1;
     }
 }

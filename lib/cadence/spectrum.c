@@ -8,9 +8,9 @@
 
 /* `slope` holds where whole-bin rates start and stop. */
 static void spread(const ft_series *series, double *slope, ft_pulses pulses) {
-    const double last = (double)series->count - 1, origin = series->origin, width = series->width;
+    const double last = (double)series->count - 1, origin = series->origin, bins_a_second = 1 / series->width;
     FT_EACH (pulse, pulses) {
-        const double start = (pulse->start_s - origin) / width, end = (pulse->end_s - origin) / width;
+        const double start = (pulse->start_s - origin) * bins_a_second, end = (pulse->end_s - origin) * bins_a_second;
         const ptrdiff_t head = (ptrdiff_t)ft_lower(ft_higher(start, 0), last),
                         tail = (ptrdiff_t)ft_lower(ft_higher(end, 0), last);
         if (head == tail) {

@@ -4,46 +4,53 @@
 
 #include <string.h>
 
-/* The end of a list that is being written. Whether a span joins the last one cannot be predicted, so the last is
- * written each time, and the place moves on if it is done. */
+/* Times are never negative, so their bits are in the same order as they are. Integers can be chosen between without a
+ * branch, and which span comes next, or whether it joins the last, cannot be predicted. */
+typedef struct __attribute__((may_alias)) {
+    uint64_t low, high;
+} span;
+
+static uint64_t either(bool first, uint64_t a, uint64_t b) { return b ^ ((a ^ b) & -(uint64_t)first); }
+
+/* The end of a list that is being written. The last span is written each time, and the place moves on if it is done. */
 typedef struct {
-    ft_range *at, span;
+    span *at, last;
 } tail;
 
-static inline void extend(tail *t, double start_s, double end_s) {
-    const bool apart = start_s > t->span.high;
-    *t->at = t->span;
+static inline void extend(tail *t, span next) {
+    const bool apart = next.low > t->last.high;
+    t->at->low = t->last.low;
+    t->at->high = t->last.high;
     t->at += apart;
-    const double lows[] = {t->span.low, start_s};
-    t->span = (ft_range){lows[apart], ft_higher(end_s, t->span.high)};
+    t->last.low = either(apart, next.low, t->last.low);
+    t->last.high = next.high > t->last.high ? next.high : t->last.high;
 }
 
-static size_t close_list(const tail *t, const ft_range *first) {
-    *t->at = t->span;
+static size_t close_list(const tail *t, const span *first) {
+    *t->at = t->last;
     return (size_t)(t->at - first) + 1;
 }
 
-static size_t copy_link(ft_pulses pulses, ft_range *out) {
-    tail t = {out, {pulses.at[0].start_s, pulses.at[0].end_s}};
-    FT_EACH (pulse, pulses) extend(&t, pulse->start_s, pulse->end_s);
+static size_t copy_link(ft_pulses pulses, span *out) {
+    tail t = {out, *(const span *)pulses.at};
+    FT_EACH (pulse, pulses) extend(&t, *(const span *)pulse);
     return close_list(&t, out);
 }
 
-/* Unites two lists that lie side by side, and leaves the result where the first began. `spare` has room for that one.
- */
-static size_t unite(ft_range *both, size_t first_count, size_t second_count, ft_range *spare) {
-    const ft_range *a = memcpy(spare, both, first_count * sizeof *both), *a_end = a + first_count;
-    const ft_range *b = both + first_count, *b_end = b + second_count;
+/* Unites two lists that lie side by side, and leaves the result where the first began. `spare` has room for that. */
+static size_t unite(span *both, size_t first_count, size_t second_count, span *spare) {
+    const span *a = memcpy(spare, both, first_count * sizeof *both), *a_end = a + first_count;
+    const span *b = both + first_count, *b_end = b + second_count;
     tail t = {both, a->low <= b->low ? *a++ : *b++};
     while (a < a_end && b < b_end) {
         const bool left = a->low <= b->low;
-        const ft_range *heads[] = {b, a};
+        const span next = {either(left, a->low, b->low), either(left, a->high, b->high)};
         a += left;
         b += !left;
-        extend(&t, heads[left]->low, heads[left]->high);
+        extend(&t, next);
     }
-    for (; a < a_end; a++) extend(&t, a->low, a->high);
-    for (; b < b_end; b++) extend(&t, b->low, b->high);
+    while (a < a_end) extend(&t, *a++);
+    while (b < b_end) extend(&t, *b++);
     return close_list(&t, both);
 }
 
@@ -52,9 +59,9 @@ static size_t unite(ft_range *both, size_t first_count, size_t second_count, ft_
 ft_spells ft_view_spells(ft_view view, double from_s, double to_s, ft_arena *arena) {
     size_t counts[8 * sizeof(size_t)], lists = 0, top = 0, links = 0, most = 0;
     FT_EACH (link, view) most += ft_pulses_between((*link)->data, from_s, to_s).count;
-    ft_range *stack = FT_ROOM(arena, ft_range, most);
+    span *stack = FT_ROOM(arena, span, most);
     const void *mark = arena->last;
-    ft_range *spare = FT_ROOM(arena, ft_range, most);
+    span *spare = FT_ROOM(arena, span, most);
     for (size_t i = 0; i < view.count; i++) {
         const ft_pulses part = ft_pulses_between(view.at[i]->data, from_s, to_s);
         if (part.count) top += counts[lists++] = copy_link(part, stack + top), links++;
@@ -64,5 +71,5 @@ ft_spells ft_view_spells(ft_view view, double from_s, double to_s, ft_arena *are
         }
     }
     ft_arena_release(arena, mark);
-    return (ft_spells){stack, top};
+    return (ft_spells){(ft_range *)stack, top};
 }

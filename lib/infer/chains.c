@@ -11,11 +11,13 @@ static const double SAME = 0.002;
 /* One message in flight, of 500 a step. */
 static const double LEAST_SWING = 0.002;
 
+/* A host with more is in an all-to-all, whose edges are too many to time one by one. */
+enum { MOST_NEIGHBOURS = 12 };
+
 static double swing(ft_lead lead) { return lead.most - lead.least; }
 
 static bool is_balanced(const ft_graph *graph, const ft_strand *a) {
-    /* A host with more neighbours than this is in an all-to-all, whose edges are too many to time one by one. */
-    return a->reverse && graph->out[a->src].count <= 12 &&
+    return a->reverse && graph->out[a->src].count <= MOST_NEIGHBOURS &&
            ft_near(a->bytes, a->reverse->bytes, BALANCED + a->error + a->reverse->error);
 }
 
@@ -49,6 +51,7 @@ typedef struct {
 static ft_strand *onward(const turn_graph *g, const ft_strand *from) {
     ft_strand *equal = NULL, *other = NULL;
     size_t equals = 0, others = 0;
+    if (g->graph->out[from->dst].count > MOST_NEIGHBOURS) return NULL;
     FT_EACH (strand, g->graph->out[from->dst]) {
         if (*strand == from->reverse || (*strand)->claimed || !is_balanced(g->graph, *strand)) continue;
         bool turns = g->hands_over[*strand - g->graph->all.at[0]];

@@ -122,8 +122,16 @@ static ft_pulse last_barrier(const ft_study *study) {
     return links + 1 >= study->found.hosts.count ? barrier : (ft_pulse){0};
 }
 
+static void plan_crew(void *context, size_t index, const ft_worker *worker) {
+    ft_study study = *(const ft_study *)context;
+    study.arena = worker->arena;
+    study.scratch = worker->scratch;
+    plan(&study, &study.crews.at[index]);
+}
+
 void ft_study_collectives(ft_study *study) {
-    FT_EACH (crew, study->crews) plan(study, crew);
+    ft_share_out(&(ft_worker){study->arena, study->scratch, study->threads}, plan_crew, study, study->crews.count,
+                 ft_view_pulse_count(study->found.links));
     if (!study->periodic) study->barrier = last_barrier(study);
 }
 

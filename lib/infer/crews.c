@@ -3,8 +3,6 @@
 
 enum { MOST_LINKS_IN_A_PATTERN = 4 };
 
-static const double SMALLEST_STEP = 132e3;
-
 /* Over NCCL, the broadcasts of a sharded optimizer follow the ring, and each link misses another rank's shard. So the
  * links differ, and the all-reduce ends at two thirds of their mean. */
 static void notice_broadcasts(ft_team *team, const ft_pattern *pattern) {
@@ -40,6 +38,7 @@ static double tied_bytes(const ft_study *study, const ft_crew *crew) {
 
 static ft_crew crew_of(const ft_study *study, const ft_graph *graph, const ft_team *team) {
     ft_crew crew = {.team = *team,
+                    .members = ft_strands_hosts(team->strands, study->arena),
                     .graph = graph,
                     .group = {.topology = team->topology,
                               .host_count = team->hosts.count,
@@ -87,13 +86,33 @@ static bool is_one_port(const ft_graph *graph) {
     return false;
 }
 
+typedef struct {
+    const ft_study *study;
+    const ft_graph *graph;
+    ft_teams teams;
+    ft_crew *crews;
+} muster;
+
+static void make_crew(void *context, size_t index, const ft_worker *worker) {
+    const muster *m = context;
+    ft_study study = *m->study;
+    ft_graph graph = *m->graph;
+    study.arena = graph.arena = worker->arena;
+    study.scratch = graph.scratch = worker->scratch;
+    m->crews[index] = crew_of(&study, &graph, &m->teams.at[index]);
+    m->crews[index].graph = m->graph;
+}
+
 static void find_crews(ft_study *study) {
+    const ft_worker worker = {study->arena, study->scratch, study->threads};
     study->crews.count = 0;
     FT_EACH (rail, study->found.rails) {
         ft_graph *graph = FT_NEW(study->arena, ft_graph, 1);
-        *graph = ft_graph_of(*rail, &study->found.cadence, study->arena, study->scratch);
+        *graph = ft_graph_of(*rail, &study->found.cadence, &worker);
         ft_teams teams = ft_find_teams(graph);
-        FT_EACH (team, teams) FT_PUSH(study->arena, study->crews, crew_of(study, graph, team));
+        muster m = {study, graph, teams, FT_NEW(study->scratch, ft_crew, teams.count)};
+        ft_share_out(&worker, make_crew, &m, teams.count, ft_view_pulse_count(*rail));
+        for (size_t i = 0; i < teams.count; i++) FT_PUSH(study->arena, study->crews, m.crews[i]);
         if (rail != study->found.rails.at) continue;
         study->rail_hosts = graph->hosts.count;
         study->one_port = is_one_port(graph) && (teams.count > 1 || (teams.at && teams.at[0].partial));
@@ -150,8 +169,8 @@ static bool steps_are_too_small(const ft_study *study) {
     FT_EACH (crew, study->crews) {
         bool activations =
             crew->role == FT_ROLE_PIPELINE || crew->role == FT_ROLE_TENSOR || crew->role == FT_ROLE_EXPERT;
-        if (activations ? crew->pattern.bursts.count > 1 || crew->team.lead->bytes > SMALLEST_STEP
-                        : crew->team.bytes > SMALLEST_STEP)
+        if (activations ? crew->pattern.bursts.count > 1 || crew->team.lead->bytes > FT_SMALLEST_STEP
+                        : crew->team.bytes > FT_SMALLEST_STEP)
             return false;
     }
     return true;

@@ -12,6 +12,7 @@ typedef struct {
     const ft_fabric *fabric;
     ft_plans *plans;
     ft_arena *arena, *scratch;
+    size_t threads;
 } search;
 
 /* A correlation of rates is low beside a score of pauses, even when it is beyond doubt. */
@@ -64,9 +65,9 @@ static ft_cadence best_cadence(const search *s, ft_view view, ft_view exits, ft_
 /* Whether each step has the same bytes of the link, though steps differ in length. */
 static bool is_metered(const ft_link *link, ft_beats steps) {
     double bytes[MOST_STEPS_FOLDED], times_s[MOST_STEPS_FOLDED];
-    size_t count = 0;
+    size_t count = 0, near = 0;
     for (size_t i = 0; i < steps.count; i += steps.count / MOST_STEPS_FOLDED + 1, count++) {
-        bytes[count] = ft_beat_bytes(&steps.at[i], link);
+        bytes[count] = ft_next_beat_bytes(&steps.at[i], link, &near);
         times_s[count] = steps.at[i].end_s - steps.at[i].start_s;
     }
     double alike = ft_likeness(ft_quantile(bytes, count, 0.25), ft_quantile(bytes, count, 0.75));
@@ -80,17 +81,19 @@ static bool is_metered(const ft_link *link, ft_beats steps) {
 static bool keeps_step(const ft_link *link, ft_beats steps) {
     if (is_metered(link, steps)) return true;
     double folded[2][PHASE_BINS] = {0}, total[2] = {0}, in_pause = 0, paused_s = 0, all_s = 0;
-    size_t stride = (steps.count / MOST_STEPS_FOLDED) | 1, used = 0, seen = 0;
+    size_t stride = (steps.count / MOST_STEPS_FOLDED) | 1, used = 0, seen = 0, near = 0;
     for (size_t i = 0; i < steps.count; i += stride, seen++) {
         const ft_beat *step = &steps.at[i];
         double width_s = (step->until_s - step->start_s) / PHASE_BINS, before = total[i % 2];
-        for (int bin = 0; bin < PHASE_BINS; bin++) {
-            double bytes = ft_link_bytes(link, step->start_s + bin * width_s, step->start_s + (bin + 1) * width_s);
+        const bool silent = ft_link_next_bytes(link, step->start_s, step->start_s + PHASE_BINS * width_s, &near) == 0;
+        for (int bin = 0; bin < PHASE_BINS && !silent; bin++) {
+            double bytes =
+                ft_link_next_bytes(link, step->start_s + bin * width_s, step->start_s + (bin + 1) * width_s, &near);
             folded[i % 2][bin] += bytes;
             total[i % 2] += bytes;
         }
         used += total[i % 2] > before;
-        in_pause += ft_link_bytes(link, ft_beat_from(step), step->active_s);
+        in_pause += ft_link_next_bytes(link, ft_beat_from(step), step->active_s, &near);
         paused_s += step->active_s - step->start_s;
         all_s += step->end_s - step->start_s;
     }
@@ -119,11 +122,26 @@ static bool is_in(ft_view sorted, const ft_link *link) {
     return low < sorted.count && sorted.at[low] == link;
 }
 
+typedef struct {
+    ft_view crowd;
+    const ft_cadence *cadence;
+    bool *keeps; /* by link */
+} roll_call;
+
+static void call_link(void *context, size_t index, const ft_worker *worker) {
+    (void)worker;
+    const roll_call *r = context;
+    r->keeps[index] = r->cadence->by_time || keeps_step(r->crowd.at[index], r->cadence->steps);
+}
+
 /* The links that keep the steps, as far as they hang together with `seed`. */
 static ft_view links_in_step(const search *s, ft_view crowd, const ft_link *seed, const ft_cadence *cadence) {
+    roll_call r = {crowd, cadence, FT_NEW(s->scratch, bool, crowd.count)};
+    ft_share_out(&(ft_worker){s->arena, s->scratch, s->threads}, call_link, &r, crowd.count,
+                 crowd.count * ft_min(cadence->steps.count, MOST_STEPS_FOLDED));
     ft_view kept = {0};
-    FT_EACH (link, crowd)
-        if (*link == seed || cadence->by_time || keeps_step(*link, cadence->steps)) FT_PUSH(s->arena, kept, *link);
+    for (size_t i = 0; i < crowd.count; i++)
+        if (r.keeps[i] || crowd.at[i] == seed) FT_PUSH(s->arena, kept, crowd.at[i]);
     ft_views parts = ft_components(kept, s->arena);
     FT_EACH (part, parts)
         if (is_in(*part, seed)) kept = *part;
@@ -133,7 +151,8 @@ static ft_view links_in_step(const search *s, ft_view crowd, const ft_link *seed
 /* One-way traffic between two of a job's hosts that runs all the while and ignores its steps, such as a copy. */
 static bool is_stray(const ft_link *link, ft_beats steps) {
     double during = ft_link_bytes(link, steps.at[0].start_s, steps.at[steps.count - 1].until_s), within = 0;
-    FT_EACH (step, steps) within += ft_beat_bytes(step, link);
+    size_t near = 0;
+    FT_EACH (step, steps) within += ft_next_beat_bytes(step, link, &near);
     return within > 0.5 * during && within > FEWEST_STEP_BYTES * (double)steps.count && !keeps_step(link, steps);
 }
 
@@ -203,7 +222,7 @@ typedef struct {
 
 static void run_errand(void *errands, size_t index, const ft_worker *worker) {
     errand *e = (errand *)errands + index;
-    const search s = {e->crowd.fabric, e->plans, worker->arena, worker->scratch};
+    const search s = {e->crowd.fabric, e->plans, worker->arena, worker->scratch, worker->threads};
     const ft_view links = e->crowd.links;
     const int splits = e->crowd.splits + 1;
     const double change_s = splits < MOST_SPLITS ? ft_change_of_run(s.fabric, links, s.plans, s.arena, s.scratch) : NAN;

@@ -179,8 +179,9 @@ static bool add_inner_break(const timeline *t, double from_s, double to_s, doubl
 
 static void add_step(const timeline *t, ft_beat *step, bool first, double wait_s) {
     double last_s = first ? step->start_s : step[-1].end_s, resumes_s = fmax(step->start_s, step->active_s - wait_s);
-    double excess_s = resumes_s - last_s,
-           left_over = bytes_between(t->study->found.links, nextafter(last_s, INFINITY), resumes_s);
+    double excess_s = resumes_s - last_s, left_over = 0;
+    if (excess_s >= SHORTEST_BREAK * t->period_s)
+        left_over = bytes_between(t->study->found.links, nextafter(last_s, INFINITY), resumes_s);
     /* A long silence that was not cut out as a break is a straggler's, and stays in its step. */
     bool searched = step->start_s > last_s || (excess_s > SHORTEST_BREAK * t->period_s &&
                                                ft_view_chatters(t->study->found.links, last_s, resumes_s));

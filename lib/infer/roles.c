@@ -13,11 +13,11 @@ const ft_crew *ft_main_crew(const ft_study *study, ft_role role) {
 
 /* Teams along different axes have one host in common at most. These do the same work by different algorithms. */
 static bool overlap(const ft_crew *a, const ft_crew *b) {
+    const bool a_is_smaller = a->members.count < b->members.count;
+    const ft_hosts few = (a_is_smaller ? a : b)->members, many = (a_is_smaller ? b : a)->members;
     size_t shared = 0;
-    FT_EACH (host, a->team.hosts)
-        FT_EACH (other, b->team.hosts)
-            if (*host == *other && ++shared > 1) return true;
-    return false;
+    FT_EACH (host, few) shared += ft_host_index(many, *host) != FT_NONE;
+    return shared > 1;
 }
 
 static bool is_layered(const ft_crew *crew) {

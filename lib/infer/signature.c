@@ -8,9 +8,11 @@ enum { MOST_REPEATS = 32, MOST_RUNS = 256 };
 static const double CRUMB = 0.03, LARGEST_PACKET = 4200;
 
 static double longest_wait(const ft_pattern *pattern, double from, double to) {
+    const ft_bursts all = pattern->bursts;
     double longest_s = 0;
-    FT_EACH (burst, pattern->bursts)
-        if (burst->position >= from && burst->position <= to) longest_s = fmax(longest_s, burst->wait_s);
+    for (size_t i = FT_FIRST_AT_LEAST(all.at, all.count, position, from); i < all.count && all.at[i].position <= to;
+         i++)
+        longest_s = ft_higher(longest_s, all.at[i].wait_s);
     return longest_s;
 }
 
@@ -68,7 +70,7 @@ ft_rhythm ft_rhythm_of(const ft_pattern *pattern, ft_arena *arena) {
 static double next_scale(const ft_pattern *pattern, double scale_s) {
     double next_s = 0;
     for (size_t i = 1; i < pattern->bursts.count; i++)
-        if (pattern->bursts.at[i].wait_s < scale_s) next_s = fmax(next_s, pattern->bursts.at[i].wait_s);
+        if (pattern->bursts.at[i].wait_s < scale_s) next_s = ft_higher(next_s, pattern->bursts.at[i].wait_s);
     return NEXT_SCALE * next_s;
 }
 
@@ -77,15 +79,17 @@ static ft_lattice lattice_of(ft_bursts bursts, const ft_pattern *pattern, ft_are
     double usual = 0, unit = INFINITY, crumbs = 0, units = 0, *waits_s = FT_NEW(scratch, double, bursts.count);
     FT_EACH (burst, bursts) usual += burst->bytes * burst->bytes / pattern->bytes;
     FT_EACH (burst, bursts)
-        if (burst->bytes > CRUMB * usual) unit = fmin(unit, burst->bytes);
+        if (burst->bytes > CRUMB * usual) unit = ft_lower(unit, burst->bytes);
+    if (unit < 4 * pattern->slack) return (ft_lattice){0};
     size_t count = 0;
     FT_EACH (burst, bursts) {
-        if (fabs(remainder(burst->bytes, unit)) > fmax(2 * pattern->slack, CRUMB * unit)) return (ft_lattice){0};
-        crumbs += fabs(remainder(burst->bytes, unit));
-        units += round(burst->bytes / unit);
+        const double whole = floor(burst->bytes / unit + 0.5), crumb = fabs(burst->bytes - whole * unit);
+        if (crumb > ft_higher(2 * pattern->slack, CRUMB * unit)) return (ft_lattice){0};
+        crumbs += crumb;
+        units += whole;
         if (burst->bytes >= unit) waits_s[count++] = burst->wait_s;
     }
-    if (unit < 4 * pattern->slack || crumbs > 0.004 * pattern->bytes) return (ft_lattice){0};
+    if (crumbs > 0.004 * pattern->bytes) return (ft_lattice){0};
     bool uneven = ft_quantile(waits_s, count, 0.75) > 1.5 * ft_quantile(waits_s, count, 0.25);
     return (ft_lattice){pattern->bytes / units, (size_t)units, (double)count / units, quiet_share(bursts), uneven};
 }
@@ -161,6 +165,7 @@ static runs find_runs(const ft_pattern *pattern, ft_arena *scratch) {
     runs found = {0};
     for (double scale_s = INFINITY; found.count < MOST_RUNS && (scale_s = next_scale(pattern, scale_s)) > 0;) {
         ft_bursts bursts = ft_pattern_coarsen(pattern, scale_s, scratch);
+        const size_t earlier = found.count;
         for (size_t first = 0, end = 1; first < bursts.count; first = end++) {
             const ft_burst *head = &bursts.at[first];
             double wait_s = 0, shortest_s = INFINITY;
@@ -169,9 +174,10 @@ static runs find_runs(const ft_pattern *pattern, ft_arena *scratch) {
             double bytes = bursts.at[end - 1].position + bursts.at[end - 1].bytes - head->position;
             run r = {head->position, bytes / (double)(end - first), end - first,
                      wait_s / fmax(1, (double)(end - first - 1)), shortest_s};
-            bool known = false;
-            FT_EACH (other, found) known |= other->from == r.from && other->count == r.count;
-            if (r.count >= 2 && r.unit_bytes > 2 * pattern->slack && !known) FT_PUSH(scratch, found, r);
+            bool known = r.count < 2 || r.unit_bytes <= 2 * pattern->slack;
+            for (size_t i = 0; i < earlier && !known; i++)
+                known = found.at[i].from == r.from && found.at[i].count == r.count;
+            if (!known) FT_PUSH(scratch, found, r);
         }
     }
     return found;
@@ -182,8 +188,8 @@ static ft_mirror mirror_of(const run *forward, const run *backward, double bytes
     double forward_bytes = end_of(forward) - forward->from, backward_bytes = end_of(backward) - backward->from;
     if (multiple < 1 || multiple > 5 || fabs(backward->unit_bytes - multiple * forward->unit_bytes) > slack)
         return (ft_mirror){0};
-    if (end_of(forward) > fmin(backward->from + slack, 1.3 * turn) || backward->from < 0.8 * turn ||
-        end_of(backward) > bytes + slack || ft_likeness((double)forward->count, (double)backward->count) < 0.45)
+    if (end_of(forward) > 1.3 * turn || backward->from < 0.8 * turn ||
+        ft_likeness((double)forward->count, (double)backward->count) < 0.45)
         return (ft_mirror){0};
     return (ft_mirror){forward->unit_bytes,
                        forward->from,
@@ -208,10 +214,14 @@ ft_mirror ft_find_mirror(const ft_pattern *pattern, double floor_s, ft_arena *sc
     ft_mirror best = {0};
     for (size_t repeats = 1; repeats <= MOST_REPEATS; repeats++) {
         if (!divides_into(pattern, repeats)) continue;
+        const double bytes = pattern->bytes / (double)repeats, slack = 2 * pattern->slack;
         FT_EACH (forward, all) {
+            if (end_of(forward) > 1.3 * (bytes / 2)) continue; /* past the latest turn */
             FT_EACH (backward, all) {
+                if (end_of(forward) > backward->from + slack || end_of(backward) > bytes + slack) continue;
                 if (backward->wait_s < 0.75 * floor_s || forward->shortest_s < 0.1 * backward->wait_s) continue;
-                ft_mirror mirror = mirror_of(forward, backward, pattern->bytes / (double)repeats, 2 * pattern->slack);
+                ft_mirror mirror = mirror_of(forward, backward, bytes, slack);
+                if (!mirror.multiple) continue;
                 mirror.repeats = repeats;
                 mirror.waited *= (double)repeats / top_s;
                 /* Equal sizes both ways say nothing unless the backward pass is the slower. */
@@ -256,7 +266,12 @@ static bool splits_at(const ft_pattern *pattern, double shortest_s, ft_split *sp
     double gather = pattern->bytes / (double)(split->reductions * (size_t)split->ratio + 1), position = 0;
     double edge_s = INFINITY, within_s[2] = {0}, margin = 2 * pattern->slack;
     for (size_t part = 0; part <= split->reductions; part++) {
-        if (part && (edge_s = fmin(edge_s, ft_pattern_wait_at(pattern, position))) == 0) return false;
+        if (part && (edge_s = ft_lower(edge_s, ft_pattern_wait_at(pattern, position))) == 0) return false;
+        position += part == ahead ? gather : gather * split->ratio;
+    }
+    if (edge_s < shortest_s) return false;
+    position = 0;
+    for (size_t part = 0; part <= split->reductions; part++) {
         double end = position + (part == ahead ? gather : gather * split->ratio);
         within_s[part == ahead] = fmax(within_s[part == ahead], longest_wait(pattern, position + margin, end - margin));
         if (part == ahead) split->gather_from = position, split->gather_to = end;
@@ -265,7 +280,7 @@ static bool splits_at(const ft_pattern *pattern, double shortest_s, ft_split *sp
     double noise_s = fmin(within_s[0], within_s[1]), least_s = INFINITY;
     FT_EACH (burst, pattern->bursts) least_s = fmin(least_s, burst->wait_s);
     if (pattern->bursts.count > split->reductions + 1) noise_s = fmax(noise_s, least_s);
-    return edge_s > 2.5 * noise_s && edge_s >= shortest_s;
+    return edge_s > 2.5 * noise_s;
 }
 
 ft_split ft_find_split(const ft_pattern *pattern, const ft_rhythm *rhythm) {
@@ -275,7 +290,8 @@ ft_split ft_find_split(const ft_pattern *pattern, const ft_rhythm *rhythm) {
     for (size_t reductions = MOST_REPEATS; reductions; reductions--) {
         for (size_t i = 0; i < FT_COUNT(RATIOS) - (reductions > 1); i++) {
             ft_split split = {reductions, RATIOS[i], 0, 0};
-            for (size_t ahead = reductions + 1; ahead--;)
+            const double reduction = pattern->bytes / (double)(reductions * (size_t)split.ratio + 1) * split.ratio;
+            for (size_t ahead = ft_pattern_wait_at(&padded, reduction) > 0 ? reductions + 1 : 1; ahead--;)
                 if (splits_at(&padded, rhythm->floor_s, &split, ahead)) return split;
         }
     }

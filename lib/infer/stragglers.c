@@ -135,16 +135,22 @@ static void watch_stages(const ft_study *study, const ft_crew *crew, blame *blam
     }
 }
 
+/* Lateness comes in runs, and chance does not. */
+static bool is_in_a_run(const blame *blames, size_t count, size_t step) {
+    size_t near = 0;
+    for (size_t k = step > 2 ? step - 2 : 0; k < ft_min(count, step + 3); k++)
+        near += blames[k].host == blames[step].host;
+    return near >= 3;
+}
+
 static void judge(ft_study *study, uint32_t host, const blame *blames) {
     size_t count = study->steps.count, others = 0;
     FT_LIST(size_t) late = {0};
     double *other_s = FT_NEW(study->scratch, double, count), *late_s = FT_NEW(study->scratch, double, count),
            margin_s = 0, total_s = 0;
     for (size_t i = 0; i < count; i++) {
-        size_t near = 0; /* lateness comes in runs, and chance does not */
-        for (size_t k = i > 2 ? i - 2 : 0; k < ft_min(count, i + 3); k++) near += blames[k].host == host;
         double time_s = study->steps.at[i].end_s - study->steps.at[i].start_s;
-        if (blames[i].host != host || near < 3) {
+        if (blames[i].host != host || !is_in_a_run(blames, count, i)) {
             other_s[others++] = time_s;
             continue;
         }
@@ -198,7 +204,9 @@ void ft_study_stragglers(ft_study *study) {
     for (size_t i = 0; i < count; i++)
         if (blames[i].margin_s < leniency(study) * LATE * study->job.period_s.value) blames[i].host = FT_NONE;
     for (size_t i = 0; i < count; i++) {
-        if (blames[i].host == FT_NONE || judged[ft_host_index(study->found.hosts, blames[i].host)]) continue;
+        if (blames[i].host == FT_NONE || !is_in_a_run(blames, count, i) ||
+            judged[ft_host_index(study->found.hosts, blames[i].host)])
+            continue;
         judged[ft_host_index(study->found.hosts, blames[i].host)] = true;
         const void *inner = study->scratch->last;
         judge(study, blames[i].host, blames);

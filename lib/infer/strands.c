@@ -19,9 +19,9 @@ static ft_beats ordinary_steps(const ft_cadence *cadence, ft_arena *arena) {
 
 static void weigh(ft_strand *strand, ft_beats steps) {
     double bytes[MOST_STEPS_WEIGHED], sum = 0, squares = 0, all = 0;
-    size_t count = 0, used = 0;
+    size_t count = 0, used = 0, near = 0;
     for (size_t i = 0; i < steps.count; i += steps.count / MOST_STEPS_WEIGHED + 1) {
-        sum += bytes[count] = ft_beat_bytes(&steps.at[i], strand->link);
+        sum += bytes[count] = ft_next_beat_bytes(&steps.at[i], strand->link, &near);
         squares += bytes[count] * bytes[count];
         used += bytes[count++] > 0;
     }
@@ -32,7 +32,7 @@ static void weigh(ft_strand *strand, ft_beats steps) {
     } else if (strand->link->flags & FT_TRANSFER_ENCRYPTED) { /* hidden retransmissions only ever add */
         strand->bytes = ft_quantile(bytes, count, 0.1);
     } else if (used > 1) { /* what a rough cut takes from one step it gives to the next, so the mean holds */
-        FT_EACH (step, steps) all += ft_beat_bytes(step, strand->link);
+        FT_EACH (step, steps) all += ft_next_beat_bytes(step, strand->link, &near);
         strand->bytes = all / (double)steps.count;
         strand->error = 2.5 * sqrt(fmax(0, squares / n - sum * sum / (n * n)) / (double)steps.count) / strand->bytes;
     }
@@ -68,17 +68,33 @@ static void time_marks(ft_strand *strand, ft_beats sample) {
     for (size_t mark = 0; mark < FT_MARKS; mark++) strand->mark_s[mark] /= ft_higher(count, 1);
 }
 
-ft_graph ft_graph_of(ft_view links, const ft_cadence *cadence, ft_arena *arena, ft_arena *scratch) {
-    ft_graph graph = {
-        .sample = ordinary_steps(cadence, arena), .period_s = cadence->period_s, .arena = arena, .scratch = scratch};
+typedef struct {
+    ft_strand *strands;
+    ft_beats steps, sample;
+} survey;
+
+static void measure(void *context, size_t index, const ft_worker *worker) {
+    (void)worker;
+    const survey *s = context;
+    weigh(&s->strands[index], s->steps);
+    if (s->strands[index].bytes >= FEWEST_BYTES) time_marks(&s->strands[index], s->sample);
+}
+
+ft_graph ft_graph_of(ft_view links, const ft_cadence *cadence, const ft_worker *worker) {
+    ft_arena *arena = worker->arena;
+    ft_graph graph = {.sample = ordinary_steps(cadence, arena),
+                      .period_s = cadence->period_s,
+                      .arena = arena,
+                      .scratch = worker->scratch};
     ft_strand *strands = FT_NEW(arena, ft_strand, links.count), *next = strands;
+    for (size_t i = 0; i < links.count; i++) strands[i].link = links.at[i];
+    ft_share_out(worker, measure, &(survey){strands, cadence->steps, graph.sample}, links.count,
+                 links.count * ft_min(cadence->steps.count, MOST_STEPS_WEIGHED));
     ft_view used = {0};
-    FT_EACH (link, links) {
-        *next = (ft_strand){.link = *link};
-        weigh(next, cadence->steps);
-        if (next->bytes < FEWEST_BYTES) continue;
-        time_marks(next, graph.sample);
-        FT_PUSH(arena, used, *link);
+    for (size_t i = 0; i < links.count; i++) {
+        if (strands[i].bytes < FEWEST_BYTES) continue;
+        *next = strands[i];
+        FT_PUSH(arena, used, next->link);
         FT_PUSH(arena, graph.all, next++);
     }
     graph.hosts = ft_hosts_of(used, arena);

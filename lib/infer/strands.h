@@ -2,6 +2,7 @@
 #ifndef FT_INFER_STRANDS_H
 #define FT_INFER_STRANDS_H
 
+#include "base/workers.h"
 #include "cadence/cadence.h"
 #include "infer/crowds.h"
 
@@ -29,7 +30,7 @@ typedef struct {
     ft_arena *arena, *scratch;
 } ft_graph;
 
-ft_graph ft_graph_of(ft_view links, const ft_cadence *cadence, ft_arena *arena, ft_arena *scratch);
+ft_graph ft_graph_of(ft_view links, const ft_cadence *cadence, const ft_worker *worker);
 
 double ft_strands_bytes(ft_strands strands);
 

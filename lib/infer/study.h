@@ -28,6 +28,7 @@ typedef struct {
 typedef struct {
     ft_group group;
     ft_team team;
+    ft_hosts members;      /* the hosts of the team, in rising order */
     const ft_graph *graph; /* of its rail */
     ft_role role;
     ft_pattern pattern;  /* of the team's lead */

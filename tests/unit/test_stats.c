@@ -1,9 +1,12 @@
-/* Order statistics and the arena. */
+/* Order statistics, the arena, and chores on threads. */
 #include "support/test.h"
 
 #include "base/arena.h"
 #include "base/random.h"
 #include "base/stats.h"
+#include "base/workers.h"
+
+#include <stdlib.h>
 
 TEST(quantiles_interpolate) {
     double values[] = {4, 1, 3, 2};
@@ -29,6 +32,67 @@ TEST(the_interval_of_a_median_holds_it_19_times_in_20) {
         held += range.low <= 1 && 1 <= range.high;
     }
     assert_in_range(held, TRIALS * 94 / 100, TRIALS * 995 / 1000);
+}
+
+static int ascending(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+TEST(sorting_agrees_with_qsort) {
+    enum { MOST = 3000 };
+    static double values[MOST], expected[MOST];
+    static ft_ranked ranked[MOST];
+    ft_random random = {1};
+    for (size_t count = 0; count < MOST; count += 1 + count / 8) {
+        for (int shape = 0; shape < 4; shape++) {
+            for (uint32_t i = 0; i < count; i++) {
+                const double shapes[] = {ft_random_normal(&random), (double)ft_random_below(&random, 3), -(double)i,
+                                         (double)ft_min(i, count - i)};
+                ranked[i] = (ft_ranked){expected[i] = values[i] = shapes[shape], i};
+            }
+            qsort(expected, count, sizeof *expected, ascending);
+            ft_sort(values, count);
+            ft_rank(ranked, count);
+            for (size_t i = 0; i < count; i++) {
+                assert_true(values[i] == expected[i] && ranked[i].key == expected[count - 1 - i]);
+                assert_true(!i || ranked[i].key < ranked[i - 1].key || ranked[i].index > ranked[i - 1].index);
+            }
+        }
+    }
+}
+
+enum { CHORES = 100 };
+
+typedef struct {
+    const size_t *squares[CHORES];
+    size_t threads, too_greedy;
+} chores;
+
+static void square(void *context, size_t index, const ft_worker *worker) {
+    chores *c = context;
+    size_t *draft = FT_NEW(worker->scratch, size_t, index == c->too_greedy ? SIZE_MAX / 4 : 1);
+    *draft = index * index;
+    c->squares[index] = FT_COPY(worker->arena, draft, 1);
+}
+
+static ft_status square_all(void *context, ft_arena *arena, ft_error *err) {
+    (void)err;
+    static ft_arena scratch;
+    chores *c = context;
+    ft_arena_release(&scratch, NULL);
+    scratch.escape = arena->escape;
+    ft_share_out(&(ft_worker){arena, &scratch, c->threads}, square, c, CHORES, SIZE_MAX);
+    assert_null(scratch.last);
+    for (size_t i = 0; i < CHORES; i++) assert_int_equal(*c->squares[i], i * i);
+    return FT_OK;
+}
+
+TEST(chores_hand_back_their_results_or_their_failure) {
+    for (size_t threads = 1; threads < 6; threads++) {
+        assert_int_equal(ft_with_scratch(square_all, &(chores){.threads = threads, .too_greedy = 37}, NULL),
+                         FT_ERR_MEMORY);
+        assert_ok(ft_with_scratch(square_all, &(chores){.threads = threads, .too_greedy = CHORES}, NULL));
+    }
 }
 
 TEST(a_list_keeps_its_items_as_it_grows) {
@@ -61,6 +125,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(quantiles_interpolate),
                                        cmocka_unit_test(the_mode_ignores_a_scattered_majority),
                                        cmocka_unit_test(the_interval_of_a_median_holds_it_19_times_in_20),
+                                       cmocka_unit_test(sorting_agrees_with_qsort),
+                                       cmocka_unit_test(chores_hand_back_their_results_or_their_failure),
                                        cmocka_unit_test(a_list_keeps_its_items_as_it_grows),
                                        cmocka_unit_test(an_arena_escapes_when_it_cannot_deliver)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,113 @@
+/* The quick ways to find pauses, against plain ones, on random traffic. */
+#include "support/test.h"
+
+#include "base/random.h"
+#include "cadence/fabric.h"
+#include "cadence/pauses.h"
+
+#include <stdio.h>
+
+/* Times and sizes lie on a coarse grid, so that there are ties of every kind. */
+static ft_trace *random_trace(ft_random *random) {
+    ft_trace *trace = ft_trace_new();
+    const uint32_t hosts = 2 + (uint32_t)ft_random_below(random, 5);
+    for (uint32_t i = 0, host; i < hosts; i++) {
+        char name[16];
+        (void)snprintf(name, sizeof name, "h%u", i);
+        assert_ok(ft_trace_host(trace, name, &host, NULL));
+    }
+    for (uint64_t i = 0, count = 1 + ft_random_below(random, 400); i < count; i++) {
+        const uint32_t src = (uint32_t)ft_random_below(random, hosts);
+        ft_transfer t = {.start_ns = 1000000 * (int64_t)ft_random_below(random, 1000),
+                         .payload_bytes = 10000 * (1 + ft_random_below(random, 3)),
+                         .src = src,
+                         .dst = (src + 1 + (uint32_t)ft_random_below(random, hosts - 1)) % hosts};
+        t.end_ns = t.start_ns + 1000000 * (int64_t)ft_random_below(random, 4);
+        assert_ok(ft_trace_add(trace, &t, NULL));
+    }
+    assert_ok(ft_trace_finish(trace, NULL));
+    return trace;
+}
+
+static void check_search(ft_pulses pulses, ft_random *random) {
+    const double at_s = (double)ft_random_below(random, 1100) / 1000 - 0.05;
+    size_t first = 0;
+    while (first < pulses.count && pulses.at[first].start_s < at_s) first++;
+    assert_int_equal(ft_pulses_find(pulses, at_s), first);
+    for (size_t near = 0; near <= pulses.count; near++) assert_int_equal(ft_pulses_seek(pulses, near, at_s), first);
+}
+
+/* Every gap between events is a pause, since these are too few to leave any out. */
+static void check_places(const ft_pauses *pauses, ft_events events) {
+    const ft_pause *pause = pauses->all.at;
+    double position = 0, busy_until_s = events.at[0].pulse.start_s;
+    FT_EACH (event, events) {
+        if (event->pulse.start_s > busy_until_s) {
+            pause++;
+            assert_true(pause->start_s == busy_until_s && pause->end_s == event->pulse.start_s);
+            assert_true(pause->position == position);
+        }
+        position += event->pulse.bytes;
+        busy_until_s = fmax(busy_until_s, event->pulse.end_s);
+    }
+    assert_true(pause[1].edge && pause[1].position == position && pause[1].start_s == busy_until_s);
+    for (size_t i = 1; i < pauses->longest.count; i++)
+        assert_true(pauses->waits_s[pauses->longest.at[i]] <= 1.00001 * pauses->waits_s[pauses->longest.at[i - 1]]);
+}
+
+static bool lanes_agree(const ft_pause *from, const ft_pause *to, const ft_stride *stride) {
+    double total = 0;
+    for (size_t lane = 0; lane < FT_LANES; lane++) {
+        const double expected = stride->lanes.bytes[lane],
+                     off = fabs(to->lanes.bytes[lane] - from->lanes.bytes[lane] - expected);
+        if (expected > 4096 && off > 16 * stride->slack / stride->bytes * expected + 4096 + 0.1 * stride->slack)
+            return false;
+        total += off;
+    }
+    return total <= 2 * stride->slack;
+}
+
+/* Returns whether there was a pause to find. */
+static bool check_recurrence(const ft_pauses *pauses, ft_random *random) {
+    const ft_pause *all = pauses->all.at, *best = NULL;
+    const size_t count = pauses->all.count, first = ft_random_below(random, count - 1);
+    const ft_pause *model = &all[1 + ft_random_below(random, count - 1)];
+    const ft_stride stride = {model->position, 0.3 * ft_random_uniform(random) * model->position, model->lanes,
+                              ft_random_below(random, 2)};
+    const double target = all[first].position + stride.bytes;
+    for (size_t i = first + 1; i < count; i++) {
+        if (fabs(all[i].position - target) > stride.slack) continue;
+        if (stride.has_lanes && !lanes_agree(&all[first], &all[i], &stride)) continue;
+        if (!best || all[i].edge || pauses->waits_s[i] > pauses->waits_s[best - all]) best = &all[i];
+    }
+    assert_ptr_equal(ft_pause_after(pauses, &all[first], &stride, 1), best);
+    return best != NULL;
+}
+
+TEST(pauses_are_where_a_plain_walk_finds_them) {
+    size_t found = 0;
+    for (uint64_t seed = 0; seed < 300; seed++) {
+        ft_random random = {seed};
+        ft_arena arena = {0}, scratch = {0};
+        ft_trace *trace = random_trace(&random);
+        const ft_fabric fabric = ft_fabric_of(trace, false, &(ft_worker){&arena, &scratch, 1});
+        ft_view view = {0};
+        FT_EACH (link, fabric.links) {
+            FT_PUSH(&arena, view, link);
+            check_search(link->data, &random);
+        }
+        const ft_events events = ft_view_events(view, -INFINITY, INFINITY, &arena);
+        assert_int_equal(events.count, ft_trace_count(trace));
+        const ft_pauses pauses = ft_pauses_of(view, -INFINITY, &arena);
+        check_places(&pauses, events);
+        for (int i = 0; i < 200; i++) found += check_recurrence(&pauses, &random);
+        ft_arena_release(&arena, NULL);
+        ft_trace_free(trace);
+    }
+    assert_true(found > 10000);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {cmocka_unit_test(pauses_are_where_a_plain_walk_finds_them)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
