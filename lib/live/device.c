@@ -10,8 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* ERSPAN III over IPv6 around TCP over IPv6, with tags and every option, takes 204 bytes. */
-enum { HEADER_BYTES = 256, LARGEST_DATAGRAM_BYTES = 9216 };
+enum { LARGEST_DATAGRAM_BYTES = 9216 };
 
 /* After a stop the ring is read until it has been empty for the first of these, and for the second at most. */
 static const int64_t SETTLE_NS = 5 * FT_BLOCK_WAIT_MS * FT_MILLISECOND_NS, LAST_CALL_NS = 5 * FT_SECOND_NS;
@@ -45,7 +44,7 @@ ft_status ft_device_open(ft_live *live, ft_error *err) {
     if (strcmp(o->device, "any") == 0) pcap_set_datalink(d->pcap, DLT_LINUX_SLL2); /* it names the interface */
     const int link = pcap_datalink(d->pcap);
     live->link_type = link == DLT_RAW ? FT_LINK_RAW : (uint16_t)link;
-    FT_TRY(ft_program_install(d->pcap, o->filter, o->snap_bytes ? 0 : HEADER_BYTES, err));
+    FT_TRY(ft_program_install(d->pcap, o->filter, o->snap_bytes == 0, err));
 
     char cause[PCAP_ERRBUF_SIZE];
     const bool is_interface = if_nametoindex(o->device) != 0 || strcmp(o->device, "any") == 0;

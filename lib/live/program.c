@@ -1,44 +1,57 @@
-/* What a program returns is the number of bytes to keep. So the user's filter is made to run on into a second one,
- * which chooses that number. */
+/* What a program returns is the number of bytes to keep. So the user's filter is made to run on into further ones,
+ * which choose that number. */
 #include "live/program.h"
 
 #include <stdlib.h>
 
-static bool returns(const struct bpf_insn *step) { return step->code == (BPF_RET | BPF_K); }
+/* ERSPAN III over IPv6 around TCP over IPv6, with tags and every option, takes 204 bytes. */
+enum { HEADER_BYTES = 256, GO_ON = -1 };
 
-static ft_status install(pcap_t *pcap, const struct bpf_program *filter, const struct bpf_program *whole,
-                         uint32_t header_bytes, ft_error *err) {
-    struct bpf_program both = {.bf_len = filter->bf_len + whole->bf_len};
-    struct bpf_insn *step = both.bf_insns = calloc(both.bf_len, sizeof *both.bf_insns);
-    if (!step) return ft_out_of_memory(err);
-    for (unsigned i = 0; i < filter->bf_len; i++, step++) {
-        *step = filter->bf_insns[i];
-        if (!header_bytes || !returns(step) || step->k == 0) continue;
-        if (whole->bf_len)
-            *step = (struct bpf_insn){.code = BPF_JMP | BPF_JA, .k = filter->bf_len - i - 1};
+typedef struct {
+    const char *text;
+    int if_matched, otherwise; /* bytes, or GO_ON */
+    struct bpf_program code;
+} stage;
+
+static struct bpf_insn *append(struct bpf_insn *out, const stage *s) {
+    for (unsigned i = 0; i < s->code.bf_len; i++, out++) {
+        *out = s->code.bf_insns[i];
+        if (out->code != (BPF_RET | BPF_K)) continue;
+        const int result = out->k ? s->if_matched : s->otherwise;
+        if (result == GO_ON)
+            *out = (struct bpf_insn){.code = BPF_JMP | BPF_JA, .k = s->code.bf_len - i - 1};
         else
-            step->k = header_bytes;
+            out->k = (bpf_u_int32)result;
     }
-    for (unsigned i = 0; i < whole->bf_len; i++, step++) {
-        *step = whole->bf_insns[i];
-        if (returns(step) && step->k == 0) step->k = header_bytes;
-    }
-    const int result = pcap_setfilter(pcap, &both);
-    free(both.bf_insns);
+    return out;
+}
+
+static ft_status install(pcap_t *pcap, const stage *stages, size_t count, ft_error *err) {
+    struct bpf_program all = {.bf_len = 1};
+    for (size_t i = 0; i < count; i++) all.bf_len += stages[i].code.bf_len;
+    struct bpf_insn *at = all.bf_insns = calloc(all.bf_len, sizeof *all.bf_insns);
+    if (!at) return ft_out_of_memory(err);
+    for (size_t i = 0; i < count; i++) at = append(at, &stages[i]);
+    *at = (struct bpf_insn){.code = BPF_RET | BPF_K, .k = HEADER_BYTES};
+    const int result = pcap_setfilter(pcap, &all);
+    free(all.bf_insns);
     return result == 0 ? FT_OK : ft_fail(err, FT_ERR_IO, "cannot set the filter: %s", pcap_geterr(pcap));
 }
 
-ft_status ft_program_install(pcap_t *pcap, const char *text, uint32_t header_bytes, ft_error *err) {
-    /* A read past a frame's end would reject it, so short ones are passed first. */
-    static const char *const WHOLE = "greater 128 and udp dst port 6343";
-    struct bpf_program filter = {0}, whole = {0};
-    if (pcap_compile(pcap, &filter, text ? text : "", 1, PCAP_NETMASK_UNKNOWN) != 0)
-        return ft_fail(err, FT_ERR_ARGUMENT, "the filter '%.200s' does not compile: %s", text ? text : "",
+ft_status ft_program_install(pcap_t *pcap, const char *text, bool headers_only, ft_error *err) {
+    /* A read past a frame's end would reject it, so short ones are settled first. */
+    const int whole = pcap_snapshot(pcap);
+    stage stages[] = {{text ? text : "", headers_only ? GO_ON : whole, 0, {0}},
+                      {"less 128 or udp dst port 4791", 128, GO_ON, {0}},
+                      {"udp dst port 6343", whole, GO_ON, {0}}};
+    if (pcap_compile(pcap, &stages[0].code, stages[0].text, 1, PCAP_NETMASK_UNKNOWN) != 0)
+        return ft_fail(err, FT_ERR_ARGUMENT, "the filter '%.200s' does not compile: %s", stages[0].text,
                        pcap_geterr(pcap));
-    if (header_bytes && pcap_compile(pcap, &whole, WHOLE, 1, PCAP_NETMASK_UNKNOWN) != 0)
-        whole = (struct bpf_program){0}; /* the link has no UDP */
-    const ft_status status = install(pcap, &filter, &whole, header_bytes, err);
-    pcap_freecode(&filter);
-    pcap_freecode(&whole);
+    size_t count = 1; /* the others do not compile for a link without UDP */
+    while (headers_only && count < FT_COUNT(stages) &&
+           pcap_compile(pcap, &stages[count].code, stages[count].text, 1, PCAP_NETMASK_UNKNOWN) == 0)
+        count++;
+    const ft_status status = install(pcap, stages, count, err);
+    while (count) pcap_freecode(&stages[--count].code);
     return status;
 }

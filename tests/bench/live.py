@@ -1,11 +1,10 @@
 """Finds the highest packet rate that `capture`, `watch` and tcpdump each take from a veth pair without a drop, and the
-memory of `watch` over a generated day. Prints Markdown tables. It needs root, tcpdump and tcpreplay."""
+memory of `watch` over a generated day. Prints Markdown tables. It needs root and tcpdump."""
 import argparse
 import os
 import pathlib
 import re
 import signal
-import struct
 import subprocess
 import sys
 import tempfile
@@ -19,7 +18,7 @@ import day  # noqa: E402
 import harness  # noqa: E402
 import veth  # noqa: E402
 
-FILE_PACKETS, FRAME_BYTES, BUFFER_KIB, HALVINGS = 500_000, 320, 65536, 5
+BUFFER_KIB, HALVINGS = 65536, 5
 
 
 class Trial(NamedTuple):
@@ -28,42 +27,26 @@ class Trial(NamedTuple):
     cpu_ns: float  # for each packet, in the tool's own threads
 
 
-def write_traffic(path: pathlib.Path) -> None:
-    """NCCL over RoCE. Each frame is filled out past every tool's snap length, so that each copies its full share."""
-    with subprocess.Popen(bench.ring(3)(pathlib.Path(harness.FABTAP).parent), stdout=subprocess.PIPE,
-                          stderr=subprocess.DEVNULL) as synth, path.open("wb") as file:
-        assert synth.stdout
-        head = synth.stdout.read(24)
-        file.write(head[:16] + struct.pack("<I", FRAME_BYTES) + head[20:])
-        for _ in range(FILE_PACKETS):
-            seconds, nanoseconds, kept, length = struct.unpack("<4I", synth.stdout.read(16))
-            frame = synth.stdout.read(kept).ljust(min(length, FRAME_BYTES), b"\x55")
-            file.write(struct.pack("<4I", seconds, nanoseconds, len(frame), len(frame)) + frame)
-        synth.terminate()
-
-
 def cpu_s(pid: int) -> float:
     fields = pathlib.Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def offer(net: veth.Namespace, tool: list[object], traffic: pathlib.Path, loops: int, rate: float) -> Trial:
+def offer(net: veth.Namespace, tool: list[object], sender: list[object], rate: float) -> Trial:
     """A rate of 0 is as fast as the sender goes."""
     process = net.start(*tool)
     try:
         process.await_line("listening on")
         began_s = cpu_s(process.pid)
-        said = net.run("tcpreplay", "--preload-pcap", "--no-flow-stats", "--intf1=feed0", f"--loop={loops}",
-                       *([f"--pps={rate:.0f}", "--pps-multi=32"] if rate else ["--topspeed"]), traffic).stdout
+        sent, reached = map(int, net.run(*sender, rate).stdout.split())
         time.sleep(2)  # tcpdump does not empty its ring when it is stopped
         used_s = cpu_s(process.pid) - began_s
         process.signal(signal.SIGINT)
         out, err = process.finish()
     finally:
         process.abandon()
-    sent, reached = (float(re.findall(words, said)[0]) for words in (r"Successful packets:\s*(\d+)", r"([\d.]+) pps"))
     received = int(re.findall(r"(\d+) packets (?:captured|received,)", err)[0])
-    return Trial(reached, int(sent) - received + ("analysis-behind" in out), 1e9 * used_s / max(received, 1))
+    return Trial(reached, sent - received + ("analysis-behind" in out), 1e9 * used_s / max(received, 1))
 
 
 def highest(attempt: Callable[[float], Trial]) -> tuple[Trial, bool]:
@@ -79,9 +62,11 @@ def highest(attempt: Callable[[float], Trial]) -> tuple[Trial, bool]:
     return best, False
 
 
-def show_rates(folder: pathlib.Path, rounds: int, loops: int) -> None:
+def show_rates(build: pathlib.Path, folder: pathlib.Path, rounds: int, loops: int) -> None:
     traffic, out = folder / "traffic.pcap", folder / "out"
-    write_traffic(traffic)
+    with traffic.open("wb") as file:
+        subprocess.run(list(map(str, bench.ring(3)(build))), stdout=file, check=True)
+    sender: list[object] = [build / "tests/bench/offer", traffic, loops]
     capture = [harness.FABTAP, "capture", "-i", "tap0", "-B", f"{BUFFER_KIB}KiB", "--overwrite", "-w", out]
     tools: dict[str, list[object]] = {
         "tcpdump -s 128 -w": ["tcpdump", "-n", "-Z", "root", "-i", "tap0", "-B", BUFFER_KIB, "-s", 128, "-w", out],
@@ -93,7 +78,7 @@ def show_rates(folder: pathlib.Path, rounds: int, loops: int) -> None:
     try:
         for _ in range(rounds):  # they take turns, so that a slow spell of the machine hits all
             for name, tool in tools.items():
-                results[name].append(highest(lambda rate: offer(net, tool, traffic, loops, rate)))
+                results[name].append(highest(lambda rate: offer(net, tool, sender, rate)))
                 out.unlink(missing_ok=True)
     finally:
         net.close()
@@ -119,7 +104,7 @@ def main() -> None:
     parser.add_argument("build", type=pathlib.Path, help="the build folder")
     parser.add_argument("--only", choices=("rate", "memory"))
     parser.add_argument("--rounds", type=int, default=3, help="searches for each tool; the best counts")
-    parser.add_argument("--loops", type=int, default=10, help=f"of {FILE_PACKETS:,} packets, in each trial")
+    parser.add_argument("--loops", type=int, default=10, help="of half a million packets, in each trial")
     args = parser.parse_args()
     harness.FABTAP = str(args.build.resolve() / "fabtap")
     print(bench.describe_machine())
@@ -127,7 +112,7 @@ def main() -> None:
         if os.geteuid() != 0 or veth.obstacle():
             sys.exit("Measuring the rate needs root, for a network namespace with a veth pair.")
         with tempfile.TemporaryDirectory() as folder:
-            show_rates(pathlib.Path(folder), args.rounds, args.loops)
+            show_rates(args.build.resolve(), pathlib.Path(folder), args.rounds, args.loops)
     if args.only != "rate":
         show_memory()
 

@@ -76,6 +76,7 @@ class WhatIsKept(CaptureTest):
             (wire.ethernet(0x8808, b"\x01\x01" + bytes(18) + data), 34),
             (wire.ethernet(0x88E5, b"\x0c" + bytes(5) + data), 20),
             (wire.framed(wire.ip(wire.A, wire.B, 17, data, fragment=100)), 34),
+            (wire.roce(wire.bth(0xAB, 1, extension=bytes(24) + data), wire.A6, wire.B6), 98),
             (wire.tcp(1, b"\x17\x03\x03\x01\x90" + data), 59), (wire.tcp(1, b"PUT /" + data), 59)]
         tunnelled = [(wrap(tcp, 1), len(wrap(tcp, 1)) - len(data)) for wrap in wire.TUNNELS.values()]
         cases = plain + tunnelled
