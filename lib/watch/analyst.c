@@ -159,7 +159,7 @@ ft_status ft_analyst_take(ft_analyst *a, const ft_parcel *parcel, ft_error *err)
     FT_TRY(ft_copy_transfers(s->window, parcel->trace, ft_trace_transfers(parcel->trace), count, err));
     FT_TRY(ft_window_add_facts(s, parcel->facts, err));
     a->fresh_transfers += count;
-    if (s->window->count > s->most_transfers) FT_TRY(ft_window_squeeze(s, err));
+    if (ft_load_of(s->window) > s->most_transfers) FT_TRY(ft_window_squeeze(s, err));
     s->finishing = parcel->is_last;
     if (s->finishing || is_due(a)) FT_TRY(analyse(a, err));
     if (s->finishing || ft_steady_ns() >= a->publish_steady_ns) FT_TRY(publish(a, err));

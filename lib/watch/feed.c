@@ -60,7 +60,9 @@ static int64_t fixed_grain(void *grain_ns, const ft_transfer *first) {
     return *(int64_t *)grain_ns;
 }
 
-static size_t load_of(const ft_parcel *p) { return p->trace->count + p->facts->usage_count + p->facts->signs_count; }
+static size_t load_of(const ft_parcel *p) {
+    return ft_load_of(p->trace) + p->facts->usage_count + p->facts->signs_count;
+}
 
 /* Analysis is behind. Detail goes first, and then the whole parcel: a stretch with holes would be misread. */
 static ft_status make_room(ft_feed *f, ft_error *err) {

@@ -10,6 +10,12 @@
 ft_status ft_copy_transfers(ft_trace *to, const ft_trace *from, const ft_transfer *transfers, size_t count,
                             ft_error *err);
 
+/* What a trace costs to hold and to analyse, in transfers. */
+static inline size_t ft_load_of(const ft_trace *trace) {
+    enum { HOST = 4 };
+    return trace->count + HOST * trace->host_count;
+}
+
 /* The longest pause that may vanish on a link, given the first transfer that it has in the trace. */
 typedef int64_t ft_grain(void *context, const ft_transfer *first);
 

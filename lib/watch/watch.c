@@ -49,6 +49,7 @@ static ft_status settle_analysis(ft_watch *w, ft_error *err) {
     ft_watch_state *s = &w->analyst.state;
     FT_TRY(ft_load_options(s->options.analysis, &w->analysis, sizeof w->analysis, err));
     w->analysis.size = sizeof w->analysis;
+    if (w->analysis.threads == 0) w->analysis.threads = 1;
     s->options.analysis = &w->analysis;
     ft_analysis *analysis;
     FT_TRY(ft_trace_finish(s->window, err));

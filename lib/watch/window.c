@@ -130,14 +130,15 @@ static ft_status climb(trimmer *m, size_t rung, ft_error *err) {
         m->hosts[t->dst].bytes += t->wire_bytes;
     }
     keep(m, is_heavy);
-    return ft_join_transfers(window, grain_of, m, err);
+    FT_TRY(ft_join_transfers(window, grain_of, m, err));
+    return ft_drop_unused_hosts(window, err);
 }
 
 static void drop_oldest(ft_watch_state *s, size_t most) {
     ft_trace *window = s->window;
     memmove(window->transfers, window->transfers + window->count - most, most * sizeof *window->transfers);
     window->count = most;
-    s->window_from_ns = ft_later(s->window_from_ns, window->transfers[0].start_ns);
+    if (most) s->window_from_ns = ft_later(s->window_from_ns, window->transfers[0].start_ns);
     for (size_t i = 0; i < s->track_count; i++) s->tracks[i]->trimmed = true;
 }
 
@@ -145,19 +146,20 @@ ft_status ft_window_squeeze(ft_watch_state *s, ft_error *err) {
     const size_t most = s->most_transfers / 3 * 2;
     trimmer m = {.s = s};
     ft_status status = FT_OK;
-    for (size_t rung = 0; rung < FT_COUNT(LADDER) && s->window->count > most && status == FT_OK; rung++)
+    for (size_t rung = 0; rung < FT_COUNT(LADDER) && ft_load_of(s->window) > most && status == FT_OK; rung++)
         status = climb(&m, rung, err);
     free(m.hosts);
     if (status != FT_OK) return status;
     s->squeezes++;
     s->squeezed_ns = s->now_ns;
-    if (s->window->count > most) {
-        drop_oldest(s, most);
+    while (status == FT_OK && ft_load_of(s->window) > most) {
+        drop_oldest(s, s->window->count / 4 * 3);
+        status = ft_drop_unused_hosts(s->window, err);
         ft_alert_on(s, &(ft_symptom){"window-full", FT_SEVERITY_LOW,
                                      "the window had to be cut short, so a job with long steps may be missed",
                                      "Give more --memory, or a filter.", .evidence_ns = s->now_ns});
     }
-    return ft_drop_unused_hosts(s->window, err);
+    return status;
 }
 
 /* Forgetting takes a pass over all facts, so it waits until a share of them is due. */
