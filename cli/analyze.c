@@ -1,5 +1,5 @@
 /* fabtap analyze */
-#include "cli.h"
+#include "pictures.h"
 
 #include <fabtap/analysis.h>
 #include <fabtap/flows.h>
@@ -23,7 +23,8 @@ static char *summary_of(const ft_input *input, size_t *length) {
     return NULL;
 }
 
-static ft_status report(const cli_value *option, const ft_analysis_options *known, ft_input *input, ft_error *err) {
+static ft_status report(const cli_args *args, const ft_analysis_options *known, ft_input *input, ft_error *err) {
+    const cli_value *option = args->option;
     ft_analysis_report_options how = {.size = sizeof how,
                                       .job = (uint32_t)option[OPT_JOB].number,
                                       .explain = option[OPT_EXPLAIN].given,
@@ -34,10 +35,13 @@ static ft_status report(const cli_value *option, const ft_analysis_options *know
     size_t length = 0;
     char *summary = how.form == FT_REPORT_TEXT ? summary_of(input, &length) : NULL;
     ft_analysis *analysis;
-    ft_status status = ft_analyze_input(input, known, &analysis, err);
+    const bool draws = option[OPT_HTML].given || option[OPT_PERFETTO].given; /* which takes the transfers again */
+    ft_status status = draws ? ft_analyze(ft_input_trace(input), known, &analysis, err)
+                             : ft_analyze_input(input, known, &analysis, err);
     if (status == FT_OK) status = ft_analysis_write(analysis, ft_input_trace(input), &how, &cli_stdout, err);
     if (status == FT_OK && summary && !ft_analysis_job_count(analysis)) (void)fwrite(summary, 1, length, stdout);
     free(summary);
+    if (status == FT_OK) status = cli_draw_analysis(args, input, analysis, err);
     ft_analysis_free(analysis);
     return status;
 }
@@ -52,7 +56,7 @@ int cli_analyze(const cli_args *args) {
     ft_input *input;
     int code = cli_load(args, false, &input);
     ft_error err;
-    if (input && report(option, &known, input, &err) != FT_OK) code = cli_fail(&err);
+    if (input && report(args, &known, input, &err) != FT_OK) code = cli_fail(&err);
     ft_input_free(input);
     return code;
 }

@@ -1,5 +1,5 @@
 /* fabtap audit */
-#include "cli.h"
+#include "pictures.h"
 
 #include <fabtap/audit.h>
 
@@ -16,8 +16,9 @@ static void note_absent_hosts(const cli_args *args, const ft_trace *trace) {
     }
 }
 
-static ft_status report(const cli_value *option, const ft_analysis_options *known, const ft_input *input, bool *matched,
+static ft_status report(const cli_args *args, const ft_analysis_options *known, const ft_input *input, bool *matched,
                         ft_error *err) {
+    const cli_value *option = args->option;
     const ft_trace *trace = ft_input_trace(input);
     const ft_audit_options options = {sizeof options, option[OPT_EXPECT].all.items, option[OPT_EXPECT].all.count};
     ft_analysis *analysis = NULL;
@@ -29,6 +30,7 @@ static ft_status report(const cli_value *option, const ft_analysis_options *know
         *matched = option[OPT_FAIL_ON].given && worst && worst->severity >= (unsigned)option[OPT_FAIL_ON].number;
         status = ft_audit_write(audit, trace, option[OPT_JSON].given ? FT_AUDIT_JSON : FT_AUDIT_TEXT, &cli_stdout, err);
     }
+    if (status == FT_OK) status = cli_draw_audit(args, input, analysis, audit, err);
     ft_audit_free(audit);
     ft_analysis_free(analysis);
     return status;
@@ -44,7 +46,7 @@ int cli_audit(const cli_args *args) {
     note_absent_hosts(args, ft_input_trace(input));
     bool matched = false;
     ft_error err;
-    if (report(args->option, &known, input, &matched, &err) != FT_OK)
+    if (report(args, &known, input, &matched, &err) != FT_OK)
         code = cli_fail(&err);
     else if (matched)
         code = EXIT_MATCHED;

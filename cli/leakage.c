@@ -1,5 +1,5 @@
 /* fabtap leakage */
-#include "cli.h"
+#include "pictures.h"
 
 #include <fabtap/leakage.h>
 #include <fabtap/outfile.h>
@@ -56,6 +56,7 @@ static int run(const cli_args *args, const char *path, const ft_leakage_options 
             ft_leakage_write(leakage, option[OPT_JSON].given ? FT_LEAKAGE_JSON : FT_LEAKAGE_TEXT, &cli_stdout, &err);
     if (status == FT_OK && exported)
         status = export_features(leakage, option[OPT_EXPORT_FEATURES].text, exported, &err);
+    if (status == FT_OK) status = cli_draw_leakage(args, leakage, options, &err);
     ft_outfile_free(exported);
     ft_leakage_free(leakage);
     return status == FT_OK ? code : cli_fail(&err);

@@ -1,4 +1,5 @@
 /* Picks the command and runs it. */
+#include "pictures.h"
 #include "table.h"
 
 #include <errno.h>
@@ -17,7 +18,7 @@ static int run(const cli_command_row *command, int argc, char **argv) {
     int code = cli_parse(argc, argv, command->groups, &args);
     if (code == EXIT_DONE && args.option[OPT_HELP].given)
         cli_print_help(command);
-    else if (code == EXIT_DONE)
+    else if (code == EXIT_DONE && (code = cli_check_pictures(&args)) == EXIT_DONE)
         code = RUN[command - CLI_COMMANDS](&args);
     cli_args_free(&args);
     return code;

@@ -1,5 +1,5 @@
 /* fabtap score */
-#include "cli.h"
+#include "pictures.h"
 
 #include <fabtap/score.h>
 
@@ -35,6 +35,7 @@ static ft_status report(const cli_args *args, const ft_input *before, const ft_i
                              : ft_score_trace(ft_input_trace(before), options, &score, err);
     if (status == FT_OK)
         status = ft_score_write(score, args->option[OPT_JSON].given ? FT_SCORE_JSON : FT_SCORE_TEXT, &cli_stdout, err);
+    if (status == FT_OK) status = cli_draw_score(args, before, after, score, err);
     ft_score_free(score);
     return status;
 }

@@ -140,7 +140,7 @@ static json_t *hypotheses_json(const ft_job *job) {
     return list;
 }
 
-static json_t *job_json(const ft_job *job, size_t id, bool explain) {
+json_t *ft_job_json(const ft_job *job, size_t id, bool explain) {
     json_t *collectives = json_array();
     ft_job_collectives(job, job->typical_step, add_collective, &collectives);
     json_t *checkpoints = with_estimate(with_estimate(json_object(), "bytes", "", job->checkpoint_bytes), "interval",
@@ -173,6 +173,6 @@ json_t *ft_job_outline_json(const ft_job *job) {
 void ft_put_analysis_json(ft_writer *w, const ft_analysis_report *report) {
     json_t *jobs = json_array();
     for (size_t i = report->first; i < report->end; i++)
-        jobs = ft_json_append(jobs, job_json(ft_analysis_job(report->analysis, i), i + 1, report->options.explain));
+        jobs = ft_json_append(jobs, ft_job_json(ft_analysis_job(report->analysis, i), i + 1, report->options.explain));
     ft_put_json(w, json_pack("{si so so}", "schema", 1, "capture", ft_capture_json(report->trace), "jobs", jobs));
 }

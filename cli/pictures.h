@@ -1,0 +1,23 @@
+/* --html and --perfetto. Without them, these do nothing. */
+#ifndef CLI_PICTURES_H
+#define CLI_PICTURES_H
+
+#include "cli.h"
+
+#include <fabtap/page.h>
+
+/* targets.c. Before any work: that the files can be written, and that nothing would be lost. Gives an exit code. */
+int cli_check_pictures(const cli_args *args);
+/* Whether the input, or a file under it, is the file at `path`. A picture that lies among captures is not an input. */
+bool cli_input_holds(const char *input, const char *path);
+
+/* pictures.c */
+ft_status cli_draw_analysis(const cli_args *args, const ft_input *input, const ft_analysis *analysis, ft_error *err);
+ft_status cli_draw_audit(const cli_args *args, const ft_input *input, const ft_analysis *analysis,
+                         const ft_audit *audit, ft_error *err);
+ft_status cli_draw_score(const cli_args *args, const ft_input *before, const ft_input *after, const ft_score *score,
+                         ft_error *err);
+ft_status cli_draw_leakage(const cli_args *args, const ft_leakage *leakage, const ft_leakage_options *options,
+                           ft_error *err);
+
+#endif

@@ -1,0 +1,30 @@
+/* Bits as bars, each with its interval and its figure. */
+import { bottomAxis, linear } from "./axes.js";
+import { showBits, showInterval, shortened } from "./format.js";
+import { LETTER, path, rectangle, text } from "./marks.js";
+import { plot } from "./plot.js";
+
+const BAR_PITCH = 38;
+
+/** @type {(label: string, bars: (Interval & { name: string })[], priorBits: number) => HTMLElement} */
+export const barPlot = (label, bars, priorBits) =>
+    plot({
+        label: `${label}: ${bars.map(bar => `${bar.name} ${showBits(bar.value)}`).join(", ")}`,
+        height: bars.length * BAR_PITCH + 44,
+        margins: { left: 10, top: 0 },
+        draw(frame) {
+            const x = linear(0, priorBits || 1, frame.left, frame.right);
+            bars.forEach((bar, i) => {
+                const top = i * BAR_PITCH + 19,
+                    figures = showInterval(showBits, bar);
+                const room = Math.floor((frame.right - frame.left) / LETTER) - figures.length - 3;
+                text(frame.front, frame.left, top - 9, shortened(bar.name, room), "start", "strong");
+                text(frame.front, frame.right, top - 9, figures, "end");
+                path(frame.back, "well", rectangle(frame.left, top, frame.right, top + 12));
+                path(frame.body, "solid blue", rectangle(frame.left, top, x.at(bar.value || 0), top + 12));
+                path(frame.body, "thin ink", `M${x.at(bar.low || 0)} ${top + 2}v8v-4H${x.at(bar.high || 0)}v-4v8`);
+            });
+            bottomAxis(frame, x, "Leaked", [["bits", 1]]);
+            return () => null;
+        },
+    }).node;

@@ -1,0 +1,34 @@
+// What the modules that draw hand to each other.
+
+type Child = Node | string | null | undefined | false;
+type Tags = HTMLElementTagNameMap;
+type Attributes = Record<string, string | number>;
+
+/** Units of one quantity, smallest first. */
+type Units = [name: string, size: number][];
+type Scale = { from: number; to: number; at(value: number): number; value(pixel: number): number };
+/** The part [from, to] of [min, max] that is shown. It is never narrower than `least`. */
+type View = { min: number; max: number; from: number; to: number; least: number };
+
+/** The box within the margins. `body` is clipped to it, and lies between the other two layers. */
+type Frame = Record<"left" | "right" | "top" | "bottom", number> & Record<"back" | "body" | "front", SVGElement>;
+type Band = { top: number; bottom: number };
+/** The lines of the tooltip at a point, if there is one. */
+type Probe = (x: number, y: number) => (string | null | false)[] | null;
+type PlotSpec = {
+    label: string;
+    height: number | ((width: number) => number);
+    margins?: Partial<Record<"left" | "right" | "top" | "bottom", number>>;
+    draw(frame: Frame): Probe;
+};
+type Plot = { node: HTMLElement; redraw(): void; frame: Frame | null };
+
+type Interval = { value: number | null; low: number | null; high: number | null };
+type Curve = { name: string; points: (Interval | null)[] };
+type Fact = {
+    label: string;
+    value: string | null;
+    detail?: string | false;
+    notes?: (string | null | undefined | false)[];
+    confidence?: number | null;
+};

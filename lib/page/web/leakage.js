@@ -1,0 +1,219 @@
+/* The page of `leakage`. */
+import { barPlot } from "./bars.js";
+import { menu } from "./choosers.js";
+import { curveLegend, curvePlot } from "./curves.js";
+import { aside, bold, box } from "./dom.js";
+import {
+    counted,
+    intervalOf,
+    listed,
+    showBits,
+    showCount,
+    showInterval,
+    showRange,
+    showSeconds,
+    showShare,
+} from "./format.js";
+import { blankFigure, facts, figure, foldedTable, specCode, summary, table } from "./parts.js";
+import { replayFigure } from "./replay.js";
+import { observerSight, withRange } from "./score.js";
+import { tradeoffFigure } from "./tradeoff.js";
+
+const SIGNIFICANT = 0.05;
+
+/** @type {(leak: Leak) => boolean} */
+const beatsChance = leak => leak.p_value !== null && leak.p_value < SIGNIFICANT;
+
+/** @type {(leak: Leak) => string} */
+const showP = leak => (leak.p_value === null ? "not tested" : leak.p_value.toPrecision(2));
+
+/** @type {(study: Leakage) => string} */
+const observerWords = ({ observer, interval_s: interval, window_s: window }) =>
+    observer === "features"
+        ? "has the features of the table"
+        : `${observerSight(interval)} for ${window ? showSeconds(window) : "a whole run"}`;
+
+/** @type {(study: Leakage, open: Leak, best: Leak | undefined) => Child[]} */
+const leakFindings = (study, open, best) => {
+    const under = open.defense === "none" || study.observer === "features" ? "" : ` under ${open.defense}`;
+    const headline = beatsChance(open)
+        ? `An observer learns about ${showBits(open.bits)} of the ${showBits(study.prior_bits)} bits ` +
+          `in “${study.secret}”${under}`
+        : `No leak of “${study.secret}” could be told from chance${under}`;
+    const defended = best
+        ? [
+              " Least gets through ",
+              bold(best.defense),
+              `: ${showInterval(showBits, intervalOf(best, "bits"))} bits, for ` +
+                  `${showShare(best.slowdown)} in step time and ${showShare(best.bandwidth_overhead)} in added bytes.`,
+          ]
+        : [];
+    return [
+        summary(
+            headline,
+            `An observer that ${observerWords(study)} guesses right in `,
+            bold(`${showShare(open.accuracy)} of runs`),
+            `, against ${showShare(study.chance)} by chance.`,
+            ...defended,
+        ),
+        facts(
+            {
+                label: "The secret",
+                value: `${showBits(study.prior_bits)} bits`,
+                detail: `${counted(study.value_count, "value")} in ${counted(study.runs, "run")}`,
+                notes: [
+                    `Values: ${listed(
+                        study.values.map(({ value, runs }) => `${value} (${showCount(runs)})`),
+                        study.value_count,
+                    )}`,
+                    study.training_runs !== null &&
+                        `The attackers trained on ${showCount(study.training_runs)} other runs`,
+                ],
+            },
+            {
+                label: `Leaked${under}`,
+                value: `${showBits(open.bits)} bits`,
+                detail: `${showRange(showBits, open.bits_low, open.bits_high)}; p = ${showP(open)}`,
+                notes: ["A lower bound: a better attacker, or more runs, may find more"],
+            },
+            {
+                label: "Guessed right",
+                value: showShare(open.accuracy),
+                detail: showRange(showShare, open.accuracy_low, open.accuracy_high),
+                notes: ["On runs that the attackers had not seen"],
+            },
+        ),
+    ];
+};
+
+/** @type {(study: Leakage, part: "windows" | "observers", ...words: string[]) => HTMLElement} */
+const settingsFigure = ({ results, prior_bits: prior }, part, title, axis, caption) => {
+    const settings = results[0][part].map(({ name }) => name.replace("counters ", "").replace(/^run$/, "whole run"));
+    if (!settings.length) return blankFigure(title, "It was not measured; leave out --brief");
+    const curves = results.map(leak => ({
+        name: leak.defense,
+        points: leak[part].map(point => intervalOf(point, "bits")),
+    }));
+    return figure(
+        title,
+        caption,
+        curveLegend(results.map(leak => leak.defense)),
+        curvePlot({ x: axis, y: "Leaked" }, settings, curves, prior),
+        foldedTable("These bits", ["Defense", ...settings.map(name => `#${name}`)], curves, ({ name, points }) => [
+            specCode(name),
+            ...points.map(point => showInterval(showBits, point)),
+        ]),
+    );
+};
+
+/** @type {(study: Leakage) => HTMLElement} */
+const breakdownFigure = ({ results, prior_bits: prior }) => {
+    const stage = box("pair");
+    const choose = (/** @type {number} */ index) =>
+        stage.replaceChildren(
+            ...Object.entries({
+                "By kind of feature": results[index].features,
+                "By attacker": results[index].attackers,
+            })
+                .filter(([, parts]) => parts.length)
+                .map(([title, parts]) =>
+                    box(
+                        "",
+                        aside(title),
+                        barPlot(
+                            title,
+                            parts.map(part => ({ name: part.name, ...intervalOf(part, "bits") })),
+                            prior,
+                        ),
+                    ),
+                ),
+        );
+    choose(0);
+    return figure(
+        "What gives it away",
+        "What each learns alone, with 95% intervals.",
+        results.length > 1 &&
+            menu(
+                "Defense",
+                results.map(leak => leak.defense),
+                0,
+                choose,
+            ),
+        stage,
+    );
+};
+
+/** @type {(show: (value: number | null) => string, estimate: Interval) => Child} */
+const estimateCell = (show, { value, low, high }) =>
+    value === null ? "–" : withRange(show(value), showRange(show, low, high));
+
+/** @type {(study: Leakage) => HTMLElement} */
+const resultsFigure = ({ results, prior_bits: prior }) =>
+    figure(
+        "Leakage under each defense",
+        "Lower bounds, with 95% intervals. A cost is that of the median run, over the range of all runs.",
+        barPlot(
+            "Bits leaked",
+            results.map(leak => ({ name: leak.defense, ...intervalOf(leak, "bits") })),
+            prior,
+        ),
+        table(
+            "Results",
+            ["Defense", "#Bits", "#Guessed right", "#Leak removed", "#Slowdown", "#Added bytes", "#p"],
+            results.map(leak => [
+                specCode(leak.defense),
+                estimateCell(showBits, intervalOf(leak, "bits")),
+                estimateCell(showShare, intervalOf(leak, "accuracy")),
+                estimateCell(showShare, intervalOf(leak, "removed")),
+                estimateCell(showShare, intervalOf(leak, "slowdown")),
+                showShare(leak.bandwidth_overhead),
+                withRange(showP(leak), beatsChance(leak) ? "" : "not told from chance"),
+            ]),
+        ),
+    );
+
+/** @type {(page: LeakagePage) => Child[]} */
+export const leakagePage = ({ leakage: study, tradeoff, replays, sample }) => {
+    const { results } = study,
+        open = results.find(leak => leak.defense === "none") || results[0];
+    const best = results.filter(leak => leak !== open).sort((a, b) => (a.bits || 0) - (b.bits || 0))[0];
+    if (!tradeoff || !replays) return [...leakFindings(study, open, undefined), breakdownFigure(study)];
+    const market = {
+        rows: results,
+        tradeoff,
+        priorBits: study.prior_bits,
+        chosen: null,
+        budget: { slowdown: null, bandwidth_overhead: null },
+    };
+    return [
+        ...leakFindings(study, open, best),
+        results.length > 1
+            ? tradeoffFigure(market, "Costs are those of the median run.")
+            : blankFigure("Leakage against cost", "There is nothing to compare; give --defense more than once"),
+        box(
+            "pair",
+            settingsFigure(
+                study,
+                "windows",
+                "Leakage against time watched",
+                "Time watched",
+                "One window from the middle of a run. Lines are 95% intervals.",
+            ),
+            settingsFigure(
+                study,
+                "observers",
+                "Leakage against the observer",
+                "Interval of its byte counters",
+                "From coarse counters to every packet. Lines are 95% intervals.",
+            ),
+        ),
+        replayFigure(
+            replays,
+            results,
+            (best || open).defense,
+            `The first run, ${sample}, as it was captured and as it is replayed under a defense.`,
+        ),
+        results.length > 1 && resultsFigure(study),
+        breakdownFigure(study),
+    ];
+};

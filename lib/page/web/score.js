@@ -1,0 +1,315 @@
+/* The page of `score`. */
+import { curveLegend, curvePlot } from "./curves.js";
+import { aside, bold, box, el } from "./dom.js";
+import {
+    capitalized,
+    counted,
+    intervalOf,
+    listed,
+    sentence,
+    showBits,
+    showBytes,
+    showInterval,
+    showRange,
+    showSeconds,
+    showShare,
+} from "./format.js";
+import { HUES } from "./marks.js";
+import { badge, bullets, facts, figure, folded, specCode, summary, table } from "./parts.js";
+import { replayFigure } from "./replay.js";
+import { tradeoffFigure } from "./tradeoff.js";
+
+/** @type {Record<string, string[]>} */
+const VERDICTS = { recovered: ["●", "red"], blurred: ["◐", "orange"], hidden: ["○", "blue"] };
+/** @type {["period" | "size" | "parallelism" | "phases", string][]} */
+const SECRETS = [
+    ["period", "the step time"],
+    ["size", "the model's size"],
+    ["parallelism", "the parallelism"],
+    ["phases", "the phases"],
+];
+/** @typedef {"size_bits" | "step_time_bits"} SecretBits */
+const NOT_SHOWN = "the undefended traffic does not show it either";
+
+/** @type {(row: ScoreRow) => string} */
+const verdictWords = row =>
+    [
+        ["hidden", "hides"],
+        ["blurred", "blurs"],
+        ["recovered", "does not hide"],
+    ]
+        .map(([verdict, verb]) => {
+            const secrets = SECRETS.filter(([key]) => row[key] === verdict).map(([, words]) => words);
+            return secrets.length ? `It ${verb} ${listed(secrets)}. ` : "";
+        })
+        .join("");
+
+/** @type {(row: ScoreRow) => Child[]} */
+const priceWords = row =>
+    row.slowdown === null
+        ? [`Its cost is unknown: ${row.slowdown_reason}.`]
+        : [
+              "It costs ",
+              bold(`${showShare(row.slowdown)} in step time`),
+              " and ",
+              bold(`${showShare(row.bandwidth_overhead)} in added bytes`),
+              ".",
+          ];
+
+/** @type {(row: ScoreRow) => Fact[]} */
+const priceFacts = row => [
+    {
+        label: "Slowdown",
+        value: row.slowdown === null ? null : showShare(row.slowdown),
+        notes: [row.slowdown_reason],
+        detail:
+            row.slowdown === null
+                ? ""
+                : showRange(showShare, row.slowdown_low, row.slowdown_high) +
+                  `; ${showShare(row.bandwidth_overhead)} added bytes`,
+    },
+    { label: "Left in plain sight", value: capitalized(listed(row.exposed || []) || "nothing that was checked") },
+];
+
+/** @type {(label: string, row: ScoreRow, name: SecretBits, prior: Prior, window: number) => Fact} */
+const bitsFact = (label, row, name, prior, window) => {
+    const { value, low, high } = intervalOf(row.window, name);
+    return value === null
+        ? { label, value, notes: [row.window.size_bits_reason] }
+        : {
+              label,
+              value: `${showBits(value)} of ${showBits(prior.bits)} bits`,
+              detail: `${showRange(showBits, low, high)}, in ${showSeconds(window)}`,
+              notes: [`Over the whole run, ${showInterval(showBits, intervalOf(row.run, name))}`],
+          };
+};
+
+/** @type {(score: Score) => string} */
+const jobLine = ({ job }) =>
+    `The job runs on ${counted(job.hosts, "host")} ` +
+    `and sends ${showBytes(job.step_wire_bytes)} every ${showSeconds(job.period_s)}. `;
+
+/** @type {(score: Score, prior: Prior) => Child[]} */
+const scoreFindings = (score, prior) => {
+    const { recommended, budget, results } = score,
+        row = recommended || results[0];
+    const window = score.recommended_window_s || prior.window_s,
+        hasBudget = Object.values(budget).some(limit => limit !== null);
+    const leaks = [
+        bitsFact(recommended ? "Size still leaks" : "Undefended, size leaks", row, "size_bits", prior, window),
+        bitsFact(
+            recommended ? "Step time still leaks" : "Undefended, step time leaks",
+            row,
+            "step_time_bits",
+            prior,
+            window,
+        ),
+    ];
+    if (recommended) {
+        const risky = budget.max_slowdown !== null && (row.slowdown_high || 0) > budget.max_slowdown;
+        const cautions = [
+            ...(risky ? ["the top of the range of slowdown is over the budget"] : []),
+            ...row.notes.filter(note => !results[0].notes.includes(note)),
+        ];
+        return [
+            summary(
+                `Within the budget, use ${row.defense}`,
+                jobLine(score),
+                "Of the defenses that leak about the least, this is the cheapest. ",
+                verdictWords(row),
+                ...priceWords(row),
+            ),
+            facts(...leaks, ...priceFacts(row)),
+            ...cautions.map(note => el("p", { class: "notice" }, sentence(note))),
+        ];
+    }
+    const front = results
+        .slice(1)
+        .filter(other => other.pareto)
+        .map(other => other.defense);
+    const best = front.length
+        ? [
+              `Worth weighing, as nothing beats ${front.length > 1 ? "them" : "it"} in leakage and cost together: `,
+              bold(listed(front)),
+              ". ",
+          ]
+        : ["None of the defenses leaks measurably less than no defense. "];
+    return [
+        hasBudget
+            ? summary(
+                  "No defense within the budget helps",
+                  jobLine(score),
+                  `${sentence(score.recommended_reason || "")} `,
+                  ...best,
+              )
+            : summary(
+                  `${front.length} of ${counted(results.length - 1, "defense")} ` +
+                      `${front.length === 1 ? "is" : "are"} on the Pareto front`,
+                  jobLine(score),
+                  ...best,
+                  "For a recommendation, give --max-slowdown or --max-overhead.",
+              ),
+        facts(...leaks),
+    ];
+};
+
+/** @type {(score: Score, prior: Prior) => HTMLElement} */
+const watchedFigure = ({ results, recommended }, prior) => {
+    const worth = results.filter(row => row.pareto || (recommended && row.defense === recommended.defense));
+    const rows = [...worth, ...results.filter(row => results.length <= HUES.length && !worth.includes(row))].slice(
+        0,
+        HUES.length,
+    );
+    /** @type {(name: SecretBits, y: string) => HTMLElement} */
+    const panel = (name, y) =>
+        curvePlot(
+            { x: "Time watched", y },
+            [showSeconds(prior.window_s), "whole run"],
+            rows.map(row => ({ name: row.defense, points: [intervalOf(row.window, name), intervalOf(row.run, name)] })),
+            prior.bits,
+        );
+    return figure(
+        "Leakage against time watched",
+        "An observer of the whole run also has its length and volume, and knows its number of steps. " +
+            "Lines are 95% intervals.",
+        curveLegend(rows.map(row => row.defense)),
+        box("pair", panel("size_bits", "Leaked of the size"), panel("step_time_bits", "Leaked of the step time")),
+    );
+};
+
+/** @type {(value: string, range: string) => HTMLElement} */
+export const withRange = (value, range) => el("span", {}, value, el("small", {}, range));
+
+/** @type {(row: ScoreRow, chosen: boolean) => Child[]} */
+const boardRow = (row, chosen) => {
+    const remarks = [
+        chosen && "recommended",
+        row.pareto && "on the Pareto front",
+        !row.within_budget && !row.failure && "over the budget",
+        row.failure && `not scored: ${row.failure}`,
+        !row.failure && row.window.size_bits_reason,
+    ];
+    const verdicts = SECRETS.map(([key]) => {
+        const verdict = row[key];
+        return verdict ? badge(VERDICTS[verdict][0], VERDICTS[verdict][1], verdict) : "–";
+    });
+    const bits = [intervalOf(row.window, "size_bits"), intervalOf(row.window, "step_time_bits")].map(
+        ({ value, low, high }) => (value === null ? "–" : withRange(showBits(value), showRange(showBits, low, high))),
+    );
+    return [
+        el(
+            "span",
+            {},
+            row.pareto ? bold(specCode(row.defense)) : specCode(row.defense),
+            el("small", {}, remarks.filter(Boolean).join(", ")),
+        ),
+        ...verdicts,
+        ...bits,
+        row.slowdown === null
+            ? "–"
+            : withRange(showShare(row.slowdown), showRange(showShare, row.slowdown_low, row.slowdown_high)),
+        row.slowdown === null ? "–" : showShare(row.bandwidth_overhead),
+        row.exposed ? row.exposed.join(", ") || "nothing checked" : "–",
+    ];
+};
+
+/** @type {(interval: number | null) => string} */
+export const observerSight = interval =>
+    interval ? `reads byte counters every ${showSeconds(interval)}` : "sees packet sizes and times";
+
+/** @type {(score: Score, prior: Prior) => HTMLElement} */
+const boardFigure = ({ results, recommended }, prior) => {
+    const observer = observerSight(prior.interval_s);
+    const notes = results.flatMap((row, i) =>
+        row.notes
+            .filter(note => !i || !results[0].notes.includes(note))
+            .map(note => (i ? `${row.defense}: ${note}` : sentence(note))),
+    );
+    return figure(
+        "Scoreboard",
+        `The observer ${observer} for ${showSeconds(prior.window_s)}. It must tell which of ${prior.factors.length} ` +
+            "multiples of this job's size and step time it sees, " +
+            `and was trained and tested on ${counted(prior.runs, "run")}.`,
+        table(
+            "Scoreboard",
+            [
+                "Defense",
+                "Step time",
+                "Size",
+                "Parallelism",
+                "Phases",
+                "#Bits of size",
+                "#Bits of time",
+                "#Slowdown",
+                "#Added bytes",
+                "In plain sight",
+            ],
+            results.map(row => boardRow(row, recommended !== null && row.defense === recommended.defense)),
+        ),
+        aside(
+            "Bits are lower bounds, and hidden means from the attackers that were tried. " +
+                `A dash in a scored row: ${NOT_SHOWN}.`,
+        ),
+        notes.length > 0 && folded("What the replays assume", () => bullets(notes)),
+    );
+};
+
+/** @type {(page: ScorePage) => Child[]} */
+const deployedPage = ({ score, replays }) => {
+    const row = score.results[0],
+        hidden = SECRETS.filter(([key]) => row[key] === "hidden").length;
+    return [
+        summary(
+            `The deployed defense hides ${hidden} of ${SECRETS.filter(([key]) => row[key]).length} ` +
+                "things that the job gave away",
+            jobLine(score),
+            verdictWords(row).replace("It", "The defense"),
+            ...priceWords(row),
+        ),
+        facts(
+            ...SECRETS.map(([key, words]) => {
+                const verdict = row[key];
+                return {
+                    label: capitalized(words),
+                    value: verdict && capitalized(verdict),
+                    notes: [!verdict && NOT_SHOWN],
+                };
+            }),
+            ...priceFacts(row),
+        ),
+        replayFigure(replays, score.results, undefined, "The two captures, each from its own start."),
+        aside(
+            "The verdicts are those of fabtap analyze alone. " +
+                "One capture gives no bits: for those, record labelled runs and use fabtap leakage.",
+        ),
+    ];
+};
+
+/** @type {(page: ScorePage) => Child[]} */
+export const scorePage = page => {
+    const { score, tradeoff, replays } = page,
+        { prior, results, recommended, budget } = score;
+    if (!prior || !tradeoff) return deployedPage(page);
+    const shown = recommended || results.slice(1).find(row => row.pareto) || results[0];
+    return [
+        ...scoreFindings(score, prior),
+        tradeoffFigure(
+            {
+                rows: results,
+                tradeoff,
+                priorBits: 2 * prior.bits,
+                chosen: recommended && recommended.defense,
+                budget: { slowdown: budget.max_slowdown, bandwidth_overhead: budget.max_overhead },
+            },
+            "Bits of size and step time together, averaged over a short watch and the whole run.",
+        ),
+        replayFigure(
+            replays,
+            results,
+            shown.defense,
+            "What the job's hosts send, as it was captured and as it is replayed under a defense.",
+        ),
+        watchedFigure(score, prior),
+        boardFigure(score, prior),
+    ];
+};
