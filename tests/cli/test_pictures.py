@@ -154,7 +154,7 @@ class DocumentTest(PictureTest):
 
     def test_the_front_of_a_study_leaves_out_what_is_beaten(self):
         page = self.draw("leakage", write_manifest(self.tmp), "--secret", "size", "--brief", "--window", "400ms",
-                         "-d", "none", "-d", "constant:rate=800Mbit", "-d", "constant:rate=1600Mbit")
+                         "-d", "none", "-d", "constant:rate=1600Mbit", "-d", "constant:rate=3200Mbit")
         self.assertEqual([offer["on_front"] for offer in page["tradeoff"]["offers"]], [True, True, False])
         self.assertEqual(page["sample"], "run0.csv")
 
