@@ -12,6 +12,7 @@ if(MPI_C_FOUND)
   list(FILTER mpi_sources EXCLUDE REGEX "/reduce_alone\\.c$")
   add_executable(fabtap-mpi ${mpi_sources})
   target_link_libraries(fabtap-mpi PRIVATE fabtap_static MPI::MPI_C)
+  install(TARGETS fabtap-mpi COMPONENT mpi EXCLUDE_FROM_ALL) # so that the .deb does not depend on MPI
 elseif(NOT FABTAP_MPI STREQUAL AUTO)
   message(FATAL_ERROR "MPI is missing. On Debian or Ubuntu: apt install libopenmpi-dev openmpi-bin")
 endif()

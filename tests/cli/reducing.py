@@ -5,6 +5,7 @@ import io
 import harness
 import reading
 import wire
+from wire import A, B
 
 REAL = harness.ROOT / "datasets" / "real"
 KEY = "kq3Zr8Lw1vXe5TbN0uHs7YcJ2mGd9AoP4fWi6xRE+/U="
@@ -18,6 +19,18 @@ def timed(rng, messages=60):
         microseconds += rng.choice([2] * 12 + [30, 400, 5000])
         records.append(wire.at(microseconds, frame))
     return records, sent
+
+
+def messages_of_1_mib(rng, count, bits_each_s):
+    """On four queue pairs at an MTU of 4,096, with jitter and pauses. Each frame is cut where its headers end."""
+    records, microseconds = [], 0
+    for i in range(count):
+        packets = wire.write(256 * (i // 4), 2**20, 4096, qp=17 + i % 4)
+        for frame in [*map(wire.roce, packets), wire.roce(wire.rdma_answer(256 * (i // 4) + 255), B, A)]:
+            microseconds += len(frame) * 8e6 / bits_each_s * (1 + rng.expovariate(20))
+            records.append(wire.at(microseconds, frame, 70 if frame[42] == wire.WRITE_FIRST else 54))
+        microseconds += rng.expovariate(1 / 500)
+    return records
 
 
 def later(records, nanoseconds):

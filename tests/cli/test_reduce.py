@@ -13,18 +13,6 @@ from reducing import REAL, later
 FIXTURES = harness.ROOT / "tests" / "fixtures"
 
 
-def messages_of_1_mib(rng, count):
-    """On four queue pairs at 100 Gbit/s, each frame cut where its headers end."""
-    records, microseconds = [], 0
-    for i in range(count):
-        packets = wire.write(256 * (i // 4), 2**20, 4096, qp=17 + i % 4)
-        for frame in [*map(wire.roce, packets), wire.roce(wire.rdma_answer(256 * (i // 4) + 255), wire.B, wire.A)]:
-            microseconds += len(frame) * 8 / 100e3 + rng.expovariate(50)
-            records.append(wire.at(microseconds, frame, 70 if frame[42] == wire.WRITE_FIRST else 54))
-        microseconds += rng.expovariate(1 / 500)
-    return records
-
-
 def without_inputs(report):
     return {name: value for name, value in report.items() if name != "inputs"}
 
@@ -36,7 +24,7 @@ class Reduce(reducing.ReducingTest):
         self.capture = self.file(wire.pcap(self.records), "in/a.pcap")
 
     def test_messages_of_1_mib_shrink_a_hundredfold(self):
-        capture, = self.captures([messages_of_1_mib(random.Random(1), 60)])
+        capture, = self.captures([reducing.messages_of_1_mib(random.Random(1), 60, 100e9)])
         reduced = self.reduce(capture)
         self.assertGreater(capture.stat().st_size / reduced.stat().st_size, 100)
         self.assertEqual(self.payload(reduced), {(wire.A, wire.B): 60 * 2**20})
@@ -91,6 +79,8 @@ class Reduce(reducing.ReducingTest):
             direct = self.matrix(capture, *options)
             self.assertEqual(self.matrix(FIXTURES / name), direct)
             self.assertEqual(self.matrix(FIXTURES / name, capture, *options), direct)
+            old, new = (ftap.parts(path.read_bytes()) for path in (FIXTURES / name, self.reduce(capture, *options)))
+            self.assertEqual(*({row[1] for part in parts for row in part.tables["mark"]} for parts in (old, new)))
 
     def test_tables_add_up_and_a_copy_counts_once(self):
         tables = [self.reduce(self.file(f"start_s,end_s,src,dst,bytes\n1,2,a,b,{size}\n")) for size in (500, 700, 700)]

@@ -1,6 +1,7 @@
 """Outputs of the commands that read or make traffic."""
 import random
 
+import reducing
 import wire
 from outputs import FIXTURES, PIPELINE, REAL, STRAGGLING, OutputTest
 
@@ -34,6 +35,7 @@ class Reports(OutputTest):
         records = wire.spaced(wire.traffic(random.Random(1), messages=200)[0])
         later = [record._replace(time_ns=record.time_ns + 10**9) for record in records]
         self.check("flows", self.file("a", wire.pcap(records)), self.file("b", wire.pcap(later)))
+        self.check("flows", self.tmp / "a", self.tmp / "b", "--anonymize", self.file("key", reducing.KEY.encode()))
         self.check("flows", self.file("c", wire.pcap(records, link=200)[:-9]), FIXTURES / "transfers.csv", code=3)
         self.assert_every_field_was_seen("flows")
 
