@@ -28,7 +28,11 @@ typedef struct {
     /* Past about this, neighbouring transfers of a flow are joined: see ft_totals.grain_ns. 8 GiB by default. */
     uint64_t max_memory_bytes;
     uint32_t threads; /* by default one for each processor; the result does not depend on it */
-    uint32_t reserved;
+
+    /* Leave out transfers of bare acknowledgements, often half of all. ft_analyze() gives the same result; all else
+     * needs them. */
+    bool payload_only;
+    uint8_t reserved[3];
 } ft_input_options;
 
 /* A trace, and what was learnt about the inputs while reading them. */

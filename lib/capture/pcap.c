@@ -33,25 +33,44 @@ static bool read_file_header(ft_reader *r) {
     return true;
 }
 
+static inline uint32_t word_at(const uint8_t *at, bool swapped) {
+    uint32_t value;
+    memcpy(&value, at, sizeof value);
+    return swapped ? __builtin_bswap32(value) : value;
+}
+
 /* The header of a second file, as `cat` leaves it, reads as a blank record. */
-static size_t read_records(ft_reader *r, ft_record *batch) {
-    ft_stream *s = r->stream;
+static inline bool is_sound(uint32_t captured, uint32_t wire) {
+    return captured <= FT_MAX_RECORD_BYTES && captured | wire;
+}
+
+/* As many as lie whole in the window. */
+static inline __attribute__((always_inline)) size_t take_records(ft_reader *r, ft_record *batch, bool swapped) {
+    const uint8_t *at = r->stream->at, *end = at + r->stream->left;
     const int64_t tick_ns = r->pcap_tick_ns;
     const size_t header_bytes = r->pcap_header_bytes;
-    size_t count = 0;
-    while (count < FT_BATCH && ft_reader_has(r, header_bytes, count)) {
-        uint32_t captured = ft_file_u32(r, s->at + 8), wire = ft_file_u32(r, s->at + 12);
-        if (captured > FT_MAX_RECORD_BYTES || (captured | wire) == 0) {
-            if (count == 0 && !recognise(r))
-                ft_reader_damaged(r, captured ? "a record claims more than 16 MiB" : "a record is blank");
-            break;
-        }
-        if (!ft_reader_has(r, header_bytes + captured, count)) break;
-        int64_t time_ns = ft_file_u32(r, s->at) * FT_NS_PER_S + ft_file_u32(r, s->at + 4) * tick_ns;
-        batch[count++] = (ft_record){s->at + header_bytes, time_ns, captured, wire, r->pcap_link_type, 0};
-        ft_stream_consume(s, header_bytes + captured);
+    const uint16_t link_type = r->pcap_link_type;
+    ft_record *out = batch;
+    while (out < batch + FT_BATCH && (size_t)(end - at) >= header_bytes) {
+        const uint32_t captured = word_at(at + 8, swapped), wire = word_at(at + 12, swapped);
+        if (!is_sound(captured, wire) || (size_t)(end - at) < header_bytes + captured) break;
+        const int64_t time_ns = word_at(at, swapped) * FT_NS_PER_S + word_at(at + 4, swapped) * tick_ns;
+        *out++ = (ft_record){at + header_bytes, time_ns, captured, wire, link_type, 0};
+        at += header_bytes + captured;
     }
-    return count;
+    ft_stream_consume(r->stream, (size_t)(at - r->stream->at));
+    return (size_t)(out - batch);
+}
+
+static size_t read_records(ft_reader *r, ft_record *batch) {
+    if (!ft_reader_has(r, r->pcap_header_bytes, 0)) return 0;
+    const uint32_t captured = ft_file_u32(r, r->stream->at + 8), wire = ft_file_u32(r, r->stream->at + 12);
+    if (!is_sound(captured, wire)) {
+        if (!recognise(r)) ft_reader_damaged(r, captured ? "a record claims more than 16 MiB" : "a record is blank");
+        return 0;
+    }
+    if (!ft_reader_has(r, r->pcap_header_bytes + captured, 0)) return 0;
+    return r->swapped ? take_records(r, batch, true) : take_records(r, batch, false);
 }
 
 static size_t read_files(ft_reader *r, ft_record *batch) {

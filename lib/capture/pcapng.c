@@ -52,6 +52,10 @@ static const char *add_interface(ft_reader *r, span body) {
                               .ticks_per_s = ticks_per_second(resolution ? *resolution : 6),
                               .offset_s = offset ? (int64_t)file_u64(r, offset) : 0};
     if (interface.ticks_per_s == 0) return "an interface has an impossible time resolution";
+    if (FT_NS_PER_S % interface.ticks_per_s == 0 && interface.offset_s == 0) {
+        interface.tick_ns = FT_NS_PER_S / (int64_t)interface.ticks_per_s;
+        interface.plain_ticks = FT_LATEST_S * interface.ticks_per_s;
+    }
     if (!FT_RESERVE(r->interfaces, r->interface_capacity, r->interface_count + 1)) {
         ft_describe(&r->stream->failure, FT_ERR_MEMORY, "out of memory");
         return "out of memory";
@@ -75,9 +79,8 @@ static const char *note_drops(ft_reader *r, span body) {
 }
 
 /* Clamped to the years that pcap can hold. */
-static int64_t to_ns(const ft_interface *interface, uint64_t ticks) {
+static int64_t scale_ticks(const ft_interface *interface, uint64_t ticks) {
     const uint64_t rate = interface->ticks_per_s, billion = FT_NS_PER_S;
-    if (rate == billion && interface->offset_s == 0 && ticks < FT_LATEST_S * billion) return (int64_t)ticks;
     int64_t seconds;
     if (__builtin_add_overflow(ticks / rate, interface->offset_s, &seconds) || seconds > FT_LATEST_S)
         return FT_LATEST_S * FT_NS_PER_S;
@@ -86,6 +89,10 @@ static int64_t to_ns(const ft_interface *interface, uint64_t ticks) {
     bool fits = rate <= UINT64_MAX / billion;
     uint64_t ns = fits ? rest * billion / rate : (uint64_t)((long double)rest * billion / rate);
     return seconds * FT_NS_PER_S + (int64_t)ns;
+}
+
+static inline int64_t to_ns(const ft_interface *interface, uint64_t ticks) {
+    return ticks < interface->plain_ticks ? (int64_t)ticks * interface->tick_ns : scale_ticks(interface, ticks);
 }
 
 static const char *parse_packet(const ft_reader *r, uint32_t type, span body, ft_record *out) {
@@ -139,11 +146,33 @@ static const char *check_length(ft_reader *r, uint32_t type, uint32_t *length) {
     return *length < FRAMING_BYTES || *length % 4 ? "a block has an impossible length" : NULL;
 }
 
+/* The usual blocks, as many as follow one another in the window: sound packets in this machine's byte order. */
+static size_t take_usual_packets(ft_reader *r, ft_record *batch) {
+    struct {
+        uint32_t type, length, interface, ticks_high, ticks_low, captured, wire;
+    } head;
+    const uint8_t *at = r->stream->at, *end = at + r->stream->left;
+    ft_record *out = batch;
+    for (uint32_t tail; out < batch + FT_BATCH && (size_t)(end - at) >= sizeof head; at += head.length) {
+        memcpy(&head, at, sizeof head);
+        if (head.type != ENHANCED_PACKET || head.length > (size_t)(end - at) || head.length % 4 ||
+            head.length < sizeof head + head.captured + sizeof tail || head.interface >= r->interface_count)
+            break;
+        memcpy(&tail, at + head.length - sizeof tail, sizeof tail);
+        if (tail != head.length) break;
+        const ft_interface *interface = &r->interfaces[head.interface];
+        const int64_t time_ns = to_ns(interface, (uint64_t)head.ticks_high << 32 | head.ticks_low);
+        *out++ = (ft_record){at + sizeof head, time_ns, head.captured, head.wire, interface->link_type, 0};
+    }
+    ft_stream_consume(r->stream, (size_t)(at - r->stream->at));
+    return (size_t)(out - batch);
+}
+
 /* A faulty block ends the batch and stays in the window, to be reported once the records before it are counted. */
 static size_t read_blocks(ft_reader *r, ft_record *batch) {
     ft_stream *s = r->stream;
     const char *fault = NULL;
-    size_t count = 0;
+    size_t count = r->swapped ? 0 : take_usual_packets(r, batch);
     while (!fault && count < FT_BATCH && ft_reader_has(r, FRAMING_BYTES, count)) {
         uint32_t type = ft_file_u32(r, s->at), length;
         fault = check_length(r, type, &length);

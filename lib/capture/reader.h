@@ -14,6 +14,8 @@ enum { FT_MAX_RECORD_BYTES = 16 << 20, FT_MAX_INTERFACES = 1 << 16 };
 typedef struct {
     uint64_t ticks_per_s;
     int64_t offset_s;
+    uint64_t plain_ticks; /* below this, a time is just its ticks times `tick_ns` */
+    int64_t tick_ns;
     uint64_t dropped;
     uint32_t snap_bytes;
     uint16_t link_type;

@@ -1,6 +1,6 @@
 /* What one packet adds to its flow: nothing if it is a mirror's copy, otherwise control traffic or data. */
-#include "flow/count.h"
 #include "flow/fold.h"
+#include "flow/meter.h"
 
 /* How far apart two copies can be: a switch's deepest queue. Without an IP identifier a retransmission looks the same
  * as a copy, so the window stays below the shortest usual retransmission timeout. */
@@ -8,20 +8,12 @@ static const int64_t COPY_WINDOW_NS = 200000000, ANONYMOUS_COPY_WINDOW_NS = 1000
 
 static bool is_rdma_answer(const ft_packet *p) { return p->rdma_op >= FT_RDMA_ACK; }
 
-/* NCCL's receiver asks for each message with one plain WRITE of 32 or 64 bytes, times up to 8 for grouped receives, on
- * a queue pair that carries nothing else in that direction. */
-static bool is_clear_to_send(const ft_flow *flow, const ft_packet *p) {
-    return p->rdma_op == FT_RDMA_WRITE && !(flow->saw & FT_SAW_MESSAGE) &&
-           (p->is & (FT_IS_FIRST | FT_IS_LAST | FT_IS_IMMEDIATE)) == (FT_IS_FIRST | FT_IS_LAST) &&
-           p->payload_bytes % 32 == 0 && p->payload_bytes >= 32 && p->payload_bytes <= 8 * 64;
-}
-
 static void note_rdma(ft_flow *flow, ft_pair *pair, ft_packet *p) {
     const int side = ft_flow_side(flow);
     pair->sent_rdma[side] = true;
     if (p->rdma_op == FT_RDMA_NAK || p->rdma_op == FT_RDMA_NOT_READY) pair->nak_ns[side] = p->time_ns;
     if (is_rdma_answer(p) || p->is & FT_IS_LATER_FRAGMENT) return;
-    if (is_clear_to_send(flow, p)) {
+    if (ft_is_clear_to_send(flow, p->rdma_op, p->is, p->payload_bytes)) {
         flow->saw |= FT_SAW_CLEAR_TO_SEND;
         pair->sent_clear_to_send[side] = true;
         p->payload_bytes = p->message_bytes = 0;
@@ -55,7 +47,8 @@ static bool takes_sequence(const ft_packet *p) {
 
 static bool is_copy(ft_meter *m, const ft_flow *flow, const ft_packet *p) {
     const int64_t window_ns = p->ip_id ? COPY_WINDOW_NS : ANONYMOUS_COPY_WINDOW_NS;
-    const ft_sighting *seen = p->marks ? ft_recent_find(&m->recent, flow->id, p, window_ns) : NULL;
+    const ft_sighting *seen =
+        p->marks ? ft_recent_find(&m->recent, flow->sighting, ft_sighting_of(flow->id, p), window_ns) : NULL;
     /* Two taps may see the same bytes in different frames, or too far apart for the window. */
     if (!seen) return p->tap != flow->tap && takes_sequence(p) && ft_sequence_has_seen(&flow->sequence, p);
     if (p->ip_id || seen->tap != p->tap) return true;
@@ -80,33 +73,18 @@ static uint16_t flags_of(const ft_packet *p, bool control) {
 }
 
 static void add_to_flow(ft_flow *flow, int64_t time_ns, ft_segments segments, uint64_t payload_bytes) {
-    flow->last_ns = time_ns > flow->last_ns ? time_ns : flow->last_ns;
+    if (time_ns > flow->last_ns) flow->last_ns = time_ns;
     if (time_ns < flow->first_ns) flow->first_ns = time_ns;
     flow->packets += segments.packets;
     flow->wire_bytes += ft_segments_bytes(segments);
     flow->payload_bytes += payload_bytes;
 }
 
-/* Gives the packets that the frame is on the wire. */
-static ft_segments note_packet(ft_meter *m, ft_flow *flow, ft_packet *p) {
-    ft_pair *pair = &m->table.pairs[flow->pair];
-    if (ft_is_rdma(p->key.protocol)) note_rdma(flow, pair, p);
-    if (!p->header_bytes) return (ft_segments){1, p->wire_bytes, p->wire_bytes};
-    const ft_segments segments = ft_segment(p, m->mtu, pair);
+static ft_segments note_tcp(ft_meter *m, ft_flow *flow, const ft_packet *p) {
+    const ft_segments segments = ft_segment(p, m->mtu, &m->table.pairs[flow->pair]);
     m->tally.offloaded += segments.packets > 1;
-    flow->gloo_sizes += (p->payload_bytes == FT_GLOO_HEADER_BYTES) & (flow->gloo_sizes < UINT8_MAX);
+    if (p->payload_bytes == FT_GLOO_HEADER_BYTES && flow->gloo_sizes < UINT8_MAX) flow->gloo_sizes++;
     return segments;
-}
-
-static bool add_packet(ft_meter *m, ft_flow *flow, const ft_packet *p, ft_segments segments,
-                       const ft_advance *advance) {
-    const bool control = is_control(flow, p, advance);
-    if (p->header_bytes && p->payload_bytes) flow->mid_message = !control & !(p->tcp_flags & FT_TCP_PSH);
-    add_to_flow(flow, p->time_ns, segments, advance->new_bytes);
-    if (p->fate == FT_FATE_SAME_HOST) return true;
-    ft_transfer *transfer = ft_transfer_for(m, flow, p, flags_of(p, control));
-    if (transfer) ft_transfer_add(transfer, segments, advance);
-    return transfer != NULL;
 }
 
 bool ft_account(ft_meter *m, ft_flow *flow, ft_packet *p) {
@@ -118,58 +96,28 @@ bool ft_account(ft_meter *m, ft_flow *flow, ft_packet *p) {
         p->fate = FT_FATE_DUPLICATE;
         return true;
     }
-    ft_recent_add(&m->recent, flow->id, p);
+    ft_recent_add(&m->recent, &flow->sighting, ft_sighting_of(flow->id, p));
     if (fresh && sequenced) flow->tap = p->tap;
     if (!fresh && !sequenced && p->header_bytes) m->table.pairs[flow->pair].nak_ns[ft_flow_side(flow)] = p->time_ns;
 
-    const ft_segments segments = note_packet(m, flow, p);
+    if (ft_is_rdma(p->key.protocol)) note_rdma(flow, &m->table.pairs[flow->pair], p);
+    const ft_segments segments =
+        p->header_bytes ? note_tcp(m, flow, p) : (ft_segments){1, p->wire_bytes, p->wire_bytes};
     ft_advance advance = {.new_bytes = p->is & FT_IS_SEQUENCED ? 0 : p->payload_bytes};
     if (sequenced && !ft_sequence_add(&flow->sequence, p, p->time_ns - flow->last_ns, &m->tally, &advance))
         return false;
-    if (flow->src == flow->dst)
-        p->fate = FT_FATE_SAME_HOST;
-    else if (m->keeps_ledger && !ft_ledger_note(&m->ledger, flow, p, &advance, is_control(flow, p, &advance)))
+    const bool control = is_control(flow, p, &advance);
+    if (p->header_bytes && p->payload_bytes) flow->mid_message = !control && !(p->tcp_flags & FT_TCP_PSH);
+    add_to_flow(flow, p->time_ns, segments, advance.new_bytes);
+    if (flow->label_packets < FT_LABEL_PACKETS && !ft_label_packet(&m->labeller, &m->table, flow, p, &m->tally))
         return false;
-    return add_packet(m, flow, p, segments, &advance) &&
-           (flow->label_packets >= FT_LABEL_PACKETS || ft_label_packet(&m->labeller, &m->table, flow, p, &m->tally));
-}
-
-typedef enum { TAKEN, LEFT, NO_MEMORY } outcome;
-
-/* What ft_account() comes to for a packet that is simply the next of its flow, with the protocol known beforehand. */
-static outcome account_next(ft_meter *m, ft_flow *flow, const ft_glance *glance, ft_protocol protocol) {
-    ft_packet p = ft_glance_packet(glance, protocol);
-    ft_segments segments;
-    ft_advance advance = {0};
-    if (takes_sequence(&p)) {
-        if (!ft_sequence_expects(&flow->sequence, &p)) return LEFT;
-        acknowledges_more(flow, &p);
-        flow->tap = p.tap;
-        segments = note_packet(m, flow, &p);
-        advance = ft_sequence_step(&flow->sequence, &p);
-    } else {
-        if (!acknowledges_more(flow, &p)) return LEFT;
-        segments = note_packet(m, flow, &p);
+    if (flow->src == flow->dst) {
+        p->fate = FT_FATE_SAME_HOST;
+        return true;
     }
-    ft_recent_add(&m->recent, flow->id, &p);
-    ft_count_record(&m->trace->totals, &m->tally, glance->recorded_bytes, &p);
-    return add_packet(m, flow, &p, segments, &advance) ? TAKEN : NO_MEMORY;
-}
-
-__attribute__((flatten)) bool ft_account_glances(ft_meter *m, const ft_batch *batch, const uint32_t *guesses,
-                                                 size_t *at) {
-    outcome last = TAKEN;
-    size_t i = *at;
-    for (; i < batch->count && batch->glances[i].enough; i++) {
-        const ft_glance *glance = &batch->glances[i];
-        ft_flow *flow = ft_flow_confirm(&m->table, guesses[i], glance->fingerprint);
-        if (!flow || flow->label_packets < FT_LABEL_PACKETS || flow->src == flow->dst) break;
-        last = glance->protocol == FT_PROTOCOL_TCP ? account_next(m, flow, glance, FT_PROTOCOL_TCP)
-                                                   : account_next(m, flow, glance, FT_PROTOCOL_ROCE2);
-        if (last != TAKEN) break;
-    }
-    *at = i;
-    return last != NO_MEMORY;
+    if (m->keeps_ledger && !ft_ledger_note(&m->ledger, flow, p, &advance, control)) return false;
+    flow->settled = flow->label_packets >= FT_LABEL_PACKETS || ft_is_rdma(p->key.protocol);
+    return ft_fold(m, flow, &(ft_addition){p->time_ns, p->tap, flags_of(p, control), segments, advance, 0});
 }
 
 /* Every port on a path may sample a flow, so it is counted at the first that does, until that one falls silent. A flow
@@ -192,9 +140,6 @@ bool ft_account_sample(ft_meter *m, ft_flow *flow, ft_packet *p, const ft_sample
     const uint16_t flags = flags_of(p, is_control(flow, p, &(ft_advance){0})) | FT_TRANSFER_SAMPLED;
     const ft_advance advance = {.new_bytes = (uint64_t)p->payload_bytes * sample->rate};
     add_to_flow(flow, p->time_ns, segments, advance.new_bytes);
-    ft_transfer *transfer = ft_transfer_for(m, flow, p, flags);
-    if (!transfer) return false;
-    ft_transfer_add(transfer, segments, &advance);
-    transfer->samples++;
+    if (!ft_fold(m, flow, &(ft_addition){p->time_ns, p->tap, flags, segments, advance, 1})) return false;
     return flow->label_packets >= FT_LABEL_PACKETS || ft_label_packet(&m->labeller, &m->table, flow, p, &m->tally);
 }

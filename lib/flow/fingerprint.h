@@ -27,12 +27,10 @@ static inline uint64_t ft_blend(uint64_t a, uint64_t b) {
 #endif
 }
 
-/* It comes in two parts, so that a frame can be fingerprinted where it lies. */
-static inline uint64_t ft_fingerprint_short(const ft_salt *salt, uint32_t src, uint32_t dst) {
-    return ft_blend(src ^ salt->words[0], dst ^ salt->words[1]);
-}
-
-static inline uint64_t ft_fingerprint_long(const ft_salt *salt, const uint8_t src[16], const uint8_t dst[16]) {
+/* It comes in two parts, so that a frame can be fingerprinted where it lies. Two IPv4 addresses are their own first
+ * part.
+ */
+static inline uint64_t ft_fingerprint_addresses(const ft_salt *salt, const uint8_t src[16], const uint8_t dst[16]) {
     return ft_blend(ft_le64(src) ^ salt->words[0], ft_le64(dst) ^ salt->words[1]) +
            ft_blend(ft_le64(src + 8) ^ salt->words[2], ft_le64(dst + 8) ^ salt->words[3]);
 }
@@ -45,9 +43,8 @@ static inline uint64_t ft_fingerprint_rest(const ft_salt *salt, uint64_t address
 }
 
 static inline uint64_t ft_fingerprint(const ft_salt *salt, const ft_flow_key *key) {
-    const uint64_t addresses = key->family == FT_FAMILY_IPV4
-                                   ? ft_fingerprint_short(salt, ft_le32(key->src), ft_le32(key->dst))
-                                   : ft_fingerprint_long(salt, key->src, key->dst);
+    const uint64_t addresses = key->family == FT_FAMILY_IPV4 ? (uint64_t)ft_le32(key->dst) << 32 | ft_le32(key->src)
+                                                             : ft_fingerprint_addresses(salt, key->src, key->dst);
     return ft_fingerprint_rest(salt, addresses, key);
 }
 

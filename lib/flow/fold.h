@@ -20,50 +20,95 @@ static inline bool ft_transfer_takes(const ft_transfer *t, uint16_t flags, int64
     return ft_transfer_takes_within(t, flags, time_ns, (ft_bounds){FT_TRANSFER_GAP_NS, FT_TRANSFER_LONGEST_NS});
 }
 
-/* The flow's transfer of these flags that the packet belongs to. NULL when memory runs out. */
-static inline ft_transfer *ft_transfer_for(ft_meter *m, ft_flow *flow, const ft_packet *p, uint16_t flags) {
-    ft_trace *trace = m->trace;
-    const size_t kind = flags & FT_TRANSFER_CONTROL;
-    if (p->time_ns - flow->open_end_ns[kind] < m->bounds.gap_ns && flow->open[kind]) {
-        ft_transfer *t = &trace->transfers[flow->open[kind] - 1];
-        if (ft_transfer_takes_within(t, flags, p->time_ns, m->bounds)) {
-            if (p->time_ns > t->end_ns) t->end_ns = flow->open_end_ns[kind] = p->time_ns;
-            if (p->time_ns < t->start_ns) t->start_ns = p->time_ns;
-            return t;
-        }
-    }
-    if ((trace->count == trace->capacity || trace->count >= m->most_transfers) && !ft_meter_make_room(m)) return NULL;
-    ft_transfer *t = &trace->transfers[trace->count];
-    flow->open[kind] = ++trace->count;
-    flow->open_end_ns[kind] = p->time_ns;
-    *t = (ft_transfer){.start_ns = p->time_ns,
-                       .end_ns = p->time_ns,
-                       .src = flow->src,
-                       .dst = flow->dst,
-                       .flow = flow->id,
-                       .smallest_packet = UINT16_MAX,
-                       .tap = p->tap,
-                       .flags = flags};
-    return t;
-}
+/* What one frame, or one sample, adds to a transfer. */
+typedef struct {
+    int64_t time_ns;
+    uint16_t tap, flags;
+    ft_segments segments;
+    ft_advance advance;
+    uint32_t samples;
+} ft_addition;
 
-static inline void ft_transfer_add_packets(ft_transfer *t, uint32_t count, uint32_t wire_bytes) {
+FT_INLINE void ft_transfer_add_packets(ft_transfer *t, uint32_t count, uint32_t wire_bytes) {
     const uint16_t size = wire_bytes < UINT16_MAX ? (uint16_t)wire_bytes : UINT16_MAX;
     t->packets += count;
     t->wire_bytes += (uint64_t)count * wire_bytes;
-    const uint16_t largest = t->largest_packet;
-    t->smallest_packet = size < t->smallest_packet ? size : t->smallest_packet;
-    t->largest_packet = size > largest ? size : largest;
-    t->full_packets = t->full_packets * (size <= largest) + count * (size >= largest);
+    if (size < t->smallest_packet) t->smallest_packet = size;
+    if (size > t->largest_packet) {
+        t->largest_packet = size;
+        t->full_packets = 0;
+    }
+    t->full_packets += size == t->largest_packet ? count : 0;
 }
 
-static inline void ft_transfer_add(ft_transfer *t, ft_segments segments, const ft_advance *advance) {
-    if (segments.packets > 1) ft_transfer_add_packets(t, segments.packets - 1, segments.full_bytes);
-    ft_transfer_add_packets(t, 1, segments.last_bytes);
-    t->payload_bytes += advance->new_bytes;
-    if (advance->end == advance->first) return;
-    t->sequence_first = t->sequence_end ? t->sequence_first : advance->first;
-    t->sequence_end = advance->end;
+FT_INLINE void ft_transfer_add(ft_transfer *t, const ft_addition *a) {
+    if (a->segments.packets > 1) ft_transfer_add_packets(t, a->segments.packets - 1, a->segments.full_bytes);
+    ft_transfer_add_packets(t, 1, a->segments.last_bytes);
+    t->payload_bytes += a->advance.new_bytes;
+    t->samples += a->samples;
+    if (a->advance.end == a->advance.first) return;
+    if (t->sequence_end == 0) t->sequence_first = a->advance.first;
+    t->sequence_end = a->advance.end;
+}
+
+/* The place for the flow's next transfer of this kind. NULL when memory runs out. */
+FT_INLINE ft_transfer *ft_append_transfer(ft_meter *m, ft_flow *flow, size_t kind) {
+    ft_trace *trace = m->trace;
+    if ((trace->count == trace->capacity || trace->count >= m->most_transfers) && !ft_meter_make_room(m)) return NULL;
+    flow->open[kind] = ++trace->count;
+    if (kind == FT_TRANSFER_CONTROL) flow->bare_is_open = false;
+    return &trace->transfers[trace->count - 1];
+}
+
+/* The flow's open transfer, if the addition belongs to it. */
+FT_INLINE ft_transfer *ft_transfer_for(const ft_meter *m, ft_flow *flow, const ft_addition *a) {
+    const size_t kind = a->flags & FT_TRANSFER_CONTROL;
+    if (a->time_ns - flow->open_end_ns[kind] >= m->bounds.gap_ns) return NULL;
+    const bool bare = kind == FT_TRANSFER_CONTROL && flow->bare_is_open;
+    if (!bare && !flow->open[kind]) return NULL;
+    ft_transfer *t = bare ? &flow->bare : &m->trace->transfers[flow->open[kind] - 1];
+    return ft_transfer_takes_within(t, a->flags, a->time_ns, m->bounds) ? t : NULL;
+}
+
+FT_INLINE bool ft_extend_transfer(ft_meter *m, ft_flow *flow, ft_transfer *t, const ft_addition *a) {
+    const size_t kind = a->flags & FT_TRANSFER_CONTROL;
+    t->end_ns = flow->open_end_ns[kind] = a->time_ns > t->end_ns ? a->time_ns : t->end_ns;
+    if (a->time_ns < t->start_ns) t->start_ns = a->time_ns;
+    ft_transfer_add(t, a);
+    if (kind != FT_TRANSFER_CONTROL || a->advance.new_bytes == 0 || !flow->bare_is_open) return true;
+    m->trace->totals.bare_transfers--;
+    t = ft_append_transfer(m, flow, kind);
+    if (t) *t = flow->bare;
+    return t != NULL;
+}
+
+FT_INLINE bool ft_open_transfer(ft_meter *m, ft_flow *flow, const ft_addition *a) {
+    const size_t kind = a->flags & FT_TRANSFER_CONTROL;
+    const bool bare = kind == FT_TRANSFER_CONTROL && a->advance.new_bytes == 0 && m->payload_only;
+    ft_transfer *t = bare ? &flow->bare : ft_append_transfer(m, flow, kind);
+    if (!t) return false;
+    if (bare) {
+        flow->bare_is_open = true;
+        m->trace->totals.bare_transfers++;
+    }
+    ft_transfer fresh = {.start_ns = a->time_ns,
+                         .end_ns = a->time_ns,
+                         .src = flow->src,
+                         .dst = flow->dst,
+                         .flow = flow->id,
+                         .smallest_packet = UINT16_MAX,
+                         .tap = a->tap,
+                         .flags = a->flags};
+    ft_transfer_add(&fresh, a);
+    *t = fresh;
+    flow->open_end_ns[kind] = a->time_ns;
+    return true;
+}
+
+/* False when memory runs out. */
+FT_INLINE bool ft_fold(ft_meter *m, ft_flow *flow, const ft_addition *a) {
+    ft_transfer *open = ft_transfer_for(m, flow, a);
+    return open ? ft_extend_transfer(m, flow, open, a) : ft_open_transfer(m, flow, a);
 }
 
 #endif

@@ -1,7 +1,7 @@
 #include "flow/meter.h"
 
 #include "base/error.h"
-#include "flow/count.h"
+#include "flow/lane.h"
 #include "trace/trace.h"
 
 #include <stdlib.h>
@@ -97,11 +97,12 @@ static ft_status add_samples(ft_meter *m, ft_packet *datagram, ft_error *err) {
     enum { COPY_WINDOW_NS = 200000000 };
     ft_sflow sflow = ft_sflow_open(datagram);
     datagram->marks = sflow.identity;
-    if (sflow.identity && ft_recent_find(&m->recent, FT_NONE, datagram, COPY_WINDOW_NS)) {
+    if (sflow.identity &&
+        ft_recent_find(&m->recent, m->latest_datagram, ft_sighting_of(FT_NONE, datagram), COPY_WINDOW_NS)) {
         datagram->fate = FT_FATE_DUPLICATE;
         return FT_OK;
     }
-    ft_recent_add(&m->recent, FT_NONE, datagram);
+    ft_recent_add(&m->recent, &m->latest_datagram, ft_sighting_of(FT_NONE, datagram));
     for (ft_sample sample; ft_sflow_next(&sflow, &sample);) {
         ft_packet p;
         ft_flow *flow = NULL;
@@ -132,29 +133,75 @@ static ft_status add_packet(ft_meter *m, ft_packet *p, ft_flow *flow, ft_error *
     return !flow || ft_account(m, flow, p) ? FT_OK : ft_out_of_memory(err);
 }
 
-/* `losses` holds the tally's from before the packet, and is brought up to date. */
-static bool observe(const ft_meter *m, const ft_record *record, const ft_packet *p, ft_losses *losses) {
+static void count_unknown(ft_tally *tally, const ft_packet *p) {
+    for (ft_unknown_kind *kind = tally->unknown; kind < tally->unknown + FT_MAX_UNKNOWN_KINDS; kind++) {
+        if (kind->packets && (kind->code != p->unknown || kind->fate != p->fate)) continue;
+        *kind = (ft_unknown_kind){kind->packets + 1, p->unknown, p->fate};
+        return;
+    }
+}
+
+static void count_frame(ft_tally *tally, const ft_packet *p) {
+    ft_count_add(&tally->protocols[p->key.protocol], 1, p->wire_bytes);
+    if (ft_is_rdma(p->key.protocol) && !(p->is & FT_IS_LATER_FRAGMENT)) tally->rdma_ops[p->rdma_op]++;
+    const int fragment = FT_IS_FIRST_FRAGMENT | FT_IS_LATER_FRAGMENT;
+    if (!(p->is & (FT_IS_CONGESTED | FT_IS_TRUNCATED | FT_IS_SHALLOW | fragment))) return;
+    tally->congested += (p->is & FT_IS_CONGESTED) != 0;
+    tally->truncated += (p->is & (FT_IS_TRUNCATED | FT_IS_REASSEMBLED)) == FT_IS_TRUNCATED;
+    tally->shallow += (p->is & FT_IS_SHALLOW) != 0;
+    tally->fragments += (p->is & fragment) != 0;
+}
+
+static void count_record(ft_meter *m, const ft_record *record, const ft_packet *p) {
+    ft_totals *totals = &m->trace->totals;
+    if (p->time_ns < totals->start_ns || (totals->packets == 0 && totals->end_ns == 0)) totals->start_ns = p->time_ns;
+    if (p->time_ns > totals->end_ns) totals->end_ns = p->time_ns;
+    totals->packets++;
+    totals->wire_bytes += record->wire_bytes;
+    totals->rdma_packets += ft_is_rdma(p->key.protocol);
+    totals->cnp_packets += p->rdma_op == FT_RDMA_CNP;
+
+    ft_count_add(&m->tally.fates[p->fate], 1, record->wire_bytes);
+    for (unsigned left = p->tunnels; left; left &= left - 1) m->tally.tunnels[__builtin_ctz(left)]++;
+    if (p->fate == FT_FATE_FLOW || p->fate == FT_FATE_SAME_HOST) count_frame(&m->tally, p);
+    if (p->fate == FT_FATE_UNKNOWN_LINK || p->fate == FT_FATE_UNKNOWN_ETHERTYPE) count_unknown(&m->tally, p);
+}
+
+/* `losses` holds the tally's from before the packet. */
+static bool observe(const ft_meter *m, const ft_record *record, const ft_packet *p, const ft_losses *losses) {
     const ft_observation seen = {record, p, p->fate == FT_FATE_FLOW ? ft_flow_find(&m->table, &p->key) : NULL,
                                  .repeated = m->tally.losses.repeated.packets > losses->repeated.packets,
                                  .late = m->tally.losses.late.packets > losses->late.packets};
-    *losses = m->tally.losses;
     return m->observer.see(m->observer.context, &seen);
 }
 
+static ft_status add_record(ft_meter *m, ft_batch *batch, size_t index, uint32_t guess, ft_error *err) {
+    const ft_record *record = &batch->records[index];
+    const ft_glance *glance = &batch->glances[index];
+    ft_packet *p = &batch->packets[index];
+    if (glance->kind != FT_GLANCE_FAILED) ft_decode(record, p);
+    const ft_losses losses = m->tally.losses;
+    FT_TRY(add_packet(m, p, ft_flow_confirm(&m->table, guess, glance->fingerprint), err));
+    if (m->observer.see && !observe(m, record, p, &losses)) return ft_out_of_memory(err);
+    count_record(m, record, p);
+    return FT_OK;
+}
+
+/* Flows are looked up for the whole batch at once and fetched ahead, so that the waits for memory overlap. */
 ft_status ft_meter_add_decoded(ft_meter *m, ft_batch *batch, ft_error *err) {
-    uint32_t guesses[FT_BATCH] = {0};
-    if (m->table.count)
-        for (size_t i = 0; i < batch->count; i++) guesses[i] = ft_flow_guess(&m->table, batch->glances[i].fingerprint);
-    ft_losses losses = m->tally.losses;
-    for (size_t i = 0; i < batch->count; i++) {
-        if (batch->glances[i].enough && !ft_account_glances(m, batch, guesses, &i)) return ft_out_of_memory(err);
-        if (i == batch->count) break;
-        const ft_record *record = &batch->records[i];
-        ft_packet *p = &batch->packets[i];
-        if (batch->glances[i].enough) ft_decode(record, p);
-        FT_TRY(add_packet(m, p, ft_flow_confirm(&m->table, guesses[i], batch->glances[i].fingerprint), err));
-        if (m->observer.see && !observe(m, record, p, &losses)) return ft_out_of_memory(err);
-        ft_count_record(&m->trace->totals, &m->tally, record->wire_bytes, p);
+    uint32_t guesses[FT_BATCH + FT_LANE_AHEAD] = {0};
+    const size_t count = batch->count;
+    for (size_t i = 0; i < count && m->table.count; i++)
+        guesses[i] = ft_flow_guess(&m->table, batch->glances[i].fingerprint);
+    for (size_t i = 0; i < FT_LANE_AHEAD && m->table.count; i++) ft_flow_prefetch(&m->table, guesses[i]);
+    for (size_t i = 0; i < count; i++) {
+        if (m->table.count) {
+            if (batch->glances[i].kind != FT_GLANCE_FAILED && !ft_lane_take(m, batch, guesses, &i))
+                return ft_out_of_memory(err);
+            if (i == count) break;
+            ft_flow_prefetch(&m->table, guesses[i + FT_LANE_AHEAD]);
+        }
+        FT_TRY(add_record(m, batch, i, guesses[i], err));
     }
     return FT_OK;
 }

@@ -20,8 +20,10 @@ typedef struct {
     uint32_t mtu;      /* or 0, to infer it */
     uint32_t flow_ids; /* the next that is free */
     bool use_dpi;
-    ft_observer observer;  /* may be set at any time */
-    size_t most_transfers; /* likewise: past it the trace is coarsened */
+    bool payload_only;        /* see ft_input_options */
+    uint32_t latest_datagram; /* of sFlow, for recent.h */
+    ft_observer observer;     /* may be set at any time */
+    size_t most_transfers;    /* likewise: past it the trace is coarsened */
     ft_bounds bounds;
     bool keeps_ledger; /* for a part that is to be merged */
     ft_ledger ledger;
@@ -42,7 +44,7 @@ ft_status ft_meter_add(ft_meter *m, const ft_record *records, size_t count, ft_e
 
 /* The same for a batch that ft_batch_decode() has been through, in full if ft_meter_needs_all() says so. */
 ft_status ft_meter_add_decoded(ft_meter *m, ft_batch *batch, ft_error *err);
-static inline bool ft_meter_needs_all(const ft_meter *m) { return m->observer.see || m->keeps_ledger; }
+static inline bool ft_meter_needs_all(const ft_meter *m) { return m->observer.see; }
 
 /* Completes the tally. Call it once, after the last record. The flows stay in the table. */
 void ft_meter_finish(ft_meter *m);
@@ -56,9 +58,5 @@ bool ft_meter_make_room(ft_meter *m);
 /* account.c: adds a packet to its flow, or finds it to be a duplicate and sets its fate. False when out of memory. */
 bool ft_account(ft_meter *m, ft_flow *flow, ft_packet *p);
 bool ft_account_sample(ft_meter *m, ft_flow *flow, ft_packet *p, const ft_sample *sample);
-
-/* Accounts for and counts the batch's packets from `*at` on, for as long as a glance is enough and each is simply the
- * next of its flow. `guesses` are ft_flow_guess()'s. */
-bool ft_account_glances(ft_meter *m, const ft_batch *batch, const uint32_t *guesses, size_t *at);
 
 #endif

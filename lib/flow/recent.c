@@ -20,15 +20,37 @@ static void catch_up(ft_recent *r) {
     r->indexed = r->added;
 }
 
-const ft_sighting *ft_recent_find(ft_recent *r, uint32_t flow, const ft_packet *p, int64_t window_ns) {
+static bool is_kept(const ft_recent *r, uint32_t number) {
+    return number && (uint32_t)r->added - number < FT_RECENT_PACKETS;
+}
+
+static bool is_same(const ft_sighting *a, const ft_sighting *b) {
+    return a->marks == b->marks && a->flow == b->flow && a->ip_id == b->ip_id;
+}
+
+static const ft_sighting *look_up(ft_recent *r, const ft_sighting *sought) {
     catch_up(r);
-    uint32_t number = r->newest[chain_of(flow, p->marks, p->ip_id)];
-    for (int step = 0; step < LONGEST_CHAIN && number && (uint32_t)r->added - number < FT_RECENT_PACKETS; step++) {
+    uint32_t number = r->newest[chain_of(sought->flow, sought->marks, sought->ip_id)];
+    for (int step = 0; step < LONGEST_CHAIN && is_kept(r, number); step++) {
         const size_t slot = (number - 1) % FT_RECENT_PACKETS;
-        const ft_sighting *s = &r->ring[slot];
-        if (s->marks == p->marks && s->flow == flow && s->ip_id == p->ip_id)
-            return llabs(p->time_ns - s->time_ns) <= window_ns ? s : NULL;
+        if (is_same(&r->ring[slot], sought)) return &r->ring[slot];
         number = r->older[slot];
     }
     return NULL;
+}
+
+static const ft_sighting *walk_back(ft_recent *r, uint32_t number, const ft_sighting *sought, int64_t window_ns) {
+    for (; is_kept(r, number); r->walked++) {
+        const size_t slot = (number - 1) % FT_RECENT_PACKETS;
+        if (is_same(&r->ring[slot], sought)) return &r->ring[slot];
+        if (sought->time_ns - r->ring[slot].time_ns > 2 * window_ns) break; /* times may be a little out of order */
+        if (r->walked == r->added) return look_up(r, sought);
+        number = r->earlier[slot];
+    }
+    return NULL;
+}
+
+const ft_sighting *ft_recent_find(ft_recent *r, uint32_t latest, ft_sighting sought, int64_t window_ns) {
+    const ft_sighting *found = walk_back(r, latest, &sought, window_ns);
+    return found && llabs(sought.time_ns - found->time_ns) <= window_ns ? found : NULL;
 }

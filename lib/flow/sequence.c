@@ -2,13 +2,15 @@
  * record as a hole, so that a packet that comes late is not counted twice and corrects the estimate. */
 #include "flow/sequence.h"
 
+enum { SMALLEST_RDMA_MTU = 256, PSN_BITS = 24 };
+
 /* How far a sender can be from the highest number seen and still be in the same run of numbers. */
 static const int64_t TCP_REACH = 1 << 30; /* the largest window (RFC 7323) */
 static const int64_t PACKET_REACH = 1 << 16;
 static const int64_t REUSE_IDLE_NS = 1000000000;
 
 static bool is_tcp(const ft_packet *p) { return p->key.protocol == FT_PROTOCOL_TCP; }
-static unsigned bits_of(const ft_packet *p) { return ft_is_rdma(p->key.protocol) ? FT_PSN_BITS : 32; }
+static unsigned bits_of(const ft_packet *p) { return ft_is_rdma(p->key.protocol) ? PSN_BITS : 32; }
 
 /* A SYN uses up the number before the first byte. */
 static uint32_t number_of(const ft_packet *p) { return p->sequence + (p->tcp_flags & FT_TCP_SYN ? 1 : 0); }
@@ -100,6 +102,20 @@ static bool go_back(ft_sequence *s, const ft_packet *p, uint64_t first, uint64_t
     return true;
 }
 
+static void note_in_order(ft_sequence *s, const ft_packet *p) {
+    const uint32_t bytes = p->payload_bytes;
+    ft_count_add(&s->seen, 1, bytes);
+    if (p->is & FT_IS_FIRST && p->is & FT_IS_LAST) ft_count_add(&s->singles, 1, bytes);
+    s->session = p->session;
+    if (bytes > s->largest) s->largest = bytes;
+    if (p->is & FT_IS_FIRST) s->message_left = p->message_bytes;
+    s->mid_message = !(p->is & FT_IS_LAST);
+    s->message_left = s->mid_message && s->message_left > bytes ? s->message_left - bytes : 0;
+    s->read_slack = 0;
+    if (p->rdma_op == FT_RDMA_READ_REQUEST)
+        s->read_slack = p->message_bytes ? p->message_bytes / SMALLEST_RDMA_MTU : 1 << (PSN_BITS - 1);
+}
+
 bool ft_sequence_add(ft_sequence *s, const ft_packet *p, int64_t idle_ns, ft_tally *tally, ft_advance *advance) {
     int64_t ahead = distance(s, p);
     if (s->next == 0 || ((ahead || p->session != s->session) && starts_afresh(s, p, ahead, idle_ns))) {
@@ -115,7 +131,7 @@ bool ft_sequence_add(ft_sequence *s, const ft_packet *p, int64_t idle_ns, ft_tal
         advance->new_bytes += ahead < 0 ? end - s->next : p->payload_bytes;
         advance->first = s->next;
         advance->end = s->next = end;
-        ft_sequence_note(s, p);
+        note_in_order(s, p);
     }
     const uint64_t repaid = s->owed_bytes < advance->new_bytes ? s->owed_bytes : advance->new_bytes;
     s->owed_bytes -= repaid;

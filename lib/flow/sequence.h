@@ -4,8 +4,6 @@
 
 #include "flow/holes.h"
 
-enum { FT_PSN_BITS = 24 };
-
 /* Positions count bytes for TCP and packets for the rest. A zeroed struct has seen nothing. */
 typedef struct {
     uint64_t next;             /* the position after the highest seen, unwrapped; 0 before the first packet */
@@ -34,37 +32,6 @@ bool ft_sequence_has_seen(const ft_sequence *s, const ft_packet *p);
 
 /* `idle_ns` is the time since the flow's last packet. False when memory runs out. */
 bool ft_sequence_add(ft_sequence *s, const ft_packet *p, int64_t idle_ns, ft_tally *tally, ft_advance *advance);
-
-/* Learns from a packet that has moved the sequence forward. */
-static inline void ft_sequence_note(ft_sequence *s, const ft_packet *p) {
-    enum { SMALLEST_RDMA_MTU = 256 };
-    const uint32_t bytes = p->payload_bytes;
-    const bool first = p->is & FT_IS_FIRST, last = p->is & FT_IS_LAST;
-    ft_count_add(&s->seen, 1, bytes);
-    ft_count_add(&s->singles, first & last, (uint64_t)(first & last) * bytes);
-    s->session = p->session;
-    s->largest = bytes > s->largest ? bytes : s->largest;
-    const uint32_t left =
-        p->message_bytes * first + s->message_left * !first; /* a branch would often be mispredicted */
-    s->message_left = (left - bytes) * (!last & (left > bytes));
-    s->mid_message = !last;
-    s->read_slack = 0;
-    if (p->rdma_op == FT_RDMA_READ_REQUEST)
-        s->read_slack = p->message_bytes ? p->message_bytes / SMALLEST_RDMA_MTU : 1 << (FT_PSN_BITS - 1);
-}
-
-/* The usual case of ft_sequence_add(), for RDMA and for TCP data: the very next packet, with nothing to settle. */
-static inline bool ft_sequence_expects(const ft_sequence *s, const ft_packet *p) {
-    const unsigned spare_bits = ft_is_rdma(p->key.protocol) ? 32 - FT_PSN_BITS : 0;
-    return (p->sequence - (uint32_t)s->next) << spare_bits == 0 && s->next && s->owed_bytes == 0;
-}
-
-static inline ft_advance ft_sequence_step(ft_sequence *s, const ft_packet *p) {
-    const uint64_t first = s->next;
-    s->next += ft_is_rdma(p->key.protocol) ? 1 : p->payload_bytes;
-    ft_sequence_note(s, p);
-    return (ft_advance){.new_bytes = p->payload_bytes, .first = first, .end = s->next};
-}
 
 /* Counts what is still missing as missed, and frees the holes. */
 void ft_sequence_close(ft_sequence *s, ft_losses *losses);

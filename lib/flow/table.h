@@ -7,6 +7,8 @@
 #include "flow/fingerprint.h"
 #include "flow/sequence.h"
 
+#include <fabtap/trace.h>
+
 #include <string.h>
 
 enum { FT_MAX_FLOWS = 1 << 18 };
@@ -23,23 +25,29 @@ enum {
     FT_SAW_ACK = 1 << 7
 };
 
-/* What every packet touches comes before the key. */
+/* What every packet touches comes before `bare`. */
 typedef struct {
     uint64_t fingerprint;
     uint32_t id; /* the trace's number for it */
     uint32_t src, dst, pair;
     size_t open[2];         /* 1 + the index in the trace of its latest data and control transfer, or 0 */
     int64_t open_end_ns[2]; /* their ends, which save a look at one that is long closed */
-    int64_t first_ns, last_ns;
+    int64_t last_ns;
     uint64_t packets, wire_bytes, payload_bytes;
     uint32_t acknowledged; /* the highest number that it has acknowledged */
+    uint32_t sighting;     /* for recent.h */
     uint16_t tap;          /* that first showed its latest new packet */
     uint8_t saw;
-    bool mid_message;                         /* the last TCP segment was data without PSH */
-    uint8_t label, label_packets, gloo_sizes; /* for label.c */
+    bool mid_message; /* the last TCP segment was data without PSH */
+    bool settled;     /* it is labelled and runs between two hosts, so the fast lane may take its packets */
+    bool bare_is_open;
+    uint8_t gloo_sizes; /* for label.c */
     ft_sequence sequence;
 
+    ft_transfer bare; /* a control transfer with no payload so far, where the trace is to have none such */
     ft_flow_key key;
+    int64_t first_ns;
+    uint8_t label, label_packets;
     bool one_sided;            /* settled when it is retired */
     uint32_t sampler, samples; /* sFlow: the one port whose samples of it count, and their number */
     ft_application application;
@@ -57,6 +65,14 @@ typedef struct {
 } ft_pair;
 
 static inline int ft_flow_side(const ft_flow *flow) { return flow->src > flow->dst; }
+
+/* NCCL's receiver asks for each message with one plain WRITE of 32 or 64 bytes, times up to 8 for grouped receives, on
+ * a queue pair that carries nothing else in that direction. */
+static inline bool ft_is_clear_to_send(const ft_flow *flow, unsigned rdma_op, unsigned is, uint32_t payload_bytes) {
+    return rdma_op == FT_RDMA_WRITE && !(flow->saw & FT_SAW_MESSAGE) &&
+           (is & (FT_IS_FIRST | FT_IS_LAST | FT_IS_IMMEDIATE)) == (FT_IS_FIRST | FT_IS_LAST) &&
+           payload_bytes % 32 == 0 && payload_bytes >= 32 && payload_bytes <= 8 * 64;
+}
 
 typedef struct {
     uint32_t check; /* the upper half of the fingerprint, whose lower half says where the slot is */
@@ -98,18 +114,22 @@ static inline ft_flow *ft_flow_find(const ft_flow_table *t, const ft_flow_key *k
     return ft_flow_by_fingerprint(t, ft_fingerprint(&t->salt, key));
 }
 
-/* The same search in two steps, for batches. A guess has no branch, and starts to fetch the flow. The table must not be
- * empty. Flows may be added or evicted between a guess and its confirmation. */
+/* The same search in three steps, for batches. The table must not be empty for the first two. Flows may be added or
+ * evicted between a guess and its confirmation. */
 static inline uint32_t ft_flow_guess(const ft_flow_table *t, uint64_t fingerprint) {
     const size_t mask = t->slot_count - 1, at = fingerprint & mask;
-    const uint32_t found = t->slots[(at + (t->slots[at].check != fingerprint >> 32)) & mask].flow;
-    const uint32_t index = found - (found > 0);
-    const char *flow = (const char *)&t->flows[index];
+    const uint32_t found =
+        t->slots[(at + (t->slots[at].check != fingerprint >> 32)) & mask].flow; /* without a branch */
+    return found - (found > 0);
+}
+
+/* Unless it is inlined at once, GCC finds that it has no effect and drops the call. */
+static inline __attribute__((always_inline)) void ft_flow_prefetch(const ft_flow_table *t, uint32_t guess) {
+    const char *flow = (const char *)&t->flows[guess];
     __builtin_prefetch(flow);
     __builtin_prefetch(flow + 64);
     __builtin_prefetch(flow + 128);
-    __builtin_prefetch(flow + offsetof(ft_flow, key) - 1);
-    return index;
+    __builtin_prefetch(flow + offsetof(ft_flow, bare) - 1);
 }
 
 static inline ft_flow *ft_flow_confirm(const ft_flow_table *t, uint32_t guess, uint64_t fingerprint) {

@@ -4,6 +4,7 @@
 
 #include "base/parallel.h"
 #include "base/relay.h"
+#include "trace/trace.h"
 
 #include <stdlib.h>
 
@@ -12,6 +13,7 @@ enum { PARCEL_BATCHES = 64 }; /* enough to outweigh handing it to another thread
 typedef struct {
     size_t count;
     uint64_t mark, done_bytes; /* the shelf's and the loader's, once it was filled */
+    ft_pages pages;            /* that the trace is about to grow into, noted as the slot was last used */
     ft_batch batches[PARCEL_BATCHES];
 } parcel;
 
@@ -21,7 +23,8 @@ typedef struct {
     ft_shelf shelf;
     ft_salt salt;
     bool in_full;
-    size_t most_batches;
+    bool shared;
+    size_t paged_bytes; /* of the trace */
     parcel parcels[FT_RELAY_SLOTS];
 } journey;
 
@@ -29,8 +32,9 @@ static ft_status read_ahead(void *context, size_t slot, bool *last, ft_error *er
     journey *j = context;
     parcel *p = &j->parcels[slot];
     j->shelf.released = p->mark;
+    const size_t most = j->shared ? PARCEL_BATCHES : 1; /* alone, one batch stays in the nearest cache */
     const uint64_t mark = j->shelf.mark;
-    for (p->count = 0; !*last && p->count < j->most_batches && j->shelf.mark - mark < FT_HELD_BYTES; p->count++)
+    for (p->count = 0; !*last && p->count < most && j->shelf.mark - mark < FT_HELD_BYTES; p->count++)
         FT_TRY(ft_merger_next(j->merger, &p->batches[p->count], last, err));
     p->mark = j->shelf.mark;
     p->done_bytes = j->loader->done_bytes;
@@ -41,12 +45,14 @@ static void decode(void *context, size_t slot) {
     journey *j = context;
     parcel *p = &j->parcels[slot];
     for (size_t i = 0; i < p->count; i++) ft_batch_decode(&p->batches[i], &j->salt, j->in_full);
+    ft_fault_in(p->pages);
 }
 
 static ft_status account(void *context, size_t slot, ft_error *err) {
     journey *j = context;
     parcel *p = &j->parcels[slot];
     for (size_t i = 0; i < p->count; i++) FT_TRY(ft_meter_add_decoded(j->loader->input->meter, &p->batches[i], err));
+    if (j->shared) p->pages = ft_trace_pages_ahead(j->loader->input->trace, &j->paged_bytes);
     ft_report_progress(j->loader, p->done_bytes);
     return FT_OK;
 }
@@ -60,7 +66,7 @@ ft_status ft_merge_captures(ft_loader *l, ft_error *err) {
     j->merger = ft_merger_new(l, &j->shelf);
     j->salt = ft_process_salt();
     j->in_full = ft_meter_needs_all(l->input->meter);
-    j->most_batches = threads > 1 ? PARCEL_BATCHES : 1; /* alone, one batch stays in the nearest cache */
+    j->shared = threads > 1;
     const ft_relay relay = {read_ahead, decode, account, j};
     const ft_status status = j->merger ? ft_run_relay(&relay, threads, err) : ft_out_of_memory(err);
     ft_merger_free(j->merger);

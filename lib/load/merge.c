@@ -55,16 +55,18 @@ static void play(ft_merger *m, const ft_source *source, ft_batch *batch) {
     int64_t until_ns = INT64_MAX;
     for (size_t child = 1; child <= 2 && child < m->waiting; child++)
         if (m->heap[child].due_ns < until_ns) until_ns = m->heap[child].due_ns;
-    const int64_t offset_ns = source->offset_ns;
-    const ft_record *in = p->batch + p->at, *end = in + ft_min(p->count - p->at, FT_BATCH - batch->count);
-    ft_record *out = batch->records + batch->count;
-    for (; in < end && in->time_ns + offset_ns <= until_ns; in++, out++) {
-        *out = *in;
-        out->time_ns = in->time_ns + offset_ns < 0 ? 0 : in->time_ns + offset_ns;
-        out->tap = source->tap;
+    const ft_record *in = p->batch + p->at;
+    const size_t most = ft_min(p->count - p->at, FT_BATCH - batch->count);
+    size_t count = m->waiting == 1 ? most : 0;
+    while (count < most && in[count].time_ns + source->offset_ns <= until_ns) count++;
+    ft_record *out = memcpy(batch->records + batch->count, in, count * sizeof *in);
+    p->at += count;
+    batch->count += count;
+    if (source->offset_ns == 0 && source->tap == 0) return;
+    for (size_t i = 0; i < count; i++) {
+        out[i].time_ns = out[i].time_ns + source->offset_ns < 0 ? 0 : out[i].time_ns + source->offset_ns;
+        out[i].tap = source->tap;
     }
-    p->at = (size_t)(in - p->batch);
-    batch->count = (size_t)(out - batch->records);
 }
 
 static ft_status take_turn(ft_merger *m, ft_batch *batch, ft_error *err) {

@@ -2,6 +2,7 @@
 #include "base/units.h"
 #include "infer/study.h"
 #include "report/analysis.h"
+#include "report/capture.h"
 
 #include <string.h>
 
@@ -226,6 +227,7 @@ void ft_put_analysis_text(ft_writer *w, const ft_analysis_report *report) {
         ft_put(w, " (%s packets, %s)", ft_show_count(totals->packets).text,
                ft_show_bytes((double)totals->wire_bytes).text);
     ft_put(w, "\n");
+    ft_put_coarseness(w, report->trace);
     for (size_t i = report->first; i < report->end; i++)
         put_job(w, report->analysis->jobs.at[i], i + 1, &report->options);
 }

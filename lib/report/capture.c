@@ -15,13 +15,13 @@ json_t *ft_capture_json(const ft_trace *trace) {
                      count_if(counted, t->rdma_packets), "cnp_packets", count_if(counted, t->cnp_packets),
                      "start_unix_s", seconds_if(timed, t->start_ns), "duration_s",
                      seconds_if(timed, t->end_ns - t->start_ns), "hosts", ft_json_count(ft_trace_host_count(trace)),
-                     "transfers", ft_json_count(ft_trace_count(trace)), "coarsened", t->grain_ns != 0, "grain_s",
-                     t->grain_ns ? seconds_if(true, t->grain_ns) : NULL, "reason", reason);
+                     "transfers", ft_json_count(ft_trace_count(trace) + t->bare_transfers), "coarsened",
+                     t->grain_ns != 0, "grain_s", t->grain_ns ? seconds_if(true, t->grain_ns) : NULL, "reason", reason);
 }
 
 void ft_put_coarseness(ft_writer *w, const ft_trace *trace) {
     if (ft_trace_totals(trace)->grain_ns == 0) return;
     const ft_bounds bounds = ft_trace_bounds(trace);
-    ft_put(w, "The trace was coarsened to stay within --max-memory: pauses under %s are lost, and no bytes.\n",
+    ft_put(w, "The trace was coarsened to stay within --max-memory: it has all bytes, but no pauses under %s.\n",
            ft_show_seconds((double)bounds.gap_ns / 1e9).text);
 }

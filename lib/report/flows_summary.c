@@ -2,6 +2,7 @@
 #include "report/flows.h"
 
 #include "base/units.h"
+#include "report/capture.h"
 
 #include <time.h>
 
@@ -29,6 +30,7 @@ void ft_put_headline(ft_writer *w, const ft_input *input) {
         put_start(w, t->start_ns);
     }
     ft_put(w, "\n");
+    ft_put_coarseness(w, input->trace);
 }
 
 static void put_paragraph(ft_writer *w, const char *text) {

@@ -12,6 +12,8 @@
 
 _Static_assert(sizeof(ft_transfer) == 80, "programs index arrays of ft_transfer, so its size is fixed");
 
+enum { HUGE_PAGE_BYTES = 2 << 20 };
+
 ft_trace *ft_trace_new(void) { return calloc(1, sizeof(ft_trace)); }
 
 void ft_trace_free(ft_trace *trace) {
@@ -68,7 +70,7 @@ ft_status ft_trace_host(ft_trace *trace, const char *name, uint32_t *host, ft_er
  * own. The advice covers all of it, and with malloc's header it is whole huge pages, so that it still moves for free.
  */
 bool ft_trace_reserve(ft_trace *trace, size_t count) {
-    enum { HUGE_PAGE_BYTES = 2 << 20, HEADER_BYTES = 1024, SMALL = HUGE_PAGE_BYTES / sizeof(ft_transfer) };
+    enum { HEADER_BYTES = 1024, SMALL = HUGE_PAGE_BYTES / sizeof(ft_transfer) };
     if (count <= trace->capacity || count < SMALL) return FT_RESERVE(trace->transfers, trace->capacity, count);
     const size_t wanted = count > 2 * trace->capacity ? count : 2 * trace->capacity;
     const size_t pages = wanted / SMALL + 2;
@@ -80,6 +82,22 @@ bool ft_trace_reserve(ft_trace *trace, size_t count) {
     const size_t lead = (uintptr_t)grown % (size_t)getpagesize();
     (void)madvise((char *)grown - lead, lead + malloc_usable_size(grown), MADV_HUGEPAGE);
     return true;
+}
+
+ft_pages ft_trace_pages_ahead(const ft_trace *trace, size_t *done_bytes) {
+    const size_t used = trace->count * sizeof(ft_transfer), first = *done_bytes > used ? *done_bytes : used;
+    const size_t end = first + HUGE_PAGE_BYTES;
+    if (used < HUGE_PAGE_BYTES || end > used + (size_t)3 * HUGE_PAGE_BYTES ||
+        end > trace->capacity * sizeof(ft_transfer))
+        return (ft_pages){0};
+    *done_bytes = end;
+    char *at = (char *)trace->transfers + first;
+    return (ft_pages){at - (uintptr_t)at % (size_t)getpagesize(), HUGE_PAGE_BYTES};
+}
+
+void ft_fault_in(ft_pages pages) {
+    enum { POPULATE_WRITE = 23 }; /* since Linux 5.14, and not in every libc's headers */
+    if (pages.bytes) (void)madvise(pages.at, pages.bytes, POPULATE_WRITE);
 }
 
 ft_status ft_trace_add(ft_trace *trace, const ft_transfer *transfer, ft_error *err) {

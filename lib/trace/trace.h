@@ -19,6 +19,17 @@ struct ft_trace {
 /* Makes room for `count` transfers in all. False when memory runs out. */
 bool ft_trace_reserve(ft_trace *trace, size_t count);
 
+typedef struct {
+    void *at;
+    size_t bytes;
+} ft_pages;
+
+/* The next pages that a large trace will soon need, or none. `*done_bytes` starts as 0 and keeps track. */
+ft_pages ft_trace_pages_ahead(const ft_trace *trace, size_t *done_bytes);
+
+/* Lets another thread bear the cost of fresh memory. It changes no byte, so it is harmless if the trace has moved. */
+void ft_fault_in(ft_pages pages);
+
 /* FT_NONE if no host has this name. */
 uint32_t ft_trace_find_host(const ft_trace *trace, const char *name);
 

@@ -1,0 +1,93 @@
+"""The output is the same, byte for byte, for any --threads; and --max-memory costs resolution, not bytes."""
+import gzip
+import random
+
+import harness
+import wire
+from reading import ReadingTest, fates, payloads
+
+REAL = harness.ROOT / "datasets" / "real"
+ROCE, TCP = REAL / "roce-ddp4.pcap.zst", REAL / "ddp4-phases.pcap.zst"
+FRAMES, SENT = wire.traffic(random.Random(8), messages=2500)  # several parcels' worth
+RECORDS = wire.spaced(FRAMES, 30)
+
+
+class Threads(ReadingTest):
+    def same(self, *args, **how):
+        """The report of `flows`, once it and `analyze` have agreed with themselves."""
+        for command in ("analyze", "flows"):
+            one, *others = (self.run_fabtap(command, *args, "--json", "--threads", n, **how) for n in (1, 2, 5))
+            self.assertEqual(others, [one, one])
+        return self.json("flows", *args, **how)
+
+    def test_real_recordings(self):
+        self.assertEqual(self.same(ROCE)["capture"]["packets"], 42195)
+        self.assertEqual(self.same(TCP)["capture"]["packets"], 60093)
+
+    def test_generated_loss_and_congestion(self):
+        path = self.tmp / "noisy.pcap"
+        self.run_fabtap("synth", "--preset", "noisy-fabric", "--steps", 2, "-o", path)
+        self.assertGreater(self.same(path)["quality"]["retransmitted"]["packets"], 0)
+
+    def test_duplicates_in_a_tunnel_on_a_pipe(self):
+        doubled = [wire.TUNNELS["erspan2"](frame, i) for i, frame in enumerate(f for f in FRAMES for _ in range(2))]
+        report = self.same("-", stdin=gzip.compress(wire.pcap(wire.spaced(doubled, snap=192)), 1))
+        self.assertEqual((fates(report)["duplicate"], payloads(report)), (len(FRAMES), SENT))
+
+    def test_several_taps_and_rotated_files(self):
+        late = [record._replace(time_ns=record.time_ns + 3000) for record in RECORDS]
+        self.file(wire.section() + wire.interface() + b"".join(map(wire.packet_block, late)), "taps/whole")
+        for start in range(0, len(RECORDS), 5000):
+            self.file(wire.pcap(RECORDS[start:start + 5000]), f"taps/piece{start}")
+        report = self.same(self.tmp / "taps")
+        self.assertEqual((fates(report)["duplicate"], payloads(report)), (len(FRAMES), SENT))
+
+    def test_whole_frames_with_a_filter_and_a_span(self):
+        path = self.file(wire.pcap(wire.spaced(FRAMES, 30, snap=9000)))
+        self.assertGreater(self.same(path, "-f", "ip", "--from", "50ms")["quality"]["unselected"], 0)
+
+    def test_damage(self):
+        whole = wire.pcap(RECORDS)
+        for ending in (b"\xff" * 99 + whole, whole[24:50]):
+            self.assertEqual(self.same(self.file(whole + ending), code=3)["capture"]["packets"], len(RECORDS))
+
+    def test_audit_and_reduce(self):
+        self.assertEqual(*(self.run_fabtap("audit", ROCE, "--json", "--threads", n) for n in (1, 3)))
+        for n in (1, 3):
+            self.run_fabtap("reduce", ROCE, "-o", self.tmp / f"{n}.ftap", "--threads", n)
+        self.assertEqual((self.tmp / "1.ftap").read_bytes(), (self.tmp / "3.ftap").read_bytes())
+
+    def test_a_coarsened_trace(self):
+        self.assertTrue(self.same(TCP, "--max-memory", "1MiB")["capture"]["coarsened"])
+
+
+class Memory(ReadingTest):
+    def test_past_the_limit_bytes_and_conclusions_stay(self):
+        fine, coarse = self.json("flows", ROCE), self.json("flows", ROCE, "--max-memory", "1MiB")
+        self.assertEqual((fine["capture"]["coarsened"], coarse["capture"]["coarsened"]), (False, True))
+        self.assertLess(coarse["capture"]["transfers"] * 80, 2**20 / 2)
+        self.assertEqual((coarse["matrix"], coarse["flows"]), (fine["matrix"], fine["flows"]))
+        (job,), (rough,) = (self.json("analyze", ROCE, *more)["jobs"] for more in ([], ["--max-memory", "1MiB"]))
+        self.assertEqual(rough["parallelism"]["dp"], 4)
+        self.assert_near(rough["cadence"]["period_s"], job["cadence"]["period_s"], 0.02)
+
+    def test_the_reports_say_so(self):
+        for command in ("analyze", "flows"):
+            self.assertIn("coarsened", self.run_fabtap(command, ROCE, "-q", "--max-memory", "1MiB")[0])
+            self.assertNotIn("coarsened", "".join(self.run_fabtap(command, ROCE)))
+
+    def test_a_table_is_coarsened_too(self):
+        rows = "".join(f"{n / 1000},{n / 1000},a,b,{n}\n" for n in range(1, 5001))
+        report = self.read("start_s,end_s,src,dst,bytes\n" + rows, "--max-memory", "100KiB")
+        self.assertLess(report["capture"]["transfers"], 500)
+        self.assertEqual(payloads(report), {("a", "b"): 5000 * 5001 // 2})
+
+    def test_flows_that_cannot_be_joined_are_kept_and_noted(self):
+        path = self.file(wire.pcap(wire.spaced(wire.tcp(0, 999, ports=(n, 7)) for n in range(1, 2001))))
+        self.assertIn("too many flows", self.run_fabtap("flows", path, "--max-memory", "10KiB")[1])
+        capture = self.json("flows", path, "--max-memory", "10KiB")["capture"]
+        self.assertEqual((capture["transfers"], capture["coarsened"]), (2000, False))
+
+    def test_analyze_leaves_out_acknowledgements_and_shows_no_sign_of_it(self):
+        for capture in (ROCE, TCP):
+            self.assertEqual(self.json("analyze", capture)["capture"], self.json("flows", capture)["capture"])
