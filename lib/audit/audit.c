@@ -48,7 +48,7 @@ static void run_detector(ft_inquiry *q, const detector *d) {
     q->check = &check;
     q->blind = false;
     if (reads_facts && !q->facts)
-        ft_cannot_tell(q, NULL, "it takes packets: a table or a .ftap holds only timing and volume");
+        ft_cannot_tell(q, NULL, "it takes packets, and the input holds only timing and volume");
     else if (d->signs && !q->has_whole_packets)
         ft_cannot_tell(q, NULL, "it takes every packet of a flow, and the capture shows none or only samples");
     else if (d->jobs || d->steps)
@@ -58,7 +58,7 @@ static void run_detector(ft_inquiry *q, const detector *d) {
     if (reads_facts && q->facts && q->facts->overflow_ns)
         ft_cannot_tell(q, NULL, "the capture is past the limit on facts about packets");
     if (reads_facts && q->has_links_without_facts)
-        ft_cannot_tell(q, NULL, "some links are known only from a table or a .ftap");
+        ft_cannot_tell(q, NULL, "some links are known only from a table, or from a .ftap that kept no facts");
     if (q->blind) check.status = FT_CHECK_UNKNOWN;
     if (q->audit->findings.count > before) check.status = FT_CHECK_FOUND;
     if (!q->blind && check.status != FT_CHECK_INAPPLICABLE) check.reason = NULL;

@@ -1,5 +1,7 @@
 #include "audit/ranks.h"
 
+#include "base/sets.h"
+
 /* Adds each transfer of a link to its step, in two rows. */
 static void sum_link(const ft_inquiry *q, const ft_audit_job *job, const ft_audit_link *link, double *a, double *b) {
     size_t step = 0;
@@ -59,15 +61,29 @@ static ft_latecomer last_of(const double *times_s, size_t count) {
     return isfinite(lead_s) ? (ft_latecomer){(uint32_t)last, lead_s} : (ft_latecomer){FT_NONE, 0};
 }
 
+/* The NICs of a late node are late together, and none would lead. So only those joined to the first host are timed. */
+static const bool *first_rail(ft_inquiry *q, const ft_audit_job *job) {
+    const ft_sets rails = ft_sets_new(job->hosts.count, q->scratch);
+    FT_EACH (link, job->inner)
+        if ((*link)->bytes > 0)
+            ft_sets_join(rails, ft_audit_place(job, (*link)->src), ft_audit_place(job, (*link)->dst));
+    bool *on_rail = FT_NEW(q->scratch, bool, job->hosts.count);
+    for (size_t i = 0; i < job->hosts.count; i++) on_rail[i] = ft_sets_find(rails, i) == 0;
+    return on_rail;
+}
+
 /* Where a receiver must ask for data, a late host holds up the one before it too, and only it neither sends nor
  * receives. Over plain sockets it receives all the same, and is the one that does not send. */
-const ft_latecomer *ft_latecomers_of(ft_inquiry *q, const ft_audit_job *job) {
+const ft_latecomer *ft_latecomers_of(ft_inquiry *q, const ft_audit_job *job, size_t *rivals) {
     const size_t hosts = job->hosts.count, steps = job->steps.count;
     double *sent_s = FT_NEW(q->scratch, double, hosts *steps), *active_s = FT_NEW(q->scratch, double, hosts *steps);
-    for (size_t i = 0; i < hosts * steps; i++) sent_s[i] = active_s[i] = INFINITY;
+    const bool *on_rail = first_rail(q, job);
+    *rivals = 0;
+    for (size_t i = 0; i < hosts; i++) *rivals += on_rail[i];
+    for (size_t i = 0; i < hosts * steps; i++) sent_s[i] = active_s[i] = on_rail[i % hosts] ? INFINITY : -INFINITY;
     FT_EACH (link, job->inner) {
         const size_t src = ft_audit_place(job, (*link)->src), dst = ft_audit_place(job, (*link)->dst);
-        for (size_t i = 0; (*link)->bytes > 0 && i < steps; i++) {
+        for (size_t i = 0; on_rail[src] && (*link)->bytes > 0 && i < steps; i++) {
             const ft_step *step = &job->steps.at[i];
             const ft_numbers sent = ft_sent_between(q, *link, step->start_s + 1e-9, step->end_s);
             FT_EACH (transfer, sent) {

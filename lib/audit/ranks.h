@@ -18,7 +18,7 @@ typedef struct {
     double lead_s;  /* over the last but one */
 } ft_latecomer;
 
-/* One for each step. */
-const ft_latecomer *ft_latecomers_of(ft_inquiry *q, const ft_audit_job *job);
+/* One for each step, from among `*rivals` hosts. */
+const ft_latecomer *ft_latecomers_of(ft_inquiry *q, const ft_audit_job *job, size_t *rivals);
 
 #endif

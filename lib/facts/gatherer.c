@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/random.h"
+#include "decode/cursor.h"
 #include "facts/clues.h"
 #include "facts/progress.h"
 #include "facts/retries.h"
@@ -111,11 +112,14 @@ static void add_packets(ft_usage *usage, const ft_packet *p, uint64_t count) {
     usage->payload_bytes += count * p->payload_bytes;
 }
 
+static unsigned traffic_class_of(const ft_packet *p) {
+    if (!p->ip) return FT_NO_DSCP << 2;
+    return p->ip[0] >> 4 == 4 ? p->ip[1] : ft_be16(p->ip) / 16U % 256U;
+}
+
 static bool note_usage(ft_gatherer *g, followed *flow, const ft_observation *seen) {
     const ft_packet *p = seen->packet;
-    const unsigned class = !p->ip               ? FT_NO_DSCP << 2
-                           : p->ip[0] >> 4 == 4 ? p->ip[1]
-                                                : (p->ip[0] << 4 | p->ip[1] >> 4) & 0xFF;
+    const unsigned class = traffic_class_of(p);
     ft_usage *usage = &flow->usage;
     if (usage->dscp != class >> 2 && !settle(g, flow)) return false;
     if (usage->packets == 0) usage->telemetry = FT_TELEMETRY_NONE;

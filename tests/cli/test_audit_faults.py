@@ -65,6 +65,10 @@ class Topology(AuditTest):
         for check in ("critical-path", "slow-rank"):
             self.assertEqual(self.only(check)["hosts"], [self.truth["straggler"]])
 
+    def test_a_late_node_with_several_rails(self):
+        self.generated("job.ftap", gpus_per_node=2, rails=2, straggler="50%", straggler_node=2)
+        self.assertIn(self.only("critical-path")["hosts"][0], self.truth["nodes"][2])
+
     def test_a_new_peer(self):
         self.generated("job.ftap", fault="new-peer", **SPELL)
         self.assertEqual(self.only("new-peer")["hosts"], [self.truth["fault"]["outsider"]])

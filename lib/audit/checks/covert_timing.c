@@ -20,7 +20,7 @@ static bool is_congestion(ft_inquiry *q, const ft_audit_job *job, const uint8_t 
 
 /* The host that is late by much of the delay in most long steps, or FT_NONE. */
 static uint32_t sender_of(ft_inquiry *q, const ft_audit_job *job, const ft_keying *k) {
-    const ft_latecomer *late = ft_latecomers_of(q, job);
+    const ft_latecomer *late = ft_latecomers_of(q, job, &(size_t){0});
     size_t *times = FT_NEW(q->scratch, size_t, job->hosts.count), long_steps = 0;
     for (size_t i = 0; i < job->steps.count; i++) {
         long_steps += k->symbols[i];

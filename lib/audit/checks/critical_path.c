@@ -36,8 +36,9 @@ static void check_load(ft_inquiry *q, const ft_audit_job *job) {
 }
 
 static void check_arrivals(ft_inquiry *q, const ft_audit_job *job) {
-    const ft_latecomer *late = ft_latecomers_of(q, job);
-    const double steps = (double)job->steps.count, hosts = (double)job->hosts.count;
+    size_t rivals;
+    const ft_latecomer *late = ft_latecomers_of(q, job, &rivals);
+    const double steps = (double)job->steps.count, hosts = (double)rivals;
     double *times = FT_NEW(q->scratch, double, job->hosts.count),
            *lead_s = FT_NEW(q->scratch, double, job->hosts.count);
     size_t worst = 0;
