@@ -138,7 +138,7 @@ static void note_counts(ft_watch_state *s, const ft_parcel *parcel) {
         snprintf(message, sizeof message, "analysis fell behind, and has left out %s of traffic",
                  ft_show_bytes((double)parcel->skipped_bytes).text);
         ft_alert_on(s, &(ft_symptom){"analysis-behind", FT_SEVERITY_MEDIUM, message,
-                                     "Give more --memory or a filter, and see that the output is being read.",
+                                     "Give more --max-memory or a filter, and see that the output is being read.",
                                      .evidence_ns = s->now_ns});
     }
     s->status = *is;

@@ -157,7 +157,7 @@ ft_status ft_window_squeeze(ft_watch_state *s, ft_error *err) {
         status = ft_drop_unused_hosts(s->window, err);
         ft_alert_on(s, &(ft_symptom){"window-full", FT_SEVERITY_LOW,
                                      "the window had to be cut short, so a job with long steps may be missed",
-                                     "Give more --memory, or a filter.", .evidence_ns = s->now_ns});
+                                     "Give more --max-memory, or a filter.", .evidence_ns = s->now_ns});
     }
     return status;
 }

@@ -102,7 +102,7 @@ class Lives(WatchTest):
 
     def test_with_little_memory_detail_goes_and_the_job_stays(self):
         path = self.generate(**SMALL_JOB, steps=150, detail="message")
-        events = self.watch(path, "--memory", "1MiB", "--metrics", self.tmp / "m.prom", "--dtype", "fp32")
+        events = self.watch(path, "--max-memory", "1MiB", "--metrics", self.tmp / "m.prom", "--dtype", "fp32")
         samples = samples_in((self.tmp / "m.prom").read_text())
         self.assertGreater(samples["fabtap_window_squeezes_total", ], 0)
         self.assertLessEqual(samples["fabtap_window_transfers", ], 2048)
@@ -209,7 +209,7 @@ class Outputs(WatchTest):
                     (["--listen", taken.getsockname()[1]], 1, "already in use"),
                     (["--metrics", self.tmp / "missing" / "m.prom"], 1, "No such file"),
                     (["--metrics", copy], 2, "an input"),
-                    (["--window", "1s"], 2, "between 10s and 7d"), (["--memory", "1000"], 2, "at least 1MiB"),
+                    (["--window", "1s"], 2, "between 10s and 7d"), (["--max-memory", "1000"], 2, "at least 1MiB"),
                     (["--interval", "0"], 2, "more than 0"),
                     (["--world-size", 3, "--gpus-per-node", 2], 2, "whole number")]:
                 out, err = self.run_fabtap("watch", "-r", copy, *args, code=code)

@@ -107,7 +107,7 @@ class LiveWatch(veth.VethTest):
         with open(self.tmp / "out", "r+b", buffering=0) as pipe:
             filling = fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 4096)
             pipe.write(b" " * filling)  # so its first event cannot be written
-            watch = self.listen("watch", "--json", "--memory", "1MiB", "--interval", "100ms",
+            watch = self.listen("watch", "--json", "--max-memory", "1MiB", "--interval", "100ms",
                                 before=["sh", "-c", 'exec "$@" > "$0"', self.tmp / "out"])
             self.send(strangers(30000), rate=30000)
             watch.signal(signal.SIGINT)
