@@ -115,7 +115,9 @@ class Bench(NamedTuple):
                                       reading(self.build / "tests/bench/pcap_loop"),
                                       self.analyze(path, 1), self.analyze(path, PROCESSORS)], self.rounds)
         with tempfile.TemporaryDirectory(dir=self.folder) as flows:
-            others = race([reading("nfpcapd", "-w", flows, "-r"), reading("ndpiReader", "-q", "-i")], 1)
+            unpacked = ["sh", "-c", 'zstd -dc "$0" > "$1/plain" && nfpcapd -w "$1" -r "$1/plain"', path, flows]
+            nfpcapd = unpacked if compressed else ["nfpcapd", "-w", flows, "-r", path]  # it refuses a pipe
+            others = race([nfpcapd, reading("ndpiReader", "-q", "-i")], 1)
         row(name, f"{packets / 1e6:.1f} M", *(f"{cost.seconds:.2f} s" for cost in (cat, loop, *others)),
             *(f"{cost.seconds:.2f} s (**{cost.seconds / loop.seconds:.2f}**)" for cost in (one, every)),
             f"{max(one.peak_mib, every.peak_mib):.0f} MiB")
