@@ -60,6 +60,7 @@ class Reports(OutputTest):
     def test_synth(self):
         self.check("synth", "--list")
         for settings in (["--preset", "noisy-fabric"], ["--preset", "gpt-2-phases"], ["-s", "view=host"],
-                         ["--nodes", 2, "-s", "tp=2", "-s", "plan=serve 2"], ["-s", "straggler=10%"]):
+                         ["--nodes", 2, "-s", "tp=2", "-s", "plan=serve 2"], ["-s", "straggler=10%"],
+                         ["-s", "fault=covert-gaps"]):
             self.check("synth", *settings, "-o", self.tmp / "job.ftap")
         self.assert_every_field_was_seen("synth")
