@@ -51,7 +51,7 @@ static size_t lane_of(ft_view view, uint32_t link) {
     return view.count <= FT_LANES ? link : view.at[link]->src % FT_LANES;
 }
 
-enum { LOOK_AHEAD = 8 };
+enum { LOOK_AHEAD = 8, BATCH = 64 };
 
 /* Returns the moment at which each ends. The last edge never does, nor do a few more after it. */
 static const double *list_pauses(ft_pauses *pauses, ft_spells spells, ft_arena *arena) {
@@ -77,21 +77,30 @@ static const double *list_pauses(ft_pauses *pauses, ft_spells spells, ft_arena *
     return ends_s;
 }
 
-/* Puts each pulse down to the first pause that ends after its start. That is seldom far from the last one. */
-static void count_link(const ft_pauses *pauses, const double *ends_s, ft_pulses pulses, size_t lane) {
-    size_t at = 1;
-    FT_EACH (pulse, pulses) {
-        const double start_s = pulse->start_s, *ahead_s = ends_s + at;
-        if (ahead_s[LOOK_AHEAD - 1] <= start_s) {
-            size_t reach = 2 * (size_t)LOOK_AHEAD;
-            for (; at + reach < pauses->all.count && ends_s[at + reach] <= start_s; reach *= 2) at += reach;
-            at += ft_first_at_least(ends_s + at, ft_min(reach, pauses->all.count - at), sizeof *ends_s, 0, start_s);
-            at += ends_s[at] == start_s;
-        } else {
+/* The first pause from `at` on that ends after `start_s`. It is seldom far. */
+static inline size_t pause_after(const double *ends_s, size_t count, size_t at, double start_s) {
+    const double *ahead_s = ends_s + at;
+    if (ahead_s[LOOK_AHEAD - 1] > start_s) {
 #pragma GCC unroll 8
-            for (size_t i = 0; i + 1 < LOOK_AHEAD; i++) at += ahead_s[i] <= start_s;
+        for (size_t i = 0; i + 1 < LOOK_AHEAD; i++) at += ahead_s[i] <= start_s;
+        return at;
+    }
+    size_t reach = 2 * (size_t)LOOK_AHEAD;
+    for (; at + reach < count && ends_s[at + reach] <= start_s; reach *= 2) at += reach;
+    at += ft_first_at_least(ends_s + at, ft_min(reach, count - at), sizeof *ends_s, 0, start_s);
+    return at + (ends_s[at] == start_s);
+}
+
+/* Puts each pulse down to the pause after it. Those are found in batches, so that their cache misses overlap. */
+static void count_link(const ft_pauses *pauses, const double *ends_s, ft_pulses pulses, size_t lane) {
+    double *sums[BATCH];
+    for (size_t first = 0, at = 1; first < pulses.count; first += BATCH) {
+        const size_t count = ft_min(BATCH, pulses.count - first);
+        for (size_t i = 0; i < count; i++) {
+            at = pause_after(ends_s, pauses->all.count, at, pulses.at[first + i].start_s);
+            __builtin_prefetch(sums[i] = &pauses->all.at[at].lanes.bytes[lane], 1);
         }
-        pauses->all.at[at].lanes.bytes[lane] += pulse->bytes;
+        for (size_t i = 0; i < count; i++) *sums[i] += pulses.at[first + i].bytes;
     }
 }
 
@@ -99,7 +108,8 @@ static void place_pauses(ft_pauses *pauses, const double *ends_s, ft_arena *aren
     const ft_view view = pauses->view;
     for (uint32_t i = 0; i < view.count; i++)
         count_link(pauses, ends_s, ft_pulses_between(view.at[i]->data, ends_s[0], INFINITY), lane_of(view, i));
-    pauses->positions = FT_ROOM(arena, double, pauses->all.count);
+    pauses->positions = FT_ROOM(arena, double, pauses->all.count + 1);
+    pauses->positions[pauses->all.count] = INFINITY;
     ft_lanes sums = {0};
     for (size_t i = 0; i < pauses->all.count; i++) {
         ft_pause *pause = &pauses->all.at[i];

@@ -34,7 +34,7 @@ typedef struct {
     ft_view view;
 
     /* By pause, for searching. An edge's wait is 0. `next_longer` is the count of pauses if there is none. */
-    double *positions;
+    double *positions; /* and INFINITY after them */
     float *waits_s;
     uint32_t *next_longer;
     uint32_t *first_in; /* the first pause in each of as many equal parts of the bytes, or beyond; and two more */

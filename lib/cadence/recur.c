@@ -24,14 +24,18 @@ void ft_index_pauses(ft_pauses *pauses, ft_arena *arena) {
 }
 
 static size_t first_from(const ft_pauses *pauses, double position) {
-    const uint32_t *first = &pauses->first_in[part_of(pauses, position)];
-    return first[0] + ft_first_at_least(pauses->positions + first[0], first[1] - first[0], sizeof(double), 0, position);
+    const uint32_t *part = &pauses->first_in[part_of(pauses, position)];
+    const double *positions = pauses->positions;
+    size_t first = part[0];
+    first += positions[first] < position; /* most parts hold two at most, and these steps take no branch */
+    first += positions[first] < position;
+    if (positions[first] >= position) return first;
+    return first + ft_first_at_least(positions + first, part[1] - first, sizeof *positions, 0, position);
 }
 
 /* Of the pauses from `first` on that lie at or before `limit`, as that one must. */
 static size_t longest_from(const ft_pauses *pauses, size_t first, double limit) {
-    for (size_t next; (next = pauses->next_longer[first]) < pauses->all.count && pauses->positions[next] <= limit;)
-        first = next;
+    while (pauses->positions[pauses->next_longer[first]] <= limit) first = pauses->next_longer[first];
     return first;
 }
 
@@ -70,7 +74,7 @@ static verdict weigh_lanes(const hunt *h, const ft_pause *to) {
 /* Tries the longest pause of a span, and then those on either side of it that can still agree. */
 static void hunt_within(hunt *h, size_t first, double limit, int depth) { /* NOLINT(misc-no-recursion) */
     const ft_pauses *pauses = h->pauses;
-    while (first < pauses->all.count && pauses->positions[first] <= limit) {
+    while (pauses->positions[first] <= limit) {
         const size_t at = depth ? longest_from(pauses, first, limit) : first; /* too deep: one by one */
         if (depth && pauses->waits_s[at] <= h->best_s) return;
         const verdict v = weigh_lanes(h, &pauses->all.at[at]);
@@ -85,8 +89,9 @@ const ft_pause *ft_pause_after(const ft_pauses *pauses, const ft_pause *from, co
     enum { DEEPEST = 32 };
     const double target = from->position + repeats * stride->bytes,
                  slack = repeats == 1 ? stride->slack : stride->slack * sqrt(repeats);
+    if (!isfinite(target + slack)) return NULL;
     const size_t first = ft_max(first_from(pauses, target - slack), (size_t)(from - pauses->all.at) + 1);
-    if (first >= pauses->all.count || pauses->positions[first] > target + slack) return NULL;
+    if (pauses->positions[first] > target + slack) return NULL;
 
     /* The edge may be of any length, so it comes first. */
     const ft_pause *edge = pauses->bytes <= target + slack ? &pauses->all.at[pauses->all.count - 1] : NULL;

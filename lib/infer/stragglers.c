@@ -41,24 +41,37 @@ static blame latest_of(const double *times_s, ft_hosts hosts, size_t first) {
                                                 : (blame){.host = FT_NONE};
 }
 
+/* Pulses that are asked about at one moment after another. */
 typedef struct {
-    const ft_study *study;
+    ft_pulses pulses;
+    size_t near;
+} reel;
+
+static double wind_to(reel *r, double from_s) {
+    r->near = ft_pulses_seek(r->pulses, r->near, from_s);
+    return r->near < r->pulses.count ? r->pulses.at[r->near].start_s : INFINITY;
+}
+
+typedef struct {
+    reel data, ticks, answers;
+    uint32_t src, dst; /* places in the team */
+} feed;
+
+typedef struct {
     const ft_team *team;
-    uint32_t *place;           /* in the team, by place in the job */
+    FT_LIST(feed) feeds;       /* by strand */
     double *sent_s, *active_s; /* by place in the team */
 } watch;
 
 /* Where a receiver must ask for data, getting some shows that it is there. Over plain sockets only sending does. */
 static blame last_to_arrive(const watch *w, double from_s) {
-    ft_hosts hosts = w->team->hosts, all = w->study->found.hosts;
+    ft_hosts hosts = w->team->hosts;
     for (size_t i = 0; i < hosts.count; i++) w->sent_s[i] = w->active_s[i] = INFINITY;
-    FT_EACH (strand, w->team->strands) {
-        const ft_link *link = (*strand)->link;
-        uint32_t src = w->place[ft_host_index(all, link->src)], dst = w->place[ft_host_index(all, link->dst)];
-        double data_s = next_start(link->data, from_s);
-        w->sent_s[src] = fmin(w->sent_s[src], fmin(data_s, next_start(link->ticks, from_s)));
-        if (link->reverse) w->sent_s[dst] = fmin(w->sent_s[dst], next_start(link->reverse->ticks, from_s));
-        w->active_s[dst] = fmin(w->active_s[dst], data_s);
+    FT_EACH (f, w->feeds) {
+        double data_s = wind_to(&f->data, from_s);
+        w->sent_s[f->src] = ft_lower(w->sent_s[f->src], ft_lower(data_s, wind_to(&f->ticks, from_s)));
+        w->sent_s[f->dst] = ft_lower(w->sent_s[f->dst], wind_to(&f->answers, from_s));
+        w->active_s[f->dst] = ft_lower(w->active_s[f->dst], data_s);
     }
     for (size_t i = 0; i < hosts.count; i++) w->active_s[i] = fmin(w->active_s[i], w->sent_s[i]);
     blame by_any = latest_of(w->active_s, hosts, w->team->servers),
@@ -92,9 +105,20 @@ static blame blame_in_collectives(const watch *w, const ft_beat *step, double pe
 
 static void watch_collectives(const ft_study *study, const ft_team *team, uint32_t *place, blame *blames) {
     const ft_cadence *cadence = &study->found.cadence;
-    watch w = {study, team, place, FT_NEW(study->scratch, double, team->hosts.count),
+    watch w = {team,
+               {0},
+               FT_NEW(study->scratch, double, team->hosts.count),
                FT_NEW(study->scratch, double, team->hosts.count)};
     for (uint32_t i = 0; i < team->hosts.count; i++) place[ft_host_index(study->found.hosts, team->hosts.at[i])] = i;
+    FT_EACH (strand, team->strands) {
+        const ft_link *link = (*strand)->link;
+        FT_PUSH(study->scratch, w.feeds,
+                (feed){.data.pulses = link->data,
+                       .ticks.pulses = link->ticks,
+                       .answers.pulses = link->reverse ? link->reverse->ticks : (ft_pulses){0},
+                       .src = place[ft_host_index(study->found.hosts, link->src)],
+                       .dst = place[ft_host_index(study->found.hosts, link->dst)]});
+    }
     for (size_t i = 0; i < cadence->steps.count; i++)
         add_blame(&blames[i], blame_in_collectives(&w, &cadence->steps.at[i], cadence->period_s));
 }
