@@ -51,7 +51,7 @@ static size_t lane_of(ft_view view, uint32_t link) {
     return view.count <= FT_LANES ? link : view.at[link]->src % FT_LANES;
 }
 
-enum { LOOK_AHEAD = 8, BATCH = 64 };
+enum { LOOK_AHEAD = 8, BATCH = 64, CACHED_PAUSES = 4096 };
 
 /* Returns the moment at which each ends. The last edge never does, nor do a few more after it. */
 static const double *list_pauses(ft_pauses *pauses, ft_spells spells, ft_arena *arena) {
@@ -92,9 +92,9 @@ static inline size_t pause_after(const double *ends_s, size_t count, size_t at, 
 }
 
 /* Puts each pulse down to the pause after it. Those are found in batches, so that their cache misses overlap. */
-static void count_link(const ft_pauses *pauses, const double *ends_s, ft_pulses pulses, size_t lane) {
+static void count_link(const ft_pauses *pauses, const double *ends_s, size_t at, ft_pulses pulses, size_t lane) {
     double *sums[BATCH];
-    for (size_t first = 0, at = 1; first < pulses.count; first += BATCH) {
+    for (size_t first = 0; first < pulses.count; first += BATCH) {
         const size_t count = ft_min(BATCH, pulses.count - first);
         for (size_t i = 0; i < count; i++) {
             at = pause_after(ends_s, pauses->all.count, at, pulses.at[first + i].start_s);
@@ -104,10 +104,21 @@ static void count_link(const ft_pauses *pauses, const double *ends_s, ft_pulses 
     }
 }
 
-static void place_pauses(ft_pauses *pauses, const double *ends_s, ft_arena *arena) {
+/* A range of pauses at a time, so that they stay in the cache from link to link. */
+static void count_links(const ft_pauses *pauses, const double *ends_s) {
     const ft_view view = pauses->view;
-    for (uint32_t i = 0; i < view.count; i++)
-        count_link(pauses, ends_s, ft_pulses_between(view.at[i]->data, ends_s[0], INFINITY), lane_of(view, i));
+    const size_t last = pauses->all.count - 1;
+    const size_t ranges = 1 + ft_min(last / CACHED_PAUSES, ft_view_pulse_count(view) / view.count / LOOK_AHEAD);
+    for (size_t range = 0; range < ranges; range++) {
+        const size_t first = last * range / ranges, end = last * (range + 1) / ranges;
+        for (uint32_t i = 0; i < view.count; i++)
+            count_link(pauses, ends_s, first + 1, ft_pulses_between(view.at[i]->data, ends_s[first], ends_s[end]),
+                       lane_of(view, i));
+    }
+}
+
+static void place_pauses(ft_pauses *pauses, const double *ends_s, ft_arena *arena) {
+    count_links(pauses, ends_s);
     pauses->positions = FT_ROOM(arena, double, pauses->all.count + 1);
     pauses->positions[pauses->all.count] = INFINITY;
     ft_lanes sums = {0};

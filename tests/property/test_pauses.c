@@ -8,7 +8,7 @@
 #include <stdio.h>
 
 /* Times and sizes lie on a coarse grid, so that there are ties of every kind. */
-static ft_trace *random_trace(ft_random *random) {
+static ft_trace *random_trace(ft_random *random, uint64_t most) {
     ft_trace *trace = ft_trace_new();
     const uint32_t hosts = 2 + (uint32_t)ft_random_below(random, 5);
     for (uint32_t i = 0, host; i < hosts; i++) {
@@ -16,9 +16,9 @@ static ft_trace *random_trace(ft_random *random) {
         (void)snprintf(name, sizeof name, "h%u", i);
         assert_ok(ft_trace_host(trace, name, &host, NULL));
     }
-    for (uint64_t i = 0, count = 1 + ft_random_below(random, 400); i < count; i++) {
+    for (uint64_t i = 0, count = 1 + ft_random_below(random, most); i < count; i++) {
         const uint32_t src = (uint32_t)ft_random_below(random, hosts);
-        ft_transfer t = {.start_ns = 1000000 * (int64_t)ft_random_below(random, 1000),
+        ft_transfer t = {.start_ns = 1000000 * (int64_t)ft_random_below(random, 5 * most / 2),
                          .payload_bytes = 10000 * (1 + ft_random_below(random, 3)),
                          .src = src,
                          .dst = (src + 1 + (uint32_t)ft_random_below(random, hosts - 1)) % hosts};
@@ -37,12 +37,13 @@ static void check_search(ft_pulses pulses, ft_random *random) {
     for (size_t near = 0; near <= pulses.count; near++) assert_int_equal(ft_pulses_seek(pulses, near, at_s), first);
 }
 
-/* Every gap between events is a pause, since these are too few to leave any out. */
 static void check_places(const ft_pauses *pauses, ft_events events) {
     const ft_pause *pause = pauses->all.at;
     double position = 0, busy_until_s = events.at[0].pulse.start_s;
+    double shortest_s = INFINITY; /* briefer gaps were left out */
+    FT_EACH (index, pauses->longest) shortest_s = fmin(shortest_s, ft_pause_wait(&pauses->all.at[*index]));
     FT_EACH (event, events) {
-        if (event->pulse.start_s > busy_until_s) {
+        if (event->pulse.start_s - busy_until_s >= shortest_s) {
             pause++;
             assert_true(pause->start_s == busy_until_s && pause->end_s == event->pulse.start_s);
             assert_true(pause->position == position);
@@ -89,7 +90,7 @@ TEST(pauses_are_where_a_plain_walk_finds_them) {
     for (uint64_t seed = 0; seed < 300; seed++) {
         ft_random random = {seed};
         ft_arena arena = {0}, scratch = {0};
-        ft_trace *trace = random_trace(&random);
+        ft_trace *trace = random_trace(&random, seed % 50 ? 400 : 60000);
         const ft_fabric fabric = ft_fabric_of(trace, false, &(ft_worker){&arena, &scratch, 1});
         ft_view view = {0};
         FT_EACH (link, fabric.links) {
