@@ -102,10 +102,12 @@ static size_t drop_repeats(uint64_t *keys, size_t count) {
 }
 
 static void list_links(ft_fabric *fabric, const dealer *d, ft_arena *arena, ft_arena *scratch) {
-    FT_LIST(uint64_t) pairs = {0};
+    size_t most = 0;
+    FT_EACH (s, d->stretches) most += s->count;
+    FT_LIST(uint64_t) pairs = {FT_NEW(scratch, uint64_t, most), 0};
     FT_EACH (s, d->stretches)
         for (const draft *link = s->slots; link < s->slots + s->capacity; link++)
-            if (link->count[DATA] || link->count[TICK]) FT_PUSH(scratch, pairs, link->key - 1);
+            if (link->count[DATA] || link->count[TICK]) pairs.at[pairs.count++] = link->key - 1;
     fabric->links.count = drop_repeats(pairs.at, pairs.count);
     fabric->links.at = FT_NEW(arena, ft_link, fabric->links.count);
     for (size_t i = 0; i < fabric->links.count; i++) {
