@@ -166,6 +166,8 @@ FT_INLINE bool glance_at(const ft_record *restrict r, const ft_salt *restrict sa
 }
 
 void ft_batch_decode(ft_batch *batch, const ft_salt *salt, bool in_full) {
-    for (size_t i = 0, count = batch->count; i < count; i++)
+    for (size_t i = 0, count = batch->count; i < count; i++) {
+        ft_glance_ahead(&batch->glances[i]);
         if (in_full || !glance_at(&batch->records[i], salt, &batch->glances[i])) decode_in_full(batch, i, salt);
+    }
 }

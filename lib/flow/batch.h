@@ -43,6 +43,12 @@ typedef struct {
     ft_packet packets[FT_BATCH]; /* where the glance failed */
 } ft_batch;
 
+/* Batches that cross between threads lie in arrays. Their glances are then in another processor's cache, so whoever
+ * handles one fetches its like in the next batch. A prefetch cannot fault, so there need be none. */
+FT_INLINE void ft_glance_ahead(const ft_glance *g) {
+    __builtin_prefetch((const void *)((uintptr_t)g + sizeof(ft_batch))); // NOLINT(performance-no-int-to-ptr)
+}
+
 /* Fills in the rest from the records. With `in_full`, every glance fails. */
 void ft_batch_decode(ft_batch *batch, const ft_salt *salt, bool in_full);
 
