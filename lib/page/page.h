@@ -63,6 +63,9 @@ typedef struct {
 void ft_mark_offers(ft_offer *offers, size_t count, double prior_bits);
 json_t *ft_page_tradeoff(const ft_offer *offers, size_t count, ft_arena *arena);
 
+/* watches.c. Adds "watches". */
+ft_status ft_page_add_watches(const ft_page *page, const ft_score *score, const ft_trace *trace, ft_error *err);
+
 /* replays.c. Adds "replays": the trace as it is and under each of `specs`, of which a NULL is passed over. */
 ft_status ft_page_add_replays(const ft_page *page, const ft_trace *trace, ft_defend_options how,
                               const char *const *specs, size_t count, uint32_t threads, ft_error *err);

@@ -34,6 +34,7 @@ static ft_status fill(ft_page *page, const void *context, ft_error *err) {
         specs[i] = row->failure ? NULL : row->defense;
     }
     ft_page_set(page, page->data, "tradeoff", ft_page_tradeoff(offers, count, page->arena));
+    FT_TRY(ft_page_add_watches(page, score, s->trace, err));
     return ft_page_add_replays(page, s->trace, ft_subject_options(score), specs, count, score->options.threads, err);
 }
 

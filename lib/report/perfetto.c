@@ -14,7 +14,7 @@
 static const int64_t QUARTER_NS = 7889238 * INT64_C(1000000000);
 
 enum { FIRST_PID = 10000000 }; /* above any process number of Linux, so that merged traces keep their own tracks */
-enum { ROOM_FOR_COLLECTIVES = 1000000, RATE_BINS_A_STEP = 256, FEWEST_RATE_BINS = 1 << 12, MOST_RATE_BINS = 1 << 18 };
+enum { ROOM_FOR_COLLECTIVES = 250000, RATE_BINS_A_STEP = 256, FEWEST_RATE_BINS = 1 << 12, MOST_RATE_BINS = 1 << 18 };
 
 typedef struct {
     ft_writer w;

@@ -152,6 +152,14 @@ class DocumentTest(PictureTest):
             self.assert_near(bytes_in(rate) / bytes_in(replays["before"]), 1 + row["bandwidth_overhead"], 0.01)
         self.assertEqual(page["tradeoff"]["bandwidth_overhead"], [0, 1])
 
+    def test_a_scores_curve_is_what_other_windows_would_give(self):
+        args = "score", self.ring, "--runs", 25, "-d", "jitter:max=20ms", "--window"
+        windows = self.draw(*args, "300ms")["watches"]["windows"]
+        self.assertEqual([window["window_s"] for window in windows], [0.1, 0.3, 1.2])
+        self.assertEqual(windows[2]["bits"], [row["window"] for row in self.json(*args, "1.2s")["results"]])
+        coarse = self.draw(*args, "300ms", "--observer", "counters:200ms")["watches"]["windows"]
+        self.assertEqual([window["window_s"] for window in coarse], [0.3, 1.2])
+
     def test_the_front_of_a_study_leaves_out_what_is_beaten(self):
         page = self.draw("leakage", write_manifest(self.tmp), "--secret", "size", "--brief", "--window", "400ms",
                          "-d", "none", "-d", "constant:rate=1600Mbit", "-d", "constant:rate=3200Mbit")

@@ -57,12 +57,13 @@ const findingCard = (f, index) => {
     return el(
         "article",
         { class: `card finding ${hue}` },
-        el("h3", {}, badge(sign, hue, f.severity), `${index + 1}. ${f.title}`),
+        el("h3", {}, badge(sign, hue, f.severity), f.title),
         el("p", {}, sentence(f.evidence)),
         f.cost && el("p", {}, bold("Cost. "), costWords(f.cost)),
         el("p", {}, bold("What to do. "), f.remedy),
         aside(
             [
+                `Finding ${index + 1}`,
                 f.id,
                 f.job && `job ${f.job}`,
                 f.start_s !== null && f.end_s !== null && showSpan(f.start_s, f.end_s),
@@ -74,10 +75,10 @@ const findingCard = (f, index) => {
     );
 };
 
-/** @type {(page: AuditPage) => HTMLElement} */
-const findingsTimeline = ({ audit, rate }) => {
+/** @type {(page: AuditPage) => Child} */
+const findingsTimeline = ({ audit, rate, jobs }) => {
     const timed = audit.findings.filter(f => f.start_s !== null && f.end_s !== null).slice(0, MOST_TIMED);
-    if (!timed.length) return trafficTimeline(rate);
+    if (!timed.length) return !jobs.length && trafficTimeline(rate);
     const view = viewOfSeries(rate),
         rowsTop = RATE_HEIGHT + 10;
     const picture = plot({
@@ -124,7 +125,7 @@ const channelsFigure = ({ channels, channel_count: count }) =>
             (count > channels.length ? ` These are the first ${channels.length} of ${showCount(count)}.` : ""),
         table(
             "Channels",
-            ["Traffic", "Carrier", "Encrypted", "Authenticated", "Tamper-proof", "#Links", "#Bytes", "Evidence"],
+            ["Traffic", "Carrier", "Encrypted", "Authenticated", "Integrity", "#Links", "#Bytes", "Evidence"],
             channels.map(c => [
                 `${c.traffic}${c.job ? ` of job\u00a0${c.job}` : ""}`,
                 c.carrier,
@@ -177,7 +178,7 @@ const auditSummary = ({ findings, finding_count: count, checks }) => {
                 : `${counted(count, "finding")}, ${alike} ${level}`,
         ),
         count > 1 && "The worst: ",
-        bold(sentence(worst.title)),
+        bold(`${worst.title}.`),
         ` ${tally}`,
     );
 };

@@ -2,7 +2,7 @@
 import { labelledAxis, leftAxis, linear, upward } from "./axes.js";
 import { showBits, showInterval } from "./format.js";
 import { HUES, marker, nearest, path, polyline } from "./marks.js";
-import { legend } from "./parts.js";
+import { foldedTable, legend, specCode } from "./parts.js";
 import { plot } from "./plot.js";
 import { drawPrior } from "./tradeoff.js";
 
@@ -29,7 +29,7 @@ export const curvePlot = (titles, settings, curves, priorBits) =>
                 const hue = HUES[n % HUES.length],
                     nudge = (n - (curves.length - 1) / 2) * Math.min(6, 30 / curves.length);
                 const own = points.flatMap((point, i) =>
-                    point && point.value !== null
+                    point.value !== null
                         ? [{ name, point, setting: settings[i], x: x.at(i) + nudge, y: y.at(point.value) }]
                         : [],
                 );
@@ -48,3 +48,10 @@ export const curvePlot = (titles, settings, curves, priorBits) =>
             };
         },
     }).node;
+
+/** @type {(name: string, settings: string[], curves: Curve[]) => HTMLElement} */
+export const curveTable = (name, settings, curves) =>
+    foldedTable(name, ["Defense", ...settings.map(setting => `#${setting}`)], curves, curve => [
+        specCode(curve.name),
+        ...curve.points.map(point => showInterval(showBits, point)),
+    ]);

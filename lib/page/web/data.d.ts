@@ -86,6 +86,8 @@ type ScoreRow = Priced & Record<"period" | "size" | "parallelism" | "phases" | "
     within_budget: boolean;
 };
 type Prior = { bits: number; runs: number; window_s: number; interval_s: number | null; factors: number[] };
+/** Each window has bits for each of `rows`, which are indexes of results. */
+type Watches = { rows: number[]; windows: { window_s: number; bits: ScoreBits[] }[] };
 type Score = {
     job: { hosts: number; strategy: string; period_s: number; step_wire_bytes: number };
     prior: Prior | null;
@@ -118,6 +120,6 @@ type Capture = Record<"packets" | "wire_bytes" | "start_unix_s" | "duration_s", 
 type JobsPage = Page & { capture: Capture; jobs: Job[]; job_count: number; traffic?: Traffic };
 type AnalyzePage = JobsPage & { kind: "analyze" };
 type AuditPage = JobsPage & { kind: "audit"; audit: Audit; rate: Series };
-type ScorePage = Page & { kind: "score"; score: Score; tradeoff?: Tradeoff; replays: Replays };
+type ScorePage = Page & { kind: "score"; score: Score; tradeoff?: Tradeoff; watches?: Watches; replays: Replays };
 type LeakagePage = Page & { kind: "leakage"; leakage: Leakage; tradeoff?: Tradeoff; replays?: Replays; sample?: string };
 type AnyPage = AnalyzePage | AuditPage | ScorePage | LeakagePage;

@@ -24,7 +24,7 @@ type PlotSpec = {
 type Plot = { node: HTMLElement; redraw(): void; frame: Frame | null };
 
 type Interval = { value: number | null; low: number | null; high: number | null };
-type Curve = { name: string; points: (Interval | null)[] };
+type Curve = { name: string; points: Interval[] };
 type Fact = {
     label: string;
     value: string | null;

@@ -124,6 +124,6 @@ export const capitalized = text => text.charAt(0).toUpperCase() + text.slice(1);
  * @type {(text: string) => string}
  */
 export const sentence = text =>
-    (/^[a-z]+(?:[ ,]|$)/.test(text) ? capitalized(text) : text) + (text.endsWith(".") ? "" : ".");
+    (/^[a-z][a-z-]*(?:[ ,]|$)/.test(text) ? capitalized(text) : text) + (text.endsWith(".") ? "" : ".");
 /** @type {(text: string, most: number) => string} */
 export const shortened = (text, most) => (text.length > most ? `…${text.slice(1 - most)}` : text);

@@ -1,7 +1,7 @@
 /* The page of `leakage`. */
 import { barPlot } from "./bars.js";
 import { menu } from "./choosers.js";
-import { curveLegend, curvePlot } from "./curves.js";
+import { curveLegend, curvePlot, curveTable } from "./curves.js";
 import { aside, bold, box } from "./dom.js";
 import {
     counted,
@@ -14,7 +14,7 @@ import {
     showSeconds,
     showShare,
 } from "./format.js";
-import { blankFigure, facts, figure, foldedTable, specCode, summary, table } from "./parts.js";
+import { blankFigure, facts, figure, specCode, summary, table } from "./parts.js";
 import { replayFigure } from "./replay.js";
 import { observerSight, withRange } from "./score.js";
 import { tradeoffFigure } from "./tradeoff.js";
@@ -99,10 +99,7 @@ const settingsFigure = ({ results, prior_bits: prior }, part, title, axis, capti
         caption,
         curveLegend(results.map(leak => leak.defense)),
         curvePlot({ x: axis, y: "Leaked" }, settings, curves, prior),
-        foldedTable("These bits", ["Defense", ...settings.map(name => `#${name}`)], curves, ({ name, points }) => [
-            specCode(name),
-            ...points.map(point => showInterval(showBits, point)),
-        ]),
+        curveTable("These bits", settings, curves),
     );
 };
 
@@ -197,14 +194,14 @@ export const leakagePage = ({ leakage: study, tradeoff, replays, sample }) => {
                 "windows",
                 "Leakage against time watched",
                 "Time watched",
-                "One window from the middle of a run. Lines are 95% intervals.",
+                "One window from the middle of a run. Upright lines are 95% intervals.",
             ),
             settingsFigure(
                 study,
                 "observers",
                 "Leakage against the observer",
                 "Interval of its byte counters",
-                "From coarse counters to every packet. Lines are 95% intervals.",
+                "From coarse counters to every packet. Upright lines are 95% intervals.",
             ),
         ),
         replayFigure(

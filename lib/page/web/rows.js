@@ -41,7 +41,7 @@ export const phaseRemark = phase =>
 export const phaseKeys = (phases, seconds) =>
     Object.entries(PHASE_HUES).flatMap(([name, hue]) => {
         const own = phases.filter(({ phase }) => phase === name);
-        return own.length && own.every(phase => phase.end_s - phase.start_s < seconds / 14)
+        return own.length && hue !== "grey" && own.every(phase => phase.end_s - phase.start_s < seconds / 14)
             ? [[`${name} phase`, `tint ${hue}`]]
             : [];
     });

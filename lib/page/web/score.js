@@ -1,5 +1,5 @@
 /* The page of `score`. */
-import { curveLegend, curvePlot } from "./curves.js";
+import { curveLegend, curvePlot, curveTable } from "./curves.js";
 import { aside, bold, box, el } from "./dom.js";
 import {
     capitalized,
@@ -14,7 +14,6 @@ import {
     showSeconds,
     showShare,
 } from "./format.js";
-import { HUES } from "./marks.js";
 import { badge, bullets, facts, figure, folded, specCode, summary, table } from "./parts.js";
 import { replayFigure } from "./replay.js";
 import { tradeoffFigure } from "./tradeoff.js";
@@ -115,8 +114,7 @@ const scoreFindings = (score, prior) => {
             summary(
                 `Within the budget, use ${row.defense}`,
                 jobLine(score),
-                "Of the defenses that leak about the least, this is the cheapest. ",
-                verdictWords(row),
+                verdictWords(row).replace("It", "In a short watch, the defense"),
                 ...priceWords(row),
             ),
             facts(...leaks, ...priceFacts(row)),
@@ -153,27 +151,26 @@ const scoreFindings = (score, prior) => {
     ];
 };
 
-/** @type {(score: Score, prior: Prior) => HTMLElement} */
-const watchedFigure = ({ results, recommended }, prior) => {
-    const worth = results.filter(row => row.pareto || (recommended && row.defense === recommended.defense));
-    const rows = [...worth, ...results.filter(row => results.length <= HUES.length && !worth.includes(row))].slice(
-        0,
-        HUES.length,
-    );
+/** @type {(score: Score, prior: Prior, watches: Watches) => HTMLElement} */
+const watchedFigure = ({ results }, prior, { rows: indexes, windows }) => {
+    const rows = indexes.map(index => results[index]);
+    const settings = [...windows.map(watch => showSeconds(watch.window_s)), "whole run"];
+    /** @type {(name: SecretBits) => Curve[]} */
+    const curves = name =>
+        rows.map((row, i) => ({
+            name: row.defense,
+            points: [...windows.map(({ bits }) => bits[i]), row.run].map(bits => intervalOf(bits, name)),
+        }));
     /** @type {(name: SecretBits, y: string) => HTMLElement} */
-    const panel = (name, y) =>
-        curvePlot(
-            { x: "Time watched", y },
-            [showSeconds(prior.window_s), "whole run"],
-            rows.map(row => ({ name: row.defense, points: [intervalOf(row.window, name), intervalOf(row.run, name)] })),
-            prior.bits,
-        );
+    const panel = (name, y) => curvePlot({ x: "Time watched", y }, settings, curves(name), prior.bits);
     return figure(
         "Leakage against time watched",
-        "An observer of the whole run also has its length and volume, and knows its number of steps. " +
-            "Lines are 95% intervals.",
+        `An observer of the whole run watches for ${showSeconds(prior.window_s)}, and also has the run's length, ` +
+            "volume and number of steps. Upright lines are 95% intervals.",
         curveLegend(rows.map(row => row.defense)),
         box("pair", panel("size_bits", "Leaked of the size"), panel("step_time_bits", "Leaked of the step time")),
+        curveTable("Bits of size", settings, curves("size_bits")),
+        curveTable("Bits of step time", settings, curves("step_time_bits")),
     );
 };
 
@@ -287,9 +284,9 @@ const deployedPage = ({ score, replays }) => {
 
 /** @type {(page: ScorePage) => Child[]} */
 export const scorePage = page => {
-    const { score, tradeoff, replays } = page,
+    const { score, tradeoff, watches, replays } = page,
         { prior, results, recommended, budget } = score;
-    if (!prior || !tradeoff) return deployedPage(page);
+    if (!prior || !tradeoff || !watches) return deployedPage(page);
     const shown = recommended || results.slice(1).find(row => row.pareto) || results[0];
     return [
         ...scoreFindings(score, prior),
@@ -309,7 +306,7 @@ export const scorePage = page => {
             shown.defense,
             "What the job's hosts send, as it was captured and as it is replayed under a defense.",
         ),
-        watchedFigure(score, prior),
+        watchedFigure(score, prior, watches),
         boardFigure(score, prior),
     ];
 };

@@ -13,14 +13,20 @@ export const viewOfSeries = series => viewOf(series.origin, endOf(series), 24 * 
 /** @type {(values: number[]) => number} */
 export const largest = values => values.reduce((a, b) => Math.max(a, b), 0);
 
-/** One value for each column of pixels: the mean of the bins under it, or their highest. */
-export const columnsOf = (/** @type {Series} */ series, /** @type {Scale} */ x, highest = false) => {
-    const left = Math.round(x.at(x.from));
+/** One value for each column of pixels: the mean of the bins under it, or their highest. `least` widens a column. */
+export const columnsOf = (
+    /** @type {Series} */ series,
+    /** @type {Scale} */ x,
+    { highest = false, least = 0 } = {},
+) => {
+    const left = Math.round(x.at(x.from)),
+        reach = Math.max(least, x.value(1) - x.value(0)) / series.width;
     return Array.from({ length: Math.round(x.at(x.to)) - left }, (_, column) => {
-        const [from, to] = [0, 1].map(side => (x.value(left + column + side) - series.origin) / series.width);
+        const from = (x.value(left + column + 0.5) - series.origin) / series.width - reach / 2,
+            to = from + reach;
         let level = 0;
         for (let bin = Math.max(0, Math.floor(from)); bin < Math.min(to, series.levels.length); bin++) {
-            const share = (Math.min(to, bin + 1) - Math.max(from, bin)) / (to - from);
+            const share = (Math.min(to, bin + 1) - Math.max(from, bin)) / reach;
             level = highest ? Math.max(level, series.levels[bin]) : level + share * series.levels[bin];
         }
         return level * series.unit;

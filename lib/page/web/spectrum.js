@@ -49,7 +49,7 @@ export const spectrumFigure = (spectrum, cadence) => {
         height: 270,
         draw(frame) {
             const x = across(view, frame),
-                columns = columnsOf(spectrum, x, true);
+                columns = columnsOf(spectrum, x, { highest: true });
             const y = upward(1.2 * largest(columns), frame);
             leftAxis(frame, y, "Share of the power", [["%", 0.01]]);
             if (cadence) drawHarmonics(frame, x, cadence);

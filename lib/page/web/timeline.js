@@ -27,14 +27,25 @@ export const RATE_HEIGHT = 170;
 /** @type {(view: View) => string} */
 export const describeSpan = view => showSpan(view.from, view.to);
 
-/** @type {(frame: Frame, x: Scale, top: number, rate: Series, outside?: Series) => Probe} */
-export const rateRow = (frame, x, top, rate, outside) => {
-    const inner = columnsOf(rate, x),
-        outer = outside ? columnsOf(outside, x) : inner.map(() => 0);
-    drawRates(frame, { top: top + 26, bottom: top + RATE_HEIGHT }, [
-        ["blue", inner],
-        ["orange", outer],
-    ]);
+/**
+ * Steps that are too narrow to be seen would beat against the pixels, so then whole steps are averaged.
+ * @type {(frame: Frame, x: Scale, top: number, rate: Series, job?: Job) => Probe}
+ */
+export const rateRow = (frame, x, top, rate, job) => {
+    const period = (job && job.cadence.period_s) || Infinity,
+        pixelSpan = x.value(1) - x.value(0);
+    const least = period < 3 * pixelSpan ? period * Math.ceil(pixelSpan / period) : 0;
+    const inner = columnsOf(rate, x, { least }),
+        outer = job ? columnsOf(job.outside_rate, x, { least }) : inner.map(() => 0);
+    drawRates(
+        frame,
+        { top: top + 26, bottom: top + RATE_HEIGHT },
+        [
+            ["blue", inner],
+            ["orange", outer],
+        ],
+        least ? "Rate on the wire, averaged over steps" : undefined,
+    );
     return (pixel, y) => {
         const value = columnAt(inner, frame, pixel),
             others = columnAt(outer, frame, pixel) || 0;
@@ -75,7 +86,7 @@ export const jobTimeline = job => {
         draw(frame) {
             const x = across(view, frame);
             const probes = [
-                rateRow(frame, x, rateTop, job.rate, job.outside_rate),
+                rateRow(frame, x, rateTop, job.rate, job),
                 collectiveRows(frame, x, lanesTop, job.collectives),
             ];
             if (job.phases.length) probes.push(phaseRow(frame, x, 0, job.phases));

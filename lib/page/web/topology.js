@@ -19,8 +19,10 @@ const PENS = {
     tensor: "orange dotted",
     pipeline: "green dashed",
     expert: "red dotted",
-    other: "grey",
 };
+
+/** @type {(group: Group) => string} */
+const penOf = group => PENS[group.role] || "grey";
 
 /**
  * A chain runs down the page, a star has its first host in the middle, and all else lies on a circle.
@@ -107,7 +109,7 @@ const diagram = (label, topology, links, groups, job) => {
                 radius = Math.max(1, Math.min(6, frame.bottom / 2.5 / names.length));
             for (const group of groups) {
                 const own = group.links.names.map(name => places[names.indexOf(name)]);
-                drawArrows(frame, own, group.links.cells, radius + 3, PENS[group.role] || PENS.other);
+                drawArrows(frame, own, group.links.cells, radius + 3, groups.length > 1 ? penOf(group) : "blue");
             }
             places.forEach(([x, y], i) => {
                 if (late.has(names[i])) path(frame.front, "solid red", marker(x, y, Math.max(4, radius), 1));
@@ -155,7 +157,7 @@ const wholeDiagram = job => {
         .filter((group, i) => !i || group.role !== groups[i - 1].role)
         .map(group => [
             `${group.alike > 1 ? `${group.alike} × ` : ""}${shapeOf(group)}`,
-            `line ${PENS[group.role] || PENS.other}`,
+            `line ${penOf(group)}`,
             SWATCH.across,
         ]);
     const links = { names, cells: [], each: 1, members: names.length };
