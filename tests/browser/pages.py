@@ -75,7 +75,7 @@ class AnalyzeTest(PageTest):
         self.open("analyze", PHASES, "--dtype", "fp32", "--explain")
         self.assertIn("a training job on 4 hosts", self.text("main > :first-child h1"))
         self.assertRegex(self.text(".lede"), r"every \d+ ms and uses data parallelism.*1\.5\d M parameters")
-        self.assertRegex(self.text(".facts"), r"\d+ ms to \d+ ms, over 40 steps")
+        self.assertRegex(self.text(".facts"), r"\d+ ms to \d+ ms; 40 steps")
         self.assert_drawn(*JOB_FIGURES)
         self.assertLessEqual({"Rate on the wire (Gbit/s)", "Time after the start of the capture (s)", "Frequency (Hz)",
                               "Step time (ms)", "Time into the step (ms)", "step", "×2", "eval"},

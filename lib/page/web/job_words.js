@@ -64,7 +64,7 @@ const stepFact = ({ cadence, steps }) =>
               value: showSeconds(cadence.period_s),
               detail:
                   showRange(showSeconds, cadence.period_low_s, cadence.period_high_s) +
-                  `, over ${counted(steps.count, "step")}`,
+                  `; ${counted(steps.count, "step")}`,
               notes: [cadence.evidence],
               confidence: cadence.confidence,
           };
