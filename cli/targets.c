@@ -48,7 +48,7 @@ static bool any_holds(const cli_list *inputs, const char *path) {
 }
 
 static bool is_input(const cli_args *args, const char *path) {
-    const cli_option reading[] = {OPT_READ, OPT_HOSTS_FILE, OPT_DEFENDED, OPT_FEATURES, OPT_TEST};
+    const cli_option reading[] = {OPT_READ, OPT_HOSTS_FILE, OPT_ANONYMIZE, OPT_DEFENDED, OPT_FEATURES, OPT_TEST};
     for (size_t i = 0; i < sizeof reading / sizeof *reading; i++)
         if (any_holds(&args->option[reading[i]].all, path)) return true;
     return any_holds(&args->operands, path);

@@ -34,7 +34,8 @@ static int check(const cli_args *args) {
     for (size_t i = 0; i < sizeof amounts / sizeof *amounts; i++)
         if (option[amounts[i]].given && option[amounts[i]].number == 0)
             return cli_usage(args, "--speed, --interval, --window and --max-memory must be more than 0");
-    if (cli_same_file(option[OPT_WATCH_READ].text, metrics) || cli_same_file(option[OPT_WATCH_HOSTS].text, metrics))
+    if (cli_same_file(option[OPT_WATCH_READ].text, metrics) || cli_same_file(option[OPT_WATCH_HOSTS].text, metrics) ||
+        cli_same_file(option[OPT_ANONYMIZE].text, metrics))
         return cli_usage(args, "--metrics would replace an input");
     return EXIT_DONE;
 }
@@ -47,6 +48,7 @@ static int follow(const cli_args *args, const ft_analysis_options *known, ft_liv
                                       .analysis = known,
                                       .audit = &audit,
                                       .hosts_path = option[OPT_WATCH_HOSTS].text,
+                                      .key_path = option[OPT_ANONYMIZE].text,
                                       .metrics_path = option[OPT_METRICS_FILE].text,
                                       .listen = option[OPT_LISTEN].text,
                                       .rows = terminal_rows,

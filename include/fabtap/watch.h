@@ -35,6 +35,7 @@ typedef struct {
     uint32_t mtu;   /* as in ft_input_options */
     uint32_t ascii; /* 1 for a terminal without Unicode */
     uint32_t reserved;
+    const char *key_path; /* as in ft_input_options */
 } ft_watch_options;
 
 typedef struct ft_watch ft_watch;

@@ -9,7 +9,8 @@ const char *ft_audit_name(ft_inquiry *q, uint32_t host) {
 const char *ft_audit_address(ft_inquiry *q, ft_family family, const uint8_t address[16]) {
     const ft_address_text shown = ft_show_address(family, address);
     const ft_hosts *names = q->facts->names;
-    return ft_arena_print(q->scratch, "%s", names ? ft_hosts_name_of(names, shown.text) : shown.text);
+    ft_pseudonym pseudonym;
+    return ft_arena_print(q->scratch, "%s", names ? ft_hosts_shown_name(names, shown.text, &pseudonym) : shown.text);
 }
 
 const ft_audit_link *ft_audit_link_of(const ft_inquiry *q, uint32_t src, uint32_t dst) {

@@ -56,6 +56,7 @@ void ft_hosts_clear(ft_hosts *hosts) {
     free(hosts->given);
     ft_trace_free(hosts->known);
     ft_map_clear(&hosts->by_address);
+    ft_key_clear(&hosts->key);
     *hosts = (ft_hosts){0};
 }
 
@@ -76,9 +77,17 @@ const char *ft_hosts_name_of(const ft_hosts *hosts, const char *text) {
     return number == FT_NONE ? text : hosts->given[number];
 }
 
+const char *ft_hosts_shown_name(const ft_hosts *hosts, const char *text, ft_pseudonym *buffer) {
+    const char *name = ft_hosts_name_of(hosts, text);
+    if (!hosts->key.id) return name;
+    *buffer = ft_pseudonym_of(&hosts->key, name);
+    return buffer->text;
+}
+
 ft_status ft_hosts_by_text(ft_hosts *hosts, const char *text, uint32_t *host, ft_error *err) {
     ft_address_text buffer;
-    const char *name = ft_hosts_name_of(hosts, spell(text, &buffer));
+    ft_pseudonym pseudonym;
+    const char *name = ft_hosts_shown_name(hosts, spell(text, &buffer), &pseudonym);
     if (hosts->trace->host_count < FT_MAX_HOSTS) return ft_trace_host(hosts->trace, name, host, err);
     *host = ft_trace_find_host(hosts->trace, name);
     return FT_OK;

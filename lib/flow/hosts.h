@@ -2,6 +2,7 @@
 #ifndef FT_FLOW_HOSTS_H
 #define FT_FLOW_HOSTS_H
 
+#include "anonymize/key.h"
 #include "base/map.h"
 #include "decode/packet.h"
 
@@ -25,6 +26,7 @@ typedef struct {
     char **given;    /* by the address's number in `known` */
     size_t given_count, given_capacity;
     ft_map by_address; /* keyed by a 64-bit hash, which FT_MAX_HOSTS addresses share with odds of 1 in 500 million */
+    ft_key key;        /* if it is set, hosts get pseudonyms as they are met */
 } ft_hosts;
 
 void ft_hosts_clear(ft_hosts *hosts);
@@ -39,5 +41,8 @@ ft_status ft_hosts_by_address(ft_hosts *hosts, ft_family family, const uint8_t a
 
 /* The name that an address goes by, which may be `text` itself. */
 const char *ft_hosts_name_of(const ft_hosts *hosts, const char *text);
+
+/* The name that its host has in the trace: the same, or its pseudonym in `buffer`. */
+const char *ft_hosts_shown_name(const ft_hosts *hosts, const char *text, ft_pseudonym *buffer);
 
 #endif

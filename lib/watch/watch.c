@@ -77,6 +77,7 @@ static ft_status set_up(ft_watch *w, ft_live *live, const ft_watch_options *give
     w->feed = (ft_feed){
         .live = live, .box = &w->box, .interval_ns = ft_ns_of(o->interval_s), .most_transfers = s->most_transfers / 2};
     FT_TRY(ft_feed_open(&w->feed, o->hosts_path, o->mtu, &w->notes, err));
+    if (o->key_path) FT_TRY(ft_key_read(o->key_path, &w->feed.hosts.key, err));
     if (!o->listen) return FT_OK;
     FT_TRY(ft_server_new(o->listen, &w->analyst.server, err));
     ft_remark(&w->notes, "metrics are at http://%s/metrics", ft_server_address(w->analyst.server));

@@ -94,11 +94,19 @@ class Anonymize(reducing.ReducingTest):
         (folder / "secret.pcap.zst").symlink_to(REAL / "pp4-1f1b.pcap.zst")
         ports = {flow["src_port"] for flow in self.json("flows", folder)["flows"] if flow.get("src_port")}
         for command in (["analyze"], ["analyze", "--json"], ["flows", "--json"], ["flows", "--csv"], ["flows"],
-                        ["audit", "--json"], ["defend", "-d", "pad", "--json"]):
+                        ["audit", "--json"], ["defend", "-d", "pad", "--json"], ["watch", "--json", "-r"]):
             out = self.run_fabtap(*command, folder, *self.hidden)[0]
             self.assertNotRegex(out, r"\d+\.\d+\.\d+\.\d+|secret|_port\"", command)
             self.assertFalse(ports & set(map(int, re.findall(r"h-\w+:(\d+)", out))))
         self.assertIn("h-", self.run_fabtap("analyze", folder, *self.hidden)[0])
+
+    def test_watch_gives_the_same_pseudonyms_and_findings(self):
+        plain, hidden = (self.run_fabtap("watch", "--json", "-r", REAL / "ps3.pcap.zst", *more)[0]
+                         for more in ([], self.hidden))
+        addresses = set(re.findall(r"\d+\.\d+\.\d+\.\d+", plain))
+        self.assertEqual(set(re.findall(r"h-[0-9a-f]{16}", hidden)), set(map(pseudonym, addresses)))
+        self.assertEqual(hidden.count("cleartext-collectives"), plain.count("cleartext-collectives"))
+        self.assertIn("cleartext-collectives", plain)
 
     def test_a_key_is_the_same_however_it_was_saved(self):
         expected = self.payload(self.capture, *self.hidden)
