@@ -13,7 +13,7 @@
 enum { LARGEST_DATAGRAM_BYTES = 9216 };
 
 /* After a stop the ring is read until it has been empty for the first of these, and for the second at most. */
-static const int64_t SETTLE_NS = 5 * FT_BLOCK_WAIT_MS * FT_MILLISECOND_NS, LAST_CALL_NS = 5 * FT_SECOND_NS;
+static const int64_t SETTLE_NS = FT_MILLISECOND_NS * 5 * FT_BLOCK_WAIT_MS, LAST_CALL_NS = 5 * FT_SECOND_NS;
 
 typedef struct ft_device {
     pcap_t *pcap;

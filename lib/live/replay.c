@@ -24,7 +24,7 @@ typedef struct ft_replay {
 static ft_status load_whole(ft_live *live, ft_error *err) {
     const ft_live_options *o = &live->options;
     if (o->most_packets) return ft_fail(err, FT_ERR_ARGUMENT, "packets can be counted off only in a single capture");
-    const ft_input_options how = {.size = sizeof how, .filter = o->filter};
+    const ft_input_options how = {.size = sizeof how, .filter = o->filter, .keep_facts = true};
     FT_TRY(ft_load(&o->path, 1, &how, &live->replay->whole, err));
     const char *damage = ft_input_damage(live->replay->whole, 0);
     if (damage) ft_describe(&live->damage, FT_ERR_FORMAT, "%s", damage);
@@ -57,9 +57,7 @@ void ft_replay_free(ft_replay *r) {
     free(r);
 }
 
-const ft_trace *ft_replay_trace(const ft_live *live) {
-    return live->replay && live->replay->whole ? ft_input_trace(live->replay->whole) : NULL;
-}
+const ft_input *ft_replay_whole(const ft_live *live) { return live->replay ? live->replay->whole : NULL; }
 
 static int64_t played_ns(const ft_live *live) {
     const ft_replay *r = live->replay;

@@ -7,7 +7,7 @@
 #include "live/clock.h"
 
 #include <fabtap/live.h>
-#include <fabtap/trace.h>
+#include <fabtap/load.h>
 
 #include <stdatomic.h>
 
@@ -45,8 +45,8 @@ ft_status ft_replay_open(ft_live *live, ft_error *err);
 ft_status ft_replay_next(ft_live *live, ft_record *batch, size_t *count, ft_error *err);
 void ft_replay_free(struct ft_replay *replay);
 
-/* A .ftap, a table or a directory is read whole, and gives no records. This is its trace; else NULL. */
-const ft_trace *ft_replay_trace(const ft_live *live);
+/* A .ftap, a table or a directory is read whole, and gives no records. This is what was read; else NULL. */
+const ft_input *ft_replay_whole(const ft_live *live);
 
 /* Moves `now_ns` towards `due_ns` at the speed asked for, and tells whether it got there. It may end the source. */
 bool ft_replay_reach(ft_live *live, int64_t due_ns);

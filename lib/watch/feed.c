@@ -37,6 +37,7 @@ ft_status ft_feed_open(ft_feed *f, const char *hosts_path, uint32_t mtu, ft_rema
 
 void ft_feed_clear(ft_feed *f) {
     ft_parcel_clear(&f->parcel);
+    ft_backlog_clear(&f->backlog);
     ft_meter_free(f->meter);
     ft_gatherer_free(f->gatherer);
     ft_trace_free(f->hosts.trace);
@@ -77,6 +78,7 @@ static ft_status make_room(ft_feed *f, ft_error *err) {
 
 /* It takes a pass over all flows, which a few packets among many idle flows do not repay. */
 static ft_status gather(ft_feed *f, bool is_last, ft_error *err) {
+    if (!ft_backlog_release(&f->backlog, f->now_ns, f->parcel.facts)) return ft_out_of_memory(err);
     const uint64_t packets = f->live->status.packets - f->gathered_packets;
     const int64_t waited_ns = f->now_ns - f->gathered_ns;
     if (!is_last && waited_ns < GATHER_NS && (waited_ns < f->interval_ns / 2 || packets < f->meter->table.count))
@@ -141,7 +143,8 @@ static ft_status read_packets(ft_feed *f, ft_error *err) {
 }
 
 /* The transfers go where the meter would have put them. */
-static ft_status read_trace(ft_feed *f, const ft_trace *trace, ft_error *err) {
+static ft_status read_whole(ft_feed *f, const ft_input *input, ft_error *err) {
+    const ft_trace *trace = ft_input_trace(input);
     const ft_totals *totals = ft_trace_totals(trace);
     if (ft_replay_reach(f->live, totals->start_ns)) FT_TRY(advance(f, totals->start_ns, err));
     for (size_t i = 0; i < ft_trace_count(trace) && !f->live->ended;) {
@@ -161,8 +164,8 @@ static ft_status read_trace(ft_feed *f, const ft_trace *trace, ft_error *err) {
 }
 
 ft_status ft_feed_run(ft_feed *f, ft_error *err) {
-    const ft_trace *trace = ft_replay_trace(f->live);
-    FT_TRY(trace ? read_trace(f, trace, err) : read_packets(f, err));
+    const ft_input *whole = ft_replay_whole(f->live);
+    FT_TRY(whole ? read_whole(f, whole, err) : read_packets(f, err));
     if (f->live->now_ns > f->now_ns) f->now_ns = f->live->now_ns;
     if (!f->parcel.trace) FT_TRY(begin_parcel(f, FT_JOINT_WHOLE, err));
     FT_TRY(ft_meter_drain(f->meter, INT64_MAX, take_transfers, f, err));

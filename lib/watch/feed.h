@@ -6,6 +6,7 @@
 #include "facts/gatherer.h"
 #include "flow/meter.h"
 #include "live/source.h"
+#include "watch/backlog.h"
 #include "watch/parcel.h"
 
 /* Set the first four fields and zero the rest. */
@@ -18,6 +19,7 @@ typedef struct {
     ft_hosts hosts;
     ft_meter *meter;
     ft_gatherer *gatherer;
+    ft_backlog backlog;
     ft_parcel parcel;
     int64_t now_ns, post_ns, drain_ns, tidy_ns, gathered_ns;
     uint64_t skipped_bytes, gathered_packets;

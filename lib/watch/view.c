@@ -49,7 +49,8 @@ static void draw_steps(const ft_track *t, bool ascii, char *out) {
     static const char *const PLAIN[] = {".", ":", "-", "=", "+", "*", "%", "#"};
     for (size_t back = ft_min(t->step_count, SPARK_STEPS); back--;) {
         const double level = fmin(fmax(round(4 * duration_s(ft_recent_step(t, back)) / t->period_s.value), 1), 8);
-        out = stpcpy(out, (ascii ? PLAIN : BLOCKS)[(size_t)level - 1]);
+        const size_t bar = (size_t)(level - 1);
+        out = stpcpy(out, ascii ? PLAIN[bar] : BLOCKS[bar]);
     }
 }
 

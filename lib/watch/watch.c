@@ -58,6 +58,22 @@ static ft_status settle_analysis(ft_watch *w, ft_error *err) {
     return FT_OK;
 }
 
+/* The facts of a .ftap go by names of their own, which a hosts file or a key given here would not reach. */
+static ft_status open_backlog(ft_watch *w, ft_error *err) {
+    ft_watch_state *s = &w->analyst.state;
+    const ft_input *whole = ft_replay_whole(w->feed.live);
+    const ft_facts *facts = whole ? ft_input_facts(whole) : NULL;
+    if (facts && facts->names && facts->names->given_count) {
+        if (s->options.hosts_path || s->options.key_path) {
+            ft_remark(&w->notes,
+                      "the hosts of a .ftap are being renamed, so the checks that need packets are left out");
+            return FT_OK;
+        }
+        s->facts->names = facts->names;
+    }
+    return ft_backlog_open(&w->feed.backlog, facts) ? FT_OK : ft_out_of_memory(err);
+}
+
 static ft_status set_up(ft_watch *w, ft_live *live, const ft_watch_options *given, ft_error *err) {
     ft_watch_state *s = &w->analyst.state;
     ft_watch_options *o = &s->options;
@@ -78,6 +94,7 @@ static ft_status set_up(ft_watch *w, ft_live *live, const ft_watch_options *give
         .live = live, .box = &w->box, .interval_ns = ft_ns_of(o->interval_s), .most_transfers = s->most_transfers / 2};
     FT_TRY(ft_feed_open(&w->feed, o->hosts_path, o->mtu, &w->notes, err));
     if (o->key_path) FT_TRY(ft_key_read(o->key_path, &w->feed.hosts.key, err));
+    FT_TRY(open_backlog(w, err));
     if (!o->listen) return FT_OK;
     FT_TRY(ft_server_new(o->listen, &w->analyst.server, err));
     ft_remark(&w->notes, "metrics are at http://%s/metrics", ft_server_address(w->analyst.server));

@@ -26,6 +26,15 @@ class Alerts(WatchTest):
                 findings = self.json("audit", path)["findings"]
                 self.assertEqual(keys_of(named(self.watch(path), "alert")), sorted(f["key"] for f in findings))
 
+    def test_a_directory_and_a_reduced_file_raise_the_same(self):
+        (self.tmp / "ring").mkdir()
+        (self.tmp / "ring" / "tap.pcap.zst").symlink_to(REAL / "ps3.pcap.zst")
+        self.run_fabtap("reduce", self.tmp / "ring", "-o", self.tmp / "tap.ftap")
+        expected = keys_of(named(self.watch(REAL / "ps3.pcap.zst"), "alert"))
+        self.assertIn("cleartext-collectives", " ".join(expected))
+        for path in self.tmp / "ring", self.tmp / "tap.ftap":
+            self.assertEqual(keys_of(named(self.watch(path), "alert")), expected)
+
     def test_a_fault_is_raised_at_once_cleared_and_raised_again_when_it_returns(self):
         pause = wire.ethernet(0x8808, struct.pack(">10H", 0x0101, 8, 0, 0, 0, 65535, 0, 0, 0, 0))
         storms = [wire.at(1e6 * start_s + 200 * i, pause) for start_s in (10, 200) for i in range(10000)]
