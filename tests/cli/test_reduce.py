@@ -39,6 +39,17 @@ class Reduce(reducing.ReducingTest):
                     self.assertEqual(without_inputs(self.json(*command, reduced)),
                                      without_inputs(self.json(*command, capture)))
 
+    def test_leakage_reads_reduced_runs(self):
+        reports = []
+        for prepare in (lambda capture: capture, self.reduce):
+            rows = []
+            for seed in range(8):
+                capture, = self.captures([reducing.timed(random.Random(seed), 20 + 20 * (seed % 2))[0]])
+                rows.append(f"{prepare(capture).name},{seed % 2}\n")
+            manifest = self.file("capture,long\n" + "".join(rows))
+            reports.append(self.json("leakage", manifest, "--secret", "long", "--brief")["results"])
+        self.assertEqual(*reports)
+
     def test_two_taps_give_the_audit_and_the_analysis_of_one(self):
         capture = REAL / "roce-ddp4.pcap.zst"
         one_host = self.reduce(capture, "-f", "host 10.77.0.11")
@@ -122,6 +133,13 @@ class Reduce(reducing.ReducingTest):
         reduced = self.reduce(self.file(self.capture.read_bytes()[:-7]), code=3)
         self.assertIn("cut short or damaged", self.run_fabtap("flows", reduced)[1])
         self.assertEqual(self.json("flows", reduced)["capture"]["packets"], len(self.records) - 1)
+
+    def test_a_coarsened_trace_stays_known_as_one(self):
+        capture = REAL / "ddp4-phases.pcap.zst"
+        coarse = self.reduce(capture, "--max-memory", "4MiB")
+        for inputs in ([coarse], [self.reduce(capture), "--max-memory", "4MiB"]):
+            self.assertTrue(self.json("flows", *inputs)["capture"]["coarsened"])
+            self.assertEqual(self.matrix(*inputs), self.matrix(capture))
 
     def test_a_capture_without_packets(self):
         self.assertEqual(self.json("flows", self.reduce(self.file(wire.pcap([]))))["capture"]["packets"], 0)
