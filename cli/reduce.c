@@ -38,7 +38,8 @@ static int check(const cli_args *args) {
     return EXIT_DONE;
 }
 
-static int run(const cli_args *args, ft_reduction *reduction, cli_progress *progress) {
+static int run(const cli_args *args, const ft_reduce_options *options, ft_reduction *reduction,
+               cli_progress *progress) {
     ft_error err;
     const ft_status status = ft_reduction_run(reduction, &err);
     cli_progress_end(progress);
@@ -47,8 +48,7 @@ static int run(const cli_args *args, ft_reduction *reduction, cli_progress *prog
     for (size_t i = 0; (remark = ft_reduction_note(reduction, i)); i++) cli_note(args, "%s", remark);
     for (size_t i = 0; (remark = ft_reduction_damage(reduction, i)); i++) cli_warn("%s", remark);
     if (ft_reduction_damage(reduction, 0)) cli_note(args, "the result covers what could be read");
-    if (strcmp(args->option[OPT_REDUCE_OUTPUT].text, "-") != 0 &&
-        ft_reduction_write(reduction, args->option[OPT_JSON].given, &cli_stdout, &err) != FT_OK)
+    if (options->output_path && ft_reduction_write(reduction, args->option[OPT_JSON].given, &cli_stdout, &err) != FT_OK)
         return cli_fail(&err);
     return ft_reduction_damage(reduction, 0) ? EXIT_PARTIAL : EXIT_DONE;
 }
@@ -60,7 +60,7 @@ static int reduce_live(const cli_args *args, ft_reduce_options options, cli_prog
     int code = cli_live_open(args, (ft_live_options){.filter = args->option[OPT_FILTER].text}, &options.live);
     if (code == EXIT_DONE && ft_reduction_new(NULL, 0, &options, &reduction, &err) != FT_OK) code = cli_fail(&err);
     if (code == EXIT_DONE) code = cli_live_begin(args, options.live);
-    if (code == EXIT_DONE) code = run(args, reduction, progress);
+    if (code == EXIT_DONE) code = run(args, &options, reduction, progress);
     ft_reduction_free(reduction);
     return cli_live_close(args, options.live, code);
 }
@@ -88,7 +88,7 @@ static int reduce_files(const cli_args *args, ft_reduce_options options, cli_pro
     if (leads && code == EXIT_DONE) code = plan(args, &options, &reduction);
     cli_ranks_share(reduction, &options);
     cli_ranks_leave();
-    if (reduction) code = run(args, reduction, progress);
+    if (reduction) code = run(args, &options, reduction, progress);
     ft_reduction_free(reduction);
     return code;
 }

@@ -246,6 +246,7 @@ static void pay_for_range(const docket *d, const claim *first, const claim *end)
         seen += c->end - c->first;
         if (all.won == 0) all.won_first = c->won_first;
         if (c->won) all.won_end = c->won_end;
+        all.run = c->run;
         all.bytes += c->bytes;
         all.won += c->won;
         all.copied += c->copied;
