@@ -51,7 +51,7 @@ static void normalize(phrase *p, phrase *spare) {
     convert_to_utf8(p, spare);
     size_t kept = 0;
     for (size_t i = starts_with(p, "\xEF\xBB\xBF") ? 3 : 0; i < p->count; i++)
-        if (!memchr(" \t\r\n", p->bytes[i], 4)) p->bytes[kept++] = p->bytes[i];
+        if (!p->bytes[i] || !strchr(" \t\r\n", p->bytes[i])) p->bytes[kept++] = p->bytes[i];
     p->count = kept;
 }
 
