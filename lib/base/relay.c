@@ -4,6 +4,8 @@
 #include "base/stats.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
+#include <time.h>
 
 enum { MOST_HELPERS = 3 }; /* more would only wait for the two stages that run in order */
 
@@ -16,9 +18,26 @@ typedef struct {
     bool filling, ended;
     bool ready[FT_RELAY_SLOTS];
     ft_error failure; /* of filling */
+    atomic_uint news; /* counts what a spinning thread may be waiting for */
 } course;
 
 static bool can_fill(const course *c) { return !c->filling && !c->ended && c->filled - c->used < FT_RELAY_SLOTS; }
+
+static int64_t now_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+/* Waits for another thread's parcel. That is often sooner done than a sleeper is woken, so it spins at first. */
+static void await_news(course *c, pthread_cond_t *condition) {
+    enum { SPIN_NS = 200000 };
+    const unsigned seen = c->news;
+    pthread_mutex_unlock(&c->lock);
+    for (const int64_t until_ns = now_ns() + SPIN_NS; c->news == seen && now_ns() < until_ns;) continue;
+    pthread_mutex_lock(&c->lock);
+    if (c->news == seen) pthread_cond_wait(condition, &c->lock);
+}
 
 /* It is entered and left with the lock held. */
 static void supply(course *c) {
@@ -32,12 +51,14 @@ static void supply(course *c) {
     c->filled += status == FT_OK;
     c->ended |= last || status != FT_OK;
     c->failure.code = status;
+    c->news++;
     if (can_fill(c)) pthread_cond_signal(&c->for_helpers);
     if (status == FT_OK) {
         pthread_mutex_unlock(&c->lock);
         c->relay->prepare(c->relay->context, slot);
         pthread_mutex_lock(&c->lock);
         c->ready[slot] = true;
+        c->news++;
     }
     pthread_cond_signal(&c->for_caller);
 }
@@ -48,6 +69,8 @@ static void *help(void *shared) {
     while (!c->ended) {
         if (can_fill(c))
             supply(c);
+        else if (c->filling)
+            await_news(c, &c->for_helpers);
         else
             pthread_cond_wait(&c->for_helpers, &c->lock);
     }
@@ -55,8 +78,9 @@ static void *help(void *shared) {
     return NULL;
 }
 
-/* Likewise with the lock held. Waking a thread is dear, so a helper that got ahead sleeps until it has much to do. */
-static ft_status use_all(course *c, ft_error *err) {
+/* Likewise with the lock held. Waking a thread is dear, so a helper that got ahead sleeps until it has much to do. The
+ * caller leaves filling to the helpers, since its state would have to move between their caches. */
+static ft_status use_all(course *c, bool helped, ft_error *err) {
     ft_status status = FT_OK;
     while (status == FT_OK && !(c->ended && c->used == c->filled)) {
         const size_t slot = c->used % FT_RELAY_SLOTS;
@@ -66,10 +90,10 @@ static ft_status use_all(course *c, ft_error *err) {
             pthread_mutex_lock(&c->lock);
             c->ready[slot] = false;
             if (c->filled - ++c->used <= FT_RELAY_SLOTS / 2 && can_fill(c)) pthread_cond_signal(&c->for_helpers);
-        } else if (can_fill(c)) {
+        } else if (!helped && can_fill(c)) {
             supply(c);
         } else {
-            pthread_cond_wait(&c->for_caller, &c->lock);
+            await_news(c, &c->for_caller);
         }
     }
     return status;
@@ -87,7 +111,7 @@ static ft_status run_alone(const ft_relay *relay, ft_error *err) {
 ft_status ft_run_relay(const ft_relay *relay, size_t threads, ft_error *err) {
     if (threads <= 1) return run_alone(relay, err);
     course c = {.relay = relay,
-                .lock = PTHREAD_MUTEX_INITIALIZER,
+                .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
                 .for_helpers = PTHREAD_COND_INITIALIZER,
                 .for_caller = PTHREAD_COND_INITIALIZER};
     pthread_t helpers[MOST_HELPERS];
@@ -96,8 +120,9 @@ ft_status ft_run_relay(const ft_relay *relay, size_t threads, ft_error *err) {
     supply(&c);
     const size_t wanted = c.ended ? 0 : ft_min(threads - 1, MOST_HELPERS);
     while (started < wanted && pthread_create(&helpers[started], NULL, help, &c) == 0) started++;
-    const ft_status status = use_all(&c, err);
+    const ft_status status = use_all(&c, started > 0, err);
     c.ended = true;
+    c.news++;
     pthread_cond_broadcast(&c.for_helpers);
     pthread_mutex_unlock(&c.lock);
     while (started > 0) pthread_join(helpers[--started], NULL);

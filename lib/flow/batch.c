@@ -165,9 +165,12 @@ FT_INLINE bool glance_at(const ft_record *restrict r, const ft_salt *restrict sa
                                             : glance_at_cooked(r, salt, g);
 }
 
+#ifdef __x86_64__
+__attribute__((target("prfchw"))) /* or the prefetch would be one for reading */
+#endif
 void ft_batch_decode(ft_batch *batch, const ft_salt *salt, bool in_full) {
     for (size_t i = 0, count = batch->count; i < count; i++) {
-        ft_glance_ahead(&batch->glances[i]);
+        __builtin_prefetch(ft_in_next_batch(&batch->glances[i]), 1);
         if (in_full || !glance_at(&batch->records[i], salt, &batch->glances[i])) decode_in_full(batch, i, salt);
     }
 }

@@ -45,8 +45,8 @@ typedef struct {
 
 /* Batches that cross between threads lie in arrays. Their glances are then in another processor's cache, so whoever
  * handles one fetches its like in the next batch. A prefetch cannot fault, so there need be none. */
-FT_INLINE void ft_glance_ahead(const ft_glance *g) {
-    __builtin_prefetch((const void *)((uintptr_t)g + sizeof(ft_batch))); // NOLINT(performance-no-int-to-ptr)
+FT_INLINE const void *ft_in_next_batch(const void *at) {
+    return (const void *)((uintptr_t)at + sizeof(ft_batch)); // NOLINT(performance-no-int-to-ptr)
 }
 
 /* Fills in the rest from the records. With `in_full`, every glance fails. */

@@ -128,7 +128,7 @@ bool ft_lane_take(ft_meter *m, const ft_batch *batch, const uint32_t *guesses, s
     outcome last = TAKEN;
     const ft_glance *g = batch->glances + *at, *end = batch->glances + batch->count;
     for (const uint32_t *guess = guesses + *at; g < end && g->kind != FT_GLANCE_FAILED; g++, guess++) {
-        ft_glance_ahead(g);
+        __builtin_prefetch(ft_in_next_batch(g));
         ft_flow_prefetch(&m->table, guess[FT_LANE_AHEAD]);
         ft_flow *flow = ft_flow_confirm(&m->table, *guess, g->fingerprint);
         if (!flow || !flow->settled || g->time_ns < flow->last_ns) break;
