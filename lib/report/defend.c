@@ -33,7 +33,7 @@ static json_t *cost_json(const ft_defense_cost *c) {
                   {"delay_mean_s", c->delay_mean_s, NULL, NULL},
                   {"delay_max_s", c->delay_max_s, NULL, NULL},
                   {"peak_queue_bytes", round(c->peak_queue_bytes), NULL, NULL},
-                  {"money_each_hour", c->money_each_hour, NULL, NULL},
+                  {"money_per_hour", c->money_each_hour, NULL, NULL},
                   {"money", c->money, "money_reason", no_money}};
     json_t *cost = json_object();
     for (size_t i = 0; i < FT_COUNT(fields); i++) {
@@ -54,10 +54,13 @@ static json_t *report_json(const ft_defended *d, const ft_trace *before) {
     json_t *privacy = isnan(c->epsilon)
                           ? json_null()
                           : json_pack("{so so}", "epsilon", figure(c->epsilon), "delta", figure(c->delta));
-    return json_pack("{si so so so so s{so sb} so so so}", "schema", 1, "capture", ft_capture_json(before), "defense",
-                     ft_json_text(d->spec), "seed", ft_json_count(d->seed), "cost", cost_json(c), "link", "bits_each_s",
-                     figure(round(c->link_bits_each_s)), "estimated", c->link_rate_estimated, "privacy", privacy,
-                     "defended", ft_capture_json(d->trace), "notes", notes);
+    json_t *report =
+        json_pack("{si so so so so s{so sb} so so so}", "schema", 1, "capture", ft_capture_json(before), "defense",
+                  ft_json_text(d->spec), "seed", ft_json_count(d->seed), "cost", cost_json(c), "link", "bits_per_s",
+                  figure(round(c->link_bits_each_s)), "estimated", c->link_rate_estimated, "privacy", privacy,
+                  "defended", ft_capture_json(d->trace), "notes", notes);
+    return isnan(c->epsilon) ? ft_json_with(report, "privacy_reason", json_string("the chain has no netshaper"))
+                             : report;
 }
 
 static ft_shown show_growth(double share) {

@@ -73,12 +73,15 @@ json_t *ft_score_json(const ft_score *score) {
     FT_EACH (entry, score->entries) results = ft_json_append(results, row_json(&entry->row));
     json_t *job = json_pack("{s:I, s:s, s:f, s:o, s:o}", "hosts", (json_int_t)score->host_count, "strategy",
                             ft_strategy_name(score->strategy), "period_s", s->period_s, "step_wire_bytes",
-                            ft_json_figure(round(s->step_bytes)), "link_bits_each_s",
+                            json_integer(llround(s->step_bytes)), "link_bits_per_s",
                             ft_json_figure(score->deployed ? NAN : round(s->link_bits_each_s)));
     json_t *document =
         json_pack("{s:i, s:s, s:o, s:o, s:o, s:o, s:o}", "schema", 1, "bound", "lower", "job", job, "prior",
                   score->deployed ? json_null() : prior_json(score), "budget", budget_json(&score->options), "results",
                   results, "recommended", recommended ? row_json(recommended) : json_null());
+    if (score->deployed)
+        document = ft_json_with(document, "prior_reason",
+                                json_string("a deployed defense is not simulated on neighbouring jobs"));
     const char *reason = score->no_recommendation ? score->no_recommendation : "no budget was given";
     return recommended ? ft_json_with(document, "recommended_window_s", json_real(score->recommended_window_s))
                        : ft_json_with(document, "recommended_reason", json_string(reason));

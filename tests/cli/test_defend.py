@@ -250,7 +250,7 @@ class Command(RingTest):
 
     def test_money(self):
         cost = self.json("defend", self.ring, "-d", "step-time:period=0.3", "--gpus", 100, "--gpu-hour-cost", 2)["cost"]
-        self.assert_near(cost["money_each_hour"], 100, 1e-4)
+        self.assert_near(cost["money_per_hour"], 100, 1e-4)
         self.assert_near(cost["money"], 200 * 11 * 0.1 / 3600, 1e-4)
         cost = self.json("defend", self.ring, "-d", "none")["cost"]
         self.assertIsNone(cost["money"])
