@@ -68,12 +68,20 @@ static double usual_bytes(ft_strands ring, ft_arena *arena) {
     return 2 * exact >= ring.count ? bytes[(exact - 1) / 2] : ft_strands_bytes(ring) / (double)ring.count;
 }
 
+/* Of links with equal bytes, the one in fewest pulses has the fewest chance pauses. Names must not decide, or an
+ * anonymised trace would be read otherwise. */
+static bool is_cleaner(const ft_strand *a, const ft_strand *b) {
+    const ft_pulses x = a->link->data, y = b->link->data;
+    return x.count != y.count ? x.count < y.count : x.count && x.at[0].start_s < y.at[0].start_s;
+}
+
 static ft_team ring_along(ft_strands path, ft_strands all, ft_arena *arena) {
     ft_team team = {FT_TOPOLOGY_RING, .strands = all, .lead = path.at[0], .bytes = usual_bytes(path, arena),
                     .partial = !is_closed(path)};
     FT_EACH (strand, path) {
         FT_PUSH(arena, team.hosts, (*strand)->link->src);
-        if ((*strand)->bytes == team.bytes && team.lead->bytes != team.bytes) team.lead = *strand;
+        if ((*strand)->bytes == team.bytes && (team.lead->bytes != team.bytes || is_cleaner(*strand, team.lead)))
+            team.lead = *strand;
     }
     if (team.partial) FT_PUSH(arena, team.hosts, path.at[path.count - 1]->link->dst);
     return team;
