@@ -94,6 +94,11 @@ cli_progress cli_progress_start(const cli_args *args, const char *doing);
 void cli_progress_update(void *progress, uint64_t done_bytes, uint64_t total_bytes);
 void cli_progress_end(cli_progress *progress);
 
+/* ticker.c. Counts seconds on the same line, for work of unknown length. NULL where nothing is drawn. */
+typedef struct cli_ticker cli_ticker;
+cli_ticker *cli_ticker_start(const cli_args *args, const char *doing);
+void cli_ticker_end(cli_ticker *ticker);
+
 /* input.c. The two halves of what cli_load() passes on. Free `paths->items` either way. */
 int cli_input_paths(const cli_args *args, cli_list *paths);
 ft_input_options cli_input_options(const cli_args *args, cli_progress *progress);

@@ -48,8 +48,10 @@ static int run(const cli_args *args, const char *path, const ft_leakage_options 
     ft_leakage *leakage = NULL;
     ft_status status = FT_OK;
     if (option[OPT_EXPORT_FEATURES].given) status = ft_outfile_open(option[OPT_EXPORT_FEATURES].text, &exported, &err);
+    cli_ticker *ticker = cli_ticker_start(args, "training attackers");
     if (status == FT_OK)
         status = (option[OPT_FEATURES].given ? ft_leakage_of_table : ft_leakage_of_runs)(path, options, &leakage, &err);
+    cli_ticker_end(ticker);
     const int code = status == FT_OK ? report_remarks(args, leakage) : EXIT_FAILED;
     if (status == FT_OK)
         status =

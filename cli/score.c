@@ -31,8 +31,10 @@ static int load_defended(const cli_args *args, ft_input **input) {
 static ft_status report(const cli_args *args, const ft_input *before, const ft_input *after,
                         const ft_score_options *options, ft_error *err) {
     ft_score *score;
+    cli_ticker *ticker = cli_ticker_start(args, "scoring defenses");
     ft_status status = after ? ft_score_deployed(ft_input_trace(before), ft_input_trace(after), options, &score, err)
                              : ft_score_trace(ft_input_trace(before), options, &score, err);
+    cli_ticker_end(ticker);
     if (status == FT_OK)
         status = ft_score_write(score, args->option[OPT_JSON].given ? FT_SCORE_JSON : FT_SCORE_TEXT, &cli_stdout, err);
     if (status == FT_OK) status = cli_draw_score(args, before, after, score, err);
