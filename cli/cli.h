@@ -73,6 +73,9 @@ bool cli_lacks_unicode(void);
 /* Whether writing one would destroy the other. Either may be NULL. */
 bool cli_same_file(const char *a, const char *b);
 
+/* targets.c. Whether the command reads the file at `path`, by name or in a directory. */
+bool cli_is_input(const cli_args *args, const char *path);
+
 /* input.c. Reads the operands under the INPUT options. `*input` is set on EXIT_DONE and on EXIT_PARTIAL. */
 int cli_load(const cli_args *args, bool label_flows, ft_input **input);
 

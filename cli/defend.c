@@ -18,14 +18,6 @@ typedef struct {
     const char *path; /* NULL for standard output */
 } destination;
 
-static bool is_an_input(const cli_args *args, const char *path) {
-    const cli_list *lists[] = {&args->operands, &args->option[OPT_READ].all, &args->option[OPT_HOSTS_FILE].all};
-    for (size_t i = 0; i < sizeof lists / sizeof(cli_list *); i++)
-        for (size_t k = 0; k < lists[i]->count; k++)
-            if (cli_same_file(lists[i]->items[k], path)) return true;
-    return false;
-}
-
 static int choose_destination(const cli_args *args, destination *to) {
     const char *path = args->option[OPT_DEFEND_WRITE].text;
     const cli_value *format = &args->option[OPT_DEFEND_FORMAT];
@@ -36,7 +28,7 @@ static int choose_destination(const cli_args *args, destination *to) {
     if (!format->given && !named_pcap && !named_ftap)
         return cli_usage(args, "'%s' does not end in .ftap or .pcap, so give --format", path);
     *to = (destination){true, format->given ? format->number == 1 : named_pcap, strcmp(path, "-") == 0 ? NULL : path};
-    if (is_an_input(args, to->path)) return cli_usage(args, "'%s' is an input, and would be lost", path);
+    if (to->path && cli_is_input(args, to->path)) return cli_usage(args, "'%s' is an input, and would be lost", path);
     if (!to->path && args->option[OPT_JSON].given) return cli_usage(args, "--json and -w - both need standard output");
     if (!to->path && isatty(STDOUT_FILENO))
         return cli_usage(args, "traffic is not text, so send it to a file or a pipe");

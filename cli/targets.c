@@ -1,4 +1,4 @@
-/* Keeps --html and --perfetto off the files that a command reads or writes. */
+/* Keeps each output off the other files that a command reads or writes. */
 #include "pictures.h"
 
 #include <fabtap/outfile.h>
@@ -47,7 +47,7 @@ static bool any_holds(const cli_list *inputs, const char *path) {
     return false;
 }
 
-static bool is_input(const cli_args *args, const char *path) {
+bool cli_is_input(const cli_args *args, const char *path) {
     const cli_option reading[] = {OPT_READ, OPT_HOSTS_FILE, OPT_ANONYMIZE, OPT_DEFENDED, OPT_FEATURES, OPT_TEST};
     for (size_t i = 0; i < sizeof reading / sizeof *reading; i++)
         if (any_holds(&args->option[reading[i]].all, path)) return true;
@@ -72,7 +72,7 @@ static int check_target(const cli_args *args, const char *flag, const char *path
     if (!path) return EXIT_DONE;
     if (strcmp(path, "-") == 0 || is_open_as(STDOUT_FILENO, path))
         return cli_usage(args, "%s needs a file of its own, as the report goes to standard output", flag);
-    if (is_input(args, path)) return cli_usage(args, "%s would overwrite the input %s", flag, path);
+    if (cli_is_input(args, path)) return cli_usage(args, "%s would overwrite the input %s", flag, path);
     if (is_same_target(path, other_output)) return cli_usage(args, "two outputs cannot both go to %s", path);
 
     struct stat old;

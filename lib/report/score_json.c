@@ -71,7 +71,7 @@ json_t *ft_score_json(const ft_score *score) {
     const ft_score_row *recommended = ft_score_recommended(score);
     json_t *results = json_array();
     FT_EACH (entry, score->entries) results = ft_json_append(results, row_json(&entry->row));
-    json_t *job = json_pack("{s:I, s:s, s:f, s:o, s:o}", "hosts", (json_int_t)score->host_count, "strategy",
+    json_t *job = json_pack("{s:I, s:s, s:f, s:o, s:o}", "host_count", (json_int_t)score->host_count, "strategy",
                             ft_strategy_name(score->strategy), "period_s", s->period_s, "step_wire_bytes",
                             json_integer(llround(s->step_bytes)), "link_bits_per_s",
                             ft_json_figure(score->deployed ? NAN : round(s->link_bits_each_s)));

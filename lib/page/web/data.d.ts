@@ -89,7 +89,7 @@ type Prior = { bits: number; runs: number; window_s: number; interval_s: number 
 /** Each window has bits for each of `rows`, which are indexes of results. */
 type Watches = { rows: number[]; windows: { window_s: number; bits: ScoreBits[] }[] };
 type Score = {
-    job: { hosts: number; strategy: string; period_s: number; step_wire_bytes: number };
+    job: { host_count: number; strategy: string; period_s: number; step_wire_bytes: number };
     prior: Prior | null;
     budget: { max_slowdown: number | null; max_overhead: number | null };
     results: ScoreRow[];

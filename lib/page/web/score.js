@@ -85,7 +85,7 @@ const bitsFact = (label, row, name, prior, window) => {
 
 /** @type {(score: Score) => string} */
 const jobLine = ({ job }) =>
-    `The job runs on ${counted(job.hosts, "host")} ` +
+    `The job runs on ${counted(job.host_count, "host")} ` +
     `and sends ${showBytes(job.step_wire_bytes)} every ${showSeconds(job.period_s)}. `;
 
 /** @type {(score: Score, prior: Prior) => Child[]} */
