@@ -4,6 +4,7 @@
  * one: blocks of a name, two bytes of length, and that many bytes. */
 #include "fuzz.h"
 
+#include "merge/merge.h"
 #include "trace/ftap_format.h"
 
 #include <string.h>
@@ -61,6 +62,25 @@ static buffer rewrite(buffer given, ft_error *damage) {
     return b;
 }
 
+static void merge(buffer given) {
+    FILE *file = fmemopen(given.bytes, given.size, "r");
+    ft_parts parts = {0};
+    ft_trace *trace = ft_trace_new();
+    ft_merged merged = {0};
+    if (ft_ftap_read((ft_ftap_source){read_file, file}, &parts, &(ft_error){0}, NULL) == FT_OK) {
+        REQUIRE(ft_parts_unite(&parts, NULL) == FT_OK);
+        REQUIRE(ft_merge_parts(&parts, SIZE_MAX, trace, &merged, NULL) == FT_OK);
+    }
+    for (size_t i = 0; i < trace->count; i++) {
+        const ft_transfer *t = &trace->transfers[i];
+        REQUIRE(t->start_ns >= 0 && t->start_ns <= t->end_ns && t->flow < merged.flow_count);
+    }
+    free(merged.flows);
+    ft_trace_free(trace);
+    ft_parts_clear(&parts);
+    fclose(file);
+}
+
 static void check(buffer given) {
     ft_error damage;
     const buffer first = rewrite(given, &damage);
@@ -80,7 +100,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         check((buffer){(char *)data, size});
     } else {
         const buffer wrapped = wrap(data, size);
-        check(wrapped);
+        merge(wrapped);
+        if (crc32_z(0, data, size) % 32 == 0) check(wrapped); /* which is far slower */
         free(wrapped.bytes);
     }
     return 0;
