@@ -113,6 +113,7 @@ ft_status ft_part_tidy(ft_part *part, ft_error *err) {
     if (status == FT_OK) renumber_details(part, becomes);
     free(becomes);
     if (status != FT_OK) return status;
+    FT_TRY(ft_trace_sort(part->trace, err)); /* transfers that differ only in their flow go by its new number */
 
     if (part->fact_count) qsort_r(part->facts, part->fact_count, sizeof *part->facts, by_time_and_words, part);
     const ft_part old = {.words = part->words};

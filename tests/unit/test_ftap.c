@@ -134,6 +134,19 @@ TEST(no_cut_and_no_changed_byte_goes_unnoticed) {
     ft_trace_free(trace);
 }
 
+TEST(a_tidy_part_stays_as_it_is) {
+    ft_part *part = ft_part_new();
+    uint32_t host;
+    assert_ok(ft_trace_host(part->trace, "a", &host, NULL));
+    const ft_transfer rows[] = {{.flow = 1}, {1, 1, .flow = 0}, {1, 1, .flow = 1}};
+    for (size_t i = 0; i < 3; i++) assert_ok(ft_trace_add(part->trace, &rows[i], NULL));
+    part->flow_count = 2;
+    assert_ok(ft_part_tidy(part, NULL));
+    assert_int_equal(part->trace->transfers[1].flow, 0);
+    assert_int_equal(part->trace->transfers[2].flow, 1);
+    ft_part_free(part);
+}
+
 /* Files made from docs/ftap.md, without the writer. */
 typedef struct {
     char bytes[1024];
@@ -219,6 +232,7 @@ int main(void) {
         cmocka_unit_test(version_1_stays_readable),
         cmocka_unit_test(a_cut_file_gives_its_whole_blocks),
         cmocka_unit_test(no_cut_and_no_changed_byte_goes_unnoticed),
+        cmocka_unit_test(a_tidy_part_stays_as_it_is),
         cmocka_unit_test(additions_are_skipped_and_newer_files_refused),
         cmocka_unit_test(a_good_checksum_does_not_excuse_bad_content),
     };
