@@ -54,7 +54,7 @@ class Anonymize(reducing.ReducingTest):
         self.assertEqual(self.matrix(hidden, self.capture, *self.hidden), self.matrix(hidden))
 
     def test_real_jobs_give_the_same_conclusions(self):
-        for name in ("pp4-1f1b", "ps3", "two-jobs-noise"):
+        for name in ("roce-ddp4", "pp4-1f1b", "ps3", "two-jobs-noise"):
             capture = REAL / f"{name}.pcap.zst"
             reduced = self.reduce(capture, *self.hidden)
             self.assertEqual(self.verdicts(reduced), self.verdicts(capture), name)
