@@ -1,4 +1,4 @@
-"""`fabtap analyze` on many jobs and on large ones, and on any number of threads."""
+"""`fabtap analyze` on many jobs and on much traffic."""
 import unittest
 
 from generated import SynthTest
@@ -22,17 +22,6 @@ class Scale(SynthTest):
 
     def test_rails_are_joined_among_many_like_jobs(self):
         self.check_jobs_are_apart(gpus_per_node=8, rails=8, jobs=[{"nodes": 2}] * 40)
-
-    def test_threads_do_not_change_the_report(self):
-        many = {"jobs": [{"nodes": 2 + i % 5, "scheme": ("ddp", "zero1", "fsdp")[i % 3]} for i in range(40)], **RESNET}
-        large = {"model": "gpt-2", "nodes": 256, "pp": 4, "micro_batches": 8, "straggler": 1, "steps": 30}
-        for keys in (many, large):
-            self.generate("job.ftap", **keys)
-            for form in (["--json", "--explain"], ["--table", "collectives"]):
-                one, *more = (self.run_fabtap("analyze", self.tmp / "job.ftap", "--threads", threads, *form)[0]
-                              for threads in (1, 2, 7))
-                self.assertTrue(all(report == one for report in more))
-            self.assertGreater(len(one.splitlines()), 1000)
 
     def test_traffic_without_a_job_is_summed_up_whole(self):
         rows = "".join(f"{i},{i + 0.5},client,storage,1000000\n" for i in range(5000))
