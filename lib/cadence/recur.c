@@ -94,10 +94,11 @@ const ft_pause *ft_pause_after(const ft_pauses *pauses, const ft_pause *from, co
     if (pauses->positions[first] > target + slack) return NULL;
 
     /* The edge may be of any length, so it comes first. */
-    const ft_pause *edge = pauses->bytes <= target + slack ? &pauses->all.at[pauses->all.count - 1] : NULL;
-    if (!stride->has_lanes) return edge ? edge : &pauses->all.at[longest_from(pauses, first, target + slack)];
+    const ft_pause *edge = &pauses->all.at[pauses->all.count - 1];
+    const bool at_the_edge = pauses->bytes <= target + slack;
+    if (!stride->has_lanes) return at_the_edge ? edge : &pauses->all.at[longest_from(pauses, first, target + slack)];
     hunt h = {pauses, from, stride, repeats, NULL, 0};
-    if (edge && weigh_lanes(&h, edge).agree) return edge;
+    if (at_the_edge && weigh_lanes(&h, edge).agree) return edge;
     hunt_within(&h, first, target + slack, DEEPEST);
     return h.best;
 }

@@ -57,7 +57,7 @@ static size_t unite(span *both, size_t first_count, size_t second_count, span *s
 /* The lists lie on a stack, and two are united when they stand for as many links, as digits carry in counting. Room
  * that is never reached costs nothing. */
 ft_spells ft_view_spells(ft_view view, double from_s, double to_s, ft_arena *arena) {
-    size_t counts[8 * sizeof(size_t)], lists = 0, top = 0, links = 0, most = 0;
+    size_t counts[8 * sizeof(size_t)] = {0}, lists = 0, top = 0, links = 0, most = 0;
     FT_EACH (link, view) most += ft_pulses_between((*link)->data, from_s, to_s).count;
     span *stack = FT_ROOM(arena, span, most);
     const void *mark = arena->last;
@@ -65,7 +65,8 @@ ft_spells ft_view_spells(ft_view view, double from_s, double to_s, ft_arena *are
     for (size_t i = 0; i < view.count; i++) {
         const ft_pulses part = ft_pulses_between(view.at[i]->data, from_s, to_s);
         if (part.count) top += counts[lists++] = copy_link(part, stack + top), links++;
-        for (const size_t kept = i + 1 < view.count ? (size_t)__builtin_popcountll(links) : 1; lists > kept; lists--) {
+        for (const size_t kept = i + 1 < view.count ? (size_t)__builtin_popcountll(links) : 1;
+             lists > 1 && lists > kept; lists--) {
             top -= counts[lists - 2] + counts[lists - 1];
             top += counts[lists - 2] = unite(stack + top, counts[lists - 2], counts[lists - 1], spare);
         }

@@ -21,7 +21,8 @@ static ft_trace *random_trace(ft_random *random, uint64_t most) {
         ft_transfer t = {.start_ns = 1000000 * (int64_t)ft_random_below(random, 5 * most / 2),
                          .payload_bytes = 10000 * (1 + ft_random_below(random, 3)),
                          .src = src,
-                         .dst = (src + 1 + (uint32_t)ft_random_below(random, hosts - 1)) % hosts};
+                         .dst = (uint32_t)ft_random_below(random, hosts - 1)};
+        t.dst += t.dst >= src;
         t.end_ns = t.start_ns + 1000000 * (int64_t)ft_random_below(random, 4);
         assert_ok(ft_trace_add(trace, &t, NULL));
     }
