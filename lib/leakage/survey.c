@@ -101,6 +101,7 @@ static ft_status survey_run(void *context, size_t index, ft_error *err) {
     FT_TRY(ft_load_options(survey->options->input, &reading, sizeof reading, err));
     reading.size = sizeof reading;
     reading.progress = NULL;
+    reading.threads = 1; /* the runs are shared out already */
     ft_input *input;
     ft_error fault;
     ft_status status = ft_load(&run->path, 1, &reading, &input, &fault);
