@@ -5,6 +5,10 @@
 #define FT_BASE_JSON_H
 
 #include <jansson.h>
+#include <math.h>
+
+/* JSON has no NAN, which stands for unknown. */
+static inline json_t *ft_json_real(double value) { return isfinite(value) ? json_real(value) : json_null(); }
 
 static inline json_t *ft_json_append(json_t *array, json_t *value) {
     if (json_array_append_new(array, value) == 0) return array;

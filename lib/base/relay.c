@@ -1,11 +1,11 @@
 #include "base/relay.h"
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/stats.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
-#include <time.h>
 
 enum { MOST_HELPERS = 3 }; /* more would only wait for the two stages that run in order */
 
@@ -23,18 +23,12 @@ typedef struct {
 
 static bool can_fill(const course *c) { return !c->filling && !c->ended && c->filled - c->used < FT_RELAY_SLOTS; }
 
-static int64_t now_ns(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
-}
-
 /* Waits for another thread's parcel. That is often sooner done than a sleeper is woken, so it spins at first. */
 static void await_news(course *c, pthread_cond_t *condition) {
     enum { SPIN_NS = 200000 };
     const unsigned seen = c->news;
     pthread_mutex_unlock(&c->lock);
-    for (const int64_t until_ns = now_ns() + SPIN_NS; c->news == seen && now_ns() < until_ns;) continue;
+    for (const int64_t until_ns = ft_steady_ns() + SPIN_NS; c->news == seen && ft_steady_ns() < until_ns;) continue;
     pthread_mutex_lock(&c->lock);
     if (c->news == seen) pthread_cond_wait(condition, &c->lock);
 }

@@ -165,9 +165,21 @@ static void add_stage(ft_replay *r, const ft_defense_kind *kind, const ft_argume
     if (kind->prepare && r->failure.code == FT_OK) kind->prepare(stage);
 }
 
-static void simulate(ft_replay *r, const ft_trace *trace, const ft_job *job, const ft_defense *defense,
-                     const ft_defend_options *options) {
-    r->plan = ft_plan_of(trace, job, &r->arena);
+typedef struct {
+    ft_replay *replay;
+    const ft_trace *trace;
+    const ft_job *job;
+    const ft_defense *defense;
+    const ft_defend_options *options;
+} order;
+
+static ft_status simulate(void *context, ft_arena *arena, ft_error *err) {
+    (void)err; /* it is the replay's own `failure` */
+    const order *o = context;
+    ft_replay *r = o->replay;
+    const ft_defense *defense = o->defense;
+    const ft_defend_options *options = o->options;
+    r->plan = ft_plan_of(o->trace, o->job, arena);
     r->free_slot = FT_NONE;
     r->undelivered = r->plan.pieces.count;
     r->wire.most_transfers = r->plan.pieces.count + r->plan.left_alone.count + FT_MOST_ADDED_TRANSFERS;
@@ -183,7 +195,7 @@ static void simulate(ft_replay *r, const ft_trace *trace, const ft_job *job, con
         add_stage(r, use->kind, use->arguments, options->seed);
     add_stage(r, &ft_link_out, NULL, 0);
     add_stage(r, &ft_link_in, NULL, 0);
-    if (r->failure.code != FT_OK) return;
+    FT_TRY(r->failure.code);
 
     ft_plan_schedule(&r->plan, &r->schedule);
     ft_wire_open(r);
@@ -192,9 +204,10 @@ static void simulate(ft_replay *r, const ft_trace *trace, const ft_job *job, con
     run_events(r);
     for (ft_stage *stage = r->stages; stage < r->stages + r->stage_count; stage++)
         if (stage->kind->finish && r->failure.code == FT_OK) stage->kind->finish(stage);
-    if (r->failure.code != FT_OK) return;
+    FT_TRY(r->failure.code);
     ft_wire_close(r);
     ft_measure_cost(r, options);
+    return r->failure.code;
 }
 
 ft_status ft_replay_run(ft_replay *r, const ft_trace *trace, const ft_job *job, const ft_defense *defense,
@@ -202,15 +215,10 @@ ft_status ft_replay_run(ft_replay *r, const ft_trace *trace, const ft_job *job, 
     const ft_totals *totals = ft_trace_totals(trace);
     if (totals->end_ns > FT_END_OF_TIME_NS || totals->end_ns - totals->start_ns > FT_LONGEST_RUN_NS)
         return ft_fail(err, FT_ERR_LIMIT, "a trace to defend must span at most three years and end before 2096");
-    jmp_buf escape;
-    r->arena.escape = &escape;
-    if (setjmp(escape) == 0)
-        simulate(r, trace, job, defense, options);
-    else
-        (void)ft_out_of_memory(&r->failure);
-    r->arena.escape = NULL;
-    if (err && r->failure.code != FT_OK) *err = r->failure;
-    return r->failure.code;
+    const ft_status status =
+        ft_arena_guard(&r->arena, simulate, &(order){r, trace, job, defense, options}, &r->failure);
+    if (err && status != FT_OK) *err = r->failure;
+    return status;
 }
 
 void ft_replay_clear(ft_replay *r) {

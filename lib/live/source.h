@@ -2,9 +2,9 @@
 #ifndef FT_LIVE_SOURCE_H
 #define FT_LIVE_SOURCE_H
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "capture/record.h"
-#include "live/clock.h"
 
 #include <fabtap/live.h>
 #include <fabtap/load.h>

@@ -1,6 +1,6 @@
 #include "record/format.h"
 
-#include "live/clock.h"
+#include "base/clock.h"
 #include "record/strip.h"
 
 #include <string.h>

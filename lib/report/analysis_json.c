@@ -5,15 +5,14 @@
 
 #include <math.h>
 
-static json_t *number(double value) { return isfinite(value) ? json_real(value) : json_null(); }
-static json_t *seconds(double value) { return number(round(value * 1e9) / 1e9); }
+static json_t *seconds(double value) { return ft_json_real(round(value * 1e9) / 1e9); }
 static json_t *whole(double value) {
-    return isfinite(value) && value < 9e18 ? json_integer(llround(value)) : number(value);
+    return isfinite(value) && value < 9e18 ? json_integer(llround(value)) : ft_json_real(value);
 }
 static json_t *count_or_null(uint32_t count) { return count ? json_integer(count) : json_null(); }
 
 static json_t *with_support(json_t *object, ft_support support) {
-    object = ft_json_with(object, "confidence", number(round(support.confidence * 100) / 100));
+    object = ft_json_with(object, "confidence", ft_json_real(round(support.confidence * 100) / 100));
     return ft_json_with(object, "evidence", ft_json_text(support.evidence));
 }
 
@@ -45,7 +44,7 @@ static json_t *cadence_json(const ft_job *job) {
         changes = ft_json_append(changes,
                                  json_pack("{so so so}", "step", ft_json_count(c->step), "period_before_s",
                                            seconds(c->period_before_s), "period_after_s", seconds(c->period_after_s)));
-    cadence = ft_json_with(cadence, "jitter", number(round(job->jitter * 1e4) / 1e4));
+    cadence = ft_json_with(cadence, "jitter", ft_json_real(round(job->jitter * 1e4) / 1e4));
     cadence = ft_json_with(cadence, "typical_step", job->step_count ? ft_json_count(job->typical_step) : json_null());
     return with_support(ft_json_with(cadence, "changes", changes), job->cadence_support);
 }

@@ -9,8 +9,6 @@
 #include <stdio.h>
 #include <string.h>
 
-static json_t *figure(double value) { return isfinite(value) ? json_real(value) : json_null(); }
-
 static json_t *cost_json(const ft_defense_cost *c) {
     const char *no_traffic = c->bytes_before > 0 ? NULL : "the trace holds no traffic to defend";
     const char *no_slowdown = no_traffic ? no_traffic : "the trace takes no time";
@@ -39,7 +37,7 @@ static json_t *cost_json(const ft_defense_cost *c) {
     for (size_t i = 0; i < FT_COUNT(fields); i++) {
         const double value = fields[i].value;
         const bool is_count = strstr(fields[i].name, "bytes") && value < 0x1p63;
-        cost = ft_json_with(cost, fields[i].name, is_count ? ft_json_count((uint64_t)value) : figure(value));
+        cost = ft_json_with(cost, fields[i].name, is_count ? ft_json_count((uint64_t)value) : ft_json_real(value));
         if (isnan(value) && fields[i].reason_name)
             cost = ft_json_with(cost, fields[i].reason_name, ft_json_text(fields[i].reason));
     }
@@ -53,11 +51,11 @@ static json_t *report_json(const ft_defended *d, const ft_trace *before) {
     for (size_t i = 0; (note = ft_defended_note(d, i)); i++) notes = ft_json_append(notes, ft_json_text(note));
     json_t *privacy = isnan(c->epsilon)
                           ? json_null()
-                          : json_pack("{so so}", "epsilon", figure(c->epsilon), "delta", figure(c->delta));
+                          : json_pack("{so so}", "epsilon", ft_json_real(c->epsilon), "delta", ft_json_real(c->delta));
     json_t *report =
         json_pack("{si so so so so s{so sb} so so so}", "schema", 1, "capture", ft_capture_json(before), "defense",
                   ft_json_text(d->spec), "seed", ft_json_count(d->seed), "cost", cost_json(c), "link", "bits_per_s",
-                  figure(round(c->link_bits_each_s)), "estimated", c->link_rate_estimated, "privacy", privacy,
+                  ft_json_real(round(c->link_bits_each_s)), "estimated", c->link_rate_estimated, "privacy", privacy,
                   "defended", ft_capture_json(d->trace), "notes", notes);
     return isnan(c->epsilon) ? ft_json_with(report, "privacy_reason", json_string("the chain has no netshaper"))
                              : report;

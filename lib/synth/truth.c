@@ -1,6 +1,7 @@
 /* The truth about a run that has ended, in the form that recordings of real jobs have. */
 #include "synth/run.h"
 
+#include "base/json.h"
 #include "base/stats.h"
 
 #include <stdlib.h>
@@ -11,19 +12,6 @@ enum { NODES_THAT_HIDE_GPUS = 64 };
 typedef struct {
     uint32_t dp, tp, pp;
 } degrees;
-
-/* Each of these takes over `value`, and on failure releases both and gives NULL. */
-static json_t *appended(json_t *array, json_t *value) {
-    if (json_array_append_new(array, value) == 0) return array;
-    json_decref(array);
-    return NULL;
-}
-
-static json_t *with(json_t *object, const char *key, json_t *value) {
-    if (json_object_set_new(object, key, value) == 0) return object;
-    json_decref(object);
-    return NULL;
-}
 
 static double unix_s(int64_t time_ns) { return (double)time_ns / 1e9; }
 
@@ -74,21 +62,22 @@ static const char *size_hidden_by(const ft_run *run, const ft_job_spec *spec, de
 static json_t *addresses_of(const ft_run *run, const ft_net *net, uint32_t first_nic, uint32_t count) {
     json_t *list = json_array();
     for (uint32_t nic = first_nic; nic < first_nic + count; nic++)
-        if (net->nics[nic].used) list = appended(list, json_string(ft_run_address(run, ft_net_host(net, nic)).text));
+        if (net->nics[nic].used)
+            list = ft_json_append(list, json_string(ft_run_address(run, ft_net_host(net, nic)).text));
     return list;
 }
 
 static json_t *nodes_of(const ft_run *run, const ft_job *job) {
     json_t *list = json_array();
     for (uint32_t nic = 0; nic < job->net.nic_count; nic += job->spec->rails)
-        list = appended(list, addresses_of(run, &job->net, nic, job->spec->rails));
+        list = ft_json_append(list, addresses_of(run, &job->net, nic, job->spec->rails));
     return list;
 }
 
 static json_t *steps_of(const ft_job *job) {
     json_t *list = json_array();
     for (size_t i = 0; i < job->step_count; i++)
-        list = appended(list, json_pack("[ff]", unix_s(job->steps[i].start_ns), unix_s(job->steps[i].end_ns)));
+        list = ft_json_append(list, json_pack("[ff]", unix_s(job->steps[i].start_ns), unix_s(job->steps[i].end_ns)));
     return list;
 }
 
@@ -96,8 +85,8 @@ static json_t *phases_of(const ft_job *job) {
     static const char *const NAMES[] = {"init", "train", "eval", "checkpoint", "idle", "init", "inference"};
     json_t *list = json_array();
     for (const ft_phase_span *p = job->phases; p < job->phases + job->phase_count; p++)
-        list = appended(list, json_pack("{ss sf sf}", "phase", NAMES[p->phase], "start", unix_s(p->span.start_ns),
-                                        "end", unix_s(p->span.end_ns)));
+        list = ft_json_append(list, json_pack("{ss sf sf}", "phase", NAMES[p->phase], "start", unix_s(p->span.start_ns),
+                                              "end", unix_s(p->span.end_ns)));
     return list;
 }
 
@@ -114,13 +103,13 @@ static json_t *period_of(const ft_job *job) {
 
 static json_t *fault_of(const ft_run *run, const ft_job *job) {
     const ft_job_spec *spec = job->spec;
-    json_t *fault = with(json_object(), "kind", ft_spec_choice("fault", spec->fault));
-    fault = with(fault, "hosts", addresses_of(run, &job->net, spec->fault_node * spec->rails, spec->rails));
-    fault =
-        with(fault, "outsider", json_string(ft_run_address(run, ft_net_host(&job->net, job->net.nic_count + 1)).text));
-    fault = with(fault, "symbol_s", job->symbol_ns ? json_real(unix_s(job->symbol_ns)) : json_null());
-    return with(with(fault, "start", json_real(unix_s(job->faulty.start_ns))), "end",
-                json_real(unix_s(job->faulty.end_ns)));
+    json_t *fault = ft_json_with(json_object(), "kind", ft_spec_choice("fault", spec->fault));
+    fault = ft_json_with(fault, "hosts", addresses_of(run, &job->net, spec->fault_node * spec->rails, spec->rails));
+    fault = ft_json_with(fault, "outsider",
+                         json_string(ft_run_address(run, ft_net_host(&job->net, job->net.nic_count + 1)).text));
+    fault = ft_json_with(fault, "symbol_s", job->symbol_ns ? json_real(unix_s(job->symbol_ns)) : json_null());
+    return ft_json_with(ft_json_with(fault, "start", json_real(unix_s(job->faulty.start_ns))), "end",
+                        json_real(unix_s(job->faulty.end_ns)));
 }
 
 static json_t *job_truth(const ft_run *run, const ft_job *job) {
@@ -132,24 +121,24 @@ static json_t *job_truth(const ft_run *run, const ft_job *job) {
                   "degrees", "dp", d.dp, "tp", d.tp, "pp", d.pp, "parameters", (json_int_t)job->tensors.trainable,
                   "frozen_parameters", (json_int_t)(job->tensors.parameters - job->tensors.trainable),
                   "size_identifiable", !hidden_by, "size_hidden_by", hidden_by);
-    truth = with(truth, "dtype", ft_spec_choice("dtype", spec->dtype));
-    truth = with(truth, "scheme", ft_spec_choice("scheme", spec->scheme));
-    truth = with(truth, "layout",
-                 json_pack("{si si si si si si si si}", "gpus", spec->ranks, "gpus_per_node", spec->gpus_per_node,
-                           "rails", spec->rails, "dp", spec->dp, "tp", spec->tp, "pp", spec->pp, "ep", spec->ep,
-                           "shard", spec->shard));
-    truth = with(truth, "period_s", period_of(job));
+    truth = ft_json_with(truth, "dtype", ft_spec_choice("dtype", spec->dtype));
+    truth = ft_json_with(truth, "scheme", ft_spec_choice("scheme", spec->scheme));
+    truth = ft_json_with(truth, "layout",
+                         json_pack("{si si si si si si si si}", "gpus", spec->ranks, "gpus_per_node",
+                                   spec->gpus_per_node, "rails", spec->rails, "dp", spec->dp, "tp", spec->tp, "pp",
+                                   spec->pp, "ep", spec->ep, "shard", spec->shard));
+    truth = ft_json_with(truth, "period_s", period_of(job));
     if (spec->straggler > 0 && spec->straggler_from < spec->train_steps) {
         const ft_spec *fabric = run->fabric.spec;
         uint32_t nic = spec->straggler_node * spec->rails + (fabric->view_rail < spec->rails ? fabric->view_rail : 0);
-        truth = with(truth, "straggler", json_string(ft_run_address(run, ft_net_host(&job->net, nic)).text));
+        truth = ft_json_with(truth, "straggler", json_string(ft_run_address(run, ft_net_host(&job->net, nic)).text));
     }
-    if (spec->fault) truth = with(truth, "fault", fault_of(run, job));
-    truth = with(truth, "config", json_incref(spec->given));
-    truth = with(truth, "hosts", addresses_of(run, &job->net, 0, job->net.nic_count));
-    truth = with(truth, "nodes", nodes_of(run, job));
-    truth = with(truth, "phases", phases_of(job));
-    return with(truth, "steps", steps_of(job));
+    if (spec->fault) truth = ft_json_with(truth, "fault", fault_of(run, job));
+    truth = ft_json_with(truth, "config", json_incref(spec->given));
+    truth = ft_json_with(truth, "hosts", addresses_of(run, &job->net, 0, job->net.nic_count));
+    truth = ft_json_with(truth, "nodes", nodes_of(run, job));
+    truth = ft_json_with(truth, "phases", phases_of(job));
+    return ft_json_with(truth, "steps", steps_of(job));
 }
 
 static json_t *view_of(const ft_run *run) {
@@ -164,14 +153,14 @@ json_t *ft_run_truth(const ft_run *run, const char *capture) {
     static const char *const SOURCES[] = {"NCCL over RoCEv2", "NCCL over InfiniBand", "NCCL over TCP", "Gloo over TCP"};
     const ft_spec *spec = run->fabric.spec;
     json_t *jobs = json_array(), *truth = json_pack("{si sb}", "schema", 1, "generated", true);
-    for (size_t i = 0; i < spec->job_count; i++) jobs = appended(jobs, job_truth(run, &run->jobs[i]));
-    truth = with(truth, "capture", ft_json_text(capture));
-    truth = with(truth, "about", json_string(spec->about));
-    truth =
-        with(truth, "source", json_sprintf("fabtap synth %s, a model of %s", ft_version(), SOURCES[spec->transport]));
-    truth = with(truth, "view", view_of(run));
-    truth = with(truth, "link_mbit", json_real(spec->link_rate / 1e6));
-    truth = with(truth, "storage", json_string(ft_run_address(run, STORAGE_HOST).text));
-    truth = with(truth, "description", json_incref(spec->source));
-    return with(truth, "jobs", jobs);
+    for (size_t i = 0; i < spec->job_count; i++) jobs = ft_json_append(jobs, job_truth(run, &run->jobs[i]));
+    truth = ft_json_with(truth, "capture", ft_json_text(capture));
+    truth = ft_json_with(truth, "about", json_string(spec->about));
+    truth = ft_json_with(truth, "source",
+                         json_sprintf("fabtap synth %s, a model of %s", ft_version(), SOURCES[spec->transport]));
+    truth = ft_json_with(truth, "view", view_of(run));
+    truth = ft_json_with(truth, "link_mbit", json_real(spec->link_rate / 1e6));
+    truth = ft_json_with(truth, "storage", json_string(ft_run_address(run, STORAGE_HOST).text));
+    truth = ft_json_with(truth, "description", json_incref(spec->source));
+    return ft_json_with(truth, "jobs", jobs);
 }

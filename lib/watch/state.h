@@ -3,9 +3,9 @@
 #ifndef FT_WATCH_STATE_H
 #define FT_WATCH_STATE_H
 
+#include "base/clock.h"
 #include "base/random.h"
 #include "base/writer.h"
-#include "live/clock.h"
 #include "trace/trace.h"
 
 #include <fabtap/watch.h>

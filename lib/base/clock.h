@@ -1,6 +1,6 @@
 /* The host's clocks, in nanoseconds. */
-#ifndef FT_LIVE_CLOCK_H
-#define FT_LIVE_CLOCK_H
+#ifndef FT_BASE_CLOCK_H
+#define FT_BASE_CLOCK_H
 
 #include <math.h>
 #include <stdint.h>
