@@ -12,6 +12,8 @@ static const ft_unit UNIT_OF[] = {[COUNT] = FT_UNIT_NUMBER, [NUMBER] = FT_UNIT_N
 
 enum { FIRST_LONG = 256 }; /* getopt_long() gives this plus the option's index, clear of every letter */
 
+enum { LEAST_DOUBTFUL_SHARE = 5 }; /* from here on, a bare number is more likely a percentage without its sign */
+
 static bool append(cli_list *list, const char *item) {
     const char **items = reallocarray(list->items, list->count + 1, sizeof *items);
     if (!items) return false;
@@ -47,6 +49,9 @@ static int set_option(cli_args *args, size_t index, const char *text) {
     ft_error err;
     if (ft_parse_quantity(text, UNIT_OF[row->kind], &value->number, &err) != FT_OK)
         return cli_usage(args, "--%s: %s", row->name, err.message);
+    if (row->kind == SHARE && value->number >= LEAST_DOUBTFUL_SHARE && !strchr(text, '%'))
+        return cli_usage(args, "--%s: write %g%% or %g%%, whichever you mean", row->name, value->number,
+                         100 * value->number);
     if (row->kind == COUNT && (value->number != floor(value->number) || value->number > UINT32_MAX))
         return cli_usage(args, "--%s takes a whole number up to %u, not '%s'", row->name, UINT32_MAX, text);
     return EXIT_DONE;

@@ -75,6 +75,8 @@ bool cli_same_file(const char *a, const char *b);
 
 /* targets.c. Whether the command reads the file at `path`, by name or in a directory. */
 bool cli_is_input(const cli_args *args, const char *path);
+/* A report replaces only an earlier one, or a file named like one: a forgotten name must not cost a capture. */
+int cli_check_replaceable(const cli_args *args, const char *flag, const char *path, const char *ending);
 
 /* input.c. Reads the operands under the INPUT options. `*input` is set on EXIT_DONE and on EXIT_PARTIAL. */
 int cli_load(const cli_args *args, bool label_flows, ft_input **input);

@@ -17,6 +17,10 @@ typedef struct {
 
 /* Pages get passed around, so they name a file and not the folders that lead to it. */
 static void entitle(picture *p) {
+    if (p->args->option[OPT_ANONYMIZE].given) {
+        snprintf(p->title, sizeof p->title, "anonymised traffic");
+        return;
+    }
     const cli_list *lists[] = {&p->args->operands, &p->args->option[OPT_READ].all, &p->args->option[OPT_FEATURES].all};
     const char *path = "";
     size_t count = 0;

@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -19,20 +20,22 @@ static bool is_open_as(int fd, const char *path) {
     return fstat(fd, &opened) == 0 && S_ISREG(opened.st_mode) && stat(path, &named) == 0 && is_same(&opened, &named);
 }
 
-static bool is_picture(const char *path) {
+/* A page, a trace for Perfetto, or metrics. */
+static bool is_own_report(const char *path) {
     char start[160] = "";
     FILE *file = fopen(path, "rb");
     if (!file) return false;
     start[fread(start, 1, sizeof start - 1, file)] = '\0';
     fclose(file);
-    return strstr(start, "name=\"generator\" content=\"fabtap") || strstr(start, "{\"generator\":\"fabtap");
+    return strstr(start, "# HELP fabtap_") || strstr(start, "name=\"generator\" content=\"fabtap") ||
+           strstr(start, "{\"generator\":\"fabtap");
 }
 
 bool cli_input_holds(const char *input, const char *path) {
     if (strcmp(input, "-") == 0) return is_open_as(STDIN_FILENO, path);
     if (cli_same_file(input, path)) return true;
     struct stat target;
-    if (stat(path, &target) != 0 || !S_ISREG(target.st_mode) || is_picture(path)) return false;
+    if (stat(path, &target) != 0 || !S_ISREG(target.st_mode) || is_own_report(path)) return false;
     FTS *tree = fts_open((char *[]){(char *)input, NULL}, FTS_LOGICAL, NULL);
     bool found = false;
     for (const FTSENT *entry; tree && !found && (entry = fts_read(tree));)
@@ -54,6 +57,15 @@ bool cli_is_input(const cli_args *args, const char *path) {
     return any_holds(&args->operands, path);
 }
 
+int cli_check_replaceable(const cli_args *args, const char *flag, const char *path, const char *ending) {
+    struct stat old;
+    if (!path || stat(path, &old) != 0 || !S_ISREG(old.st_mode) || old.st_size == 0) return EXIT_DONE;
+    const char *dot = strrchr(path, '.');
+    if ((dot && strcasecmp(dot, ending) == 0) || is_own_report(path)) return EXIT_DONE;
+    return cli_usage(args, "%s: %s exists and holds something else; name a new file, or one that ends in %s", flag,
+                     path, ending);
+}
+
 static const char *split_name(const char *path, char folder[PATH_MAX]) {
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     snprintf(folder, PATH_MAX, "%.*s.", (int)(name - path), path);
@@ -68,12 +80,16 @@ static bool is_same_target(const char *a, const char *b) {
            (strcmp(split_name(a, folder_a), split_name(b, folder_b)) == 0 && cli_same_file(folder_a, folder_b));
 }
 
-static int check_target(const cli_args *args, const char *flag, const char *path, const char *other_output) {
+static int check_target(const cli_args *args, const char *flag, const char *path, const char *ending,
+                        const char *other_output) {
     if (!path) return EXIT_DONE;
     if (strcmp(path, "-") == 0 || is_open_as(STDOUT_FILENO, path))
         return cli_usage(args, "%s needs a file of its own, as the report goes to standard output", flag);
     if (cli_is_input(args, path)) return cli_usage(args, "%s would overwrite the input %s", flag, path);
     if (is_same_target(path, other_output)) return cli_usage(args, "two outputs cannot both go to %s", path);
+
+    const int code = cli_check_replaceable(args, flag, path, ending);
+    if (code != EXIT_DONE) return code;
 
     struct stat old;
     if (stat(path, &old) == 0 && S_ISFIFO(old.st_mode)) return EXIT_DONE; /* a trial would end its reader's wait */
@@ -86,7 +102,8 @@ static int check_target(const cli_args *args, const char *flag, const char *path
 
 int cli_check_pictures(const cli_args *args) {
     const cli_value *option = args->option;
-    const int code = check_target(args, "--html", option[OPT_HTML].text, option[OPT_EXPORT_FEATURES].text);
-    return code == EXIT_DONE ? check_target(args, "--perfetto", option[OPT_PERFETTO].text, option[OPT_HTML].text)
-                             : code;
+    const int code = check_target(args, "--html", option[OPT_HTML].text, ".html", option[OPT_EXPORT_FEATURES].text);
+    return code == EXIT_DONE
+               ? check_target(args, "--perfetto", option[OPT_PERFETTO].text, ".json", option[OPT_HTML].text)
+               : code;
 }

@@ -8,10 +8,12 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-static uint32_t terminal_rows(void *context) {
+static void measure_terminal(void *context, uint32_t *rows, uint32_t *columns) {
     (void)context;
     struct winsize size;
-    return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_row : 0;
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0) return;
+    *rows = size.ws_row;
+    *columns = size.ws_col;
 }
 
 static ft_watch_form form_of(const cli_value *option) {
@@ -37,7 +39,7 @@ static int check(const cli_args *args) {
     if (cli_same_file(option[OPT_WATCH_READ].text, metrics) || cli_same_file(option[OPT_WATCH_HOSTS].text, metrics) ||
         cli_same_file(option[OPT_ANONYMIZE].text, metrics))
         return cli_usage(args, "--metrics would replace an input");
-    return EXIT_DONE;
+    return cli_check_replaceable(args, "--metrics", metrics, ".prom");
 }
 
 static int follow(const cli_args *args, const ft_analysis_options *known, ft_live *live) {
@@ -51,7 +53,7 @@ static int follow(const cli_args *args, const ft_analysis_options *known, ft_liv
                                       .key_path = option[OPT_ANONYMIZE].text,
                                       .metrics_path = option[OPT_METRICS_FILE].text,
                                       .listen = option[OPT_LISTEN].text,
-                                      .rows = terminal_rows,
+                                      .measure = measure_terminal,
                                       .interval_s = option[OPT_WATCH_INTERVAL].number,
                                       .window_s = option[OPT_WATCH_WINDOW].number,
                                       .shortest_step_s = option[OPT_SHORTEST_STEP].number,

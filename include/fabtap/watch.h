@@ -23,9 +23,9 @@ typedef struct {
     const char *metrics_path; /* Prometheus metrics replace this file at every interval */
     const char *listen;       /* and are served at "PORT" on loopback, or at "ADDRESS:PORT"; port 0 takes a free one */
 
-    /* The height of the view, asked before each drawing. By default it has none. */
-    uint32_t (*rows)(void *context);
-    void *rows_context;
+    /* The size of the view, asked before each drawing. What is left at 0 has no limit. */
+    void (*measure)(void *context, uint32_t *rows, uint32_t *columns);
+    void *measure_context;
 
     double interval_s;      /* between two analyses, if they keep up; 1 by default */
     double window_s;        /* the traffic that is searched for jobs; an hour by default */

@@ -28,8 +28,13 @@ static ft_status add_name(ft_hosts *hosts, const ft_rows *rows, int address_fiel
 
 /* With no header, a row is an address and its name, or a name and all its addresses. */
 static ft_status add_row(ft_hosts *hosts, const ft_rows *rows, ft_remarks *notes, ft_error *err) {
-    if (ft_is_address(ft_rows_field(rows, 0)) || !ft_is_address(ft_rows_field(rows, 1)))
+    if (ft_is_address(ft_rows_field(rows, 0)) || !ft_is_address(ft_rows_field(rows, 1))) {
+        const char *more = ft_rows_field(rows, 2); /* an alias, unless it is the 1 of "gpu 1" */
+        if (rows->separator == ' ' && *more && !more[strspn(more, "0123456789")])
+            return ft_rows_fail(rows, err,
+                                "a name ends at a space, so this number would be lost; use a table with commas");
         return add_name(hosts, rows, 0, 1, notes, err);
+    }
     for (int field = 1; ft_is_address(ft_rows_field(rows, field)); field++)
         FT_TRY(add_name(hosts, rows, field, 0, notes, err));
     return FT_OK;

@@ -87,7 +87,7 @@ static ft_status analyse(ft_analyst *a, ft_error *err) {
 /* For a file this depends on the traffic alone, so that a replay always gives the same events. */
 static bool is_due(const ft_analyst *a) {
     const ft_watch_state *s = &a->state;
-    if (s->source->device || s->source->speed > 0) return ft_steady_ns() >= a->rested_steady_ns;
+    if (s->source.device || s->source.speed > 0) return ft_steady_ns() >= a->rested_steady_ns;
     return a->fresh_transfers * RENEWAL >= s->window->count ||
            (s->now_ns - a->analysed_ns) * RENEWAL >= s->now_ns - s->window_from_ns;
 }

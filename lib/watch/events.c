@@ -73,8 +73,8 @@ static void put_job_sentence(ft_watch_state *s, const char *verb, const ft_track
 void ft_tell_start(ft_watch_state *s) {
     if (wants_json(s))
         put_event(s, "start",
-                  json_pack("{ss so so}", "version", ft_version(), "interface", ft_json_text(s->source->device), "file",
-                            ft_json_text(s->source->path)));
+                  json_pack("{ss so so}", "version", ft_version(), "interface", ft_json_text(s->source.device), "file",
+                            ft_json_text(s->source.path)));
 }
 
 void ft_tell_stop(ft_watch_state *s) {
@@ -89,7 +89,7 @@ void ft_tell_stop(ft_watch_state *s) {
     if (s->job_ids == 0 && s->options.form == FT_WATCH_TEXT) put_sentence(s, s->now_ns, "no job was found");
     if (wants_json(s))
         put_event(s, "stop",
-                  json_pack("{so so so}", "source", ft_source_json(s->source, &s->status), "skipped_bytes",
+                  json_pack("{so so so}", "source", ft_source_json(&s->source, &s->status), "skipped_bytes",
                             number(s->skipped_bytes), "jobs", jobs));
     else
         json_decref(jobs);

@@ -35,7 +35,7 @@ static void put_label(ft_writer *w, const char *name, const char *value) {
 static void put_source(ft_writer *w, const ft_watch_state *s) {
     put_family(w, "info", "The version, and what is being read.");
     ft_put(w, "fabtap_info{version=\"%s\"", ft_version());
-    put_label(w, "source", s->source->device ? s->source->device : s->source->path);
+    put_label(w, "source", s->source.device ? s->source.device : s->source.path);
     ft_put(w, "} 1\n");
     put_single(w, "packets_total", "Packets received.", (double)s->status.packets);
     put_single(w, "wire_bytes_total", "Their length on the wire.", (double)s->status.wire_bytes);

@@ -108,7 +108,7 @@ typedef struct {
 
 typedef struct {
     ft_watch_options options;
-    const ft_live_options *source;
+    ft_live_options source; /* as it may be shown */
     size_t most_transfers;
     int64_t window_ns;
 

@@ -82,7 +82,8 @@ static ft_status set_up(ft_watch *w, ft_live *live, const ft_watch_options *give
     w->box = (ft_letterbox)FT_LETTERBOX;
     w->nowhere.write = discard;
     s->out.sink = o->sink ? o->sink : &w->nowhere;
-    s->source = &live->options;
+    s->source = live->options;
+    if (s->options.key_path && s->source.path) s->source.path = "(withheld)";
     s->status = live->status;
     s->most_transfers = o->memory_bytes / BYTES_EACH_TRANSFER;
     s->window_ns = ft_ns_of(o->window_s);

@@ -100,6 +100,12 @@ class Anonymize(reducing.ReducingTest):
             self.assertFalse(ports & set(map(int, re.findall(r"h-\w+:(\d+)", out))))
         self.assertIn("h-", self.run_fabtap("analyze", folder, *self.hidden)[0])
 
+    def test_no_page_event_or_metric_names_the_input(self):
+        self.run_fabtap("analyze", self.capture, *self.hidden, "--html", self.tmp / "page.html")
+        events = self.run_fabtap("watch", "--json", "-r", self.capture, *self.hidden, "--metrics", self.tmp / "m")[0]
+        for text in events, (self.tmp / "page.html").read_text(), (self.tmp / "m").read_text():
+            self.assertFalse("secret-site" in text)
+
     def test_watch_gives_the_same_pseudonyms_and_findings(self):
         plain, hidden = (self.run_fabtap("watch", "--json", "-r", REAL / "ps3.pcap.zst", *more)[0]
                          for more in ([], self.hidden))

@@ -57,7 +57,7 @@ class FileTest(PictureTest):
         for args in (["analyze", self.ring, "--html", self.ring], ["analyze", "-r", self.ring, "--perfetto", alias],
                      ["analyze", self.tmp, "--html", self.ring], ["audit", run, "--hosts", hosts, "--html", hosts],
                      ["score", self.ring, "--defended", run, "--html", run], study + [manifest], study + [run]):
-            self.assertIn("would overwrite the input", self.run_fabtap(*args, code=2)[1])
+            self.assertRegex(self.run_fabtap(*args, code=2)[1], "would overwrite the input|holds something else")
         with self.ring.open() as stdin:
             done = subprocess.run([FABTAP, "analyze", "-", "--html", self.ring], stdin=stdin, capture_output=True)
         self.assertEqual(done.returncode, 2)
@@ -66,6 +66,13 @@ class FileTest(PictureTest):
     def test_pictures_among_the_captures_can_be_made_again(self):
         args = "analyze", self.tmp, "--html", self.page, "--perfetto", self.tmp / "trace.json"
         self.assertEqual(self.run_fabtap(*args)[0], self.run_fabtap(*args)[0])
+
+    def test_a_forgotten_name_costs_no_capture(self):
+        other = write_ring(self.tmp / "other.csv")
+        before = other.read_bytes()
+        for flag in "--html", "--perfetto":
+            self.assertIn("holds something else", self.run_fabtap("analyze", flag, other, self.ring, code=2)[1])
+            self.assertEqual(other.read_bytes(), before)
 
     def test_outputs_do_not_share_a_file(self):
         self.assertIn("standard output", self.run_fabtap("analyze", self.ring, "--html", "-", code=2)[1])

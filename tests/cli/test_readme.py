@@ -34,8 +34,8 @@ class Readme(CommandTest):
                     self.assertIn(part, done.stdout)
 
     def test_links(self):
-        pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("datasets/**/*.md"), *ROOT.glob("schemas/*.md")]
-        for page in pages:
+        patterns = "README.md", "docs/*.md", "datasets/**/*.md", "schemas/*.md", "notebooks/*.md"
+        for page in (page for pattern in patterns for page in ROOT.glob(pattern)):
             for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
                 with self.subTest(page=page.name, target=target, anchor=anchor):
                     path = page.parent / target if target else page

@@ -135,6 +135,6 @@ class ScoreTest(CommandTest):
         _, err = self.run_fabtap("score", ROOT / "datasets/real/no-training.pcap.zst", code=1)
         self.assertRegex(err, "no job|has none")
         for args in (("-d", "nonsense"), ("--job", 2), ("--window", "1h"), ("--runs", 0), ("--link-rate", "100Mbit"),
-                     ("--defended", self.ring, "--max-slowdown", "1%")):
+                     ("--defended", self.ring, "--max-slowdown", "1%"), ("--max-slowdown", "25")):
             with self.subTest(args):
                 self.run_fabtap("score", self.ring, *args, code=2)

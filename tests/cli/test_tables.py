@@ -116,6 +116,7 @@ class Hosts(ReadingTest):
     def test_faults_name_their_line(self):
         capture = self.file(wire.pcap(wire.spaced(self.FRAMES)))
         self.refuses(capture, "--hosts", self.file("10.0.0.1 one\n10.0.0.2\n"), saying=["line 2", "name is empty"])
+        self.refuses(capture, "--hosts", self.file("10.0.0.1 gpu 1\n10.0.0.2 gpu 2\n"), saying=["line 1", "a space"])
         self.refuses(capture, "--hosts", self.tmp / "absent", saying=["absent"])
         report = self.json("flows", capture, "--hosts", self.file("10.0.0.1 one\n10.0.0.1 uno\n"))
         self.assertIn("line 2: 10.0.0.1 keeps its first name", report["inputs"]["notes"][0])

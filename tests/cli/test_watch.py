@@ -123,9 +123,9 @@ class Outputs(WatchTest):
         path.write_text(path.read_text().replace(self.truth[0]["straggler"] + ",", quoted + ","))
         return path, name
 
-    def on_terminal(self, *args, rows=24, **environment):
+    def on_terminal(self, *args, rows=24, columns=100, **environment):
         ours, theirs = pty.openpty()
-        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", rows, 100, 0, 0))
+        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
         with subprocess.Popen([harness.FABTAP, "watch", *map(str, args)], stdout=theirs,
                               env=os.environ | {"TERM": "xterm", "LC_ALL": "C.UTF-8"} | environment) as watch:
             os.close(theirs)
@@ -178,6 +178,21 @@ class Outputs(WatchTest):
         self.assertTrue(self.on_terminal("-r", PIPELINE, LC_ALL="C").isascii())
         self.assertNotIn("\x1b", self.on_terminal("-r", PIPELINE, "--log"))
         self.assertNotIn("\x1b", self.on_terminal("-r", PIPELINE, TERM="dumb"))
+
+    def test_rows_are_cut_to_a_narrow_terminal(self):
+        frame = self.on_terminal("-r", PIPELINE, columns=70).split("\x1b[H")[-1]
+        rows = re.sub(r"\x1b\[[?\d]*\w", "", frame).splitlines()
+        self.assertEqual(max(map(len, rows)), 70)
+        self.assertTrue(any(row.endswith(">") for row in rows))
+        self.assertTrue(any(re.search("usually 443 ms +[▁-█]+$", row) for row in rows))
+
+    def test_metrics_do_not_replace_a_capture(self):
+        other = self.tmp / "other.pcap"
+        other.write_bytes(PIPELINE.read_bytes())
+        self.assertIn("exists", self.run_fabtap("watch", "-r", PIPELINE, "--metrics", other, code=2)[1])
+        self.assertEqual(other.read_bytes(), PIPELINE.read_bytes())
+        for _ in range(2):
+            self.run_fabtap("watch", "-r", PIPELINE, "--metrics", self.tmp / "metrics")
 
     def test_hosts_are_named(self):
         (self.tmp / "hosts").write_text("10.194.248.2 gpu01\n")

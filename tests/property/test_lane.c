@@ -35,7 +35,7 @@ static bool rarely(fabric *f) { return below(f, f->calm) == 0; }
 #define ONE_OF(f, ...) ((uint32_t[]){__VA_ARGS__})[below(f, FT_COUNT(((uint32_t[]){__VA_ARGS__})))]
 
 static void put(frame *out, size_t width, uint64_t value) {
-    for (; width > 0; width--) out->bytes[out->length++] = width > 8 ? 0 : (uint8_t)(value >> 8 * (width - 1));
+    for (; width > 0; width--) out->bytes[out->length++] = (uint8_t)(width > 8 ? 0 : value >> 8 * (width - 1));
 }
 
 static void put_link(frame *out, const sender *s) {
