@@ -52,12 +52,14 @@ class FileTest(PictureTest):
         hosts, alias, manifest = self.tmp / "hosts.txt", self.tmp / "alias", write_manifest(self.tmp)
         hosts.write_text("10.0.0.1 one\n")
         alias.symlink_to(self.ring)
-        run, study = self.tmp / "run3.csv", ["leakage", manifest, "--secret", "size", "--brief", "--html"]
+        run = (self.tmp / "run3.csv").rename(self.tmp / "run3.html")  # so that its name does not save it
+        manifest.write_text(manifest.read_text().replace("run3.csv", run.name))
+        study = ["leakage", manifest, "--secret", "size", "--brief", "--html"]
         before = {path: path.read_bytes() for path in self.tmp.iterdir()}
         for args in (["analyze", self.ring, "--html", self.ring], ["analyze", "-r", self.ring, "--perfetto", alias],
                      ["analyze", self.tmp, "--html", self.ring], ["audit", run, "--hosts", hosts, "--html", hosts],
                      ["score", self.ring, "--defended", run, "--html", run], study + [manifest], study + [run]):
-            self.assertRegex(self.run_fabtap(*args, code=2)[1], "would overwrite the input|holds something else")
+            self.assertIn("would overwrite the input", self.run_fabtap(*args, code=2)[1])
         with self.ring.open() as stdin:
             done = subprocess.run([FABTAP, "analyze", "-", "--html", self.ring], stdin=stdin, capture_output=True)
         self.assertEqual(done.returncode, 2)
