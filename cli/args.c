@@ -110,3 +110,15 @@ void cli_args_free(cli_args *args) {
     for (size_t i = 0; i < OPTION_COUNT; i++) free(args->option[i].all.items);
     free(args->operands.items);
 }
+
+bool cli_any_given(const cli_args *args, const cli_option *options, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (args->option[options[i]].given) return true;
+    return false;
+}
+
+bool cli_any_zero(const cli_args *args, const cli_option *options, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (args->option[options[i]].given && args->option[options[i]].number == 0) return true;
+    return false;
+}

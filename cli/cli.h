@@ -62,6 +62,9 @@ typedef struct {
 /* args.c. Parsing returns EXIT_DONE, or says what is wrong and returns another exit code. Free `args` either way. */
 int cli_parse(int argc, char **argv, unsigned groups, cli_args *args);
 void cli_args_free(cli_args *args);
+/* Whether one of these options was given; and given as 0. */
+bool cli_any_given(const cli_args *args, const cli_option *options, size_t count);
+bool cli_any_zero(const cli_args *args, const cli_option *options, size_t count);
 
 /* output.c. Messages go to stderr as one line that starts with "fabtap: ". Those that end a command give its code. */
 extern const ft_sink cli_stdout;

@@ -42,9 +42,8 @@ static int check_options(const cli_args *args) {
     if (option[OPT_DEFEND_GPUS].given != option[OPT_DEFEND_GPU_HOUR_COST].given)
         return cli_usage(args, "--gpus and --gpu-hour-cost go together");
     const cli_option positive[] = {OPT_DEFEND_JOB, OPT_DEFEND_GPUS, OPT_DEFEND_GPU_HOUR_COST, OPT_DEFEND_LINK_RATE};
-    for (size_t i = 0; i < sizeof positive / sizeof *positive; i++)
-        if (option[positive[i]].given && option[positive[i]].number == 0)
-            return cli_usage(args, "--job, --gpus, --gpu-hour-cost and --link-rate must be above 0");
+    if (cli_any_zero(args, positive, sizeof positive / sizeof *positive))
+        return cli_usage(args, "--job, --gpus, --gpu-hour-cost and --link-rate must be above 0");
     return EXIT_DONE;
 }
 

@@ -4,9 +4,8 @@
 int cli_analysis_options(const cli_args *args, ft_analysis_options *known) {
     const cli_value *option = args->option;
     const cli_option counts[] = {OPT_GPUS_PER_NODE, OPT_WORLD_SIZE, OPT_RAILS};
-    for (size_t i = 0; i < sizeof counts / sizeof *counts; i++)
-        if (option[counts[i]].given && option[counts[i]].number == 0)
-            return cli_usage(args, "--gpus-per-node, --world-size and --rails count from 1");
+    if (cli_any_zero(args, counts, sizeof counts / sizeof *counts))
+        return cli_usage(args, "--gpus-per-node, --world-size and --rails count from 1");
     *known = (ft_analysis_options){
         .threads = (uint32_t)option[OPT_THREADS].number,
         .size = sizeof *known,

@@ -47,9 +47,8 @@ int cli_live_open(const cli_args *args, ft_live_options own, ft_live **live) {
     *live = NULL;
     const cli_value *option = args->option;
     const cli_option amounts[] = {OPT_LIVE_COUNT, OPT_LIVE_DURATION, OPT_LIVE_BUFFER};
-    for (size_t i = 0; i < sizeof amounts / sizeof *amounts; i++)
-        if (option[amounts[i]].given && option[amounts[i]].number == 0)
-            return cli_usage(args, "--count, --duration and --buffer must be more than 0");
+    if (cli_any_zero(args, amounts, sizeof amounts / sizeof *amounts))
+        return cli_usage(args, "--count, --duration and --buffer must be more than 0");
     if (option[OPT_INTERFACE].all.count > 1)
         return cli_usage(args, "%s reads one interface; run one for each, or use -i any", args->command);
     own.size = sizeof own;

@@ -8,12 +8,6 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool any_given(const cli_args *args, const cli_option *options, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        if (args->option[options[i]].given) return true;
-    return false;
-}
-
 static int check(const cli_args *args) {
     const cli_value *option = args->option;
     const char *path = option[OPT_REDUCE_OUTPUT].text;
@@ -27,11 +21,11 @@ static int check(const cli_args *args) {
                                OPT_TIMESTAMPS, OPT_NO_PROMISCUOUS, OPT_REDUCE_FLUSH};
     const cli_option stored[] = {OPT_READ, OPT_FROM, OPT_TO, OPT_CUMULATIVE, OPT_KEEP_CLOCKS, OPT_REDUCE_PIECES};
     if (!option[OPT_INTERFACE].given)
-        return any_given(args, live, sizeof live / sizeof *live)
+        return cli_any_given(args, live, sizeof live / sizeof *live)
                    ? cli_usage(args, "-c, -p, -B, -Z, --duration, --timestamps and --flush go with -i IFACE")
                    : EXIT_DONE;
     if (cli_has_ranks) return cli_usage(args, "an interface cannot be shared out; run the plain fabtap on each tap");
-    if (args->operands.count || any_given(args, stored, sizeof stored / sizeof *stored))
+    if (args->operands.count || cli_any_given(args, stored, sizeof stored / sizeof *stored))
         return cli_usage(args, "-i goes with neither files nor options for files; give a filter with -f");
     if (option[OPT_REDUCE_FLUSH].given && option[OPT_REDUCE_FLUSH].number < 0.01)
         return cli_usage(args, "--flush must be at least 10ms");

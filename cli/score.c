@@ -3,19 +3,13 @@
 
 #include <fabtap/score.h>
 
-static bool any_given(const cli_args *args, const cli_option *options, size_t count, bool as_zero) {
-    for (size_t i = 0; i < count; i++)
-        if (args->option[options[i]].given && (!as_zero || args->option[options[i]].number == 0)) return true;
-    return false;
-}
-
 static int check(const cli_args *args) {
     const cli_option positive[] = {OPT_SCORE_WINDOW, OPT_SCORE_RUNS, OPT_SCORE_LINK_RATE, OPT_SCORE_JOB};
     const cli_option simulated[] = {OPT_MAX_SLOWDOWN, OPT_MAX_OVERHEAD,    OPT_SCORE_DEFENSE, OPT_SCORE_WINDOW,
                                     OPT_SCORE_RUNS,   OPT_SCORE_LINK_RATE, OPT_OBSERVER};
-    if (any_given(args, positive, sizeof positive / sizeof *positive, true))
+    if (cli_any_zero(args, positive, sizeof positive / sizeof *positive))
         return cli_usage(args, "--window, --runs, --link-rate and --job must be more than 0");
-    if (args->option[OPT_DEFENDED].given && any_given(args, simulated, sizeof simulated / sizeof *simulated, false))
+    if (args->option[OPT_DEFENDED].given && cli_any_given(args, simulated, sizeof simulated / sizeof *simulated))
         return cli_usage(args, "--defended compares two captures, and does not go with options of the simulation");
     return EXIT_DONE;
 }

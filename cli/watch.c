@@ -33,9 +33,8 @@ static int check(const cli_args *args) {
         return cli_usage(args, "--speed goes with -r FILE");
     if (option[OPT_JSON].given && option[OPT_WATCH_LOG].given) return cli_usage(args, "--json does not go with --log");
     const cli_option amounts[] = {OPT_WATCH_SPEED, OPT_WATCH_INTERVAL, OPT_WATCH_WINDOW, OPT_WATCH_MEMORY};
-    for (size_t i = 0; i < sizeof amounts / sizeof *amounts; i++)
-        if (option[amounts[i]].given && option[amounts[i]].number == 0)
-            return cli_usage(args, "--speed, --interval, --window and --max-memory must be more than 0");
+    if (cli_any_zero(args, amounts, sizeof amounts / sizeof *amounts))
+        return cli_usage(args, "--speed, --interval, --window and --max-memory must be more than 0");
     if (cli_same_file(option[OPT_WATCH_READ].text, metrics) || cli_same_file(option[OPT_WATCH_HOSTS].text, metrics) ||
         cli_same_file(option[OPT_ANONYMIZE].text, metrics))
         return cli_usage(args, "--metrics would replace an input");
