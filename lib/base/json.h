@@ -6,6 +6,17 @@
 
 #include <jansson.h>
 #include <math.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Jansson's integers are signed. */
+static inline json_t *ft_json_count(uint64_t count) {
+    return json_integer(count < INT64_MAX ? (json_int_t)count : INT64_MAX);
+}
+
+static inline json_t *ft_json_count_if(bool known, uint64_t count) {
+    return known ? ft_json_count(count) : json_null();
+}
 
 /* JSON has no NAN, which stands for unknown. */
 static inline json_t *ft_json_real(double value) { return isfinite(value) ? json_real(value) : json_null(); }

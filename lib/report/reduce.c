@@ -27,8 +27,6 @@ static void put_text(ft_writer *w, const ft_reduction *r) {
     ft_put(w, ", of which %s had been reduced before\n", ft_show_count(r->file_count - r->pending_count).text);
 }
 
-static json_t *count_if(bool known, uint64_t count) { return known ? ft_json_count(count) : json_null(); }
-
 static json_t *as_json(const ft_reduction *r) {
     const ft_reduce_options *o = &r->settings.reduce;
     const char *reason = !r->input_bytes   ? "a pipe or an interface has no size"
@@ -36,8 +34,8 @@ static json_t *as_json(const ft_reduction *r) {
                                            : NULL;
     json_t *input = json_pack("{so so so so ss*}", "files", ft_json_count(r->file_count), "skipped",
                               ft_json_count(o->pieces_path ? r->file_count - r->pending_count : 0), "bytes",
-                              count_if(r->input_bytes, r->input_bytes), "packets", count_if(r->has_packets, r->packets),
-                              "reason", reason);
+                              ft_json_count_if(r->input_bytes, r->input_bytes), "packets",
+                              ft_json_count_if(r->has_packets, r->packets), "reason", reason);
     json_t *output = json_pack("{so so so}", "bytes", ft_json_count(r->output_bytes), "parts", ft_json_count(r->parts),
                                "transfers", ft_json_count(r->transfers));
     return json_pack("{si so so so so}", "schema", 1, "input", input, "output", output, "damage",

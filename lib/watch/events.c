@@ -18,7 +18,6 @@ static const char *const ENDINGS[] = {[FT_END_SILENT] = "silent",
                                       [FT_END_CLOCK] = "clock-set-back"};
 
 static json_t *seconds(int64_t ns) { return json_real(ft_seconds_of(ns)); }
-static json_t *number(uint64_t count) { return json_integer((json_int_t)count); }
 static bool wants_json(const ft_watch_state *s) { return s->options.form == FT_WATCH_JSON; }
 
 /* Takes over both. */
@@ -59,9 +58,9 @@ FT_PRINTF(3) static void put_sentence(ft_watch_state *s, int64_t time_ns, const 
 }
 
 static json_t *job_json(const ft_track *t) {
-    return merged(
-        json_pack("{so so sb}", "job", number(t->id), "step_count", number(t->step_count), "coarsened", t->coarsened),
-        json_incref(t->outline));
+    return merged(json_pack("{so so sb}", "job", ft_json_count(t->id), "step_count", ft_json_count(t->step_count),
+                            "coarsened", t->coarsened),
+                  json_incref(t->outline));
 }
 
 static void put_job_sentence(ft_watch_state *s, const char *verb, const ft_track *t) {
@@ -90,7 +89,7 @@ void ft_tell_stop(ft_watch_state *s) {
     if (wants_json(s))
         put_event(s, "stop",
                   json_pack("{so so so}", "source", ft_source_json(&s->source, &s->status), "skipped_bytes",
-                            number(s->skipped_bytes), "jobs", jobs));
+                            ft_json_count(s->skipped_bytes), "jobs", jobs));
     else
         json_decref(jobs);
 }
@@ -113,17 +112,18 @@ void ft_tell_step(ft_watch_state *s, const ft_track *t, double bytes) {
     const ft_time_span *step = ft_recent_step(t, 0);
     if (wants_json(s))
         put_event(s, "step",
-                  json_pack("{so so so so so so}", "job", number(t->id), "step", number(t->step_count - 1),
-                            "start_unix_s", seconds(step->start_ns), "end_unix_s", seconds(step->end_ns), "duration_s",
-                            seconds(step->end_ns - step->start_ns), "bytes", json_integer(llround(fmin(bytes, 9e18)))));
+                  json_pack("{so so so so so so}", "job", ft_json_count(t->id), "step",
+                            ft_json_count(t->step_count - 1), "start_unix_s", seconds(step->start_ns), "end_unix_s",
+                            seconds(step->end_ns), "duration_s", seconds(step->end_ns - step->start_ns), "bytes",
+                            json_integer(llround(fmin(bytes, 9e18)))));
 }
 
 void ft_tell_phase(ft_watch_state *s, const ft_track *t, ft_phase_kind previous, const ft_phase *phase) {
     if (wants_json(s))
         put_event(s, "phase",
-                  json_pack("{so ss ss? so so so}", "job", number(t->id), "phase", ft_phase_name(t->phase), "previous",
-                            previous ? ft_phase_name(previous) : NULL, "start_unix_s", seconds(t->phase_since_ns),
-                            "destination", ft_json_text(phase->destination), "evidence",
+                  json_pack("{so ss ss? so so so}", "job", ft_json_count(t->id), "phase", ft_phase_name(t->phase),
+                            "previous", previous ? ft_phase_name(previous) : NULL, "start_unix_s",
+                            seconds(t->phase_since_ns), "destination", ft_json_text(phase->destination), "evidence",
                             ft_json_text(phase->support.evidence)));
     else
         put_sentence(s, s->now_ns, "job %" PRIu64 " phase: %s%s%.255s, since %s", t->id, ft_phase_name(t->phase),
@@ -138,10 +138,10 @@ void ft_tell_alert(ft_watch_state *s, const char *event, const ft_alert *a, cons
     } else if (!wants_json(s)) {
         put_sentence(s, s->now_ns, "alert %" PRIu64 " cleared: %s", a->id, a->kind);
     } else {
-        json_t *fields =
-            json_pack("{so ss ss so so so so}", "alert", number(a->id), "kind", a->kind, "severity", severity, "job",
-                      a->job ? number(a->job) : json_null(), "subject", ft_json_text(*a->subject ? a->subject : NULL),
-                      "title", ft_json_text(a->message), "last_seen_unix_s", seconds(a->evidence_ns));
+        json_t *fields = json_pack("{so ss ss so so so so}", "alert", ft_json_count(a->id), "kind", a->kind, "severity",
+                                   severity, "job", a->job ? ft_json_count(a->job) : json_null(), "subject",
+                                   ft_json_text(*a->subject ? a->subject : NULL), "title", ft_json_text(a->message),
+                                   "last_seen_unix_s", seconds(a->evidence_ns));
         if (symptom) fields = ft_json_with(fields, "remedy", ft_json_text(symptom->remedy));
         if (symptom && symptom->details) fields = merged(fields, symptom->details(symptom->context));
         put_event(s, event, fields);
