@@ -1,5 +1,5 @@
 /* Reads the inputs of any command. */
-#include "cli.h"
+#include "pictures.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -37,7 +37,7 @@ ft_input_options cli_input_options(const cli_args *args, cli_progress *progress)
                               .mtu = (uint32_t)option[OPT_INPUT_MTU].number,
                               .cumulative = option[OPT_CUMULATIVE].given,
                               .keep_clocks = option[OPT_KEEP_CLOCKS].given,
-                              .payload_only = strcmp(args->command, "analyze") == 0,
+                              .outline_only = strcmp(args->command, "analyze") == 0 && !cli_draws(args),
                               .keep_facts = strcmp(args->command, "audit") == 0,
                               .key_path = option[OPT_ANONYMIZE].text,
                               .max_memory_bytes = (uint64_t)fmin(option[OPT_MAX_MEMORY].number, 0x1p63),

@@ -11,6 +11,10 @@ int cli_check_pictures(const cli_args *args);
 /* Whether the input, or a file under it, is the file at `path`. A picture that lies among captures is not an input. */
 bool cli_input_holds(const char *input, const char *path);
 
+static inline bool cli_draws(const cli_args *args) {
+    return args->option[OPT_HTML].given || args->option[OPT_PERFETTO].given;
+}
+
 /* pictures.c */
 ft_status cli_draw_analysis(const cli_args *args, const ft_input *input, const ft_analysis *analysis, ft_error *err);
 ft_status cli_draw_audit(const cli_args *args, const ft_input *input, const ft_analysis *analysis,

@@ -29,9 +29,9 @@ typedef struct {
     uint64_t max_memory_bytes;
     uint32_t threads; /* by default one for each processor; the result does not depend on it */
 
-    /* Leave out transfers of bare acknowledgements, often half of all. ft_analyze() gives the same result; all else
-     * needs them. */
-    bool payload_only;
+    /* Keep no more of captures than analysis reads, in less time and memory. The trace may then list no transfers and
+     * count as unfinished: it serves only ft_analyze(), ft_analysis_write() and ft_input_write_summary(). */
+    bool outline_only;
     uint8_t reserved[3];
 } ft_input_options;
 

@@ -47,7 +47,6 @@ typedef struct {
     int64_t start_ns, end_ns; /* of the first and last record; both 0 when there was none */
     bool has_packets;         /* false when the packet counts are unknown, as for a table */
     int64_t grain_ns;         /* 0, or how long transfers may be after they were joined to save memory */
-    uint64_t bare_transfers;  /* those that were left out for having no payload: see ft_input_options */
 } ft_totals;
 
 typedef struct ft_trace ft_trace;

@@ -41,3 +41,14 @@ static bool outranks(ft_ranked a, ft_ranked b) { return (a.key > b.key) | ((a.ke
 FT_DEFINE_SORT(sort_ranked, ft_ranked, outranks)
 
 void ft_rank(ft_ranked *items, size_t count) { sort_ranked(items, count); }
+
+static bool is_lower(uint64_t a, uint64_t b) { return a < b; }
+FT_DEFINE_SORT(sort_keys, uint64_t, is_lower)
+
+size_t ft_drop_repeats(uint64_t *keys, size_t count) {
+    size_t kept = 0;
+    sort_keys(keys, count);
+    for (size_t i = 0; i < count; i++)
+        if (!kept || keys[i] != keys[kept - 1]) keys[kept++] = keys[i];
+    return kept;
+}

@@ -31,6 +31,9 @@ typedef struct {
 /* Largest key first; ties go by index. */
 void ft_rank(ft_ranked *items, size_t count);
 
+/* Sorts them, and returns how many are left. */
+size_t ft_drop_repeats(uint64_t *keys, size_t count);
+
 /* fmin() and fmax() are calls, for the sake of NAN. These are one instruction, and give `b` if either is NAN. */
 static inline double ft_lower(double a, double b) { return a < b ? a : b; }
 static inline double ft_higher(double a, double b) { return a > b ? a : b; }

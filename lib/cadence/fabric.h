@@ -2,11 +2,10 @@
 #ifndef FT_CADENCE_FABRIC_H
 #define FT_CADENCE_FABRIC_H
 
-#include "base/workers.h"
-#include "cadence/links.h"
+#include "cadence/deal.h"
 
 typedef struct {
-    FT_LIST(ft_link) links; /* by sender, then receiver */
+    ft_links links; /* by sender, then receiver */
     uint32_t *hosts;        /* rising; a part has only the ends of its links, so its cost does not follow the whole */
     uint32_t host_count;
     ft_view *out, *in; /* by place in `hosts` */

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 /* Records move through the stages this many at a time, so that each stage can prefetch for the next. */
-enum { FT_BATCH = 64 };
+enum { FT_BATCH = 128 };
 
 typedef struct {
     const uint8_t *bytes;

@@ -2,8 +2,10 @@
 #ifndef FT_DECODE_CURSOR_H
 #define FT_DECODE_CURSOR_H
 
+#include <endian.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 typedef struct {
     const uint8_t *at;
@@ -21,10 +23,17 @@ static inline const uint8_t *ft_take(ft_cursor *c, size_t count) {
     return c->at - count;
 }
 
-static inline uint16_t ft_be16(const uint8_t *at) { return (uint16_t)(at[0] << 8 | at[1]); }
-static inline uint32_t ft_be32(const uint8_t *at) { return (uint32_t)ft_be16(at) << 16 | ft_be16(at + 2); }
-static inline uint64_t ft_be64(const uint8_t *at) { return (uint64_t)ft_be32(at) << 32 | ft_be32(at + 4); }
-static inline uint32_t ft_le32(const uint8_t *at) { return __builtin_bswap32(ft_be32(at)); }
-static inline uint64_t ft_le64(const uint8_t *at) { return __builtin_bswap64(ft_be64(at)); }
+#define FT_DEFINE_LOAD(name, type, to_host)                                                                            \
+    static inline type name(const uint8_t *at) {                                                                       \
+        type value;                                                                                                    \
+        memcpy(&value, at, sizeof value);                                                                              \
+        return to_host(value);                                                                                         \
+    }
+
+FT_DEFINE_LOAD(ft_be16, uint16_t, be16toh)
+FT_DEFINE_LOAD(ft_be32, uint32_t, be32toh)
+FT_DEFINE_LOAD(ft_be64, uint64_t, be64toh)
+FT_DEFINE_LOAD(ft_le32, uint32_t, le32toh)
+FT_DEFINE_LOAD(ft_le64, uint64_t, le64toh)
 
 #endif

@@ -1,6 +1,6 @@
 /* What one packet adds to its flow: nothing if it is a mirror's copy, otherwise control traffic or data. */
 #include "flow/fold.h"
-#include "flow/meter.h"
+#include "flow/lane.h"
 
 /* How far apart two copies can be: a switch's deepest queue. Without an IP identifier a retransmission looks the same
  * as a copy, so the window stays below the shortest usual retransmission timeout. */
@@ -116,8 +116,8 @@ bool ft_account(ft_meter *m, ft_flow *flow, ft_packet *p) {
         return true;
     }
     if (m->keeps_ledger && !ft_ledger_note(&m->ledger, flow, p, &advance, control)) return false;
-    flow->settled = flow->label_packets >= FT_LABEL_PACKETS || ft_is_rdma(p->key.protocol);
-    return ft_fold(m, flow, &(ft_addition){p->time_ns, p->tap, flags_of(p, control), segments, advance, 0});
+    flow->lane = ft_lane_admits(flow);
+    return ft_fold(m, flow, &(ft_addition){p->time_ns, p->tap, flags_of(p, control), segments, advance, 0, false});
 }
 
 /* Every port on a path may sample a flow, so it is counted at the first that does, until that one falls silent. A flow
@@ -140,6 +140,6 @@ bool ft_account_sample(ft_meter *m, ft_flow *flow, ft_packet *p, const ft_sample
     const uint16_t flags = flags_of(p, is_control(flow, p, &(ft_advance){0})) | FT_TRANSFER_SAMPLED;
     const ft_advance advance = {.new_bytes = (uint64_t)p->payload_bytes * sample->rate};
     add_to_flow(flow, p->time_ns, segments, advance.new_bytes);
-    if (!ft_fold(m, flow, &(ft_addition){p->time_ns, p->tap, flags, segments, advance, 1})) return false;
+    if (!ft_fold(m, flow, &(ft_addition){p->time_ns, p->tap, flags, segments, advance, 1, false})) return false;
     return flow->label_packets >= FT_LABEL_PACKETS || ft_label_packet(&m->labeller, &m->table, flow, p, &m->tally);
 }

@@ -10,15 +10,17 @@
 
 /* For the few functions that run for every packet, where each caller knows some of the arguments beforehand. */
 #define FT_INLINE static inline __attribute__((always_inline))
+#define FT_RARELY(condition) __builtin_expect(!!(condition), 0)
 
 /* What a glance saw: one of these, or an ft_rdma_op up to FT_RDMA_ACK. */
 enum { FT_GLANCE_FAILED = FT_RDMA_OTHER, FT_GLANCE_TCP = FT_RDMA_ACK + 1, FT_GLANCE_KINDS };
 
-/* The fields are those of ft_packet. A glance that failed has only its kind and fingerprint. */
+/* The fields are those of ft_packet, but RDMA's `sequence` is in the upper 24 bits, and only a WRITE is ever
+ * FT_IS_IMMEDIATE. A glance that failed has only its kind and fingerprint. */
 typedef struct {
-    uint64_t fingerprint;
-    int64_t time_ns;
     uint64_t marks;
+    int64_t time_ns;
+    uint64_t fingerprint;
     uint32_t wire_bytes, payload_bytes, sequence;
     union {
         uint32_t ack, message_bytes;
@@ -36,8 +38,17 @@ typedef struct {
 /* In ft_glance.is, where it takes the place of FT_IS_SEQUENCED: `wire_bytes` is not the record's. */
 enum { FT_IS_RESIZED = FT_IS_SEQUENCED };
 
+/* What a run of glances comes to. */
+#define FT_ONE_GLANCE (UINT64_C(1) << 48)
+typedef struct {
+    uint64_t kinds[FT_GLANCE_KINDS]; /* FT_ONE_GLANCE for each packet, and its wire bytes */
+    int64_t latest_ns;
+    unsigned is;
+} ft_glance_sums;
+
 typedef struct {
     size_t count;
+    ft_glance_sums sums; /* of all, unless a glance failed */
     ft_record records[FT_BATCH];
     ft_glance glances[FT_BATCH];
     ft_packet packets[FT_BATCH]; /* where the glance failed */
@@ -51,5 +62,8 @@ FT_INLINE const void *ft_in_next_batch(const void *at) {
 
 /* Fills in the rest from the records. With `in_full`, every glance fails. */
 void ft_batch_decode(ft_batch *batch, const ft_salt *salt, bool in_full);
+
+/* Of those in [first, end), none of which failed. */
+ft_glance_sums ft_sum_glances(const ft_batch *batch, size_t first, size_t end);
 
 #endif

@@ -21,8 +21,13 @@ ft_status ft_meter_drain(ft_meter *m, int64_t now_ns, ft_transfer_taker *take, v
     trace->count -= closed;
     memmove(trace->transfers, trace->transfers + closed, trace->count * sizeof *trace->transfers);
     for (size_t i = 0; i < m->table.count; i++) {
-        size_t *open = m->table.flows[i].open;
-        for (size_t kind = 0; kind < 2; kind++) open[kind] = open[kind] > closed ? open[kind] - closed : 0;
+        ft_open_transfer *open = m->table.flows[i].open;
+        for (size_t kind = 0; kind < 2; kind++) {
+            if (open[kind].place <= closed)
+                open[kind] = FT_NO_OPEN_TRANSFER;
+            else
+                open[kind].place -= closed;
+        }
     }
     return FT_OK;
 }

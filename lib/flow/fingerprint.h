@@ -35,17 +35,19 @@ static inline uint64_t ft_fingerprint_addresses(const ft_salt *salt, const uint8
            ft_blend(ft_le64(src + 8) ^ salt->words[2], ft_le64(dst + 8) ^ salt->words[3]);
 }
 
-/* Reads all of the key but its addresses. */
-static inline uint64_t ft_fingerprint_rest(const ft_salt *salt, uint64_t addresses, const ft_flow_key *key) {
-    const uint64_t kind =
-        (uint64_t)(key->family | key->protocol << 8 | key->ip_protocol << 16 | key->read_responses << 24);
-    return ft_blend(addresses ^ salt->words[4], (kind << 32 | key->channel) ^ salt->words[5]);
+/* All of a key but its addresses is its kind, and then its channel in the order of the wire. */
+#define FT_KEY_KIND(family, protocol, ip_protocol, read_responses)                                                     \
+    ((uint64_t)((family) | (protocol) << 8 | (ip_protocol) << 16 | (read_responses) << 24) << 32)
+
+static inline uint64_t ft_fingerprint_rest(const ft_salt *salt, uint64_t addresses, uint64_t kind_and_channel) {
+    return ft_blend(addresses ^ salt->words[4], kind_and_channel ^ salt->words[5]);
 }
 
 static inline uint64_t ft_fingerprint(const ft_salt *salt, const ft_flow_key *key) {
     const uint64_t addresses = key->family == FT_FAMILY_IPV4 ? (uint64_t)ft_le32(key->dst) << 32 | ft_le32(key->src)
                                                              : ft_fingerprint_addresses(salt, key->src, key->dst);
-    return ft_fingerprint_rest(salt, addresses, key);
+    const uint64_t kind = FT_KEY_KIND(key->family, key->protocol, key->ip_protocol, key->read_responses);
+    return ft_fingerprint_rest(salt, addresses, kind | __builtin_bswap32(key->channel));
 }
 
 #endif

@@ -1,5 +1,5 @@
-/* Folds packets into transfers. An open transfer is already in the trace and grows there, so nothing needs flushing and
- * the trace comes out in order of start. */
+/* Folds packets into transfers. An open transfer is already in the trace, or in its outline, and grows there. So nothing
+ * needs flushing, and the trace comes out in order of start. */
 #ifndef FT_FLOW_FOLD_H
 #define FT_FLOW_FOLD_H
 
@@ -10,14 +10,14 @@
 enum { FT_TINY_BYTES = 256 };
 
 /* Timestamps may be slightly out of order, so a packet can extend a transfer at either end. */
-static inline bool ft_transfer_takes_within(const ft_transfer *t, uint16_t flags, int64_t time_ns, ft_bounds bounds) {
-    if (t->flags != flags || t->packets >= INT32_MAX) return false;
-    if (time_ns >= t->end_ns) return time_ns - t->end_ns < bounds.gap_ns && time_ns - t->start_ns < bounds.longest_ns;
-    return t->start_ns - time_ns < bounds.gap_ns && t->end_ns - time_ns < bounds.longest_ns;
+FT_INLINE bool ft_span_takes(int64_t start_ns, int64_t end_ns, int64_t time_ns, ft_bounds bounds) {
+    if (time_ns >= end_ns) return time_ns - end_ns < bounds.gap_ns && time_ns - start_ns < bounds.longest_ns;
+    return start_ns - time_ns < bounds.gap_ns && end_ns - time_ns < bounds.longest_ns;
 }
 
 static inline bool ft_transfer_takes(const ft_transfer *t, uint16_t flags, int64_t time_ns) {
-    return ft_transfer_takes_within(t, flags, time_ns, (ft_bounds){FT_TRANSFER_GAP_NS, FT_TRANSFER_LONGEST_NS});
+    return t->flags == flags && t->packets < INT32_MAX &&
+           ft_span_takes(t->start_ns, t->end_ns, time_ns, (ft_bounds){FT_TRANSFER_GAP_NS, FT_TRANSFER_LONGEST_NS});
 }
 
 /* What one frame, or one sample, adds to a transfer. */
@@ -27,6 +27,7 @@ typedef struct {
     ft_segments segments;
     ft_advance advance;
     uint32_t samples;
+    bool in_order; /* it is known to be the latest of its flow */
 } ft_addition;
 
 FT_INLINE void ft_transfer_add_packets(ft_transfer *t, uint32_t count, uint32_t wire_bytes) {
@@ -51,46 +52,29 @@ FT_INLINE void ft_transfer_add(ft_transfer *t, const ft_addition *a) {
     t->sequence_end = a->advance.end;
 }
 
-/* The place for the flow's next transfer of this kind. NULL when memory runs out. */
-FT_INLINE ft_transfer *ft_append_transfer(ft_meter *m, ft_flow *flow, size_t kind) {
+/* Widens the transfer to hold the addition, if that belongs to it. */
+FT_INLINE bool ft_extend(ft_open_transfer *open, const ft_addition *a, const ft_bounds *bounds) {
+    const int64_t time_ns = a->time_ns;
+    if (a->in_order && time_ns < open->end_ns) __builtin_unreachable();
+    if (!ft_span_takes(open->start_ns, open->end_ns, time_ns, *bounds) || open->flags != a->flags) return false;
+    if (time_ns >= open->end_ns)
+        open->end_ns = time_ns;
+    else if (time_ns < open->start_ns)
+        open->start_ns = time_ns;
+    return true;
+}
+
+FT_INLINE bool ft_fold_into_transfers(ft_meter *m, ft_flow *flow, const ft_addition *a) {
     ft_trace *trace = m->trace;
-    if ((trace->count == trace->capacity || trace->count >= m->most_transfers) && !ft_meter_make_room(m)) return NULL;
-    flow->open[kind] = ++trace->count;
-    if (kind == FT_TRANSFER_CONTROL) flow->bare_is_open = false;
-    return &trace->transfers[trace->count - 1];
-}
-
-/* The flow's open transfer, if the addition belongs to it. */
-FT_INLINE ft_transfer *ft_transfer_for(const ft_meter *m, ft_flow *flow, const ft_addition *a) {
-    const size_t kind = a->flags & FT_TRANSFER_CONTROL;
-    if (a->time_ns - flow->open_end_ns[kind] >= m->bounds.gap_ns) return NULL;
-    const bool bare = kind == FT_TRANSFER_CONTROL && flow->bare_is_open;
-    if (!bare && !flow->open[kind]) return NULL;
-    ft_transfer *t = bare ? &flow->bare : &m->trace->transfers[flow->open[kind] - 1];
-    return ft_transfer_takes_within(t, a->flags, a->time_ns, m->bounds) ? t : NULL;
-}
-
-FT_INLINE bool ft_extend_transfer(ft_meter *m, ft_flow *flow, ft_transfer *t, const ft_addition *a) {
-    const size_t kind = a->flags & FT_TRANSFER_CONTROL;
-    t->end_ns = flow->open_end_ns[kind] = a->time_ns > t->end_ns ? a->time_ns : t->end_ns;
-    if (a->time_ns < t->start_ns) t->start_ns = a->time_ns;
-    ft_transfer_add(t, a);
-    if (kind != FT_TRANSFER_CONTROL || a->advance.new_bytes == 0 || !flow->bare_is_open) return true;
-    m->trace->totals.bare_transfers--;
-    t = ft_append_transfer(m, flow, kind);
-    if (t) *t = flow->bare;
-    return t != NULL;
-}
-
-FT_INLINE bool ft_open_transfer(ft_meter *m, ft_flow *flow, const ft_addition *a) {
-    const size_t kind = a->flags & FT_TRANSFER_CONTROL;
-    const bool bare = kind == FT_TRANSFER_CONTROL && a->advance.new_bytes == 0 && m->payload_only;
-    ft_transfer *t = bare ? &flow->bare : ft_append_transfer(m, flow, kind);
-    if (!t) return false;
-    if (bare) {
-        flow->bare_is_open = true;
-        m->trace->totals.bare_transfers++;
+    ft_open_transfer *open = &flow->open[a->flags & FT_TRANSFER_CONTROL];
+    if (ft_extend(open, a, &m->bounds) && trace->transfers[open->place - 1].packets < INT32_MAX) {
+        ft_transfer *t = &trace->transfers[open->place - 1];
+        t->start_ns = open->start_ns;
+        t->end_ns = open->end_ns;
+        ft_transfer_add(t, a);
+        return true;
     }
+    if ((trace->count == trace->capacity || trace->count >= m->most_transfers) && !ft_meter_make_room(m)) return false;
     ft_transfer fresh = {.start_ns = a->time_ns,
                          .end_ns = a->time_ns,
                          .src = flow->src,
@@ -100,15 +84,54 @@ FT_INLINE bool ft_open_transfer(ft_meter *m, ft_flow *flow, const ft_addition *a
                          .tap = a->tap,
                          .flags = a->flags};
     ft_transfer_add(&fresh, a);
-    *t = fresh;
-    flow->open_end_ns[kind] = a->time_ns;
+    trace->transfers[trace->count++] = fresh;
+    *open = (ft_open_transfer){a->time_ns, a->time_ns, trace->count, a->flags};
+    return true;
+}
+
+/* Puts the transfer that the addition has just opened, or given its first payload, on the flow's link. */
+FT_INLINE bool ft_begin_stroke(ft_meter *m, ft_outline *outline, ft_flow *flow, ft_open_transfer open, uint64_t bytes) {
+    const size_t kind = open.flags & FT_TRANSFER_CONTROL;
+    ft_strokes *list = &outline->links[flow->link].kinds[kind];
+    if (FT_RARELY(list->next == list->end)) {
+        if (!ft_meter_make_room_on_link(m, flow, kind)) return false;
+        list = &outline->links[flow->link].kinds[kind];
+    }
+    open.place = list->next++;
+    outline->strokes[open.place] = (ft_stroke){open.start_ns, open.end_ns, bytes};
+    __builtin_prefetch((const char *)&outline->strokes[open.place] + FT_CACHE_LINE);
+    flow->open[kind] = open;
+    return true;
+}
+
+FT_INLINE bool ft_fold_into_outline(ft_meter *m, ft_outline *outline, ft_flow *flow, const ft_addition *a) {
+    ft_open_transfer *open = &flow->open[a->flags & FT_TRANSFER_CONTROL];
+    const uint64_t bytes = a->advance.new_bytes;
+    if (!ft_extend(open, a, &m->bounds)) {
+        const ft_open_transfer fresh = {a->time_ns, a->time_ns, 0, a->flags};
+        outline->transfers++;
+        if (bytes) return ft_begin_stroke(m, outline, flow, fresh, bytes);
+        *open = fresh;
+    } else if (open->place) {
+        ft_stroke *stroke = &outline->strokes[open->place];
+        if (!a->in_order) stroke->start_ns = open->start_ns;
+        stroke->end_ns = open->end_ns;
+        stroke->bytes += bytes;
+    } else if (bytes) {
+        return ft_begin_stroke(m, outline, flow, (ft_open_transfer){open->start_ns, open->end_ns, 0, a->flags}, bytes);
+    }
     return true;
 }
 
 /* False when memory runs out. */
 FT_INLINE bool ft_fold(ft_meter *m, ft_flow *flow, const ft_addition *a) {
-    ft_transfer *open = ft_transfer_for(m, flow, a);
-    return open ? ft_extend_transfer(m, flow, open, a) : ft_open_transfer(m, flow, a);
+    ft_outline *outline = m->trace->outline;
+    if (!outline) return ft_fold_into_transfers(m, flow, a);
+    if (!ft_fold_into_outline(m, outline, flow, a)) return false;
+    if (a->flags & FT_TRANSFER_CONTROL || !flow->open[0].place) return true;
+    outline->links[flow->link].flags |= a->flags;
+    outline->links[flow->link].samples += a->samples;
+    return true;
 }
 
 #endif

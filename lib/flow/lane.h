@@ -5,11 +5,20 @@
 
 #include "flow/meter.h"
 
-/* Guesses are looked at this far past the batch's end, where they may be 0. */
-enum { FT_LANE_AHEAD = 6 };
+/* The FT_LANE_ bits for a flow between two hosts, as ft_account() leaves it. */
+uint8_t ft_lane_admits(const ft_flow *flow);
 
-/* Takes packets from `*at` on, and moves that to the first one that it leaves. `guesses` are from ft_flow_guess().
- * False when memory runs out. */
-bool ft_lane_take(ft_meter *m, const ft_batch *batch, const uint32_t *guesses, size_t *at);
+/* For each packet of a batch, the flow that it likely belongs to. Flows are looked up all at once and fetched ahead, so
+ * that the waits for memory overlap. */
+enum { FT_LANE_AHEAD = 6 };
+typedef struct {
+    ft_flow *flows[FT_BATCH + FT_LANE_AHEAD];
+} ft_guesses;
+
+/* For the packets from `first` on. The table must not be empty. Guesses last until its flows move. */
+void ft_lane_guess(const ft_flow_table *t, const ft_batch *batch, size_t first, ft_guesses *guesses);
+
+/* Takes packets from `*at` on, and moves that to the first one that it leaves. False when memory runs out. */
+bool ft_lane_take(ft_meter *m, const ft_batch *batch, const ft_guesses *guesses, size_t *at);
 
 #endif

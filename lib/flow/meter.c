@@ -51,20 +51,29 @@ void ft_meter_free(ft_meter *m) {
 }
 
 /* Where coarsening is no use the limit gives way, or it would be tried again for every transfer. */
-bool ft_meter_make_room(ft_meter *m) {
-    ft_trace *trace = m->trace;
-    if (trace->count >= m->most_transfers) {
-        if (ft_trace_coarsen(trace, m->most_transfers, NULL) != FT_OK) return false;
-        m->bounds = ft_trace_bounds(trace);
-        for (size_t i = 0; i < m->table.count; i++) m->table.flows[i].open[0] = m->table.flows[i].open[1] = 0;
-        if (trace->count > m->most_transfers / 4 * 3) m->most_transfers = trace->count / 2 * 3 + 2;
-    }
-    return ft_trace_reserve(trace, trace->count + 1);
+static bool keep_to_limit(ft_meter *m) {
+    if (ft_trace_places(m->trace) < m->most_transfers) return true;
+    if (ft_trace_coarsen(m->trace, m->most_transfers, NULL) != FT_OK) return false;
+    m->bounds = ft_trace_bounds(m->trace);
+    for (size_t i = 0; i < m->table.count; i++) m->table.flows[i].open[0] = m->table.flows[i].open[1] = FT_NO_OPEN_TRANSFER;
+    const size_t places = ft_trace_places(m->trace);
+    if (places > m->most_transfers / 4 * 3) m->most_transfers = places / 2 * 3 + 2;
+    return true;
+}
+
+bool ft_meter_make_room(ft_meter *m) { return keep_to_limit(m) && ft_trace_reserve(m->trace, m->trace->count + 1); }
+
+bool ft_meter_make_room_on_link(ft_meter *m, ft_flow *flow, size_t kind) {
+    ft_outline *outline = m->trace->outline;
+    if (!flow->link) flow->link = ft_outline_link_of(outline, flow->src, flow->dst);
+    if (!flow->link || !keep_to_limit(m)) return false;
+    ft_strokes *list = &outline->links[flow->link].kinds[kind];
+    return list->next < list->end || ft_outline_add_block(outline, list);
 }
 
 /* `*flow` stays NULL past the limit on hosts. */
 static ft_status open_flow(ft_meter *m, const ft_packet *p, ft_flow **flow, ft_error *err) {
-    ft_flow fresh = {.key = p->key, .first_ns = p->time_ns, .last_ns = p->time_ns, .tap = p->tap};
+    ft_flow fresh = {.key = p->key, .first_ns = p->time_ns, .last_ns = p->time_ns, .tap = p->tap, .open = {FT_NO_OPEN_TRANSFER, FT_NO_OPEN_TRANSFER}};
     FT_TRY(ft_hosts_by_address(m->hosts, p->key.family, p->key.src, &fresh.src, err));
     FT_TRY(ft_hosts_by_address(m->hosts, p->key.family, p->key.dst, &fresh.dst, err));
     if (fresh.src == FT_NONE || fresh.dst == FT_NONE) return FT_OK;
@@ -175,33 +184,31 @@ static bool observe(const ft_meter *m, const ft_record *record, const ft_packet 
     return m->observer.see(m->observer.context, &seen);
 }
 
-static ft_status add_record(ft_meter *m, ft_batch *batch, size_t index, uint32_t guess, ft_error *err) {
+static ft_status add_record(ft_meter *m, ft_batch *batch, size_t index, ft_error *err) {
     const ft_record *record = &batch->records[index];
     const ft_glance *glance = &batch->glances[index];
     ft_packet *p = &batch->packets[index];
     if (glance->kind != FT_GLANCE_FAILED) ft_decode(record, p);
     const ft_losses losses = m->tally.losses;
-    FT_TRY(add_packet(m, p, ft_flow_confirm(&m->table, guess, glance->fingerprint), err));
+    FT_TRY(add_packet(m, p, ft_flow_by_fingerprint(&m->table, glance->fingerprint), err));
     if (m->observer.see && !observe(m, record, p, &losses)) return ft_out_of_memory(err);
     count_record(m, record, p);
     return FT_OK;
 }
 
-/* Flows are looked up for the whole batch at once and fetched ahead, so that the waits for memory overlap. */
 ft_status ft_meter_add_decoded(ft_meter *m, ft_batch *batch, ft_error *err) {
-    uint32_t guesses[FT_BATCH + FT_LANE_AHEAD] = {0};
-    const size_t count = batch->count;
-    for (size_t i = 0; i < count && m->table.count; i++)
-        guesses[i] = ft_flow_guess(&m->table, batch->glances[i].fingerprint);
-    for (size_t i = 0; i < FT_LANE_AHEAD && m->table.count; i++) ft_flow_prefetch(&m->table, guesses[i]);
-    for (size_t i = 0; i < count; i++) {
+    ft_guesses guesses;
+    uint64_t layout = 0; /* of the table, as the guesses have it */
+    for (size_t i = 0; i < batch->count; i++) {
         if (m->table.count) {
-            if (batch->glances[i].kind != FT_GLANCE_FAILED && !ft_lane_take(m, batch, guesses, &i))
+            if (layout != m->table.layout) ft_lane_guess(&m->table, batch, i, &guesses);
+            layout = m->table.layout;
+            if (batch->glances[i].kind != FT_GLANCE_FAILED && !ft_lane_take(m, batch, &guesses, &i))
                 return ft_out_of_memory(err);
-            if (i == count) break;
-            ft_flow_prefetch(&m->table, guesses[i + FT_LANE_AHEAD]);
+            if (i == batch->count) break;
+            ft_flow_prefetch(guesses.flows[i + FT_LANE_AHEAD]);
         }
-        FT_TRY(add_record(m, batch, i, guesses[i], err));
+        FT_TRY(add_record(m, batch, i, err));
     }
     return FT_OK;
 }

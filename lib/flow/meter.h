@@ -20,7 +20,6 @@ typedef struct {
     uint32_t mtu;      /* or 0, to infer it */
     uint32_t flow_ids; /* the next that is free */
     bool use_dpi;
-    bool payload_only;        /* see ft_input_options */
     uint32_t latest_datagram; /* of sFlow, for recent.h */
     ft_observer observer;     /* may be set at any time */
     size_t most_transfers;    /* likewise: past it the trace is coarsened */
@@ -52,8 +51,10 @@ void ft_meter_finish(ft_meter *m);
 /* Settles the counts of a flow that is about to leave the table. */
 void ft_meter_retire(void *meter, ft_flow *flow);
 
-/* For one more transfer. False when memory runs out. */
+/* For one more transfer; or for one more stroke of this kind on the flow's link. Either may coarsen the trace, which
+ * closes every open transfer. False when memory runs out. */
 bool ft_meter_make_room(ft_meter *m);
+bool ft_meter_make_room_on_link(ft_meter *m, ft_flow *flow, size_t kind);
 
 /* account.c: adds a packet to its flow, or finds it to be a duplicate and sets its fate. False when out of memory. */
 bool ft_account(ft_meter *m, ft_flow *flow, ft_packet *p);

@@ -7,14 +7,15 @@
 /* Positions count bytes for TCP and packets for the rest. A zeroed struct has seen nothing. */
 typedef struct {
     uint64_t next;             /* the position after the highest seen, unwrapped; 0 before the first packet */
-    uint64_t origin;           /* where this run of numbers began */
-    ft_count seen, singles;    /* in order: all packets, and one-packet messages. Their means price what was missed. */
-    uint64_t owed_bytes;       /* credited for a gap that then proved smaller, and taken from later payload */
-    ft_holes *holes;           /* NULL until a packet is out of order */
+    ft_count seen;             /* packets in order. Their mean prices what was missed. */
     uint32_t session, largest; /* payload */
     uint32_t message_left;     /* bytes still to come of an RDMA WRITE */
-    uint32_t read_slack;       /* numbers that the last RDMA READ request may have used up */
     bool mid_message;
+    ft_count singles;    /* those of `seen` that were a whole message */
+    uint32_t read_slack; /* numbers that the last RDMA READ request may have used up */
+    uint64_t origin;     /* where this run of numbers began */
+    uint64_t owed_bytes; /* credited for a gap that then proved smaller, and taken from later payload */
+    ft_holes *holes;     /* NULL until a packet is out of order */
 } ft_sequence;
 
 /* What one packet adds to its flow. */

@@ -32,8 +32,21 @@ static bool join_pair(ft_flow_table *t, ft_flow *flow, const ft_pair *if_new) {
     return flow->pair != FT_NONE;
 }
 
+/* realloc() would not keep them on cache lines. */
+static bool grow_flows(ft_flow_table *t) {
+    const size_t capacity = t->capacity ? 2 * t->capacity : 16;
+    ft_flow *flows = aligned_alloc(_Alignof(ft_flow), capacity * sizeof *flows);
+    if (!flows) return false;
+    if (t->count) memcpy(flows, t->flows, t->count * sizeof *flows);
+    free(t->flows);
+    t->flows = flows;
+    t->capacity = capacity;
+    t->layout++;
+    return true;
+}
+
 ft_flow *ft_flow_add(ft_flow_table *t, const ft_flow *flow) {
-    if (!FT_RESERVE(t->flows, t->capacity, t->count + 1)) return NULL;
+    if (t->count == t->capacity && !grow_flows(t)) return NULL;
     if (4 * t->count >= t->slot_count && !grow_index(t)) return NULL;
     ft_flow *added = &t->flows[t->count];
     *added = *flow;
@@ -79,6 +92,7 @@ bool ft_flow_evict(ft_flow_table *t, void (*retire)(void *context, ft_flow *flow
             retire(context, flow);
     }
     t->count = kept;
+    t->layout++;
 
     ft_pair *old_pairs = t->pairs;
     t->pairs = NULL;

@@ -25,26 +25,42 @@ enum {
     FT_SAW_ACK = 1 << 7
 };
 
-/* What every packet touches comes before `bare`. */
+/* Bits of ft_flow.lane: the packets that the fast lane may take, since they would show nothing new. */
+enum {
+    FT_LANE_ACKS = 1 << 0,
+    FT_LANE_DATA = 1 << 1,
+    FT_LANE_CLEAR_TO_SEND = 1 << 2,
+    FT_LANE_IMMEDIATE = FT_IS_IMMEDIATE
+};
+
+/* A flow's latest transfer of one kind. */
 typedef struct {
-    uint64_t fingerprint;
-    uint32_t id; /* the trace's number for it */
-    uint32_t src, dst, pair;
-    size_t open[2];         /* 1 + the index in the trace of its latest data and control transfer, or 0 */
-    int64_t open_end_ns[2]; /* their ends, which save a look at one that is long closed */
+    int64_t start_ns, end_ns;
+    size_t place; /* 1 + its index in the trace, or its place in the outline; 0 if it is in neither */
+    uint16_t flags;
+} ft_open_transfer;
+
+#define FT_NO_OPEN_TRANSFER ((ft_open_transfer){.flags = UINT16_MAX})
+
+enum { FT_CACHE_LINE = 64, FT_FLOW_HOT_LINES = 3 }; /* what most packets touch comes first */
+
+typedef struct {
+    _Alignas(FT_CACHE_LINE) uint64_t fingerprint;
     int64_t last_ns;
     uint64_t packets, wire_bytes, payload_bytes;
-    uint32_t acknowledged; /* the highest number that it has acknowledged */
+    uint32_t id;           /* the trace's number for it */
     uint32_t sighting;     /* for recent.h */
+    uint32_t pair, link;   /* its link in the outline, or 0 */
+    uint32_t acknowledged; /* the highest number that it has acknowledged */
     uint16_t tap;          /* that first showed its latest new packet */
+    uint8_t lane;
+    bool mid_message;         /* the last TCP segment was data without PSH */
+    ft_open_transfer open[2]; /* data, and control */
+    uint32_t src, dst;
     uint8_t saw;
-    bool mid_message; /* the last TCP segment was data without PSH */
-    bool settled;     /* it is labelled and runs between two hosts, so the fast lane may take its packets */
-    bool bare_is_open;
     uint8_t gloo_sizes; /* for label.c */
     ft_sequence sequence;
 
-    ft_transfer bare; /* a control transfer with no payload so far, where the trace is to have none such */
     ft_flow_key key;
     int64_t first_ns;
     uint8_t label, label_packets;
@@ -83,6 +99,7 @@ typedef struct {
 typedef struct {
     ft_flow *flows;
     size_t count, capacity;
+    uint64_t layout; /* counts the times that flows have moved; not 0 if there are any */
     ft_flow_slot *slots;
     size_t slot_count;
     ft_salt salt;
@@ -114,27 +131,18 @@ static inline ft_flow *ft_flow_find(const ft_flow_table *t, const ft_flow_key *k
     return ft_flow_by_fingerprint(t, ft_fingerprint(&t->salt, key));
 }
 
-/* The same search in three steps, for batches. The table must not be empty for the first two. Flows may be added or
- * evicted between a guess and its confirmation. */
-static inline uint32_t ft_flow_guess(const ft_flow_table *t, uint64_t fingerprint) {
+/* The flow that most likely has the fingerprint, found without a branch or a look at it. The table must not be empty. */
+static inline ft_flow *ft_flow_guess(const ft_flow_table *t, uint64_t fingerprint) {
     const size_t mask = t->slot_count - 1, at = fingerprint & mask;
-    const uint32_t found =
-        t->slots[(at + (t->slots[at].check != fingerprint >> 32)) & mask].flow; /* without a branch */
-    return found - (found > 0);
+    const uint32_t found = t->slots[(at + (t->slots[at].check != fingerprint >> 32)) & mask].flow;
+    return &t->flows[found - (found > 0)];
 }
 
 /* Unless it is inlined at once, GCC finds that it has no effect and drops the call. */
-static inline __attribute__((always_inline)) void ft_flow_prefetch(const ft_flow_table *t, uint32_t guess) {
-    const char *flow = (const char *)&t->flows[guess];
-    __builtin_prefetch(flow);
-    __builtin_prefetch(flow + 64);
-    __builtin_prefetch(flow + 128);
-    __builtin_prefetch(flow + offsetof(ft_flow, bare) - 1);
-}
-
-static inline ft_flow *ft_flow_confirm(const ft_flow_table *t, uint32_t guess, uint64_t fingerprint) {
-    if (guess < t->count && t->flows[guess].fingerprint == fingerprint) return &t->flows[guess];
-    return ft_flow_by_fingerprint(t, fingerprint);
+static inline __attribute__((always_inline)) void ft_flow_prefetch(const ft_flow *flow) {
+#pragma GCC unroll 4
+    for (size_t line = 0; line < FT_FLOW_HOT_LINES; line++)
+        __builtin_prefetch((const char *)flow + line * FT_CACHE_LINE);
 }
 
 /* The opposite direction of a flow that has ports, or NULL. */

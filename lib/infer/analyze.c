@@ -2,6 +2,7 @@
 #include "infer/study.h"
 
 #include "base/parallel.h"
+#include "trace/trace.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -105,7 +106,7 @@ static ft_status analyze(const ft_trace *trace, bool spend, const ft_analysis_op
     *analysis = NULL;
     ft_analysis_options options;
     FT_TRY(ft_load_options(given, &options, sizeof options, err));
-    if (!trace || !ft_trace_is_finished(trace)) return ft_fail(err, FT_ERR_ARGUMENT, "analysis needs a finished trace");
+    if (!trace || !trace->finished) return ft_fail(err, FT_ERR_ARGUMENT, "analysis needs a finished trace");
     if ((unsigned)options.dtype > FT_DTYPE_FP8)
         return ft_fail(err, FT_ERR_ARGUMENT, "there is no gradient type %u", options.dtype);
     if ((unsigned)options.protocol > FT_NCCL_LL)

@@ -8,7 +8,7 @@
 
 #include <stdlib.h>
 
-enum { PARCEL_BATCHES = 64 }; /* enough to outweigh handing it to another thread */
+enum { PARCEL_BATCHES = 32 }; /* enough to outweigh handing it to another thread */
 
 typedef struct {
     size_t count;

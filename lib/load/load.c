@@ -132,7 +132,10 @@ static ft_status load(ft_loader *l, const char *const *paths, size_t path_count,
     if (!l->options.keep_clocks) FT_TRY(ft_align_clocks(l, err));
     FT_TRY(ft_select_span(l, err));
     FT_TRY(sum_declared_flows(input, err));
-    input->meter->payload_only = l->options.payload_only && !input->meter->keeps_ledger;
+    if (l->options.outline_only && input->tables == 0 && !input->meter->keeps_ledger) {
+        input->trace->outline = ft_outline_new();
+        if (!input->trace->outline) return ft_out_of_memory(err);
+    }
     FT_TRY(ft_merge_captures(l, err));
     if (input->taps > 1 && !l->clocks_compared && !l->options.keep_clocks)
         ft_remark(&input->notes, "captures overlap in time, and their clocks were not compared");

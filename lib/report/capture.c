@@ -1,7 +1,7 @@
 #include "report/capture.h"
 
 #include "base/units.h"
-#include "trace/coarsen.h"
+#include "trace/trace.h"
 
 static json_t *seconds_if(bool known, int64_t ns) { return known ? json_real((double)ns / 1e9) : json_null(); }
 
@@ -15,7 +15,7 @@ json_t *ft_capture_json(const ft_trace *trace) {
                      ft_json_count_if(counted, t->cnp_packets), "start_unix_s", seconds_if(timed, t->start_ns),
                      "duration_s", seconds_if(timed, t->end_ns - t->start_ns), "hosts",
                      ft_json_count(ft_trace_host_count(trace)), "transfers",
-                     ft_json_count(ft_trace_count(trace) + t->bare_transfers), "coarsened", t->grain_ns != 0, "grain_s",
+                     ft_json_count(trace->outline ? trace->outline->transfers : trace->count), "coarsened", t->grain_ns != 0, "grain_s",
                      t->grain_ns ? seconds_if(true, t->grain_ns) : NULL, "reason", reason);
 }
 

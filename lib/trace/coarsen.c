@@ -16,10 +16,13 @@ ft_bounds ft_trace_bounds(const ft_trace *trace) {
 static int64_t earlier(int64_t a, int64_t b) { return a < b ? a : b; }
 static int64_t later(int64_t a, int64_t b) { return a > b ? a : b; }
 
+bool ft_bounds_allow(ft_bounds bounds, int64_t start_a, int64_t end_a, int64_t start_b, int64_t end_b) {
+    return later(start_a, start_b) - earlier(end_a, end_b) < bounds.gap_ns &&
+           later(end_a, end_b) - earlier(start_a, start_b) < bounds.longest_ns;
+}
+
 static bool can_join(const ft_transfer *a, const ft_transfer *b, ft_bounds bounds) {
-    return a->src == b->src && a->dst == b->dst &&
-           later(a->start_ns, b->start_ns) - earlier(a->end_ns, b->end_ns) < bounds.gap_ns &&
-           later(a->end_ns, b->end_ns) - earlier(a->start_ns, b->start_ns) < bounds.longest_ns &&
+    return a->src == b->src && a->dst == b->dst && ft_bounds_allow(bounds, a->start_ns, a->end_ns, b->start_ns, b->end_ns) &&
            (uint64_t)a->packets + b->packets < INT32_MAX && a->wire_bytes <= UINT64_MAX - b->wire_bytes &&
            a->payload_bytes <= UINT64_MAX - b->payload_bytes;
 }
@@ -64,17 +67,29 @@ static void join_neighbours(ft_trace *trace, ft_map *lanes, ft_transfer **latest
     trace->finished = false;
 }
 
+/* Doubles the grain, if that is needed and of use. */
+static bool widen_grain(ft_trace *trace, size_t most, size_t lanes) {
+    const size_t places = ft_trace_places(trace);
+    const int64_t longest_ns = ft_trace_bounds(trace).longest_ns;
+    if (places <= most / 4 * 3 || places <= FEWEST_IN_A_LANE * lanes || longest_ns >= COARSEST_NS) return false;
+    trace->totals.grain_ns = 2 * longest_ns;
+    return true;
+}
+
+static ft_status coarsen_outline(ft_trace *trace, size_t most, ft_error *err) {
+    while (widen_grain(trace, most, 2 * trace->outline->link_count))
+        if (!ft_outline_join(trace->outline, ft_trace_bounds(trace))) return ft_out_of_memory(err);
+    return FT_OK;
+}
+
 ft_status ft_trace_coarsen(ft_trace *trace, size_t most, ft_error *err) {
+    if (trace->outline) return coarsen_outline(trace, most, err);
     ft_map lanes = {0};
     size_t listed = 0;
     while (listed < trace->count && lane_of(&lanes, &trace->transfers[listed]) != FT_NONE) listed++;
     ft_transfer **latest = listed == trace->count ? calloc(lanes.count + 1, sizeof(ft_transfer *)) : NULL;
     const ft_status status = latest ? FT_OK : ft_out_of_memory(err);
-    while (latest && trace->count > most / 4 * 3 && trace->count > FEWEST_IN_A_LANE * lanes.count &&
-           ft_trace_bounds(trace).longest_ns < COARSEST_NS) {
-        trace->totals.grain_ns = 2 * ft_trace_bounds(trace).longest_ns;
-        join_neighbours(trace, &lanes, latest);
-    }
+    while (latest && widen_grain(trace, most, lanes.count)) join_neighbours(trace, &lanes, latest);
     free(latest);
     ft_map_clear(&lanes);
     return status;

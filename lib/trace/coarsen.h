@@ -13,6 +13,9 @@ typedef struct {
 
 ft_bounds ft_trace_bounds(const ft_trace *trace);
 
+/* Whether two spans of time may be one transfer. */
+bool ft_bounds_allow(ft_bounds bounds, int64_t start_a, int64_t end_a, int64_t start_b, int64_t end_b);
+
 /* Adds `b` to `a`, which is of the same flow. */
 void ft_transfer_join(ft_transfer *a, const ft_transfer *b);
 

@@ -103,6 +103,11 @@ static ft_status sort(ft_trace *trace, highest *most, ft_error *err) {
     uint32_t *host_becomes = sort_hosts(trace);
     if (!host_becomes) return ft_out_of_memory(err);
     *most = sort_transfers(trace, host_becomes);
+    for (size_t i = 1; trace->outline && i < trace->outline->link_count; i++) {
+        ft_outline_link *link = &trace->outline->links[i];
+        link->src = host_becomes[link->src];
+        link->dst = host_becomes[link->dst];
+    }
     free(host_becomes);
     return ft_trace_index_hosts(trace, err);
 }

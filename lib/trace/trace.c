@@ -4,15 +4,10 @@
 #include "base/error.h"
 #include "base/random.h"
 
-#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 _Static_assert(sizeof(ft_transfer) == 80, "programs index arrays of ft_transfer, so its size is fixed");
-
-enum { HUGE_PAGE_BYTES = 2 << 20 };
 
 ft_trace *ft_trace_new(void) { return calloc(1, sizeof(ft_trace)); }
 
@@ -21,6 +16,7 @@ void ft_trace_free(ft_trace *trace) {
     for (size_t i = 0; i < trace->host_count; i++) free(trace->names[i]);
     free(trace->names);
     free(trace->transfers);
+    ft_outline_free(trace->outline);
     ft_map_clear(&trace->hosts_by_name);
     free(trace);
 }
@@ -66,38 +62,16 @@ ft_status ft_trace_host(ft_trace *trace, const char *name, uint32_t *host, ft_er
     return FT_OK;
 }
 
-/* Faulting in small pages would take as long as the accounting that fills them. A block this large is a mapping of its
- * own. The advice covers all of it, and with malloc's header it is whole huge pages, so that it still moves for free.
- */
 bool ft_trace_reserve(ft_trace *trace, size_t count) {
-    enum { HEADER_BYTES = 1024, SMALL = HUGE_PAGE_BYTES / sizeof(ft_transfer) };
-    if (count <= trace->capacity || count < SMALL) return FT_RESERVE(trace->transfers, trace->capacity, count);
-    const size_t wanted = count > 2 * trace->capacity ? count : 2 * trace->capacity;
-    const size_t pages = wanted / SMALL + 2;
-    ft_transfer *grown =
-        pages < SIZE_MAX / HUGE_PAGE_BYTES ? realloc(trace->transfers, pages * HUGE_PAGE_BYTES - HEADER_BYTES) : NULL;
-    if (!grown) return false;
-    trace->transfers = grown;
-    trace->capacity = (pages * HUGE_PAGE_BYTES - HEADER_BYTES) / sizeof *grown;
-    const size_t lead = (uintptr_t)grown % (size_t)getpagesize();
-    (void)madvise((char *)grown - lead, lead + malloc_usable_size(grown), MADV_HUGEPAGE);
-    return true;
+    return FT_RESERVE_LARGE(trace->transfers, trace->capacity, count);
 }
 
 ft_pages ft_trace_pages_ahead(const ft_trace *trace, size_t *done_bytes) {
-    const size_t used = trace->count * sizeof(ft_transfer), first = *done_bytes > used ? *done_bytes : used;
-    const size_t end = first + HUGE_PAGE_BYTES;
-    if (used < HUGE_PAGE_BYTES || end > used + (size_t)3 * HUGE_PAGE_BYTES ||
-        end > trace->capacity * sizeof(ft_transfer))
-        return (ft_pages){0};
-    *done_bytes = end;
-    char *at = (char *)trace->transfers + first;
-    return (ft_pages){at - (uintptr_t)at % (size_t)getpagesize(), HUGE_PAGE_BYTES};
-}
-
-void ft_fault_in(ft_pages pages) {
-    enum { POPULATE_WRITE = 23 }; /* since Linux 5.14, and not in every libc's headers */
-    if (pages.bytes) (void)madvise(pages.at, pages.bytes, POPULATE_WRITE);
+    const ft_outline *o = trace->outline;
+    const size_t size = o ? sizeof *o->strokes : sizeof *trace->transfers;
+    const ft_pages array = {o ? (char *)o->strokes : (char *)trace->transfers,
+                            size * (o ? o->capacity : trace->capacity)};
+    return ft_pages_ahead(array, size * ft_trace_places(trace), done_bytes);
 }
 
 ft_status ft_trace_add(ft_trace *trace, const ft_transfer *transfer, ft_error *err) {
@@ -117,7 +91,7 @@ const char *ft_trace_host_name(const ft_trace *trace, uint32_t host) {
     return host < trace->host_count ? trace->names[host] : NULL;
 }
 
-bool ft_trace_is_finished(const ft_trace *trace) { return trace->finished; }
+bool ft_trace_is_finished(const ft_trace *trace) { return trace->finished && !trace->outline; }
 size_t ft_trace_count(const ft_trace *trace) { return trace->count; }
 const ft_transfer *ft_trace_transfers(const ft_trace *trace) { return trace->transfers; }
 const ft_totals *ft_trace_totals(const ft_trace *trace) { return &trace->totals; }

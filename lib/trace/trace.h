@@ -3,12 +3,15 @@
 #define FT_TRACE_TRACE_H
 
 #include "base/map.h"
+#include "base/pages.h"
+#include "trace/outline.h"
 
 #include <fabtap/trace.h>
 
 struct ft_trace {
     ft_transfer *transfers;
     size_t count, capacity;
+    ft_outline *outline; /* usually NULL; it stands in place of the transfers */
     char **names;
     size_t host_count, host_capacity;
     ft_map hosts_by_name; /* keyed by the name's hash; a name whose hash is taken uses the next free key */
@@ -19,16 +22,13 @@ struct ft_trace {
 /* Makes room for `count` transfers in all. False when memory runs out. */
 bool ft_trace_reserve(ft_trace *trace, size_t count);
 
-typedef struct {
-    void *at;
-    size_t bytes;
-} ft_pages;
+/* Its transfers, or the places that its outline has taken for them. Memory follows this. */
+static inline size_t ft_trace_places(const ft_trace *trace) {
+    return trace->outline ? trace->outline->used : trace->count;
+}
 
-/* The next pages that a large trace will soon need, or none. `*done_bytes` starts as 0 and keeps track. */
+/* ft_pages_ahead() for those places. */
 ft_pages ft_trace_pages_ahead(const ft_trace *trace, size_t *done_bytes);
-
-/* Lets another thread bear the cost of fresh memory. It changes no byte, so it is harmless if the trace has moved. */
-void ft_fault_in(ft_pages pages);
 
 /* FT_NONE if no host has this name. */
 uint32_t ft_trace_find_host(const ft_trace *trace, const char *name);

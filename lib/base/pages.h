@@ -1,0 +1,28 @@
+/* Arrays of many megabytes. Faulting them in by small pages would take as long as the work that fills them. */
+#ifndef FT_BASE_PAGES_H
+#define FT_BASE_PAGES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* As FT_RESERVE, but a large array gets huge pages. */
+bool ft_reserve_large(void *items, size_t *capacity, size_t needed, size_t element_size);
+
+#define FT_RESERVE_LARGE(items, capacity, needed)                                                                      \
+    ((needed) <= (capacity) || ft_reserve_large(&(items), &(capacity), (needed), sizeof(__typeof__(*(items)))))
+
+typedef struct {
+    char *at;
+    size_t bytes;
+} ft_pages;
+
+/* The next pages that a growing array will soon need, or none. `*done_bytes` starts as 0 and keeps track. */
+ft_pages ft_pages_ahead(ft_pages array, size_t used_bytes, size_t *done_bytes);
+
+/* Lets another thread bear the cost of fresh memory. It changes no byte, so it is harmless if the array has moved. */
+void ft_fault_in(ft_pages pages);
+
+/* madvise() for the whole pages that lie between two addresses. */
+void ft_advise_pages(const void *first, const void *end, int advice);
+
+#endif
