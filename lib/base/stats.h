@@ -52,6 +52,12 @@ static inline double ft_overlap(double start_a, double end_a, double start_b, do
 static inline size_t ft_min(size_t a, size_t b) { return a < b ? a : b; }
 static inline size_t ft_max(size_t a, size_t b) { return a > b ? a : b; }
 
+/* Turn by turn, indexes under `count` of which any first few are spread evenly, and follow no period. */
+static inline size_t ft_spread_evenly(uint32_t turn, size_t count) {
+    const uint32_t golden_share = turn * 0x9E3779B9U; /* of 2^32 */
+    return (size_t)((uint64_t)golden_share * ft_min(count, UINT32_MAX) >> 32);
+}
+
 /* In an array of structs sorted by a double `field`: the index of the first whose field is at least `value`. */
 #define FT_FIRST_AT_LEAST(items, count, field, value)                                                                  \
     ft_first_at_least(items, count, sizeof *(items), offsetof(__typeof__(*(items)), field), value)

@@ -1,6 +1,6 @@
 #include "cadence/cadence.h"
 
-enum { SAMPLES_A_BIN = 4, FEW_STEPS = 6 };
+enum { SAMPLES_A_BIN = 4, FEW_STEPS = 6, MOST_FRAMES_A_PAUSE = 64 };
 
 /* Steps must hold this share of the bytes, or the repeats are a coincidence in other traffic. */
 static const double LEAST_COVERAGE = 0.35;
@@ -90,8 +90,24 @@ static ft_cadence by_bytes(const inquiry *q, const ft_pauses *pauses, const ft_p
     return cadence;
 }
 
+/* Leaving out the gaps between frames saves most of the work. It stands only if it leaves pauses enough, and if they
+ * show the steps beyond doubt. */
+static ft_cadence without_frame_gaps(const inquiry *q, ft_range starts) {
+    const ft_link *heaviest = ft_heaviest_link(q->view);
+    const double pace_s = ft_link_pace(heaviest);
+    if (pace_s == 0 || resolution_of(q->view, starts.high - starts.low) > 0) return (ft_cadence){0};
+    const ft_pauses pauses = ft_pauses_of(q->view, -INFINITY, pace_s, q->scratch);
+    if (pauses.all.count < heaviest->data.count / MOST_FRAMES_A_PAUSE) return (ft_cadence){0};
+    const ft_cadence cadence = by_bytes(q, &pauses, &pauses);
+    const bool sure = cadence.score >= 0.7 && cadence.coverage >= 0.7 && cadence.tolerance < 0.01 &&
+                      (double)cadence.steps.count * cadence.period_s >= (starts.high - starts.low) / 4;
+    return sure ? cadence : (ft_cadence){0};
+}
+
 static ft_cadence best_of_methods(const inquiry *q, ft_range starts) {
-    const ft_pauses all = ft_pauses_of(q->view, -INFINITY, q->scratch);
+    const ft_cadence quick = without_frame_gaps(q, starts);
+    if (quick.steps.count) return quick;
+    const ft_pauses all = ft_pauses_of(q->view, -INFINITY, 0, q->scratch);
     const double span_s = starts.high - starts.low;
     ft_cadence best = by_bytes(q, &all, &all);
 
@@ -99,7 +115,7 @@ static ft_cadence best_of_methods(const inquiry *q, ft_range starts) {
     size_t later;
     ft_view_starts(q->view, starts.low + span_s / 2, &later);
     if (later > FT_FEWEST_STEPS && (!best.steps.count || (double)best.steps.count * best.period_s < span_s / 4)) {
-        const ft_pauses pauses = ft_pauses_of(q->view, starts.low + span_s / 2, q->scratch);
+        const ft_pauses pauses = ft_pauses_of(q->view, starts.low + span_s / 2, 0, q->scratch);
         ft_cadence late = by_bytes(q, &pauses, &all);
         if (late.coverage > 0.7 && late.tolerance < 0.01) best = late;
     }

@@ -13,8 +13,6 @@ static const double LEAST_GAIN = 0.15, LEAST_SIGNIFICANCE = 3.5;
 /* Multiples of a stride that are far from simple fractions. A score at those is chance. */
 static const double UNRELATED[] = {0.618, 0.829, 1.382};
 
-static const uint32_t GOLDEN_SHARE = 0x9E3779B9; /* of 2^32 */
-
 enum {
     FEWEST_HEARD = 10,
     MOST_WITNESSES = 256,
@@ -87,14 +85,18 @@ static bool is_hopeless(const ft_pauses *pauses, const ft_stride *stride, size_t
     }
     const double ceiling_s = ceiling_of(pauses, witnesses);
     tally score = {0}, contrast = {0};
-    for (uint32_t i = 1; i <= ft_min(witnesses, MOST_WITNESSES / 2); i++) {
-        const uint32_t share = i * GOLDEN_SHARE; /* any first few are spread evenly over the ranks */
-        const ft_pause *pause = witness(pauses, (uint64_t)share * witnesses >> 32);
-        const ft_stride off = unrelated_to(stride, i);
-        const double value = recurrence(pauses, pause, stride, ceiling_s);
-        count_in(&score, value);
-        count_in(&contrast, value - recurrence(pauses, pause, &off, ceiling_s));
-        if (falls_short(score, LEAST_SCORE) || falls_short(contrast, LEAST_CONTRAST)) return true;
+    double values[MOST_WITNESSES / 2 + 1];
+    for (uint32_t i = 1, contrasted = 1; i <= ft_min(witnesses, MOST_WITNESSES / 2); i++) {
+        values[i] = recurrence(pauses, witness(pauses, ft_spread_evenly(i, witnesses)), stride, ceiling_s);
+        count_in(&score, values[i]);
+        if (score.count < FEWEST_HEARD) continue;
+        if (falls_short(score, LEAST_SCORE)) return true;
+        for (; contrasted <= i; contrasted++) { /* only now, since the score has often settled it */
+            const ft_pause *pause = witness(pauses, ft_spread_evenly(contrasted, witnesses));
+            const ft_stride off = unrelated_to(stride, contrasted);
+            count_in(&contrast, values[contrasted] - recurrence(pauses, pause, &off, ceiling_s));
+        }
+        if (falls_short(contrast, LEAST_CONTRAST)) return true;
     }
     return false;
 }

@@ -88,8 +88,9 @@ ft_range ft_view_starts(ft_view view, double from_s, size_t *count);
 
 typedef FT_LIST(ft_range) ft_spells;
 
-/* spells.c. The spans of time, in order, in which some link is busy with data that starts in [from_s, to_s). */
-ft_spells ft_view_spells(ft_view view, double from_s, double to_s, ft_arena *arena);
+/* spells.c. The spans of time, in order, in which some link is busy with data that starts in [from_s, to_s). A gap
+ * under `shortest_s` does not end one. */
+ft_spells ft_view_spells(ft_view view, double from_s, double to_s, double shortest_s, ft_arena *arena);
 
 /* A pulse with its link's place in a view. */
 typedef struct {

@@ -41,8 +41,11 @@ typedef struct {
     double parts_a_byte;
 } ft_pauses;
 
-/* Among the data that starts from `from_s` on. There must be some. */
-ft_pauses ft_pauses_of(ft_view view, double from_s, ft_arena *arena);
+/* Of `shortest_s` or more, among the data that starts from `from_s` on. There must be some. */
+ft_pauses ft_pauses_of(ft_view view, double from_s, double shortest_s, ft_arena *arena);
+
+/* pace.c. A gap shorter than this is only the time that the link's frames take. 0 if its gaps are not of that kind. */
+double ft_link_pace(const ft_link *link);
 
 /* recur.c. Fills in the fields that serve searching, given `positions` and `waits_s`. */
 void ft_index_pauses(ft_pauses *pauses, ft_arena *arena);

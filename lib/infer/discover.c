@@ -42,9 +42,14 @@ static ft_view touching(ft_view view, uint32_t a, uint32_t b, ft_arena *arena) {
     return part;
 }
 
+static ft_cadence cadence_of(const search *s, ft_view view, ft_view exits) {
+    return ft_cadence_of(view, exits, s->plans, s->arena, s->scratch);
+}
+
 /* All links together show the step best. Where they are never quiet at once, one host or one pair has to do. */
-static ft_cadence best_cadence(const search *s, ft_view view, ft_view exits, ft_view *shown_by) {
-    ft_cadence best = ft_cadence_of(*shown_by = view, exits, s->plans, s->arena, s->scratch);
+static ft_cadence best_cadence(const search *s, ft_view view, ft_view exits, ft_cadence of_all, ft_view *shown_by) {
+    ft_cadence best = of_all;
+    *shown_by = view;
     ft_ranked *heaviest = FT_NEW(s->arena, ft_ranked, view.count);
     for (uint32_t i = 0; i < view.count; i++) heaviest[i] = (ft_ranked){view.at[i]->bytes, i};
     ft_rank(heaviest, view.count);
@@ -55,7 +60,7 @@ static ft_cadence best_cadence(const search *s, ft_view view, ft_view exits, ft_
                            {seed, 1}};
         for (size_t k = 0, tried = view.count; k < FT_COUNT(parts); tried = parts[k++].count) {
             if (parts[k].count == tried) continue;
-            ft_cadence cadence = ft_cadence_of(parts[k], exits, s->plans, s->arena, s->scratch);
+            ft_cadence cadence = cadence_of(s, parts[k], exits);
             if (is_better(&cadence, &best)) best = cadence, *shown_by = parts[k];
         }
     }
@@ -166,12 +171,17 @@ static ft_beats without_light_steps(ft_beats steps, ft_view links, ft_arena *are
     return kept.count >= FT_FEWEST_STEPS ? kept : steps;
 }
 
-/* Takes one job out of a crowd, and returns the links that are left. */
-static ft_view take_job(const search *s, ft_view crowd, ft_founds *jobs) {
+static ft_found as_one_job(const search *s, ft_view crowd) {
     ft_found job = {.hosts = ft_hosts_of(crowd, s->arena)};
     ft_links_from(s->fabric, job.hosts, &job.links, &job.exits, s->arena);
+    job.cadence = cadence_of(s, crowd, job.exits);
+    return job;
+}
+
+/* Narrows `job` from the whole of a crowd to one job in it, and returns the links that are left. */
+static ft_view take_job(const search *s, ft_view crowd, ft_found job, ft_founds *jobs) {
     ft_view shown_by, rest = {0};
-    job.cadence = best_cadence(s, crowd, job.exits, &shown_by);
+    job.cadence = best_cadence(s, crowd, job.exits, job.cadence, &shown_by);
     const ft_link *seed = ft_heaviest_link(shown_by);
     ft_view in_step = job.cadence.steps.count ? links_in_step(s, crowd, seed, &job.cadence) : (ft_view){0};
     if (in_step.count < 2) { /* a rhythm that no other link shares is that of the link's own chunks */
@@ -191,7 +201,7 @@ static ft_view take_job(const search *s, ft_view crowd, ft_founds *jobs) {
         FT_EACH (link, crowd)
             if (!is_in(job.links, *link)) FT_PUSH(s->arena, rest, *link);
         if (loaded.count && (rest.count || loaded.count != crowd.count)) {
-            ft_cadence own = best_cadence(s, loaded, job.exits, &shown_by);
+            ft_cadence own = best_cadence(s, loaded, job.exits, cadence_of(s, loaded, job.exits), &shown_by);
             if (!is_better(&job.cadence, &own)) job.cadence = own;
         }
         job.cadence.steps = without_light_steps(job.cadence.steps, job.links, s->arena);
@@ -225,14 +235,15 @@ static void run_errand(void *errands, size_t index, const ft_worker *worker) {
     const search s = {e->crowd.fabric, e->plans, worker->arena, worker->scratch, worker->threads};
     const ft_view links = e->crowd.links;
     const int splits = e->crowd.splits + 1;
-    const double change_s = splits < MOST_SPLITS ? ft_change_of_run(s.fabric, links, s.plans, s.arena, s.scratch) : NAN;
+    const ft_found whole = as_one_job(&s, links);
+    const double change_s = splits < MOST_SPLITS ? ft_change_of_run(s.fabric, links, &whole.cadence, s.plans, s.arena, s.scratch) : NAN;
     if (isnan(change_s)) {
-        const ft_view rest = take_job(&s, links, &e->jobs);
+        const ft_view rest = take_job(&s, links, whole, &e->jobs);
         if (rest.count && splits < MOST_SPLITS) FT_PUSH(s.arena, e->later, (crowd){s.fabric, rest, splits});
         return;
     }
     const double edges_s[] = {-INFINITY, change_s, INFINITY};
-    const ft_hosts hosts = ft_hosts_of(links, s.scratch);
+    const ft_hosts hosts = whole.hosts;
     for (size_t side = 0; side < 2; side++) {
         const ft_fabric *run =
             ft_fabric_part(s.fabric, hosts.at, hosts.count, edges_s[side], edges_s[side + 1], s.arena);

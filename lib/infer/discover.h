@@ -19,8 +19,9 @@ typedef FT_LIST(ft_found) ft_founds;
 /* discover.c. Crowds without a cadence are included. */
 ft_founds ft_discover(const ft_fabric *fabric, ft_plans *plans, const ft_worker *worker);
 
-/* runs.c. The moment at which a crowd stops one job and starts another. NAN if it does not. */
-double ft_change_of_run(const ft_fabric *fabric, ft_view crowd, ft_plans *plans, ft_arena *arena, ft_arena *scratch);
+/* runs.c. The moment at which a crowd stops one job and starts another. NAN if it does not. `whole` is the
+ * cadence of all of the crowd. */
+double ft_change_of_run(const ft_fabric *fabric, ft_view crowd, const ft_cadence *whole, ft_plans *plans, ft_arena *arena, ft_arena *scratch);
 
 /* rails.c. Joins jobs that have the same shape and step in lock. The heaviest job comes first. */
 ft_founds ft_join_rails(ft_founds jobs, ft_arena *arena, ft_arena *scratch);

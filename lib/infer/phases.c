@@ -196,11 +196,8 @@ static void add_step(const timeline *t, ft_beat *step, bool first, double wait_s
 /* A broadcast comes in one rush, or a few. Earlier work that made no steps has a pause in each of its own. */
 static bool is_one_rush(const ft_study *study, const ft_beat *first) {
     enum { MOST_PAUSES = 4 };
-    const ft_spells spells = ft_view_spells(study->found.links, -INFINITY, first->active_s, study->scratch);
-    size_t pauses = 0;
-    for (size_t i = 1; i < spells.count; i++)
-        pauses += spells.at[i].low - spells.at[i - 1].high > study->found.cadence.period_s / 4;
-    return pauses <= MOST_PAUSES;
+    const double long_s = study->found.cadence.period_s / 4;
+    return ft_view_spells(study->found.links, -INFINITY, first->active_s, long_s, study->scratch).count <= MOST_PAUSES + 1;
 }
 
 static void add_start(const timeline *t, const ft_beat *first) {

@@ -12,13 +12,16 @@ typedef struct {
     double period_s, start_s, end_s;
 } run;
 
+static bool is_exact(const ft_cadence *cadence) {
+    return cadence->steps.count >= FEWEST_STEPS_OF_A_RUN && cadence->score >= 0.7 && cadence->coverage >= 0.8 &&
+           cadence->tolerance <= 0.001;
+}
+
 static run run_in(const ft_fabric *fabric, ft_hosts hosts, double from_s, double to_s, ft_plans *plans, ft_arena *arena,
                   ft_arena *scratch) {
     ft_view links = ft_mutual_links(ft_fabric_part(fabric, hosts.at, hosts.count, from_s, to_s, arena), arena);
     ft_cadence cadence = ft_cadence_of(links, (ft_view){0}, plans, arena, scratch);
-    if (cadence.steps.count < FEWEST_STEPS_OF_A_RUN || cadence.score < 0.7 || cadence.coverage < 0.8 ||
-        cadence.tolerance > 0.001)
-        return (run){0};
+    if (!is_exact(&cadence)) return (run){0};
     const ft_beat *step = &cadence.steps.at[cadence.steps.count / 2];
     ft_view used = {0};
     FT_EACH (link, links)
@@ -65,12 +68,25 @@ static ft_numbers likely_moments(ft_view crowd, const ft_link *link, ft_arena *a
     return moments_s;
 }
 
-double ft_change_of_run(const ft_fabric *fabric, ft_view crowd, ft_plans *plans, ft_arena *arena, ft_arena *scratch) {
+/* The same step on the same links before and after, which is no multiple of a shorter cycle that either side has. */
+static bool goes_on_past(const ft_cadence *whole, ft_view crowd, double moment_s) {
+    if (!is_exact(whole) || whole->cycles.at[0].verdict) return false;
+    const ft_beats steps = whole->steps;
+    const size_t before = FT_FIRST_AT_LEAST(steps.at, steps.count, end_s, moment_s), after = steps.count - before;
+    if (before < FT_FEWEST_STEPS || after < FT_FEWEST_STEPS) return false;
+    FT_EACH (link, crowd)
+        if (!ft_near(ft_beat_bytes(&steps.at[before / 2], *link), ft_beat_bytes(&steps.at[before + after / 2], *link), 0.01))
+            return false;
+    return true;
+}
+
+double ft_change_of_run(const ft_fabric *fabric, ft_view crowd, const ft_cadence *whole, ft_plans *plans, ft_arena *arena, ft_arena *scratch) {
     const void *mark = arena->last;
     ft_hosts hosts = ft_hosts_of(crowd, arena);
     ft_numbers moments_s = likely_moments(crowd, ft_heaviest_link(crowd), arena);
     double change_s = NAN;
     for (size_t i = 0; i < moments_s.count && isnan(change_s); i++) {
+        if (goes_on_past(whole, crowd, moments_s.at[i])) continue;
         run before = run_in(fabric, hosts, -INFINITY, moments_s.at[i], plans, arena, scratch);
         if (before.step_bytes > 0 &&
             differ(before, run_in(fabric, hosts, moments_s.at[i], INFINITY, plans, arena, scratch)))

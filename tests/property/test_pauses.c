@@ -100,7 +100,7 @@ TEST(pauses_are_where_a_plain_walk_finds_them) {
         }
         const ft_events events = ft_view_events(view, -INFINITY, INFINITY, &arena);
         assert_int_equal(events.count, ft_trace_count(trace));
-        const ft_pauses pauses = ft_pauses_of(view, -INFINITY, &arena);
+        const ft_pauses pauses = ft_pauses_of(view, -INFINITY, seed % 3 ? 0 : 0.0025, &arena);
         check_places(&pauses, events);
         for (int i = 0; i < 200; i++) found += check_recurrence(&pauses, &random);
         ft_arena_release(&arena, NULL);
