@@ -4,6 +4,7 @@
 
 /* How far one step's bytes may be off: exact counts; stray messages; routing or a tunnel; sampling or counters. */
 static const double TOLERANCES[] = {0.0005, 0.004, 0.03, 0.12};
+enum { LOOSE = 2 };
 
 static const double LEAST_SCORE = 0.4, LEAST_CONTRAST = 0.3;
 
@@ -31,25 +32,31 @@ static double ceiling_of(const ft_pauses *pauses, size_t witnesses) {
     return ft_pause_wait(witness(pauses, witnesses * 2 / 3));
 }
 
-/* 1 if a pause at least as long follows one stride on, 0 if none does. NAN if the traffic ends first. */
-static double recurrence(const ft_pauses *pauses, const ft_pause *pause, const ft_stride *stride, double ceiling_s) {
-    const ft_pause *next = ft_pause_after(pauses, pause, stride, 1);
-    if (!next) return pause->position + stride->bytes + stride->slack > pauses->bytes ? NAN : 0;
-    return next->edge ? 1 : ft_lower(1, ft_pause_wait(next) / ft_lower(ft_pause_wait(pause), ceiling_s));
+/* For each of up to MOST_WITNESSES pauses: 1 if one at least as long follows a stride on, 0 if none does, and NAN if the
+ * traffic ends first. */
+static void recurrences(const ft_pauses *pauses, const uint32_t *from, size_t count, const ft_stride *stride,
+                        double ceiling_s, double *values) {
+    uint32_t found[MOST_WITNESSES];
+    ft_pauses_after(pauses, from, count, stride, found);
+    for (size_t i = 0; i < count; i++) { /* the wait of none, as of an edge, is 0 */
+        values[i] = ft_lower(1, pauses->waits_s[found[i]] / ft_lower(pauses->waits_s[from[i]], ceiling_s));
+        if (pauses->positions[from[i]] + stride->bytes + stride->slack < pauses->bytes) continue;
+        values[i] = !found[i] ? NAN : found[i] + 1 == pauses->all.count ? 1 : values[i];
+    }
 }
 
 static double score_of(const ft_pauses *pauses, const ft_stride *stride, size_t witnesses) {
-    const double ceiling_s = ceiling_of(pauses, witnesses);
-    double sum = 0, count = 0;
-    for (size_t rank = 0; rank < witnesses; rank += witnesses / MOST_WITNESSES + 1) {
-        double value = recurrence(pauses, witness(pauses, rank), stride, ceiling_s);
-        if (!isnan(value)) sum += value, count++;
-    }
-    return sum / fmax(count, FT_FEWEST_STEPS - 1);
+    uint32_t from[MOST_WITNESSES];
+    double values[MOST_WITNESSES], sum = 0, count = 0;
+    const size_t picked = ft_pick_witnesses(pauses, witnesses, MOST_WITNESSES, from);
+    recurrences(pauses, from, picked, stride, ceiling_of(pauses, witnesses), values);
+    for (size_t i = 0; i < picked; i++)
+        if (!isnan(values[i])) sum += values[i], count++;
+    return sum / ft_higher(count, FT_FEWEST_STEPS - 1);
 }
 
 static ft_stride unrelated_to(const ft_stride *stride, size_t which) {
-    return (ft_stride){.bytes = UNRELATED[which % FT_COUNT(UNRELATED)] * stride->bytes, .slack = stride->slack};
+    return (ft_stride){.bytes = UNRELATED[which] * stride->bytes, .slack = stride->slack};
 }
 
 static double chance_of(const ft_pauses *pauses, const ft_stride *stride, size_t witnesses) {
@@ -77,38 +84,45 @@ static bool falls_short(tally t, double least) {
            missing * missing > 2.5 * 2.5 * (t.squares - t.sum * t.sum / t.count + 0.5);
 }
 
+typedef enum { UNTRIED, PROMISING, AS_BY_CHANCE, SELDOM_RECURS } prospect;
+
 /* Most strides are far from any cycle, and a few witnesses tell. Lanes can only lower a score, so they are left out. */
-static bool is_hopeless(const ft_pauses *pauses, const ft_stride *stride, size_t witnesses) {
+static prospect prospect_of(const ft_pauses *pauses, const ft_stride *stride, size_t witnesses) {
+    enum { EACH = 4, ROUND = EACH * FT_COUNT(UNRELATED) };
     if (witnesses < 2 * (size_t)FEWEST_HEARD) {
         const double most = score_of(pauses, stride, witnesses);
-        return most < LEAST_SCORE || most - chance_of(pauses, stride, witnesses) < LEAST_CONTRAST;
+        if (most < LEAST_SCORE) return SELDOM_RECURS;
+        return most - chance_of(pauses, stride, witnesses) < LEAST_CONTRAST ? AS_BY_CHANCE : PROMISING;
     }
     const double ceiling_s = ceiling_of(pauses, witnesses);
     tally score = {0}, contrast = {0};
-    double values[MOST_WITNESSES / 2 + 1];
-    for (uint32_t i = 1, contrasted = 1; i <= ft_min(witnesses, MOST_WITNESSES / 2); i++) {
-        values[i] = recurrence(pauses, witness(pauses, ft_spread_evenly(i, witnesses)), stride, ceiling_s);
-        count_in(&score, values[i]);
-        if (score.count < FEWEST_HEARD) continue;
-        if (falls_short(score, LEAST_SCORE)) return true;
-        for (; contrasted <= i; contrasted++) { /* only now, since the score has often settled it */
-            const ft_pause *pause = witness(pauses, ft_spread_evenly(contrasted, witnesses));
-            const ft_stride off = unrelated_to(stride, contrasted);
-            count_in(&contrast, values[contrasted] - recurrence(pauses, pause, &off, ceiling_s));
+    for (uint32_t turn = 1; turn <= ft_min(witnesses, MOST_WITNESSES / 2); turn += ROUND) {
+        uint32_t from[ROUND];
+        double values[ROUND], by_chance[ROUND];
+        for (uint32_t i = 0; i < ROUND; i++) from[i] = pauses->longest.at[ft_spread_evenly(turn + i, witnesses)];
+        recurrences(pauses, from, ROUND, stride, ceiling_s, values);
+        for (size_t i = 0; i < ROUND; i++) count_in(&score, values[i]);
+        if (falls_short(score, LEAST_SCORE)) return SELDOM_RECURS;
+        for (size_t i = 0; i < ROUND; i += EACH) {
+            const ft_stride off = unrelated_to(stride, i / EACH);
+            recurrences(pauses, from + i, EACH, &off, ceiling_s, by_chance + i);
         }
-        if (falls_short(contrast, LEAST_CONTRAST)) return true;
+        for (size_t i = 0; i < ROUND; i++) count_in(&contrast, values[i] - by_chance[i]);
+        if (falls_short(contrast, LEAST_CONTRAST)) return AS_BY_CHANCE;
     }
-    return false;
+    return PROMISING;
 }
 
 static void learn_lanes(const ft_pauses *pauses, ft_stride *stride, size_t witnesses) {
     double bytes[FT_LANES][MOST_WITNESSES];
+    uint32_t from[MOST_WITNESSES], to[MOST_WITNESSES];
+    const size_t picked = ft_pick_witnesses(pauses, witnesses, MOST_WITNESSES, from);
+    ft_pauses_after(pauses, from, picked, stride, to);
     size_t count = 0;
-    for (size_t rank = 0; rank < witnesses; rank += witnesses / MOST_WITNESSES + 1) {
-        const ft_pause *from = witness(pauses, rank), *to = ft_pause_after(pauses, from, stride, 1);
-        if (!to) continue;
+    for (size_t i = 0; i < picked; i++) {
+        if (!to[i]) continue;
         for (size_t lane = 0; lane < FT_LANES; lane++)
-            bytes[lane][count] = to->lanes.bytes[lane] - from->lanes.bytes[lane];
+            bytes[lane][count] = pauses->all.at[to[i]].lanes.bytes[lane] - pauses->all.at[from[i]].lanes.bytes[lane];
         count++;
     }
     for (size_t lane = 0; count && lane < FT_LANES; lane++) stride->lanes.bytes[lane] = ft_median(bytes[lane], count);
@@ -126,10 +140,14 @@ static bool fits_better(const ft_cycle *a, const ft_cycle *b) {
 static ft_cycle measure(const ft_pauses *pauses, double bytes, double hopeless[FT_COUNT(TOLERANCES)]) {
     size_t witnesses = ft_witness_count(pauses, bytes);
     ft_cycle best = {0};
-    for (size_t i = 0; i < FT_COUNT(TOLERANCES); i++) {
+    /* What seldom recurs within a loose tolerance cannot do better within a tight one. */
+    prospect prospects[FT_COUNT(TOLERANCES)] = {UNTRIED};
+    const ft_stride loose = {.bytes = bytes, .slack = TOLERANCES[LOOSE] * bytes};
+    if (bytes - hopeless[LOOSE] >= loose.slack / 8) prospects[LOOSE] = prospect_of(pauses, &loose, witnesses);
+    for (size_t i = prospects[LOOSE] == SELDOM_RECURS ? LOOSE : 0; i < FT_COUNT(TOLERANCES); i++) {
         ft_cycle cycle = {.stride = {.bytes = bytes, .slack = TOLERANCES[i] * bytes}};
         if (bytes - hopeless[i] < cycle.stride.slack / 8) continue;
-        if (is_hopeless(pauses, &cycle.stride, witnesses)) {
+        if ((prospects[i] ? prospects[i] : prospect_of(pauses, &cycle.stride, witnesses)) != PROMISING) {
             hopeless[i] = bytes;
             continue;
         }
@@ -191,10 +209,15 @@ static comparison compare(const ft_pauses *pauses, ft_stride shorter, ft_stride 
     double ceiling_s = ceiling_of(pauses, repeats);
     tally all = {0}, lesser = {0};
     comparison result = {.by_one_pause = true};
+    double by_longer[MOST_WITNESSES], by_both[MOST_WITNESSES];
     for (size_t rank = 0; rank < last; rank++) {
-        const ft_pause *pause = witness(pauses, rank);
-        double gain = recurrence(pauses, pause, &longer, ceiling_s) - recurrence(pauses, pause, &both, ceiling_s);
-        gain *= fmin(1, 4 * ft_pause_wait(pause) / ceiling_s); /* a quirk of brief pauses does not make a step */
+        const uint32_t *from = &pauses->longest.at[rank];
+        if (rank % MOST_WITNESSES == 0) {
+            recurrences(pauses, from, ft_min(last - rank, MOST_WITNESSES), &longer, ceiling_s, by_longer);
+            recurrences(pauses, from, ft_min(last - rank, MOST_WITNESSES), &both, ceiling_s, by_both);
+        }
+        double gain = by_longer[rank % MOST_WITNESSES] - by_both[rank % MOST_WITNESSES];
+        gain *= ft_lower(1, 4 * pauses->waits_s[*from] / ceiling_s); /* a quirk of brief pauses does not make a step */
         count_in(&all, gain);
         if (rank >= repeats) count_in(&lesser, gain);
         if (rank + 1 < next_test && rank + 1 < last) continue;

@@ -30,6 +30,20 @@ double ft_link_time_at(const ft_link *link, double share) {
     return link->data.at[ft_min(past, link->data.count - 1)].start_s;
 }
 
+static void prefetch(const void *first, size_t bytes) {
+    enum { LINE = 64 };
+    for (size_t at = 0; at < bytes; at += LINE) (void)*((const volatile char *)first + at);
+}
+
+void ft_view_prefetch(ft_view view) {
+    enum { MOST_PULSES = 1 << 15 };
+    if (ft_view_pulse_count(view) > MOST_PULSES) return;
+    FT_EACH (link, view) {
+        prefetch((*link)->data.at, (*link)->data.count * sizeof(ft_pulse));
+        prefetch((*link)->before, (*link)->data.count * sizeof(double));
+    }
+}
+
 double ft_view_bytes(ft_view view) {
     double bytes = 0;
     FT_EACH (link, view) bytes += (*link)->bytes;

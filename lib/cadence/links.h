@@ -73,6 +73,9 @@ ft_pulses ft_pulses_between(ft_pulses pulses, double from_s, double to_s);
 /* The time at which a link had carried this share of its data. */
 double ft_link_time_at(const ft_link *link, double share);
 
+/* Before much searching in a few links: reads them into the cache in one sweep, unless they would not fit. */
+void ft_view_prefetch(ft_view view);
+
 double ft_view_bytes(ft_view view);
 size_t ft_view_pulse_count(ft_view view);      /* of data */
 const ft_link *ft_heaviest_link(ft_view view); /* which must not be empty */

@@ -2,12 +2,12 @@
  * autocorrelation in bytes has a limited resolution, and neighbouring pauses miss a step with many equal pauses. */
 #include "cadence/cycle.h"
 
-enum { PEAKS = 8, FEWEST_BINS = 1 << 11, MOST_BINS = 1 << 13, MOST_WITNESSES = 48, NEIGHBOURS = 4 };
+enum { PEAKS = 8, FEWEST_BINS = 1 << 9, USUAL_BINS = 1 << 11, MOST_BINS = 1 << 13, MOST_WITNESSES = 48, NEIGHBOURS = 4 };
 
 /* A step that its neighbours miss has many pauses, so this leaves it several bins. */
 static size_t bins_for(const ft_pauses *pauses) {
     size_t bins = MOST_BINS;
-    while (bins > FEWEST_BINS && 4 * bins > pauses->all.count) bins /= 2;
+    while (bins > FEWEST_BINS && (bins > USUAL_BINS ? 4 * bins : bins / 2) > pauses->all.count) bins /= 2;
     return bins;
 }
 
@@ -16,11 +16,11 @@ static void propose(ft_numbers *strides, const ft_pauses *pauses, double rough, 
     if (!(rough > 0 && rough * (FT_FEWEST_STEPS - 0.5) <= pauses->bytes)) return;
     ft_stride stride = {.bytes = rough, .slack = play * rough};
     double distances[MOST_WITNESSES];
-    size_t count = 0, witnesses = ft_witness_count(pauses, rough);
-    for (size_t i = 0; i < witnesses; i += witnesses / MOST_WITNESSES + 1) {
-        const ft_pause *from = &pauses->all.at[pauses->longest.at[i]], *to = ft_pause_after(pauses, from, &stride, 1);
-        if (to) distances[count++] = to->position - from->position;
-    }
+    uint32_t from[MOST_WITNESSES], to[MOST_WITNESSES];
+    const size_t picked = ft_pick_witnesses(pauses, ft_witness_count(pauses, rough), MOST_WITNESSES, from);
+    ft_pauses_after(pauses, from, picked, &stride, to);
+    size_t count = 0;
+    for (size_t i = 0; i < picked; count += to[i++] != 0) distances[count] = pauses->positions[to[i]] - pauses->positions[from[i]];
     if (!count) return;
     /* The mode is exact where steps are, and the median is the better centre where they scatter. */
     double mode = ft_mode(distances, count), median = ft_median(distances, count);
@@ -28,9 +28,18 @@ static void propose(ft_numbers *strides, const ft_pauses *pauses, double rough, 
     FT_PUSH(arena, *strides, median);
 }
 
+/* What lies between two pauses stands for one pulse. */
+static ft_series rate_of(const ft_pauses *pauses, ft_range span, ft_arena *arena) {
+    const ft_pause *all = pauses->all.at;
+    ft_link joined = {.data = {FT_ROOM(arena, ft_pulse, pauses->all.count - 1), pauses->all.count - 1}};
+    for (size_t i = 0; i < joined.data.count; i++)
+        joined.data.at[i] = (ft_pulse){all[i].end_s, all[i + 1].start_s, all[i + 1].position - all[i].position};
+    return ft_series_of((ft_view){(const ft_link *[]){&joined}, 1}, FT_ALL_TIME, span, bins_for(pauses), arena);
+}
+
 static void from_time(ft_numbers *strides, const ft_pauses *pauses, ft_plans *plans, ft_arena *arena) {
     const ft_range span = {pauses->all.at[0].end_s, pauses->all.at[pauses->all.count - 1].start_s};
-    const ft_series rate = ft_series_of(pauses->view, (ft_range){span.low, INFINITY}, span, bins_for(pauses), arena);
+    const ft_series rate = rate_of(pauses, span, arena);
     const ft_spectrum spectrum = ft_spectrum_with(&rate, plans, arena);
     double span_s = spectrum.correlation.width * (double)spectrum.correlation.count, peaks[PEAKS];
     size_t count = ft_series_peaks(&spectrum.power, 2 / span_s, INFINITY, peaks, PEAKS, arena);

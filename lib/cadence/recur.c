@@ -15,7 +15,8 @@ void ft_index_pauses(ft_pauses *pauses, ft_arena *arena) {
     for (uint32_t part = 1, first = 0; part < count + 2; part++)
         first_in[part] = first = first_in[part] > first ? first_in[part] : first;
 
-    uint32_t *next_longer = pauses->next_longer = FT_ROOM(arena, uint32_t, count);
+    uint32_t *next_longer = pauses->next_longer = FT_ROOM(arena, uint32_t, (size_t)count + 1);
+    next_longer[count] = count;
     for (uint32_t i = count; i--;) {
         uint32_t next = i + 1;
         while (next < count && pauses->waits_s[next] <= pauses->waits_s[i]) next = next_longer[next];
@@ -23,18 +24,25 @@ void ft_index_pauses(ft_pauses *pauses, ft_arena *arena) {
     }
 }
 
-static size_t first_from(const ft_pauses *pauses, double position) {
+static inline size_t first_from(const ft_pauses *pauses, double position) {
     const uint32_t *part = &pauses->first_in[part_of(pauses, position)];
     const double *positions = pauses->positions;
     size_t first = part[0];
     first += positions[first] < position; /* most parts hold two at most, and these steps take no branch */
     first += positions[first] < position;
-    if (positions[first] >= position) return first;
+    if (__builtin_expect(positions[first] >= position, true)) return first;
     return first + ft_first_at_least(positions + first, part[1] - first, sizeof *positions, 0, position);
 }
 
-/* Of the pauses from `first` on that lie at or before `limit`, as that one must. */
-static size_t longest_from(const ft_pauses *pauses, size_t first, double limit) {
+static inline size_t longer_within(const ft_pauses *pauses, size_t at, double limit) {
+    const size_t next = pauses->next_longer[at];
+    return at + ((next - at) & -(size_t)(pauses->positions[next] <= limit));
+}
+
+/* Of the pauses from `first` on that lie at or before `limit`; `first` if there are none. The first steps take no branch,
+ * and are mostly enough. */
+static inline size_t longest_from(const ft_pauses *pauses, size_t first, double limit) {
+    first = longer_within(pauses, longer_within(pauses, first, limit), limit);
     while (pauses->positions[pauses->next_longer[first]] <= limit) first = pauses->next_longer[first];
     return first;
 }
@@ -53,22 +61,30 @@ typedef struct {
     bool agree, too_early, too_late;
 } verdict;
 
+typedef double pair __attribute__((vector_size(16), aligned(8), may_alias));
+typedef int64_t pair_bits __attribute__((vector_size(16)));
+
 /* A light link must not get lost in the slack of heavy ones, so each lane may be off by a part of itself at most. */
-static verdict weigh_lanes(const hunt *h, const ft_pause *to) {
+static inline verdict weigh_lanes(const hunt *h, const ft_pause *to) {
     const ft_stride *stride = h->stride;
     const double share = 16 * stride->slack / stride->bytes, most = 2 * stride->slack * h->repeats;
-    double total = 0, net = 0;
-    bool early = false, late = false;
-    for (size_t lane = 0; lane < FT_LANES; lane++) {
-        const double expected = h->repeats * stride->lanes.bytes[lane],
-                     off = to->lanes.bytes[lane] - h->from->lanes.bytes[lane] - expected;
-        const double allowed = expected > STRAY_BYTES ? share * expected + STRAY_BYTES + 0.1 * stride->slack : INFINITY;
-        late |= off > allowed;
-        early |= -off > allowed;
-        total += fabs(off);
-        net += off;
+    const pair *usual = (const pair *)&stride->lanes, *before = (const pair *)&h->from->lanes, *after = (const pair *)&to->lanes;
+    pair totals = {0}, nets = {0};
+    pair_bits early = {0}, late = {0};
+#pragma GCC unroll 4
+    for (size_t i = 0; i < FT_LANES / 2; i++) {
+        const pair expected = (double)h->repeats * usual[i], off = after[i] - before[i] - expected;
+        const pair allowed = share * expected + (STRAY_BYTES + 0.1 * stride->slack);
+        const pair_bits counts = expected > STRAY_BYTES;
+        late |= counts & (off > allowed);
+        early |= counts & (-off > allowed);
+        totals += (pair)((pair_bits)off & INT64_MAX);
+        nets += off;
     }
-    return (verdict){!early && !late && total <= most, early || total - net > 2 * most, late || total + net > 2 * most};
+    const double total = totals[0] + totals[1], net = nets[0] + nets[1];
+    const bool is_early = early[0] | early[1], is_late = late[0] | late[1];
+    return (verdict){!is_early && !is_late && total <= most, is_early || total - net > 2 * most,
+                     is_late || total + net > 2 * most};
 }
 
 /* Tries the longest pause of a span, and then those on either side of it that can still agree. */
@@ -85,20 +101,45 @@ static void hunt_within(hunt *h, size_t first, double limit, int depth) { /* NOL
     }
 }
 
-const ft_pause *ft_pause_after(const ft_pauses *pauses, const ft_pause *from, const ft_stride *stride, int repeats) {
+static const ft_pause *hunt_from(hunt h, size_t first, double limit) {
     enum { DEEPEST = 32 };
-    const double target = from->position + repeats * stride->bytes,
-                 slack = repeats == 1 ? stride->slack : stride->slack * sqrt(repeats);
-    if (!isfinite(target + slack)) return NULL;
-    const size_t first = ft_max(first_from(pauses, target - slack), (size_t)(from - pauses->all.at) + 1);
-    if (pauses->positions[first] > target + slack) return NULL;
-
-    /* The edge may be of any length, so it comes first. */
-    const ft_pause *edge = &pauses->all.at[pauses->all.count - 1];
-    const bool at_the_edge = pauses->bytes <= target + slack;
-    if (!stride->has_lanes) return at_the_edge ? edge : &pauses->all.at[longest_from(pauses, first, target + slack)];
-    hunt h = {pauses, from, stride, repeats, NULL, 0};
-    if (at_the_edge && weigh_lanes(&h, edge).agree) return edge;
-    hunt_within(&h, first, target + slack, DEEPEST);
+    const ft_pause *edge = &h.pauses->all.at[h.pauses->all.count - 1];
+    if (h.pauses->positions[first] > limit) return NULL;
+    if (h.pauses->bytes <= limit && weigh_lanes(&h, edge).agree) return edge;
+    hunt_within(&h, first, limit, DEEPEST);
     return h.best;
+}
+
+/* The edge may be of any length, so it comes first. */
+static inline size_t longest_after(const ft_pauses *pauses, size_t from, const ft_stride *stride, int repeats) {
+    const double target = pauses->positions[from] + repeats * stride->bytes,
+                 slack = repeats == 1 ? stride->slack : stride->slack * sqrt(repeats), limit = target + slack;
+    if (!isfinite(limit)) return 0;
+    const size_t first = ft_max(first_from(pauses, target - slack), from + 1);
+    if (stride->has_lanes) {
+        const ft_pause *found = hunt_from((hunt){pauses, &pauses->all.at[from], stride, repeats, NULL, 0}, first, limit);
+        return found ? (size_t)(found - pauses->all.at) : 0;
+    }
+    const size_t longest = longest_from(pauses, first, limit), edge = pauses->all.count - 1;
+    return (pauses->bytes <= limit ? edge : longest) & -(size_t)(pauses->positions[first] <= limit);
+}
+
+const ft_pause *ft_pause_after(const ft_pauses *pauses, const ft_pause *from, const ft_stride *stride, int repeats) {
+    const size_t found = longest_after(pauses, (size_t)(from - pauses->all.at), stride, repeats);
+    return found ? &pauses->all.at[found] : NULL;
+}
+
+void ft_pauses_after(const ft_pauses *pauses, const uint32_t *from, size_t count, const ft_stride *stride, uint32_t *found) {
+    const ft_pauses near = *pauses; /* copies, which stay in registers */
+    const ft_stride plain = {.bytes = stride->bytes, .slack = stride->slack};
+    if (stride->has_lanes)
+        for (size_t i = 0; i < count; i++) found[i] = (uint32_t)longest_after(pauses, from[i], stride, 1);
+    else
+        for (size_t i = 0; i < count; i++) found[i] = (uint32_t)longest_after(&near, from[i], &plain, 1);
+}
+
+size_t ft_pick_witnesses(const ft_pauses *pauses, size_t witnesses, size_t most, uint32_t *picked) {
+    size_t count = 0;
+    for (size_t rank = 0, apart = witnesses / most + 1; rank < witnesses; rank += apart) picked[count++] = pauses->longest.at[rank];
+    return count;
 }

@@ -8,6 +8,7 @@
 #include <string.h>
 
 static bool study_job(ft_study *study) {
+    ft_view_prefetch(study->found.links);
     ft_study_crews(study);
     if (!ft_study_workload(study)) return false;
     ft_study_parallelism(study);

@@ -24,8 +24,8 @@ static double observe(ft_view view, const ft_beat *step, sightings *seen, ft_are
     FT_EACH (event, events) total += event->link == 0 ? event->pulse.bytes : 0;
     if (total == 0) return 0;
 
-    sighting *pauses = FT_NEW(scratch, sighting, events.count);
-    ft_ranked *longest = FT_NEW(scratch, ft_ranked, events.count);
+    sighting *pauses = FT_ROOM(scratch, sighting, events.count);
+    ft_ranked *longest = FT_ROOM(scratch, ft_ranked, events.count);
     double busy_until_s = events.at[0].pulse.end_s;
     uint32_t count = 0;
     FT_EACH (event, events) {
@@ -33,7 +33,7 @@ static double observe(ft_view view, const ft_beat *step, sightings *seen, ft_are
         if (wait_s > 0 && position > 0 && position < total) {
             if (!count || pauses[count - 1].position < position / total) {
                 longest[count].index = count;
-                pauses[count++].position = position / total;
+                pauses[count++] = (sighting){position / total, 0};
             }
             longest[count - 1].key = pauses[count - 1].wait_s += wait_s;
         }
