@@ -16,7 +16,7 @@ static const double UNRELATED[] = {0.618, 0.829, 1.382};
 
 enum {
     FEWEST_HEARD = 10,
-    MOST_WITNESSES = 256,
+    MOST_WITNESSES = FT_MOST_SEARCHES,
     USUALLY_COMPARED = 1 << 10,
     MOST_COMPARED = 1 << 13,
     MOST_FOLLOWED = 24,

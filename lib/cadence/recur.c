@@ -1,6 +1,8 @@
 /* The pause that lies a stride after another. Cadence asks this thousands of times, over spans of any length. */
 #include "cadence/pauses.h"
 
+#include <string.h>
+
 enum { STRAY_BYTES = 4096 };
 
 static size_t part_of(const ft_pauses *pauses, double position) {
@@ -34,15 +36,14 @@ static inline size_t first_from(const ft_pauses *pauses, double position) {
     return first + ft_first_at_least(positions + first, part[1] - first, sizeof *positions, 0, position);
 }
 
+/* One step of longest_from(), without a branch. */
 static inline size_t longer_within(const ft_pauses *pauses, size_t at, double limit) {
     const size_t next = pauses->next_longer[at];
     return at + ((next - at) & -(size_t)(pauses->positions[next] <= limit));
 }
 
-/* Of the pauses from `first` on that lie at or before `limit`; `first` if there are none. The first steps take no branch,
- * and are mostly enough. */
+/* Of the pauses from `first` on that lie at or before `limit`; `first` if there are none. */
 static inline size_t longest_from(const ft_pauses *pauses, size_t first, double limit) {
-    first = longer_within(pauses, longer_within(pauses, first, limit), limit);
     while (pauses->positions[pauses->next_longer[first]] <= limit) first = pauses->next_longer[first];
     return first;
 }
@@ -101,41 +102,49 @@ static void hunt_within(hunt *h, size_t first, double limit, int depth) { /* NOL
     }
 }
 
-static const ft_pause *hunt_from(hunt h, size_t first, double limit) {
+/* The longest pause of all the span is `longest`, and it is mostly the one. */
+static size_t hunt_from(hunt h, size_t first, size_t longest, double limit) {
     enum { DEEPEST = 32 };
-    const ft_pause *edge = &h.pauses->all.at[h.pauses->all.count - 1];
-    if (h.pauses->positions[first] > limit) return NULL;
-    if (h.pauses->bytes <= limit && weigh_lanes(&h, edge).agree) return edge;
+    const ft_pause *all = h.pauses->all.at;
+    if (weigh_lanes(&h, &all[longest]).agree) return longest;
     hunt_within(&h, first, limit, DEEPEST);
-    return h.best;
+    return h.best ? (size_t)(h.best - all) : 0;
 }
 
-/* The edge may be of any length, so it comes first. */
-static inline size_t longest_after(const ft_pauses *pauses, size_t from, const ft_stride *stride, int repeats) {
-    const double target = pauses->positions[from] + repeats * stride->bytes,
-                 slack = repeats == 1 ? stride->slack : stride->slack * sqrt(repeats), limit = target + slack;
-    if (!isfinite(limit)) return 0;
-    const size_t first = ft_max(first_from(pauses, target - slack), from + 1);
-    if (stride->has_lanes) {
-        const ft_pause *found = hunt_from((hunt){pauses, &pauses->all.at[from], stride, repeats, NULL, 0}, first, limit);
-        return found ? (size_t)(found - pauses->all.at) : 0;
+/* Each stage is a chain of loads that wait for one another. In a loop of its own, those of many searches overlap. */
+static inline __attribute__((always_inline)) void search(const ft_pauses *pauses, const uint32_t *from, size_t count,
+                                                         const ft_stride *stride, int repeats, uint32_t *found) {
+    const ft_pauses p = *pauses; /* a copy stays in registers */
+    const double bytes = repeats * stride->bytes, slack = repeats == 1 ? stride->slack : stride->slack * sqrt(repeats);
+    if (!isfinite(p.bytes + bytes + slack)) {
+        memset(found, 0, count * sizeof *found);
+        return;
     }
-    const size_t longest = longest_from(pauses, first, limit), edge = pauses->all.count - 1;
-    return (pauses->bytes <= limit ? edge : longest) & -(size_t)(pauses->positions[first] <= limit);
+    uint32_t first[FT_MOST_SEARCHES];
+    double limit[FT_MOST_SEARCHES];
+    for (size_t i = 0; i < count; i++) {
+        const double target = p.positions[from[i]] + bytes;
+        limit[i] = target + slack;
+        first[i] = (uint32_t)ft_max(first_from(&p, target - slack), (size_t)from[i] + 1);
+    }
+    for (size_t i = 0; i < count; i++) found[i] = (uint32_t)longer_within(&p, longer_within(&p, first[i], limit[i]), limit[i]);
+    for (size_t i = 0; i < count; i++) { /* the edge may be of any length, so it comes first */
+        const size_t longest = p.bytes <= limit[i] ? p.all.count - 1 : longest_from(&p, found[i], limit[i]);
+        found[i] = (uint32_t)longest & -(uint32_t)(p.positions[first[i]] <= limit[i]);
+    }
+    for (size_t i = 0; i < count && stride->has_lanes; i++)
+        if (found[i])
+            found[i] = (uint32_t)hunt_from((hunt){pauses, &p.all.at[from[i]], stride, repeats, NULL, 0}, first[i], found[i], limit[i]);
 }
 
 const ft_pause *ft_pause_after(const ft_pauses *pauses, const ft_pause *from, const ft_stride *stride, int repeats) {
-    const size_t found = longest_after(pauses, (size_t)(from - pauses->all.at), stride, repeats);
+    uint32_t index = (uint32_t)(from - pauses->all.at), found;
+    search(pauses, &index, 1, stride, repeats, &found);
     return found ? &pauses->all.at[found] : NULL;
 }
 
 void ft_pauses_after(const ft_pauses *pauses, const uint32_t *from, size_t count, const ft_stride *stride, uint32_t *found) {
-    const ft_pauses near = *pauses; /* copies, which stay in registers */
-    const ft_stride plain = {.bytes = stride->bytes, .slack = stride->slack};
-    if (stride->has_lanes)
-        for (size_t i = 0; i < count; i++) found[i] = (uint32_t)longest_after(pauses, from[i], stride, 1);
-    else
-        for (size_t i = 0; i < count; i++) found[i] = (uint32_t)longest_after(&near, from[i], &plain, 1);
+    search(pauses, from, count, stride, 1, found);
 }
 
 size_t ft_pick_witnesses(const ft_pauses *pauses, size_t witnesses, size_t most, uint32_t *picked) {

@@ -1,7 +1,7 @@
 /* The pcap file format (draft-ietf-opsawg-pcap). */
 #include "capture/reader.h"
 
-enum { FILE_HEADER_BYTES = 24 };
+enum { FILE_HEADER_BYTES = 24, AHEAD_BYTES = 1024 };
 
 static const struct {
     uint32_t magic, ticks_per_s, header_bytes;
@@ -44,19 +44,20 @@ static inline bool is_sound(uint32_t captured, uint32_t wire) {
     return captured <= FT_MAX_RECORD_BYTES && captured | wire;
 }
 
-/* As many as lie whole in the window. */
+/* As many as lie whole in the window, which holds one at least. */
 static inline __attribute__((always_inline)) size_t take_records(ft_reader *r, ft_record *batch, bool swapped) {
     const uint8_t *at = r->stream->at, *end = at + r->stream->left;
     const int64_t tick_ns = r->pcap_tick_ns;
     const size_t header_bytes = r->pcap_header_bytes;
     const uint16_t link_type = r->pcap_link_type;
     ft_record *out = batch;
-    while (out < batch + FT_BATCH && (size_t)(end - at) >= header_bytes) {
+    for (const uint8_t *last = end - header_bytes; out < batch + FT_BATCH && at <= last; out++) {
         const uint32_t captured = word_at(at + 8, swapped), wire = word_at(at + 12, swapped);
-        if (!is_sound(captured, wire) || (size_t)(end - at) < header_bytes + captured) break;
+        if (captured > (size_t)(last - at) || !(captured | wire)) break; /* no window is longer than a sound record */
+        __builtin_prefetch(at + AHEAD_BYTES);
         const int64_t time_ns = word_at(at, swapped) * FT_NS_PER_S + word_at(at + 4, swapped) * tick_ns;
-        *out++ = (ft_record){at + header_bytes, time_ns, captured, wire, link_type, 0};
-        at += header_bytes + captured;
+        *out = (ft_record){at + header_bytes, time_ns, captured, wire, link_type, 0};
+        at = out->bytes + captured;
     }
     ft_stream_consume(r->stream, (size_t)(at - r->stream->at));
     return (size_t)(out - batch);

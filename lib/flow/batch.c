@@ -46,16 +46,19 @@ enum { FIRST = FT_IS_FIRST, MIDDLE = 0, LAST = FT_IS_LAST, ONLY = FIRST | LAST }
 /* A reliable connection's opcodes, up to the acknowledgement. */
 typedef struct {
     _Alignas(32) uint64_t marks;
-    uint64_t key_kind;     /* what it adds to that of RoCE */
+    uint64_t key_kind; /* what it adds to that of RoCE */
     uint32_t overhead_bytes;
-    uint32_t length_mask; /* all ones if the length of the message follows */
+
+    /* One more word may matter: the length of a WRITE, or the syndrome that makes an acknowledgement a NAK. */
+    uint32_t length_mask, refusal_mask;
+    uint16_t word_end; /* from the UDP header */
     uint8_t op, is;
-    uint8_t refusal; /* the bits that make an acknowledgement a NAK */
 } operation;
 
 #define OPERATION(op, is, extra_bytes)                                                                                 \
     {(uint64_t)((op) + 1) << 32, FT_KEY_KIND(0, 0, 0, (op) == FT_RDMA_READ_RESPONSE), OVERHEAD + (extra_bytes),        \
-     (extra_bytes) >= RETH_BYTES ? UINT32_MAX : 0, op, is, (op) == FT_RDMA_ACK ? 0x60 : 0}
+     (extra_bytes) >= RETH_BYTES ? UINT32_MAX : 0, (op) == FT_RDMA_ACK ? 0x60000000 : 0, \
+     TRANSPORT_BYTES + ((extra_bytes) >= RETH_BYTES ? RETH_BYTES : (op) == FT_RDMA_ACK ? 4 : 0), op, is}
 
 static const operation OPERATIONS[] = {
     OPERATION(FT_RDMA_SEND, FIRST, 0),
@@ -78,13 +81,6 @@ static const operation OPERATIONS[] = {
     OPERATION(FT_RDMA_ACK, ONLY, 4),
 };
 
-/* What follows the base transport header may not have been captured. The last four bytes are read in its place. */
-FT_INLINE uint32_t message_length(ft_cursor c, const operation *found) {
-    enum { RETH_END = TRANSPORT_BYTES + RETH_BYTES };
-    const bool captured = c.left >= RETH_END;
-    return ft_be32(c.at + (captured ? RETH_END : c.left) - 4) & found->length_mask & -(uint32_t)captured;
-}
-
 FT_INLINE bool glance_at_roce(ft_cursor c, network n, ft_glance *g) {
     enum { PORT = 4791, FECN = 0x80, RESERVED = 0xFF };
     const uint8_t *udp = c.at, *bth = udp + UDP_BYTES;
@@ -93,9 +89,14 @@ FT_INLINE bool glance_at_roce(ft_cursor c, network n, ft_glance *g) {
     const operation *found = &OPERATIONS[bth[0]];
     const int32_t payload_bytes = ft_be16(udp + 4) - (int32_t)found->overhead_bytes - (bth[1] >> 4 & 3);
     if (FT_RARELY(payload_bytes < 0)) return false;
-    if (FT_RARELY(udp[TRANSPORT_BYTES - (c.left == TRANSPORT_BYTES)] & found->refusal) && c.left > TRANSPORT_BYTES) return false;
     g->payload_bytes = (uint32_t)payload_bytes; /* the lane ignores an acknowledgement's */
-    g->message_bytes = message_length(c, found);
+    uint32_t word = 0;
+    if (!FT_RARELY(c.left < found->word_end))
+        word = ft_be32(udp + found->word_end - 4);
+    else if (c.left > TRANSPORT_BYTES && found->refusal_mask)
+        return false;
+    if (FT_RARELY(word & found->refusal_mask)) return false;
+    g->message_bytes = word & found->length_mask;
     const uint64_t kind = FT_KEY_KIND(n.family, FT_PROTOCOL_ROCE2, IPPROTO_UDP, false) | found->key_kind;
     g->fingerprint = ft_fingerprint_rest(n.salt, n.addresses, kind | (queue_pair & ~(uint32_t)RESERVED));
     g->sequence = ft_be32(bth + 8) << 8;

@@ -20,12 +20,7 @@ enum { FT_GLANCE_FAILED = FT_RDMA_OTHER, FT_GLANCE_TCP = FT_RDMA_ACK + 1, FT_GLA
 typedef struct {
     uint64_t marks;
     int64_t time_ns;
-    uint64_t fingerprint;
-    uint32_t wire_bytes, payload_bytes, sequence;
-    union {
-        uint32_t ack, message_bytes;
-    };
-    uint16_t ip_id, tap;
+    uint16_t ip_id, tap; /* so far it is laid out as an ft_sighting */
     union {
         uint16_t session;
         struct {
@@ -33,6 +28,11 @@ typedef struct {
         };
     };
     uint8_t kind, is;
+    uint64_t fingerprint;
+    uint32_t wire_bytes, payload_bytes, sequence;
+    union {
+        uint32_t ack, message_bytes;
+    };
 } ft_glance;
 
 /* In ft_glance.is, where it takes the place of FT_IS_SEQUENCED: `wire_bytes` is not the record's. */

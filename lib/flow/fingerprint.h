@@ -20,8 +20,7 @@ static inline ft_salt ft_process_salt(void) {
 
 static inline uint64_t ft_blend(uint64_t a, uint64_t b) {
 #ifdef __SIZEOF_INT128__
-    const __uint128_t product = (__uint128_t)a * b;
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
+    return a * b ^ (uint64_t)((__uint128_t)a * b >> 64); /* GCC would keep one product of 128 bits in memory */
 #else
     return ft_mix(ft_mix(a) + b);
 #endif

@@ -22,12 +22,15 @@ void ft_lane_guess(const ft_flow_table *t, const ft_batch *batch, size_t first, 
     for (size_t i = 0; i < FT_LANE_AHEAD; i++) ft_flow_prefetch(guesses->flows[first + i]);
 }
 
+_Static_assert(offsetof(ft_glance, time_ns) == offsetof(ft_sighting, time_ns) && offsetof(ft_glance, tap) == offsetof(ft_sighting, tap), "a sighting is copied from a glance");
+
 typedef enum { TAKEN, LEFT, NO_MEMORY } outcome;
 
 /* A packet in the lane. The loop is compiled once for each kind of store, so `outline` is known to be NULL or not. */
 typedef struct {
     ft_meter *meter;
     ft_outline *outline;
+    uint64_t *sightings; /* stands for the count of the meter's ring, and stays in a register */
     ft_flow *flow;
     const ft_glance *glance;
 } passage;
@@ -36,7 +39,9 @@ FT_INLINE outcome take(passage p, uint16_t flags, ft_segments segments, ft_advan
     const ft_glance *g = p.glance;
     ft_flow *flow = p.flow;
     const ft_addition a = {g->time_ns, g->tap, flags, segments, advance, .in_order = true};
-    ft_recent_add(&p.meter->recent, &flow->sighting, (ft_sighting){g->marks, g->time_ns, flow->id, g->ip_id, g->tap});
+    ft_sighting *seen = ft_recent_next(&p.meter->recent, p.sightings, &flow->sighting);
+    memcpy(seen, g, offsetof(ft_sighting, flow));
+    seen->flow = flow->id;
     flow->last_ns = a.time_ns;
     flow->packets += segments.packets;
     flow->wire_bytes += ft_segments_bytes(segments);
@@ -117,6 +122,12 @@ FT_INLINE outcome take_tcp(passage p) {
     return take(p, 0, segments, advance);
 }
 
+FT_INLINE outcome take_any(passage p) {
+    const unsigned kind = p.glance->kind;
+    if (kind > FT_GLANCE_FAILED && kind < FT_RDMA_ACK) return take_rdma(p);
+    return kind == FT_GLANCE_TCP ? take_tcp(p) : kind == FT_RDMA_ACK ? take_ack(p, p.glance->sequence) : LEFT;
+}
+
 static __attribute__((noinline)) bool note_in_ledger(ft_meter *m, const ft_flow *flow, const ft_glance *g) {
     const ft_packet p = {.time_ns = g->time_ns, .marks = g->marks, .ip_id = g->ip_id};
     return ft_ledger_note(&m->ledger, flow, &p, &(ft_advance){0}, false);
@@ -126,21 +137,20 @@ static __attribute__((noinline)) bool note_in_ledger(ft_meter *m, const ft_flow 
 FT_INLINE outcome take_all(ft_meter *m, ft_outline *outline, const ft_glance **at, const ft_glance *end,
                            ft_flow *const *guess) {
     outcome last = TAKEN;
+    uint64_t sightings = m->recent.added;
     const ft_glance *g = *at;
     for (; g < end; g++, guess++) {
         __builtin_prefetch(ft_in_next_batch(g));
         ft_flow_prefetch(guess[FT_LANE_AHEAD]);
         if (outline) __builtin_prefetch(&outline->links[guess[FT_LANE_AHEAD / 3]->link]);
-        passage p = {m, outline, *guess, g};
+        passage p = {m, outline, &sightings, *guess, g};
         if (FT_RARELY(p.flow->fingerprint != g->fingerprint)) p.flow = ft_flow_by_fingerprint(&m->table, g->fingerprint);
         if (FT_RARELY(!p.flow || g->time_ns < p.flow->last_ns)) break;
-        last = g->kind == FT_GLANCE_TCP      ? take_tcp(p)
-               : g->kind == FT_RDMA_ACK      ? take_ack(p, g->sequence)
-               : g->kind != FT_GLANCE_FAILED ? take_rdma(p)
-                                             : LEFT;
+        last = take_any(p);
         if (!outline && last == TAKEN && m->keeps_ledger && !note_in_ledger(m, p.flow, g)) last = NO_MEMORY;
         if (FT_RARELY(last != TAKEN)) break;
     }
+    m->recent.added = sightings;
     *at = g;
     return last;
 }

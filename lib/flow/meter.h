@@ -15,6 +15,7 @@
 #include "trace/coarsen.h"
 
 typedef struct {
+    ft_recent recent;
     ft_trace *trace; /* gets the transfers and the totals */
     ft_hosts *hosts;
     uint32_t mtu;      /* or 0, to infer it */
@@ -29,7 +30,6 @@ typedef struct {
     ft_tally tally;
     ft_flow_table table;
     ft_labeller labeller;
-    ft_recent recent;
     ft_mirrors mirrors;
     ft_fragments fragments;
 } ft_meter;

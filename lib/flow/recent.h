@@ -13,30 +13,35 @@ enum { FT_RECENT_PACKETS = 1 << 16 };
 typedef struct {
     uint64_t marks;
     int64_t time_ns;
-    uint32_t flow;
     uint16_t ip_id, tap;
+    uint32_t flow;
+    /* Chains from newer to older, by the low bits of `added` just after each was added: of a flow, and of a hash. */
+    uint32_t earlier, older;
 } ft_sighting;
 
 typedef struct {
+    ft_sighting ring[FT_RECENT_PACKETS];
+    uint32_t newest[FT_RECENT_PACKETS]; /* by hash */
     uint64_t added, indexed;
     uint64_t walked; /* links followed; the ring is indexed rather than let it pass `added` */
-    ft_sighting ring[FT_RECENT_PACKETS];
-
-    /* Chains from newer to older, by the low bits of `added` just after each was added: of a flow, and of a hash. */
-    uint32_t earlier[FT_RECENT_PACKETS];
-    uint32_t newest[FT_RECENT_PACKETS], older[FT_RECENT_PACKETS];
 } ft_recent;
 
 static inline ft_sighting ft_sighting_of(uint32_t flow, const ft_packet *p) {
-    return (ft_sighting){p->marks, p->time_ns, flow, p->ip_id, p->tap};
+    return (ft_sighting){p->marks, p->time_ns, p->ip_id, p->tap, .flow = flow};
 }
 
-/* `latest` is the head of the flow's chain, and starts as 0. */
+/* The place for the next sighting, of which all but the chains is left to fill in. `latest` is the head of the flow's
+ * chain, and starts as 0. `added` is the ring's, or a copy that will be written back. */
+static inline ft_sighting *ft_recent_next(ft_recent *r, uint64_t *added, uint32_t *latest) {
+    ft_sighting *next = &r->ring[*added % FT_RECENT_PACKETS];
+    next->earlier = *latest;
+    *latest = (uint32_t)++*added;
+    return next;
+}
+
 static inline void ft_recent_add(ft_recent *r, uint32_t *latest, ft_sighting sighting) {
-    const uint64_t number = r->added++;
-    r->ring[number % FT_RECENT_PACKETS] = sighting;
-    r->earlier[number % FT_RECENT_PACKETS] = *latest;
-    *latest = (uint32_t)number + 1;
+    sighting.earlier = *latest;
+    *ft_recent_next(r, &r->added, latest) = sighting;
 }
 
 /* The latest sighting of the same packet no more than `window_ns` away, or NULL. */
