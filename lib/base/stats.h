@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 void ft_sort(double *values, size_t count);
 
@@ -37,6 +38,15 @@ size_t ft_drop_repeats(uint64_t *keys, size_t count);
 /* fmin() and fmax() are calls, for the sake of NAN. These are one instruction, and give `b` if either is NAN. */
 static inline double ft_lower(double a, double b) { return a < b ? a : b; }
 static inline double ft_higher(double a, double b) { return a > b ? a : b; }
+
+/* `a <= b` for numbers that are not negative, whose bits rise with them. Integers compare in a third of the time, which
+ * counts where the next load waits for the answer. */
+static inline bool ft_at_most(const double *a, const double *b) {
+    uint64_t x, y;
+    memcpy(&x, a, sizeof x);
+    memcpy(&y, b, sizeof y);
+    return x <= y;
+}
 
 /* The smaller of two quantities over the larger: 1 when they are equal or one is unknown, 0 when only one is 0. */
 static inline double ft_likeness(double a, double b) {

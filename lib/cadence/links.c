@@ -100,7 +100,7 @@ bool ft_view_chatters(ft_view view, double from_s, double to_s) {
 static void merge(const ft_event *a, const ft_event *middle, const ft_event *end, ft_event *out) {
     const ft_event *b = middle;
     while (a < middle && b < end) {
-        const bool left = a->pulse.start_s <= b->pulse.start_s;
+        const bool left = ft_at_most(&a->pulse.start_s, &b->pulse.start_s);
         *out++ = b[(a - b) & -(ptrdiff_t)left]; /* a branch here could not be predicted */
         a += left;
         b += !left;

@@ -19,9 +19,14 @@ static int by_hosts(const void *left, const void *right) {
 
 static void copy_strokes(const copier *c, const ft_strokes *list, ft_pulse *out) {
     const int64_t origin_ns = c->origin_ns;
-    for (size_t i = 0; i < list->block_count; i++)
-        for (ft_stroke_block b = ft_strokes_block(c->outline, list, i); b.first < b.end; b.first++)
-            *out++ = ft_pulse_of(b.first->start_ns, b.first->end_ns, b.first->bytes, origin_ns);
+    for (size_t i = 0; i < list->block_count; i++) {
+        const ft_stroke_block b = ft_strokes_block(c->outline, list, i);
+        const ft_stroke *ahead = ft_strokes_block(c->outline, list, i + (i + 1 < list->block_count)).first;
+        for (const ft_stroke *s = b.first; s < b.end; s++) {
+            __builtin_prefetch((const char *)ahead + (s - b.first) * (ptrdiff_t)sizeof *s);
+            *out++ = ft_pulse_of(s->start_ns, s->end_ns, s->bytes, origin_ns);
+        }
+    }
 }
 
 static void copy_link(void *context, size_t index, const ft_worker *worker) {

@@ -82,7 +82,7 @@ static inline size_t pause_after(const double *ends_s, size_t count, size_t at, 
     const double *ahead_s = ends_s + at;
     if (ahead_s[LOOK_AHEAD - 1] > start_s) {
 #pragma GCC unroll 8
-        for (size_t i = 0; i + 1 < LOOK_AHEAD; i++) at += ahead_s[i] <= start_s;
+        for (size_t i = 0; i + 1 < LOOK_AHEAD; i++) at += ft_at_most(&ahead_s[i], &start_s);
         return at;
     }
     size_t reach = 2 * (size_t)LOOK_AHEAD;

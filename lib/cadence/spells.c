@@ -41,7 +41,7 @@ static size_t unite(ft_range *both, size_t first_count, size_t second_count, dou
     const ft_range *b = both + first_count, *b_end = b + second_count;
     tail t = begin_list(both, a->low <= b->low ? *a++ : *b++, shortest_s);
     while (a < a_end && b < b_end) {
-        const bool left = a->low <= b->low;
+        const bool left = ft_at_most(&a->low, &b->low);
         const ft_range next = *(const ft_range *[]){b, a}[left];
         a += left;
         b += !left;
