@@ -64,6 +64,7 @@ typedef struct {
     ft_view view, exits;
     ft_plans *plans;
     ft_arena *arena, *scratch;
+    size_t threads;
 } inquiry;
 
 /* The cadence was sought in the `bytes` that start from `from_s` on. */
@@ -96,7 +97,8 @@ static ft_cadence without_frame_gaps(const inquiry *q, ft_range starts) {
     const ft_link *heaviest = ft_heaviest_link(q->view);
     const double pace_s = ft_link_pace(heaviest);
     if (pace_s == 0 || resolution_of(q->view, starts.high - starts.low) > 0) return (ft_cadence){0};
-    const ft_pauses pauses = ft_pauses_of(q->view, -INFINITY, pace_s, q->scratch);
+    const ft_view joined = ft_view_joined(q->view, pace_s, &(ft_worker){q->scratch, q->arena, q->threads});
+    const ft_pauses pauses = ft_pauses_of(joined, -INFINITY, pace_s, q->scratch);
     if (pauses.all.count < heaviest->data.count / MOST_FRAMES_A_PAUSE) return (ft_cadence){0};
     const ft_cadence cadence = by_bytes(q, &pauses, &pauses);
     const bool sure = cadence.score >= 0.7 && cadence.coverage >= 0.7 && cadence.tolerance < 0.01 &&
@@ -132,12 +134,13 @@ static ft_cadence best_of_methods(const inquiry *q, ft_range starts) {
     return best;
 }
 
-ft_cadence ft_cadence_of(ft_view view, ft_view exits, ft_plans *plans, ft_arena *arena, ft_arena *scratch) {
+ft_cadence ft_cadence_of(ft_view view, ft_view exits, ft_plans *plans, const ft_worker *worker) {
+    ft_arena *scratch = worker->scratch;
     const void *mark = scratch->last;
     size_t count;
     const ft_range starts = ft_view_starts(view, -INFINITY, &count);
     ft_cadence cadence = {.period_s = NAN};
-    if (count >= FT_FEWEST_STEPS) cadence = best_of_methods(&(inquiry){view, exits, plans, arena, scratch}, starts);
+    if (count >= FT_FEWEST_STEPS) cadence = best_of_methods(&(inquiry){view, exits, plans, worker->arena, scratch, worker->threads}, starts);
     ft_arena_release(scratch, mark);
     return cadence;
 }

@@ -44,9 +44,9 @@ typedef struct {
     ft_cycles cycles; /* all that were weighed */
 } ft_cadence;
 
-/* `exits` are the links by which the same hosts send to others, such as storage. The result lives in `arena`; `scratch`
- * is left as it was. */
-ft_cadence ft_cadence_of(ft_view view, ft_view exits, ft_plans *plans, ft_arena *arena, ft_arena *scratch);
+/* `exits` are the links by which the same hosts send to others, such as storage. The worker's scratch is left as it
+ * was. */
+ft_cadence ft_cadence_of(ft_view view, ft_view exits, ft_plans *plans, const ft_worker *worker);
 
 double ft_median_period(ft_beats steps, ft_arena *scratch);
 

@@ -22,3 +22,43 @@ double ft_link_pace(const ft_link *link) {
     }
     return ft_lower(ft_higher(2 * ft_quantile(gaps_s, SAMPLES, within_steps / 2), 0), LONGEST_PACE_S);
 }
+
+typedef struct {
+    ft_link *links;
+    double pace_s;
+} joiner;
+
+/* Each pulse is written as if it began a new one, and is overwritten if it did not. At first, `bytes` are those before. */
+static void join_link(void *context, size_t index, const ft_worker *worker) {
+    ft_link *link = &((const joiner *)context)->links[index];
+    const double pace_s = ((const joiner *)context)->pace_s;
+    const ft_pulses data = link->data;
+    link->before = NULL;
+    if (!data.count) return;
+    ft_pulse *joined = FT_ROOM(worker->arena, ft_pulse, data.count + 1), *last = joined;
+    *last = (ft_pulse){.start_s = data.at[0].start_s};
+    double until_s = data.at[0].end_s, bytes = data.at[0].bytes;
+    for (const ft_pulse *pulse = data.at + 1; pulse < data.at + data.count; pulse++) {
+        last[0].end_s = until_s;
+        last[1].start_s = pulse->start_s;
+        last[1].bytes = bytes;
+        last += pulse->start_s - until_s >= pace_s;
+        until_s = ft_higher(until_s, pulse->end_s);
+        bytes += pulse->bytes;
+    }
+    last[0].end_s = until_s;
+    last[1].bytes = bytes;
+    for (ft_pulse *pulse = joined; pulse <= last; pulse++) pulse->bytes = pulse[1].bytes - pulse->bytes;
+    link->data = (ft_pulses){joined, (size_t)(last - joined) + 1};
+}
+
+ft_view ft_view_joined(ft_view view, double pace_s, const ft_worker *worker) {
+    joiner j = {FT_ROOM(worker->arena, ft_link, view.count), pace_s};
+    const ft_view joined = {FT_ROOM(worker->arena, const ft_link *, view.count), view.count};
+    for (size_t i = 0; i < view.count; i++) {
+        j.links[i] = *view.at[i];
+        joined.at[i] = &j.links[i];
+    }
+    ft_share_out(worker, join_link, &j, view.count, ft_view_pulse_count(view) / 8);
+    return joined;
+}

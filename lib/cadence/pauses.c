@@ -51,7 +51,7 @@ static size_t lane_of(ft_view view, uint32_t link) {
     return view.count <= FT_LANES ? link : view.at[link]->src % FT_LANES;
 }
 
-enum { LOOK_AHEAD = 8, BATCH = 64, CACHED_PAUSES = 4096, FAR_MORE = 8 };
+enum { LOOK_AHEAD = 8, BATCH = 64, CACHED_PAUSES = 4096 };
 
 /* Returns the moment at which each ends. The last edge never does, nor do a few more after it. */
 static const double *list_pauses(ft_pauses *pauses, ft_spells spells, ft_arena *arena) {
@@ -104,27 +104,15 @@ static void count_link(const ft_pauses *pauses, const double *ends_s, size_t at,
     }
 }
 
-/* The same where pauses are far fewer than pulses. */
-static void count_link_by_pause(const ft_pauses *pauses, const double *ends_s, const ft_link *link, size_t lane) {
-    size_t near = ft_pulses_find(link->data, ends_s[0]);
-    for (size_t i = 1; i < pauses->all.count; i++) {
-        const size_t first = near;
-        near = ft_pulses_seek(link->data, near, ends_s[i]);
-        pauses->all.at[i].lanes.bytes[lane] += link->before[near] - link->before[first];
-    }
-}
-
 /* A range of pauses at a time, so that they stay in the cache from link to link. */
 static void count_links(const ft_pauses *pauses, const double *ends_s) {
     const ft_view view = pauses->view;
     const size_t last = pauses->all.count - 1;
     const size_t ranges = 1 + ft_min(last / CACHED_PAUSES, ft_view_pulse_count(view) / view.count / LOOK_AHEAD);
-    for (uint32_t i = 0; i < view.count; i++)
-        if (view.at[i]->data.count > FAR_MORE * last) count_link_by_pause(pauses, ends_s, view.at[i], lane_of(view, i));
     for (size_t range = 0; range < ranges; range++) {
         const size_t first = last * range / ranges, end = last * (range + 1) / ranges;
         for (uint32_t i = 0; i < view.count; i++)
- if (view.at[i]->data.count <= FAR_MORE * last) count_link(pauses, ends_s, first + 1, ft_pulses_between(view.at[i]->data, ends_s[first], ends_s[end]),
+ count_link(pauses, ends_s, first + 1, ft_pulses_between(view.at[i]->data, ends_s[first], ends_s[end]),
                        lane_of(view, i));
     }
 }

@@ -6,6 +6,7 @@
 #define FT_CADENCE_PAUSES_H
 
 #include "base/stats.h"
+#include "base/workers.h"
 #include "cadence/links.h"
 
 /* No model puts fewer bytes on a link in a step. */
@@ -46,6 +47,9 @@ ft_pauses ft_pauses_of(ft_view view, double from_s, double shortest_s, ft_arena 
 
 /* pace.c. A gap shorter than this is only the time that the link's frames take. 0 if its gaps are not of that kind. */
 double ft_link_pace(const ft_link *link);
+
+/* pace.c. Copies of the links, in which pulses less than `pace_s` apart are one. They have no `before`. */
+ft_view ft_view_joined(ft_view view, double pace_s, const ft_worker *worker);
 
 /* recur.c. Fills in the fields that serve searching, given `positions` and `waits_s`. */
 void ft_index_pauses(ft_pauses *pauses, ft_arena *arena);

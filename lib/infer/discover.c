@@ -43,7 +43,7 @@ static ft_view touching(ft_view view, uint32_t a, uint32_t b, ft_arena *arena) {
 }
 
 static ft_cadence cadence_of(const search *s, ft_view view, ft_view exits) {
-    return ft_cadence_of(view, exits, s->plans, s->arena, s->scratch);
+    return ft_cadence_of(view, exits, s->plans, &(ft_worker){s->arena, s->scratch, s->threads});
 }
 
 /* All links together show the step best. Where they are never quiet at once, one host or one pair has to do. */
@@ -236,7 +236,7 @@ static void run_errand(void *errands, size_t index, const ft_worker *worker) {
     const ft_view links = e->crowd.links;
     const int splits = e->crowd.splits + 1;
     const ft_found whole = as_one_job(&s, links);
-    const double change_s = splits < MOST_SPLITS ? ft_change_of_run(s.fabric, links, &whole.cadence, s.plans, s.arena, s.scratch) : NAN;
+    const double change_s = splits < MOST_SPLITS ? ft_change_of_run(s.fabric, links, &whole.cadence, s.plans, worker) : NAN;
     if (isnan(change_s)) {
         const ft_view rest = take_job(&s, links, whole, &e->jobs);
         if (rest.count && splits < MOST_SPLITS) FT_PUSH(s.arena, e->later, (crowd){s.fabric, rest, splits});

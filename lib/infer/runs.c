@@ -17,10 +17,10 @@ static bool is_exact(const ft_cadence *cadence) {
            cadence->tolerance <= 0.001;
 }
 
-static run run_in(const ft_fabric *fabric, ft_hosts hosts, double from_s, double to_s, ft_plans *plans, ft_arena *arena,
-                  ft_arena *scratch) {
+static run run_in(const ft_fabric *fabric, ft_hosts hosts, double from_s, double to_s, ft_plans *plans, const ft_worker *worker) {
+    ft_arena *arena = worker->arena;
     ft_view links = ft_mutual_links(ft_fabric_part(fabric, hosts.at, hosts.count, from_s, to_s, arena), arena);
-    ft_cadence cadence = ft_cadence_of(links, (ft_view){0}, plans, arena, scratch);
+    ft_cadence cadence = ft_cadence_of(links, (ft_view){0}, plans, worker);
     if (!is_exact(&cadence)) return (run){0};
     const ft_beat *step = &cadence.steps.at[cadence.steps.count / 2];
     ft_view used = {0};
@@ -80,16 +80,17 @@ static bool goes_on_past(const ft_cadence *whole, ft_view crowd, double moment_s
     return true;
 }
 
-double ft_change_of_run(const ft_fabric *fabric, ft_view crowd, const ft_cadence *whole, ft_plans *plans, ft_arena *arena, ft_arena *scratch) {
+double ft_change_of_run(const ft_fabric *fabric, ft_view crowd, const ft_cadence *whole, ft_plans *plans, const ft_worker *worker) {
+    ft_arena *arena = worker->arena;
     const void *mark = arena->last;
     ft_hosts hosts = ft_hosts_of(crowd, arena);
     ft_numbers moments_s = likely_moments(crowd, ft_heaviest_link(crowd), arena);
     double change_s = NAN;
     for (size_t i = 0; i < moments_s.count && isnan(change_s); i++) {
         if (goes_on_past(whole, crowd, moments_s.at[i])) continue;
-        run before = run_in(fabric, hosts, -INFINITY, moments_s.at[i], plans, arena, scratch);
+        run before = run_in(fabric, hosts, -INFINITY, moments_s.at[i], plans, worker);
         if (before.step_bytes > 0 &&
-            differ(before, run_in(fabric, hosts, moments_s.at[i], INFINITY, plans, arena, scratch)))
+            differ(before, run_in(fabric, hosts, moments_s.at[i], INFINITY, plans, worker)))
             change_s = moments_s.at[i];
     }
     ft_arena_release(arena, mark);
