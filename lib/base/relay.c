@@ -73,8 +73,8 @@ static void *help(void *shared) {
 }
 
 /* Likewise with the lock held. Waking a thread is dear, so a helper that got ahead sleeps until it has much to do. The
- * caller leaves filling to the helpers, since its state would have to move between their caches. */
-static ft_status use_all(course *c, bool helped, ft_error *err) {
+ * caller fills a parcel itself rather than wait. */
+static ft_status use_all(course *c,  ft_error *err) {
     ft_status status = FT_OK;
     while (status == FT_OK && !(c->ended && c->used == c->filled)) {
         const size_t slot = c->used % FT_RELAY_SLOTS;
@@ -84,7 +84,7 @@ static ft_status use_all(course *c, bool helped, ft_error *err) {
             pthread_mutex_lock(&c->lock);
             c->ready[slot] = false;
             if (c->filled - ++c->used <= FT_RELAY_SLOTS / 2 && can_fill(c)) pthread_cond_signal(&c->for_helpers);
-        } else if (!helped && can_fill(c)) {
+        } else if (can_fill(c)) {
             supply(c);
         } else {
             await_news(c, &c->for_caller);
@@ -114,7 +114,7 @@ ft_status ft_run_relay(const ft_relay *relay, size_t threads, ft_error *err) {
     supply(&c);
     const size_t wanted = c.ended ? 0 : ft_min(threads - 1, MOST_HELPERS);
     while (started < wanted && pthread_create(&helpers[started], NULL, help, &c) == 0) started++;
-    const ft_status status = use_all(&c, started > 0, err);
+    const ft_status status = use_all(&c, err);
     c.ended = true;
     c.news++;
     pthread_cond_broadcast(&c.for_helpers);

@@ -1,5 +1,5 @@
 /* A stream of work in three stages, of which only the middle one may run out of order. Each parcel is filled and then
- * prepared by one helper, whichever is free, and is used by the calling thread. So the result cannot depend on the
+ * prepared by one thread, whichever is free, and is used by the calling thread. So the result cannot depend on the
  * number of threads. */
 #ifndef FT_BASE_RELAY_H
 #define FT_BASE_RELAY_H
