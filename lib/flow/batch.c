@@ -33,10 +33,9 @@ FT_INLINE bool glance_at_tcp(ft_cursor c, network n, ft_glance *g) {
     g->payload_bytes = n.payload_bytes - header_bytes;
     g->sequence = ft_be32(tcp + 4);
     g->ack = ft_be32(tcp + 8);
-    g->header_bytes = (uint8_t)(n.header_bytes + header_bytes);
-    g->tcp_flags = tcp[13];
+    g->header_bytes = (uint16_t)(n.header_bytes + header_bytes);
     g->kind = FT_GLANCE_TCP;
-    g->is = n.is;
+    g->is = n.is | (tcp[13] & FT_TCP_PSH ? FT_IS_LAST : 0);
     return true;
 }
 
@@ -193,6 +192,7 @@ __attribute__((target("prfchw"))) /* or the prefetch would be one for reading */
 #endif
 void ft_batch_decode(ft_batch *batch, const ft_salt *salt, bool in_full) {
     if (in_full) {
+        batch->sums = (ft_glance_sums){0};
         for (size_t i = 0; i < batch->count; i++) decode_in_full(batch, i, salt);
         return;
     }
@@ -208,8 +208,9 @@ void ft_batch_decode(ft_batch *batch, const ft_salt *salt, bool in_full) {
     batch->sums = sums;
 }
 
-ft_glance_sums ft_sum_glances(const ft_batch *batch, size_t first, size_t end) {
-    ft_glance_sums sums = {0};
-    for (const ft_glance *g = batch->glances + first; g < batch->glances + end; g++) add_to_sums(&sums, g);
-    return sums;
+void ft_batch_give_up(ft_batch *batch, size_t index) {
+    ft_glance *g = &batch->glances[index];
+    ft_decode(&batch->records[index], &batch->packets[index]);
+    batch->sums.kinds[g->kind] -= FT_ONE_GLANCE + g->wire_bytes;
+    g->kind = FT_GLANCE_FAILED;
 }

@@ -16,16 +16,13 @@
 enum { FT_GLANCE_FAILED = FT_RDMA_OTHER, FT_GLANCE_TCP = FT_RDMA_ACK + 1, FT_GLANCE_KINDS };
 
 /* The fields are those of ft_packet, but RDMA's `sequence` is in the upper 24 bits, and only a WRITE is ever
- * FT_IS_IMMEDIATE. A glance that failed has only its kind and fingerprint. */
+ * FT_IS_IMMEDIATE. TCP's PSH makes it FT_IS_LAST. A glance that failed has only its kind and fingerprint. */
 typedef struct {
     uint64_t marks;
     int64_t time_ns;
     uint16_t ip_id, tap; /* so far it is laid out as an ft_sighting */
     union {
-        uint16_t session;
-        struct {
-            uint8_t header_bytes, tcp_flags;
-        };
+        uint16_t session, header_bytes;
     };
     uint8_t kind, is;
     uint64_t fingerprint;
@@ -38,7 +35,7 @@ typedef struct {
 /* In ft_glance.is, where it takes the place of FT_IS_SEQUENCED: `wire_bytes` is not the record's. */
 enum { FT_IS_RESIZED = FT_IS_SEQUENCED };
 
-/* What a run of glances comes to. */
+/* What glances come to. */
 #define FT_ONE_GLANCE (UINT64_C(1) << 48)
 typedef struct {
     uint64_t kinds[FT_GLANCE_KINDS]; /* FT_ONE_GLANCE for each packet, and its wire bytes */
@@ -48,7 +45,7 @@ typedef struct {
 
 typedef struct {
     size_t count;
-    ft_glance_sums sums; /* of all, unless a glance failed */
+    ft_glance_sums sums; /* of the glances that have not failed */
     ft_record records[FT_BATCH];
     ft_glance glances[FT_BATCH];
     ft_packet packets[FT_BATCH]; /* where the glance failed */
@@ -63,7 +60,8 @@ FT_INLINE const void *ft_in_next_batch(const void *at) {
 /* Fills in the rest from the records. With `in_full`, every glance fails. */
 void ft_batch_decode(ft_batch *batch, const ft_salt *salt, bool in_full);
 
-/* Of those in [first, end), none of which failed. */
-ft_glance_sums ft_sum_glances(const ft_batch *batch, size_t first, size_t end);
+/* For a packet that needs more than its glance after all. Like one that failed, it then has its headers in `packets`
+ * and no part in the sums. */
+void ft_batch_give_up(ft_batch *batch, size_t index);
 
 #endif

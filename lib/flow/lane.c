@@ -33,6 +33,7 @@ typedef struct {
     uint64_t *sightings; /* stands for the count of the meter's ring, and stays in a register */
     ft_flow *flow;
     const ft_glance *glance;
+    const ft_flow *soon; /* that of a packet a little further on, for prefetching */
 } passage;
 
 FT_INLINE outcome take(passage p, uint16_t flags, ft_segments segments, ft_advance advance) {
@@ -106,6 +107,7 @@ FT_INLINE outcome take_tcp(passage p) {
     const ft_glance *g = p.glance;
     ft_flow *flow = p.flow;
     const uint32_t bytes = g->payload_bytes;
+    __builtin_prefetch(&p.meter->table.pairs[p.soon->pair].mtu);
     if (bytes == 0) return take_ack(p, g->ack);
     if (FT_RARELY((uint32_t)flow->sequence.next != g->sequence || !(flow->lane & FT_LANE_DATA))) return LEFT;
     flow->acknowledged = (int32_t)(g->ack - flow->acknowledged) > 0 ? g->ack : flow->acknowledged;
@@ -118,7 +120,7 @@ FT_INLINE outcome take_tcp(passage p) {
         flow->gloo_sizes += (bytes == FT_GLOO_HEADER_BYTES) & (flow->gloo_sizes < UINT8_MAX);
         if (!flow->mid_message) return take(p, FT_TRANSFER_CONTROL, segments, advance);
     }
-    flow->mid_message = !(g->tcp_flags & FT_TCP_PSH);
+    flow->mid_message = !(g->is & FT_IS_LAST);
     return take(p, 0, segments, advance);
 }
 
@@ -142,8 +144,8 @@ FT_INLINE outcome take_all(ft_meter *m, ft_outline *outline, const ft_glance **a
     for (; g < end; g++, guess++) {
         __builtin_prefetch(ft_in_next_batch(g));
         ft_flow_prefetch(guess[FT_LANE_AHEAD]);
-        if (outline) __builtin_prefetch(&outline->links[guess[FT_LANE_AHEAD / 3]->link]);
-        passage p = {m, outline, &sightings, *guess, g};
+        passage p = {m, outline, &sightings, *guess, g, guess[FT_LANE_AHEAD / 3]};
+        if (outline) __builtin_prefetch(&outline->links[p.soon->link]);
         if (FT_RARELY(p.flow->fingerprint != g->fingerprint)) p.flow = ft_flow_by_fingerprint(&m->table, g->fingerprint);
         if (FT_RARELY(!p.flow || g->time_ns < p.flow->last_ns)) break;
         last = take_any(p);
@@ -153,6 +155,15 @@ FT_INLINE outcome take_all(ft_meter *m, ft_outline *outline, const ft_glance **a
     m->recent.added = sightings;
     *at = g;
     return last;
+}
+
+bool ft_lane_take(ft_meter *m, const ft_batch *batch, const ft_guesses *guesses, size_t *at) {
+    const ft_glance *g = batch->glances + *at, *end = batch->glances + batch->count;
+    ft_outline *outline = m->trace->outline;
+    const outcome last = outline ? take_all(m, outline, &g, end, guesses->flows + *at)
+                                 : take_all(m, NULL, &g, end, guesses->flows + *at);
+    *at = (size_t)(g - batch->glances);
+    return last != NO_MEMORY;
 }
 
 static void count_oddities(ft_meter *m, const ft_record *record, const ft_glance *g) {
@@ -174,23 +185,11 @@ static void count_kind(ft_meter *m, size_t kind, uint64_t packets, uint64_t byte
     m->tally.rdma_ops[kind] += packets;
 }
 
-static void count_taken(ft_meter *m, const ft_batch *batch, size_t first, size_t end) {
-    const ft_glance_sums sums = end - first == batch->count ? batch->sums : ft_sum_glances(batch, first, end);
+void ft_lane_count(ft_meter *m, const ft_batch *batch) {
+    const ft_glance_sums *sums = &batch->sums;
     for (size_t kind = 0; kind < FT_GLANCE_KINDS; kind++)
-        if (sums.kinds[kind])
-            count_kind(m, kind, sums.kinds[kind] / FT_ONE_GLANCE, sums.kinds[kind] % FT_ONE_GLANCE);
-    if (sums.latest_ns > m->trace->totals.end_ns) m->trace->totals.end_ns = sums.latest_ns;
-    for (size_t i = first; i < end && sums.is & (FT_IS_RESIZED | FT_IS_CONGESTED); i++)
-        count_oddities(m, &batch->records[i], &batch->glances[i]);
-}
-
-bool ft_lane_take(ft_meter *m, const ft_batch *batch, const ft_guesses *guesses, size_t *at) {
-    const size_t first = *at;
-    const ft_glance *g = batch->glances + first, *end = batch->glances + batch->count;
-    ft_outline *outline = m->trace->outline;
-    const outcome last = outline ? take_all(m, outline, &g, end, guesses->flows + first)
-                                 : take_all(m, NULL, &g, end, guesses->flows + first);
-    *at = (size_t)(g - batch->glances);
-    if (*at > first) count_taken(m, batch, first, *at);
-    return last != NO_MEMORY;
+        if (sums->kinds[kind]) count_kind(m, kind, sums->kinds[kind] / FT_ONE_GLANCE, sums->kinds[kind] % FT_ONE_GLANCE);
+    if (sums->latest_ns > m->trace->totals.end_ns) m->trace->totals.end_ns = sums->latest_ns;
+    for (size_t i = 0; i < batch->count && sums->is & (FT_IS_RESIZED | FT_IS_CONGESTED); i++)
+        if (batch->glances[i].kind != FT_GLANCE_FAILED) count_oddities(m, &batch->records[i], &batch->glances[i]);
 }

@@ -21,4 +21,7 @@ void ft_lane_guess(const ft_flow_table *t, const ft_batch *batch, size_t first, 
 /* Takes packets from `*at` on, and moves that to the first one that it leaves. False when memory runs out. */
 bool ft_lane_take(ft_meter *m, const ft_batch *batch, const ft_guesses *guesses, size_t *at);
 
+/* Adds to the totals and the tally, once every packet of the batch was taken or given up. */
+void ft_lane_count(ft_meter *m, const ft_batch *batch);
+
 #endif

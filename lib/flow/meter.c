@@ -188,7 +188,7 @@ static ft_status add_record(ft_meter *m, ft_batch *batch, size_t index, ft_error
     const ft_record *record = &batch->records[index];
     const ft_glance *glance = &batch->glances[index];
     ft_packet *p = &batch->packets[index];
-    if (glance->kind != FT_GLANCE_FAILED) ft_decode(record, p);
+    if (glance->kind != FT_GLANCE_FAILED) ft_batch_give_up(batch, index);
     const ft_losses losses = m->tally.losses;
     FT_TRY(add_packet(m, p, ft_flow_by_fingerprint(&m->table, glance->fingerprint), err));
     if (m->observer.see && !observe(m, record, p, &losses)) return ft_out_of_memory(err);
@@ -210,6 +210,7 @@ ft_status ft_meter_add_decoded(ft_meter *m, ft_batch *batch, ft_error *err) {
         }
         FT_TRY(add_record(m, batch, i, err));
     }
+    ft_lane_count(m, batch);
     return FT_OK;
 }
 

@@ -48,12 +48,20 @@ static ft_pulse activity(ft_view links, double from_s, double to_s) {
     return all;
 }
 
+/* Whether there is any such activity. */
+static bool is_active(ft_view links, double from_s, double to_s) {
+    const double after_s = nextafter(from_s, INFINITY);
+    FT_EACH (link, links)
+        if (ft_pulses_between((*link)->ticks, after_s, to_s).count || ft_pulses_between((*link)->data, after_s, to_s).count)
+            return true;
+    return false;
+}
+
 static size_t busy_slices(ft_view links, ft_pulse busy) {
     size_t slices = 0;
     double width_s = (busy.end_s - busy.start_s) / SLICES;
     for (int i = 0; i < SLICES; i++)
-        if (isfinite(activity(links, busy.start_s + (i - 0.01) * width_s, busy.start_s + (i + 1.01) * width_s).start_s))
-            slices++;
+        slices += is_active(links, busy.start_s + (i - 0.01) * width_s, busy.start_s + (i + 1.01) * width_s);
     return slices;
 }
 

@@ -64,10 +64,15 @@ static double offset_at(const lock *l, const suitor *other, size_t step) {
                 -cadence->period_s);
 }
 
+/* One link that is busy in our pause often tells at once. */
+static bool ends_apart(const lock *l, const suitor *other, size_t step) {
+    const double last_s = ft_view_last_byte((ft_view){(const ft_link *[]){other->heaviest}, 1}, l->cuts_s[step + 1]);
+    return last_s - l->leader->job->cadence.steps.at[step].end_s > l->offset_s || fabs(offset_at(l, other, step)) > l->offset_s;
+}
+
 static bool steps_in_lock(const lock *l, const suitor *other, ft_arena *scratch) {
     const size_t count = l->leader->job->cadence.steps.count;
-    if (fabs(offset_at(l, other, count / 3)) > l->offset_s && fabs(offset_at(l, other, 2 * count / 3)) > l->offset_s)
-        return false;
+    if (ends_apart(l, other, count / 3) && ends_apart(l, other, 2 * count / 3)) return false;
     const double needed = 0.6 * (double)ft_max(count, other->job->cadence.steps.count);
     double *offsets_s = FT_ROOM(scratch, double, count), *slips_s = FT_ROOM(scratch, double, count), last_s = 0;
     for (size_t i = 0, whole = count, far = 0; i < count; i++) {

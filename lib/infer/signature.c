@@ -101,7 +101,7 @@ static ft_bursts without_late_ranks(ft_bursts bursts, const ft_pattern *pattern,
     double unit = pattern->bytes / round(pattern->bytes / ft_median(sizes, bursts.count));
     ft_bursts whole = {0};
     FT_EACH (burst, bursts) {
-        if (whole.count && fabs(remainder(burst->position, unit)) > 2 * pattern->slack)
+        if (whole.count && fabs(burst->position - unit * floor(burst->position / unit + 0.5)) > 2 * pattern->slack)
             whole.at[whole.count - 1].bytes += burst->bytes;
         else
             FT_PUSH(scratch, whole, *burst);

@@ -95,11 +95,25 @@ static void keep_span(const ft_loader *l, ft_batch *batch) {
     batch->count = kept;
 }
 
+/* One capture with its own clock needs no turns, and is read straight into the batch. False if it cannot be. */
+static bool play_alone(ft_merger *m, ft_batch *batch) {
+    ft_source *source = m->heap[0].source;
+    if (m->waiting != 1 || source->tap != 0 || source->offset_ns != 0) return false;
+    ft_playback *p = source->playback;
+    batch->count = p->count - p->at;
+    memcpy(batch->records, p->batch + p->at, batch->count * sizeof *p->batch);
+    p->at = p->count;
+    if (batch->count == 0) batch->count = ft_reader_next(&p->reader, batch->records);
+    ft_source_count_progress(m->loader, source);
+    return batch->count > 0;
+}
+
 ft_status ft_merger_next(ft_merger *m, ft_batch *batch, bool *last, ft_error *err) {
     ft_loader *l = m->loader;
     const uint64_t mark = m->shelf->mark;
     batch->count = 0;
-    while (m->waiting && batch->count < FT_BATCH && m->shelf->mark - mark < FT_HELD_BYTES)
+    const bool played = play_alone(m, batch);
+    while (!played && m->waiting && batch->count < FT_BATCH && m->shelf->mark - mark < FT_HELD_BYTES)
         FT_TRY(take_turn(m, batch, err));
     *last = m->waiting == 0;
     const size_t offered = batch->count;
