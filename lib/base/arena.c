@@ -6,11 +6,21 @@
 #include <string.h>
 #include <sys/mman.h>
 
-/* Each piece is a heap block of its own, so that AddressSanitizer sees its bounds. */
+/* A large piece is a heap block of its own. Small ones are cut from a slab, in order, and the first frees it. */
 struct ft_arena_piece {
     struct ft_arena_piece *previous;
+    uint32_t offset, end; /* in its slab; both are 0 for a large piece */
     max_align_t bytes[];
 };
+
+#ifndef __has_feature
+#define __has_feature(feature) 0 /* NOLINT(bugprone-reserved-identifier) */
+#endif
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+static const size_t SLAB_BYTES = 0; /* so that it sees the bounds of every piece */
+#else
+static const size_t SLAB_BYTES = 1 << 13;
+#endif
 
 enum { FIRST_CAPACITY = 8, HUGE_PAGE = 2 << 20 };
 
@@ -26,13 +36,29 @@ static void ask_for_huge_pages(char *bytes, size_t size) {
         (void)madvise(bytes + skipped, (size - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
 }
 
+static struct ft_arena_piece *small_piece(const ft_arena *arena, size_t size, bool zeroed) {
+    struct ft_arena_piece *last = arena->last, *piece;
+    const size_t whole = sizeof *piece + (size + sizeof *piece - 1) / sizeof *piece * sizeof *piece;
+    const bool fits = last && last->end && last->end + whole <= SLAB_BYTES;
+    piece = fits ? (void *)((char *)last + last->end - last->offset) : ft_arena_require(arena, malloc(SLAB_BYTES));
+    piece->offset = fits ? last->end : 0;
+    piece->end = piece->offset + (uint32_t)whole;
+    if (zeroed) memset(piece->bytes, 0, size);
+    return piece;
+}
+
+static struct ft_arena_piece *large_piece(const ft_arena *arena, size_t size, bool zeroed) {
+    struct ft_arena_piece *piece =
+        ft_arena_require(arena, zeroed ? calloc(1, sizeof *piece + size) : malloc(sizeof *piece + size));
+    piece->offset = piece->end = 0;
+    if (size >= HUGE_PAGE) ask_for_huge_pages((char *)piece->bytes, size);
+    return piece;
+}
+
 static void *add_piece(ft_arena *arena, size_t count, size_t element_size, bool zeroed) {
     size_t size = 0;
-    struct ft_arena_piece *piece = NULL;
-    if (!__builtin_mul_overflow(count, element_size, &size) && size < SIZE_MAX / 2)
-        piece = zeroed ? calloc(1, sizeof *piece + size) : malloc(sizeof *piece + size);
-    piece = ft_arena_require(arena, piece);
-    if (size >= HUGE_PAGE) ask_for_huge_pages((char *)piece->bytes, size);
+    if (__builtin_mul_overflow(count, element_size, &size) || size >= SIZE_MAX / 2) longjmp(*arena->escape, 1);
+    struct ft_arena_piece *piece = (size < SLAB_BYTES / 4 ? small_piece : large_piece)(arena, size, zeroed);
     piece->previous = arena->last;
     arena->last = piece;
     return piece->bytes;
@@ -76,7 +102,7 @@ void ft_arena_release(ft_arena *arena, const struct ft_arena_piece *mark) {
     while (arena->last != mark) {
         struct ft_arena_piece *piece = arena->last;
         arena->last = piece->previous;
-        free(piece);
+        if (piece->offset == 0) free(piece);
     }
 }
 

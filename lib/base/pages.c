@@ -32,7 +32,7 @@ bool ft_reserve_large(void *items, size_t *capacity, size_t needed, size_t eleme
 
 ft_pages ft_pages_ahead(ft_pages array, size_t used_bytes, size_t *done_bytes) {
     const size_t first = ft_max(*done_bytes, used_bytes), end = first + HUGE_PAGE_BYTES;
-    if (used_bytes < HUGE_PAGE_BYTES || end > used_bytes + 3 * HUGE_PAGE_BYTES || end > array.bytes)
+    if (used_bytes < HUGE_PAGE_BYTES / 2 || end > used_bytes + FT_PAGES_AHEAD_BYTES || end > array.bytes)
         return (ft_pages){0};
     *done_bytes = end;
     return (ft_pages){array.at + first - place_in_page(array.at + first), HUGE_PAGE_BYTES};

@@ -17,6 +17,7 @@ typedef struct {
 } ft_pages;
 
 /* The next pages that a growing array will soon need, or none. `*done_bytes` starts as 0 and keeps track. */
+enum { FT_PAGES_AHEAD_BYTES = 6 << 20 };
 ft_pages ft_pages_ahead(ft_pages array, size_t used_bytes, size_t *done_bytes);
 
 /* Lets another thread bear the cost of fresh memory. It changes no byte, so it is harmless if the array has moved. */

@@ -54,40 +54,41 @@ void ft_plans_free(ft_plans *plans) {
 }
 
 /* The flags keep the plan, and so the rounding, the same in each run and for any array. */
-static fftw_plan make_plan(double *values, size_t count, fftw_r2r_kind kind) {
+static fftw_plan make_plan(double *from, double *to, size_t count, fftw_r2r_kind kind) {
     fftw_make_planner_thread_safe();
-    return fftw_plan_r2r_1d((int)count, values, values, kind, FFTW_ESTIMATE | FFTW_UNALIGNED);
+    return fftw_plan_r2r_1d((int)count, from, to, kind, FFTW_ESTIMATE | FFTW_UNALIGNED | FFTW_DESTROY_INPUT);
 }
 
-/* A real transform in FFTW's half-complex order. */
-static void transform(double *values, size_t count, fftw_r2r_kind kind, ft_plans *plans, const ft_arena *arena) {
+/* A real transform in FFTW's half-complex order. It spoils `from`. */
+static void transform(double *from, double *to, size_t count, fftw_r2r_kind kind, ft_plans *plans, const ft_arena *arena) {
     if (!plans || (count & (count - 1))) {
-        fftw_plan plan = ft_arena_require(arena, make_plan(values, count, kind));
+        fftw_plan plan = ft_arena_require(arena, make_plan(from, to, count, kind));
         fftw_execute(plan);
         fftw_destroy_plan(plan);
         return;
     }
     fftw_plan *kept = &plans->by_octave[kind == FFTW_HC2R][__builtin_ctzll(count)];
     pthread_mutex_lock(&plans->lock);
-    fftw_plan plan = *kept ? *kept : (*kept = make_plan(values, count, kind));
+    fftw_plan plan = *kept ? *kept : (*kept = make_plan(from, to, count, kind));
     pthread_mutex_unlock(&plans->lock);
-    fftw_execute_r2r(ft_arena_require(arena, plan), values, values);
+    fftw_execute_r2r(ft_arena_require(arena, plan), from, to);
 }
 
 ft_spectrum ft_spectrum_with(const ft_series *series, ft_plans *plans, ft_arena *arena) {
     size_t n = series->count, padded = 2 * n; /* zeros keep the correlation from wrapping round */
-    double mean = 0, total = 0, *work = FT_NEW(arena, double, padded), *power = FT_NEW(arena, double, n);
-    for (size_t i = 0; i < n; i++) mean += series->value[i] / (double)n;
-    for (size_t i = 0; i < n; i++) work[i] = series->value[i] - mean;
+    double sum = 0, total = 0, *work = FT_NEW(arena, double, padded), *power = FT_NEW(arena, double, n);
+    double *waves = FT_ROOM(arena, double, padded);
+    for (size_t i = 0; i < n; i++) sum += series->value[i];
+    for (size_t i = 0; i < n; i++) work[i] = series->value[i] - sum / (double)n;
 
-    transform(work, padded, FFTW_R2HC, plans, arena);
-    work[0] = 0;
-    work[n] *= work[n];
+    transform(work, waves, padded, FFTW_R2HC, plans, arena);
+    waves[0] = 0;
+    waves[n] *= waves[n];
     for (size_t k = 1; k < n; k++) {
-        total += work[k] = power[k] = work[k] * work[k] + work[padded - k] * work[padded - k];
-        work[padded - k] = 0;
+        total += waves[k] = power[k] = waves[k] * waves[k] + waves[padded - k] * waves[padded - k];
+        waves[padded - k] = 0;
     }
-    transform(work, padded, FFTW_HC2R, plans, arena);
+    transform(waves, work, padded, FFTW_HC2R, plans, arena);
 
     for (size_t i = n; total > 0 && i--;) {
         power[i] /= total;

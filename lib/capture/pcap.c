@@ -45,10 +45,9 @@ static inline bool is_sound(uint32_t captured, uint32_t wire) {
 }
 
 /* As many as lie whole in the window, which holds one at least. */
-static inline __attribute__((always_inline)) size_t take_records(ft_reader *r, ft_record *batch, bool swapped) {
+static inline __attribute__((always_inline)) size_t take_records(ft_reader *r, ft_record *batch, bool swapped, size_t header_bytes) {
     const uint8_t *at = r->stream->at, *end = at + r->stream->left;
     const int64_t tick_ns = r->pcap_tick_ns;
-    const size_t header_bytes = r->pcap_header_bytes;
     const uint16_t link_type = r->pcap_link_type;
     ft_record *out = batch;
     for (const uint8_t *last = end - header_bytes; out < batch + FT_BATCH && at <= last; out++) {
@@ -71,7 +70,8 @@ static size_t read_records(ft_reader *r, ft_record *batch) {
         return 0;
     }
     if (!ft_reader_has(r, r->pcap_header_bytes + captured, 0)) return 0;
-    return r->swapped ? take_records(r, batch, true) : take_records(r, batch, false);
+    const bool usual = !r->swapped && r->pcap_header_bytes == DIALECTS[0].header_bytes;
+    return usual ? take_records(r, batch, false, DIALECTS[0].header_bytes) : take_records(r, batch, r->swapped, r->pcap_header_bytes);
 }
 
 static size_t read_files(ft_reader *r, ft_record *batch) {

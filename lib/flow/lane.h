@@ -10,7 +10,7 @@ uint8_t ft_lane_admits(const ft_flow *flow);
 
 /* For each packet of a batch, the flow that it likely belongs to. Flows are looked up all at once and fetched ahead, so
  * that the waits for memory overlap. */
-enum { FT_LANE_AHEAD = 6 };
+enum { FT_LANE_AHEAD = 9 };
 typedef struct {
     ft_flow *flows[FT_BATCH + FT_LANE_AHEAD];
 } ft_guesses;

@@ -6,6 +6,7 @@
 #include "base/relay.h"
 #include "trace/trace.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
 enum { PARCEL_BATCHES = 32 }; /* enough to outweigh handing it to another thread */
@@ -24,6 +25,7 @@ typedef struct {
     ft_salt salt;
     bool in_full;
     bool shared;
+    pthread_t caller;
     size_t paged_bytes; /* of the trace */
     parcel parcels[FT_RELAY_SLOTS];
 } journey;
@@ -45,14 +47,16 @@ static void decode(void *context, size_t slot) {
     journey *j = context;
     parcel *p = &j->parcels[slot];
     for (size_t i = 0; i < p->count; i++) ft_batch_decode(&p->batches[i], &j->salt, j->in_full);
+    if (pthread_equal(pthread_self(), j->caller)) return; /* it has enough to do */
     ft_fault_in(p->pages);
+    p->pages = (ft_pages){0};
 }
 
 static ft_status account(void *context, size_t slot, ft_error *err) {
     journey *j = context;
     parcel *p = &j->parcels[slot];
     for (size_t i = 0; i < p->count; i++) FT_TRY(ft_meter_add_decoded(j->loader->input->meter, &p->batches[i], err));
-    if (j->shared) p->pages = ft_trace_pages_ahead(j->loader->input->trace, &j->paged_bytes);
+    if (j->shared && !p->pages.bytes) p->pages = ft_trace_pages_ahead(j->loader->input->trace, &j->paged_bytes);
     ft_report_progress(j->loader, p->done_bytes);
     return FT_OK;
 }
@@ -67,6 +71,7 @@ ft_status ft_merge_captures(ft_loader *l, ft_error *err) {
     j->salt = ft_process_salt();
     j->in_full = ft_meter_needs_all(l->input->meter);
     j->shared = threads > 1;
+    j->caller = pthread_self();
     const ft_relay relay = {read_ahead, decode, account, j};
     const ft_status status = j->merger ? ft_run_relay(&relay, threads, err) : ft_out_of_memory(err);
     ft_merger_free(j->merger);

@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "base/random.h"
+#include "base/stats.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -66,12 +67,14 @@ bool ft_trace_reserve(ft_trace *trace, size_t count) {
     return FT_RESERVE_LARGE(trace->transfers, trace->capacity, count);
 }
 
-ft_pages ft_trace_pages_ahead(const ft_trace *trace, size_t *done_bytes) {
-    const ft_outline *o = trace->outline;
-    const size_t size = o ? sizeof *o->strokes : sizeof *trace->transfers;
-    const ft_pages array = {o ? (char *)o->strokes : (char *)trace->transfers,
-                            size * (o ? o->capacity : trace->capacity)};
-    return ft_pages_ahead(array, size * ft_trace_places(trace), done_bytes);
+/* Where growing fails, it is reported once the room is needed. */
+ft_pages ft_trace_pages_ahead(ft_trace *trace, size_t *done_bytes) {
+    ft_outline *o = trace->outline;
+    const size_t size = o ? sizeof *o->strokes : sizeof *trace->transfers, places = ft_trace_places(trace);
+    const size_t soon = places + ft_min(4 * places, FT_PAGES_AHEAD_BYTES / size);
+    if (!(o ? FT_RESERVE_LARGE(o->strokes, o->capacity, soon) : ft_trace_reserve(trace, soon))) return (ft_pages){0};
+    const ft_pages array = {o ? (char *)o->strokes : (char *)trace->transfers, size * (o ? o->capacity : trace->capacity)};
+    return ft_pages_ahead(array, size * places, done_bytes);
 }
 
 ft_status ft_trace_add(ft_trace *trace, const ft_transfer *transfer, ft_error *err) {

@@ -27,8 +27,8 @@ static inline size_t ft_trace_places(const ft_trace *trace) {
     return trace->outline ? trace->outline->used : trace->count;
 }
 
-/* ft_pages_ahead() for those places. */
-ft_pages ft_trace_pages_ahead(const ft_trace *trace, size_t *done_bytes);
+/* ft_pages_ahead() for those places. It may move them. */
+ft_pages ft_trace_pages_ahead(ft_trace *trace, size_t *done_bytes);
 
 /* FT_NONE if no host has this name. */
 uint32_t ft_trace_find_host(const ft_trace *trace, const char *name);
