@@ -190,8 +190,8 @@ typedef struct ft_analysis ft_analysis;
 /* `trace` must be finished. `options` may be NULL. */
 FT_API ft_status ft_analyze(const ft_trace *trace, const ft_analysis_options *options, ft_analysis **analysis,
                             ft_error *err);
-/* The same for an input's trace, in less memory: that of the transfers is given back as they are read. Afterwards they
- * mean nothing, and the input serves only ft_analysis_write() and ft_input_free(). */
+/* The same for an input's trace, in less memory: that of its transfers, or of its outline, is given back. Afterwards
+ * they mean nothing, and the input serves only ft_analysis_write() and ft_input_free(). */
 FT_API ft_status ft_analyze_input(ft_input *input, const ft_analysis_options *options, ft_analysis **analysis,
                                   ft_error *err);
 FT_API void ft_analysis_free(ft_analysis *analysis);

@@ -74,7 +74,7 @@ static void *help(void *shared) {
 
 /* Likewise with the lock held. Waking a thread is dear, so a helper that got ahead sleeps until it has much to do. The
  * caller fills a parcel itself rather than wait. */
-static ft_status use_all(course *c,  ft_error *err) {
+static ft_status use_all(course *c, ft_error *err) {
     ft_status status = FT_OK;
     while (status == FT_OK && !(c->ended && c->used == c->filled)) {
         const size_t slot = c->used % FT_RELAY_SLOTS;

@@ -140,7 +140,8 @@ ft_cadence ft_cadence_of(ft_view view, ft_view exits, ft_plans *plans, const ft_
     size_t count;
     const ft_range starts = ft_view_starts(view, -INFINITY, &count);
     ft_cadence cadence = {.period_s = NAN};
-    if (count >= FT_FEWEST_STEPS) cadence = best_of_methods(&(inquiry){view, exits, plans, worker->arena, scratch, worker->threads}, starts);
+    if (count >= FT_FEWEST_STEPS)
+        cadence = best_of_methods(&(inquiry){view, exits, plans, worker->arena, scratch, worker->threads}, starts);
     ft_arena_release(scratch, mark);
     return cadence;
 }

@@ -32,8 +32,8 @@ static double ceiling_of(const ft_pauses *pauses, size_t witnesses) {
     return ft_pause_wait(witness(pauses, witnesses * 2 / 3));
 }
 
-/* For each of up to MOST_WITNESSES pauses: 1 if one at least as long follows a stride on, 0 if none does, and NAN if the
- * traffic ends first. */
+/* For each of up to MOST_WITNESSES pauses: 1 if one at least as long follows a stride on, 0 if none does, and NAN if
+ * the traffic ends first. */
 static void recurrences(const ft_pauses *pauses, const uint32_t *from, size_t count, const ft_stride *stride,
                         double ceiling_s, double *values) {
     uint32_t found[MOST_WITNESSES];

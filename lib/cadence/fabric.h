@@ -5,8 +5,8 @@
 #include "cadence/deal.h"
 
 typedef struct {
-    ft_links links; /* by sender, then receiver */
-    uint32_t *hosts;        /* rising; a part has only the ends of its links, so its cost does not follow the whole */
+    ft_links links;  /* by sender, then receiver */
+    uint32_t *hosts; /* rising; a part has only the ends of its links, so its cost does not follow the whole */
     uint32_t host_count;
     ft_view *out, *in; /* by place in `hosts` */
 } ft_fabric;

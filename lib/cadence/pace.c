@@ -28,7 +28,8 @@ typedef struct {
     double pace_s;
 } joiner;
 
-/* Each pulse is written as if it began a new one, and is overwritten if it did not. At first, `bytes` are those before. */
+/* Each pulse is written as if it began a new one, and is overwritten if it did not. At first, `bytes` are those before.
+ */
 static void join_link(void *context, size_t index, const ft_worker *worker) {
     ft_link *link = &((const joiner *)context)->links[index];
     const double pace_s = ((const joiner *)context)->pace_s;

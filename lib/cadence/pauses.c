@@ -112,7 +112,7 @@ static void count_links(const ft_pauses *pauses, const double *ends_s) {
     for (size_t range = 0; range < ranges; range++) {
         const size_t first = last * range / ranges, end = last * (range + 1) / ranges;
         for (uint32_t i = 0; i < view.count; i++)
- count_link(pauses, ends_s, first + 1, ft_pulses_between(view.at[i]->data, ends_s[first], ends_s[end]),
+            count_link(pauses, ends_s, first + 1, ft_pulses_between(view.at[i]->data, ends_s[first], ends_s[end]),
                        lane_of(view, i));
     }
 }
@@ -161,7 +161,8 @@ static void rank_pauses(ft_pauses *pauses, ft_arena *arena) {
 
 ft_pauses ft_pauses_of(ft_view view, double from_s, double shortest_s, ft_arena *arena) {
     ft_pauses pauses = {.view = view};
-    place_pauses(&pauses, list_pauses(&pauses, ft_view_spells(view, from_s, INFINITY, shortest_s, arena), arena), arena);
+    place_pauses(&pauses, list_pauses(&pauses, ft_view_spells(view, from_s, INFINITY, shortest_s, arena), arena),
+                 arena);
     rank_pauses(&pauses, arena);
     ft_index_pauses(&pauses, arena);
     return pauses;

@@ -68,7 +68,8 @@ const ft_pause *ft_pause_after(const ft_pauses *pauses, const ft_pause *from, co
 /* The same, one stride after each of many, by their indexes. 0 stands for none. The searches overlap, and so take half
  * the time. */
 enum { FT_MOST_SEARCHES = 256 };
-void ft_pauses_after(const ft_pauses *pauses, const uint32_t *from, size_t count, const ft_stride *stride, uint32_t *found);
+void ft_pauses_after(const ft_pauses *pauses, const uint32_t *from, size_t count, const ft_stride *stride,
+                     uint32_t *found);
 
 /* Up to `most` of the `witnesses` longest pauses, spread evenly over their ranks. Returns how many. */
 size_t ft_pick_witnesses(const ft_pauses *pauses, size_t witnesses, size_t most, uint32_t *picked);

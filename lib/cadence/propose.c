@@ -2,7 +2,14 @@
  * autocorrelation in bytes has a limited resolution, and neighbouring pauses miss a step with many equal pauses. */
 #include "cadence/cycle.h"
 
-enum { PEAKS = 8, FEWEST_BINS = 1 << 9, USUAL_BINS = 1 << 11, MOST_BINS = 1 << 13, MOST_WITNESSES = 48, NEIGHBOURS = 4 };
+enum {
+    PEAKS = 8,
+    FEWEST_BINS = 1 << 9,
+    USUAL_BINS = 1 << 11,
+    MOST_BINS = 1 << 13,
+    MOST_WITNESSES = 48,
+    NEIGHBOURS = 4
+};
 
 /* A step that its neighbours miss has many pauses, so this leaves it several bins. */
 static size_t bins_for(const ft_pauses *pauses) {
@@ -20,7 +27,8 @@ static void propose(ft_numbers *strides, const ft_pauses *pauses, double rough, 
     const size_t picked = ft_pick_witnesses(pauses, ft_witness_count(pauses, rough), MOST_WITNESSES, from);
     ft_pauses_after(pauses, from, picked, &stride, to);
     size_t count = 0;
-    for (size_t i = 0; i < picked; count += to[i++] != 0) distances[count] = pauses->positions[to[i]] - pauses->positions[from[i]];
+    for (size_t i = 0; i < picked; count += to[i++] != 0)
+        distances[count] = pauses->positions[to[i]] - pauses->positions[from[i]];
     if (!count) return;
     /* The mode is exact where steps are, and the median is the better centre where they scatter. */
     double mode = ft_mode(distances, count), median = ft_median(distances, count);

@@ -33,7 +33,8 @@ static void put_in_order(ft_pulses pulses) {
         if (pulses.at[i].start_s > pulses.at[i - 1].start_s) continue;
         const ft_pulse pulse = pulses.at[i];
         size_t k = i;
-        for (; k > 0 && moves_left && precedes(pulse, pulses.at[k - 1]); k--, moves_left--) pulses.at[k] = pulses.at[k - 1];
+        for (; k > 0 && moves_left && precedes(pulse, pulses.at[k - 1]); k--, moves_left--)
+            pulses.at[k] = pulses.at[k - 1];
         pulses.at[k] = pulse;
     }
     if (!moves_left) sort_pulses(pulses.at, pulses.count);

@@ -69,7 +69,8 @@ typedef int64_t pair_bits __attribute__((vector_size(16)));
 static inline verdict weigh_lanes(const hunt *h, const ft_pause *to) {
     const ft_stride *stride = h->stride;
     const double share = 16 * stride->slack / stride->bytes, most = 2 * stride->slack * h->repeats;
-    const pair *usual = (const pair *)&stride->lanes, *before = (const pair *)&h->from->lanes, *after = (const pair *)&to->lanes;
+    const pair *usual = (const pair *)&stride->lanes, *before = (const pair *)&h->from->lanes,
+               *after = (const pair *)&to->lanes;
     pair totals = {0}, nets = {0};
     pair_bits early = {0}, late = {0};
 #pragma GCC unroll 4
@@ -127,14 +128,16 @@ static inline __attribute__((always_inline)) void search(const ft_pauses *pauses
         limit[i] = target + slack;
         first[i] = (uint32_t)ft_max(first_from(&p, target - slack), (size_t)from[i] + 1);
     }
-    for (size_t i = 0; i < count; i++) found[i] = (uint32_t)longer_within(&p, longer_within(&p, first[i], limit[i]), limit[i]);
+    for (size_t i = 0; i < count; i++)
+        found[i] = (uint32_t)longer_within(&p, longer_within(&p, first[i], limit[i]), limit[i]);
     for (size_t i = 0; i < count; i++) { /* the edge may be of any length, so it comes first */
         const size_t longest = p.bytes <= limit[i] ? p.all.count - 1 : longest_from(&p, found[i], limit[i]);
         found[i] = (uint32_t)longest & -(uint32_t)(p.positions[first[i]] <= limit[i]);
     }
     for (size_t i = 0; i < count && stride->has_lanes; i++)
         if (found[i])
-            found[i] = (uint32_t)hunt_from((hunt){pauses, &p.all.at[from[i]], stride, repeats, NULL, 0}, first[i], found[i], limit[i]);
+            found[i] = (uint32_t)hunt_from((hunt){pauses, &p.all.at[from[i]], stride, repeats, NULL, 0}, first[i],
+                                           found[i], limit[i]);
 }
 
 const ft_pause *ft_pause_after(const ft_pauses *pauses, const ft_pause *from, const ft_stride *stride, int repeats) {
@@ -143,12 +146,14 @@ const ft_pause *ft_pause_after(const ft_pauses *pauses, const ft_pause *from, co
     return found ? &pauses->all.at[found] : NULL;
 }
 
-void ft_pauses_after(const ft_pauses *pauses, const uint32_t *from, size_t count, const ft_stride *stride, uint32_t *found) {
+void ft_pauses_after(const ft_pauses *pauses, const uint32_t *from, size_t count, const ft_stride *stride,
+                     uint32_t *found) {
     search(pauses, from, count, stride, 1, found);
 }
 
 size_t ft_pick_witnesses(const ft_pauses *pauses, size_t witnesses, size_t most, uint32_t *picked) {
     size_t count = 0;
-    for (size_t rank = 0, apart = witnesses / most + 1; rank < witnesses; rank += apart) picked[count++] = pauses->longest.at[rank];
+    for (size_t rank = 0, apart = witnesses / most + 1; rank < witnesses; rank += apart)
+        picked[count++] = pauses->longest.at[rank];
     return count;
 }

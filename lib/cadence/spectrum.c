@@ -60,7 +60,8 @@ static fftw_plan make_plan(double *from, double *to, size_t count, fftw_r2r_kind
 }
 
 /* A real transform in FFTW's half-complex order. It spoils `from`. */
-static void transform(double *from, double *to, size_t count, fftw_r2r_kind kind, ft_plans *plans, const ft_arena *arena) {
+static void transform(double *from, double *to, size_t count, fftw_r2r_kind kind, ft_plans *plans,
+                      const ft_arena *arena) {
     if (!plans || (count & (count - 1))) {
         fftw_plan plan = ft_arena_require(arena, make_plan(from, to, count, kind));
         fftw_execute(plan);

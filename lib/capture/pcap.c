@@ -45,7 +45,8 @@ static inline bool is_sound(uint32_t captured, uint32_t wire) {
 }
 
 /* As many as lie whole in the window, which holds one at least. */
-static inline __attribute__((always_inline)) size_t take_records(ft_reader *r, ft_record *batch, bool swapped, size_t header_bytes) {
+static inline __attribute__((always_inline)) size_t take_records(ft_reader *r, ft_record *batch, bool swapped,
+                                                                 size_t header_bytes) {
     const uint8_t *at = r->stream->at, *end = at + r->stream->left;
     const int64_t tick_ns = r->pcap_tick_ns;
     const uint16_t link_type = r->pcap_link_type;
@@ -71,7 +72,8 @@ static size_t read_records(ft_reader *r, ft_record *batch) {
     }
     if (!ft_reader_has(r, r->pcap_header_bytes + captured, 0)) return 0;
     const bool usual = !r->swapped && r->pcap_header_bytes == DIALECTS[0].header_bytes;
-    return usual ? take_records(r, batch, false, DIALECTS[0].header_bytes) : take_records(r, batch, r->swapped, r->pcap_header_bytes);
+    return usual ? take_records(r, batch, false, DIALECTS[0].header_bytes)
+                 : take_records(r, batch, r->swapped, r->pcap_header_bytes);
 }
 
 static size_t read_files(ft_reader *r, ft_record *batch) {

@@ -55,9 +55,14 @@ typedef struct {
 } operation;
 
 #define OPERATION(op, is, extra_bytes)                                                                                 \
-    {(uint64_t)((op) + 1) << 32, FT_KEY_KIND(0, 0, 0, (op) == FT_RDMA_READ_RESPONSE), OVERHEAD + (extra_bytes),        \
-     (extra_bytes) >= RETH_BYTES ? UINT32_MAX : 0, (op) == FT_RDMA_ACK ? 0x60000000 : 0, \
-     TRANSPORT_BYTES + ((extra_bytes) >= RETH_BYTES ? RETH_BYTES : (op) == FT_RDMA_ACK ? 4 : 0), op, is}
+    {                                                                                                                  \
+        (uint64_t)((op) + 1) << 32, FT_KEY_KIND(0, 0, 0, (op) == FT_RDMA_READ_RESPONSE), OVERHEAD + (extra_bytes),     \
+            (extra_bytes) >= RETH_BYTES ? UINT32_MAX : 0, (op) == FT_RDMA_ACK ? 0x60000000 : 0,                        \
+            TRANSPORT_BYTES + ((extra_bytes) >= RETH_BYTES ? RETH_BYTES                                                \
+                               : (op) == FT_RDMA_ACK       ? 4                                                         \
+                                                           : 0),                                                             \
+            op, is                                                                                                     \
+    }
 
 static const operation OPERATIONS[] = {
     OPERATION(FT_RDMA_SEND, FIRST, 0),
@@ -72,7 +77,8 @@ static const operation OPERATIONS[] = {
     OPERATION(FT_RDMA_WRITE, LAST | FT_IS_IMMEDIATE, 4),
     OPERATION(FT_RDMA_WRITE, ONLY, RETH_BYTES),
     OPERATION(FT_RDMA_WRITE, ONLY | FT_IS_IMMEDIATE, RETH_BYTES + 4),
-    OPERATION(FT_RDMA_READ_REQUEST, ONLY, UINT16_MAX), /* it never fits: it uses up numbers that the lane does not follow */
+    OPERATION(FT_RDMA_READ_REQUEST, ONLY,
+              UINT16_MAX), /* it never fits: it uses up numbers that the lane does not follow */
     OPERATION(FT_RDMA_READ_RESPONSE, FIRST, 4),
     OPERATION(FT_RDMA_READ_RESPONSE, MIDDLE, 0),
     OPERATION(FT_RDMA_READ_RESPONSE, LAST, 4),
@@ -135,7 +141,8 @@ FT_INLINE bool glance_at_ipv4(const ft_record *r, uint32_t link_bytes, size_t at
     if (FT_RARELY(ip[0] != NO_OPTIONS || ft_le32(ip + 6) & FRAGMENT_SWAPPED)) return false;
     const uint32_t length_and_id = ft_be32(ip + 2);
     g->ip_id = (uint16_t)length_and_id;
-    const network n = {salt, ft_le64(ip + 12), FT_FAMILY_IPV4, IPV4_BYTES, (length_and_id >> 16) - IPV4_BYTES, congestion(ip[1])};
+    const network n = {
+        salt, ft_le64(ip + 12), FT_FAMILY_IPV4, IPV4_BYTES, (length_and_id >> 16) - IPV4_BYTES, congestion(ip[1])};
     return glance_at_payload(r, link_bytes, at + IPV4_BYTES, ip[9], n, g);
 }
 
@@ -143,8 +150,12 @@ FT_INLINE bool glance_at_ipv6(const ft_record *r, uint32_t link_bytes, size_t at
     const uint8_t *ip = r->bytes + at;
     if (FT_RARELY(r->captured_bytes < at + IPV6_BYTES + TRANSPORT_BYTES || ip[0] >> 4 != 6)) return false;
     g->ip_id = 0;
-    const network n = {salt, ft_fingerprint_addresses(salt, ip + 8, ip + 24), FT_FAMILY_IPV6, IPV6_BYTES,
-                       ft_be16(ip + 4), congestion(ip[1] >> 4)};
+    const network n = {salt,
+                       ft_fingerprint_addresses(salt, ip + 8, ip + 24),
+                       FT_FAMILY_IPV6,
+                       IPV6_BYTES,
+                       ft_be16(ip + 4),
+                       congestion(ip[1] >> 4)};
     return glance_at_payload(r, link_bytes, at + IPV6_BYTES, ip[6], n, g);
 }
 
@@ -173,7 +184,8 @@ static __attribute__((noinline)) bool glance_at_cooked(const ft_record *r, const
 
 static __attribute__((noinline)) void decode_in_full(ft_batch *batch, size_t index, const ft_salt *salt) {
     ft_decode(&batch->records[index], &batch->packets[index]);
-    batch->glances[index] = (ft_glance){.fingerprint = ft_fingerprint(salt, &batch->packets[index].key), .kind = FT_GLANCE_FAILED};
+    batch->glances[index] =
+        (ft_glance){.fingerprint = ft_fingerprint(salt, &batch->packets[index].key), .kind = FT_GLANCE_FAILED};
 }
 
 FT_INLINE bool glance_at(const ft_record *restrict r, const ft_salt *restrict salt, ft_glance *restrict g) {

@@ -1,5 +1,5 @@
-/* Folds packets into transfers. An open transfer is already in the trace, or in its outline, and grows there. So nothing
- * needs flushing, and the trace comes out in order of start. */
+/* Folds packets into transfers. An open transfer is already in the trace, or in its outline, and grows there. So
+ * nothing needs flushing, and the trace comes out in order of start. */
 #ifndef FT_FLOW_FOLD_H
 #define FT_FLOW_FOLD_H
 

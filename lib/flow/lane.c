@@ -22,7 +22,9 @@ void ft_lane_guess(const ft_flow_table *t, const ft_batch *batch, size_t first, 
     for (size_t i = 0; i < FT_LANE_AHEAD; i++) ft_flow_prefetch(guesses->flows[first + i]);
 }
 
-_Static_assert(offsetof(ft_glance, time_ns) == offsetof(ft_sighting, time_ns) && offsetof(ft_glance, tap) == offsetof(ft_sighting, tap), "a sighting is copied from a glance");
+_Static_assert(offsetof(ft_glance, time_ns) == offsetof(ft_sighting, time_ns) &&
+                   offsetof(ft_glance, tap) == offsetof(ft_sighting, tap),
+               "a sighting is copied from a glance");
 
 typedef enum { TAKEN, LEFT, NO_MEMORY } outcome;
 
@@ -96,7 +98,7 @@ FT_INLINE outcome take_rdma(passage p) {
     if (FT_RARELY((is & ONLY) == ONLY)) return take_rdma_single(p);
     if (FT_RARELY(!is_admitted(p))) return LEFT;
     if (FT_RARELY(bytes == 0)) return LEFT;
-    const uint32_t left = (s->message_left & -(uint32_t)!(is & ONLY)) | g->message_bytes;
+    const uint32_t left = (s->message_left & -(uint32_t) !(is & ONLY)) | g->message_bytes;
     s->message_left = (left > bytes ? left : bytes) - bytes;
     s->mid_message = !(is & FT_IS_LAST);
     s->session = g->session;
@@ -146,7 +148,8 @@ FT_INLINE outcome take_all(ft_meter *m, ft_outline *outline, const ft_glance **a
         ft_flow_prefetch(guess[FT_LANE_AHEAD]);
         passage p = {m, outline, &sightings, *guess, g, guess[FT_LANE_AHEAD / 3]};
         if (outline) __builtin_prefetch(&outline->links[p.soon->link]);
-        if (FT_RARELY(p.flow->fingerprint != g->fingerprint)) p.flow = ft_flow_by_fingerprint(&m->table, g->fingerprint);
+        if (FT_RARELY(p.flow->fingerprint != g->fingerprint))
+            p.flow = ft_flow_by_fingerprint(&m->table, g->fingerprint);
         if (FT_RARELY(!p.flow || g->time_ns < p.flow->last_ns)) break;
         last = take_any(p);
         if (!outline && last == TAKEN && m->keeps_ledger && !note_in_ledger(m, p.flow, g)) last = NO_MEMORY;
@@ -188,7 +191,8 @@ static void count_kind(ft_meter *m, size_t kind, uint64_t packets, uint64_t byte
 void ft_lane_count(ft_meter *m, const ft_batch *batch) {
     const ft_glance_sums *sums = &batch->sums;
     for (size_t kind = 0; kind < FT_GLANCE_KINDS; kind++)
-        if (sums->kinds[kind]) count_kind(m, kind, sums->kinds[kind] / FT_ONE_GLANCE, sums->kinds[kind] % FT_ONE_GLANCE);
+        if (sums->kinds[kind])
+            count_kind(m, kind, sums->kinds[kind] / FT_ONE_GLANCE, sums->kinds[kind] % FT_ONE_GLANCE);
     if (sums->latest_ns > m->trace->totals.end_ns) m->trace->totals.end_ns = sums->latest_ns;
     for (size_t i = 0; i < batch->count && sums->is & (FT_IS_RESIZED | FT_IS_CONGESTED); i++)
         if (batch->glances[i].kind != FT_GLANCE_FAILED) count_oddities(m, &batch->records[i], &batch->glances[i]);

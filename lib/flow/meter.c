@@ -55,7 +55,8 @@ static bool keep_to_limit(ft_meter *m) {
     if (ft_trace_places(m->trace) < m->most_transfers) return true;
     if (ft_trace_coarsen(m->trace, m->most_transfers, NULL) != FT_OK) return false;
     m->bounds = ft_trace_bounds(m->trace);
-    for (size_t i = 0; i < m->table.count; i++) m->table.flows[i].open[0] = m->table.flows[i].open[1] = FT_NO_OPEN_TRANSFER;
+    for (size_t i = 0; i < m->table.count; i++)
+        m->table.flows[i].open[0] = m->table.flows[i].open[1] = FT_NO_OPEN_TRANSFER;
     const size_t places = ft_trace_places(m->trace);
     if (places > m->most_transfers / 4 * 3) m->most_transfers = places / 2 * 3 + 2;
     return true;
@@ -73,7 +74,11 @@ bool ft_meter_make_room_on_link(ft_meter *m, ft_flow *flow, size_t kind) {
 
 /* `*flow` stays NULL past the limit on hosts. */
 static ft_status open_flow(ft_meter *m, const ft_packet *p, ft_flow **flow, ft_error *err) {
-    ft_flow fresh = {.key = p->key, .first_ns = p->time_ns, .last_ns = p->time_ns, .tap = p->tap, .open = {FT_NO_OPEN_TRANSFER, FT_NO_OPEN_TRANSFER}};
+    ft_flow fresh = {.key = p->key,
+                     .first_ns = p->time_ns,
+                     .last_ns = p->time_ns,
+                     .tap = p->tap,
+                     .open = {FT_NO_OPEN_TRANSFER, FT_NO_OPEN_TRANSFER}};
     FT_TRY(ft_hosts_by_address(m->hosts, p->key.family, p->key.src, &fresh.src, err));
     FT_TRY(ft_hosts_by_address(m->hosts, p->key.family, p->key.dst, &fresh.dst, err));
     if (fresh.src == FT_NONE || fresh.dst == FT_NONE) return FT_OK;

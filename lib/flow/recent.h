@@ -35,7 +35,7 @@ static inline ft_sighting ft_sighting_of(uint32_t flow, const ft_packet *p) {
 static inline ft_sighting *ft_recent_next(ft_recent *r, uint64_t *added, uint32_t *latest) {
     ft_sighting *next = &r->ring[*added % FT_RECENT_PACKETS];
     next->earlier = *latest;
-    *latest = (uint32_t)++*added;
+    *latest = (uint32_t)++ * added;
     return next;
 }
 

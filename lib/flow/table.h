@@ -131,7 +131,8 @@ static inline ft_flow *ft_flow_find(const ft_flow_table *t, const ft_flow_key *k
     return ft_flow_by_fingerprint(t, ft_fingerprint(&t->salt, key));
 }
 
-/* The flow that most likely has the fingerprint, found without a branch or a look at it. The table must not be empty. */
+/* The flow that most likely has the fingerprint, found without a branch or a look at it. The table must not be empty.
+ */
 static inline ft_flow *ft_flow_guess(const ft_flow_table *t, uint64_t fingerprint) {
     const size_t mask = t->slot_count - 1, at = fingerprint & mask;
     const uint32_t found = t->slots[(at + (t->slots[at].check != fingerprint >> 32)) & mask].flow;

@@ -236,7 +236,8 @@ static void run_errand(void *errands, size_t index, const ft_worker *worker) {
     const ft_view links = e->crowd.links;
     const int splits = e->crowd.splits + 1;
     const ft_found whole = as_one_job(&s, links);
-    const double change_s = splits < MOST_SPLITS ? ft_change_of_run(s.fabric, links, &whole.cadence, s.plans, worker) : NAN;
+    const double change_s =
+        splits < MOST_SPLITS ? ft_change_of_run(s.fabric, links, &whole.cadence, s.plans, worker) : NAN;
     if (isnan(change_s)) {
         const ft_view rest = take_job(&s, links, whole, &e->jobs);
         if (rest.count && splits < MOST_SPLITS) FT_PUSH(s.arena, e->later, (crowd){s.fabric, rest, splits});

@@ -21,7 +21,8 @@ ft_founds ft_discover(const ft_fabric *fabric, ft_plans *plans, const ft_worker 
 
 /* runs.c. The moment at which a crowd stops one job and starts another. NAN if it does not. `whole` is the
  * cadence of all of the crowd. */
-double ft_change_of_run(const ft_fabric *fabric, ft_view crowd, const ft_cadence *whole, ft_plans *plans, const ft_worker *worker);
+double ft_change_of_run(const ft_fabric *fabric, ft_view crowd, const ft_cadence *whole, ft_plans *plans,
+                        const ft_worker *worker);
 
 /* rails.c. Joins jobs that have the same shape and step in lock. The heaviest job comes first. */
 ft_founds ft_join_rails(ft_founds jobs, ft_arena *arena, ft_arena *scratch);

@@ -52,7 +52,8 @@ static ft_pulse activity(ft_view links, double from_s, double to_s) {
 static bool is_active(ft_view links, double from_s, double to_s) {
     const double after_s = nextafter(from_s, INFINITY);
     FT_EACH (link, links)
-        if (ft_pulses_between((*link)->ticks, after_s, to_s).count || ft_pulses_between((*link)->data, after_s, to_s).count)
+        if (ft_pulses_between((*link)->ticks, after_s, to_s).count ||
+            ft_pulses_between((*link)->data, after_s, to_s).count)
             return true;
     return false;
 }
@@ -205,7 +206,8 @@ static void add_step(const timeline *t, ft_beat *step, bool first, double wait_s
 static bool is_one_rush(const ft_study *study, const ft_beat *first) {
     enum { MOST_PAUSES = 4 };
     const double long_s = study->found.cadence.period_s / 4;
-    return ft_view_spells(study->found.links, -INFINITY, first->active_s, long_s, study->scratch).count <= MOST_PAUSES + 1;
+    return ft_view_spells(study->found.links, -INFINITY, first->active_s, long_s, study->scratch).count <=
+           MOST_PAUSES + 1;
 }
 
 static void add_start(const timeline *t, const ft_beat *first) {

@@ -67,7 +67,8 @@ static double offset_at(const lock *l, const suitor *other, size_t step) {
 /* One link that is busy in our pause often tells at once. */
 static bool ends_apart(const lock *l, const suitor *other, size_t step) {
     const double last_s = ft_view_last_byte((ft_view){(const ft_link *[]){other->heaviest}, 1}, l->cuts_s[step + 1]);
-    return last_s - l->leader->job->cadence.steps.at[step].end_s > l->offset_s || fabs(offset_at(l, other, step)) > l->offset_s;
+    return last_s - l->leader->job->cadence.steps.at[step].end_s > l->offset_s ||
+           fabs(offset_at(l, other, step)) > l->offset_s;
 }
 
 static bool steps_in_lock(const lock *l, const suitor *other, ft_arena *scratch) {

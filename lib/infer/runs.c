@@ -17,7 +17,8 @@ static bool is_exact(const ft_cadence *cadence) {
            cadence->tolerance <= 0.001;
 }
 
-static run run_in(const ft_fabric *fabric, ft_hosts hosts, double from_s, double to_s, ft_plans *plans, const ft_worker *worker) {
+static run run_in(const ft_fabric *fabric, ft_hosts hosts, double from_s, double to_s, ft_plans *plans,
+                  const ft_worker *worker) {
     ft_arena *arena = worker->arena;
     ft_view links = ft_mutual_links(ft_fabric_part(fabric, hosts.at, hosts.count, from_s, to_s, arena), arena);
     ft_cadence cadence = ft_cadence_of(links, (ft_view){0}, plans, worker);
@@ -75,12 +76,14 @@ static bool goes_on_past(const ft_cadence *whole, ft_view crowd, double moment_s
     const size_t before = FT_FIRST_AT_LEAST(steps.at, steps.count, end_s, moment_s), after = steps.count - before;
     if (before < FT_FEWEST_STEPS || after < FT_FEWEST_STEPS) return false;
     FT_EACH (link, crowd)
-        if (!ft_near(ft_beat_bytes(&steps.at[before / 2], *link), ft_beat_bytes(&steps.at[before + after / 2], *link), 0.01))
+        if (!ft_near(ft_beat_bytes(&steps.at[before / 2], *link), ft_beat_bytes(&steps.at[before + after / 2], *link),
+                     0.01))
             return false;
     return true;
 }
 
-double ft_change_of_run(const ft_fabric *fabric, ft_view crowd, const ft_cadence *whole, ft_plans *plans, const ft_worker *worker) {
+double ft_change_of_run(const ft_fabric *fabric, ft_view crowd, const ft_cadence *whole, ft_plans *plans,
+                        const ft_worker *worker) {
     ft_arena *arena = worker->arena;
     const void *mark = arena->last;
     ft_hosts hosts = ft_hosts_of(crowd, arena);
@@ -89,8 +92,7 @@ double ft_change_of_run(const ft_fabric *fabric, ft_view crowd, const ft_cadence
     for (size_t i = 0; i < moments_s.count && isnan(change_s); i++) {
         if (goes_on_past(whole, crowd, moments_s.at[i])) continue;
         run before = run_in(fabric, hosts, -INFINITY, moments_s.at[i], plans, worker);
-        if (before.step_bytes > 0 &&
-            differ(before, run_in(fabric, hosts, moments_s.at[i], INFINITY, plans, worker)))
+        if (before.step_bytes > 0 && differ(before, run_in(fabric, hosts, moments_s.at[i], INFINITY, plans, worker)))
             change_s = moments_s.at[i];
     }
     ft_arena_release(arena, mark);

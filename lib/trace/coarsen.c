@@ -22,7 +22,8 @@ bool ft_bounds_allow(ft_bounds bounds, int64_t start_a, int64_t end_a, int64_t s
 }
 
 static bool can_join(const ft_transfer *a, const ft_transfer *b, ft_bounds bounds) {
-    return a->src == b->src && a->dst == b->dst && ft_bounds_allow(bounds, a->start_ns, a->end_ns, b->start_ns, b->end_ns) &&
+    return a->src == b->src && a->dst == b->dst &&
+           ft_bounds_allow(bounds, a->start_ns, a->end_ns, b->start_ns, b->end_ns) &&
            (uint64_t)a->packets + b->packets < INT32_MAX && a->wire_bytes <= UINT64_MAX - b->wire_bytes &&
            a->payload_bytes <= UINT64_MAX - b->payload_bytes;
 }

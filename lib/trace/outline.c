@@ -59,7 +59,7 @@ size_t ft_strokes_count(const ft_strokes *list) {
 ft_stroke_block ft_strokes_block(const ft_outline *o, const ft_strokes *list, size_t index) {
     const size_t first = list->blocks[index];
     return (ft_stroke_block){o->strokes + first,
-                      o->strokes + (index + 1 < list->block_count ? first + block_size(index) : list->next)};
+                             o->strokes + (index + 1 < list->block_count ? first + block_size(index) : list->next)};
 }
 
 static bool join(ft_stroke *a, const ft_stroke *b, ft_bounds bounds) {

@@ -73,7 +73,8 @@ ft_pages ft_trace_pages_ahead(ft_trace *trace, size_t *done_bytes) {
     const size_t size = o ? sizeof *o->strokes : sizeof *trace->transfers, places = ft_trace_places(trace);
     const size_t soon = places + ft_min(4 * places, FT_PAGES_AHEAD_BYTES / size);
     if (!(o ? FT_RESERVE_LARGE(o->strokes, o->capacity, soon) : ft_trace_reserve(trace, soon))) return (ft_pages){0};
-    const ft_pages array = {o ? (char *)o->strokes : (char *)trace->transfers, size * (o ? o->capacity : trace->capacity)};
+    const ft_pages array = {o ? (char *)o->strokes : (char *)trace->transfers,
+                            size * (o ? o->capacity : trace->capacity)};
     return ft_pages_ahead(array, size * places, done_bytes);
 }
 

@@ -88,6 +88,17 @@ class Memory(ReadingTest):
         capture = self.json("flows", path, "--max-memory", "10KiB")["capture"]
         self.assertEqual((capture["transfers"], capture["coarsened"]), (2000, False))
 
-    def test_analyze_leaves_out_acknowledgements_and_shows_no_sign_of_it(self):
-        for capture in (ROCE, TCP):
+    def test_an_outline_gives_the_report_that_the_transfers_do(self):
+        """A page needs the transfers, and so does without an outline."""
+        captures = [ROCE, TCP]
+        for preset in ("noisy-fabric", "resnet-50-ddp"):
+            captures.append(self.tmp / f"{preset}.pcap")
+            self.run_fabtap("synth", "--preset", preset, "--steps", 2, "--set", "protection=esp", "-o", captures[-1])
+        for capture in captures:
+            self.assertEqual(self.json("analyze", capture), self.json("analyze", capture, "--html", self.tmp / "page.html"))
             self.assertEqual(self.json("analyze", capture)["capture"], self.json("flows", capture)["capture"])
+
+    def test_a_coarsened_outline_keeps_every_byte(self):
+        fine, coarse = (self.json("analyze", TCP, *more) for more in ([], ["--max-memory", "1MiB"]))
+        self.assertLess(coarse["capture"]["transfers"], fine["capture"]["transfers"] * 0.8)
+        self.assertEqual(*(report["jobs"][0]["cadence"]["step_bytes"] for report in (fine, coarse)))

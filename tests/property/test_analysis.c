@@ -54,12 +54,19 @@ typedef struct {
     size_t steps;
     double parameters, period_s, jitter;
     double sampled_bytes; /* that one sample stands for; 0 to see everything */
+    double frame_bytes;   /* on a link so slow that each frame is a transfer; or 0 */
 } ring_job;
 
 static void add_bucket(builder *b, const ring_job *job, double start_s, double end_s, double bytes) {
     for (uint32_t host = 0; host < job->hosts; host++) {
         uint32_t next = (host + 1) % job->hosts;
-        if (job->sampled_bytes == 0) add(b, host, next, start_s, end_s, bytes, 0);
+        if (job->sampled_bytes == 0 && job->frame_bytes == 0) add(b, host, next, start_s, end_s, bytes, 0);
+        for (size_t frame = 0; job->frame_bytes > 0 && (double)frame * job->frame_bytes < bytes; frame++) {
+            const double sent = (double)frame * job->frame_bytes,
+                         lag = job->frame_bytes * ft_random_uniform(&b->random) / 4;
+            const double at_s = start_s + (sent + lag) / bytes * (end_s - start_s);
+            add(b, host, next, at_s, at_s, fmin(job->frame_bytes, bytes - sent), 0);
+        }
         for (double at = 0;
              job->sampled_bytes > 0 && (at -= job->sampled_bytes * log(1 - ft_random_uniform(&b->random))) < bytes;) {
             double at_s = start_s + at / bytes * (end_s - start_s);
@@ -97,8 +104,13 @@ static const ft_job *only_job(const ft_analysis *analysis, const ring_job *truth
 TEST(every_step_is_cut_at_any_scale) {
     for (uint64_t seed = 0; seed < 200; seed++) {
         builder b = {ft_trace_new(), {seed}};
-        ring_job truth = {(uint32_t)between(&b, 2, 20), (size_t)between(&b, 12, 100), between(&b, 1e6, 1e11),
-                          between(&b, 0.005, 1800),     between(&b, 0.001, 0.3),      0};
+        ring_job truth = {(uint32_t)between(&b, 2, 20),
+                          (size_t)between(&b, 12, 100),
+                          between(&b, 1e6, 1e11),
+                          between(&b, 0.005, 1800),
+                          between(&b, 0.001, 0.3),
+                          0,
+                          0};
         add_ring_job(&b, &truth);
         ft_analysis *analysis = analyze(&b);
         const ft_job *job = only_job(analysis, &truth);
@@ -108,10 +120,25 @@ TEST(every_step_is_cut_at_any_scale) {
     }
 }
 
+/* From steps of three frames to steps of thousands, and from gaps between frames that are left out to ones too long. */
+TEST(gaps_between_frames_hide_no_step) {
+    for (uint64_t seed = 0; seed < 100; seed++) {
+        builder b = {ft_trace_new(), {seed}};
+        ring_job truth = {(uint32_t)between(&b, 2, 6), 0, between(&b, 4e4, 2e6),   between(&b, 0.005, 2),
+                          between(&b, 0.01, 0.2),      0, between(&b, 4096, 65536)};
+        truth.steps = (size_t)fmax(12, 1000 * truth.frame_bytes / truth.parameters);
+        add_ring_job(&b, &truth);
+        ft_analysis *analysis = analyze(&b);
+        assert_int_equal(ft_analysis_job_count(analysis), 1);
+        assert_int_equal(ft_analysis_job(analysis, 0)->step_count, truth.steps);
+        finish(&b, analysis);
+    }
+}
+
 TEST(sampling_error_is_inside_the_interval) {
     for (uint64_t seed = 0; seed < 40; seed++) {
         builder b = {ft_trace_new(), {seed}};
-        ring_job truth = {(uint32_t)between(&b, 3, 9), 60, 1e9, 1, 0.03, 8e9 / between(&b, 20, 500)};
+        ring_job truth = {(uint32_t)between(&b, 3, 9), 60, 1e9, 1, 0.03, 8e9 / between(&b, 20, 500), 0};
         add_ring_job(&b, &truth);
         ft_analysis *analysis = analyze(&b);
         assert_near(only_job(analysis, &truth)->model->parameters.value, truth.parameters, 0.1);
@@ -184,7 +211,8 @@ TEST(any_repeating_graph_gets_a_sound_report) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_step_is_cut_at_any_scale), cmocka_unit_test(sampling_error_is_inside_the_interval),
-        cmocka_unit_test(requests_and_backups_are_no_job), cmocka_unit_test(any_repeating_graph_gets_a_sound_report)};
+        cmocka_unit_test(every_step_is_cut_at_any_scale), cmocka_unit_test(gaps_between_frames_hide_no_step),
+        cmocka_unit_test(sampling_error_is_inside_the_interval), cmocka_unit_test(requests_and_backups_are_no_job),
+        cmocka_unit_test(any_repeating_graph_gets_a_sound_report)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

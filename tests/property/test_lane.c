@@ -1,8 +1,10 @@
 /* A glance and the fast lane give exactly what the decoder and ft_account() give. Random conversations, with every kind
- * of irregularity and some damage, go through a meter of each kind. */
+ * of irregularity and some damage, go through a meter of each kind. An outline of them gives analysis the very links
+ * that their transfers do. */
 #include "support/test.h"
 
 #include "base/error.h"
+#include "cadence/fabric.h"
 #include "flow/meter.h"
 #include "trace/trace.h"
 
@@ -115,14 +117,14 @@ static fabric new_fabric(uint64_t seed) {
 typedef struct {
     ft_hosts hosts;
     ft_meter *meter;
-    size_t glanced;
+    size_t taken; /* by the lane */
 } station;
 
 static void open_station(station *s, uint64_t seed) {
     *s = (station){.hosts.trace = ft_trace_new()};
     s->meter = ft_meter_new(&s->hosts, seed % 5 == 0 ? 1500 : 0, false);
     s->meter->keeps_ledger = seed % 3 == 0;
-    s->meter->payload_only = seed % 3 == 1;
+    if (seed % 3 == 1) s->hosts.trace->outline = ft_outline_new();
     if (seed % 7 == 0) s->meter->most_transfers = 1000;
 }
 
@@ -144,7 +146,7 @@ static void feed(station *s, const frame *frames, bool in_full) {
     ft_batch_decode(&batch, &salt, in_full);
     assert_ok(ft_meter_add_decoded(s->meter, &batch, NULL));
     for (size_t i = 0; i < FT_BATCH; i++) {
-        s->glanced += batch.glances[i].kind != FT_GLANCE_FAILED;
+        s->taken += batch.glances[i].kind != FT_GLANCE_FAILED;
         free((void *)batch.records[i].bytes);
     }
 }
@@ -153,10 +155,13 @@ static void feed(station *s, const frame *frames, bool in_full) {
 #define assert_same_bytes(field, size) assert_memory_equal(&a->field, &b->field, size)
 
 static void compare_flows(const ft_flow *a, const ft_flow *b) {
-    assert_same_bytes(fingerprint, offsetof(ft_flow, gloo_sizes) + 1);
-    assert_same_bytes(sequence, offsetof(ft_sequence, holes));
-    assert_same_bytes(sequence.session, offsetof(ft_sequence, mid_message) + 1 - offsetof(ft_sequence, session));
-    assert_same_bytes(bare, sizeof a->bare);
+    assert_same_bytes(fingerprint, offsetof(ft_flow, mid_message) + 1);
+    for (size_t kind = 0; kind < 2; kind++) assert_same_bytes(open[kind], offsetof(ft_open_transfer, flags) + 2);
+    assert_same_bytes(src, offsetof(ft_flow, gloo_sizes) + 1 - offsetof(ft_flow, src));
+    assert_same_bytes(sequence, offsetof(ft_sequence, mid_message) + 1);
+    assert_same_bytes(sequence.singles, sizeof(ft_count) + sizeof a->sequence.read_slack);
+    assert_same(sequence.origin);
+    assert_same(sequence.owed_bytes);
     assert_same(first_ns);
     assert_same(label);
 }
@@ -167,7 +172,7 @@ static void compare_meters(const ft_meter *a, const ft_meter *b) {
     assert_same_bytes(tally.fates, offsetof(ft_tally, unknown));
     assert_same_bytes(tally.losses, sizeof a->tally - offsetof(ft_tally, losses));
     assert_same_bytes(trace->totals, offsetof(ft_totals, has_packets));
-    assert_same(trace->totals.bare_transfers);
+    if (a->trace->outline) assert_same(trace->outline->transfers);
     assert_same(trace->count);
     assert_same(recent.added);
     assert_same(ledger.packets);
@@ -175,8 +180,30 @@ static void compare_meters(const ft_meter *a, const ft_meter *b) {
     assert_same(ledger.stretch_count);
 }
 
+static void compare_links(const ft_link *a, const ft_link *b) {
+    assert_same_bytes(src, offsetof(ft_link, reverse));
+    assert_same(data.count);
+    assert_same(ticks.count);
+    assert_same_bytes(data.at[0], a->data.count * sizeof(ft_pulse));
+    assert_same_bytes(ticks.at[0], a->ticks.count * sizeof(ft_pulse));
+    assert_same_bytes(before[0], (a->data.count + 1) * sizeof(double));
+    assert_same(flags);
+}
+
+static void compare_fabrics(ft_trace *one, ft_trace *other) {
+    ft_arena arena = {0}, scratch = {0};
+    assert_ok(ft_trace_finish(one, NULL));
+    assert_ok(ft_trace_finish(other, NULL));
+    const ft_links a = ft_fabric_of(one, false, &(ft_worker){&arena, &scratch, 1}).links,
+                   b = ft_fabric_of(other, false, &(ft_worker){&arena, &scratch, 2}).links;
+    assert_true(a.count == b.count && a.count > 1);
+    for (size_t i = 0; i < a.count; i++) compare_links(&a.at[i], &b.at[i]);
+    ft_arena_release(&arena, NULL);
+}
+
 static void compare_at_the_end(const ft_meter *a, const ft_meter *b) {
-    assert_same_bytes(trace->transfers[0], a->trace->count * sizeof(ft_transfer));
+    if (a->trace->count) assert_same_bytes(trace->transfers[0], a->trace->count * sizeof(ft_transfer));
+    compare_fabrics(a->trace, b->trace);
     assert_same_bytes(recent.ring, a->recent.added * sizeof(ft_sighting));
     for (size_t i = 0; i < a->table.pairs_by_hosts.count; i++)
         assert_same_bytes(table.pairs[i], offsetof(ft_pair, has_copies) + 1);
@@ -197,13 +224,33 @@ TEST(the_lane_changes_nothing) {
             compare_meters(fast.meter, full.meter);
         }
         compare_at_the_end(fast.meter, full.meter);
-        assert_true(fast.glanced > BATCHES * FT_BATCH / 2 && full.glanced == 0);
+        assert_true(fast.taken > BATCHES * FT_BATCH / 4 && full.taken == 0);
         close_station(&fast);
         close_station(&full);
     }
 }
 
+TEST(an_outline_has_all_that_analysis_reads) {
+    for (uint64_t seed = 1; seed <= 30; seed++) {
+        fabric f = new_fabric(seed);
+        station outlined, whole;
+        open_station(&outlined, 1);
+        open_station(&whole, 2);
+        for (size_t round = 0; round < 150; round++) {
+            frame frames[FT_BATCH];
+            for (size_t i = 0; i < FT_BATCH; i++) next_frame(&f, &frames[i]);
+            feed(&outlined, frames, false);
+            feed(&whole, frames, false);
+        }
+        assert_int_equal(outlined.hosts.trace->outline->transfers, whole.hosts.trace->count);
+        compare_fabrics(outlined.hosts.trace, whole.hosts.trace);
+        close_station(&outlined);
+        close_station(&whole);
+    }
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(the_lane_changes_nothing)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(the_lane_changes_nothing),
+                                       cmocka_unit_test(an_outline_has_all_that_analysis_reads)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -6,6 +6,8 @@
 #include "base/stats.h"
 #include "base/workers.h"
 
+#include <string.h>
+
 #include <stdlib.h>
 
 TEST(quantiles_interpolate) {
@@ -108,6 +110,24 @@ TEST(a_list_keeps_its_items_as_it_grows) {
     ft_arena_release(&arena, NULL);
 }
 
+/* Small pieces share slabs, so one that is given back must not take its neighbours along. */
+TEST(pieces_outlast_those_taken_after_them) {
+    enum { PIECES = 300 };
+    ft_arena arena = {0}, other = {0};
+    uint8_t *kept[PIECES];
+    for (size_t i = 0; i < PIECES; i++) {
+        kept[i] = FT_NEW(i % 50 < 40 ? &arena : &other, uint8_t, 9 * i + 1);
+        assert_true(kept[i][9 * i] == 0 && (uintptr_t)kept[i] % _Alignof(max_align_t) == 0);
+        memset(kept[i], (uint8_t)i, 9 * i + 1);
+        if (i % 50 == 49) ft_arena_adopt(&arena, &other);
+        const void *mark = arena.last;
+        for (size_t k = 0; k < i % 20; k++) memset(FT_ROOM(&arena, uint8_t, 200 * k), 0xFF, 200 * k);
+        ft_arena_release(&arena, mark);
+    }
+    for (size_t i = 0; i < PIECES; i++) assert_true(kept[i][0] == (uint8_t)i && kept[i][9 * i] == (uint8_t)i);
+    ft_arena_release(&arena, NULL);
+}
+
 TEST(an_arena_escapes_when_it_cannot_deliver) {
     static ft_arena arena;
     static jmp_buf escape;
@@ -128,6 +148,7 @@ int main(void) {
                                        cmocka_unit_test(sorting_agrees_with_qsort),
                                        cmocka_unit_test(chores_hand_back_their_results_or_their_failure),
                                        cmocka_unit_test(a_list_keeps_its_items_as_it_grows),
+                                       cmocka_unit_test(pieces_outlast_those_taken_after_them),
                                        cmocka_unit_test(an_arena_escapes_when_it_cannot_deliver)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
