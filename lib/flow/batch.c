@@ -42,72 +42,63 @@ FT_INLINE bool glance_at_tcp(ft_cursor c, network n, ft_glance *g) {
 enum { UDP_BYTES = 8, RETH_BYTES = 16, ICRC_BYTES = 4, OVERHEAD = TRANSPORT_BYTES + ICRC_BYTES };
 enum { FIRST = FT_IS_FIRST, MIDDLE = 0, LAST = FT_IS_LAST, ONLY = FIRST | LAST };
 
+/* Past the base transport header one more word may matter: the length of a WRITE, or the syndrome of an
+ * acknowledgement. These say where it ends, from the UDP header. */
+enum { NO_WORD = TRANSPORT_BYTES, SYNDROME = TRANSPORT_BYTES + 4, LENGTH = TRANSPORT_BYTES + RETH_BYTES };
+
 /* A reliable connection's opcodes, up to the acknowledgement. */
-typedef struct {
-    _Alignas(32) uint64_t marks;
-    uint64_t key_kind; /* what it adds to that of RoCE */
-    uint32_t overhead_bytes;
-
-    /* One more word may matter: the length of a WRITE, or the syndrome that makes an acknowledgement a NAK. */
-    uint32_t length_mask, refusal_mask;
-    uint16_t word_end; /* from the UDP header */
-    uint8_t op, is;
-} operation;
-
-#define OPERATION(op, is, extra_bytes)                                                                                 \
-    {                                                                                                                  \
-        (uint64_t)((op) + 1) << 32, FT_KEY_KIND(0, 0, 0, (op) == FT_RDMA_READ_RESPONSE), OVERHEAD + (extra_bytes),     \
-            (extra_bytes) >= RETH_BYTES ? UINT32_MAX : 0, (op) == FT_RDMA_ACK ? 0x60000000 : 0,                        \
-            TRANSPORT_BYTES + ((extra_bytes) >= RETH_BYTES ? RETH_BYTES                                                \
-                               : (op) == FT_RDMA_ACK       ? 4                                                         \
-                                                           : 0),                                                             \
-            op, is                                                                                                     \
-    }
-
-static const operation OPERATIONS[] = {
-    OPERATION(FT_RDMA_SEND, FIRST, 0),
-    OPERATION(FT_RDMA_SEND, MIDDLE, 0),
-    OPERATION(FT_RDMA_SEND, LAST, 0),
-    OPERATION(FT_RDMA_SEND, LAST, 4),
-    OPERATION(FT_RDMA_SEND, ONLY, 0),
-    OPERATION(FT_RDMA_SEND, ONLY, 4),
-    OPERATION(FT_RDMA_WRITE, FIRST, RETH_BYTES),
-    OPERATION(FT_RDMA_WRITE, MIDDLE, 0),
-    OPERATION(FT_RDMA_WRITE, LAST, 0),
-    OPERATION(FT_RDMA_WRITE, LAST | FT_IS_IMMEDIATE, 4),
-    OPERATION(FT_RDMA_WRITE, ONLY, RETH_BYTES),
-    OPERATION(FT_RDMA_WRITE, ONLY | FT_IS_IMMEDIATE, RETH_BYTES + 4),
-    OPERATION(FT_RDMA_READ_REQUEST, ONLY,
-              UINT16_MAX), /* it never fits: it uses up numbers that the lane does not follow */
-    OPERATION(FT_RDMA_READ_RESPONSE, FIRST, 4),
-    OPERATION(FT_RDMA_READ_RESPONSE, MIDDLE, 0),
-    OPERATION(FT_RDMA_READ_RESPONSE, LAST, 4),
-    OPERATION(FT_RDMA_READ_RESPONSE, ONLY, 4),
-    OPERATION(FT_RDMA_ACK, ONLY, 4),
+static const struct operation {
+    _Alignas(8) uint8_t op;
+    uint8_t is;
+    uint16_t overhead_bytes;
+    uint8_t word_end;
+    uint8_t refusal; /* the bits that make an acknowledgement a NAK */
+    bool has_length, read_response;
+} OPERATIONS[] = {
+    {FT_RDMA_SEND, FIRST, OVERHEAD, NO_WORD, 0, false, false},
+    {FT_RDMA_SEND, MIDDLE, OVERHEAD, NO_WORD, 0, false, false},
+    {FT_RDMA_SEND, LAST, OVERHEAD, NO_WORD, 0, false, false},
+    {FT_RDMA_SEND, LAST, OVERHEAD + 4, NO_WORD, 0, false, false},
+    {FT_RDMA_SEND, ONLY, OVERHEAD, NO_WORD, 0, false, false},
+    {FT_RDMA_SEND, ONLY, OVERHEAD + 4, NO_WORD, 0, false, false},
+    {FT_RDMA_WRITE, FIRST, OVERHEAD + RETH_BYTES, LENGTH, 0, true, false},
+    {FT_RDMA_WRITE, MIDDLE, OVERHEAD, NO_WORD, 0, false, false},
+    {FT_RDMA_WRITE, LAST, OVERHEAD, NO_WORD, 0, false, false},
+    {FT_RDMA_WRITE, LAST | FT_IS_IMMEDIATE, OVERHEAD + 4, NO_WORD, 0, false, false},
+    {FT_RDMA_WRITE, ONLY, OVERHEAD + RETH_BYTES, LENGTH, 0, true, false},
+    {FT_RDMA_WRITE, ONLY | FT_IS_IMMEDIATE, OVERHEAD + RETH_BYTES + 4, LENGTH, 0, true, false},
+    /* No packet is this long. A READ request uses up numbers that the lane does not follow. */
+    {FT_RDMA_READ_REQUEST, ONLY, UINT16_MAX, NO_WORD, 0, false, false},
+    {FT_RDMA_READ_RESPONSE, FIRST, OVERHEAD + 4, NO_WORD, 0, false, true},
+    {FT_RDMA_READ_RESPONSE, MIDDLE, OVERHEAD, NO_WORD, 0, false, true},
+    {FT_RDMA_READ_RESPONSE, LAST, OVERHEAD + 4, NO_WORD, 0, false, true},
+    {FT_RDMA_READ_RESPONSE, ONLY, OVERHEAD + 4, NO_WORD, 0, false, true},
+    {FT_RDMA_ACK, ONLY, OVERHEAD + 4, SYNDROME, 0x60, false, false},
 };
 
 FT_INLINE bool glance_at_roce(ft_cursor c, network n, ft_glance *g) {
     enum { PORT = 4791, FECN = 0x80, RESERVED = 0xFF };
     const uint8_t *udp = c.at, *bth = udp + UDP_BYTES;
-    const uint32_t queue_pair = ft_le32(bth + 4);
-    if (FT_RARELY(ft_be16(udp + 2) != PORT || bth[0] >= FT_COUNT(OPERATIONS) || queue_pair & FECN)) return false;
-    const operation *found = &OPERATIONS[bth[0]];
-    const int32_t payload_bytes = ft_be16(udp + 4) - (int32_t)found->overhead_bytes - (bth[1] >> 4 & 3);
+    if (FT_RARELY(ft_be16(udp + 2) != PORT || bth[0] >= FT_COUNT(OPERATIONS) || bth[4] & FECN)) return false;
+    const struct operation *found = &OPERATIONS[bth[0]];
+    const uint32_t op = found->op, word_end = found->word_end;
+    const int32_t payload_bytes = ft_be16(udp + 4) - found->overhead_bytes - (bth[1] >> 4 & 3);
     if (FT_RARELY(payload_bytes < 0)) return false;
     g->payload_bytes = (uint32_t)payload_bytes; /* the lane ignores an acknowledgement's */
-    uint32_t word = 0;
-    if (!FT_RARELY(c.left < found->word_end))
-        word = ft_be32(udp + found->word_end - 4);
-    else if (c.left > TRANSPORT_BYTES && found->refusal_mask)
-        return false;
-    if (FT_RARELY(word & found->refusal_mask)) return false;
-    g->message_bytes = word & found->length_mask;
-    const uint64_t kind = FT_KEY_KIND(n.family, FT_PROTOCOL_ROCE2, IPPROTO_UDP, false) | found->key_kind;
-    g->fingerprint = ft_fingerprint_rest(n.salt, n.addresses, kind | (queue_pair & ~(uint32_t)RESERVED));
+    g->kind = (uint8_t)op;
+    if (FT_RARELY(c.left < word_end)) {
+        if (word_end == SYNDROME && c.left > TRANSPORT_BYTES) return false;
+        g->message_bytes = 0;
+    } else {
+        const uint32_t word = ft_be32(udp + word_end - 4);
+        if (FT_RARELY(word >> 24 & found->refusal)) return false;
+        g->message_bytes = word & -(uint32_t)found->has_length;
+    }
+    const uint64_t kind = FT_KEY_KIND(n.family, FT_PROTOCOL_ROCE2, IPPROTO_UDP, found->read_response);
+    g->fingerprint = ft_fingerprint_rest(n.salt, n.addresses, kind | (ft_le32(bth + 4) & ~(uint32_t)RESERVED));
     g->sequence = ft_be32(bth + 8) << 8;
-    g->marks = found->marks | g->sequence >> 8;
+    g->marks = (uint64_t)(op + 1) << 32 | g->sequence >> 8;
     g->session = ft_be16(udp);
-    g->kind = found->op;
     g->is = found->is | n.is;
     return true;
 }
