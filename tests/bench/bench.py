@@ -31,6 +31,10 @@ def ring(layers: int) -> Recipe:
     return generated(model="gpt-2", layers=layers, vocabulary=1000, nodes=4, steps=6, link_rate="400Gbit")
 
 
+def wider(**keys: object) -> tuple[Recipe, ...]:
+    return tuple(generated("ftap", model="resnet-50", nodes=nodes, steps=30, **keys) for nodes in (200, 2000))
+
+
 # name: (recipe, whether it is also timed compressed)
 INPUTS = {
     "RoCE, 128 jobs": (tiled(ROCE, "together", 128), True),
@@ -46,7 +50,9 @@ GROWTH = {
     "Packets, in the same steps": (ring(3), ring(30)),
     "Steps": (tiled(ROCE, "in-turn", 13), tiled(ROCE, "in-turn", 130)),
     "Hosts, in more jobs": (tiled(ROCE, "together", 13), tiled(ROCE, "together", 130)),
-    "Hosts, in one job (`.ftap`)": tuple(generated("ftap", model="resnet-50", nodes=n, steps=30) for n in (200, 2000)),
+    "Hosts, in one ring (`.ftap`)": wider(),
+    "Hosts, in one tree (`.ftap`)": wider(algorithm="tree"),
+    "Hosts, in one star (`.ftap`)": wider(scheme="parameter-server", servers=2),
 }
 
 
