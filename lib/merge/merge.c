@@ -142,6 +142,21 @@ static ft_witnesses *call_witnesses(merger *m) {
     return by_flow;
 }
 
+/* What names a flow comes at its start, or only now and then, so the part that saw the most of it may not know. */
+static unsigned insight(const ft_witness *w) {
+    const char *label = ft_part_word(w->part, w->facts->label), *evidence = ft_part_word(w->part, w->facts->evidence);
+    const bool from_payload = evidence && strcmp(evidence, "payload") == 0, named = label && strcmp(label, "rdma") != 0;
+    const bool inspected = w->facts->application && !(w->facts->flags & FT_FLOW_GUESSED);
+    return 8U * from_payload + 4U * named + 2U * inspected + ((w->facts->flags & FT_FLOW_OPENS) != 0);
+}
+
+static const ft_witness *best_informed(ft_witnesses all) {
+    const ft_witness *best = all.at;
+    FT_EACH (w, all)
+        if (insight(w) != insight(best) ? insight(w) > insight(best) : ft_outranks(w, best)) best = w;
+    return best;
+}
+
 static void reconcile(merger *m) {
     const void *before = m->arena->last;
     const ft_witnesses *by_flow = call_witnesses(m);
@@ -150,9 +165,7 @@ static void reconcile(merger *m) {
         const ft_witnesses all = by_flow[number];
         if (all.count == 0) continue;
         ft_merged_flow *flow = &m->flows[number];
-        const ft_witness *best = all.at;
-        FT_EACH (w, all)
-            if (ft_outranks(w, best)) best = w;
+        const ft_witness *best = best_informed(all);
         flow->part = best->part;
         flow->facts = best->facts;
         const void *mark = m->arena->last;

@@ -9,7 +9,7 @@
 enum { FT_MAX_OVERLAPPING_PARTS = 4096 };
 
 typedef struct {
-    const ft_part *part;       /* the one that saw it best */
+    const ft_part *part;       /* the one that knows best what it is */
     const ft_part_flow *facts; /* that part's, or NULL */
     ft_count copies;           /* the packets and wire bytes that were left out, because another tap has them */
     bool one_sided;

@@ -2,6 +2,7 @@
 import collections
 import os
 import random
+import struct
 import subprocess
 
 import ftap
@@ -15,6 +16,13 @@ FIXTURES = harness.ROOT / "tests" / "fixtures"
 
 def without_inputs(report):
     return {name: value for name, value in report.items() if name != "inputs"}
+
+
+def mark_hash(fields, ident):
+    x = (fields + ident * 0x9E3779B97F4A7C15) % 2**64
+    x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+    x = (x ^ x >> 27) * 0x94D049BB133111EB % 2**64
+    return (x ^ x >> 31) % 2**32
 
 
 class Reduce(reducing.ReducingTest):
@@ -92,6 +100,28 @@ class Reduce(reducing.ReducingTest):
             self.assertEqual(self.matrix(FIXTURES / name, capture, *options), direct)
             old, new = (ftap.parts(path.read_bytes()) for path in (FIXTURES / name, self.reduce(capture, *options)))
             self.assertEqual(*({row[1] for part in parts for row in part.tables["mark"]} for parts in (old, new)))
+
+    def test_every_kind_of_packet_keeps_its_version_1_mark(self):
+        """Otherwise an old file and a new one of the same packets would add up."""
+        body = bytes(range(1, 41))
+        start, = struct.unpack_from(">Q", body)
+
+        def over_ip(protocol, transport, ident=7):
+            return wire.framed(wire.ip(wire.A, wire.B, protocol, transport, ident))
+
+        cases = [(over_ip(17, wire.udp(5, 6, body)), 41, 7), (over_ip(17, wire.udp(5, 6, body), 0), start * 3 + 40, 0),
+                 (over_ip(50, body), start, 7),
+                 (over_ip(17, wire.udp(5, 1000, bytes([6, 1, 0, 1, 0, 0, 0, 9]) + body)), start, 7),
+                 (over_ip(17, wire.udp(5, 51820, b"\4\0\0\0" + body[:8] + bytes(36))), 0x0807060504030201, 7),
+                 (wire.ethernet(0x88E5, b"\x0c\0" + body), 0x01020304, 0)]
+        rdma = {2: wire.bth(4, 9, 400), 4: wire.bth(0x0C, 9, 0, wire.reth(400)), 5: wire.bth(0x10, 9, 400, bytes(4)),
+                6: wire.bth(0x14, 9, 0, bytes(28)), 8: wire.rdma_answer(9, 0x60), 9: wire.rdma_answer(9, 0x20),
+                10: wire.bth(0x81, 9, 0, bytes(16))}
+        cases += [(wire.roce(transport, ident=7), operation << 32 | 9, 7) for operation, transport in rdma.items()]
+        for frame, fields, ident in cases:
+            with self.subTest(frame=frame[:60].hex()):
+                part, = ftap.parts(self.reduce_each([[wire.at(0, frame)]])[0].read_bytes())
+                self.assertEqual([row[1] for row in part.tables["mark"]], [mark_hash(fields, ident)])
 
     def test_tables_add_up_and_a_copy_counts_once(self):
         tables = [self.reduce(self.file(f"start_s,end_s,src,dst,bytes\n1,2,a,b,{size}\n")) for size in (500, 700, 700)]

@@ -160,6 +160,16 @@ class Numbers(reducing.ReducingTest):
         self.assertEqual(self.matrix(*self.reduce_each([records[:3], records[3:]])),
                          {(A, B): (33, 240000 + 33 * 54 + 4, 240000)})
 
+    def test_a_flow_keeps_the_label_that_a_short_piece_gave_it(self):
+        greeting = [wire.tcp(0, 0, flags=wire.SYN), wire.tcp(1, b"\0\xce\xf7\x85\x3c")]
+        asking = [wire.roce(wire.bth(wire.WRITE_ONLY, 0, 64, wire.reth(64), qp=18), B, A)]
+        writes = [wire.roce(packet) for packet in wire.write(0, 2048) + wire.write(2, 20480)]
+        segments = [wire.tcp(6 + 1000 * i, 1000) for i in range(20)]
+        records = wire.spaced(greeting + asking + writes + segments)
+        for inputs in (self.captures([records]), self.reduce_each([records[:5], records[5:]])):
+            self.assertEqual(sorted(flow["label"] or "" for flow in self.json("flows", *inputs)["flows"]),
+                             ["nccl", "nccl", "torch-rendezvous"])
+
     def test_datagrams_count_once_by_two_taps_and_add_up_by_two_paths(self):
         rng = random.Random(1)
         records = wire.spaced(wire.framed(wire.ip(A, B, 17, wire.udp(7000, 7001, rng.randbytes(900)), i + 1))
