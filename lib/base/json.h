@@ -21,6 +21,14 @@ static inline json_t *ft_json_count_if(bool known, uint64_t count) {
 /* JSON has no NAN, which stands for unknown. */
 static inline json_t *ft_json_real(double value) { return isfinite(value) ? json_real(value) : json_null(); }
 
+/* To nine decimals, which for seconds is a nanosecond. */
+static inline json_t *ft_json_rounded(double value) { return ft_json_real(round(value * 1e9) / 1e9); }
+
+/* An integer, where one can hold it. */
+static inline json_t *ft_json_whole(double value) {
+    return fabs(value) < 9e18 ? json_integer(llround(value)) : ft_json_real(value);
+}
+
 static inline json_t *ft_json_append(json_t *array, json_t *value) {
     if (json_array_append_new(array, value) == 0) return array;
     json_decref(array);

@@ -2,13 +2,13 @@
 #ifndef FT_CAPTURE_READER_H
 #define FT_CAPTURE_READER_H
 
+#include "base/clock.h"
 #include "capture/record.h"
 #include "capture/stream.h"
 
 #include <string.h>
 
 enum { FT_MAX_RECORD_BYTES = 16 << 20, FT_MAX_INTERFACES = 1 << 16 };
-#define FT_NS_PER_S INT64_C(1000000000)
 #define FT_LATEST_S INT64_C(4294967295) /* the year 2106, where pcap's clock ends */
 
 typedef struct {

@@ -5,7 +5,7 @@
 static bool continues(const ft_plan *plan, const ft_piece *before, const ft_piece *p, double link_bytes_each_s) {
     enum { FLOWS_IN_TURN = 4 };
     if (before->ends_message || before->path != p->path || before->step != p->step) return false;
-    int64_t turn_ns = ft_nanoseconds(FLOWS_IN_TURN * (double)before->transfer.wire_bytes / link_bytes_each_s);
+    int64_t turn_ns = ft_ns_of(FLOWS_IN_TURN * (double)before->transfer.wire_bytes / link_bytes_each_s);
     return p->transfer.start_ns - before->transfer.end_ns <= plan->reaction_ns + turn_ns;
 }
 

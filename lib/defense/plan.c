@@ -8,10 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MILLISECOND_NS = 1000000, MOST_SLICES = 16, ETHERNET_FRAME_BYTES = 1514 };
+enum { MOST_SLICES = 16, ETHERNET_FRAME_BYTES = 1514 };
 
 int64_t ft_plan_time_ns(const ft_plan *plan, double time_s) {
-    return ft_trace_totals(plan->trace)->start_ns - plan->origin_ns + ft_nanoseconds(time_s);
+    return ft_trace_totals(plan->trace)->start_ns - plan->origin_ns + ft_ns_of(time_s);
 }
 
 uint32_t ft_plan_add_path(ft_plan *plan, uint32_t src, uint32_t dst) {
@@ -143,7 +143,7 @@ static bool *find_crowded(const ft_plan *plan) {
             int64_t *next_ns = starts_ns[ports[side]]; /* the port's next two distinct starts; 0 for none */
             if (next_ns[0] != t->start_ns) next_ns[1] = next_ns[0];
             next_ns[0] = t->start_ns;
-            crowded[i] |= next_ns[1] && next_ns[1] < t->end_ns - MILLISECOND_NS;
+            crowded[i] |= next_ns[1] && next_ns[1] < t->end_ns - FT_NS_PER_MS;
         }
     }
     return crowded;
@@ -151,7 +151,7 @@ static bool *find_crowded(const ft_plan *plan) {
 
 static uint32_t count_slices(const ft_transfer *t, bool crowded) {
     if (!crowded) return 1;
-    size_t slices = ft_min(MOST_SLICES, (size_t)((t->end_ns - t->start_ns) / MILLISECOND_NS));
+    size_t slices = ft_min(MOST_SLICES, (size_t)((t->end_ns - t->start_ns) / FT_NS_PER_MS));
     return (uint32_t)ft_max(1, ft_min(slices, t->packets ? t->packets : t->wire_bytes));
 }
 
@@ -206,7 +206,7 @@ ft_plan ft_plan_of(const ft_trace *trace, const ft_job *job, ft_arena *arena) {
                     .trace = trace,
                     .job = job,
                     .host_count = ft_trace_host_count(trace),
-                    .reaction_ns = MILLISECOND_NS,
+                    .reaction_ns = FT_NS_PER_MS,
                     .cycle_steps = 1};
     find_members(&plan);
     if (trace->count) {
@@ -218,7 +218,7 @@ ft_plan ft_plan_of(const ft_trace *trace, const ft_job *job, ft_arena *arena) {
     if (plan.mtu_bytes < FT_LEAST_FRAME_BYTES) plan.mtu_bytes = ETHERNET_FRAME_BYTES;
     if (job && job->period_s.value > 0) {
         plan.step_count = job->step_count;
-        plan.reaction_ns = ft_nanoseconds(fmin(job->period_s.value / 100, MILLISECOND_NS / 1e9));
+        plan.reaction_ns = ft_ns_of(fmin(job->period_s.value / 100, FT_NS_PER_MS / 1e9));
     }
     return plan;
 }

@@ -99,7 +99,7 @@ static inline bool ft_is_acknowledgement(const ft_transfer *t) {
 }
 
 static inline int64_t ft_scaled_ns(int64_t ns, double scale) {
-    return scale == 1 ? ns : ft_nanoseconds((double)ns * scale / 1e9);
+    return scale == 1 ? ns : ft_ns_of((double)ns * scale / 1e9);
 }
 
 /* How long the sender takes to hand the piece over. */

@@ -46,7 +46,7 @@ static int64_t edge_ns(const ft_plan *plan, size_t edge) {
 /* A step begins with a pause. Hosts are not in lockstep, so each has its own seam: the silence that covers most of the
  * time after the edge. */
 static void find_seams(const ft_plan *plan, sender *s) {
-    const int64_t reach_ns = ft_nanoseconds(plan->job->period_s.value / 4);
+    const int64_t reach_ns = ft_ns_of(plan->job->period_s.value / 4);
     s->seams = FT_NEW(plan->arena, silence, plan->step_count + 1);
     const silence *first = s->silences.at, *end = first + s->silences.count;
     for (size_t edge = 0; edge <= plan->step_count; edge++) {

@@ -13,7 +13,7 @@
 enum { LARGEST_DATAGRAM_BYTES = 9216 };
 
 /* After a stop the ring is read until it has been empty for the first of these, and for the second at most. */
-static const int64_t SETTLE_NS = FT_MILLISECOND_NS * 5 * FT_BLOCK_WAIT_MS, LAST_CALL_NS = 5 * FT_SECOND_NS;
+static const int64_t SETTLE_NS = FT_NS_PER_MS * 5 * FT_BLOCK_WAIT_MS, LAST_CALL_NS = 5 * FT_NS_PER_S;
 
 typedef struct ft_device {
     pcap_t *pcap;
@@ -81,10 +81,10 @@ void ft_device_count_drops(ft_live *live) {
 /* An adapter's clock that nothing disciplines may count from 1970. One shift then gives it the host's date. */
 static int64_t time_of(ft_device *d, const struct pcap_pkthdr *header) {
     const ft_live_status *status = &d->live->status;
-    const int64_t time_ns = header->ts.tv_sec * FT_SECOND_NS + header->ts.tv_usec * (status->nanoseconds ? 1 : 1000);
+    const int64_t time_ns = header->ts.tv_sec * FT_NS_PER_S + header->ts.tv_usec * (status->nanoseconds ? 1 : 1000);
     if (status->hardware_timestamps && !d->clock_known) {
         const int64_t behind_ns = ft_unix_ns() - time_ns;
-        d->shift_ns = llabs(behind_ns) > FT_SECOND_NS ? behind_ns : 0;
+        d->shift_ns = llabs(behind_ns) > FT_NS_PER_S ? behind_ns : 0;
         d->clock_known = true;
     }
     return time_ns + d->shift_ns > 0 ? time_ns + d->shift_ns : 0;
@@ -105,7 +105,7 @@ static void take(u_char *device, const struct pcap_pkthdr *header, const u_char 
 static void begin_to_stop(ft_device *d, int64_t steady_ns, int64_t late_ns) {
     if (d->stopped_steady_ns) return;
     d->stopped_steady_ns = d->last_packet_steady_ns = steady_ns;
-    const int64_t doubt_ns = d->live->status.hardware_timestamps ? FT_SECOND_NS : 0; /* the lead is a lower bound */
+    const int64_t doubt_ns = d->live->status.hardware_timestamps ? FT_NS_PER_S : 0; /* the lead is a lower bound */
     d->cut_off_ns = ft_unix_ns() + d->lead_ns + doubt_ns - late_ns;
 }
 
@@ -134,7 +134,7 @@ static void read_ring(ft_live *live, size_t most) {
 size_t ft_device_next(ft_live *live, ft_record *batch, size_t most) {
     ft_device *d = live->device;
     const int64_t steady_ns = ft_steady_ns();
-    if (steady_ns - d->counted_steady_ns > FT_SECOND_NS) ft_device_count_drops(live);
+    if (steady_ns - d->counted_steady_ns > FT_NS_PER_S) ft_device_count_drops(live);
     if (live->stop) begin_to_stop(d, steady_ns, 0);
     if (steady_ns >= d->end_steady_ns) begin_to_stop(d, steady_ns, steady_ns - d->end_steady_ns);
     const int64_t asked_ns = ft_unix_ns();

@@ -105,7 +105,7 @@ ft_status ft_replay_next(ft_live *live, ft_record *batch, size_t *count, ft_erro
     const int64_t first_ns = live->now_ns;
     for (; r->at < r->count; r->at++) {
         const int64_t time_ns = r->read[r->at].time_ns;
-        if (llabs(time_ns - first_ns) > FT_LIVE_WAIT_MS * FT_MILLISECOND_NS || is_past_the_end(live, time_ns)) break;
+        if (llabs(time_ns - first_ns) > FT_LIVE_WAIT_MS * FT_NS_PER_MS || is_past_the_end(live, time_ns)) break;
         batch[(*count)++] = r->read[r->at];
         live->now_ns = time_ns;
     }

@@ -14,7 +14,7 @@
 enum { CHUNKS = 32 };
 
 /* No packet waits longer for its write, so a process that is killed outright loses little. */
-static const int64_t FLUSH_NS = FT_SECOND_NS / 2;
+static const int64_t FLUSH_NS = FT_NS_PER_S / 2;
 
 struct ft_capture {
     ft_live *live;

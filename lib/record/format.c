@@ -54,7 +54,7 @@ size_t ft_format_packet(const ft_file_format *f, const ft_record *record, bool k
         kept = ft_strip(record, frame);
     const uint64_t ns = (uint64_t)record->time_ns;
     if (!f->pcapng) {
-        PUT(out, (uint32_t)(ns / FT_SECOND_NS), (uint32_t)(ns % FT_SECOND_NS), kept, record->wire_bytes);
+        PUT(out, (uint32_t)(ns / FT_NS_PER_S), (uint32_t)(ns % FT_NS_PER_S), kept, record->wire_bytes);
         return PCAP_PACKET_BYTES + kept;
     }
     PUT(out + 8, 0, (uint32_t)(ns >> 32), (uint32_t)ns, kept, record->wire_bytes);

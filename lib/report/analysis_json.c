@@ -5,10 +5,6 @@
 
 #include <math.h>
 
-static json_t *seconds(double value) { return ft_json_real(round(value * 1e9) / 1e9); }
-static json_t *whole(double value) {
-    return isfinite(value) && value < 9e18 ? json_integer(llround(value)) : ft_json_real(value);
-}
 static json_t *count_or_null(uint32_t count) { return count ? json_integer(count) : json_null(); }
 
 static json_t *with_support(json_t *object, ft_support support) {
@@ -23,7 +19,7 @@ static json_t *with_estimate(json_t *object, const char *name, const char *unit,
     char key[64];
     for (size_t i = 0; i < FT_COUNT(parts); i++) {
         (void)snprintf(key, sizeof key, "%s%s%s", name, parts[i], unit);
-        object = ft_json_with(object, key, *unit ? seconds(values[i]) : whole(values[i]));
+        object = ft_json_with(object, key, *unit ? ft_json_rounded(values[i]) : ft_json_whole(values[i]));
     }
     (void)snprintf(key, sizeof key, "%s_reason", name);
     return estimate.reason ? ft_json_with(object, key, ft_json_text(estimate.reason)) : object;
@@ -41,9 +37,9 @@ static json_t *cadence_json(const ft_job *job) {
            *changes = json_array();
     const ft_pace_change *c;
     for (size_t i = 0; (c = ft_job_pace_change(job, i)); i++)
-        changes = ft_json_append(changes,
-                                 json_pack("{so so so}", "step", ft_json_count(c->step), "period_before_s",
-                                           seconds(c->period_before_s), "period_after_s", seconds(c->period_after_s)));
+        changes = ft_json_append(changes, json_pack("{so so so}", "step", ft_json_count(c->step), "period_before_s",
+                                                    ft_json_rounded(c->period_before_s), "period_after_s",
+                                                    ft_json_rounded(c->period_after_s)));
     cadence = ft_json_with(cadence, "jitter", ft_json_real(round(job->jitter * 1e4) / 1e4));
     cadence = ft_json_with(cadence, "typical_step", job->step_count ? ft_json_count(job->typical_step) : json_null());
     return with_support(ft_json_with(cadence, "changes", changes), job->cadence_support);
@@ -68,8 +64,9 @@ static json_t *model_json(const ft_model *m) {
     model = ft_json_with(model, "dtype", ft_json_text(m->dtype ? ft_dtype_name(m->dtype) : NULL));
     model = ft_json_with(model, "readings",
                          isnan(bytes) ? json_null()
-                                      : json_pack("{so so so so}", "fp32", whole(bytes / 4), "bf16", whole(bytes / 2),
-                                                  "fp16", whole(bytes / 2), "fp8", whole(bytes)));
+                                      : json_pack("{so so so so}", "fp32", ft_json_whole(bytes / 4), "bf16",
+                                                  ft_json_whole(bytes / 2), "fp16", ft_json_whole(bytes / 2), "fp8",
+                                                  ft_json_whole(bytes)));
     model = ft_json_with(ft_json_with(model, "family", ft_json_text(m->family)), "nearest", ft_json_text(m->nearest));
     return with_support(ft_json_with(model, "assumptions", ft_json_text(m->assumptions)), m->support);
 }
@@ -78,8 +75,8 @@ static json_t *steps_json(const ft_job *job) {
     json_t *list = json_array();
     const ft_step *s;
     for (size_t i = 0; (s = ft_job_step(job, i)); i++)
-        list = ft_json_append(list, json_pack("{so so so}", "start_s", seconds(s->start_s), "end_s", seconds(s->end_s),
-                                              "bytes", whole(s->bytes)));
+        list = ft_json_append(list, json_pack("{so so so}", "start_s", ft_json_rounded(s->start_s), "end_s",
+                                              ft_json_rounded(s->end_s), "bytes", ft_json_whole(s->bytes)));
     return list;
 }
 
@@ -90,7 +87,7 @@ static json_t *groups_json(const ft_job *job) {
         list =
             ft_json_append(list, json_pack("{ss ss so so sb}", "role", g->role, "topology",
                                            ft_topology_name(g->topology), "hosts", names_json(g->hosts, g->host_count),
-                                           "step_bytes", whole(g->step_bytes), "partial", g->partial));
+                                           "step_bytes", ft_json_whole(g->step_bytes), "partial", g->partial));
     return list;
 }
 
@@ -99,8 +96,9 @@ static void add_collective(void *list, const ft_collective *c) {
     enum { MOST_LISTED = 2000 };
     if (json_array_size(*(json_t **)list) >= MOST_LISTED) return;
     json_t *item = json_pack("{ss so so so}", "kind", ft_operation_name(c->operation), "group", ft_json_count(c->group),
-                             "start_s", seconds(c->start_s), "end_s", seconds(c->end_s));
-    item = ft_json_with(with_estimate(item, "bytes", "", c->bytes), "bus_bytes_per_s", whole(c->bus_bytes_each_s));
+                             "start_s", ft_json_rounded(c->start_s), "end_s", ft_json_rounded(c->end_s));
+    item =
+        ft_json_with(with_estimate(item, "bytes", "", c->bytes), "bus_bytes_per_s", ft_json_whole(c->bus_bytes_each_s));
     *(json_t **)list = ft_json_append(*(json_t **)list, item);
 }
 
@@ -108,11 +106,11 @@ static json_t *phases_json(const ft_job *job) {
     json_t *list = json_array();
     const ft_phase *p;
     for (size_t i = 0; (p = ft_job_phase(job, i)); i++)
-        list =
-            ft_json_append(list, with_support(json_pack("{ss so so so so}", "phase", ft_phase_name(p->phase), "start_s",
-                                                        seconds(p->start_s), "end_s", seconds(p->end_s), "bytes",
-                                                        whole(p->bytes), "destination", ft_json_text(p->destination)),
-                                              p->support));
+        list = ft_json_append(
+            list, with_support(json_pack("{ss so so so so}", "phase", ft_phase_name(p->phase), "start_s",
+                                         ft_json_rounded(p->start_s), "end_s", ft_json_rounded(p->end_s), "bytes",
+                                         ft_json_whole(p->bytes), "destination", ft_json_text(p->destination)),
+                               p->support));
     return list;
 }
 
@@ -134,7 +132,7 @@ static json_t *hypotheses_json(const ft_job *job) {
     for (size_t i = 0; (h = ft_job_hypothesis(job, i)); i++)
         list = ft_json_append(
             list, with_support(json_pack("{ss ss sb so}", "question", h->question, "answer", h->answer, "accepted",
-                                         h->accepted, "gradient_bytes", whole(h->gradient_bytes)),
+                                         h->accepted, "gradient_bytes", ft_json_whole(h->gradient_bytes)),
                                h->support));
     return list;
 }

@@ -6,8 +6,6 @@
 
 #include <math.h>
 
-static json_t *real(double value) { return isfinite(value) ? json_real(round(value * 1e9) / 1e9) : json_null(); }
-static json_t *amount(double value) { return value >= 0 && value < 9e18 ? json_integer(llround(value)) : real(value); }
 static json_t *job_json(uint32_t job) { return job ? json_integer(job) : json_null(); }
 static json_t *answer_json(ft_answer a) {
     return a == FT_ANSWER_UNKNOWN ? json_null() : json_boolean(a == FT_ANSWER_YES);
@@ -26,16 +24,16 @@ static json_t *cost_json(const ft_finding *f) {
     if (isnan(lost.value) && !lost.reason) return json_null();
     json_t *steps = lost.reason ? json_null() : json_array();
     for (size_t i = 0; i < f->slowed_step_count; i++) steps = ft_json_append(steps, ft_json_count(f->slowed_steps[i]));
-    return json_pack("{so so so so so so so ss?}", "slowed_steps", steps, "lost_s", real(lost.value), "lost_low_s",
-                     real(lost.low), "lost_high_s", real(lost.high), "throughput_lost", real(share.value),
-                     "throughput_lost_low", real(share.low), "throughput_lost_high", real(share.high), "reason",
-                     lost.reason);
+    return json_pack("{so so so so so so so ss?}", "slowed_steps", steps, "lost_s", ft_json_rounded(lost.value),
+                     "lost_low_s", ft_json_rounded(lost.low), "lost_high_s", ft_json_rounded(lost.high),
+                     "throughput_lost", ft_json_rounded(share.value), "throughput_lost_low", ft_json_rounded(share.low),
+                     "throughput_lost_high", ft_json_rounded(share.high), "reason", lost.reason);
 }
 
 static json_t *capacity_json(ft_estimate c) {
     if (isnan(c.value)) return json_null();
-    return json_pack("{so so so}", "bits_per_s", real(c.value), "bits_low_per_s", real(c.low), "bits_high_per_s",
-                     real(c.high));
+    return json_pack("{so so so}", "bits_per_s", ft_json_rounded(c.value), "bits_low_per_s", ft_json_rounded(c.low),
+                     "bits_high_per_s", ft_json_rounded(c.high));
 }
 
 json_t *ft_finding_json(const ft_finding *f) {
@@ -44,9 +42,10 @@ json_t *ft_finding_json(const ft_finding *f) {
     return json_pack("{ss so ss ss so so so ss so so so so so so so so}", "id", f->id, "key", ft_json_text(f->key),
                      "category", f->category, "severity", ft_severity_name(f->severity), "job", job_json(f->job),
                      "title", ft_json_text(f->title), "evidence", ft_json_text(f->evidence), "remedy", f->remedy,
-                     "hosts", hosts, "links", links_json(f->links, f->link_count), "start_s", real(f->start_s), "end_s",
-                     real(f->end_s), "packets", amount(f->packets), "bytes", amount(f->bytes), "cost", cost_json(f),
-                     "capacity", capacity_json(f->capacity_bits_each_s));
+                     "hosts", hosts, "links", links_json(f->links, f->link_count), "start_s",
+                     ft_json_rounded(f->start_s), "end_s", ft_json_rounded(f->end_s), "packets",
+                     ft_json_whole(f->packets), "bytes", ft_json_whole(f->bytes), "cost", cost_json(f), "capacity",
+                     capacity_json(f->capacity_bits_each_s));
 }
 
 static json_t *check_json(const ft_check *c) {
@@ -59,7 +58,8 @@ static json_t *channel_json(const ft_channel *c) {
     return json_pack("{so ss ss ss so so so ss so so}", "job", job_json(c->job), "traffic", c->traffic, "carrier",
                      c->carrier, "protection", c->protection, "encryption", answer_json(c->encryption),
                      "authentication", answer_json(c->authentication), "integrity", answer_json(c->integrity),
-                     "evidence", c->evidence, "bytes", amount(c->bytes), "links", links_json(c->links, c->link_count));
+                     "evidence", c->evidence, "bytes", ft_json_whole(c->bytes), "links",
+                     links_json(c->links, c->link_count));
 }
 
 json_t *ft_audit_json(const ft_audit *audit, const ft_trace *trace) {

@@ -4,6 +4,8 @@
  * is the Unix time rounded down to a quarter of a mean Gregorian year. A double then holds every nanosecond. */
 #include <fabtap/page.h>
 
+#include "base/clock.h"
+#include "base/json.h"
 #include "base/writer.h"
 #include "page/scene.h"
 #include "report/capture.h"
@@ -11,7 +13,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
-static const int64_t QUARTER_NS = 7889238 * INT64_C(1000000000);
+static const int64_t QUARTER_NS = 7889238 * FT_NS_PER_S;
 
 enum { FIRST_PID = 10000000 }; /* above any process number of Linux, so that merged traces keep their own tracks */
 enum { ROOM_FOR_COLLECTIVES = 250000, RATE_BINS_A_STEP = 256, FEWEST_RATE_BINS = 1 << 12, MOST_RATE_BINS = 1 << 18 };
@@ -38,8 +40,6 @@ static void put_value(tracer *t, json_t *value) {
     json_decref(value);
 }
 
-static int64_t nanoseconds(double seconds) { return llround(fmin(fmax(seconds, 0), 9e9) * 1e9); }
-
 static void put_time(tracer *t, const char *key, int64_t ns) {
     ft_put(&t->w, ",\"%s\":%" PRId64 ".%03d", key, ns / 1000, (int)(ns % 1000));
 }
@@ -51,8 +51,9 @@ static void put_event(tracer *t, char type, size_t track, const char *name, doub
            type, t->pid, track);
     t->started = true;
     put_value(t, ft_json_text(name));
-    put_time(t, "ts", t->origin_ns + nanoseconds(start_s));
-    if (type == 'X') put_time(t, "dur", nanoseconds(fmax(start_s, end_s)) - nanoseconds(start_s));
+    start_s = fmax(start_s, 0);
+    put_time(t, "ts", t->origin_ns + ft_ns_of(start_s));
+    if (type == 'X') put_time(t, "dur", ft_ns_of(fmax(start_s, end_s)) - ft_ns_of(start_s));
     ft_put(&t->w, ",\"args\":");
     put_value(t, args);
     ft_put(&t->w, "}");
@@ -65,21 +66,19 @@ static size_t name_track(tracer *t, const char *name) {
     return track;
 }
 
-static json_t *amount(double value) { return value >= 0 && value < 9e18 ? json_integer(llround(value)) : json_null(); }
-
 static void put_phases(tracer *t, const ft_job *job) {
     const size_t track = name_track(t, "phases");
     const ft_phase *p;
     for (size_t i = 0; (p = ft_job_phase(job, i)); i++)
         put_event(t, 'X', track, ft_phase_name(p->phase), p->start_s, p->end_s,
-                  json_pack("{so so so}", "bytes", amount(p->bytes), "destination", ft_json_text(p->destination),
+                  json_pack("{so so so}", "bytes", ft_json_whole(p->bytes), "destination", ft_json_text(p->destination),
                             "evidence", ft_json_text(p->support.evidence)));
 }
 
 static void put_step(tracer *t, size_t track, const ft_job *job, size_t index, const char *name) {
     const ft_step *step = ft_job_step(job, index);
     put_event(t, 'X', track, name, step->start_s, step->end_s,
-              json_pack("{so so}", "step", ft_json_count(index), "bytes", amount(step->bytes)));
+              json_pack("{so so}", "step", ft_json_count(index), "bytes", ft_json_whole(step->bytes)));
 }
 
 static void put_steps(tracer *t, const ft_job *job) {
@@ -165,9 +164,9 @@ static group_tracks *choose_groups(tracer *t, const ft_job *job) {
 
 static void put_collective(tracer *t, group_tracks *group, size_t step, const ft_collective *c) {
     put_event(t, 'X', track_for(t, group, c), ft_operation_name(c->operation), c->start_s, c->end_s,
-              json_pack("{so so so so so}", "step", ft_json_count(step), "bytes", amount(c->bytes.value), "bytes_low",
-                        amount(c->bytes.low), "bytes_high", amount(c->bytes.high), "bus_bytes_per_s",
-                        amount(c->bus_bytes_each_s)));
+              json_pack("{so so so so so}", "step", ft_json_count(step), "bytes", ft_json_whole(c->bytes.value),
+                        "bytes_low", ft_json_whole(c->bytes.low), "bytes_high", ft_json_whole(c->bytes.high),
+                        "bus_bytes_per_s", ft_json_whole(c->bus_bytes_each_s)));
 }
 
 static void put_collectives(tracer *t, const ft_job *job) {

@@ -16,7 +16,7 @@ typedef struct {
 /* Queues bytes that are there at `ready_ns`, and gives the time in which they pass. */
 static inline ft_span ft_port_pass(ft_port *port, int64_t ready_ns, double bytes) {
     int64_t start_ns = ft_later(ready_ns, port->free_ns);
-    port->free_ns = ft_after(start_ns, ft_nanoseconds(bytes / port->bytes_each_s));
+    port->free_ns = ft_after(start_ns, ft_ns_of(bytes / port->bytes_each_s));
     return (ft_span){start_ns, port->free_ns};
 }
 

@@ -7,11 +7,9 @@
 #ifndef FT_SCHEDULE_SCHEDULE_H
 #define FT_SCHEDULE_SCHEDULE_H
 
+#include "base/clock.h"
 #include "base/map.h"
 #include "schedule/agenda.h"
-
-/* Times stop growing here, in the year 2096, so that no sum of two overflows. */
-#define FT_END_OF_TIME_NS INT64_C(4000000000000000000)
 
 /* A time that may not be known yet: `lag_ns` after a task ends or, for the task FT_NONE, after time 0. */
 typedef struct {
@@ -32,10 +30,6 @@ static inline int64_t ft_later(int64_t a_ns, int64_t b_ns) { return a_ns > b_ns 
 
 static inline int64_t ft_after(int64_t time_ns, int64_t lag_ns) {
     return time_ns + lag_ns < FT_END_OF_TIME_NS ? time_ns + lag_ns : FT_END_OF_TIME_NS;
-}
-
-static inline int64_t ft_nanoseconds(double seconds) {
-    return seconds * 1e9 < (double)FT_END_OF_TIME_NS ? (int64_t)(seconds * 1e9) : FT_END_OF_TIME_NS;
 }
 
 static inline ft_moment ft_moment_at(int64_t time_ns) { return (ft_moment){time_ns, FT_NONE}; }

@@ -9,7 +9,7 @@ static int64_t next_request_ns(ft_background *b, int64_t after_ns) {
     double rate = b->net.fabric->spec->background_rate;
     if (rate == 0) return FT_END_OF_TIME_NS;
     double mean_s = 8 * (MEAN_REPLY_BYTES + REQUEST_BYTES) / rate;
-    return ft_after(after_ns, 1 + ft_nanoseconds(-mean_s * log1p(-ft_random_uniform(&b->net.random))));
+    return ft_after(after_ns, 1 + ft_ns_of(-mean_s * log1p(-ft_random_uniform(&b->net.random))));
 }
 
 void ft_background_open(ft_background *b, ft_fabric *fabric) {
@@ -17,7 +17,7 @@ void ft_background_open(ft_background *b, ft_fabric *fabric) {
     b->layout = (ft_job_spec){.nodes = spec->background_hosts, .gpus_per_node = 1, .rails = 1, .sites = 1};
     ft_net_open(&b->net, fabric, &b->layout);
     b->request_ns = next_request_ns(b, EPOCH_NS);
-    b->backup_ns = spec->backup_every > 0 ? EPOCH_NS + ft_nanoseconds(spec->backup_every / 2) : FT_END_OF_TIME_NS;
+    b->backup_ns = spec->backup_every > 0 ? EPOCH_NS + ft_ns_of(spec->backup_every / 2) : FT_END_OF_TIME_NS;
 }
 
 static ft_moment stream(ft_net *net, uint32_t from, uint32_t to, double bytes, ft_moment ready) {
@@ -32,7 +32,7 @@ static void add_next(ft_background *b) {
 
     if (b->backup_ns < b->request_ns) {
         stream(net, 0, ft_storage_rank(&b->layout), spec->backup_size, ft_moment_at(b->backup_ns));
-        b->backup_ns = ft_after(b->backup_ns, ft_nanoseconds(spec->backup_every));
+        b->backup_ns = ft_after(b->backup_ns, ft_ns_of(spec->backup_every));
     } else if (b->request_ns < FT_END_OF_TIME_NS) {
         uint32_t client = (uint32_t)ft_random_below(&net->random, hosts);
         uint32_t server = (client + 1 + (uint32_t)ft_random_below(&net->random, hosts - 1)) % hosts;

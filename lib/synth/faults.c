@@ -83,7 +83,7 @@ static void send_as_tenant(ft_job *job, size_t first_burst) {
 static void send_symbols(ft_job *job, ft_span step) {
     const ft_path *path = stream(job, faulty_rank(job), ft_outsider_rank(job->spec, 0));
     if (job->symbol_ns == 0)
-        job->symbol_ns = 1 + ft_nanoseconds(job->spec->fault_size * (double)(step.end_ns - step.start_ns) / 1e9);
+        job->symbol_ns = 1 + ft_ns_of(job->spec->fault_size * (double)(step.end_ns - step.start_ns) / 1e9);
     if (job->next_symbol_ns < step.start_ns - job->symbol_ns) job->next_symbol_ns = step.start_ns;
     while (job->next_symbol_ns < step.end_ns && ft_net_ok(&job->net) && ft_wire_admits(&job->net, ++job->net.load)) {
         const bool bit = next_bit(job), on_off = job->spec->fault == FAULT_COVERT_ON_OFF;
@@ -105,7 +105,7 @@ static void add_traffic(ft_job *job, ft_span step, size_t first_burst) {
     case FAULT_DEAD_PEER: /* the sender is the one that shows it */
         if (sent.bytes > 0)
             ft_wire_in_vain(&job->net, path_of_flow(job, sent.flow),
-                            ft_after(step.end_ns, (step.end_ns - step.start_ns) / 2), ft_nanoseconds(spec->fault_size),
+                            ft_after(step.end_ns, (step.end_ns - step.start_ns) / 2), ft_ns_of(spec->fault_size),
                             RETRIES);
         break;
     case FAULT_TENANT: send_as_tenant(job, first_burst); break;

@@ -15,7 +15,7 @@ static void divide_model(ft_job *job, uint32_t parts) {
 }
 
 void ft_job_open(ft_job *job, ft_fabric *fabric, const ft_job_spec *spec) {
-    int64_t start_ns = EPOCH_NS + ft_nanoseconds(spec->start);
+    int64_t start_ns = EPOCH_NS + ft_ns_of(spec->start);
     uint32_t parts = spec->pp * spec->chunks;
     *job = (ft_job){spec, .width = spec->ranks / spec->pp, .clock = {start_ns, start_ns}};
     ft_net_open(&job->net, fabric, spec);

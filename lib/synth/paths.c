@@ -106,7 +106,7 @@ static bool open_connection(ft_net *net, uint32_t a, uint32_t b, const ft_op *op
     if (!FT_RESERVE(net->paths, net->path_capacity, net->path_count + 2)) return false;
     ft_path path = {a, b, 2 * net->fabric->connection_count++, .crosses_sites = crosses_sites(net->job, a, b),
                     .seen = is_tapped(net, a) || is_tapped(net, b)};
-    path.latency_ns = ft_nanoseconds(path.crosses_sites ? net->job->wan_latency : spec->latency);
+    path.latency_ns = ft_ns_of(path.crosses_sites ? net->job->wan_latency : spec->latency);
     choose_framing(spec, of_library, &path);
     path.opening = (uint8_t)opening_of(spec, op);
     net->paths[net->path_count++] = path;

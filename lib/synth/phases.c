@@ -13,7 +13,7 @@ static double exponential(ft_job *job, double mean) { return -mean * log1p(-ft_r
 
 static void pause_for(ft_job *job, double seconds) {
     for (uint32_t rank = 0; rank < job->spec->ranks; rank++)
-        job->clocks[rank] = ft_moment_at(ft_after(job->clock.end_ns, ft_nanoseconds(seconds)));
+        job->clocks[rank] = ft_moment_at(ft_after(job->clock.end_ns, ft_ns_of(seconds)));
 }
 
 static void broadcast(ft_job *job, ft_stage *stage, ft_axis axis, uint64_t elements, uint32_t element_bytes) {

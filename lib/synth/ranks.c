@@ -28,7 +28,7 @@ static ft_communicator *communicator_of(const ft_job *job, ft_axis axis, ft_grou
 ft_moment *ft_stage_clocks(ft_job *job, ft_stage *stage) {
     for (uint32_t rank = stage->first_rank; stage->computed_s > 0 && rank < stage->first_rank + job->width; rank++) {
         double pace = job->paces[rank / job->spec->gpus_per_node];
-        job->clocks[rank] = ft_moment_plus(job->clocks[rank], ft_nanoseconds(stage->computed_s * pace));
+        job->clocks[rank] = ft_moment_plus(job->clocks[rank], ft_ns_of(stage->computed_s * pace));
     }
     stage->computed_s = 0;
     return job->clocks + stage->first_rank;
@@ -103,7 +103,7 @@ void ft_meet(ft_job *job, uint32_t bytes) {
 
 ft_moment ft_send(ft_job *job, ft_op op, uint32_t from, uint32_t to, ft_moment ready) {
     if (op.bytes == 0 || from / job->spec->gpus_per_node == to / job->spec->gpus_per_node)
-        return ft_moment_plus(ready, ft_nanoseconds(inside_node_s(job, (double)op.bytes)));
+        return ft_moment_plus(ready, ft_ns_of(inside_node_s(job, (double)op.bytes)));
     op.group = (ft_group){from, 1, 1};
     op.peer = to;
     return ft_net_submit(&job->net, &op, &ready, ft_moment_at(0));

@@ -125,8 +125,7 @@ static void signal_congestion(ft_net *net, const ft_path *path, ft_span span, in
 /* How much of the span falls in episodes that hit the path's receiver. Each episode closes a period. */
 static int64_t congested_part(const ft_net *net, const ft_path *path, ft_span span) {
     const ft_spec *spec = net->fabric->spec;
-    int64_t every_ns = ft_nanoseconds(spec->congestion_every), lasts_ns = ft_nanoseconds(spec->congestion_lasts),
-            sum = 0;
+    int64_t every_ns = ft_ns_of(spec->congestion_every), lasts_ns = ft_ns_of(spec->congestion_lasts), sum = 0;
     if (every_ns == 0) return 0;
     int64_t first = (span.start_ns - EPOCH_NS) / every_ns, last = (span.end_ns - EPOCH_NS) / every_ns;
     for (int64_t episode = first; episode <= last && episode < first + MOST_EPISODES; episode++) {
@@ -149,7 +148,7 @@ int64_t ft_wire_free_ns(const ft_net *net, const ft_path *path) {
 
 /* Its size is a share of a second. */
 static void begin_storm(ft_net *net, const ft_path *path, int64_t time_ns) {
-    net->paused = (ft_span){time_ns, ft_after(time_ns, ft_nanoseconds(net->job->fault_size))};
+    net->paused = (ft_span){time_ns, ft_after(time_ns, ft_ns_of(net->job->fault_size))};
     ft_wire_signal(net, reverse(net, path), net->paused, 1 + (uint64_t)(net->paused.end_ns - time_ns) / PAUSE_EVERY_NS,
                    FT_BURST_PAUSE);
 }

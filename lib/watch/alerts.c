@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const int64_t SHORTEST_HOLD_NS = 60 * FT_SECOND_NS;
+static const int64_t SHORTEST_HOLD_NS = 60 * FT_NS_PER_S;
 enum { HOLD_PERIODS = 10 };
 
 static ft_alert *find_or_add(ft_watch_state *s, const char *kind, const char *subject) {

@@ -7,13 +7,13 @@
 
 #include <stdlib.h>
 
-static const int64_t DRAIN_NS = FT_SECOND_NS / 10, GATHER_NS = 10 * FT_SECOND_NS, TIDY_NS = 30 * FT_SECOND_NS;
+static const int64_t DRAIN_NS = FT_NS_PER_S / 10, GATHER_NS = 10 * FT_NS_PER_S, TIDY_NS = 30 * FT_NS_PER_S;
 
 /* A flow that comes back after this long is taken for a new one, which costs it no bytes. */
-static const int64_t FLOW_IDLE_NS = 120 * FT_SECOND_NS;
+static const int64_t FLOW_IDLE_NS = 120 * FT_NS_PER_S;
 
 /* Records are out of order by less than this, unless the clock was set. */
-static const int64_t DISORDER_NS = 10 * FT_SECOND_NS;
+static const int64_t DISORDER_NS = 10 * FT_NS_PER_S;
 
 static ft_status renew_gatherer(ft_feed *f, ft_error *err) {
     ft_gatherer_free(f->gatherer);
@@ -68,7 +68,7 @@ static size_t load_of(const ft_parcel *p) {
 /* Analysis is behind. Detail goes first, and then the whole parcel: a stretch with holes would be misread. */
 static ft_status make_room(ft_feed *f, ft_error *err) {
     ft_trace *trace = f->parcel.trace;
-    for (int64_t grain_ns = FT_TRANSFER_GAP_NS; grain_ns <= 10 * FT_MILLISECOND_NS; grain_ns *= 10) {
+    for (int64_t grain_ns = FT_TRANSFER_GAP_NS; grain_ns <= 10 * FT_NS_PER_MS; grain_ns *= 10) {
         FT_TRY(ft_join_transfers(trace, fixed_grain, &grain_ns, err));
         if (load_of(&f->parcel) <= f->most_transfers / 4 * 3) return FT_OK;
     }

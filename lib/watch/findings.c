@@ -10,7 +10,7 @@
 #include <string.h>
 
 /* A finding must outlast the edge of the window. One that belongs to no job may yet, once a job has been found. */
-static const int64_t BRIEF_NS = 3 * FT_SECOND_NS, UNTIL_JOBS_SHOW_NS = 30 * FT_SECOND_NS;
+static const int64_t BRIEF_NS = 3 * FT_NS_PER_S, UNTIL_JOBS_SHOW_NS = 30 * FT_NS_PER_S;
 
 typedef struct {
     ft_watch_state *s;

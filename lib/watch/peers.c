@@ -8,7 +8,7 @@ enum { MOST_PEERS = 4096 };
 /* The map holds seconds since the job's first step. */
 bool ft_met_peer_before(const ft_track *t, const char *host, int64_t time_ns) {
     const uint32_t met_s = ft_map_get(&t->peers, ft_hash_name(0, host));
-    return met_s != FT_NONE && t->first_ns + ((int64_t)met_s + 1) * FT_SECOND_NS < time_ns;
+    return met_s != FT_NONE && t->first_ns + ((int64_t)met_s + 1) * FT_NS_PER_S < time_ns;
 }
 
 typedef struct {
@@ -19,7 +19,7 @@ typedef struct {
 static bool meet(const ft_watch_state *s, host_role *roles, ft_track *t, uint32_t peer, int64_t time_ns) {
     if (!t || t == roles[peer].job || t == roles[peer].latest_met || t->peers.count >= MOST_PEERS) return true;
     roles[peer].latest_met = t;
-    const uint32_t met_s = (uint32_t)(ft_later(time_ns - t->first_ns, 0) / FT_SECOND_NS);
+    const uint32_t met_s = (uint32_t)(ft_later(time_ns - t->first_ns, 0) / FT_NS_PER_S);
     return ft_map_intern(&t->peers, ft_hash_name(0, s->window->names[peer]), met_s) != FT_NONE;
 }
 

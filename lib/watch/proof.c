@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-static const int64_t BRIEF_NS = 3 * FT_SECOND_NS, AMPLE_NS = 30 * FT_SECOND_NS, LONGEST_PASS_NS = 300 * FT_SECOND_NS;
+static const int64_t BRIEF_NS = 3 * FT_NS_PER_S, AMPLE_NS = 30 * FT_NS_PER_S, LONGEST_PASS_NS = 300 * FT_NS_PER_S;
 static const double SURE = 0.8; /* as in the report of analyze */
 static const double WELL_EXPLAINED = 0.9;
 enum { MANY_LAYERS = 64, MOST_COLLECTIVES_OF_A_LAYER = 2, PERIODS_TO_UNSEAT = 3 };

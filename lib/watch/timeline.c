@@ -7,7 +7,7 @@
 /* A step's own pause and then the shortest silence that analysis calls idle. */
 static const double IDLE_PERIODS = 2.5;
 
-static int64_t patience_ns(const ft_track *t) { return ft_later(ft_periods_ns(t, IDLE_PERIODS), FT_SECOND_NS); }
+static int64_t patience_ns(const ft_track *t) { return ft_later(ft_periods_ns(t, IDLE_PERIODS), FT_NS_PER_S); }
 
 static void enter_phase(ft_watch_state *s, ft_track *t, const ft_phase *phase, int64_t start_ns) {
     const ft_phase_kind previous = t->phase;
@@ -24,7 +24,7 @@ static bool is_settled(const ft_watch_state *s, const ft_track *t, const ft_job 
     if (s->finishing || since_ns > patience_ns(t)) return true;
     if (index + 1 < job->step_count) return since_ns > 0;
     return ft_near(step->bytes, job->step_bytes.value, 0.001) &&
-           since_ns > ft_later(ft_periods_ns(t, 0.05), FT_SECOND_NS / 4);
+           since_ns > ft_later(ft_periods_ns(t, 0.05), FT_NS_PER_S / 4);
 }
 
 static void tell_step(ft_watch_state *s, ft_track *t, const ft_step *step) {

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const int64_t LONGEST_SILENCE_NS = 600 * FT_SECOND_NS;
+static const int64_t LONGEST_SILENCE_NS = 600 * FT_NS_PER_S;
 enum { SILENT_PERIODS = 10 };
 
 static ft_estimate bare(ft_estimate e) { return (ft_estimate){e.value, e.low, e.high, NULL}; }

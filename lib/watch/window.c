@@ -170,7 +170,7 @@ ft_status ft_window_add_facts(ft_watch_state *s, const ft_facts *facts, ft_error
         if (!ft_facts_forget(s->facts, s->facts_from_ns)) return ft_out_of_memory(err);
     }
     while (s->facts->usage_count + s->facts->signs_count > s->most_transfers / 2) {
-        s->facts_from_ns += ft_later((s->now_ns - s->facts_from_ns) / 4, FT_SECOND_NS);
+        s->facts_from_ns += ft_later((s->now_ns - s->facts_from_ns) / 4, FT_NS_PER_S);
         if (!ft_facts_forget(s->facts, s->facts_from_ns > s->now_ns ? INT64_MAX : s->facts_from_ns))
             return ft_out_of_memory(err);
     }

@@ -6,7 +6,7 @@
 
 ft_words ft_show_time(int64_t time_ns) {
     ft_words shown = {""};
-    const time_t seconds = time_ns / FT_SECOND_NS;
+    const time_t seconds = time_ns / FT_NS_PER_S;
     struct tm parts;
     if (gmtime_r(&seconds, &parts)) strftime(shown.text, sizeof shown.text, "%Y-%m-%dT%H:%M:%SZ", &parts);
     return shown;
@@ -14,7 +14,7 @@ ft_words ft_show_time(int64_t time_ns) {
 
 ft_words ft_show_span(int64_t span_ns) {
     ft_words shown;
-    const int64_t s = ft_later(span_ns, 0) / FT_SECOND_NS, minutes = s / 60, hours = minutes / 60;
+    const int64_t s = ft_later(span_ns, 0) / FT_NS_PER_S, minutes = s / 60, hours = minutes / 60;
     if (hours >= 24)
         snprintf(shown.text, sizeof shown.text, "%" PRId64 " d %" PRId64 " h", hours / 24, hours % 24);
     else if (hours)

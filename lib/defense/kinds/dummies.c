@@ -10,7 +10,7 @@ static double mean_gap_s(const ft_stage *stage) {
 static double exponential(ft_stage *stage) { return -log(1 - ft_random_uniform(&stage->random)); }
 
 static void wait(ft_stage *stage, uint32_t path, int64_t now_ns) {
-    ft_wake_at(stage, path, ft_after(now_ns, ft_nanoseconds(mean_gap_s(stage) * exponential(stage))));
+    ft_wake_at(stage, path, ft_after(now_ns, ft_ns_of(mean_gap_s(stage) * exponential(stage))));
 }
 
 static void start(ft_stage *stage) {
@@ -23,8 +23,7 @@ static void start(ft_stage *stage) {
 static void wake(ft_stage *stage, uint32_t path, int64_t now_ns) {
     if (!ft_job_is_running(stage, now_ns)) return;
     double bytes = ft_as_padded(stage, stage->arguments[SIZE].number * exponential(stage));
-    ft_pass_dummy(stage, path, now_ns, ft_after(now_ns, ft_nanoseconds(8 * bytes / stage->cost->link_bits_each_s)),
-                  bytes);
+    ft_pass_dummy(stage, path, now_ns, ft_after(now_ns, ft_ns_of(8 * bytes / stage->cost->link_bits_each_s)), bytes);
     wait(stage, path, now_ns);
 }
 

@@ -15,7 +15,7 @@ static void wait(ft_stage *stage, uint32_t path) {
     padder *p = (padder *)stage->state + path;
     if (p->left == 0) return;
     p->hazard -= log(1 - ft_random_uniform(&stage->random)) / p->left--;
-    ft_wake_at(stage, path, ft_nanoseconds(p->window_s * sqrt(2 * p->hazard)));
+    ft_wake_at(stage, path, ft_ns_of(p->window_s * sqrt(2 * p->hazard)));
 }
 
 static void start(ft_stage *stage) {

@@ -14,7 +14,7 @@ static void start(ft_stage *stage) { stage->state = FT_NEW(stage->plan->arena, l
 static void pass(ft_stage *stage, ft_parcel parcel) {
     line *ahead = (line *)stage->state + parcel.path;
     ft_transfer *t = &parcel.transfer;
-    int64_t drawn_ns = ft_nanoseconds(ft_random_uniform(&stage->random) * stage->arguments[MAX].number);
+    int64_t drawn_ns = ft_ns_of(ft_random_uniform(&stage->random) * stage->arguments[MAX].number);
     int64_t held_ns =
         ft_later(ahead->start_ns - t->start_ns, ahead->end_ns - ft_later(ahead->given_end_ns, t->start_ns));
     int64_t delay_ns = ft_later(drawn_ns, held_ns);

@@ -44,9 +44,9 @@ static void start(ft_stage *stage) {
     shaper *s = stage->state = FT_NEW(plan->arena, shaper, 1);
     s->queues = FT_NEW(plan->arena, queue, plan->paths.count);
     s->ports = FT_NEW(plan->arena, port, plan->host_count);
-    s->interval_ns = ft_nanoseconds(a[INTERVAL].number);
+    s->interval_ns = ft_ns_of(a[INTERVAL].number);
     s->frame_bytes = ft_frame_argument(stage, SIZE);
-    const double looks = ceil((double)ft_nanoseconds(a[WINDOW].number) / (double)s->interval_ns); /* in one window */
+    const double looks = ceil((double)ft_ns_of(a[WINDOW].number) / (double)s->interval_ns); /* in one window */
     s->mu = ft_gaussian_mu(a[EPSILON].number, a[DELTA].number) / sqrt(looks);
     s->most_packets = INT32_MAX;
     /* An estimate follows from the traffic, so a limit made of it would leak. */
@@ -96,7 +96,7 @@ static void carry(ft_stage *stage, queue *q, int64_t now_ns, double bytes, doubl
         double last = fmax(0, ceil((w->end_bytes - from_bytes) / ft_cell_bytes(s->frame_bytes)) - 1);
         ft_deliver_parcel(stage, &w->parcel, w->left_ns, packet_time_ns(s, now_ns, last, packets));
         s->real_bytes += (double)w->parcel.transfer.wire_bytes;
-        if (now_ns - w->parcel.transfer.end_ns > ft_nanoseconds(stage->arguments[WINDOW].number))
+        if (now_ns - w->parcel.transfer.end_ns > ft_ns_of(stage->arguments[WINDOW].number))
             s->overdue_bytes += (double)w->parcel.transfer.wire_bytes;
         q->first = w->next;
         w->next = s->spare;

@@ -26,7 +26,7 @@ static void start(ft_stage *stage) {
         const ft_piece *piece;
         int64_t end_ns;
     } *tails = FT_NEW(plan->arena, struct tail, plan->paths.count);
-    const int64_t gap_ns = ft_nanoseconds(stage->arguments[GAP].number);
+    const int64_t gap_ns = ft_ns_of(stage->arguments[GAP].number);
     FT_EACH (p, plan->pieces) {
         if (!is_sent_data(p)) continue;
         struct tail *tail = &tails[p->path];
@@ -45,8 +45,8 @@ static void pad(ft_stage *stage, uint32_t path, burst b, int64_t end_ns, double 
     double s_each_byte = fmax((double)(end_ns - b.start_ns) / 1e9 / b.bytes, 8 / stage->cost->link_bits_each_s);
     for (int i = 0; i * each < extra; i++) {
         double from = i * each, to = fmin(extra, from + each);
-        ft_pass_dummy(stage, path, ft_after(end_ns, ft_nanoseconds(from * s_each_byte)),
-                      ft_after(end_ns, ft_nanoseconds(to * s_each_byte)), to - from);
+        ft_pass_dummy(stage, path, ft_after(end_ns, ft_ns_of(from * s_each_byte)),
+                      ft_after(end_ns, ft_ns_of(to * s_each_byte)), to - from);
     }
 }
 

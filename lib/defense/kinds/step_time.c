@@ -26,7 +26,7 @@ static void prepare(ft_stage *stage) {
         if (!s->first || s->first->step != p->step) *s = (sender){p, false, s->lead_ns};
         if (s->has_data || !ft_is_data(&p->transfer)) continue;
         int64_t lead_ns = p->transfer.start_ns - s->first->transfer.start_ns;
-        s->first->beat_ns = ft_later(1, ft_nanoseconds(period_s) + s->lead_ns - lead_ns);
+        s->first->beat_ns = ft_later(1, ft_ns_of(period_s) + s->lead_ns - lead_ns);
         *s = (sender){s->first, true, lead_ns};
     }
 }
