@@ -15,7 +15,7 @@ static const struct {
 const char *ft_feature_name(size_t feature) { return FEATURES[feature].name; }
 
 const char *ft_feature_kind_name(ft_feature_kind kind) {
-    static const char *const NAMES[] = {"volume", "timing", "burst shape", "peer graph", "duration", "analyze"};
+    static const char *const NAMES[] = {"volume", "timing", "burst-shape", "peer-graph", "duration", "analyze"};
     return NAMES[kind];
 }
 

@@ -1,10 +1,5 @@
 #include "report/score.h"
 
-const char *ft_exposure_name(size_t index) {
-    static const char *const NAMES[FT_EXPOSURE_COUNT] = {"peers", "start and stop", "checkpoints"};
-    return NAMES[index];
-}
-
 ft_status ft_score_write(const ft_score *score, ft_score_format format, const ft_sink *sink, ft_error *err) {
     ft_writer w = {.sink = sink};
     switch (format) {

@@ -5,9 +5,7 @@
 #include "report/leakage.h"
 #include "score/board.h"
 
-enum { FT_EXPOSURE_COUNT = 3 };
-/* The name of the FT_EXPOSED_ bit 1 << `index`. */
-const char *ft_exposure_name(size_t index);
+enum { FT_EXPOSURE_COUNT = 3 }; /* of the FT_EXPOSED_ bits */
 
 json_t *ft_score_json(const ft_score *score);
 void ft_put_score_text(ft_writer *w, const ft_score *score);

@@ -21,11 +21,12 @@ static json_t *bits_json(ft_score_bits bits) {
 }
 
 static json_t *with_exposed(json_t *object, const ft_score_row *row) {
+    static const char *const NAMES[FT_EXPOSURE_COUNT] = {"peers", "start-and-stop", "checkpoints"};
     if (row->failure)
         return ft_json_with(ft_json_with(object, "exposed", json_null()), "exposed_reason", json_string(NOT_SCORED));
     json_t *exposed = json_array();
     for (size_t i = 0; i < FT_EXPOSURE_COUNT; i++)
-        if (row->exposed >> i & 1) exposed = ft_json_append(exposed, json_string(ft_exposure_name(i)));
+        if (row->exposed >> i & 1) exposed = ft_json_append(exposed, json_string(NAMES[i]));
     return ft_json_with(object, "exposed", exposed);
 }
 

@@ -26,10 +26,11 @@ static const char *show_verdict(ft_verdict verdict) {
 }
 
 static void put_exposed(ft_writer *w, uint32_t exposed) {
+    static const char *const WORDS[FT_EXPOSURE_COUNT] = {"peers", "start and stop", "checkpoints"};
     const char *between = "";
     for (size_t i = 0; i < FT_EXPOSURE_COUNT; i++) {
         if (!(exposed >> i & 1)) continue;
-        ft_put(w, "%s%s", between, ft_exposure_name(i));
+        ft_put(w, "%s%s", between, WORDS[i]);
         between = ", ";
     }
     ft_put(w, "%s\n", exposed ? "" : "nothing that was checked");

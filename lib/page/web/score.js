@@ -43,6 +43,9 @@ const verdictWords = row =>
         })
         .join("");
 
+/** @type {(row: ScoreRow) => string[]} */
+const exposedWords = row => (row.exposed || []).map(name => name.replace(/-/g, " "));
+
 /** @type {(row: ScoreRow) => Child[]} */
 const priceWords = row =>
     row.slowdown === null
@@ -67,7 +70,7 @@ const priceFacts = row => [
                 : showRange(showShare, row.slowdown_low, row.slowdown_high) +
                   `; ${showShare(row.bandwidth_overhead)} added bytes`,
     },
-    { label: "Left in plain sight", value: capitalized(listed(row.exposed || []) || "nothing that was checked") },
+    { label: "Left in plain sight", value: capitalized(listed(exposedWords(row)) || "nothing that was checked") },
 ];
 
 /** @type {(label: string, row: ScoreRow, name: SecretBits, prior: Prior, window: number) => Fact} */
@@ -206,7 +209,7 @@ const boardRow = (row, chosen) => {
             ? "–"
             : withRange(showShare(row.slowdown), showRange(showShare, row.slowdown_low, row.slowdown_high)),
         row.slowdown === null ? "–" : showShare(row.bandwidth_overhead),
-        row.exposed ? row.exposed.join(", ") || "nothing checked" : "–",
+        row.exposed ? exposedWords(row).join(", ") || "nothing checked" : "–",
     ];
 };
 
