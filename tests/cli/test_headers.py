@@ -42,9 +42,11 @@ class Wrapping(ReadingTest):
     def test_frames_that_the_switch_truncated(self):
         frames = wire.traffic(random.Random(1))[0]
         for name in ("erspan2", "gre-mellanox", "vxlan"):
-            report = self.read_frames([wire.TUNNELS[name](f[:128], i) for i, f in enumerate(frames)], snap=200)
+            copies = [wire.TUNNELS[name](f[:128], i) for i, f in enumerate(frames)]
+            report = self.read_frames(copies, snap=200)
             self.assertEqual(essence(report), essence(self.read_frames(frames)))
             self.assertEqual(findings(report), {"truncated": sum(len(f) > 128 for f in frames)})
+            self.assertEqual(report["capture"]["wire_bytes"], sum(map(len, copies)))
 
     def test_ipv6_extension_headers(self):
         chain = bytes([43, 0, 1, 4, 0, 0, 0, 0]) + bytes([60, 0, 0, 0, 0, 0, 0, 0]) + bytes([6, 1, 1, 12]) + bytes(12)
