@@ -35,10 +35,14 @@ static int check(const cli_args *args) {
     const cli_option amounts[] = {OPT_WATCH_SPEED, OPT_WATCH_INTERVAL, OPT_WATCH_WINDOW, OPT_WATCH_MEMORY};
     if (cli_any_zero(args, amounts, sizeof amounts / sizeof *amounts))
         return cli_usage(args, "--speed, --interval, --window and --max-memory must be more than 0");
-    if (cli_same_file(option[OPT_WATCH_READ].text, metrics) || cli_same_file(option[OPT_WATCH_HOSTS].text, metrics) ||
-        cli_same_file(option[OPT_ANONYMIZE].text, metrics))
-        return cli_usage(args, "--metrics would replace an input");
+    if (metrics && cli_is_input(args, metrics)) return cli_usage(args, "--metrics would replace an input");
     return cli_check_replaceable(args, "--metrics", metrics, ".prom");
+}
+
+/* Gives the number of the next. */
+static size_t tell_notes(const cli_args *args, const ft_watch *watch, size_t index) {
+    for (const char *note; (note = ft_watch_note(watch, index)); index++) cli_note(args, "%s", note);
+    return index;
 }
 
 static int follow(const cli_args *args, const ft_analysis_options *known, ft_live *live) {
@@ -63,10 +67,10 @@ static int follow(const cli_args *args, const ft_analysis_options *known, ft_liv
     ft_error err;
     ft_watch *watch;
     if (ft_watch_new(live, &options, &watch, &err) != FT_OK) return cli_fail(&err);
-    const char *note;
-    for (size_t i = 0; (note = ft_watch_note(watch, i)); i++) cli_note(args, "%s", note);
+    const size_t told = tell_notes(args, watch, 0);
     int code = cli_live_begin(args, live);
     if (code == EXIT_DONE && ft_watch_run(watch, &err) != FT_OK) code = cli_fail(&err);
+    tell_notes(args, watch, told);
     ft_watch_free(watch);
     return code;
 }

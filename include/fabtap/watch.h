@@ -45,7 +45,8 @@ typedef struct ft_watch ft_watch;
 FT_API ft_status ft_watch_new(ft_live *live, const ft_watch_options *options, ft_watch **watch, ft_error *err);
 FT_API void ft_watch_free(ft_watch *watch);
 
-/* Sentences on how it was set up, such as the address of the metrics; NULL after the last. They can quote the input. */
+/* Sentences on how it was set up, such as the address of the metrics; NULL after the last. They can quote the input.
+ * A run may add more, such as an expected host that never appeared, so do not call this during one. */
 FT_API const char *ft_watch_note(const ft_watch *watch, size_t index);
 
 /* Reads packets on the calling thread until the source ends or the sink fails, and then reports what is left. Call it

@@ -72,6 +72,12 @@ ft_status ft_hosts_name(ft_hosts *hosts, const char *address, const char *name, 
     return *kept ? FT_OK : ft_out_of_memory(err);
 }
 
+bool ft_hosts_named_in(const ft_hosts *hosts, const ft_trace *trace) {
+    for (size_t i = 0; i < hosts->given_count; i++)
+        if (ft_trace_find_host(trace, hosts->given[i]) != FT_NONE) return true;
+    return false;
+}
+
 const char *ft_hosts_name_of(const ft_hosts *hosts, const char *text) {
     uint32_t number = hosts->known ? ft_trace_find_host(hosts->known, text) : FT_NONE;
     return number == FT_NONE ? text : hosts->given[number];
@@ -87,7 +93,8 @@ const char *ft_hosts_shown_name(const ft_hosts *hosts, const char *text, ft_pseu
 ft_status ft_hosts_by_text(ft_hosts *hosts, const char *text, uint32_t *host, ft_error *err) {
     ft_address_text buffer;
     ft_pseudonym pseudonym;
-    const char *name = ft_hosts_shown_name(hosts, spell(text, &buffer), &pseudonym);
+    const char *spelled = spell(text, &buffer), *name = ft_hosts_shown_name(hosts, spelled, &pseudonym);
+    if (!hosts->renamed) hosts->renamed = ft_hosts_name_of(hosts, spelled) != spelled;
     if (hosts->trace->host_count < FT_MAX_HOSTS) return ft_trace_host(hosts->trace, name, host, err);
     *host = ft_trace_find_host(hosts->trace, name);
     return FT_OK;

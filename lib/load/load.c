@@ -117,6 +117,22 @@ static ft_status sum_declared_flows(ft_input *input, ft_error *err) {
     return FT_OK;
 }
 
+/* Before a key hides the names. A .ftap that was reduced under the same hosts file already bears them. */
+static void note_idle_names(const ft_loader *l) {
+    ft_input *input = l->input;
+    const ft_parts *parts = &input->reduced.parts;
+    if (input->hosts.given_count == 0 || input->hosts.renamed) return;
+    size_t hosts = input->trace->host_count;
+    for (size_t i = 0; i < parts->count; i++) {
+        if (ft_hosts_named_in(&input->hosts, parts->at[i]->trace)) return;
+        hosts += parts->at[i]->trace->host_count;
+    }
+    const bool one_file = l->source_count == 1 && strcmp(l->sources[0].path, "-") != 0;
+    if (hosts)
+        ft_remark(&input->notes, "%.200s names no host of %.200s", l->options.hosts_path,
+                  one_file ? l->sources[0].path : "the input");
+}
+
 static ft_status load(ft_loader *l, const char *const *paths, size_t path_count, ft_error *err) {
     ft_input *input = l->input;
     FT_TRY(ft_prepare_input(l, err));
@@ -141,6 +157,7 @@ static ft_status load(ft_loader *l, const char *const *paths, size_t path_count,
         ft_remark(&input->notes, "captures overlap in time, and their clocks were not compared");
     ft_meter_finish(input->meter);
     if (input->facts && !ft_gatherer_hand_over(input->gatherer, input->facts)) return ft_out_of_memory(err);
+    note_idle_names(l);
     FT_TRY(ft_join_parts(l, err));
     return ft_finish_within_memory(l, err);
 }

@@ -137,6 +137,8 @@ static ft_status run(reducer *r, ft_error *err) {
         FT_TRY(flush_if_due(r, (int64_t)(1e9 * (flush_s > 0 ? flush_s : DEFAULT_FLUSH_S)), err));
     }
     ft_meter_finish(r->feed->meter);
+    if (r->feed->hosts.given_count && !r->feed->hosts.renamed)
+        ft_remark(&r->reduction->notes, "%.300s names no host of the input", r->reduction->settings.input.hosts_path);
     FT_TRY(write_part(r, err));
     return ft_ftap_end(r->writer, NULL, err);
 }

@@ -4,6 +4,7 @@
 #include "table/rows.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 enum { ADDRESS, NAME, COLUMN_COUNT };
@@ -26,6 +27,37 @@ static ft_status add_name(ft_hosts *hosts, const ft_rows *rows, int address_fiel
     return FT_OK;
 }
 
+static bool has_address_among_words(const char *field) {
+    if (!strpbrk(field, " \t")) return false;
+    for (size_t length; *field; field += length + (field[length] != '\0')) {
+        char word[sizeof(ft_address_text)];
+        length = strcspn(field, " \t");
+        snprintf(word, sizeof word, "%.*s", (int)length, field);
+        if (ft_is_address(word)) return true;
+    }
+    return false;
+}
+
+/* With no header the first row sets the separator, so a stray one there shows only in a later row. */
+static ft_status check_separator(const ft_rows *rows, uint64_t first_line, ft_error *err) {
+    const char separator = rows->separator;
+    for (int i = 0; (size_t)i < rows->count && *ft_rows_field(rows, i) != '#'; i++) {
+        const char *field = ft_rows_field(rows, i);
+        if (separator == ' ' && strchr(field, ','))
+            return ft_rows_fail(
+                rows, err, "it has a ',', but line %" PRIu64 " is split by blanks; use one or the other", first_line);
+        if (separator == ' ' || i > 0 || !has_address_among_words(field)) continue;
+        if (rows->line == first_line)
+            return ft_rows_fail(rows, err, "it has a '%c', but is also split by blanks; use one or the other",
+                                separator);
+        return ft_fail(err, FT_ERR_FORMAT,
+                       "%.180s, line %" PRIu64 ": it has a '%c', but line %" PRIu64
+                       " is split by blanks; use one or the other",
+                       rows->text.stream->name, first_line, separator, rows->line);
+    }
+    return FT_OK;
+}
+
 /* With no header, a row is an address and its name, or a name and all its addresses. */
 static ft_status add_row(ft_hosts *hosts, const ft_rows *rows, ft_remarks *notes, ft_error *err) {
     if (ft_is_address(ft_rows_field(rows, 0)) || !ft_is_address(ft_rows_field(rows, 1))) {
@@ -45,8 +77,10 @@ static ft_status read_rows(ft_hosts *hosts, ft_rows *rows, ft_remarks *notes, ft
     const bool headed = ft_rows_find_header(rows, COLUMNS, COLUMN_COUNT, &header) && rows->separator != ' ';
     if (headed && header.repeated != FT_NO_FIELD)
         return ft_rows_fail(rows, err, "two columns could be the %s; rename one", COLUMNS[header.repeated].name);
-    while (ft_rows_next(rows)) {
+    for (uint64_t first_line = 0; ft_rows_next(rows);) {
         if (ft_rows_match(rows, COLUMNS, COLUMN_COUNT).found == COLUMN_COUNT) continue;
+        if (!first_line) first_line = rows->line;
+        if (!headed) FT_TRY(check_separator(rows, first_line, err));
         FT_TRY(headed ? add_name(hosts, rows, header.field[ADDRESS], header.field[NAME], notes, err)
                       : add_row(hosts, rows, notes, err));
     }

@@ -15,6 +15,8 @@ struct ft_watch {
     ft_letterbox box;
     ft_analyst analyst;
     ft_analysis_options analysis;
+    ft_audit_options audit;
+    bool *met; /* for each expected host */
     ft_sink nowhere;
     ft_remarks notes;
     ft_error failure; /* of the analyst */
@@ -91,6 +93,8 @@ static ft_status set_up(ft_watch *w, ft_live *live, const ft_watch_options *give
     s->facts = ft_facts_new(&w->feed.hosts); /* of which it reads only the given names, which never change */
     if (!s->window || !s->facts) return ft_out_of_memory(err);
     FT_TRY(settle_analysis(w, err));
+    FT_TRY(ft_load_options(o->audit, &w->audit, sizeof w->audit, err));
+    if (!(w->met = calloc(w->audit.expected_count + 1, sizeof *w->met))) return ft_out_of_memory(err);
     w->feed = (ft_feed){
         .live = live, .box = &w->box, .interval_ns = ft_ns_of(o->interval_s), .most_transfers = s->most_transfers / 2};
     FT_TRY(ft_feed_open(&w->feed, o->hosts_path, o->mtu, &w->notes, err));
@@ -116,6 +120,7 @@ void ft_watch_free(ft_watch *w) {
     ft_feed_clear(&w->feed);
     ft_parcel_clear(&w->box.held);
     ft_analyst_clear(&w->analyst);
+    free(w->met);
     free(w);
 }
 
@@ -124,12 +129,24 @@ const char *ft_watch_note(const ft_watch *w, size_t index) { return ft_remark_at
 static void *analyse_parcels(void *watch) {
     ft_watch *w = watch;
     ft_status status = FT_OK;
-    for (ft_parcel parcel; status == FT_OK && ft_letterbox_take(&w->box, &parcel); ft_parcel_clear(&parcel))
+    for (ft_parcel parcel; status == FT_OK && ft_letterbox_take(&w->box, &parcel); ft_parcel_clear(&parcel)) {
+        for (size_t i = 0; i < w->audit.expected_count; i++)
+            w->met[i] |= ft_trace_find_host(parcel.trace, w->audit.expected[i]) != FT_NONE;
         status = ft_analyst_take(&w->analyst, &parcel, &w->failure);
+    }
     if (status == FT_OK) return NULL;
     ft_letterbox_close(&w->box);
     ft_live_stop(w->feed.live);
     return NULL;
+}
+
+static void note_absent_hosts(ft_watch *w) {
+    const ft_hosts *hosts = &w->feed.hosts;
+    const ft_input *whole = ft_replay_whole(w->feed.live);
+    if (hosts->given_count && !hosts->renamed && !(whole && ft_hosts_named_in(hosts, ft_input_trace(whole))))
+        ft_remark(&w->notes, "%.300s names no host of the input", w->analyst.state.options.hosts_path);
+    for (size_t i = 0; i < w->audit.expected_count; i++)
+        if (!w->met[i]) ft_remark(&w->notes, "the expected host '%.300s' never appeared", w->audit.expected[i]);
 }
 
 ft_status ft_watch_run(ft_watch *w, ft_error *err) {
@@ -142,5 +159,6 @@ ft_status ft_watch_run(ft_watch *w, ft_error *err) {
     const ft_status status = ft_feed_run(&w->feed, err);
     ft_letterbox_close(&w->box);
     pthread_join(analyst, NULL);
+    if (status == FT_OK && w->failure.code == FT_OK) note_absent_hosts(w);
     return w->failure.code == FT_OK ? status : ft_fail(err, w->failure.code, "%s", w->failure.message);
 }

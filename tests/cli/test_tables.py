@@ -120,3 +120,22 @@ class Hosts(ReadingTest):
         self.refuses(capture, "--hosts", self.tmp / "absent", saying=["absent"])
         report = self.json("flows", capture, "--hosts", self.file("10.0.0.1 one\n10.0.0.1 uno\n"))
         self.assertIn("line 2: 10.0.0.1 keeps its first name", report["inputs"]["notes"][0])
+
+    def test_a_stray_comma_is_blamed_on_its_own_line(self):
+        capture = self.file(wire.pcap(wire.spaced(self.FRAMES)))
+        for stray in "10.0.0.1, one", "10.0.0.1 one,", "10.0.0.1 one,uno", "one 10.0.0.1, 10.0.0.3":
+            for line, text in (1, f"{stray}\n10.0.0.2 two\n"), (3, f"10.0.0.2 two # a, b\n\n{stray}\n"):
+                self.refuses(capture, "--hosts", self.file(text), saying=[f"line {line}: it has a ','"])
+        report = self.json("flows", capture, "--hosts", self.file("10.0.0.1, gpu 1\n10.0.0.2, gpu 2\n"))
+        self.assertIn(("gpu 1", "gpu 2"), payloads(report))
+
+    def test_a_file_that_names_no_host_gets_a_note(self):
+        capture, key = self.file(wire.pcap(wire.spaced(self.FRAMES))), self.file("k3Jq9ZpX0vB7wLm2Tn5YdRc8HsE1uGa4")
+        right, wrong = self.file("10.9.9.9 far\n10.0.0.1 one\n"), self.file("10.9.9.9 far\n")
+        plain, named = self.tmp / "plain.ftap", self.tmp / "named.ftap"
+        self.run_fabtap("reduce", capture, "-o", plain)
+        self.run_fabtap("reduce", capture, "-o", named, "--hosts", right)
+        for path in capture, plain, named, self.file("start_s,end_s,src,dst,bytes\n0,1,10.0.0.1,b,9\n"):
+            for command in ["flows"], ["flows", "--anonymize", key], ["watch", "-r"]:
+                self.assertIn(f"{wrong} names no host", self.run_fabtap(*command, path, "--hosts", wrong)[1])
+                self.assertNotIn("names no host", self.run_fabtap(*command, path, "--hosts", right)[1])

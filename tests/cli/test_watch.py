@@ -186,6 +186,11 @@ class Outputs(WatchTest):
         self.assertTrue(any(row.endswith(">") for row in rows))
         self.assertTrue(any(re.search("usually 443 ms +[▁-█]+$", row) for row in rows))
 
+    def test_an_expected_host_that_never_appears_gets_a_note(self):
+        present = self.json("flows", PIPELINE)["matrix"][0]["src"]
+        _, err = self.run_fabtap("watch", "-r", PIPELINE, "--expect", present, "--expect", "storage")
+        self.assertEqual(err, "fabtap: the expected host 'storage' never appeared\n")
+
     def test_metrics_do_not_replace_a_capture(self):
         other = self.tmp / "other.pcap"
         other.write_bytes(PIPELINE.read_bytes())
