@@ -38,8 +38,8 @@ static ft_status report(const cli_args *args, const ft_analysis_options *known, 
     /* A picture takes the transfers again. */
     ft_status status = cli_draws(args) ? ft_analyze(ft_input_trace(input), known, &analysis, err)
                                        : ft_analyze_input(input, known, &analysis, err);
-    if (status == FT_OK) status = ft_analysis_write(analysis, ft_input_trace(input), &how, &cli_stdout, err);
-    if (status == FT_OK && summary && !ft_analysis_job_count(analysis)) (void)fwrite(summary, 1, length, stdout);
+    if (status == FT_OK) status = ft_analysis_write(analysis, ft_input_trace(input), &how, &cli_report, err);
+    if (status == FT_OK && summary && !ft_analysis_job_count(analysis)) cli_report.write(NULL, summary, length);
     free(summary);
     if (status == FT_OK) status = cli_draw_analysis(args, input, analysis, err);
     ft_analysis_free(analysis);

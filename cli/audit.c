@@ -28,7 +28,7 @@ static ft_status report(const cli_args *args, const ft_analysis_options *known, 
     if (status == FT_OK) {
         const ft_finding *worst = ft_audit_finding(audit, 0);
         *matched = option[OPT_FAIL_ON].given && worst && worst->severity >= (unsigned)option[OPT_FAIL_ON].number;
-        status = ft_audit_write(audit, trace, option[OPT_JSON].given ? FT_AUDIT_JSON : FT_AUDIT_TEXT, &cli_stdout, err);
+        status = ft_audit_write(audit, trace, option[OPT_JSON].given ? FT_AUDIT_JSON : FT_AUDIT_TEXT, &cli_report, err);
     }
     if (status == FT_OK) status = cli_draw_audit(args, input, analysis, audit, err);
     ft_audit_free(audit);

@@ -68,6 +68,10 @@ bool cli_any_zero(const cli_args *args, const cli_option *options, size_t count)
 
 /* output.c. Messages go to stderr as one line that starts with "fabtap: ". Those that end a command give its code. */
 extern const ft_sink cli_stdout;
+/* Standard output for a report that files follow. So that `| head` does not cost them, it never fails: a failure waits
+ * for cli_finish_output(), which gives the command's final exit code. */
+extern const ft_sink cli_report;
+int cli_finish_output(int code);
 __attribute__((format(printf, 2, 3))) void cli_note(const cli_args *args, const char *format, ...);
 __attribute__((format(printf, 2, 3))) int cli_usage(const cli_args *args, const char *format, ...);
 __attribute__((format(printf, 1, 2))) void cli_warn(const char *format, ...); /* even with --quiet */
@@ -78,7 +82,15 @@ bool cli_same_file(const char *a, const char *b);
 
 /* targets.c. Whether the command reads the file at `path`, by name or in a directory. */
 bool cli_is_input(const cli_args *args, const char *path);
-/* A report replaces only an earlier one, or a file named like one: a forgotten name must not cost a capture. */
+/* Whether two outputs would go to one file, which need not exist yet. Either may be NULL. */
+bool cli_same_target(const char *a, const char *b);
+/* Whether writing to `path` would lose any bytes; and whether this text is among the first of them. */
+bool cli_is_occupied(const char *path);
+bool cli_head_holds(const char *path, const char *text);
+/* Says that the file is in the way, and that --overwrite would replace it. Gives an exit code. */
+int cli_refuse_to_replace(const char *path);
+/* A report replaces only an earlier one, or a file with this `ending`: a forgotten name must not cost a capture.
+ * `ending` is NULL where the user's own files have it too, as with .json and .csv. */
 int cli_check_replaceable(const cli_args *args, const char *flag, const char *path, const char *ending);
 
 /* input.c. Reads the operands under the INPUT options. `*input` is set on EXIT_DONE and on EXIT_PARTIAL. */

@@ -15,7 +15,8 @@ static const double DEFAULT_MAX_PCAP_BYTES = 0x1p30;
 
 typedef struct {
     bool wanted, pcap;
-    const char *path; /* NULL for standard output */
+    bool replaces_trace; /* without --overwrite */
+    const char *path;    /* NULL for standard output */
 } destination;
 
 static int choose_destination(const cli_args *args, destination *to) {
@@ -27,12 +28,15 @@ static int choose_destination(const cli_args *args, destination *to) {
          named_ftap = ending && strcasecmp(ending, ".ftap") == 0;
     if (!format->given && !named_pcap && !named_ftap)
         return cli_usage(args, "'%s' does not end in .ftap or .pcap, so give --format", path);
-    *to = (destination){true, format->given ? format->number == 1 : named_pcap, strcmp(path, "-") == 0 ? NULL : path};
+    *to = (destination){true, format->given ? format->number == 1 : named_pcap,
+                        .path = strcmp(path, "-") == 0 ? NULL : path};
     if (to->path && cli_is_input(args, to->path)) return cli_usage(args, "'%s' is an input, and would be lost", path);
     if (!to->path && args->option[OPT_JSON].given) return cli_usage(args, "--json and -w - both need standard output");
     if (!to->path && isatty(STDOUT_FILENO))
         return cli_usage(args, "traffic is not text, so send it to a file or a pipe");
-    return EXIT_DONE;
+    if (args->option[OPT_DEFEND_OVERWRITE].given || !cli_is_occupied(to->path)) return EXIT_DONE;
+    to->replaces_trace = named_ftap && !to->pcap;
+    return to->replaces_trace ? EXIT_DONE : cli_refuse_to_replace(path);
 }
 
 static int check_options(const cli_args *args) {
@@ -102,7 +106,12 @@ int cli_defend(const cli_args *args) {
     if (ft_defense_parse(args->option[OPT_DEFEND_DEFENSE].text, &defense, &err) != FT_OK) return cli_fail(&err);
     ft_input *input;
     code = cli_load(args, false, &input);
-    if (input && defend(args, ft_input_trace(input), defense, to, &err) != FT_OK) code = cli_fail(&err);
+    if (input && to.replaces_trace && ft_trace_count(ft_input_trace(input)) == 0) {
+        cli_warn("no traffic was read, so %.300s is left as it was; --overwrite would replace it", to.path);
+        code = EXIT_FAILED;
+    } else if (input && defend(args, ft_input_trace(input), defense, to, &err) != FT_OK) {
+        code = cli_fail(&err);
+    }
     ft_input_free(input);
     ft_defense_free(defense);
     return code;

@@ -22,6 +22,15 @@ int cli_observer(const cli_args *args, double *interval_s) {
                      text);
 }
 
+static int check_export(const cli_args *args, const char *path) {
+    if (!path) return EXIT_DONE;
+    if (strcmp(path, "-") == 0)
+        return cli_usage(args, "--export-features needs a file, as the report goes to standard output");
+    if (cli_is_input(args, path)) return cli_usage(args, "--export-features would overwrite an input");
+    const bool is_earlier_export = cli_head_holds(path, "capture,defense,");
+    return is_earlier_export ? EXIT_DONE : cli_check_replaceable(args, "--export-features", path, NULL);
+}
+
 /* Only the study knows the captures that its manifests name. */
 static ft_status export_features(const ft_leakage *leakage, const char *path, ft_outfile *file, ft_error *err) {
     const char *capture;
@@ -55,7 +64,7 @@ static int run(const cli_args *args, const char *path, const ft_leakage_options 
     const int code = status == FT_OK ? report_remarks(args, leakage) : EXIT_FAILED;
     if (status == FT_OK)
         status =
-            ft_leakage_write(leakage, option[OPT_JSON].given ? FT_LEAKAGE_JSON : FT_LEAKAGE_TEXT, &cli_stdout, &err);
+            ft_leakage_write(leakage, option[OPT_JSON].given ? FT_LEAKAGE_JSON : FT_LEAKAGE_TEXT, &cli_report, &err);
     if (status == FT_OK && exported)
         status = export_features(leakage, option[OPT_EXPORT_FEATURES].text, exported, &err);
     if (status == FT_OK) status = cli_draw_leakage(args, leakage, options, &err);
@@ -78,11 +87,8 @@ int cli_leakage(const cli_args *args) {
         (option[OPT_LEAKAGE_FILTER].given || option[OPT_LEAKAGE_MTU].given || option[OPT_LEAKAGE_CUMULATIVE].given))
         return cli_usage(args, "--filter, --mtu and --cumulative apply to captures, not to ready-made features");
     const char *path = args->operands.count ? args->operands.items[0] : option[OPT_FEATURES].text;
-    const char *exported = option[OPT_EXPORT_FEATURES].text, *test = option[OPT_TEST].text;
-    if (exported && strcmp(exported, "-") == 0)
-        return cli_usage(args, "--export-features needs a file, as the report goes to standard output");
-    if (cli_same_file(path, exported) || cli_same_file(test, exported))
-        return cli_usage(args, "--export-features would overwrite an input");
+    const char *test = option[OPT_TEST].text;
+    if (check_export(args, option[OPT_EXPORT_FEATURES].text) != EXIT_DONE) return EXIT_USAGE;
     if (cli_same_file(test, path)) return cli_usage(args, "--test names the table that the attackers train on");
 
     const ft_input_options input = {.size = sizeof input,

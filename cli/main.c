@@ -2,7 +2,6 @@
 #include "pictures.h"
 #include "table.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -64,8 +63,5 @@ int main(int argc, char **argv) {
     /* A closed pipe or a file-size limit then shows as a failed write, which gets a message and an exit code. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    int code = dispatch(argc, argv);
-    if (fflush(stdout) == 0 || code == EXIT_FAILED) return code;
-    fprintf(stderr, "fabtap: cannot write to standard output: %s\n", strerror(errno));
-    return EXIT_FAILED;
+    return cli_finish_output(dispatch(argc, argv));
 }

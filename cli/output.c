@@ -18,7 +18,21 @@ static int write_stderr(void *context, const void *bytes, size_t count) {
     return fwrite(bytes, 1, count, stderr) == count ? 0 : errno;
 }
 
-const ft_sink cli_stdout = {write_stdout, NULL};
+static int report_failure;
+
+static int write_report(void *context, const void *bytes, size_t count) {
+    if (!report_failure) report_failure = write_stdout(context, bytes, count);
+    return 0;
+}
+
+const ft_sink cli_stdout = {write_stdout, NULL}, cli_report = {write_report, NULL};
+
+int cli_finish_output(int code) {
+    const int failure = fflush(stdout) == 0 ? report_failure : errno;
+    if (!failure || code == EXIT_FAILED) return code;
+    fprintf(stderr, "fabtap: cannot write to standard output: %s\n", strerror(failure));
+    return EXIT_FAILED;
+}
 
 static void say(const char *message) {
     fputs("fabtap: ", stderr);

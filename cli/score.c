@@ -30,7 +30,7 @@ static ft_status report(const cli_args *args, const ft_input *before, const ft_i
                              : ft_score_trace(ft_input_trace(before), options, &score, err);
     cli_ticker_end(ticker);
     if (status == FT_OK)
-        status = ft_score_write(score, args->option[OPT_JSON].given ? FT_SCORE_JSON : FT_SCORE_TEXT, &cli_stdout, err);
+        status = ft_score_write(score, args->option[OPT_JSON].given ? FT_SCORE_JSON : FT_SCORE_TEXT, &cli_report, err);
     if (status == FT_OK) status = cli_draw_score(args, before, after, score, err);
     ft_score_free(score);
     return status;

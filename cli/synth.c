@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { MAX_DESCRIPTION_BYTES = 1 << 20 };
@@ -77,6 +78,33 @@ static int format_named(const char *path) {
     return -1;
 }
 
+/* As the truth names it. */
+static const char *capture_name(const destination *to) {
+    const char *slash = to->traffic ? strrchr(to->traffic, '/') : NULL;
+    return slash ? slash + 1 : to->traffic;
+}
+
+static bool is_generated(const char *truth) { return cli_head_holds(truth, "\"generated\": true"); }
+
+/* Traffic bears no mark, but the truth that was written after it names it. */
+static bool is_earlier_traffic(const destination *to) {
+    char named[NAME_MAX + 16];
+    snprintf(named, sizeof named, "\"capture\": \"%.255s\"", capture_name(to));
+    struct stat traffic, truth;
+    return is_generated(to->truth) && cli_head_holds(to->truth, named) && stat(to->traffic, &traffic) == 0 &&
+           stat(to->truth, &truth) == 0 && traffic.st_mtime <= truth.st_mtime;
+}
+
+static int check_losses(const cli_args *args, const destination *to) {
+    const char *truth = *to->truth ? to->truth : NULL;
+    if (cli_same_target(to->traffic, truth) || (to->traffic && cli_is_input(args, to->traffic)) ||
+        (truth && cli_is_input(args, truth)))
+        return cli_usage(args, "the description, the output and the truth must be different files");
+    if (args->option[OPT_SYNTH_OVERWRITE].given) return EXIT_DONE;
+    if (cli_is_occupied(to->traffic) && !is_earlier_traffic(to)) return cli_refuse_to_replace(to->traffic);
+    return cli_is_occupied(truth) && !is_generated(truth) ? cli_refuse_to_replace(truth) : EXIT_DONE;
+}
+
 static int choose_destination(const cli_args *args, destination *to) {
     const char *path = args->option[OPT_SYNTH_OUTPUT].text, *truth = args->option[OPT_TRUTH].text;
     if (!path) return cli_usage(args, "say where the traffic goes, as in -o job.ftap");
@@ -95,10 +123,7 @@ static int choose_destination(const cli_args *args, destination *to) {
         snprintf(to->truth, sizeof to->truth, "%s", truth);
     else if (named >= 0)
         snprintf(to->truth, sizeof to->truth, "%.*s.truth.json", (int)(strlen(path) - strlen(ENDINGS[named])), path);
-    const char *source = args->operands.count ? args->operands.items[0] : NULL;
-    if (cli_same_file(to->traffic, to->truth) || cli_same_file(source, to->traffic) || cli_same_file(source, to->truth))
-        return cli_usage(args, "the description, the output and the truth must be different files");
-    return EXIT_DONE;
+    return check_losses(args, to);
 }
 
 static ft_status write_traffic(const cli_args *args, ft_synth *synth, ft_synth_format format, const ft_sink *sink,
@@ -114,7 +139,7 @@ static ft_status write_traffic(const cli_args *args, ft_synth *synth, ft_synth_f
 
 /* Both files are opened before the work, and named only once both are whole. */
 static int generate(const cli_args *args, ft_synth *synth, const destination *to) {
-    const char *slash = to->traffic ? strrchr(to->traffic, '/') : NULL, *capture = slash ? slash + 1 : to->traffic;
+    const char *capture = capture_name(to);
     ft_outfile *traffic = NULL, *truth = NULL;
     ft_error err;
     bool ok = (!to->traffic || ft_outfile_open(to->traffic, &traffic, &err) == FT_OK) &&

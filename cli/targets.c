@@ -20,15 +20,29 @@ static bool is_open_as(int fd, const char *path) {
     return fstat(fd, &opened) == 0 && S_ISREG(opened.st_mode) && stat(path, &named) == 0 && is_same(&opened, &named);
 }
 
-/* A page, a trace for Perfetto, or metrics. */
-static bool is_own_report(const char *path) {
-    char start[160] = "";
-    FILE *file = fopen(path, "rb");
+bool cli_is_occupied(const char *path) {
+    struct stat old;
+    return path && stat(path, &old) == 0 && S_ISREG(old.st_mode) && old.st_size > 0;
+}
+
+bool cli_head_holds(const char *path, const char *text) {
+    char head[512] = "";
+    FILE *file = cli_is_occupied(path) ? fopen(path, "rb") : NULL;
     if (!file) return false;
-    start[fread(start, 1, sizeof start - 1, file)] = '\0';
+    head[fread(head, 1, sizeof head - 1, file)] = '\0';
     fclose(file);
-    return strstr(start, "# HELP fabtap_") || strstr(start, "name=\"generator\" content=\"fabtap") ||
-           strstr(start, "{\"generator\":\"fabtap");
+    return strstr(head, text);
+}
+
+int cli_refuse_to_replace(const char *path) {
+    cli_warn("%.300s exists; choose another name, or give --overwrite", path);
+    return EXIT_FAILED;
+}
+
+/* Metrics, a page, or a trace for Perfetto. */
+static bool is_own_report(const char *path) {
+    return cli_head_holds(path, "# HELP fabtap_") || cli_head_holds(path, "name=\"generator\" content=\"fabtap") ||
+           cli_head_holds(path, "{\"generator\":\"fabtap");
 }
 
 bool cli_input_holds(const char *input, const char *path) {
@@ -51,19 +65,19 @@ static bool any_holds(const cli_list *inputs, const char *path) {
 }
 
 bool cli_is_input(const cli_args *args, const char *path) {
-    const cli_option reading[] = {OPT_READ, OPT_HOSTS_FILE, OPT_ANONYMIZE, OPT_DEFENDED, OPT_FEATURES, OPT_TEST};
+    const cli_option reading[] = {OPT_READ,     OPT_HOSTS_FILE, OPT_ANONYMIZE,  OPT_DEFENDED,
+                                  OPT_FEATURES, OPT_TEST,       OPT_WATCH_READ, OPT_WATCH_HOSTS};
     for (size_t i = 0; i < sizeof reading / sizeof *reading; i++)
         if (any_holds(&args->option[reading[i]].all, path)) return true;
     return any_holds(&args->operands, path);
 }
 
 int cli_check_replaceable(const cli_args *args, const char *flag, const char *path, const char *ending) {
-    struct stat old;
-    if (!path || stat(path, &old) != 0 || !S_ISREG(old.st_mode) || old.st_size == 0) return EXIT_DONE;
+    if (!cli_is_occupied(path) || is_own_report(path)) return EXIT_DONE;
     const char *dot = strrchr(path, '.');
-    if ((dot && strcasecmp(dot, ending) == 0) || is_own_report(path)) return EXIT_DONE;
-    return cli_usage(args, "%s: %s exists and holds something else; name a new file, or one that ends in %s", flag,
-                     path, ending);
+    if (dot && ending && strcasecmp(dot, ending) == 0) return EXIT_DONE;
+    return cli_usage(args, "%s: %s exists and holds something else; name a new file%s%s", flag, path,
+                     ending ? ", or one that ends in " : "", ending ? ending : "");
 }
 
 static const char *split_name(const char *path, char folder[PATH_MAX]) {
@@ -72,9 +86,8 @@ static const char *split_name(const char *path, char folder[PATH_MAX]) {
     return name;
 }
 
-/* Neither need exist yet. */
-static bool is_same_target(const char *a, const char *b) {
-    if (!b) return false;
+bool cli_same_target(const char *a, const char *b) {
+    if (!a || !b) return false;
     char folder_a[PATH_MAX], folder_b[PATH_MAX];
     return cli_same_file(a, b) ||
            (strcmp(split_name(a, folder_a), split_name(b, folder_b)) == 0 && cli_same_file(folder_a, folder_b));
@@ -86,7 +99,7 @@ static int check_target(const cli_args *args, const char *flag, const char *path
     if (strcmp(path, "-") == 0 || is_open_as(STDOUT_FILENO, path))
         return cli_usage(args, "%s needs a file of its own, as the report goes to standard output", flag);
     if (cli_is_input(args, path)) return cli_usage(args, "%s would overwrite the input %s", flag, path);
-    if (is_same_target(path, other_output)) return cli_usage(args, "two outputs cannot both go to %s", path);
+    if (cli_same_target(path, other_output)) return cli_usage(args, "two outputs cannot both go to %s", path);
 
     const int code = cli_check_replaceable(args, flag, path, ending);
     if (code != EXIT_DONE) return code;
@@ -103,7 +116,6 @@ static int check_target(const cli_args *args, const char *flag, const char *path
 int cli_check_pictures(const cli_args *args) {
     const cli_value *option = args->option;
     const int code = check_target(args, "--html", option[OPT_HTML].text, ".html", option[OPT_EXPORT_FEATURES].text);
-    return code == EXIT_DONE
-               ? check_target(args, "--perfetto", option[OPT_PERFETTO].text, ".json", option[OPT_HTML].text)
-               : code;
+    return code == EXIT_DONE ? check_target(args, "--perfetto", option[OPT_PERFETTO].text, NULL, option[OPT_HTML].text)
+                             : code;
 }

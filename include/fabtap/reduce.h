@@ -16,7 +16,7 @@ typedef struct {
     const char *pieces_path;       /* reduce each file alone into this folder, unless it is there already, and merge */
     ft_live *live;                 /* in place of any path */
     double flush_s;                /* with `live`, write at least this often; 10 by default */
-    bool overwrite;                /* replace a file whose name does not end in .ftap or, with `live`, any file */
+    bool overwrite;                /* replace even a file that is not named .ftap, or with `live`, or with no traffic */
     uint8_t reserved[7];
 } ft_reduce_options;
 

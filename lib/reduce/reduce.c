@@ -51,7 +51,7 @@ static bool is_the_file(const char *path, const struct stat *file) {
 }
 
 /* A slip such as `-o *.pcap` names a capture that is no input. */
-static ft_status guard_output(const ft_reduction *r, ft_error *err) {
+static ft_status guard_output(ft_reduction *r, ft_error *err) {
     const ft_reduce_options *o = &r->settings.reduce;
     struct stat old;
     if (!o->output_path || stat(o->output_path, &old) != 0 || !S_ISREG(old.st_mode)) return FT_OK;
@@ -59,7 +59,9 @@ static ft_status guard_output(const ft_reduction *r, ft_error *err) {
     for (size_t i = 0; i < r->file_count; i++) is_input |= is_the_file(r->files[i].path, &old);
     if (is_input) return ft_fail(err, FT_ERR_ARGUMENT, "%.300s is an input, and would be lost", o->output_path);
     const char *ending = strrchr(o->output_path, '.');
-    if (o->overwrite || old.st_size == 0 || (!o->live && ending && strcasecmp(ending, ".ftap") == 0)) return FT_OK;
+    if (o->overwrite || old.st_size == 0) return FT_OK;
+    r->replaces_trace = !o->live && ending && strcasecmp(ending, ".ftap") == 0;
+    if (r->replaces_trace) return FT_OK;
     return ft_fail(err, FT_ERR_IO, "%.300s exists; choose another name, or give --overwrite", o->output_path);
 }
 
@@ -141,5 +143,9 @@ ft_status ft_reduction_run(ft_reduction *r, ft_error *err) {
     FT_TRY(o->pieces_path ? ft_reduce_in_pieces(r, err)
                           : ft_reduce_files(r, (ft_loader){0}, (const char *const *)r->paths, r->path_count,
                                             &r->settings.input, err));
+    if (r->replaces_trace && r->transfers == 0)
+        return ft_fail(err, FT_ERR_IO,
+                       "no traffic was read, so %.200s is left as it was; --overwrite would replace it%s%.200s",
+                       o->output_path, r->damage.count ? ". " : "", r->damage.text[0]);
     return r->file ? ft_outfile_commit(r->file, err) : FT_OK;
 }

@@ -32,6 +32,7 @@ struct ft_reduction {
     uint64_t key_id;
     ft_input *feed; /* the meter and the hosts of a live source */
 
+    bool replaces_trace; /* without `overwrite` */
     ft_outfile *file;
     const ft_sink *target;
     ft_sink sink; /* counts on the way to `target` */

@@ -18,7 +18,7 @@ ACTIVATION = 2 * 32 * 64 * 2
 class SynthTest(CommandTest):
     def generate(self, name, code=0, **keys):
         """The first job's truth. The whole truth is left in self.truth."""
-        self.run_fabtap("synth", "-", "-o", self.tmp / name, stdin=json.dumps(keys).encode(), code=code)
+        self.run_fabtap("synth", "-", "-o", self.tmp / name, "--overwrite", stdin=json.dumps(keys).encode(), code=code)
         self.truth = json.loads((self.tmp / name).with_suffix(".truth.json").read_text())
         return self.truth["jobs"][0]
 

@@ -59,7 +59,8 @@ class RingTest(CommandTest):
 
     def defend(self, spec, *more, source=None):
         """The packets. The report is left in self.report, and its costs in self.cost."""
-        self.report = self.json("defend", source or self.ring, "-d", spec, "-w", self.tmp / "out.pcap", *more)
+        self.report = self.json("defend", source or self.ring, "-d", spec, "-w", self.tmp / "out.pcap", "--overwrite",
+                                *more)
         self.cost = self.report["cost"]
         return read_pcap(self.tmp / "out.pcap")
 
@@ -303,7 +304,8 @@ class Command(RingTest):
                                 (["-d", "pad", "--gpus", 8], 2, "go together"),
                                 (["-d", "pad", "-d", "jitter"], 2, "join several with +"), ([], 2, "--defense"),
                                 (["-d", "\x1b[2J"], 2, "\\x1b[2J")):
-            self.assertIn(why.lower(), self.run_fabtap("defend", self.ring, "-w", out, *args, code=code)[1].lower())
+            _, err = self.run_fabtap("defend", self.ring, "-w", out, "--overwrite", *args, code=code)
+            self.assertIn(why.lower(), err.lower())
         self.assertEqual(out.read_text(), "precious")
         self.assertEqual(sorted(path.name for path in self.tmp.iterdir()), ["out.pcap", "ring.csv"])
 

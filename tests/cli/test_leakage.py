@@ -42,9 +42,9 @@ class ManifestTest(CommandTest):
     def test_breakdowns_name_what_leaks(self):
         result = self.json("leakage", self.manifest(runs=12), "--secret", "size", "--window", "500ms")["results"][0]
         features = {part["name"]: part["bits"] for part in result["features"]}
-        self.assertGreater(features["burst shape"], 0.8)
+        self.assertGreater(features["burst-shape"], 0.8)
         self.assertEqual(features["duration"], 0)
-        self.assertLess(features["peer graph"], 0.1)
+        self.assertLess(features["peer-graph"], 0.1)
         self.assertEqual([part["window_s"] for part in result["windows"]], [0.01, 0.1, 0.5, None])
         self.assertLess(result["windows"][0]["bits"], 0.4)
         self.assertEqual([part["interval_s"] for part in result["observers"]], [0.1, 0.01, 0.001, None])
@@ -97,7 +97,8 @@ class ManifestTest(CommandTest):
 
     def test_an_export_does_not_replace_a_capture(self):
         manifest, capture = self.manifest(runs=8), self.tmp / "runs3.csv"
-        recorded = capture.read_text()
+        recorded = "# capture,defense, as an export begins\n" + capture.read_text()
+        capture.write_text(recorded)
         _, err = self.run_fabtap("leakage", manifest, "--secret", "size", "--export-features", capture, code=2)
         self.assertIn("would overwrite", err)
         self.assertEqual(capture.read_text(), recorded)

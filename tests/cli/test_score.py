@@ -22,7 +22,7 @@ class ScoreTest(CommandTest):
             self.assertGreater(bare["window"][secret], 2)
             self.assertLess(shaped["window"][secret], 0.1)
         self.assertGreater(shaped["run"]["step_time_bits_low"], 0)
-        self.assertEqual(shaped["exposed"], ["peers", "start and stop"])
+        self.assertEqual(shaped["exposed"], ["peers", "start-and-stop"])
         self.assert_near(shaped["bandwidth_overhead"], 4, 0.1)
         self.assertEqual([row["pareto"] for row in rows.values()], [True, True, False, False])
 
@@ -76,7 +76,7 @@ class ScoreTest(CommandTest):
     def test_other_traffic_does_not_hide_when_the_job_stops(self):
         with self.ring.open("a") as table:
             table.writelines(f"{second},{second}.1,x,y,500000\n" for second in range(30))
-        self.assertIn("start and stop", self.rows(self.ring, "-d", "none", "--runs", 25)["none"]["exposed"])
+        self.assertIn("start-and-stop", self.rows(self.ring, "-d", "none", "--runs", 25)["none"]["exposed"])
 
     def test_it_says_when_none_helps(self):
         out, _ = self.run_fabtap("score", self.ring, "-d", CONSTANT, "-d", "jitter:max=10us", "--max-overhead", "0%")
@@ -95,7 +95,7 @@ class ScoreTest(CommandTest):
         self.assert_near(row["slowdown"], 0.6, 0.05)  # 80 + 20 ms become 80 + 80
         self.assertAlmostEqual(row["bandwidth_overhead"], 0, places=3)
         self.assertIsNone(row["window"]["size_bits"])
-        self.assertIn("start and stop", row["exposed"])
+        self.assertIn("start-and-stop", row["exposed"])
 
         row = self.rows(self.ring, "--defended", write_ring(self.tmp / "padded.csv", 3e6, rate=150e6))["deployed"]
         self.assertEqual((row["period"], row["size"]), ("recovered", "blurred"))
@@ -123,7 +123,7 @@ class ScoreTest(CommandTest):
         source = ROOT / "datasets/real/ddp4-phases.pcap.zst"
         for spec, period, checkpoints in ("pad-bursts", "recovered", True), ("constant:rate=100Mbit", "hidden", False):
             for out in self.tmp / "after.pcap", self.tmp / "after.ftap":
-                self.run_fabtap("defend", source, "-d", spec, "-w", out)
+                self.run_fabtap("defend", source, "-d", spec, "-w", out, "--overwrite")
                 row = self.rows(source, "--defended", out)["deployed"]
                 self.assertEqual((row["period"], "checkpoints" in row["exposed"]), (period, checkpoints), (spec, out))
 
