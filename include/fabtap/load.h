@@ -44,7 +44,7 @@ FT_API ft_status ft_load(const char *const *paths, size_t path_count, const ft_i
                          ft_error *err);
 FT_API void ft_input_free(ft_input *input);
 
-/* Finished, and owned by the input. */
+/* Owned by the input, and finished unless `outline_only` was given. */
 FT_API const ft_trace *ft_input_trace(const ft_input *input);
 
 /* What packet headers say beyond timing and volume, for ft_audit_run(). */

@@ -20,7 +20,7 @@ static const char *rename_host(void *context, const char *name) {
 
 static const char *or_nothing(const char *word) { return word ? word : ""; }
 
-/* Gives the flow's disguise: what is added to its sequence numbers, in the high half, and to its marks. A first number
+/* Gives the flow's disguise, whose high half is added to its sequence numbers. A first number
  * tells of the clock or the software that chose it. */
 static uint64_t hide_flow(const ft_part *part, const ft_key *key, ft_part_flow *flow) {
     char text[512];
@@ -53,7 +53,18 @@ static void disguise_numbers(ft_part *part, const uint64_t *disguises) {
         s->first += disguises[s->flow] >> 32;
         s->end += disguises[s->flow] >> 32;
     }
-    for (size_t i = 0; i < part->mark_count; i++) part->marks[i].hash += (uint32_t)disguises[part->marks[i].flow];
+}
+
+/* A plain hash would confirm a guess at the numbers that were on the wire, and so would the difference of two. */
+static void disguise_marks(ft_part *part, const ft_key *key, const uint64_t *disguises) {
+    for (size_t i = 0; i < part->mark_count; i++) {
+        ft_mark *mark = &part->marks[i];
+        char text[40];
+        uint64_t hash[2];
+        const int length = snprintf(text, sizeof text, "%" PRIu64 " %" PRIu32, disguises[mark->flow], mark->hash);
+        ft_key_hash(key, "mark", text, (size_t)length, hash);
+        mark->hash = (uint32_t)hash[0];
+    }
 }
 
 /* Parts that two keys anonymised in turn match only those that went the same way. */
@@ -71,6 +82,7 @@ ft_status ft_anonymize(ft_part *part, const ft_key *key, ft_error *err) {
     for (uint32_t flow = 0; flow < part->described; flow++)
         if (ft_part_describe(part, flow)) disguises[flow] = hide_flow(part, key, &part->flows[flow]);
     disguise_numbers(part, disguises);
+    disguise_marks(part, key, disguises);
     free(disguises);
     part->key_id = part->key_id ? chain_ids(key, part->key_id) : key->id;
     return ft_part_rename_hosts(part, rename_host, &(namer){.key = key}, err);

@@ -54,6 +54,7 @@ enum { FT_MAX_TUNNELS = 8, FT_MAX_HEADERS = 64, FT_MAC_BYTES = 6 };
     X(FT_TUNNEL_MPLS, "mpls", "MPLS")                                                                                  \
     X(FT_TUNNEL_IP, "ip_in_ip", "IP in IP")
 
+/* Their numbers are in the marks of every .ftap, so a new one goes last. */
 #define FT_RDMA_OPS(X)                                                                                                 \
     X(FT_RDMA_OTHER, "other", "other")                                                                                 \
     X(FT_RDMA_SEND, "send", "SEND")                                                                                    \

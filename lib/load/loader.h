@@ -48,6 +48,7 @@ typedef struct {
     /* For `reduce`. */
     bool reducing;        /* all becomes parts, which are not merged, so the trace stays empty */
     bool lenient;         /* the paths were found in a directory */
+    bool lacks_pieces;    /* some file was damaged, and may have got none */
     bool from_pieces;     /* they are its own pieces, whose damage it has told of */
     const char *unlisted; /* a directory that is not searched */
 } ft_loader;

@@ -53,8 +53,10 @@ static ft_status start(ft_merger *m, ft_source *source, ft_error *err) {
 static void play(ft_merger *m, const ft_source *source, ft_batch *batch) {
     ft_playback *p = source->playback;
     int64_t until_ns = INT64_MAX;
-    for (size_t child = 1; child <= 2 && child < m->waiting; child++)
-        if (m->heap[child].due_ns < until_ns) until_ns = m->heap[child].due_ns;
+    for (size_t child = 1; child <= 2 && child < m->waiting; child++) { /* a tie goes as before() has it */
+        const int64_t last_ns = m->heap[child].due_ns - (m->heap[child].source < source);
+        if (last_ns < until_ns) until_ns = last_ns;
+    }
     const ft_record *in = p->batch + p->at;
     const size_t most = ft_min(p->count - p->at, FT_BATCH - batch->count);
     size_t count = m->waiting == 1 ? most : 0;

@@ -93,11 +93,21 @@ static ft_status merge(const ft_loader *l, ft_error *err) {
     return input->facts ? ft_restore_facts(input, err) : FT_OK;
 }
 
+/* A file that gave no part at all is told of by another's. */
+static ft_status note_lost_files(const ft_loader *l, ft_error *err) {
+    const ft_parts *parts = &l->input->reduced.parts;
+    if (!l->reducing || !parts->count || !(l->lacks_pieces || l->input->damage.count)) return FT_OK;
+    for (size_t i = 0; i < parts->count; i++)
+        if (ft_count_of(parts->at[i], DAMAGED)) return FT_OK;
+    return ft_add_count(parts->at[0], DAMAGED, 1, err);
+}
+
 ft_status ft_join_parts(ft_loader *l, ft_error *err) {
     ft_input *input = l->input;
     ft_traces *traces = &input->reduced;
     if (!input->meter->keeps_ledger) return FT_OK;
     if (input->captures + input->tables) FT_TRY(make_part_of_the_rest(input, err));
+    FT_TRY(note_lost_files(l, err));
     FT_TRY(apply_key(traces, err));
     if (traces->parts.count > 1 || l->reducing || traces->key.id) FT_TRY(ft_parts_unite(&traces->parts, err));
     const bool trims = has_span(l) && input->traces;

@@ -63,6 +63,7 @@ static void add_job(const ft_page *page, json_t *jobs, const ft_scene *scene, si
 
 ft_status ft_page_add_jobs(const ft_page *page, const ft_analysis *analysis, const ft_trace *trace, ft_error *err) {
     const size_t count = ft_analysis_job_count(analysis), asked = page->options.job;
+    if (!ft_trace_is_finished(trace)) return ft_fail(err, FT_ERR_ARGUMENT, "a page needs a finished trace");
     if (asked > count) return ft_fail(err, FT_ERR_ARGUMENT, "there is no job %zu: the input holds %zu", asked, count);
     ft_page_set(page, page->data, "capture", ft_capture_json(trace));
     ft_page_set(page, page->data, "job_count", ft_json_count(count));

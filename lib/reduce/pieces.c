@@ -194,8 +194,8 @@ static ft_status merge_pieces(ft_reduction *r, char **pieces, ft_error *err) {
     }
     const ft_input_options options = {
         .size = sizeof options, .from = given->from, .to = given->to, .keep_clocks = given->keep_clocks};
-    if (count)
-        FT_TRY(ft_reduce_files(r, (ft_loader){.from_pieces = true}, (const char *const *)pieces, count, &options, err));
+    const ft_loader loader = {.from_pieces = true, .lacks_pieces = r->damage.count > 0};
+    if (count) FT_TRY(ft_reduce_files(r, loader, (const char *const *)pieces, count, &options, err));
     if (r->parts) return FT_OK;
     return ft_fail(err, FT_ERR_FORMAT, "%.200s holds no capture, table or .ftap%s%.250s", r->paths[0],
                    r->damage.count ? ": " : "", r->damage.text[0]);

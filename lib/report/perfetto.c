@@ -212,6 +212,7 @@ ft_status ft_analysis_write_perfetto(const ft_analysis *analysis, const ft_trace
                                      const ft_sink *sink, ft_error *err) {
     ft_page_options how;
     FT_TRY(ft_load_options(options, &how, sizeof how, err));
+    if (!ft_trace_is_finished(trace)) return ft_fail(err, FT_ERR_ARGUMENT, "a timeline needs a finished trace");
     const size_t jobs = ft_analysis_job_count(analysis);
     if (how.job > jobs) return ft_fail(err, FT_ERR_ARGUMENT, "there is no job %u: the input holds %zu", how.job, jobs);
     const int64_t start_ns = ft_trace_totals(trace)->start_ns,

@@ -157,6 +157,8 @@ static ft_status make_score(const ft_trace *trace, const ft_trace *after, const 
     ft_score_options options;
     FT_TRY(ft_load_options(given, &options, sizeof options, err));
     FT_TRY(check_options(&options, err));
+    if (!trace || !ft_trace_is_finished(trace) || (after && !ft_trace_is_finished(after)))
+        return ft_fail(err, FT_ERR_ARGUMENT, "a score needs finished traces");
     ft_analysis *analysis;
     FT_TRY(ft_analyze(trace, NULL, &analysis, err));
     ft_score *score = calloc(1, sizeof *score);

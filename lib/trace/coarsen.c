@@ -77,7 +77,10 @@ static bool widen_grain(ft_trace *trace, size_t most, size_t lanes) {
     return true;
 }
 
+/* What came since the last time is still apart by flow, and joining that may be enough. */
 static ft_status coarsen_outline(ft_trace *trace, size_t most, ft_error *err) {
+    if (trace->totals.grain_ns && !ft_outline_join(trace->outline, ft_trace_bounds(trace)))
+        return ft_out_of_memory(err);
     while (widen_grain(trace, most, 2 * trace->outline->link_count))
         if (!ft_outline_join(trace->outline, ft_trace_bounds(trace))) return ft_out_of_memory(err);
     return FT_OK;

@@ -1,4 +1,5 @@
-/* Keeps a trace within a number of transfers, by joining neighbours of one flow. No byte or packet is lost. */
+/* Keeps a trace within a number of transfers, by joining neighbours of one flow, or in an outline of one link. No byte
+ * or packet is lost. */
 #ifndef FT_TRACE_COARSEN_H
 #define FT_TRACE_COARSEN_H
 

@@ -1,7 +1,7 @@
 /* A part: the trace of one reading of some inputs, with what it takes to merge it with others. A .ftap is a set of
  * them.
  *
- * Nothing here depends on the numbering of this library's enums, since it goes to disk. docs/ftap.md gives the
+ * It goes to disk, so only the hashes of marks depend on the numbering of an enum, ft_rdma_op. docs/ftap.md gives the
  * meanings. The kinds of row have no padding, and are compared as bytes. */
 #ifndef FT_TRACE_PART_H
 #define FT_TRACE_PART_H

@@ -93,6 +93,14 @@ class Alone(PiecesTest):
         self.assertIn("bad.csv", self.run_fabtap("reduce", self.folder / "bad.csv", "-o", self.out, "--pieces",
                                                  self.pieces, code=1)[1])
 
+    def test_the_output_remembers_a_file_that_could_not_be_read(self):
+        (self.folder / "gone.pcap").symlink_to("nowhere")
+        self.alone(code=3)
+        self.assertIn("damaged", self.run_fabtap("flows", self.out)[1])
+        (self.pieces / "gone.ftap").symlink_to("nowhere")
+        self.run_fabtap("reduce", self.pieces, "-o", self.out, code=3)
+        self.assertIn("damaged", self.run_fabtap("flows", self.out)[1])
+
     def test_pieces_inside_the_directory_are_no_input(self):
         self.pieces = self.folder / "pieces"
         self.assertEqual([self.alone()["input"]["files"] for _ in range(2)], [5, 5])

@@ -42,6 +42,17 @@ class Threads(ReadingTest):
         report = self.same(self.tmp / "taps")
         self.assertEqual((fates(report)["duplicate"], payloads(report)), (len(FRAMES), SENT))
 
+    def test_ties_between_taps_fall_alike_however_the_files_were_saved(self):
+        rng, reduced = random.Random(3), []
+        coarse = [record._replace(time_ns=record.time_ns // 10**6 * 10**6) for record in RECORDS]
+        taps = [[record for record in coarse if rng.random() < 0.7] for _ in range(3)]
+        forms = [wire.pcap, lambda records: wire.section() + wire.interface() + b"".join(map(wire.packet_block, records))]
+        for number, form in enumerate(forms):
+            paths = [self.file(form(records), f"{number}/tap{i}") for i, records in enumerate(taps)]
+            self.run_fabtap("reduce", *paths, "--keep-clocks", "-o", self.tmp / "out.ftap")
+            reduced.append((self.tmp / "out.ftap").read_bytes())
+        self.assertEqual(*reduced)
+
     def test_whole_frames_with_a_filter_and_a_span(self):
         path = self.file(wire.pcap(wire.spaced(FRAMES, 30, snap=9000)))
         self.assertGreater(self.same(path, "-f", "ip", "--from", "50ms")["quality"]["unselected"], 0)
@@ -97,6 +108,11 @@ class Memory(ReadingTest):
         for capture in captures:
             self.assertEqual(self.json("analyze", capture), self.json("analyze", capture, "--html", self.tmp / "page.html"))
             self.assertEqual(self.json("analyze", capture)["capture"], self.json("flows", capture)["capture"])
+
+    def test_many_flows_on_a_link_do_not_drive_the_grain_up(self):
+        frames = (wire.tcp(0, 999, ports=(n % 60000 + 1, 7 + n // 60000)) for n in range(100000))
+        path = self.file(wire.pcap(wire.spaced(frames, 20)))
+        self.assertLess(self.json("analyze", path, "--max-memory", "200KiB")["capture"]["grain_s"], 0.01)
 
     def test_a_coarsened_outline_keeps_every_byte(self):
         fine, coarse = (self.json("analyze", TCP, *more) for more in ([], ["--max-memory", "1MiB"]))

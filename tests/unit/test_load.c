@@ -4,7 +4,10 @@
 #include "flow/fold.h"
 #include "flow/meter.h"
 
+#include <fabtap/flows.h>
 #include <fabtap/load.h>
+#include <fabtap/page.h>
+#include <fabtap/score.h>
 
 typedef struct {
     ft_hosts hosts;
@@ -109,10 +112,30 @@ TEST(progress_reaches_the_total) {
     ft_input_free(input);
 }
 
+TEST(an_outline_serves_analysis_and_all_else_refuses_it) {
+    const char *path = SOURCE_DIR "/datasets/real/roce-ddp4.pcap.zst";
+    ft_input *input;
+    assert_ok(ft_load(&path, 1, &(ft_input_options){sizeof(ft_input_options), .outline_only = true}, &input, NULL));
+    const ft_trace *trace = ft_input_trace(input);
+    ft_analysis *analysis;
+    assert_ok(ft_analyze(trace, NULL, &analysis, NULL));
+    assert_int_equal(ft_analysis_job_count(analysis), 1);
+    test_output output;
+    const ft_sink sink = test_sink(&output);
+    assert_int_equal(ft_flows_write(input, NULL, &sink, NULL), FT_ERR_ARGUMENT);
+    assert_int_equal(ft_analysis_write_page(analysis, trace, NULL, &sink, NULL), FT_ERR_ARGUMENT);
+    assert_int_equal(ft_analysis_write_perfetto(analysis, trace, NULL, &sink, NULL), FT_ERR_ARGUMENT);
+    assert_int_equal(ft_score_trace(trace, NULL, &(ft_score *){0}, NULL), FT_ERR_ARGUMENT);
+    test_output_free(&output);
+    ft_analysis_free(analysis);
+    ft_input_free(input);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(a_gap_or_a_millisecond_closes_a_transfer, set_up, tear_down),
         cmocka_unit_test_setup_teardown(tiny_messages_are_control_and_a_tiny_tail_is_data, set_up, tear_down),
-        cmocka_unit_test(each_kind_of_input_sets_its_flag), cmocka_unit_test(progress_reaches_the_total)};
+        cmocka_unit_test(each_kind_of_input_sets_its_flag), cmocka_unit_test(progress_reaches_the_total),
+        cmocka_unit_test(an_outline_serves_analysis_and_all_else_refuses_it)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
