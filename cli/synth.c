@@ -101,7 +101,8 @@ static int check_losses(const cli_args *args, const destination *to) {
         (truth && cli_is_input(args, truth)))
         return cli_usage(args, "the description, the output and the truth must be different files");
     if (args->option[OPT_SYNTH_OVERWRITE].given) return EXIT_DONE;
-    if (cli_is_occupied(to->traffic) && !is_earlier_traffic(to)) return cli_refuse_to_replace(to->traffic);
+    if (to->traffic && cli_is_occupied(to->traffic) && !is_earlier_traffic(to))
+        return cli_refuse_to_replace(to->traffic);
     return cli_is_occupied(truth) && !is_generated(truth) ? cli_refuse_to_replace(truth) : EXIT_DONE;
 }
 
