@@ -18,6 +18,7 @@ static void put_text(FILE *out, const char *text) {
         case '\'': fputs("\\(aq", out); break;
         case '"': fputs("\\(dq", out); break;
         case '\\': fputs("\\e", out); break;
+        case '|': fputs("|\\:", out); break; /* a long list of choices may break here */
         default: fputc(*text, out);
         }
 }

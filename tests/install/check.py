@@ -119,6 +119,13 @@ class Installed(unittest.TestCase):
             self.assertEqual(wanted - files(prefix), set())
         self.assertEqual([path.name for path in STAGED.iterdir()], ["usr"])
 
+    def test_the_links_of_installed_documents_lead_to_installed_files(self):
+        for prefix in self.prefixes:
+            links = [page.parent / target for page in prefix.rglob("*.md")
+                     for target in re.findall(r"\]\(([^):#]+)[#)]", page.read_text())]
+            self.assertIn((prefix / "include/fabtap/base.h").resolve(), [link.resolve() for link in links])
+            self.assertEqual([link for link in links if not link.exists()], [])
+
     def test_the_package_names_no_folder_of_the_build(self):
         self.assertEqual([name for name in files(UNPACKED) if bytes(WORK) in (UNPACKED / name).read_bytes()], [])
 
