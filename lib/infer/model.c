@@ -66,7 +66,7 @@ static const char *nearest_models(const ft_study *study, ft_dtype dtype) {
 /* A transformer is a stack of equal layers. A convolutional network has most of its parameters near its end, and its
  * computing near its start, so going backward ever fewer bytes take ever longer. */
 static const char *family_of(const ft_study *study) {
-    if (ft_main_crew(study, FT_ROLE_EXPERT)) return "mixture of experts";
+    if (ft_main_crew(study, FT_ROLE_EXPERT)) return "mixture-of-experts";
     if (ft_main_crew(study, FT_ROLE_TENSOR) || study->parallelism.layers >= 3) return "transformer-like";
     const ft_crew *crew = ft_main_crew(study, FT_ROLE_DATA);
     if (!crew || crew->reading.rhythm.bursts.count < 3) return NULL;

@@ -55,6 +55,6 @@ const ft_known_model *ft_known_model_named(const char *name) {
 }
 
 const char *ft_model_family_name(ft_model_family family) {
-    static const char *const NAMES[] = {"transformer", "convolutional", "mixture of experts"};
+    static const char *const NAMES[] = {"transformer", "convolutional", "mixture-of-experts"};
     return NAMES[family];
 }

@@ -46,7 +46,7 @@ class Threads(ReadingTest):
         rng, reduced = random.Random(3), []
         coarse = [record._replace(time_ns=record.time_ns // 10**6 * 10**6) for record in RECORDS]
         taps = [[record for record in coarse if rng.random() < 0.7] for _ in range(3)]
-        forms = [wire.pcap, lambda records: wire.section() + wire.interface() + b"".join(map(wire.packet_block, records))]
+        forms = [wire.pcap, lambda tap: wire.section() + wire.interface() + b"".join(map(wire.packet_block, tap))]
         for number, form in enumerate(forms):
             paths = [self.file(form(records), f"{number}/tap{i}") for i, records in enumerate(taps)]
             self.run_fabtap("reduce", *paths, "--keep-clocks", "-o", self.tmp / "out.ftap")
@@ -106,8 +106,9 @@ class Memory(ReadingTest):
             captures.append(self.tmp / f"{preset}.pcap")
             self.run_fabtap("synth", "--preset", preset, "--steps", 2, "--set", "protection=esp", "-o", captures[-1])
         for capture in captures:
-            self.assertEqual(self.json("analyze", capture), self.json("analyze", capture, "--html", self.tmp / "page.html"))
-            self.assertEqual(self.json("analyze", capture)["capture"], self.json("flows", capture)["capture"])
+            report = self.json("analyze", capture)
+            self.assertEqual(report, self.json("analyze", capture, "--html", self.tmp / "page.html"))
+            self.assertEqual(report["capture"], self.json("flows", capture)["capture"])
 
     def test_many_flows_on_a_link_do_not_drive_the_grain_up(self):
         frames = (wire.tcp(0, 999, ports=(n % 60000 + 1, 7 + n // 60000)) for n in range(100000))
