@@ -42,64 +42,54 @@ FT_INLINE bool glance_at_tcp(ft_cursor c, network n, ft_glance *g) {
 enum { UDP_BYTES = 8, RETH_BYTES = 16, ICRC_BYTES = 4, OVERHEAD = TRANSPORT_BYTES + ICRC_BYTES };
 enum { FIRST = FT_IS_FIRST, MIDDLE = 0, LAST = FT_IS_LAST, ONLY = FIRST | LAST };
 
-/* Past the base transport header one more word may matter: the length of a WRITE, or the syndrome of an
- * acknowledgement. These say where it ends, from the UDP header. */
-enum { NO_WORD = TRANSPORT_BYTES, SYNDROME = TRANSPORT_BYTES + 4, LENGTH = TRANSPORT_BYTES + RETH_BYTES };
-
 /* A reliable connection's opcodes, up to the acknowledgement. */
 static const struct operation {
-    _Alignas(8) uint8_t op;
-    uint8_t is;
-    uint16_t overhead_bytes;
-    uint8_t word_end;
+    uint8_t op, is;
     uint8_t refusal; /* the bits that make an acknowledgement a NAK */
-    bool has_length, read_response;
+    bool has_length; /* of its message */
+    int32_t overhead_bytes;
 } OPERATIONS[] = {
-    {FT_RDMA_SEND, FIRST, OVERHEAD, NO_WORD, 0, false, false},
-    {FT_RDMA_SEND, MIDDLE, OVERHEAD, NO_WORD, 0, false, false},
-    {FT_RDMA_SEND, LAST, OVERHEAD, NO_WORD, 0, false, false},
-    {FT_RDMA_SEND, LAST, OVERHEAD + 4, NO_WORD, 0, false, false},
-    {FT_RDMA_SEND, ONLY, OVERHEAD, NO_WORD, 0, false, false},
-    {FT_RDMA_SEND, ONLY, OVERHEAD + 4, NO_WORD, 0, false, false},
-    {FT_RDMA_WRITE, FIRST, OVERHEAD + RETH_BYTES, LENGTH, 0, true, false},
-    {FT_RDMA_WRITE, MIDDLE, OVERHEAD, NO_WORD, 0, false, false},
-    {FT_RDMA_WRITE, LAST, OVERHEAD, NO_WORD, 0, false, false},
-    {FT_RDMA_WRITE, LAST | FT_IS_IMMEDIATE, OVERHEAD + 4, NO_WORD, 0, false, false},
-    {FT_RDMA_WRITE, ONLY, OVERHEAD + RETH_BYTES, LENGTH, 0, true, false},
-    {FT_RDMA_WRITE, ONLY | FT_IS_IMMEDIATE, OVERHEAD + RETH_BYTES + 4, LENGTH, 0, true, false},
+    {FT_RDMA_SEND, FIRST, 0, false, OVERHEAD},
+    {FT_RDMA_SEND, MIDDLE, 0, false, OVERHEAD},
+    {FT_RDMA_SEND, LAST, 0, false, OVERHEAD},
+    {FT_RDMA_SEND, LAST, 0, false, OVERHEAD + 4},
+    {FT_RDMA_SEND, ONLY, 0, false, OVERHEAD},
+    {FT_RDMA_SEND, ONLY, 0, false, OVERHEAD + 4},
+    {FT_RDMA_WRITE, FIRST, 0, true, OVERHEAD + RETH_BYTES},
+    {FT_RDMA_WRITE, MIDDLE, 0, false, OVERHEAD},
+    {FT_RDMA_WRITE, LAST, 0, false, OVERHEAD},
+    {FT_RDMA_WRITE, LAST | FT_IS_IMMEDIATE, 0, false, OVERHEAD + 4},
+    {FT_RDMA_WRITE, ONLY, 0, true, OVERHEAD + RETH_BYTES},
+    {FT_RDMA_WRITE, ONLY | FT_IS_IMMEDIATE, 0, true, OVERHEAD + RETH_BYTES + 4},
     /* No packet is this long. A READ request uses up numbers that the lane does not follow. */
-    {FT_RDMA_READ_REQUEST, ONLY, UINT16_MAX, NO_WORD, 0, false, false},
-    {FT_RDMA_READ_RESPONSE, FIRST, OVERHEAD + 4, NO_WORD, 0, false, true},
-    {FT_RDMA_READ_RESPONSE, MIDDLE, OVERHEAD, NO_WORD, 0, false, true},
-    {FT_RDMA_READ_RESPONSE, LAST, OVERHEAD + 4, NO_WORD, 0, false, true},
-    {FT_RDMA_READ_RESPONSE, ONLY, OVERHEAD + 4, NO_WORD, 0, false, true},
-    {FT_RDMA_ACK, ONLY, OVERHEAD + 4, SYNDROME, 0x60, false, false},
+    {FT_RDMA_READ_REQUEST, ONLY, 0, true, UINT16_MAX + 1},
+    {FT_RDMA_READ_RESPONSE, FIRST, 0, false, OVERHEAD + 4},
+    {FT_RDMA_READ_RESPONSE, MIDDLE, 0, false, OVERHEAD},
+    {FT_RDMA_READ_RESPONSE, LAST, 0, false, OVERHEAD + 4},
+    {FT_RDMA_READ_RESPONSE, ONLY, 0, false, OVERHEAD + 4},
+    {FT_RDMA_ACK, ONLY, 0x60, false, OVERHEAD + 4},
 };
 
+/* Nothing slow waits for the table: neither the fingerprint, nor the place of a load. */
 FT_INLINE bool glance_at_roce(ft_cursor c, network n, ft_glance *g) {
-    enum { PORT = 4791, FECN = 0x80, RESERVED = 0xFF };
+    enum { PORT = 4791, FECN = 0x80, RESERVED = 0xFF, READ_RESPONSES = 0xF << 13, LENGTH_AT = TRANSPORT_BYTES + 12 };
     const uint8_t *udp = c.at, *bth = udp + UDP_BYTES;
-    if (FT_RARELY(ft_be16(udp + 2) != PORT || bth[0] >= FT_COUNT(OPERATIONS) || bth[4] & FECN)) return false;
-    const struct operation *found = &OPERATIONS[bth[0]];
-    const uint32_t op = found->op, word_end = found->word_end;
-    const int32_t payload_bytes = ft_be16(udp + 4) - found->overhead_bytes - (bth[1] >> 4 & 3);
-    if (FT_RARELY(payload_bytes < 0)) return false;
-    g->payload_bytes = (uint32_t)payload_bytes; /* the lane ignores an acknowledgement's */
-    g->kind = (uint8_t)op;
-    if (FT_RARELY(c.left < word_end)) {
-        if (word_end == SYNDROME && c.left > TRANSPORT_BYTES) return false;
-        g->message_bytes = 0;
-    } else {
-        const uint32_t word = ft_be32(udp + word_end - 4);
-        if (FT_RARELY(word >> 24 & found->refusal)) return false;
-        g->message_bytes = word & -(uint32_t)found->has_length;
-    }
-    const uint64_t kind = FT_KEY_KIND(n.family, FT_PROTOCOL_ROCE2, IPPROTO_UDP, found->read_response);
+    const size_t opcode = bth[0];
+    if (FT_RARELY(ft_be16(udp + 2) != PORT || opcode >= FT_COUNT(OPERATIONS) || bth[4] & FECN)) return false;
+    const uint64_t kind = FT_KEY_KIND(n.family, FT_PROTOCOL_ROCE2, IPPROTO_UDP, READ_RESPONSES >> opcode & 1);
     g->fingerprint = ft_fingerprint_rest(n.salt, n.addresses, kind | (ft_le32(bth + 4) & ~(uint32_t)RESERVED));
-    g->sequence = ft_be32(bth + 8) << 8;
-    g->marks = (uint64_t)(op + 1) << 32 | g->sequence >> 8;
     g->session = ft_be16(udp);
+    const struct operation *found = &OPERATIONS[opcode];
+    const int32_t payload_bytes = ft_be16(udp + 4) - (bth[1] >> 4 & 3) - found->overhead_bytes;
+    if (FT_RARELY(payload_bytes < 0 || (c.left > TRANSPORT_BYTES && udp[TRANSPORT_BYTES] & found->refusal)))
+        return false;
+    g->payload_bytes = (uint32_t)payload_bytes; /* the lane ignores an acknowledgement's */
+    const bool captured = c.left >= LENGTH_AT + 4;
+    g->message_bytes = ft_be32(udp + (size_t)captured * LENGTH_AT) & -(uint32_t)(captured & found->has_length);
     g->is = found->is | n.is;
+    g->sequence = ft_be32(bth + 8) << 8;
+    g->marks = (uint64_t)(found->op + 1) << 32 | g->sequence >> 8;
+    g->kind = found->op;
     return true;
 }
 

@@ -36,7 +36,7 @@ static inline uint64_t ft_fingerprint_addresses(const ft_salt *salt, const uint8
 
 /* All of a key but its addresses is its kind, and then its channel in the order of the wire. */
 #define FT_KEY_KIND(family, protocol, ip_protocol, read_responses)                                                     \
-    ((uint64_t)((family) | (protocol) << 8 | (ip_protocol) << 16 | (read_responses) << 24) << 32)
+    ((uint64_t)((int)(family) | (protocol) << 8 | (ip_protocol) << 16 | (read_responses) << 24) << 32)
 
 static inline uint64_t ft_fingerprint_rest(const ft_salt *salt, uint64_t addresses, uint64_t kind_and_channel) {
     return ft_blend(addresses ^ salt->words[4], kind_and_channel ^ salt->words[5]);

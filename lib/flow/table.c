@@ -7,13 +7,13 @@
 static void index_flow(ft_flow_table *t, size_t index) {
     const uint64_t fingerprint = t->flows[index].fingerprint;
     size_t mask = t->slot_count - 1, at = fingerprint & mask;
-    while (t->slots[at].flow) at = (at + 1) & mask;
-    t->slots[at] = (ft_flow_slot){(uint32_t)(fingerprint >> 32), (uint32_t)index + 1};
+    while (t->slots[at].check) at = (at + 1) & mask;
+    t->slots[at] = (ft_flow_slot){ft_flow_check(fingerprint), (uint32_t)(index * sizeof *t->flows)};
 }
 
 static bool grow_index(ft_flow_table *t) {
     const size_t count = t->slot_count ? 2 * t->slot_count : 256;
-    ft_flow_slot *slots = calloc(count, sizeof *slots);
+    ft_flow_slot *slots = calloc(count + 1, sizeof *slots);
     if (!slots) return false;
     free(t->slots);
     t->slots = slots;

@@ -91,9 +91,14 @@ static inline bool ft_is_clear_to_send(const ft_flow *flow, unsigned rdma_op, un
 }
 
 typedef struct {
-    uint32_t check; /* the upper half of the fingerprint, whose lower half says where the slot is */
-    uint32_t flow;  /* 1 + its index, or 0 */
+    uint32_t
+        check;   /* from the upper half of the fingerprint, whose lower half says where the slot is; 0 if it is free */
+    uint32_t at; /* the flow's place in the array, in bytes */
 } ft_flow_slot;
+
+_Static_assert(FT_MAX_FLOWS <= UINT32_MAX / sizeof(ft_flow), "a slot holds any place");
+
+static inline uint32_t ft_flow_check(uint64_t fingerprint) { return (uint32_t)(fingerprint >> 32) | 1; }
 
 /* A zeroed struct is an empty table. Pointers into it last until a flow is added. */
 typedef struct {
@@ -101,7 +106,7 @@ typedef struct {
     size_t count, capacity;
     uint64_t layout; /* counts the times that flows have moved; not 0 if there are any */
     ft_flow_slot *slots;
-    size_t slot_count;
+    size_t slot_count; /* and one more, which stays free */
     ft_salt salt;
     ft_pair *pairs;
     size_t pair_capacity;
@@ -118,11 +123,15 @@ static inline uint32_t ft_flow_hash(const ft_flow_key *key) {
     return (uint32_t)((sum ^ sum >> 32) * 0xD6E8FEB86659FD93U >> 32);
 }
 
+static inline ft_flow *ft_flow_at(const ft_flow_table *t, const ft_flow_slot *slot) {
+    return (ft_flow *)((char *)t->flows + slot->at);
+}
+
 static inline ft_flow *ft_flow_by_fingerprint(const ft_flow_table *t, uint64_t fingerprint) {
     if (t->slot_count == 0) return NULL;
-    for (size_t mask = t->slot_count - 1, at = fingerprint & mask; t->slots[at].flow; at = (at + 1) & mask) {
-        ft_flow *flow = &t->flows[t->slots[at].flow - 1];
-        if (t->slots[at].check == fingerprint >> 32 && flow->fingerprint == fingerprint) return flow;
+    for (size_t mask = t->slot_count - 1, at = fingerprint & mask; t->slots[at].check; at = (at + 1) & mask) {
+        ft_flow *flow = ft_flow_at(t, &t->slots[at]);
+        if (t->slots[at].check == ft_flow_check(fingerprint) && flow->fingerprint == fingerprint) return flow;
     }
     return NULL;
 }
@@ -134,9 +143,8 @@ static inline ft_flow *ft_flow_find(const ft_flow_table *t, const ft_flow_key *k
 /* The flow that most likely has the fingerprint, found without a branch or a look at it. The table must not be empty.
  */
 static inline ft_flow *ft_flow_guess(const ft_flow_table *t, uint64_t fingerprint) {
-    const size_t mask = t->slot_count - 1, at = fingerprint & mask;
-    const uint32_t found = t->slots[(at + (t->slots[at].check != fingerprint >> 32)) & mask].flow;
-    return &t->flows[found - (found > 0)];
+    const ft_flow_slot *slot = &t->slots[fingerprint & (t->slot_count - 1)];
+    return ft_flow_at(t, slot + (slot->check != ft_flow_check(fingerprint)));
 }
 
 /* Unless it is inlined at once, GCC finds that it has no effect and drops the call. */
