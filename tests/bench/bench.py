@@ -150,7 +150,7 @@ class Bench(NamedTuple):
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=pathlib.Path, help="the build folder")
-    parser.add_argument("--rounds", type=int, default=5, help="runs of each quick command; the fastest counts")
+    parser.add_argument("--rounds", type=int, default=11, help="runs of each quick command; the fastest counts")
     parser.add_argument("--inputs", type=pathlib.Path, metavar="FOLDER", help="only write the inputs, for profiling")
     args = parser.parse_args()
     if args.inputs:
