@@ -18,9 +18,9 @@ static size_t octave_of(double wait_s) {
 
 /* On a slow link even the gaps between packets hold much of the waiting. But a step has a least size, so
  * there is a limit to the steps that a link can hold, and a few pauses for each of those are plenty. */
-static size_t plenty_for(ft_view view) {
-    return ft_max(4 * (size_t)FEWEST_PAUSES,
-                  (size_t)fmin(4 * ft_heaviest_link(view)->bytes / FT_SMALLEST_STEP, MOST_PAUSES));
+static size_t plenty_for(ft_view view, size_t each_step) {
+    const double most_steps = ft_heaviest_link(view)->bytes / FT_SMALLEST_STEP;
+    return ft_max(each_step * FEWEST_PAUSES, (size_t)fmin((double)each_step * most_steps, MOST_PAUSES));
 }
 
 static double shortest_kept(ft_spells spells, size_t plenty) {
@@ -54,8 +54,8 @@ static size_t lane_of(ft_view view, uint32_t link) {
 enum { LOOK_AHEAD = 8, BATCH = 64, CACHED_PAUSES = 4096 };
 
 /* Returns the moment at which each ends. The last edge never does, nor do a few more after it. */
-static const double *list_pauses(ft_pauses *pauses, ft_spells spells, ft_arena *arena) {
-    const double shortest_s = shortest_kept(spells, plenty_for(pauses->view));
+static const double *list_pauses(ft_pauses *pauses, ft_spells spells, size_t plenty, ft_arena *arena) {
+    const double shortest_s = shortest_kept(spells, plenty);
     size_t count = 2;
     for (size_t i = 1; i < spells.count; i++) count += spells.at[i].low - spells.at[i - 1].high >= shortest_s;
     ft_pause *all = pauses->all.at = FT_NEW(arena, ft_pause, pauses->all.count = count);
@@ -159,10 +159,10 @@ static void rank_pauses(ft_pauses *pauses, ft_arena *arena) {
     ft_arena_release(arena, mark);
 }
 
-ft_pauses ft_pauses_of(ft_view view, double from_s, double shortest_s, ft_arena *arena) {
+ft_pauses ft_pauses_of(ft_view view, double from_s, double pace_s, ft_arena *arena) {
     ft_pauses pauses = {.view = view};
-    place_pauses(&pauses, list_pauses(&pauses, ft_view_spells(view, from_s, INFINITY, shortest_s, arena), arena),
-                 arena);
+    const ft_spells spells = ft_view_spells(view, from_s, INFINITY, pace_s, arena);
+    place_pauses(&pauses, list_pauses(&pauses, spells, plenty_for(view, pace_s > 0 ? 1 : 4), arena), arena);
     rank_pauses(&pauses, arena);
     ft_index_pauses(&pauses, arena);
     return pauses;

@@ -42,8 +42,8 @@ typedef struct {
     double parts_a_byte;
 } ft_pauses;
 
-/* Of `shortest_s` or more, among the data that starts from `from_s` on. There must be some. */
-ft_pauses ft_pauses_of(ft_view view, double from_s, double shortest_s, ft_arena *arena);
+/* Among the data that starts from `from_s` on. There must be some. With a pace, none is shorter, and fewer are kept. */
+ft_pauses ft_pauses_of(ft_view view, double from_s, double pace_s, ft_arena *arena);
 
 /* pace.c. A gap shorter than this is only the time that the link's frames take. 0 if its gaps are not of that kind. */
 double ft_link_pace(const ft_link *link);
