@@ -52,6 +52,7 @@ static void mend_stray_times(ft_reader *r, ft_record *batch, size_t count) {
 static bool are_all_near(const ft_record *batch, size_t count, int64_t time_ns) {
     const int64_t reach_ns = INT64_C(1) << 48; /* three days */
     uint64_t bits = 0;
+#pragma GCC unroll 4
     for (size_t i = 0; i < count; i++) bits |= (uint64_t)(batch[i].time_ns - (time_ns - reach_ns));
     return bits < 2 * (uint64_t)reach_ns;
 }

@@ -12,9 +12,9 @@ static size_t chain_of(uint32_t flow, uint64_t marks, uint16_t ip_id) {
 static void catch_up(ft_recent *r) {
     if (r->added - r->indexed > FT_RECENT_PACKETS) r->indexed = r->added - FT_RECENT_PACKETS;
     for (uint64_t number = r->indexed, end = r->added; number < end; number++) {
-        ft_sighting *s = &r->ring[number % FT_RECENT_PACKETS];
+        const ft_sighting *s = &r->ring[number % FT_RECENT_PACKETS];
         uint32_t *newest = &r->newest[chain_of(s->flow, s->marks, s->ip_id)];
-        s->older = *newest;
+        r->older[number % FT_RECENT_PACKETS] = *newest;
         *newest = (uint32_t)number + 1;
     }
     r->indexed = r->added;
@@ -34,7 +34,7 @@ static const ft_sighting *look_up(ft_recent *r, const ft_sighting *sought) {
     for (int step = 0; step < LONGEST_CHAIN && is_kept(r, number); step++) {
         const size_t slot = (number - 1) % FT_RECENT_PACKETS;
         if (is_same(&r->ring[slot], sought)) return &r->ring[slot];
-        number = r->ring[slot].older;
+        number = r->older[slot];
     }
     return NULL;
 }
@@ -45,7 +45,7 @@ static const ft_sighting *walk_back(ft_recent *r, uint32_t number, const ft_sigh
         if (is_same(&r->ring[slot], sought)) return &r->ring[slot];
         if (sought->time_ns - r->ring[slot].time_ns > 2 * window_ns) break; /* times may be a little out of order */
         if (r->walked == r->added) return look_up(r, sought);
-        number = r->ring[slot].earlier;
+        number = r->earlier[slot];
     }
     return NULL;
 }
