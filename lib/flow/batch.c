@@ -1,4 +1,4 @@
-/* A glance gives up at anything unusual. It does not branch on the kind of packet, which no processor could predict.
+/* A glance gives up at anything unusual. It branches little on the kind of packet, which is hard to predict.
  * Multicast needs no test: it has no flow, so the lane leaves it. */
 #include "flow/batch.h"
 
@@ -71,10 +71,9 @@ static const struct operation {
 };
 
 /* Nothing slow waits for the table: neither the fingerprint, nor the place of a load. */
-FT_INLINE bool glance_at_roce(ft_cursor c, network n, ft_glance *g) {
+FT_INLINE bool glance_at_operation(ft_cursor c, size_t opcode, network n, ft_glance *g) {
     enum { PORT = 4791, FECN = 0x80, RESERVED = 0xFF, READ_RESPONSES = 0xF << 13, LENGTH_AT = TRANSPORT_BYTES + 12 };
     const uint8_t *udp = c.at, *bth = udp + UDP_BYTES;
-    const size_t opcode = bth[0];
     if (FT_RARELY(ft_be16(udp + 2) != PORT || opcode >= FT_COUNT(OPERATIONS) || bth[4] & FECN)) return false;
     const uint64_t kind = FT_KEY_KIND(n.family, FT_PROTOCOL_ROCE2, IPPROTO_UDP, READ_RESPONSES >> opcode & 1);
     g->fingerprint = ft_fingerprint_rest(n.salt, n.addresses, kind | (ft_le32(bth + 4) & ~(uint32_t)RESERVED));
@@ -91,6 +90,13 @@ FT_INLINE bool glance_at_roce(ft_cursor c, network n, ft_glance *g) {
     g->marks = (uint64_t)(found->op + 1) << 32 | g->sequence >> 8;
     g->kind = found->op;
     return true;
+}
+
+/* Most packets lie in the middle of a WRITE. For those the table folds away. */
+FT_INLINE bool glance_at_roce(ft_cursor c, network n, ft_glance *g) {
+    enum { WRITE_MIDDLE = 7 };
+    const size_t opcode = c.at[UDP_BYTES];
+    return opcode == WRITE_MIDDLE ? glance_at_operation(c, WRITE_MIDDLE, n, g) : glance_at_operation(c, opcode, n, g);
 }
 
 /* `link_bytes` is what stands for the Ethernet header. */
