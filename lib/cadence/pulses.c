@@ -53,11 +53,24 @@ static void sharpen_counters(ft_link *link) {
     FT_EACH (p, link->data) p->end_s = fmin(p->end_s, p->start_s + p->bytes / peak);
 }
 
-void ft_link_finish(ft_link *link) {
-    put_in_order(link->data);
-    put_in_order(link->ticks);
+/* Returns whether they were in order. A long link is far larger than the cache, so that is seen in the same pass. */
+static bool sum_bytes(ft_link *link) {
+    const ft_pulses data = link->data;
     double bytes = link->before[0] = 0;
-    for (size_t i = 0; i < link->data.count; i++) link->before[i + 1] = bytes += link->data.at[i].bytes;
+    bool in_order = true;
+    for (size_t i = 0; i < data.count; i++) {
+        link->before[i + 1] = bytes += data.at[i].bytes;
+        if (i && precedes(data.at[i], data.at[i - 1])) in_order = false;
+    }
     link->bytes = bytes;
+    return in_order;
+}
+
+void ft_link_finish(ft_link *link) {
+    if (!sum_bytes(link)) {
+        put_in_order(link->data);
+        sum_bytes(link);
+    }
+    put_in_order(link->ticks);
     if (link->flags & FT_TRANSFER_COUNTER) sharpen_counters(link);
 }

@@ -94,12 +94,12 @@ ft_pattern ft_pattern_of(const ft_link *link, ft_view others, ft_beats steps, ft
 }
 
 ft_bursts ft_pattern_coarsen(const ft_pattern *pattern, double shortest_s, ft_arena *arena) {
+    const ft_burst *all = pattern->bursts.at;
     ft_bursts bursts = {FT_ROOM(arena, ft_burst, pattern->bursts.count), 0};
-    FT_EACH (burst, pattern->bursts) {
-        if (!bursts.count || burst->wait_s >= shortest_s)
-            bursts.at[bursts.count++] = *burst;
-        else
-            bursts.at[bursts.count - 1].bytes += burst->bytes;
+    for (size_t i = 0; i < pattern->bursts.count;) {
+        ft_burst joined = all[i++];
+        for (; i < pattern->bursts.count && all[i].wait_s < shortest_s; i++) joined.bytes += all[i].bytes;
+        bursts.at[bursts.count++] = joined;
     }
     return bursts;
 }
