@@ -55,7 +55,7 @@ FT_INLINE void ft_transfer_add(ft_transfer *t, const ft_addition *a) {
 /* Widens the transfer to hold the addition, if that belongs to it. */
 FT_INLINE bool ft_extend(ft_open_transfer *open, const ft_addition *a, const ft_bounds *bounds) {
     const int64_t time_ns = a->time_ns;
-    if (a->in_order && time_ns < open->end_ns) __builtin_unreachable();
+    if (a->in_order && time_ns < open->end_ns) __builtin_unreachable(); /* which spares the lane two tests */
     if (!ft_span_takes(open->start_ns, open->end_ns, time_ns, *bounds) || open->flags != a->flags) return false;
     if (time_ns >= open->end_ns)
         open->end_ns = time_ns;
