@@ -203,10 +203,12 @@ static ft_status add_record(ft_meter *m, ft_batch *batch, size_t index, ft_error
 
 ft_status ft_meter_add_decoded(ft_meter *m, ft_batch *batch, ft_error *err) {
     ft_guesses guesses;
+    bool guessed = false;
     uint64_t layout = 0; /* of the table, as the guesses have it */
     for (size_t i = 0; i < batch->count; i++) {
         if (m->table.count) {
-            if (layout != m->table.layout) ft_lane_guess(&m->table, batch, i, &guesses);
+            if (!guessed || layout != m->table.layout) ft_lane_guess(&m->table, batch, i, &guesses);
+            guessed = true;
             layout = m->table.layout;
             if (batch->glances[i].kind != FT_GLANCE_FAILED && !ft_lane_take(m, batch, &guesses, &i))
                 return ft_out_of_memory(err);

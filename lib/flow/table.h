@@ -104,7 +104,7 @@ static inline uint32_t ft_flow_check(uint64_t fingerprint) { return (uint32_t)(f
 typedef struct {
     ft_flow *flows;
     size_t count, capacity;
-    uint64_t layout; /* counts the times that flows have moved; not 0 if there are any */
+    uint64_t layout; /* counts the times that flows have moved */
     ft_flow_slot *slots;
     size_t slot_count; /* and one more, which stays free */
     ft_salt salt;
