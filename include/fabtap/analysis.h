@@ -32,7 +32,7 @@ typedef struct {
     const char *reason;
 } ft_estimate;
 
-/* Why a claim is believed. Confidence runs from 0 to 1 and ranks claims; it is not a probability. It never grows. */
+/* Why a claim is believed. Confidence is the share of such claims that were right when tested. It never grows. */
 typedef struct {
     double confidence;
     const char *evidence;
@@ -105,14 +105,15 @@ typedef struct {
 } ft_parallelism;
 
 typedef struct {
-    ft_estimate parameters;
-    ft_estimate gradient_bytes;   /* parameters x bytes for each: what the traffic shows */
+    ft_estimate parameters;       /* of the whole model, trained or frozen */
+    ft_estimate gradient_bytes;   /* what the traffic shows */
     ft_estimate activation_bytes; /* of one message between layers or stages */
     ft_dtype dtype;               /* as given, or as the traffic settles it */
     const char *family;           /* NULL unless the sequence of sizes shows one */
     const char *nearest;          /* well-known models of about this size, or NULL */
     const char *assumptions;
     ft_support support;
+    ft_estimate reduced_parameters; /* those whose gradients cross the fabric: the trained, or the dense, part */
 } ft_model;
 
 typedef struct {
@@ -129,6 +130,7 @@ typedef struct {
     ft_estimate checkpoint_bytes, checkpoint_interval_s;
     size_t step_count;
     size_t typical_step;
+    double unexplained_bytes; /* between its hosts, that fit no scheme and no phase */
 } ft_job;
 
 typedef struct {
@@ -185,6 +187,15 @@ typedef struct {
     double gradient_bytes; /* that it implies, or NAN */
 } ft_hypothesis;
 
+/* Another answer that fits nearly as well. */
+typedef struct {
+    const char *scheme;
+    ft_workload workload;
+    ft_strategy strategy;
+    double weight;         /* its share among all fits */
+    double gradient_bytes; /* that it implies, or NAN */
+} ft_rival;
+
 typedef struct ft_analysis ft_analysis;
 
 /* `trace` must be finished. `options` may be NULL. */
@@ -205,6 +216,7 @@ FT_API const ft_group *ft_job_group(const ft_job *job, size_t index);
 FT_API const ft_phase *ft_job_phase(const ft_job *job, size_t index);
 FT_API const ft_straggler *ft_job_straggler(const ft_job *job, size_t index); /* worst first */
 FT_API const ft_pace_change *ft_job_pace_change(const ft_job *job, size_t index);
+FT_API const ft_rival *ft_job_rival(const ft_job *job, size_t index);
 FT_API const ft_hypothesis *ft_job_hypothesis(const ft_job *job, size_t index);
 
 /* Calls `visit` for each collective of one step, group by group. For a job without steps, step 0 is all its traffic.

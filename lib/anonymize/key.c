@@ -122,3 +122,7 @@ ft_pseudonym ft_pseudonym_of(const ft_key *key, const char *name) {
     snprintf(pseudonym.text, sizeof pseudonym.text, "h-%016" PRIx64, hash[0]);
     return pseudonym;
 }
+
+bool ft_is_pseudonym(const char *name) {
+    return strncmp(name, "h-", 2) == 0 && strspn(name + 2, "0123456789abcdef") == 16 && !name[18];
+}

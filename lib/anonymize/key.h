@@ -24,6 +24,7 @@ typedef struct {
 } ft_pseudonym;
 
 ft_pseudonym ft_pseudonym_of(const ft_key *key, const char *name);
+bool ft_is_pseudonym(const char *name);
 
 /* part.c. A part that this key has anonymised stays as it is. Tidy the part afterwards: until then it holds the old
  * words, and its order is that of the old names. */

@@ -54,6 +54,7 @@ static const char *spell(const char *text, ft_address_text *buffer) {
 void ft_hosts_clear(ft_hosts *hosts) {
     for (size_t i = 0; i < hosts->given_count; i++) free(hosts->given[i]);
     free(hosts->given);
+    free(hosts->met);
     ft_trace_free(hosts->known);
     ft_map_clear(&hosts->by_address);
     ft_key_clear(&hosts->key);
@@ -62,12 +63,13 @@ void ft_hosts_clear(ft_hosts *hosts) {
 
 ft_status ft_hosts_name(ft_hosts *hosts, const char *address, const char *name, const char **kept, ft_error *err) {
     if (!hosts->known) hosts->known = ft_trace_new();
-    if (!hosts->known || !FT_RESERVE(hosts->given, hosts->given_capacity, hosts->given_count + 1))
+    if (!hosts->known || !FT_RESERVE(hosts->given, hosts->given_capacity, hosts->given_count + 1) ||
+        !FT_RESERVE(hosts->met, hosts->met_capacity, hosts->given_count + 1))
         return ft_out_of_memory(err);
     ft_address_text buffer;
     uint32_t number;
     FT_TRY(ft_trace_host(hosts->known, spell(address, &buffer), &number, err));
-    if (number == hosts->given_count) hosts->given[hosts->given_count++] = strdup(name);
+    if (number == hosts->given_count) hosts->met[number] = false, hosts->given[hosts->given_count++] = strdup(name);
     *kept = hosts->given[number];
     return *kept ? FT_OK : ft_out_of_memory(err);
 }
@@ -76,6 +78,23 @@ bool ft_hosts_named_in(const ft_hosts *hosts, const ft_trace *trace) {
     for (size_t i = 0; i < hosts->given_count; i++)
         if (ft_trace_find_host(trace, hosts->given[i]) != FT_NONE) return true;
     return false;
+}
+
+ft_status ft_hosts_count_nics(const ft_hosts *hosts, ft_trace *trace, ft_error *err) {
+    uint32_t *nics = calloc(trace->host_count + 1, sizeof *nics);
+    if (!nics) return ft_out_of_memory(err);
+    for (uint32_t i = 0; i < hosts->given_count; i++) {
+        ft_pseudonym buffer;
+        const uint32_t host =
+            ft_trace_find_host(trace, ft_hosts_shown_name(hosts, ft_trace_host_name(hosts->known, i), &buffer));
+        if (hosts->met[i] && host != FT_NONE && nics[host]++ > trace->extra_nics) trace->extra_nics++;
+    }
+    free(nics);
+    size_t named = 0;
+    for (size_t i = 0; i < trace->host_count; i++)
+        named += !ft_is_address(trace->names[i]) && !ft_is_pseudonym(trace->names[i]);
+    trace->named_as_nodes = !trace->extra_nics && 2 * named > trace->host_count;
+    return FT_OK;
 }
 
 const char *ft_hosts_name_of(const ft_hosts *hosts, const char *text) {
@@ -94,7 +113,8 @@ ft_status ft_hosts_by_text(ft_hosts *hosts, const char *text, uint32_t *host, ft
     ft_address_text buffer;
     ft_pseudonym pseudonym;
     const char *spelled = spell(text, &buffer), *name = ft_hosts_shown_name(hosts, spelled, &pseudonym);
-    if (!hosts->renamed) hosts->renamed = ft_hosts_name_of(hosts, spelled) != spelled;
+    const uint32_t given = hosts->known ? ft_trace_find_host(hosts->known, spelled) : FT_NONE;
+    if (given != FT_NONE) hosts->renamed = hosts->met[given] = true;
     if (hosts->trace->host_count < FT_MAX_HOSTS) return ft_trace_host(hosts->trace, name, host, err);
     *host = ft_trace_find_host(hosts->trace, name);
     return FT_OK;

@@ -25,6 +25,8 @@ typedef struct {
     ft_trace *known; /* only its names are used: the addresses that were given a name */
     char **given;    /* by the address's number in `known` */
     size_t given_count, given_capacity;
+    bool *met; /* likewise */
+    size_t met_capacity;
     bool renamed;      /* a host that was met has one of them */
     ft_map by_address; /* keyed by a 64-bit hash, which FT_MAX_HOSTS addresses share with odds of 1 in 500 million */
     ft_key key;        /* if it is set, hosts get pseudonyms as they are met */
@@ -42,6 +44,9 @@ ft_status ft_hosts_by_address(ft_hosts *hosts, ft_family family, const uint8_t a
 
 /* Whether any host of the trace bears a name that was given. */
 bool ft_hosts_named_in(const ft_hosts *hosts, const ft_trace *trace);
+
+/* Notes in a trace how many NICs its hosts stand for. */
+ft_status ft_hosts_count_nics(const ft_hosts *hosts, ft_trace *trace, ft_error *err);
 
 /* The name that an address goes by, which may be `text` itself. */
 const char *ft_hosts_name_of(const ft_hosts *hosts, const char *text);

@@ -1,8 +1,8 @@
 /* The table of features, and those of volume, rhythm and the peer graph. */
 #include "leakage/observe.h"
 
+#include "analysis/steps/spectrum.h"
 #include "base/stats.h"
-#include "cadence/spectrum.h"
 
 static const struct {
     const char *name;

@@ -159,6 +159,8 @@ static ft_status load(ft_loader *l, const char *const *paths, size_t path_count,
     if (input->facts && !ft_gatherer_hand_over(input->gatherer, input->facts)) return ft_out_of_memory(err);
     note_idle_names(l);
     FT_TRY(ft_join_parts(l, err));
+    input->trace->missed_bytes = input->meter->tally.losses.missed.bytes;
+    FT_TRY(ft_hosts_count_nics(&input->hosts, input->trace, err));
     return ft_finish_within_memory(l, err);
 }
 

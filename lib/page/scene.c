@@ -8,9 +8,9 @@ static double seconds_in(const ft_trace *trace, int64_t time_ns) {
     return (double)((uint64_t)time_ns - (uint64_t)ft_trace_totals(trace)->start_ns) / 1e9;
 }
 
-ft_pulse ft_scene_pulse(const ft_scene *scene, const ft_transfer *t) {
-    return (ft_pulse){seconds_in(scene->trace, t->start_ns), seconds_in(scene->trace, t->end_ns),
-                      (double)t->wire_bytes};
+ft_link_transfer ft_scene_pulse(const ft_scene *scene, const ft_transfer *t) {
+    return (ft_link_transfer){seconds_in(scene->trace, t->start_ns), seconds_in(scene->trace, t->end_ns),
+                              (double)t->wire_bytes};
 }
 
 ft_scene ft_scene_of(const ft_trace *trace, const ft_job *job, ft_arena *arena) {
@@ -80,7 +80,7 @@ ft_bins ft_bins_new(double from_s, double to_s, size_t count, ft_arena *arena) {
     return (ft_bins){{FT_NEW(arena, double, count), count, from_s, width}, FT_NEW(arena, double, count)};
 }
 
-void ft_bins_add(const ft_bins *bins, ft_pulse pulse) {
+void ft_bins_add(const ft_bins *bins, ft_link_transfer pulse) {
     const ft_series *s = &bins->series;
     const double count = (double)s->count, start = (pulse.start_s - s->origin) / s->width,
                  end = (pulse.end_s - s->origin) / s->width, from = fmax(start, 0), to = fmin(end, count);

@@ -3,8 +3,8 @@
 #ifndef FT_PAGE_SCENE_H
 #define FT_PAGE_SCENE_H
 
+#include "analysis/steps/spectrum.h"
 #include "base/stats.h"
-#include "cadence/spectrum.h"
 
 #include <fabtap/analysis.h>
 
@@ -28,7 +28,7 @@ static inline size_t ft_scene_room(const ft_scene *scene, size_t items) { return
 /* The transfers that may overlap a span. */
 typedef FT_LIST(const ft_transfer) ft_scene_transfers;
 ft_scene_transfers ft_scene_between(const ft_scene *scene, double from_s, double to_s);
-ft_pulse ft_scene_pulse(const ft_scene *scene, const ft_transfer *t);
+ft_link_transfer ft_scene_pulse(const ft_scene *scene, const ft_transfer *t);
 
 /* Which transfers count: those with both ends in the job, with one end, or with the sender. */
 typedef enum { FT_WITHIN, FT_WITH_OTHERS, FT_SENT } ft_reach;
@@ -41,7 +41,7 @@ typedef struct {
     double *slope; /* where whole-bin rates start and stop */
 } ft_bins;
 ft_bins ft_bins_new(double from_s, double to_s, size_t count, ft_arena *arena);
-void ft_bins_add(const ft_bins *bins, ft_pulse pulse);
+void ft_bins_add(const ft_bins *bins, ft_link_transfer pulse);
 ft_series ft_bins_finish(const ft_bins *bins);
 
 /* seating.c. A job's groups by role, with the roles and their groups heaviest first. */

@@ -1,4 +1,5 @@
 /* docs/analyze.md lists the fields. A failed allocation anywhere makes the whole document NULL. */
+#include "analysis/study.h"
 #include "base/json.h"
 #include "report/analysis.h"
 #include "report/capture.h"
@@ -60,6 +61,7 @@ static json_t *model_json(const ft_model *m) {
     json_t *model = with_estimate(with_estimate(json_object(), "parameters", "", m->parameters), "gradient_bytes", "",
                                   m->gradient_bytes);
     double bytes = m->gradient_bytes.value;
+    model = with_estimate(model, "reduced_parameters", "", m->reduced_parameters);
     model = with_estimate(model, "activation_bytes", "", m->activation_bytes);
     model = ft_json_with(model, "dtype", ft_json_text(m->dtype ? ft_dtype_name(m->dtype) : NULL));
     model = ft_json_with(model, "readings",
@@ -137,6 +139,25 @@ static json_t *hypotheses_json(const ft_job *job) {
     return list;
 }
 
+static json_t *rivals_json(const ft_job *job) {
+    json_t *list = json_array();
+    const ft_rival *r;
+    for (size_t i = 0; (r = ft_job_rival(job, i)); i++)
+        list = ft_json_append(list, json_pack("{ss ss ss so so}", "scheme", r->scheme, "workload",
+                                              ft_workload_name(r->workload), "strategy", ft_strategy_name(r->strategy),
+                                              "weight", ft_json_real(round(r->weight * 100) / 100), "gradient_bytes",
+                                              ft_json_whole(r->gradient_bytes)));
+    return list;
+}
+
+static json_t *margins_json(const ft_job *job) {
+    json_t *margins = json_object();
+    for (ft_claim claim = 0; claim < FT_CLAIM_COUNT; claim++)
+        margins = ft_json_with(margins, ft_claim_name(claim),
+                               ft_json_real(floor(((const ft_study *)job)->margins_bits[claim] * 100) / 100));
+    return margins;
+}
+
 json_t *ft_job_json(const ft_job *job, size_t id, bool explain) {
     json_t *collectives = json_array();
     ft_job_collectives(job, job->typical_step, add_collective, &collectives);
@@ -149,13 +170,16 @@ json_t *ft_job_json(const ft_job *job, size_t id, bool explain) {
     item = ft_json_with(item, "cadence", cadence_json(job));
     item = ft_json_with(item, "parallelism", parallelism_json(job->parallelism));
     item = ft_json_with(item, "model", model_json(job->model));
+    item = ft_json_with(item, "rivals", rivals_json(job));
+    item = ft_json_with(item, "unexplained_bytes", ft_json_whole(job->unexplained_bytes));
     item = ft_json_with(item, "groups", groups_json(job));
     item = ft_json_with(item, "phases", phases_json(job));
     item = ft_json_with(item, "checkpoints", checkpoints);
     item = ft_json_with(item, "stragglers", stragglers_json(job));
     item = ft_json_with(item, "collectives", collectives);
     item = ft_json_with(item, "steps", steps_json(job));
-    return explain ? ft_json_with(item, "hypotheses", hypotheses_json(job)) : item;
+    if (!explain) return item;
+    return ft_json_with(ft_json_with(item, "hypotheses", hypotheses_json(job)), "margins_bits", margins_json(job));
 }
 
 json_t *ft_job_outline_json(const ft_job *job) {

@@ -1,5 +1,5 @@
 /* One CSV table of an analysis. An unknown value is an empty field. */
-#include "infer/study.h"
+#include "analysis/study.h"
 #include "report/analysis.h"
 
 #include <errno.h>
@@ -54,7 +54,7 @@ static ft_status put_curve(void *context, ft_arena *arena, ft_error *err) {
     const row *r = c->row;
     const ft_study *study = c->study;
     const bool spectrum = c->spectrum;
-    const ft_spells busy = ft_view_spells(study->found.links, -INFINITY, INFINITY, 0, arena);
+    const ft_intervals busy = ft_busy_intervals(study->found.links, -INFINITY, INFINITY, 0, arena);
     const double from_s = busy.at[0].low, to_s = busy.at[busy.count - 1].high;
     size_t bins = FEWEST_BINS;
     while (bins < MOST_BINS && (double)bins < BINS_A_STEP * (to_s - from_s) / study->job.period_s.value) bins *= 2;

@@ -1,6 +1,6 @@
 /* A few lines for each job: a claim, and under it the evidence. */
+#include "analysis/study.h"
 #include "base/units.h"
-#include "infer/study.h"
 #include "report/analysis.h"
 #include "report/capture.h"
 
@@ -92,10 +92,10 @@ static void put_parallelism(ft_writer *w, const ft_parallelism *p) {
 static void put_groups(ft_writer *w, const ft_study *study) {
     const char *label = "Groups";
     for (ft_role role = FT_ROLE_COUNT; role--;) {
-        const ft_crew *chief = ft_main_crew(study, role);
+        const ft_process_group *chief = ft_main_group_in(study, role);
         if (!chief) continue;
         size_t alike = 0;
-        FT_EACH (crew, study->crews) alike += crew->role == role;
+        FT_EACH (group, study->groups) alike += group->role == role;
         const ft_group *g = &chief->group;
         put_label(w, label);
         label = "";
@@ -132,23 +132,30 @@ static void put_collectives(ft_writer *w, const ft_job *job) {
     ft_put(w, "%s\n", job->step_count ? " in a step" : "");
 }
 
+static bool has_other_part(const ft_model *m) {
+    return !isnan(m->reduced_parameters.value) && !(m->parameters.value < 1.1 * m->reduced_parameters.value);
+}
+
 static void put_model(ft_writer *w, const ft_model *m) {
     if (isnan(m->parameters.value)) {
         put_wrapped(w, "Model size", "unknown: ", m->parameters.reason);
     } else {
         put_label(w, "Model size");
-        const ft_estimate *bytes = &m->gradient_bytes;
-        if (m->dtype)
-            ft_put(w, "%s parameters (%s to %s) in %s\n", ft_show_number(m->parameters.value).text,
-                   ft_show_number(m->parameters.low).text, ft_show_number(m->parameters.high).text,
-                   ft_dtype_name(m->dtype));
-        else
-            ft_put(w, "%s parameters in fp32, %s in bf16 or fp16, %s in fp8 (each %+.0f%% to %+.0f%%)\n",
-                   ft_show_number(bytes->value / 4).text, ft_show_number(bytes->value / 2).text,
-                   ft_show_number(bytes->value).text, floor(100 * (bytes->low / bytes->value - 1)),
-                   ceil(100 * (bytes->high / bytes->value - 1)));
+        ft_put(w, "%s parameters (%s to %s)%s%s\n", ft_show_number(m->parameters.value).text,
+               ft_show_number(m->parameters.low).text, ft_show_number(m->parameters.high).text, m->dtype ? " in " : "",
+               m->dtype ? ft_dtype_name(m->dtype) : "");
+        const double bytes = m->gradient_bytes.value;
+        if (!m->dtype && !has_other_part(m))
+            ft_put(w, "%*s  by type: %s in fp32, %s in bf16 or fp16, %s in fp8\n", LABEL_WIDTH, "",
+                   ft_show_number(bytes / 4).text, ft_show_number(bytes / 2).text, ft_show_number(bytes).text);
         put_support(w, m->support);
         put_wrapped(w, "", "  assuming: ", m->assumptions);
+    }
+    if (has_other_part(m)) {
+        put_label(w, "Reduced");
+        ft_put(w, "the gradients of %s parameters (%s to %s) cross the fabric\n",
+               ft_show_number(m->reduced_parameters.value).text, ft_show_number(m->reduced_parameters.low).text,
+               ft_show_number(m->reduced_parameters.high).text);
     }
     if (m->family) put_wrapped(w, "Family", "", m->family);
     if (m->nearest) put_wrapped(w, "As large as", "", m->nearest);
@@ -188,6 +195,23 @@ static void put_stragglers(ft_writer *w, const ft_study *study) {
     }
 }
 
+static void put_rivals(ft_writer *w, const ft_study *study) {
+    FT_EACH (rival, study->rivals) {
+        put_label(w, rival == study->rivals.at ? "Also fits" : "");
+        ft_put(w, "%s (%.0f%%)", rival->scheme, 100 * rival->weight);
+        if (isfinite(rival->gradient_bytes))
+            ft_put(w, ", with %s of gradients", ft_show_bytes(rival->gradient_bytes).text);
+        ft_put(w, "\n");
+    }
+}
+
+/* A capture mostly begins and ends within a step, and that much is not worth a line. */
+static void put_unexplained(ft_writer *w, const ft_job *job) {
+    if (job->unexplained_bytes <= (job->step_count ? 2 * job->step_bytes.value : 0)) return;
+    put_label(w, "Unexplained");
+    ft_put(w, "%s between these hosts fit no scheme\n", ft_show_bytes(job->unexplained_bytes).text);
+}
+
 static void put_hypotheses(ft_writer *w, const ft_study *study) {
     FT_EACH (h, study->hypotheses) {
         put_label(w, h == study->hypotheses.at ? "Weighed" : "");
@@ -202,13 +226,15 @@ static void put_job(ft_writer *w, const ft_study *study, size_t number, const ft
     const ft_job *job = &study->job;
     ft_put(w, "\nJob %zu: %s on %s hosts\n", number, job->workload ? ft_workload_name(job->workload) : "collectives",
            ft_show_count(job->host_count).text);
-    if (job->workload && (job->workload == FT_WORKLOAD_INFERENCE || job->workload_support.confidence < 0.8))
+    if (job->workload != FT_WORKLOAD_TRAINING || job->workload_support.confidence < 0.8)
         put_support(w, job->workload_support);
     put_steps(w, study, options->ascii);
     put_parallelism(w, job->parallelism);
     put_groups(w, study);
     put_collectives(w, job);
     put_model(w, job->model);
+    put_rivals(w, study);
+    put_unexplained(w, job);
     put_phases(w, study);
     put_stragglers(w, study);
     if (options->explain) put_hypotheses(w, study);
@@ -228,6 +254,7 @@ void ft_put_analysis_text(ft_writer *w, const ft_analysis_report *report) {
                ft_show_bytes((double)totals->wire_bytes).text);
     ft_put(w, "\n");
     ft_put_coarseness(w, report->trace);
+    ft_put_loss(w, report->trace);
     for (size_t i = report->first; i < report->end; i++)
         put_job(w, report->analysis->jobs.at[i], i + 1, &report->options);
 }

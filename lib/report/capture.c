@@ -25,3 +25,11 @@ void ft_put_coarseness(ft_writer *w, const ft_trace *trace) {
     ft_put(w, "The trace was coarsened to stay within --max-memory: it has all bytes, but no pauses under %s.\n",
            ft_show_seconds((double)bounds.gap_ns / 1e9).text);
 }
+
+void ft_put_loss(ft_writer *w, const ft_trace *trace) {
+    if (ft_trace_lost_share(trace) < 0.001) return;
+    ft_put(
+        w,
+        "The capture missed %s, about %.2g%% of the traffic. Sequence numbers give their size, but not their time.\n",
+        ft_show_bytes((double)trace->missed_bytes).text, 100 * ft_trace_lost_share(trace));
+}

@@ -15,4 +15,7 @@ json_t *ft_capture_json(const ft_trace *trace);
 /* A line for a text report, if the trace was coarsened. */
 void ft_put_coarseness(ft_writer *w, const ft_trace *trace);
 
+/* The same, if the capture missed a part of the traffic. */
+void ft_put_loss(ft_writer *w, const ft_trace *trace);
+
 #endif

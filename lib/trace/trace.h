@@ -17,7 +17,17 @@ struct ft_trace {
     ft_map hosts_by_name; /* keyed by the name's hash; a name whose hash is taken uses the next free key */
     ft_totals totals;
     bool finished;
+
+    /* What loading learned beside the transfers. */
+    uint64_t missed_bytes; /* that a capture lacks, and sequence numbers put back */
+    uint32_t extra_nics;   /* addresses that were met under one name, at most, beyond the first */
+    bool named_as_nodes;   /* its hosts came with names, and each may stand for any number of NICs */
 };
+
+static inline double ft_trace_lost_share(const ft_trace *trace) {
+    return trace->missed_bytes ? (double)trace->missed_bytes / (double)(trace->missed_bytes + trace->totals.wire_bytes)
+                               : 0;
+}
 
 /* Makes room for `count` transfers in all. False when memory runs out. */
 bool ft_trace_reserve(ft_trace *trace, size_t count);

@@ -3,8 +3,8 @@
  * that their transfers do. */
 #include "support/test.h"
 
+#include "analysis/links/fabric.h"
 #include "base/error.h"
-#include "cadence/fabric.h"
 #include "flow/meter.h"
 #include "trace/trace.h"
 
@@ -184,8 +184,8 @@ static void compare_links(const ft_link *a, const ft_link *b) {
     assert_same_bytes(src, offsetof(ft_link, reverse));
     assert_same(data.count);
     assert_same(ticks.count);
-    assert_same_bytes(data.at[0], a->data.count * sizeof(ft_pulse));
-    assert_same_bytes(ticks.at[0], a->ticks.count * sizeof(ft_pulse));
+    assert_same_bytes(data.at[0], a->data.count * sizeof(ft_link_transfer));
+    assert_same_bytes(ticks.at[0], a->control.count * sizeof(ft_link_transfer));
     assert_same_bytes(before[0], (a->data.count + 1) * sizeof(double));
     assert_same(flags);
 }

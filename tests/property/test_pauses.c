@@ -1,9 +1,9 @@
 /* The quick ways to find pauses, against plain ones, on random traffic. */
 #include "support/test.h"
 
+#include "analysis/links/fabric.h"
+#include "analysis/steps/pauses.h"
 #include "base/random.h"
-#include "cadence/fabric.h"
-#include "cadence/pauses.h"
 
 #include <stdio.h>
 
@@ -30,43 +30,44 @@ static ft_trace *random_trace(ft_random *random, uint64_t most) {
     return trace;
 }
 
-static void check_search(ft_pulses pulses, ft_random *random) {
+static void check_search(ft_link_transfers transfers, ft_random *random) {
     const double at_s = (double)ft_random_below(random, 1100) / 1000 - 0.05;
     size_t first = 0;
-    while (first < pulses.count && pulses.at[first].start_s < at_s) first++;
-    assert_int_equal(ft_pulses_find(pulses, at_s), first);
-    for (size_t near = 0; near <= pulses.count; near++) assert_int_equal(ft_pulses_seek(pulses, near, at_s), first);
+    while (first < transfers.count && transfers.at[first].start_s < at_s) first++;
+    assert_int_equal(ft_transfers_find(transfers, at_s), first);
+    for (size_t near = 0; near <= transfers.count; near++)
+        assert_int_equal(ft_transfers_seek(transfers, near, at_s), first);
 }
 
 static void check_places(const ft_pauses *pauses, ft_events events) {
     const ft_pause *pause = pauses->all.at;
-    double position = 0, busy_until_s = events.at[0].pulse.start_s;
+    double position = 0, busy_until_s = events.at[0].transfer.start_s;
     double shortest_s = INFINITY; /* briefer gaps were left out */
     FT_EACH (index, pauses->longest) shortest_s = fmin(shortest_s, ft_pause_wait(&pauses->all.at[*index]));
     FT_EACH (event, events) {
-        if (event->pulse.start_s - busy_until_s >= shortest_s) {
+        if (event->transfer.start_s - busy_until_s >= shortest_s) {
             pause++;
-            assert_true(pause->start_s == busy_until_s && pause->end_s == event->pulse.start_s);
+            assert_true(pause->start_s == busy_until_s && pause->end_s == event->transfer.start_s);
             assert_true(pause->position == position);
         }
-        position += event->pulse.bytes;
-        busy_until_s = fmax(busy_until_s, event->pulse.end_s);
+        position += event->transfer.bytes;
+        busy_until_s = fmax(busy_until_s, event->transfer.end_s);
     }
     assert_true(pause[1].edge && pause[1].position == position && pause[1].start_s == busy_until_s);
     for (size_t i = 1; i < pauses->longest.count; i++)
         assert_true(pauses->waits_s[pauses->longest.at[i]] <= 1.00001 * pauses->waits_s[pauses->longest.at[i - 1]]);
 }
 
-static bool lanes_agree(const ft_pause *from, const ft_pause *to, const ft_stride *stride) {
+static bool classes_agree(const ft_pause *from, const ft_pause *to, const ft_byte_period *period) {
     double total = 0;
-    for (size_t lane = 0; lane < FT_LANES; lane++) {
-        const double expected = stride->lanes.bytes[lane],
-                     off = fabs(to->lanes.bytes[lane] - from->lanes.bytes[lane] - expected);
-        if (expected > 4096 && off > 16 * stride->slack / stride->bytes * expected + 4096 + 0.1 * stride->slack)
+    for (size_t link_class = 0; link_class < FT_LINK_CLASSES; link_class++) {
+        const double expected = period->classes.bytes[link_class],
+                     off = fabs(to->classes.bytes[link_class] - from->classes.bytes[link_class] - expected);
+        if (expected > 4096 && off > 16 * period->slack / period->bytes * expected + 4096 + 0.1 * period->slack)
             return false;
         total += off;
     }
-    return total <= 2 * stride->slack;
+    return total <= 2 * period->slack;
 }
 
 /* Returns whether there was a pause to find. */
@@ -74,15 +75,15 @@ static bool check_recurrence(const ft_pauses *pauses, ft_random *random) {
     const ft_pause *all = pauses->all.at, *best = NULL;
     const size_t count = pauses->all.count, first = ft_random_below(random, count - 1);
     const ft_pause *model = &all[1 + ft_random_below(random, count - 1)];
-    const ft_stride stride = {model->position, 0.3 * ft_random_uniform(random) * model->position, model->lanes,
-                              ft_random_below(random, 2)};
-    const double target = all[first].position + stride.bytes;
+    const ft_byte_period period = {model->position, 0.3 * ft_random_uniform(random) * model->position, model->classes,
+                                   ft_random_below(random, 2)};
+    const double target = all[first].position + period.bytes;
     for (size_t i = first + 1; i < count; i++) {
-        if (fabs(all[i].position - target) > stride.slack) continue;
-        if (stride.has_lanes && !lanes_agree(&all[first], &all[i], &stride)) continue;
+        if (fabs(all[i].position - target) > period.slack) continue;
+        if (period.has_classes && !classes_agree(&all[first], &all[i], &period)) continue;
         if (!best || all[i].edge || pauses->waits_s[i] > pauses->waits_s[best - all]) best = &all[i];
     }
-    assert_ptr_equal(ft_pause_after(pauses, &all[first], &stride, 1), best);
+    assert_ptr_equal(ft_pause_after(pauses, &all[first], &period, 1), best);
     return best != NULL;
 }
 

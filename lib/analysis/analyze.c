@@ -1,0 +1,165 @@
+/* Runs the studies, and hands out what they found. */
+#include "analysis/study.h"
+
+#include "base/parallel.h"
+#include "trace/trace.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool study_job(ft_study *study) {
+    ft_view_prefetch(study->found.links);
+    study->explanation =
+        ft_explain(&study->found, &study->setting, &(ft_worker){study->arena, study->scratch, study->threads});
+    if (!study->explanation.fits.count) return false;
+    for (size_t claim = 0; claim < FT_CLAIM_COUNT; claim++) study->margins_bits[claim] = NAN;
+    ft_study_strategy(study);
+    ft_study_groups(study);
+    ft_study_steps(study);
+    ft_study_phases(study);
+    ft_study_timing(study);
+    ft_study_model(study);
+    ft_study_rivals(study);
+    ft_study_stragglers(study);
+
+    ft_host_list hosts = study->found.hosts;
+    const char **names = FT_NEW(study->arena, const char *, hosts.count);
+    for (size_t i = 0; i < hosts.count; i++) names[i] = study->names[hosts.at[i]];
+    study->job.hosts = names;
+    study->job.host_count = hosts.count;
+    study->job.parallelism = &study->parallelism;
+    study->job.model = &study->model;
+    return true;
+}
+
+typedef FT_LIST(const ft_study *) studies;
+
+/* Odd links between the hosts of a job, while it runs, are its own business, such as a slower outer loop. */
+static bool lies_within(const ft_study *job, const ft_candidate *found) {
+    FT_EACH (host, found->hosts)
+        if (ft_host_index(job->found.hosts, *host) == FT_NONE) return false;
+    const ft_step_spans steps = job->spans;
+    double meanwhile = 0;
+    FT_EACH (link, found->links)
+        meanwhile += ft_link_bytes(*link, steps.at[0].start_s, steps.at[steps.count - 1].until_s);
+    return meanwhile > 0 || !found->cadence.steps.count;
+}
+
+typedef struct {
+    ft_study *study;
+    bool is_job;
+} candidate;
+
+static void study_candidate(void *candidates, size_t index, const ft_worker *worker) {
+    candidate *c = (candidate *)candidates + index;
+    c->study->arena = worker->arena;
+    c->study->scratch = worker->scratch;
+    c->study->threads = worker->threads;
+    c->is_job = study_job(c->study);
+    c->study->arena = c->study->scratch = NULL;
+}
+
+static void study_all(ft_analysis *analysis, ft_candidates found, const char *const *names, const ft_trace *trace,
+                      const ft_worker *worker) {
+    candidate *candidates = FT_NEW(worker->scratch, candidate, found.count);
+    const ft_setting setting = {&analysis->options, ft_trace_lost_share(trace),
+                                trace->named_as_nodes ? 0 : 1 + trace->extra_nics};
+    size_t effort = 0;
+    for (size_t i = 0; i < found.count; i++) {
+        candidates[i].study = FT_NEW(worker->arena, ft_study, 1);
+        *candidates[i].study = (ft_study){.found = found.at[i], .setting = setting, .names = names};
+        effort += ft_view_transfer_count(found.at[i].links);
+    }
+    ft_share_out(worker, study_candidate, candidates, found.count, effort);
+
+    studies *by_host = FT_NEW(worker->scratch, studies, trace->host_count);
+    for (size_t i = 0; i < found.count; i++) {
+        bool stands = candidates[i].is_job;
+        FT_EACH (heavier, by_host[found.at[i].hosts.at[0]]) stands = stands && !lies_within(*heavier, &found.at[i]);
+        if (!stands) continue;
+        FT_PUSH(worker->arena, analysis->jobs, candidates[i].study);
+        FT_EACH (host, found.at[i].hosts) FT_PUSH(worker->scratch, by_host[*host], candidates[i].study);
+    }
+}
+
+typedef struct {
+    ft_analysis *analysis;
+    const ft_trace *trace;
+    bool spend;
+    ft_plans *plans;
+} request;
+
+static ft_status run(void *context, ft_arena *scratch, ft_error *err) {
+    (void)err;
+    const request *r = context;
+    ft_arena *arena = &r->analysis->arena;
+    arena->escape = scratch->escape;
+    const ft_worker worker = {arena, scratch, ft_thread_count(r->analysis->options.threads)};
+    const uint32_t host_count = ft_trace_host_count(r->trace);
+    const char **names = FT_NEW(arena, const char *, host_count);
+    for (uint32_t i = 0; i < host_count; i++) {
+        const char *name = ft_trace_host_name(r->trace, i);
+        names[i] = FT_COPY(arena, name, strlen(name) + 1);
+    }
+    const ft_fabric fabric = ft_fabric_of(r->trace, r->spend, &worker);
+    study_all(r->analysis, ft_join_rails(ft_discover(&fabric, r->plans, &worker), arena, scratch), names, r->trace,
+              &worker);
+    return FT_OK;
+}
+
+static ft_status analyze(const ft_trace *trace, bool spend, const ft_analysis_options *given, ft_analysis **analysis,
+                         ft_error *err) {
+    *analysis = NULL;
+    ft_analysis_options options;
+    FT_TRY(ft_load_options(given, &options, sizeof options, err));
+    if (!trace || !trace->finished) return ft_fail(err, FT_ERR_ARGUMENT, "analysis needs a finished trace");
+    if ((unsigned)options.dtype > FT_DTYPE_FP8)
+        return ft_fail(err, FT_ERR_ARGUMENT, "there is no gradient type %u", options.dtype);
+    if ((unsigned)options.protocol > FT_NCCL_LL)
+        return ft_fail(err, FT_ERR_ARGUMENT, "there is no NCCL protocol %u", options.protocol);
+    if (options.world_size && options.gpus_per_node && options.world_size % options.gpus_per_node)
+        return ft_fail(err, FT_ERR_ARGUMENT, "a world size of %u is not a whole number of nodes with %u GPUs",
+                       options.world_size, options.gpus_per_node);
+    request r = {calloc(1, sizeof *r.analysis), trace, spend, ft_plans_new()};
+    if (r.analysis) r.analysis->options = options;
+    const ft_status status = r.analysis && r.plans ? ft_with_scratch(run, &r, err) : ft_out_of_memory(err);
+    ft_plans_free(r.plans);
+    if (status == FT_OK)
+        *analysis = r.analysis;
+    else
+        ft_analysis_free(r.analysis);
+    return status;
+}
+
+ft_status ft_analyze(const ft_trace *trace, const ft_analysis_options *options, ft_analysis **analysis, ft_error *err) {
+    return analyze(trace, false, options, analysis, err);
+}
+
+ft_status ft_analyze_input(ft_input *input, const ft_analysis_options *options, ft_analysis **analysis, ft_error *err) {
+    return analyze(input ? ft_input_trace(input) : NULL, true, options, analysis, err);
+}
+
+void ft_analysis_free(ft_analysis *analysis) {
+    if (analysis) ft_arena_release(&analysis->arena, NULL);
+    free(analysis);
+}
+
+size_t ft_analysis_job_count(const ft_analysis *analysis) { return analysis->jobs.count; }
+
+const ft_job *ft_analysis_job(const ft_analysis *analysis, size_t index) {
+    return index < analysis->jobs.count ? &analysis->jobs.at[index]->job : NULL;
+}
+
+#define ITEM(list) (index < ((const ft_study *)job)->list.count ? &((const ft_study *)job)->list.at[index] : NULL)
+
+const ft_step *ft_job_step(const ft_job *job, size_t index) { return ITEM(steps); }
+const ft_phase *ft_job_phase(const ft_job *job, size_t index) { return ITEM(phases); }
+const ft_straggler *ft_job_straggler(const ft_job *job, size_t index) { return ITEM(stragglers); }
+const ft_pace_change *ft_job_pace_change(const ft_job *job, size_t index) { return ITEM(pace_changes); }
+const ft_rival *ft_job_rival(const ft_job *job, size_t index) { return ITEM(rivals); }
+const ft_hypothesis *ft_job_hypothesis(const ft_job *job, size_t index) { return ITEM(hypotheses); }
+
+const ft_group *ft_job_group(const ft_job *job, size_t index) {
+    const ft_process_group *group = ITEM(groups);
+    return group ? &group->group : NULL;
+}

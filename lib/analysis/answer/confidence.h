@@ -1,0 +1,28 @@
+/* Confidence is a measured frequency: how often claims with such a margin were right. */
+#ifndef FT_ANALYSIS_CONFIDENCE_H
+#define FT_ANALYSIS_CONFIDENCE_H
+
+#include <math.h>
+
+typedef enum {
+    FT_CLAIM_JOB,
+    FT_CLAIM_PERIOD,
+    FT_CLAIM_STRATEGY,
+    FT_CLAIM_SIZE,
+    FT_CLAIM_STRAGGLER,
+    FT_CLAIM_COUNT
+} ft_claim;
+
+const char *ft_claim_name(ft_claim claim);
+
+double ft_confidence(ft_claim claim, double margin_bits);
+
+/* The odds of a claim that fits with this much of the weight support, in bits. */
+static inline double ft_margin_of(double weight) { return log2(fmax(weight, 1e-6) / fmax(1 - weight, 1e-6)); }
+
+/* The margin of a claim that fails if either of two does. */
+static inline double ft_margin_of_both(double a_bits, double b_bits) {
+    return ft_margin_of(1 / (1 + exp2(-a_bits)) / (1 + exp2(-b_bits)));
+}
+
+#endif

@@ -1,0 +1,61 @@
+#include "analysis/collectives/patterns.h"
+
+/* Mixtures that the timing suits less than this are not kept. */
+static const double LEAST_PLAUSIBLE = 0.002;
+
+/* Replication and proxies make relays, synchronisation makes pairs, solvers trade with their neighbours, and servers
+ * are stars. Hardly anything else sends round a closed ring. */
+static const ft_pattern_facts FACTS[FT_PATTERN_COUNT] = {
+    [FT_PATTERN_PAIR] = {"a pair", FT_TOPOLOGY_PAIR, 0.5},
+    [FT_PATTERN_RING] = {"a ring", FT_TOPOLOGY_RING, 0.01},
+    [FT_PATTERN_COUNTER_RING] = {"a ring the other way", FT_TOPOLOGY_RING, 0.1},
+    [FT_PATTERN_TWO_WAY] = {"both neighbours at once", FT_TOPOLOGY_RING, 0.5},
+    [FT_PATTERN_TREE] = {"a tree", FT_TOPOLOGY_TREE, 0.02},
+    [FT_PATTERN_HALVING] = {"halving and doubling", FT_TOPOLOGY_HIERARCHICAL, 0.02},
+    [FT_PATTERN_BINOMIAL] = {"peers at doubling distances", FT_TOPOLOGY_TREE, 0.02},
+    [FT_PATTERN_ALL_TO_ALL] = {"all to all", FT_TOPOLOGY_ALL_TO_ALL, 0.2},
+    [FT_PATTERN_STAR] = {"a star", FT_TOPOLOGY_STAR, 0.03},
+    [FT_PATTERN_CHAIN] = {"a chain that takes turns", FT_TOPOLOGY_CHAIN, 0.1},
+    [FT_PATTERN_RELAY] = {"a one-way chain", FT_TOPOLOGY_CHAIN, 0.5},
+    [FT_PATTERN_GOSSIP] = {"changing peers", FT_TOPOLOGY_GOSSIP, 0.02},
+    [FT_PATTERN_OTHER] = {"no known pattern", FT_TOPOLOGY_UNKNOWN, 0.3}};
+
+const ft_pattern_facts *ft_facts_of_pattern(ft_pattern pattern) { return &FACTS[pattern]; }
+
+ft_pattern ft_main_pattern(const ft_mixture *mixture) {
+    ft_pattern main = 0;
+    for (ft_pattern p = 0; p < FT_PATTERN_COUNT; p++)
+        if (mixture->share[p] > mixture->share[main]) main = p;
+    return main;
+}
+
+ft_mixture ft_whole_mixture(const ft_graph *graph, ft_pattern pattern, double plausibility) {
+    ft_mixture mixture = {.plausibility = plausibility,
+                          .hosts = graph->hosts,
+                          .member_bytes = ft_exactly(graph->bytes / (double)graph->hosts.count)};
+    mixture.mean_bytes = mixture.member_bytes.value;
+    mixture.share[pattern] = 1;
+    return mixture;
+}
+
+void ft_add_mixture(ft_pattern_search *search, const ft_mixture *mixture) {
+    if (!(mixture->plausibility >= LEAST_PLAUSIBLE)) return;
+    FT_PUSH(search->arena, search->found, *mixture);
+    if (mixture->partial) search->found.at[search->found.count - 1].mean_bytes = mixture->member_bytes.value;
+}
+
+ft_mixtures ft_find_mixtures(const ft_graph *graph, ft_step_spans sample, const ft_worker *worker) {
+    const void *mark = worker->scratch->last;
+    ft_pattern_search search = {graph, sample, worker->arena, worker->scratch, {0}};
+    ft_find_stars(&search);
+    ft_find_chains(&search);
+    if (graph->hosts.count > 2) {
+        ft_find_rings(&search);
+        ft_find_trees(&search);
+    }
+    double best = 0;
+    FT_EACH (mixture, search.found) best = fmax(best, mixture->plausibility);
+    if (best < 0.1) FT_PUSH(worker->arena, search.found, ft_whole_mixture(graph, FT_PATTERN_OTHER, 0.1));
+    ft_arena_release(worker->scratch, mark);
+    return search.found;
+}

@@ -1,0 +1,78 @@
+/* What a host sends in every step: the pauses that recur at the same byte of it, and the bursts between them. */
+#ifndef FT_ANALYSIS_PROFILE_H
+#define FT_ANALYSIS_PROFILE_H
+
+#include "analysis/collectives/synchrony.h"
+
+/* No library sends more of a collective in one piece than 1 MiB and a header. */
+#define FT_LARGEST_CHUNK 1.1e6
+
+typedef struct {
+    double position; /* the bytes of the step before it */
+    double bytes;
+    double wait_s; /* the median pause before it, less the link's own pace; for the first, since the last step */
+} ft_burst;
+
+typedef FT_LIST(ft_burst) ft_bursts;
+
+/* Bursts of one size, or of whole multiples where some ran together. */
+typedef struct {
+    double unit_bytes;
+    size_t units;    /* 0 if there is no row */
+    double share;    /* of the step's bytes */
+    double complete; /* the share of the units that have a pause of their own */
+    double scale_s;  /* shorter pauses lie within a unit */
+} ft_row;
+
+typedef struct {
+    ft_bursts bursts; /* at least one */
+    double bytes;
+    double slack;     /* the bytes by which a position may be off */
+    double quiet;     /* the share of all waiting that the longest pause holds */
+    double sharpness; /* the share of the other waiting that recurs at the same byte; 0 for counters and samples */
+    double noise_s;   /* pauses this long also come by chance, or between chunks */
+    ft_row row;
+} ft_profile;
+
+typedef struct {
+    ft_view links;         /* whose sum it is */
+    const ft_link *masked; /* bursts during which this is busy are left out; may be NULL */
+    ft_view others;        /* the time that these are busy is no waiting */
+} ft_profile_source;
+
+ft_profile ft_profile_of(const ft_profile_source *source, ft_step_spans sample, const ft_worker *worker);
+
+static inline ft_profile ft_link_profile(const ft_link *link, ft_step_spans sample, const ft_worker *worker) {
+    return ft_profile_of(&(ft_profile_source){.links = {&link, 1}}, sample, worker);
+}
+
+/* The bursts that are left when pauses shorter than `shortest_s` are ignored. */
+ft_bursts ft_profile_coarsen(const ft_profile *profile, double shortest_s, ft_arena *arena);
+
+/* The burst that begins at a position, counted round the step. NULL if none does. */
+const ft_burst *ft_burst_at(const ft_profile *profile, double position);
+
+/* regularity.c */
+
+/* The next of a ladder of ever shorter pauses, for coarsening. Begin with INFINITY; it ends with 0. */
+double ft_next_scale(const ft_profile *profile, double scale_s);
+
+/* The size that holds the most bursts. */
+double ft_commonest_bytes(ft_bursts bursts, double slack, ft_arena *scratch);
+
+ft_row ft_find_row(const ft_profile *profile, ft_arena *scratch);
+
+/* How many times the step holds the same uneven sequence, each time after a like pause. 1 for most steps. */
+size_t ft_find_repeats(const ft_profile *profile);
+
+/* Some transports cut every message into chunks of a power of two, and wait after each. If the profile looks like that,
+ * this is the profile of its messages, without those waits. Else it has no bursts. */
+ft_profile ft_join_chunks(const ft_profile *profile, const ft_worker *worker);
+
+/* The first of so many equal parts. */
+ft_profile ft_profile_part(const ft_profile *profile, size_t parts, ft_arena *arena);
+
+/* Shorter pauses than this lie within a collective, between its chunks. */
+double ft_chunk_floor(const ft_profile *profile, ft_arena *scratch);
+
+#endif

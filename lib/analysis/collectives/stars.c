@@ -1,0 +1,91 @@
+/* Workers round their servers, and hosts whose peers change from step to step. */
+#include "analysis/collectives/patterns.h"
+
+double ft_star_strength(const ft_graph *graph, uint32_t hub, ft_step_spans sample, ft_arena *scratch) {
+    ft_view in = {0}, out = {0};
+    FT_EACH (edge, graph->out[hub]) {
+        if (!edge->reverse) return 0;
+        FT_PUSH(scratch, out, edge->link);
+        FT_PUSH(scratch, in, edge->reverse->link);
+    }
+    if (!out.count) return 0;
+    const ft_lead lead = ft_lead_of(in, out, sample, scratch);
+    return ft_grade(fmax(ft_swing(lead), fmax(lead.early, lead.late)), 0.45, 0.8);
+}
+
+/* What a link carries in a step in which it carries anything. */
+static double message_bytes(const ft_edge *edge, ft_step_spans sample) {
+    if (edge->steady && edge->error == 0) return edge->bytes;
+    double bytes[FT_SAMPLE_STEPS];
+    size_t count = 0;
+    FT_EACH (step, sample) count += (bytes[count] = ft_step_bytes(step, edge->link)) > 0;
+    return !count || (edge->steady && ft_link_is_approximate(edge->link)) ? edge->bytes : ft_median(bytes, count);
+}
+
+/* Two sides, with every host of one in touch with every host of the other. The smaller serves. */
+static bool *find_servers(const ft_pattern_search *s) {
+    const ft_graph *graph = s->graph;
+    const size_t n = graph->hosts.count;
+    size_t fewest = 0;
+    for (size_t host = 0; host < n; host++)
+        if (graph->out[host].count < graph->out[fewest].count) fewest = host;
+    const size_t servers = graph->out[fewest].count;
+    if (graph->edges.count != 2 * servers * (n - servers)) return NULL;
+    bool *serves = FT_NEW(s->scratch, bool, n);
+    FT_EACH (edge, graph->out[fewest]) serves[edge->dst] = true;
+    FT_EACH (edge, graph->edges)
+        if (!edge->reverse || serves[edge->src] == serves[edge->dst]) return NULL;
+    return serves;
+}
+
+static void add_star(ft_pattern_search *s) {
+    const ft_graph *graph = s->graph;
+    const bool *serves = find_servers(s);
+    if (!serves) return;
+    const size_t n = graph->hosts.count;
+    ft_mixture m = ft_whole_mixture(graph, FT_PATTERN_STAR, 1);
+    m.hosts = (ft_host_list){0};
+    for (size_t host = 0; host < n; host++)
+        if (serves[host]) FT_PUSH(s->arena, m.hosts, graph->hosts.at[host]);
+    m.servers = m.hosts.count;
+    double *pushed = FT_NEW(s->scratch, double, n), *pulled = FT_NEW(s->scratch, double, n);
+    for (size_t host = 0, worker = 0; host < n; host++) {
+        if (serves[host]) continue;
+        FT_PUSH(s->arena, m.hosts, graph->hosts.at[host]);
+        FT_EACH (edge, graph->out[host]) {
+            pushed[worker] += message_bytes(edge, s->sample);
+            pulled[worker] += message_bytes(edge->reverse, s->sample);
+            if (!m.lead || edge->bytes > m.lead->bytes) m.lead = edge;
+        }
+        worker++;
+    }
+    if (!m.lead) return;
+    m.counter = m.lead->reverse;
+    m.member_bytes = ft_exactly(ft_median(pushed, n - m.servers));
+    /* A server returns what it got, or the same in another type. Many workers make a star even if they keep no step. */
+    const double ratio = ft_likeness(m.member_bytes.value, ft_median(pulled, n - m.servers));
+    const double tolerance = 0.03 + 2 * (ft_link_is_approximate(m.lead->link) ? m.lead->error + 0.05 : 0);
+    const double waves = fmax(ft_star_strength(graph, m.lead->dst, s->sample, s->scratch),
+                              n - m.servers > 2 ? 0.3 * ft_turn_taking(m.lead, m.counter, s->sample, s->scratch) : 0);
+    m.plausibility = waves * (ft_near(ratio, 1, tolerance) ? 1 : ft_near(ratio, 0.5, tolerance) ? 0.2 : 0.003);
+    ft_add_mixture(s, &m);
+}
+
+static void add_gossip(ft_pattern_search *s) {
+    const ft_graph *graph = s->graph;
+    double changing = 0;
+    FT_EACH (edge, graph->edges) changing += edge->steady ? 0 : edge->bytes;
+    if (changing < graph->bytes / 2 || ft_graph_hub(graph) != FT_NONE) return;
+    ft_mixture m = ft_whole_mixture(graph, FT_PATTERN_GOSSIP, 1);
+    m.lead = ft_heaviest_edge(graph->edges);
+    const double message = message_bytes(m.lead, s->sample), sent = m.member_bytes.value;
+    if (!ft_near(sent, message * fmax(1, round(sent / message)), 0.03)) m.plausibility = 0.003;
+    m.member_bytes = ft_exactly(message);
+    ft_add_mixture(s, &m);
+}
+
+void ft_find_stars(ft_pattern_search *search) {
+    if (search->graph->hosts.count < 3 || search->sample.count < 2) return; /* both show only from step to step */
+    add_star(search);
+    add_gossip(search);
+}

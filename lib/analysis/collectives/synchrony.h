@@ -1,0 +1,57 @@
+/* How the links of a group are timed against one another. Each figure is a median over a sample of steps. */
+#ifndef FT_ANALYSIS_SYNCHRONY_H
+#define FT_ANALYSIS_SYNCHRONY_H
+
+#include "analysis/collectives/graph.h"
+
+/* The seconds that a byte takes on a link so slow that the gaps between its frames are only their own time. Else 0. */
+double ft_frame_pace(const ft_link *link, const ft_step_span *step);
+
+/* The part of the gap before a transfer that the link's pace does not account for. */
+static inline double ft_idle_part(double gap_s, double next_bytes, double pace) {
+    enum { LARGEST_FRAME = 66000 };
+    return ft_higher(0, gap_s - pace * ft_lower(next_bytes, LARGEST_FRAME));
+}
+
+/* How far apart in time each `a[i]` and `b[i]` carry the same share of their bytes, over the time that the two take:
+ * 0 if they go together, and near 1 if one is over before the other starts. Skew without a steady sign cancels. */
+double ft_lag(const ft_edge *const *a, const ft_edge *const *b, size_t count, ft_step_spans sample);
+
+static inline double ft_edge_lag(const ft_edge *a, const ft_edge *b, ft_step_spans sample) {
+    return ft_lag(&a, &b, 1, sample);
+}
+
+/* The share of the bytes of `a` in bursts during which `b` is busy too. */
+double ft_share_alongside(const ft_link *a, const ft_link *b, ft_step_spans sample);
+
+/* The share of the bytes of `a` that pass between the first and the last byte of `b`. */
+double ft_share_within(const ft_link *a, const ft_link *b, ft_step_spans sample);
+
+/* The time from the last byte of `a` to the end of the longest silence of `b`, over the length of the step. */
+double ft_handover(const ft_link *a, const ft_link *b, ft_step_spans sample);
+
+/* The link's longest silence, over the length of the step. */
+double ft_longest_silence(const ft_link *link, ft_step_spans sample);
+
+/* How far the links `a` are ahead of the links `b`, as a share of a step's bytes. It is 0 between steps. A collective
+ * leaves its links level at every pause, and a pipeline holds messages in flight while it computes. */
+typedef struct {
+    double least, most, mean; /* in the longer pauses */
+    double least_at;          /* the share of `a` that has passed when it is least ahead */
+    double early, late;       /* the furthest either way at any moment, before and after two thirds of the bytes */
+} ft_lead;
+
+ft_lead ft_lead_of(ft_view a, ft_view b, ft_step_spans sample, ft_arena *scratch);
+
+static inline ft_lead ft_edge_lead(const ft_edge *a, const ft_edge *b, ft_step_spans sample, ft_arena *scratch) {
+    return ft_lead_of((ft_view){(const ft_link *[]){a->link}, 1}, (ft_view){(const ft_link *[]){b->link}, 1}, sample,
+                      scratch);
+}
+
+static inline double ft_swing(ft_lead lead) { return lead.most - lead.least; }
+
+static inline ft_link_transfers ft_step_transfers(const ft_step_span *step, const ft_link *link) {
+    return ft_transfers_between(link->data, ft_step_from(step), step->until_s);
+}
+
+#endif

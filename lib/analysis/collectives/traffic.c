@@ -1,0 +1,199 @@
+#include "analysis/collectives/traffic.h"
+
+/* A capture that missed more than this has its pauses in the wrong places. */
+static const double BLURRING_LOSS = 0.02;
+
+/* How often a small burst of a power of two is a whole collective, for each time that it is a chunk of one. */
+static const double POWER_OF_TWO = 0.02;
+
+enum { GLOO_HEADER = 48, MIN_REQUESTS = 8 };
+
+/* Waits for random arrivals scatter as widely as they are long, and one says nothing of the next. */
+ft_arrivals ft_arrivals_of(ft_step_spans steps, ft_arena *scratch) {
+    if (steps.count < MIN_REQUESTS) return FT_ARRIVALS_STEADY;
+    const size_t count = steps.count - 1;
+    double *waits_s = FT_NEW(scratch, double, count), *changes_s = FT_NEW(scratch, double, count),
+           *works_s = FT_NEW(scratch, double, count);
+    for (size_t i = 0; i < count; i++) {
+        waits_s[i] = steps.at[i + 1].active_s - steps.at[i].end_s;
+        works_s[i] = steps.at[i].end_s - steps.at[i].active_s;
+        changes_s[i] = i ? fabs(waits_s[i] - waits_s[i - 1]) : 0;
+    }
+    const double short_s = ft_quantile(waits_s, count, 0.2), long_s = ft_quantile(waits_s, count, 0.8);
+    const double work_scatter_s = ft_quantile(works_s, count, 0.8) - ft_quantile(works_s, count, 0.2);
+    const bool random = short_s < 0.35 * long_s && long_s - short_s > 2 * work_scatter_s &&
+                        ft_quantile(changes_s, count, 0.7) > 0.4 * (long_s - short_s);
+    return random ? FT_ARRIVALS_RANDOM : FT_ARRIVALS_STEADY;
+}
+
+/* Where hosts send different amounts, as in a tree, the one nearest to the mean stands for them. */
+ft_view ft_lead_links(const ft_graph *group, const ft_mixture *mixture, ft_arena *arena) {
+    ft_view links = {0};
+    if (mixture->lead) {
+        FT_PUSH(arena, links, mixture->lead->link);
+        return links;
+    }
+    const double mean = group->bytes / (double)group->hosts.count;
+    ft_edges out = {0};
+    for (size_t host = 0; host < group->hosts.count; host++)
+        if (group->out[host].count &&
+            (!out.count || fabs(ft_edges_bytes(group->out[host]) - mean) < fabs(ft_edges_bytes(out) - mean)))
+            out = group->out[host];
+    FT_EACH (edge, out) FT_PUSH(arena, links, edge->link);
+    return links;
+}
+
+static ft_sign handshakes_of(const ft_link *link, ft_step_spans sample) {
+    if (link->flags & FT_TRANSFER_DECLARED || ft_link_is_approximate(link)) return FT_UNSEEN;
+    double asked = 0, others = 0;
+    FT_EACH (step, sample) {
+        if (!link->reverse) break;
+        const ft_link_transfers control = ft_transfers_between(link->reverse->control, step->start_s, step->until_s);
+        FT_EACH (message, control) *(fmod(message->bytes, GLOO_HEADER) == 0 ? &asked : &others) += 1;
+    }
+    return asked >= 0.5 * (double)sample.count && asked > others ? FT_PRESENT : FT_ABSENT;
+}
+
+/* An inexact cut moves bytes from one step to the next, and the sum over a few of them is exact again. */
+static ft_sign variation_of(const ft_graph *group, const ft_job_traffic *job, ft_arena *scratch) {
+    enum { MAX_STEPS = 64, APART = 4 };
+    const ft_edge *edge = ft_heaviest_edge(group->edges);
+    if (ft_link_is_approximate(edge->link) || job->lost_share > BLURRING_LOSS || job->steps.count < 2 * (size_t)APART ||
+        !edge->steady)
+        return FT_UNSEEN;
+    const size_t count = ft_min(job->steps.count, MAX_STEPS);
+    double *bytes = FT_NEW(scratch, double, count);
+    for (size_t i = 0; i < count; i++) bytes[i] = ft_step_bytes(&job->steps.at[i], edge->link);
+    const double usual = ft_mode(FT_COPY(scratch, bytes, count), count), slack = 512 + 5e-5 * usual;
+    size_t exact = 0;
+    for (size_t i = 0; i < count; i++) {
+        double off = 0;
+        bool returns = false;
+        for (size_t k = i; k < ft_min(count, i + APART); k++) returns |= fabs(off += bytes[k] - usual) <= slack;
+        exact += returns;
+    }
+    return 5 * exact >= 2 * count ? FT_ABSENT : FT_PRESENT;
+}
+
+/* The root of a broadcast receives nothing of it. Other collectives before the first step give every host the same. */
+static double broadcast_of(const ft_graph *group, const ft_job_traffic *job, ft_arena *scratch) {
+    const size_t n = group->hosts.count;
+    double *received = FT_NEW(scratch, double, n);
+    const double first_s = job->steps.at[0].active_s;
+    FT_EACH (link, job->links) {
+        const uint32_t dst = ft_host_index(group->hosts, (*link)->dst);
+        if (dst != FT_NONE && ft_host_index(group->hosts, (*link)->src) != FT_NONE)
+            received[dst] += ft_link_bytes(*link, -INFINITY, first_s);
+    }
+    ft_sort(received, n);
+    double bytes = received[(n + 1) / 2] - received[0];
+    if (received[n - 1] - received[1] > 0.05 * bytes) return 0;
+
+    memset(received, 0, n * sizeof *received); /* buffers come with the parameters, and again in every step */
+    FT_EACH (edge, group->edges) received[edge->dst] += edge->bytes;
+    ft_sort(received, n);
+    if (received[n - 1] - received[1] < 0.1 * (received[1] - received[0]) && received[0] > 0.85 * received[1] && n > 2)
+        bytes -= received[1] - received[0];
+    return bytes > FT_SMALLEST_STEP ? bytes : 0;
+}
+
+/* Equal, or made of a few pieces of one size that ran together. */
+static bool is_alike(double a, double b) {
+    const double pieces = fmin(a, b) / fabs(a - b);
+    return ft_near(a, b, 0.01) || (pieces > 0.5 && pieces < 8 && fabs(pieces - round(pieces)) < 0.01);
+}
+
+static bool is_mostly_one_size(ft_bursts bursts, ft_arena *scratch) {
+    double *sizes = FT_NEW(scratch, double, bursts.count), balance = 0;
+    for (size_t i = 0; i < bursts.count; i++) sizes[i] = bursts.at[i].bytes;
+    const double usual = ft_quantile(sizes, bursts.count, 0.75);
+    FT_EACH (burst, bursts) balance += ft_near(burst->bytes, usual, 0.1) ? burst->bytes : -burst->bytes;
+    return balance > 0;
+}
+
+/* The chunks of a few large collectives are alike too, but have mostly one size, and few long pauses. */
+static bool is_layered(const ft_profile *profile, ft_arena *scratch) {
+    const ft_bursts bursts = profile->bursts;
+    size_t alike = 0;
+    for (size_t i = 2; i < bursts.count; i++)
+        alike += is_alike(bursts.at[i].bytes, bursts.at[i - 1].bytes) ||
+                 is_alike(bursts.at[i].bytes, bursts.at[i - 2].bytes);
+    if (bursts.count < 4 * (size_t)MIN_REQUESTS || 3 * alike <= 2 * bursts.count || profile->quiet > 0.5) return false;
+    const ft_bursts collectives = ft_profile_coarsen(profile, ft_chunk_floor(profile, scratch), scratch);
+    return collectives.count >= MIN_REQUESTS && !is_mostly_one_size(bursts, scratch) &&
+           !is_mostly_one_size(collectives, scratch);
+}
+
+/* From the scatter of the steps, which averages out over a ring's links only in part, or from the number of samples. */
+static double error_of(const ft_graph *group, const ft_job_traffic *job) {
+    double error = 0, samples = 0;
+    FT_EACH (edge, group->edges)
+        error += edge->steady ? edge->error * edge->bytes / group->bytes : 0, samples += edge->link->samples;
+    error /= group->hosts.count > 2 ? sqrt(2) : 1;
+    return fmax(error, samples > 0 ? 3 / sqrt(samples) : 0) + (job->by_time ? 0.03 : 0);
+}
+
+static ft_sign speed_of(const ft_link *link, const ft_step_span *step) {
+    double bytes = 0, busy_s = 0;
+    const ft_link_transfers part = ft_step_transfers(step, link);
+    FT_EACH (t, part)
+        if (t->bytes > FT_LARGEST_CHUNK) bytes += t->bytes, busy_s += t->end_s - t->start_s;
+    return busy_s > 0 && 8 * bytes / busy_s >= 25e9 ? FT_PRESENT : FT_UNSEEN;
+}
+
+/* What the same host sends to other groups. */
+static ft_view other_links(const ft_graph *group, uint32_t host, const ft_job_traffic *job, ft_arena *scratch) {
+    ft_view others = {0};
+    FT_EACH (link, job->links)
+        if ((*link)->src == host && ft_host_index(group->hosts, (*link)->dst) == FT_NONE)
+            FT_PUSH(scratch, others, *link);
+    return others;
+}
+
+static void measure_sequence(ft_traffic *t, const ft_graph *group, const ft_job_traffic *job, const ft_worker *worker) {
+    const ft_mixture *m = &t->mixture;
+    const ft_view links = ft_lead_links(group, m, worker->arena);
+    const ft_profile_source source = {links, m->sample && m->sample != m->lead ? m->sample->link : NULL,
+                                      other_links(group, links.at[0]->src, job, worker->scratch)};
+    /* Where sizes change from step to step, its pauses have no common position, and one step must do. */
+    const ft_step_spans steps = {job->sample.at, t->varies == FT_PRESENT ? 1 : job->sample.count};
+    t->profile = ft_profile_of(&source, m->sample ? job->sample : steps, worker);
+    if (m->sample) t->exchanges = ft_link_profile(m->sample->link, steps, worker);
+    if (m->closing) t->closing = ft_link_profile(m->closing->link, job->sample, worker);
+    t->fast = speed_of(ft_heaviest_link(links), job->sample.at);
+    t->blurred = links.at[0]->flags & (FT_TRANSFER_COUNTER | FT_TRANSFER_SAMPLED | FT_TRANSFER_PADDED) ||
+                 job->lost_share > BLURRING_LOSS;
+    t->layered = job->arrivals == FT_ARRIVALS_NONE && is_layered(&t->profile, worker->scratch);
+    t->repeats = ft_find_repeats(&t->profile);
+    t->handshakes = handshakes_of(ft_heaviest_link(links), job->sample);
+    if (m->share[FT_PATTERN_COUNTER_RING] == 0 || !m->counter) return;
+    t->interleaved = ft_share_within(m->lead->link, m->counter->link, job->sample);
+    t->handover = ft_handover(m->counter->link, m->lead->link, job->sample);
+}
+
+ft_traffics ft_measure_group(const ft_graph *group, const ft_job_traffic *job, const ft_worker *worker) {
+    const void *mark = worker->scratch->last;
+    const ft_traffic common = {.ranks = (double)group->hosts.count,
+                               .arrivals = job->arrivals,
+                               .error = error_of(group, job),
+                               .flags = ft_heaviest_edge(group->edges)->link->flags,
+                               .varies = variation_of(group, job, worker->scratch),
+                               .broadcast_bytes =
+                                   job->arrivals == FT_ARRIVALS_NONE ? 0 : broadcast_of(group, job, worker->scratch)};
+    const ft_mixtures mixtures = ft_find_mixtures(group, job->sample, worker);
+    ft_traffics all = {0};
+    FT_EACH (mixture, mixtures) {
+        ft_traffic t = common;
+        t.mixture = *mixture;
+        measure_sequence(&t, group, job, worker);
+        const bool may_be_chunked = t.handshakes == FT_ABSENT && t.arrivals != FT_ARRIVALS_NONE;
+        const ft_profile messages = may_be_chunked ? ft_join_chunks(&t.profile, worker) : (ft_profile){0};
+        if (messages.bursts.count) t.mixture.plausibility *= POWER_OF_TWO;
+        FT_PUSH(worker->arena, all, t);
+        if (!messages.bursts.count) continue;
+        t.mixture = *mixture, t.profile = messages, t.repeats = ft_find_repeats(&messages);
+        FT_PUSH(worker->arena, all, t);
+    }
+    ft_arena_release(worker->scratch, mark);
+    return all;
+}

@@ -1,0 +1,122 @@
+/* All-reduces that use each link both ways: trees, and recursive halving and doubling. */
+#include "analysis/collectives/patterns.h"
+
+/* A node has a parent and two children in one of two trees, and a parent in the other. */
+enum { MAX_TREE_EDGES = 4 };
+
+/* Small tensors go by other algorithms, so the links are a little off their ratios. */
+static const double RATIO_TOLERANCE = 0.08;
+
+bool ft_is_tree(const ft_graph *graph, const double *bytes, double negligible) {
+    const size_t n = graph->hosts.count;
+    double heaviest = 0, units = 0;
+    for (size_t i = 0; i < graph->edges.count; i++) heaviest = fmax(heaviest, bytes[i]);
+    negligible = fmax(negligible, 0.1 * heaviest);
+    for (size_t host = 0; host < n; host++) {
+        size_t degree = 0;
+        FT_EACH (edge, graph->out[host]) { /* an edge is in one tree or in both */
+            const double own = bytes[ft_edge_index(graph, edge)];
+            if (own <= negligible) continue;
+            const double tolerance = RATIO_TOLERANCE + 2 * edge->error * edge->bytes / own;
+            if (!edge->reverse || !ft_near(own, bytes[ft_edge_index(graph, edge->reverse)], tolerance)) return false;
+            if (!ft_near(own, heaviest, tolerance) && !ft_near(2 * own, heaviest, tolerance)) return false;
+            units += ft_near(own, heaviest, 0.25) ? 1 : 0.5;
+            degree++;
+        }
+        if (!degree || (degree > MAX_TREE_EDGES && graph->edges.count > 2 * (n - 1))) return false;
+    }
+    return ft_near(units, 2 * (double)(n - 1), 0.1) || ft_near(units, 4 * (double)(n - 1), 0.1);
+}
+
+/* The ranks beyond a power of two fold into others first. An algorithm is the bytes on each of its links, in buffers.
+ */
+typedef struct {
+    double fold_in, fold_out;
+    double shrink; /* from one round to the next */
+} recursion;
+
+static const recursion RECURSIONS[] = {{1, 1.5, 0.5}, /* Rabenseifner's */
+                                       {1, 1, 0.5},   /* the same, with the whole buffer handed over */
+                                       {1, 1, 1}};    /* recursive doubling */
+
+/* The buffers that the algorithm moves in all, if the edges suit it. Else 0. */
+static double buffers_moved(const ft_graph *graph, const recursion *r, ft_arena *scratch) {
+    const size_t n = graph->hosts.count, count = graph->edges.count;
+    size_t rounds = 0;
+    while ((size_t)2 << rounds <= n) rounds++;
+    const size_t core = (size_t)1 << rounds, links = core * rounds + 2 * (n - core);
+    if (links > count || count > 3 * links) return 0;
+    double *expected = FT_NEW(scratch, double, count), *seen = FT_ROOM(scratch, double, count), all = 0, off = 0;
+    for (size_t i = 0; i < links; i++) {
+        const size_t round = i / core;
+        all += expected[i] = round < rounds ? pow(r->shrink, (double)round) : i % 2 ? r->fold_in : r->fold_out;
+    }
+    for (size_t i = 0; i < count; i++) seen[i] = graph->edges.at[i].bytes;
+    ft_sort(expected, count);
+    ft_sort(seen, count);
+    for (size_t i = 0; i < count; i++) off += fabs(seen[i] / graph->bytes - expected[i] / all);
+    return off < RATIO_TOLERANCE / 2 + graph->edges.at[0].error ? all : 0;
+}
+
+/* The rounds of one collective follow at once on one another. Groups along different axes work at different times. */
+static double togetherness(const ft_graph *graph, ft_step_spans sample) {
+    ft_edges out = graph->out[0];
+    for (size_t host = 0; host < graph->hosts.count; host++)
+        if (graph->out[host].count > out.count) out = graph->out[host];
+    const ft_edge *heaviest = ft_heaviest_edge(out), *other = NULL;
+    FT_EACH (edge, out)
+        if (edge != heaviest && (!other || edge->bytes > other->bytes)) other = edge;
+    if (!other) return 0;
+    const double alongside = fmin(ft_share_alongside(heaviest->link, other->link, sample),
+                                  ft_share_alongside(other->link, heaviest->link, sample));
+    return fmax(ft_grade(alongside, 0.6, 0.95), ft_grade(ft_edge_lag(heaviest, other, sample), 0.15, 0.03));
+}
+
+bool ft_is_one_algorithm(const ft_graph *graph, ft_step_spans sample, ft_arena *scratch) {
+    for (size_t i = 0; i < FT_COUNT(RECURSIONS); i++)
+        if (buffers_moved(graph, &RECURSIONS[i], scratch) > 0) return togetherness(graph, sample) > 0.5;
+    return false;
+}
+
+/* From one port, an edge of two trees carries half the buffer, or all of it if it is in both. */
+static void add_part_of_a_tree(ft_pattern_search *s, uint32_t hub) {
+    const ft_edges out = s->graph->out[hub];
+    const ft_edge *heaviest = ft_heaviest_edge(out);
+    double lightest = INFINITY;
+    if (!heaviest || out.count > MAX_TREE_EDGES || 2 * out.count != s->graph->edges.count) return;
+    FT_EACH (edge, out) {
+        if (!ft_edges_match(edge, edge->reverse, RATIO_TOLERANCE) || edge->bytes < 0.4 * heaviest->bytes) return;
+        lightest = fmin(lightest, edge->bytes);
+    }
+    ft_mixture m = ft_whole_mixture(s->graph, FT_PATTERN_TREE, 0.3 * togetherness(s->graph, s->sample));
+    m.member_bytes = (ft_estimate){4 * lightest, fmin(2 * heaviest->bytes, 4 * lightest), 4 * lightest, NULL};
+    m.lead = heaviest;
+    m.partial = true;
+    ft_add_mixture(s, &m);
+}
+
+void ft_find_trees(ft_pattern_search *s) {
+    const ft_graph *graph = s->graph;
+    const double n = (double)graph->hosts.count;
+    for (size_t i = 0; i < FT_COUNT(RECURSIONS); i++) {
+        const double buffers = buffers_moved(graph, &RECURSIONS[i], s->scratch);
+        if (buffers == 0) continue;
+        ft_mixture m = ft_whole_mixture(graph, FT_PATTERN_HALVING, togetherness(graph, s->sample));
+        if (RECURSIONS[i].shrink == 1) m.plausibility *= 0.1; /* it is meant for small buffers */
+        m.member_bytes = ft_exactly(m.member_bytes.value * 2 * (n - 1) / buffers);
+        m.lead = ft_heaviest_edge(graph->edges);
+        ft_add_mixture(s, &m);
+        break;
+    }
+    const uint32_t hub = ft_graph_hub(graph);
+    double *bytes = FT_ROOM(s->scratch, double, graph->edges.count);
+    for (size_t i = 0; i < graph->edges.count; i++) bytes[i] = graph->edges.at[i].bytes;
+    if (hub != FT_NONE) {
+        add_part_of_a_tree(s, hub);
+    } else if (ft_is_tree(graph, bytes, 0)) {
+        ft_mixture m = ft_whole_mixture(graph, FT_PATTERN_TREE, fmax(0.01, togetherness(graph, s->sample)));
+        if (graph->edges.count == 2 * (graph->hosts.count - 1)) m.plausibility *= 0.1; /* libraries use two trees */
+        m.lead = ft_heaviest_edge(graph->edges);
+        ft_add_mixture(s, &m);
+    }
+}

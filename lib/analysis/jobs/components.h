@@ -1,0 +1,28 @@
+/* Who talks with whom: sets of hosts that may be a job. */
+#ifndef FT_ANALYSIS_COMPONENTS_H
+#define FT_ANALYSIS_COMPONENTS_H
+
+#include "analysis/links/fabric.h"
+
+typedef FT_LIST(uint32_t) ft_host_list;
+typedef FT_LIST(ft_view) ft_views;
+
+/* The links that could be part of a collective: what they carry is answered, or passed on, over the same stretch of
+ * time. Backups, downloads and checkpoints flow one way, and are left out. */
+ft_view ft_mutual_links(const ft_fabric *fabric, ft_arena *arena);
+
+/* The ends of the links, in order. */
+ft_host_list ft_hosts_of(ft_view view, ft_arena *arena);
+
+/* The place of `host` in such a list, or FT_NONE. */
+static inline uint32_t ft_host_index(ft_host_list hosts, uint32_t host) {
+    return ft_find_number(hosts.at, hosts.count, host);
+}
+
+/* Splits links into sets that share no host. */
+ft_views ft_components(ft_view view, ft_arena *arena);
+
+/* All that `hosts` send, to one another and to others. */
+void ft_links_from(const ft_fabric *fabric, ft_host_list hosts, ft_view *inside, ft_view *exits, ft_arena *arena);
+
+#endif

@@ -1,0 +1,280 @@
+#include "analysis/jobs/discover.h"
+
+/* A step smaller than this on its busiest link is a heartbeat. */
+static const double MIN_STEP_BYTES = 8192;
+
+/* A cadence this good is taken without a look at other views. */
+static const double CLEAR = 0.7;
+
+enum { SEEDS = 4, PHASE_BINS = 32, MAX_STEPS_FOLDED = 256, MAX_SPLITS = 32 };
+
+typedef struct {
+    const ft_fabric *fabric;
+    ft_plans *plans;
+    ft_arena *arena, *scratch;
+    size_t threads;
+} search;
+
+/* A correlation of rates is low beside a score of pauses, even when it is beyond doubt. */
+static double merit(const ft_cadence *cadence) {
+    return (cadence->by_time ? sqrt(sqrt(cadence->score)) : cadence->score) * cadence->coverage;
+}
+
+static double active_s(const ft_cadence *cadence) { return cadence->period_s * (double)cadence->steps.count; }
+
+/* A part of a job may show only layers, so a longer cycle that spans as much time counts for more. */
+static bool is_better(const ft_cadence *a, const ft_cadence *b) {
+    if (!a->steps.count || !b->steps.count) return a->steps.count > 0;
+    if (b->by_time) return a->by_time && merit(a) > merit(b) + 0.1;
+    if (a->period_s > 1.8 * b->period_s && active_s(a) > 0.8 * active_s(b)) return merit(a) > 0.6 * merit(b);
+    if (b->score >= CLEAR && b->coverage >= 0.5 && b->tolerance < 0.01) return false; /* the rest is evaluation */
+    return merit(a) > merit(b) + 0.1 && !(b->period_s > 1.8 * a->period_s && merit(b) > 0.6 * merit(a));
+}
+
+/* The links of `view` that have `a` at one end and, unless it is FT_NONE, `b` at the other. */
+static ft_view touching(ft_view view, uint32_t a, uint32_t b, ft_arena *arena) {
+    ft_view part = {0};
+    FT_EACH (link, view) {
+        uint32_t src = (*link)->src, dst = (*link)->dst;
+        if ((src == a && (b == FT_NONE || dst == b)) || (dst == a && (b == FT_NONE || src == b)))
+            FT_PUSH(arena, part, *link);
+    }
+    return part;
+}
+
+static ft_cadence cadence_of(const search *s, ft_view view, ft_view exits) {
+    return ft_cadence_of(view, exits, s->plans, &(ft_worker){s->arena, s->scratch, s->threads});
+}
+
+/* All links together show the step best. Where they are never quiet at once, one host or one pair has to do. */
+static ft_cadence best_cadence(const search *s, ft_view view, ft_view exits, ft_cadence of_all, ft_view *shown_by) {
+    ft_cadence best = of_all;
+    *shown_by = view;
+    ft_ranked *heaviest = FT_NEW(s->arena, ft_ranked, view.count);
+    for (uint32_t i = 0; i < view.count; i++) heaviest[i] = (ft_ranked){view.at[i]->bytes, i};
+    ft_rank(heaviest, view.count);
+    for (size_t i = 0; i < view.count && merit(&best) < CLEAR; i += (view.count + SEEDS - 1) / SEEDS) {
+        const ft_link **seed = &view.at[heaviest[i].index];
+        ft_view parts[] = {touching(view, (*seed)->src, FT_NONE, s->arena),
+                           touching(view, (*seed)->src, (*seed)->dst, s->arena),
+                           {seed, 1}};
+        for (size_t k = 0, tried = view.count; k < FT_COUNT(parts); tried = parts[k++].count) {
+            if (parts[k].count == tried) continue;
+            ft_cadence cadence = cadence_of(s, parts[k], exits);
+            if (is_better(&cadence, &best)) best = cadence, *shown_by = parts[k];
+        }
+    }
+    return best;
+}
+
+/* Whether each step has the same bytes of the link, though steps differ in length. */
+static bool is_metered(const ft_link *link, ft_step_spans steps) {
+    double bytes[MAX_STEPS_FOLDED], times_s[MAX_STEPS_FOLDED];
+    size_t count = 0, near = 0;
+    for (size_t i = 0; i < steps.count; i += steps.count / MAX_STEPS_FOLDED + 1, count++) {
+        bytes[count] = ft_next_step_bytes(&steps.at[i], link, &near);
+        times_s[count] = steps.at[i].end_s - steps.at[i].start_s;
+    }
+    double alike = ft_likeness(ft_quantile(bytes, count, 0.25), ft_quantile(bytes, count, 0.75));
+
+    return bytes[count / 2] > 0 &&
+           alike > fmax(0.9, ft_likeness(ft_quantile(times_s, count, 0.25), ft_quantile(times_s, count, 0.75)));
+}
+
+/* A link also keeps to the steps if there is a part of the step that it leaves alone, time after time. The part is
+ * chosen on even steps and tested on odd ones, so that chance does not pass. */
+static bool keeps_step(const ft_link *link, ft_step_spans steps) {
+    if (is_metered(link, steps)) return true;
+    double folded[2][PHASE_BINS] = {0}, total[2] = {0}, in_pause = 0, paused_s = 0, all_s = 0;
+    size_t apart = (steps.count / MAX_STEPS_FOLDED) | 1, used = 0, seen = 0, near = 0;
+    for (size_t i = 0; i < steps.count; i += apart, seen++) {
+        const ft_step_span *step = &steps.at[i];
+        double width_s = (step->until_s - step->start_s) / PHASE_BINS, before = total[i % 2];
+        const bool silent = ft_link_next_bytes(link, step->start_s, step->start_s + PHASE_BINS * width_s, &near) == 0;
+        for (int bin = 0; bin < PHASE_BINS && !silent; bin++) {
+            double bytes =
+                ft_link_next_bytes(link, step->start_s + bin * width_s, step->start_s + (bin + 1) * width_s, &near);
+            folded[i % 2][bin] += bytes;
+            total[i % 2] += bytes;
+        }
+        used += total[i % 2] > before;
+        in_pause += ft_link_next_bytes(link, ft_step_from(step), step->active_s, &near);
+        paused_s += step->active_s - step->start_s;
+        all_s += step->end_s - step->start_s;
+    }
+    if (used < 2) return false;
+    if (in_pause / (total[0] + total[1]) < 0.1 * paused_s / all_s) return true;
+    if (4 * used < 3 * seen) return false;
+    double least = INFINITY, tested = 0;
+    for (size_t first = 0; first < PHASE_BINS; first++) {
+        double sums[2] = {0};
+        for (size_t bin = first; bin < first + PHASE_BINS / 4; bin++)
+            for (size_t half = 0; half < 2; half++) sums[half] += folded[half][bin % PHASE_BINS] / total[half];
+        if (sums[0] < least) least = sums[0], tested = sums[1];
+    }
+    return least + tested < 0.1;
+}
+
+static bool is_in(ft_view sorted, const ft_link *link) {
+    size_t low = 0, high = sorted.count; /* views keep the fabric's order, which is that of addresses in memory */
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (sorted.at[middle] < link)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < sorted.count && sorted.at[low] == link;
+}
+
+typedef struct {
+    ft_view component;
+    const ft_cadence *cadence;
+    bool *keeps; /* by link */
+} membership;
+
+static void test_link(void *context, size_t index, const ft_worker *worker) {
+    (void)worker;
+    const membership *r = context;
+    r->keeps[index] = r->cadence->by_time || keeps_step(r->component.at[index], r->cadence->steps);
+}
+
+/* The links that keep the steps, as far as they hang together with `seed`. */
+static ft_view links_in_step(const search *s, ft_view component, const ft_link *seed, const ft_cadence *cadence) {
+    membership r = {component, cadence, FT_NEW(s->scratch, bool, component.count)};
+    ft_share_out(&(ft_worker){s->arena, s->scratch, s->threads}, test_link, &r, component.count,
+                 component.count * ft_min(cadence->steps.count, MAX_STEPS_FOLDED));
+    ft_view kept = {0};
+    for (size_t i = 0; i < component.count; i++)
+        if (r.keeps[i] || component.at[i] == seed) FT_PUSH(s->arena, kept, component.at[i]);
+    ft_views parts = ft_components(kept, s->arena);
+    FT_EACH (part, parts)
+        if (is_in(*part, seed)) kept = *part;
+    return kept;
+}
+
+/* One-way traffic between two of a job's hosts that runs all the while and ignores its steps, such as a copy. */
+static bool is_stray(const ft_link *link, ft_step_spans steps) {
+    double during = ft_link_bytes(link, steps.at[0].start_s, steps.at[steps.count - 1].until_s), within = 0;
+    size_t near = 0;
+    FT_EACH (step, steps) within += ft_next_step_bytes(step, link, &near);
+    return within > 0.5 * during && within > MIN_STEP_BYTES * (double)steps.count && !keeps_step(link, steps);
+}
+
+/* On one link, a batch of evaluation can look just like a step. On all links together it is far lighter. */
+static ft_step_spans without_light_steps(ft_step_spans steps, ft_view links, ft_arena *arena) {
+    const double *bytes = ft_steps_bytes(steps, links, arena);
+    double usual = ft_quantile(FT_COPY(arena, bytes, steps.count), steps.count, 0.75);
+    ft_step_spans kept = {0};
+    for (size_t i = 0; i < steps.count; i++)
+        if (bytes[i] > 0.6 * usual) FT_PUSH(arena, kept, steps.at[i]);
+    return kept.count >= FT_MIN_STEPS ? kept : steps;
+}
+
+static ft_candidate as_one_job(const search *s, ft_view component) {
+    ft_candidate job = {.hosts = ft_hosts_of(component, s->arena)};
+    ft_links_from(s->fabric, job.hosts, &job.links, &job.exits, s->arena);
+    job.cadence = cadence_of(s, component, job.exits);
+    return job;
+}
+
+/* Narrows `job` from the whole of a component to one job in it, and returns the links that are left. */
+static ft_view take_job(const search *s, ft_view component, ft_candidate job, ft_candidates *jobs) {
+    ft_view shown_by, rest = {0};
+    job.cadence = best_cadence(s, component, job.exits, job.cadence, &shown_by);
+    const ft_link *seed = ft_heaviest_link(shown_by);
+    ft_view in_step = job.cadence.steps.count ? links_in_step(s, component, seed, &job.cadence) : (ft_view){0};
+    if (in_step.count < 2) { /* a rhythm that no other link shares is that of the link's own chunks */
+        FT_EACH (link, component)
+            if (job.cadence.steps.count && *link != seed) FT_PUSH(s->arena, rest, *link);
+        job.cadence.steps = (ft_step_spans){0};
+    } else {
+        job.hosts = ft_hosts_of(in_step, s->arena);
+        ft_view between, loaded = {0};
+        ft_links_from(s->fabric, job.hosts, &between, &job.exits, s->arena);
+        job.links = (ft_view){0};
+        FT_EACH (link, between) {
+            if (!is_in(component, *link) && is_stray(*link, job.cadence.steps)) continue;
+            FT_PUSH(s->arena, job.links, *link);
+            if (is_in(component, *link) || keeps_step(*link, job.cadence.steps)) FT_PUSH(s->arena, loaded, *link);
+        }
+        FT_EACH (link, component)
+            if (!is_in(job.links, *link)) FT_PUSH(s->arena, rest, *link);
+        if (loaded.count && (rest.count || loaded.count != component.count)) {
+            ft_cadence own = best_cadence(s, loaded, job.exits, cadence_of(s, loaded, job.exits), &shown_by);
+            if (!is_better(&job.cadence, &own)) job.cadence = own;
+        }
+        job.cadence.steps = without_light_steps(job.cadence.steps, job.links, s->arena);
+        job.cadence.period_s = ft_median_period(job.cadence.steps, s->arena);
+    }
+    if (job.links.count && seed->bytes >= MIN_STEP_BYTES * (double)job.cadence.steps.count) {
+        FT_PUSH(s->arena, job.rails, job.links);
+        FT_PUSH(s->arena, *jobs, job);
+    }
+    return rest;
+}
+
+typedef struct {
+    const ft_fabric *fabric;
+    ft_view links;
+    int splits;
+} component;
+
+typedef FT_LIST(component) components;
+
+/* The search of one component that hangs together. It yields a job and what is left, or the two runs that it falls
+ * into. */
+typedef struct {
+    component component;
+    ft_plans *plans;
+    ft_candidates jobs;
+    components later;
+} component_search;
+
+static void run_component_search(void *searches, size_t index, const ft_worker *worker) {
+    component_search *e = (component_search *)searches + index;
+    const search s = {e->component.fabric, e->plans, worker->arena, worker->scratch, worker->threads};
+    const ft_view links = e->component.links;
+    const int splits = e->component.splits + 1;
+    const ft_candidate whole = as_one_job(&s, links);
+    const double change_s =
+        splits < MAX_SPLITS ? ft_change_of_run(s.fabric, links, &whole.cadence, s.plans, worker) : NAN;
+    if (isnan(change_s)) {
+        const ft_view rest = take_job(&s, links, whole, &e->jobs);
+        if (rest.count && splits < MAX_SPLITS) FT_PUSH(s.arena, e->later, (component){s.fabric, rest, splits});
+        return;
+    }
+    const double edges_s[] = {-INFINITY, change_s, INFINITY};
+    const ft_host_list hosts = whole.hosts;
+    for (size_t side = 0; side < 2; side++) {
+        const ft_fabric *run =
+            ft_fabric_part(s.fabric, hosts.at, hosts.count, edges_s[side], edges_s[side + 1], s.arena);
+        FT_PUSH(s.arena, e->later, (component){run, ft_mutual_links(run, s.arena), splits});
+    }
+}
+
+/* Round by round. The components of a round are searched side by side, and their results are taken in order. */
+ft_candidates ft_discover(const ft_fabric *fabric, ft_plans *plans, const ft_worker *worker) {
+    ft_arena *arena = worker->arena;
+    ft_candidates jobs = {0};
+    components round = {0};
+    FT_PUSH(arena, round, (component){fabric, ft_mutual_links(fabric, arena), 0});
+    while (round.count) {
+        FT_LIST(component_search) searches = {0};
+        size_t effort = 0;
+        FT_EACH (whole, round) {
+            const ft_views parts = ft_components(whole->links, arena);
+            FT_EACH (part, parts)
+                if (part->count > 1)
+                    FT_PUSH(arena, searches, (component_search){{whole->fabric, *part, whole->splits}, .plans = plans});
+            effort += ft_view_transfer_count(whole->links);
+        }
+        ft_share_out(worker, run_component_search, searches.at, searches.count, effort);
+        round = (components){0};
+        FT_EACH (done, searches) {
+            FT_EACH (job, done->jobs) FT_PUSH(arena, jobs, *job);
+            FT_EACH (left, done->later) FT_PUSH(arena, round, *left);
+        }
+    }
+    return jobs;
+}

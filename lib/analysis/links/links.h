@@ -1,0 +1,110 @@
+/* The trace by link: all that cadence and inference see of it.
+ *
+ * A link is an ordered pair of hosts. Flows, sequence numbers and taps stay behind. Times are seconds after the start
+ * of the capture. */
+#ifndef FT_ANALYSIS_LINKS_H
+#define FT_ANALYSIS_LINKS_H
+
+#include "base/arena.h"
+#include "base/map.h"
+#include "base/stats.h"
+
+#include <fabtap/trace.h>
+
+typedef struct {
+    double start_s, end_s;
+    double bytes;
+} ft_link_transfer;
+
+typedef FT_LIST(ft_link_transfer) ft_link_transfers;
+
+#define FT_ALL_TIME ((ft_range){-INFINITY, INFINITY})
+
+typedef struct ft_link {
+    uint32_t src, dst;
+    uint32_t src_place, dst_place; /* among the hosts of its fabric */
+    const struct ft_link *reverse; /* NULL if nothing came back */
+    ft_link_transfers data;        /* by start */
+    ft_link_transfers control;     /* tiny messages, by start; bare acknowledgements are left out */
+    double *before;                /* a running sum of the bytes ahead of each data transfer, and one more */
+    double bytes;                  /* of data */
+    double samples;                /* the sampled packets behind `bytes`; 0 when every packet was seen */
+    double resolution_s;           /* the usual interval of its counters; 0 when times are exact */
+    unsigned flags;                /* the FT_TRANSFER_ flags of its data */
+} ft_link;
+
+/* Whether its bytes are known only roughly: from counters, from samples, or through a tunnel. */
+static inline bool ft_link_is_approximate(const ft_link *link) {
+    return link->flags & (FT_TRANSFER_COUNTER | FT_TRANSFER_SAMPLED | FT_TRANSFER_ENCRYPTED | FT_TRANSFER_PADDED);
+}
+
+/* A set of links, by address. */
+typedef FT_LIST(const ft_link *) ft_view;
+
+/* The index of the first transfer that starts at `at_s` or later. The search begins at `near`, and is quick if it is.
+ */
+static inline size_t ft_transfers_seek(ft_link_transfers transfers, size_t near, double at_s) {
+    size_t low = near, high = near, reach = 1;
+    if (near && transfers.at[near - 1].start_s >= at_s) {
+        for (high--; high >= reach && transfers.at[high - reach].start_s >= at_s; reach *= 2) high -= reach;
+        low = high - ft_min(reach - 1, high);
+    } else {
+        for (; low + reach <= transfers.count && transfers.at[low + reach - 1].start_s < at_s; reach *= 2) low += reach;
+        high = ft_min(low + reach - 1, transfers.count);
+    }
+    return low < high ? low + FT_FIRST_AT_LEAST(transfers.at + low, high - low, start_s, at_s) : low;
+}
+
+/* The same without a hint. */
+size_t ft_transfers_find(ft_link_transfers transfers, double at_s);
+
+/* The bytes of the data transfers that start in [from_s, to_s). */
+double ft_link_bytes(const ft_link *link, double from_s, double to_s);
+
+/* The same, for spans that are taken in order. `near` begins at 0, and keeps the place. */
+static inline double ft_link_next_bytes(const ft_link *link, double from_s, double to_s, size_t *near) {
+    const size_t first = ft_transfers_seek(link->data, *near, from_s);
+    *near = ft_max(first, ft_transfers_seek(link->data, first, to_s));
+    return link->before[*near] - link->before[first];
+}
+
+/* The part of a list sorted by start whose transfers start in [from_s, to_s). It must not be pushed to. */
+ft_link_transfers ft_transfers_between(ft_link_transfers transfers, double from_s, double to_s);
+
+/* The time at which a link had carried this share of its data. */
+double ft_link_time_at(const ft_link *link, double share);
+
+/* Before much searching in a few links: reads them into the cache in one sweep, unless they would not fit. */
+void ft_view_prefetch(ft_view view);
+
+double ft_view_bytes(ft_view view);
+size_t ft_view_transfer_count(ft_view view);   /* of data */
+const ft_link *ft_heaviest_link(ft_view view); /* which must not be empty */
+
+/* The last byte, on any link, before `at_s`. -INFINITY if there is none. */
+double ft_view_last_byte(ft_view view, double at_s);
+
+/* Whether tiny messages pass all through the middle of a span, and not only at its ends. */
+bool ft_view_chatters(ft_view view, double from_s, double to_s);
+
+/* The first and the last start of the data transfers from `from_s` on, and their number. */
+ft_range ft_view_starts(ft_view view, double from_s, size_t *count);
+
+typedef FT_LIST(ft_range) ft_intervals;
+
+/* busy.c. The spans of time, in order, in which some link is busy with data that starts in [from_s, to_s). A gap
+ * under `shortest_s` does not end one. */
+ft_intervals ft_busy_intervals(ft_view view, double from_s, double to_s, double shortest_s, ft_arena *arena);
+
+/* A transfer with its link's place in a view. */
+typedef struct {
+    ft_link_transfer transfer;
+    uint32_t link;
+} ft_event;
+
+typedef FT_LIST(ft_event) ft_events;
+
+/* The data transfers of a view that start in [from_s, to_s), by start. */
+ft_events ft_view_events(ft_view view, double from_s, double to_s, ft_arena *arena);
+
+#endif

@@ -1,0 +1,19 @@
+/* Decentralised averaging: in each step every host sends its whole model to a peer, and the peers change. */
+#include "analysis/schemes/scheme.h"
+
+static void propose(ft_proposal *p) {
+    const ft_mixture *m = &p->traffic->mixture;
+    if (m->share[FT_PATTERN_GOSSIP] == 0 || m->member_bytes.value <= FT_SMALLEST_STEP) return;
+    const ft_layout layout = {"gossip",
+                              "each host sends the same bytes in every step, to changing peers",
+                              1,
+                              &FT_ANY_HABITS,
+                              .volume[FT_OP_SEND] = 1,
+                              .gradient_pass = ft_exactly(1)};
+    ft_submit(p, &layout);
+}
+
+const ft_scheme ft_scheme_gossip = {
+    "gossip",      FT_WORKLOAD_TRAINING,        FT_STRATEGY_DATA,      FT_ROLE_DATA,
+    propose,       .share = {0.02, 0.03, 0.03}, .hybrid_share = 0.002, .arrivals = FT_TRAINING_ARRIVALS,
+    .varies = 0.02};

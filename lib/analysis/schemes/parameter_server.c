@@ -1,0 +1,21 @@
+/* Workers push to servers and pull from them: a parameter server, or the rounds of federated learning. */
+#include "analysis/schemes/scheme.h"
+
+static const ft_habits HABITS = {{0.01, 0.02, 0.04, 0.08, 0.1, 0.2, 0.55}, {0.7, 0.1, 0.1, 0.1}, 0.1};
+
+static void propose(ft_proposal *p) {
+    const ft_mixture *m = &p->traffic->mixture;
+    if (m->share[FT_PATTERN_STAR] == 0 || m->member_bytes.value <= FT_SMALLEST_STEP) return;
+    const ft_layout layout = {NULL,
+                              m->lead->steady ? "all workers push to the same hosts, and pull from them"
+                                              : "in each round some of the workers pull a model and push it back",
+                              1,
+                              &HABITS,
+                              .volume[FT_OP_SEND] = 1,
+                              .gradient_pass = ft_exactly(1)};
+    ft_submit(p, &layout);
+}
+
+const ft_scheme ft_scheme_parameter_server = {
+    "parameter server",           FT_WORKLOAD_TRAINING,  FT_STRATEGY_PARAMETER_SERVER, FT_ROLE_SERVER, propose,
+    .share = {0.005, 0.04, 0.12}, .hybrid_share = 0.002, .arrivals = {0.85, 0.15},     .varies = 0.02};

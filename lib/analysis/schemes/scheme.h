@@ -1,0 +1,138 @@
+/* A scheme is a way to spread a model over hosts. It proposes layouts, and predicts the traffic of each. It says how
+ * common things are among its jobs, and never how well they fit: that is for the scorer. */
+#ifndef FT_ANALYSIS_SCHEME_H
+#define FT_ANALYSIS_SCHEME_H
+
+#include "analysis/collectives/traffic.h"
+#include "analysis/schemes/backend.h"
+
+/* What a process group is for. */
+typedef enum {
+    FT_ROLE_OTHER,
+    FT_ROLE_DATA,
+    FT_ROLE_SHARD, /* a data group that shards, beside another that replicates */
+    FT_ROLE_TENSOR,
+    FT_ROLE_PIPELINE,
+    FT_ROLE_EXPERT,
+    FT_ROLE_SERVER,
+    FT_ROLE_COUNT
+} ft_role;
+
+enum { FT_QUIET_CLASSES = 7 };
+typedef enum { FT_ROW_NONE, FT_ROW_PART, FT_ROW_SHORT, FT_ROW_WHOLE, FT_ROW_CLASSES } ft_row_class;
+enum { FT_EXCHANGE_CLASSES = 3 };
+
+/* The share of a layout's jobs whose steps have each trait. */
+typedef struct {
+    /* The longest pause holds about 7, 17, 28, 45, 67, 88 or 100% of the waiting. */
+    double quiet[FT_QUIET_CLASSES];
+    /* Equal bursts hold little of the bytes, most, all and are under eight, or all. */
+    double row[FT_ROW_CLASSES];
+    double broadcasts; /* its parameters at start-up */
+} ft_habits;
+
+/* One collective of a predicted sequence. */
+typedef struct {
+    ft_operation operation;
+    double bytes;       /* on the profile's axis */
+    bool read;          /* its size was read from the traffic, so it is no evidence that it fits */
+    bool after_compute; /* a pause is due before it */
+    bool open;          /* it stands for several, with pauses anywhere between them */
+} ft_call;
+
+typedef FT_LIST(ft_call) ft_calls;
+
+typedef struct {
+    const char *variant, *evidence;
+    double share; /* of the scheme's jobs that are laid out so, to within what the traffic could tell */
+    const ft_habits *habits;
+
+    double volume[FT_OP_COUNT]; /* the share of the bytes in each operation */
+    ft_calls calls;             /* one repeat of the step; may be empty */
+    double begins_at;           /* the position of the first call in the profile */
+    bool has_sequence;          /* it has marks in the sequence of sizes, even if `calls` does not give them */
+    bool starts_step;           /* the first call begins the forward pass */
+    bool gathers_in_backward;
+    bool ends_one_way; /* on a pair, one host sends while the other does not */
+    bool unexplained;  /* a null: any pattern will do */
+
+    /* As shares of a member's bytes. A pass is what an all-gather of them would send. The values are 0 if unknown. */
+    ft_estimate gradient_pass;
+    ft_estimate parameter_pass; /* only where the model has more parameters than gradients */
+    bool narrow_parameters;     /* they have half the width of the gradients */
+
+    uint32_t zero_stage, micro_batches, layers, buckets;
+    const char *schedule;
+    ft_estimate activation_pass; /* of one message, likewise */
+    double tied_bytes;           /* of an embedding that both ends of a pipeline hold */
+} ft_layout;
+
+typedef struct ft_proposal ft_proposal;
+
+typedef struct {
+    const char *name;
+    ft_workload workload;
+    ft_strategy strategy;
+    ft_role role;
+    void (*propose)(ft_proposal *proposal);
+
+    double share[FT_BACKEND_COUNT]; /* of each backend's jobs with one axis */
+    double hybrid_share;            /* of the axes of jobs with several */
+    double arrivals[FT_ARRIVALS_COUNT];
+    double varies;                         /* the share whose bytes differ from step to step */
+    double exchanges[FT_EXCHANGE_CLASSES]; /* with under 3, under 8, or more all-to-alls in a step */
+    double spread_exchanges;               /* whose all-to-alls leave no long pause in the step */
+
+    const char *family;
+    const char *hidden_part; /* why the gradients that cross are not the whole model; NULL if they are */
+} ft_scheme;
+
+#define SCHEME(name) extern const ft_scheme ft_scheme_##name;
+#include "analysis/schemes/schemes.def"
+#undef SCHEME
+
+#define FT_TRAINING_ARRIVALS                                                                                           \
+    { [FT_ARRIVALS_STEADY] = 0.98, [FT_ARRIVALS_RANDOM] = 0.02 }
+
+struct ft_proposal {
+    const ft_traffic *traffic;
+    const ft_backend *backend;
+    ft_arena *scratch;
+
+    /* For the scorer. */
+    const ft_scheme *scheme;
+    double dense_share; /* 0 unless the layouts lie beside an all-to-all */
+    struct ft_scoreboard *board;
+};
+
+/* Hands a layout to the scorer, which copies what it keeps. */
+void ft_submit(const ft_proposal *proposal, const ft_layout *layout);
+
+/* Proposes the layouts of `dense`, which `share` of the scheme's jobs use, for what an all-to-all leaves of the bytes.
+ */
+void ft_propose_beside_exchange(const ft_proposal *proposal, const ft_scheme *dense, double share);
+
+/* A pattern's share of the bytes that the layout must explain. */
+double ft_pattern_share(const ft_proposal *proposal, ft_pattern pattern);
+
+/* reductions.c. The ways in which a sharded model's gradients are reduced. */
+typedef struct {
+    ft_operation operation;
+    bool narrow_parameters;
+    double passes;
+    double gathers; /* its bytes, in gathers of the same parameters */
+} ft_reduction;
+
+enum { FT_REDUCTIONS = 4 };
+const ft_reduction *ft_reduction_at(size_t index);
+
+/* The share of jobs that reduce so, where `by_choice` of them take an all-reduce whatever the backend. */
+double ft_reduction_share(const ft_reduction *reduction, const ft_backend *backend, double by_choice);
+
+/* Fills in the volumes and the size, for a step of so many gathers' and so many reductions' worth. */
+void ft_lay_out_shards(ft_layout *layout, const ft_reduction *reduction, double gathers, double reductions);
+
+/* Habits that several schemes share. */
+extern const ft_habits FT_ANY_HABITS;
+
+#endif

@@ -1,0 +1,59 @@
+/* The one scorer. A fit costs bits for the choices in its layout, and bits for each thing measured: the fewer, the more
+ * its layout led us to expect that. Every layout is priced on the same measurements, so costs can be compared. */
+#ifndef FT_ANALYSIS_SCORER_H
+#define FT_ANALYSIS_SCORER_H
+
+#include "analysis/schemes/scheme.h"
+
+typedef enum {
+    FT_COST_LAYOUT,
+    FT_COST_BACKEND,
+    FT_COST_PATTERNS,
+    FT_COST_VOLUMES,
+    FT_COST_SEQUENCE,
+    FT_COST_TIMING,
+    FT_COST_SIZES,
+    FT_COST_VARIATION,
+    FT_COST_BROADCAST,
+    FT_COST_COUNT
+} ft_cost;
+
+/* Why a fit that lost most on this cost is worse. */
+const char *ft_cost_reason(ft_cost cost);
+
+typedef struct {
+    const ft_scheme *scheme;
+    const ft_backend *backend;
+    const ft_traffic *traffic;
+    ft_layout layout;
+    double costs[FT_COST_COUNT];
+    double bits; /* their sum. How common the scheme and the backend are is left to the whole job's fit. */
+} ft_fit;
+
+typedef FT_LIST(ft_fit) ft_fits;
+
+/* Each scheme's best fits under each backend that the traffic allows. `nodes` describes what lies behind a host. */
+typedef struct {
+    double gpus;                /* in one group; 0 if unknown */
+    double ranks;               /* of a group that the view cuts; 0 if unknown */
+    double flags;               /* wire bytes for each byte of data under NCCL; 0 if unknown */
+    bool one_ring_for_each_gpu; /* is the likelier, as it is beside a pipeline */
+    double likely_gpus;         /* where `gpus` is unknown */
+} ft_nodes;
+
+ft_fits ft_fit_group(ft_traffics traffics, const ft_nodes *nodes, const ft_worker *worker);
+
+static inline double ft_bits(double probability) { return -log2(ft_higher(probability, 1e-12)); }
+
+/* sequence_cost.c. For predicted calls against the pauses of a profile: below 0 where they meet by more than chance.
+ * INFINITY if they do not add up to it. `flags` says that any call may be inflated by LL128. */
+double ft_sequence_bits(const ft_profile *profile, ft_calls calls, double begins_at, bool flags, ft_arena *scratch);
+
+/* buffers.c. The logical bytes of a buffer of which one pass is this share of a member's bytes. */
+ft_estimate ft_buffer_bytes(const ft_fit *fit, ft_estimate pass, const ft_nodes *nodes);
+
+static inline ft_estimate ft_scaled(ft_estimate e, double value, double low, double high) {
+    return (ft_estimate){e.value * value, e.low * low, e.high * high, e.reason};
+}
+
+#endif

@@ -1,0 +1,21 @@
+/* Sequence parallelism by all-to-all, as in DeepSpeed-Ulysses: attention's inputs and outputs, of fixed size, change
+ * hands in every layer. All weights are shared, nearly always under ZeRO. */
+#include "analysis/schemes/scheme.h"
+
+static void propose(ft_proposal *p) {
+    ft_propose_beside_exchange(p, &ft_scheme_zero, 0.6);
+    ft_propose_beside_exchange(p, &ft_scheme_fsdp, 0.4);
+}
+
+const ft_scheme ft_scheme_sequence = {"sequence parallel",
+                                      FT_WORKLOAD_TRAINING,
+                                      FT_STRATEGY_SHARDED_DATA,
+                                      FT_ROLE_DATA,
+                                      propose,
+                                      .share = {0.008, 0.001, 0.001},
+                                      .hybrid_share = 0.008,
+                                      .arrivals = FT_TRAINING_ARRIVALS,
+                                      .varies = 0.05,
+                                      .spread_exchanges = 0.8,
+                                      .exchanges = {0.005, 0.015, 0.98},
+                                      .family = "transformer-like"};

@@ -1,0 +1,130 @@
+/* Walks a predicted sequence of calls along a profile.
+ *
+ * A pause just where a call was predicted to end is a coincidence. It is worth as many bits as it is rare, and in a
+ * profile of equal chunks or buckets it is not rare at all: so chance is measured, as how often any pause has another
+ * that far on. The same size again is no surprise, and counts only in part if it follows another than before. */
+#include "analysis/schemes/scorer.h"
+
+/* Models are built of equal parts, so simple fractions of a step come up more often than bytes alone would have it. */
+static const double LEAST_CHANCE = 1.0 / 256;
+
+static const double MOST_GAIN_BITS = 32;
+
+/* For all the pauses that were due and are missing, and for all the waiting that lies where none was due. */
+static const double MISSING_BITS = 10, MISPLACED_BITS = 20;
+
+enum { MAX_MISSES_IN_A_ROW = 6, MAX_SIZES = 16, MAX_PAUSES_TRIED = 64 };
+
+/* How often the pauses that are about as long as these two lie as far apart. */
+static double chance_of(const ft_profile *profile, const ft_burst *from, const ft_burst *to, double tries) {
+    const ft_bursts all = profile->bursts;
+    const double least_s = fmin(from->wait_s, to->wait_s) / 2;
+    double found = 0, tried = 0, as_long = 0;
+    FT_EACH (burst, all) {
+        as_long += burst->wait_s >= least_s;
+        if (burst == from || burst->wait_s < least_s || tried == MAX_PAUSES_TRIED) continue;
+        const ft_burst *other = ft_burst_at(profile, burst->position + to->position - from->position);
+        found += other && other->wait_s >= least_s;
+        tried++;
+    }
+    const double density = as_long * 2 * profile->slack / profile->bytes;
+    return fmin(1, fmax(tries * fmax(LEAST_CHANCE, density), found / fmax(tried, 1)));
+}
+
+typedef struct {
+    const ft_profile *profile;
+    size_t factors;
+    double at, pending; /* the last pause that was met, and the bytes predicted since */
+} walk;
+
+/* Calls that run together are taken to share their protocol, but for the last. */
+static const ft_burst *advance(walk *w, const ft_call *call, double end) {
+    static const double FACTORS[] = {1, FT_LL128, 1 / FT_LL128};
+    for (size_t i = 0; i < (w->pending > 0 ? w->factors : 1); i++) {
+        for (size_t k = 0; k < (call->read ? 1 : w->factors); k++) {
+            const double position = w->at + w->pending * FACTORS[i] + call->bytes * FACTORS[k];
+            const ft_burst *next = ft_burst_at(w->profile, isnan(end) ? position : end);
+            if (!next || fabs(position - end) > 2 * w->profile->slack) continue;
+            w->at = position + remainder(next->position - position, w->profile->bytes);
+            w->pending = 0;
+            return next;
+        }
+    }
+    w->pending += call->bytes;
+    return NULL;
+}
+
+static bool is_clear(const ft_profile *profile, const ft_burst *start) {
+    return start && (start->wait_s > profile->noise_s || start == profile->bursts.at);
+}
+
+static double gain_of(const ft_profile *profile, ft_calls calls, const ft_burst *const *starts, double tries) {
+    double sizes[MAX_SIZES][2], gain = 0, last = 0, bytes = 0;
+    const ft_burst *from = NULL;
+    size_t count = 0;
+    bool predicted = false;
+    for (size_t i = 0; i < calls.count && count < MAX_SIZES && gain < MOST_GAIN_BITS; i++) {
+        if (is_clear(profile, starts[i])) from = starts[i], last = bytes, bytes = 0, predicted = false;
+        bytes += calls.at[i].bytes;
+        predicted |= !calls.at[i].read;
+        if (!from || !predicted || !is_clear(profile, starts[i + 1]) || from == starts[i + 1]) continue;
+        double novelty = 1;
+        for (size_t k = 0; k < count; k++)
+            if (fabs(sizes[k][1] - bytes) <= profile->slack)
+                novelty = fmin(novelty, fabs(sizes[k][0] - last) <= profile->slack ? 0 : 0.5);
+        if (novelty == 0) continue;
+        sizes[count][0] = last, sizes[count++][1] = bytes;
+        gain += novelty * ft_bits(chance_of(profile, from, starts[i + 1], tries));
+    }
+    return fmin(gain, MOST_GAIN_BITS);
+}
+
+/* Long pauses count for more than their length, since brief ones also come from chunks and from late ranks. The very
+ * longest counts as the next does, or it would hide all others. */
+static double misfit_of(const ft_profile *profile, ft_calls calls, const ft_burst *const *starts, ft_arena *scratch) {
+    const ft_bursts all = profile->bursts;
+    bool *due = FT_NEW(scratch, bool, all.count);
+    double longest_s = 0, cap_s = 0, waited_s = 0, expected = 0, missing = 0;
+    FT_EACH (burst, all)
+        cap_s = fmax(cap_s, fmin(burst->wait_s, longest_s)), longest_s = fmax(longest_s, burst->wait_s);
+    FT_EACH (burst, all) waited_s += fmin(burst->wait_s, cap_s);
+    for (size_t i = 0; i < calls.count; i++) {
+        const ft_call *call = &calls.at[i];
+        expected += call->after_compute;
+        if (call->after_compute &&
+            !(starts[i] && starts[i]->wait_s >= fmax(profile->noise_s, 0.02 * waited_s / (double)calls.count)))
+            missing += starts[i] ? 0.5 : 1;
+        if (!starts[i]) continue;
+        size_t at = (size_t)(starts[i] - all.at);
+        due[at] |= call->after_compute;
+        while (call->open && starts[i + 1] && &all.at[at = (at + 1) % all.count] != starts[i + 1]) due[at] = true;
+    }
+    double misplaced = 0, weight = 0;
+    for (size_t i = 0; i < all.count; i++) {
+        const double own = pow(fmin(all.at[i].wait_s, cap_s), 2);
+        weight += own;
+        misplaced += due[i] ? 0 : own;
+    }
+    misplaced = weight > 0 ? misplaced / weight : 0;
+    return MISSING_BITS * missing / fmax(expected, 1) + MISPLACED_BITS * misplaced;
+}
+
+double ft_sequence_bits(const ft_profile *profile, ft_calls calls, double begins_at, bool flags, ft_arena *scratch) {
+    const ft_burst *first = ft_burst_at(profile, begins_at);
+    if (!first) return INFINITY;
+    const void *mark = scratch->last;
+    const ft_burst **starts = FT_ROOM(scratch, const ft_burst *, calls.count + 1);
+    walk w = {profile, flags ? 3 : 1, first->position, 0};
+    starts[0] = first;
+    size_t done = 0;
+    for (size_t misses = 0; done < calls.count && misses <= MAX_MISSES_IN_A_ROW; done++) {
+        starts[done + 1] =
+            advance(&w, &calls.at[done], done + 1 == calls.count ? first->position + profile->bytes : NAN);
+        misses = starts[done + 1] ? 0 : misses + 1;
+    }
+    const double bits = done < calls.count || !starts[done] ? INFINITY
+                                                            : misfit_of(profile, calls, starts, scratch) -
+                                                                  gain_of(profile, calls, starts, flags ? 2 : 1);
+    ft_arena_release(scratch, mark);
+    return bits;
+}

@@ -1,0 +1,36 @@
+/* Tensor parallelism: activations of one size are all-reduced twice a layer in each pass. */
+#include "analysis/schemes/scheme.h"
+
+static const ft_habits HABITS = {{0.36, 0.27, 0.18, 0.12, 0.05, 0.015, 0.005}, {0.015, 0.085, 0.03, 0.87}, 0.1};
+
+static void propose(ft_proposal *p) {
+    const ft_profile *profile = &p->traffic->profile;
+    if (profile->bursts.count < 2 && profile->bytes <= FT_SMALLEST_STEP) return;
+    const double unit = profile->row.unit_bytes / profile->bytes;
+    ft_layout layout = {NULL,
+                        "a row of equal collectives is spread over the whole step",
+                        0.7,
+                        &HABITS,
+                        .volume[FT_OP_ALL_REDUCE] = 1,
+                        .micro_batches = p->traffic->repeats > 1 ? (uint32_t)p->traffic->repeats : 0,
+                        .activation_pass = {unit / 2, unit / 2, unit, NULL}};
+    ft_submit(p, &layout);
+
+    /* With sequence parallelism each all-reduce is two collectives, and inputs are gathered again going backward. */
+    static const double GATHERED[] = {0.5, 0.6};
+    for (size_t i = 0; i < FT_COUNT(GATHERED); i++) {
+        const ft_reduction *reduction = ft_reduction_at(p->backend->scatters_by_all_reduce > 0.5 ? 2 : 0);
+        const double gathers = GATHERED[i] / (GATHERED[i] + (1 - GATHERED[i]) * reduction->passes);
+        layout.share = p->backend->flags ? 0.15 : 0.01;
+        layout.gathers_in_backward = true;
+        layout.volume[FT_OP_ALL_REDUCE] = 0;
+        layout.volume[FT_OP_ALL_GATHER] = gathers;
+        layout.volume[reduction->operation] = 1 - gathers;
+        ft_submit(p, &layout);
+    }
+}
+
+const ft_scheme ft_scheme_tensor = {
+    "tensor parallel", FT_WORKLOAD_TRAINING,        FT_STRATEGY_TENSOR,   FT_ROLE_TENSOR,
+    propose,           .share = {0.04, 0.06, 0.02}, .hybrid_share = 0.25, .arrivals = FT_TRAINING_ARRIVALS,
+    .varies = 0.1,     .family = "transformer-like"};

@@ -1,0 +1,106 @@
+/* A sharded optimizer: the gradients are reduced, and the updated parameters are gathered once. ZeRO-1 and Megatron's
+ * distributed optimizer reduce once a step, and ZeRO-2 for each micro-batch. */
+#include "analysis/schemes/scheme.h"
+
+static const ft_habits HABITS = {{0.01, 0.04, 0.1, 0.2, 0.25, 0.27, 0.13}, {0.55, 0.37, 0.04, 0.04}, 0.4};
+
+/* DeepSpeed all-reduces. */
+static const double BY_ALL_REDUCE = 0.35;
+
+enum { MAX_REDUCTIONS = 32, STARTS_TRIED = 3, MIN_MIRRORED = 3 };
+
+static ft_layout layout_of(const ft_proposal *p, const ft_reduction *r, uint32_t reductions) {
+    ft_layout layout = {reductions > 1 ? "ZeRO-2" : "ZeRO-1",
+                        "the bytes divide exactly into reductions of the gradients and one gather of the parameters",
+                        ft_reduction_share(r, p->backend, BY_ALL_REDUCE) * (reductions > 1 ? 0.25 / reductions : 0.75),
+                        reductions > 1 ? &FT_ANY_HABITS : &HABITS,
+                        .zero_stage = reductions > 1 ? 2 : 1,
+                        .micro_batches = reductions > 1 ? reductions : 0};
+    ft_lay_out_shards(&layout, r, 1, reductions);
+    return layout;
+}
+
+/* The gather is one rush, after `ahead` of the reductions. `flags` is how much more than they it is inflated. */
+static void propose_rush(const ft_proposal *p, const ft_reduction *r, uint32_t reductions, uint32_t ahead, double start,
+                         double flags) {
+    const ft_profile *profile = &p->traffic->profile;
+    const double gather = profile->bytes / (reductions * r->gathers + flags), reduce = gather * r->gathers;
+    if (!ft_burst_at(profile, start + ahead * reduce)) return;
+    ft_call calls[MAX_REDUCTIONS + 1];
+    for (uint32_t i = 0; i <= reductions; i++)
+        calls[i] = i == ahead ? (ft_call){FT_OP_ALL_GATHER, gather, .after_compute = true}
+                              : (ft_call){r->operation, reduce, .read = i == 0, .after_compute = true, .open = true};
+    ft_layout layout = layout_of(p, r, reductions);
+    layout.calls = (ft_calls){calls, reductions + 1};
+    layout.begins_at = start;
+    layout.share *= (start == 0 ? 0.6 : 0.1) / reductions;
+    layout.gradient_pass = ft_exactly(fmin(1, flags) * reduce / r->passes / profile->bytes);
+    ft_submit(p, &layout);
+}
+
+/* The gather goes bucket by bucket under the forward pass, and the reductions follow in the opposite order. Between
+ * the two lies the longest pause, at the end of the profile. */
+static void propose_mirror(const ft_proposal *p, const ft_reduction *r, ft_bursts bursts, size_t first) {
+    const size_t count = bursts.count - first;
+    const void *mark = p->scratch->last;
+    ft_call *calls = FT_ROOM(p->scratch, ft_call, 2 * count);
+    for (size_t i = 0; i < count; i++) {
+        calls[i] = (ft_call){FT_OP_ALL_GATHER, bursts.at[first + i].bytes, .read = true};
+        calls[2 * count - 1 - i] = (ft_call){r->operation, calls[i].bytes * r->gathers, .after_compute = true};
+        calls[i].after_compute = true;
+    }
+    ft_layout layout = layout_of(p, r, 1);
+    layout.evidence = "buckets are gathered under the forward pass, and reduced in the opposite order";
+    layout.calls = (ft_calls){calls, 2 * count};
+    layout.begins_at = bursts.at[first].position;
+    layout.starts_step = true;
+    layout.buckets = (uint32_t)count;
+    layout.share *= r->operation == FT_OP_REDUCE_SCATTER ? 0.4 : 0.005;
+    ft_submit(p, &layout);
+    ft_arena_release(p->scratch, mark);
+}
+
+static void propose_mirrors(const ft_proposal *p, const ft_reduction *r) {
+    const ft_profile *profile = &p->traffic->profile;
+    const ft_bursts bursts = ft_profile_coarsen(profile, ft_chunk_floor(profile, p->scratch), p->scratch);
+    const double flags = p->backend->flags ? FT_LL128 : 1;
+    for (size_t i = FT_FIRST_AT_LEAST(bursts.at, bursts.count, position,
+                                      profile->bytes * r->gathers / (r->gathers + flags) - profile->slack);
+         i + MIN_MIRRORED <= bursts.count &&
+         bursts.at[i].position <= profile->bytes * r->gathers / (r->gathers + 1 / flags) + profile->slack;
+         i++)
+        propose_mirror(p, r, bursts, i);
+}
+
+static void propose(ft_proposal *p) {
+    const ft_traffic *t = p->traffic;
+    const ft_bursts bursts = t->profile.bursts;
+    if (t->mixture.member_bytes.value <= FT_SMALLEST_STEP) return;
+    ft_ranked *longest = FT_ROOM(p->scratch, ft_ranked, bursts.count);
+    for (uint32_t i = 0; i < bursts.count; i++) longest[i] = (ft_ranked){i ? bursts.at[i].wait_s : INFINITY, i};
+    ft_rank(longest, bursts.count);
+    const double flags[] = {1, FT_LL128, 1 / FT_LL128};
+    const double counter = ft_pattern_share(p, FT_PATTERN_COUNTER_RING), tree = ft_pattern_share(p, FT_PATTERN_TREE);
+    for (size_t k = 0; k < FT_REDUCTIONS; k++) {
+        const ft_reduction *r = ft_reduction_at(k);
+        /* Where the gather has links of its own, their bytes count the reductions. */
+        const double gathered = counter > 0 ? counter : 1 - tree;
+        const uint32_t counted = (uint32_t)fmin(fmax(1, round((1 / gathered - 1) / r->gathers)), MAX_REDUCTIONS);
+        ft_layout unresolved = layout_of(p, r, 1);
+        ft_submit(p, &unresolved);
+        unresolved = layout_of(p, r, counted);
+        if (counted > 1) ft_submit(p, &unresolved);
+        if (counter > 0 || bursts.count < 2) continue;
+        propose_mirrors(p, r);
+        for (uint32_t reductions = 1; reductions <= ft_min(MAX_REDUCTIONS, bursts.count - 1); reductions++)
+            for (size_t f = 0; f < (p->backend->flags ? FT_COUNT(flags) : 1); f++)
+                for (size_t s = 0; s < ft_min(STARTS_TRIED, bursts.count); s++)
+                    for (uint32_t ahead = s ? reductions : 1; ahead <= reductions; ahead++)
+                        if (longest[s].key > 0.1 * bursts.at[0].wait_s)
+                            propose_rush(p, r, reductions, ahead, bursts.at[longest[s].index].position, flags[f]);
+    }
+}
+
+const ft_scheme ft_scheme_zero = {
+    "ZeRO-1 or ZeRO-2",          FT_WORKLOAD_TRAINING, FT_STRATEGY_SHARDED_DATA,         FT_ROLE_DATA,   propose,
+    .share = {0.2, 0.025, 0.02}, .hybrid_share = 0.15, .arrivals = FT_TRAINING_ARRIVALS, .varies = 0.004};

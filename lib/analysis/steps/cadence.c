@@ -1,0 +1,195 @@
+#include "analysis/steps/cadence.h"
+
+enum { SAMPLES_A_BIN = 4, FEW_STEPS = 6, MAX_FRAMES_A_PAUSE = 64, MAX_RIVALS = 5 };
+
+/* A cycle that the pauses favour this much less than another is not cut. */
+static const double RIVAL_BITS = 7;
+
+/* Steps must hold this share of the bytes, or the repeats are a coincidence in other traffic. */
+static const double LEAST_COVERAGE = 0.35;
+
+/* Anything quicker is the chunks of one collective. */
+static const double SHORTEST_PERIOD_S = 1e-3;
+
+/* How finely the view resolves time; 0 when every packet was seen. */
+static double resolution_of(ft_view view, double span_s) {
+    double resolution_s = 0, samples = 0;
+    FT_EACH (link, view) {
+        resolution_s = fmax(resolution_s, (*link)->resolution_s);
+        samples += (*link)->samples;
+    }
+    return samples > 0 ? fmax(resolution_s, SAMPLES_A_BIN * span_s / samples) : resolution_s;
+}
+
+const ft_link_transfer *ft_step_transfer_at(const ft_step_span *step, const ft_link *link, double share) {
+    ft_link_transfers part = ft_transfers_between(link->data, ft_step_from(step), step->until_s);
+    const double *before = link->before + (part.at - link->data.at);
+    double target = before[0] + share * (before[part.count] - before[0]);
+    return &part.at[ft_min(ft_first_at_least(before + 1, part.count, sizeof(double), 0, target), part.count - 1)];
+}
+
+double *ft_steps_bytes(ft_step_spans steps, ft_view view, ft_arena *arena) {
+    double *bytes = FT_NEW(arena, double, steps.count);
+    const void *mark = arena->last;
+    double *from_s = FT_ROOM(arena, double, steps.count);
+    for (size_t i = 0; i < steps.count; i++) from_s[i] = ft_step_from(&steps.at[i]);
+    FT_EACH (link, view)
+        for (size_t i = 0, near = 0; i < steps.count; i++)
+            bytes[i] += ft_link_next_bytes(*link, from_s[i], steps.at[i].until_s, &near);
+    ft_arena_release(arena, mark);
+    return bytes;
+}
+
+double ft_median_period(ft_step_spans steps, ft_arena *scratch) {
+    double *times_s = FT_NEW(scratch, double, steps.count);
+    for (size_t i = 0; i < steps.count; i++) times_s[i] = steps.at[i].end_s - steps.at[i].start_s;
+    return ft_median(times_s, steps.count);
+}
+
+/* A few repeats must be very clear, because random traffic has a few too. */
+static bool is_clear(const ft_cadence *cadence) {
+    ft_step_spans steps = cadence->steps;
+    if (!steps.at || steps.count < FT_MIN_STEPS || cadence->coverage < LEAST_COVERAGE ||
+        cadence->period_s < SHORTEST_PERIOD_S)
+        return false;
+    for (size_t i = 1; i < steps.count && steps.count < FEW_STEPS; i++)
+        if (steps.at[i].start_s > steps.at[i - 1].end_s) return false;
+    if (cadence->by_time) return true;
+    const ft_step_span *last = &steps.at[steps.count - 1];
+    bool faint = last->active_s - last->start_s < 0.01 * cadence->period_s;
+    if (faint && steps.count < 2 * (size_t)FEW_STEPS && cadence->score < 0.9) return false;
+    double count = (double)steps.count;
+    return cadence->tolerance < 0.001 ? cadence->score >= 0.4 + 1.2 / count
+                                      : cadence->score >= 0.5 + 2 / count && count >= FEW_STEPS;
+}
+
+typedef struct {
+    ft_view view, exits;
+    ft_plans *plans;
+    ft_arena *arena, *scratch;
+    size_t threads;
+} inquiry;
+
+/* The cadence was sought in the `bytes` that start from `from_s` on. */
+static void summarise(ft_cadence *cadence, double from_s, double bytes, ft_arena *scratch) {
+    cadence->period_s = ft_median_period(cadence->steps, scratch);
+    FT_EACH (step, cadence->steps)
+        if (step->active_s >= from_s) cadence->coverage += step->bytes / bytes;
+    if (!is_clear(cadence)) *cadence = (ft_cadence){.period_s = NAN, .cycles = cadence->cycles};
+}
+
+/* The cycle was found in `pauses`, and is cut out of `all`. */
+static ft_cadence cut_cycle(const inquiry *q, const ft_pauses *pauses, const ft_pauses *all, const ft_cycle *cycle) {
+    ft_cadence cadence = {ft_cut_steps(all, &cycle->period, cycle->usual_s, q->arena, q->scratch),
+                          .score = cycle->score, .tolerance = cycle->period.slack / cycle->period.bytes,
+                          .step_bytes = cycle->period.bytes};
+    summarise(&cadence, pauses->all.at[0].end_s, pauses->bytes, q->scratch);
+    return cadence;
+}
+
+/* The longest cycle that explains more than its parts is the step, unless it is a run of them and a break. */
+static ft_cadence by_bytes(const inquiry *q, const ft_pauses *pauses, const ft_pauses *all) {
+    const ft_cycles cycles = ft_confirm_cycles(pauses, ft_propose_periods(pauses, q->plans, q->scratch), q->arena);
+    ft_cycle weighed[MAX_RIVALS];
+    double bits[MAX_RIVALS] = {0}, least = 0;
+    size_t count = 0;
+    FT_EACH (cycle, cycles)
+        if (!cycle->verdict) weighed[0] = *cycle, count = 1;
+    for (; count && count + 1 < MAX_RIVALS && weighed[count - 1].part; count++) {
+        weighed[count] = *weighed[count - 1].part;
+        bits[count] = bits[count - 1] + ft_run_of_steps_bits(pauses, q->exits, &weighed[count], &weighed[count - 1]);
+        if (!(bits[count] < least + RIVAL_BITS)) break;
+        least = fmin(least, bits[count]);
+    }
+    size_t likeliest = 0;
+    for (size_t i = 0; i < count; i++) likeliest = bits[i] < bits[likeliest] ? i : likeliest;
+    if (count && (weighed[count] = ft_part_with_other_peers(pauses, &weighed[likeliest])).score > 0)
+        bits[count++] = least + 1;
+
+    ft_ranked order[MAX_RIVALS];
+    for (uint32_t i = 0; i < count; i++) order[i] = (ft_ranked){-bits[i], i};
+    ft_rank(order, count);
+    ft_cadence best = {.period_s = NAN}, *last = NULL;
+    for (size_t i = 0; i < count && (!last || -order[i].key < least + RIVAL_BITS); i++) {
+        ft_cadence cadence = cut_cycle(q, pauses, all, &weighed[order[i].index]);
+        if (!cadence.steps.count) continue;
+        if (!last) least = -order[i].key;
+        cadence.bits = -order[i].key - least;
+        ft_cadence *kept = last ? FT_NEW(q->arena, ft_cadence, 1) : &best;
+        *kept = cadence;
+        kept->cycles = cycles;
+        if (last) last->rival = kept;
+        last = kept;
+    }
+    best.cycles = cycles;
+    return best;
+}
+
+/* A counter that is polled less often than the steps come never reads nothing, and beats against them. */
+static bool may_be_an_alias(ft_view view, const ft_cadence *cadence) {
+    enum { SAFE_POLLS = 10 };
+    const ft_link *link = ft_heaviest_link(view);
+    if (link->resolution_s == 0 || cadence->period_s > SAFE_POLLS * link->resolution_s) return false;
+    const ft_link_transfers polls = link->data;
+    const double due = (polls.at[polls.count - 1].start_s - polls.at[0].start_s) / link->resolution_s + 1;
+    double light = due - (double)polls.count;
+    FT_EACH (poll, polls) light += poll->bytes < 0.45 * link->bytes / due;
+    return light < 0.05 * due;
+}
+
+/* Leaving out the gaps between frames saves most of the work. It stands only if it leaves pauses enough, and if they
+ * show the steps beyond doubt. */
+static ft_cadence without_frame_gaps(const inquiry *q, ft_range starts) {
+    const ft_link *heaviest = ft_heaviest_link(q->view);
+    const double pace_s = ft_link_pace(heaviest);
+    if (pace_s == 0 || resolution_of(q->view, starts.high - starts.low) > 0) return (ft_cadence){0};
+    const ft_view joined = ft_view_joined(q->view, pace_s, &(ft_worker){q->scratch, q->arena, q->threads});
+    const ft_pauses pauses = ft_pauses_of(joined, -INFINITY, pace_s, q->scratch);
+    if (pauses.all.count < heaviest->data.count / MAX_FRAMES_A_PAUSE) return (ft_cadence){0};
+    const ft_cadence cadence = by_bytes(q, &pauses, &pauses);
+    const bool sure = cadence.score >= 0.7 && cadence.coverage >= 0.7 && cadence.tolerance < 0.01 &&
+                      (double)cadence.steps.count * cadence.period_s >= (starts.high - starts.low) / 4;
+    return sure ? cadence : (ft_cadence){0};
+}
+
+static ft_cadence best_of_methods(const inquiry *q, ft_range starts) {
+    const ft_cadence quick = without_frame_gaps(q, starts);
+    if (quick.steps.count) return quick;
+    const ft_pauses all = ft_pauses_of(q->view, -INFINITY, 0, q->scratch);
+    const double span_s = starts.high - starts.low;
+    ft_cadence best = by_bytes(q, &all, &all);
+
+    /* A start-up broadcast can outweigh all the steps, as it does when only adapters are trained. */
+    size_t later;
+    ft_view_starts(q->view, starts.low + span_s / 2, &later);
+    if (later > FT_MIN_STEPS && (!best.steps.count || (double)best.steps.count * best.period_s < span_s / 4)) {
+        const ft_pauses pauses = ft_pauses_of(q->view, starts.low + span_s / 2, 0, q->scratch);
+        ft_cadence late = by_bytes(q, &pauses, &all);
+        if (late.coverage > 0.7 && late.tolerance < 0.01) best = late;
+    }
+    double resolution_s = resolution_of(q->view, span_s);
+    if (resolution_s > 0) {
+        ft_cadence timed = {.by_time = true, .tolerance = 0.5, .cycles = best.cycles};
+        timed.steps = ft_steps_by_rate(q->view, starts, resolution_s, &timed.score, q->arena, q->scratch);
+        summarise(&timed, starts.low, all.bytes, q->scratch);
+        /* Polling beats against the steps, and that can repeat more exactly than they do. */
+        bool aliased = timed.steps.count && timed.score > 0.3 && !ft_near(timed.period_s, best.period_s, 0.2) &&
+                       !((double)timed.steps.count * timed.period_s < 0.85 * (double)best.steps.count * best.period_s);
+        if (aliased || timed.coverage > best.coverage + 0.1) best = timed;
+    }
+    if (best.steps.count && may_be_an_alias(q->view, &best))
+        return (ft_cadence){.period_s = NAN, .polled_slowly = true};
+    return best;
+}
+
+ft_cadence ft_cadence_of(ft_view view, ft_view exits, ft_plans *plans, const ft_worker *worker) {
+    ft_arena *scratch = worker->scratch;
+    const void *mark = scratch->last;
+    size_t count;
+    const ft_range starts = ft_view_starts(view, -INFINITY, &count);
+    ft_cadence cadence = {.period_s = NAN};
+    if (count >= FT_MIN_STEPS)
+        cadence = best_of_methods(&(inquiry){view, exits, plans, worker->arena, scratch, worker->threads}, starts);
+    ft_arena_release(scratch, mark);
+    return cadence;
+}

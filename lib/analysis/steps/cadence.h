@@ -1,0 +1,82 @@
+/* The steps of a set of links, with no period, bin width or threshold given. */
+#ifndef FT_ANALYSIS_CADENCE_H
+#define FT_ANALYSIS_CADENCE_H
+
+#include "analysis/steps/cycle.h"
+
+/* A step is a pause and the traffic after it. */
+typedef struct {
+    double start_s;  /* where the last step ended, or a usual pause before `active_s` if a break came between */
+    double active_s; /* its first byte */
+    double end_s;    /* its last byte */
+    double until_s;  /* just past the start of its last transfer */
+    double bytes;
+} ft_step_span;
+
+typedef FT_LIST(ft_step_span) ft_step_spans;
+
+/* The transfers of a step start in [ft_step_from(), until_s). A link that did not help to cut it may use its pause. */
+static inline double ft_step_from(const ft_step_span *step) {
+    return step->start_s < step->active_s ? nextafter(step->start_s, INFINITY) : step->active_s;
+}
+
+static inline double ft_step_bytes(const ft_step_span *step, const ft_link *link) {
+    return ft_link_bytes(link, ft_step_from(step), step->until_s);
+}
+
+static inline double ft_next_step_bytes(const ft_step_span *step, const ft_link *link, size_t *near) {
+    return ft_link_next_bytes(link, ft_step_from(step), step->until_s, near);
+}
+
+/* That for each step, summed over the links. */
+double *ft_steps_bytes(ft_step_spans steps, ft_view view, ft_arena *arena);
+
+/* The transfer with which a link passes this share of its bytes in a step. It must have some. */
+const ft_link_transfer *ft_step_transfer_at(const ft_step_span *step, const ft_link *link, double share);
+
+typedef struct ft_cadence {
+    ft_step_spans steps; /* none if there is no cadence */
+    double period_s;     /* the median step */
+    double score;        /* 0 to 1 */
+    double coverage;     /* the share of the bytes that lie in steps */
+    double tolerance;    /* the share by which a step's bytes may differ */
+    bool by_time;        /* cut by time alone, because the bytes were too coarse */
+    ft_cycles cycles;    /* all that were weighed */
+    double step_bytes;   /* of the cycle that was cut */
+    bool polled_slowly;  /* counters beat against the steps, and show none */
+
+    /* Other ways to cut the same traffic. The fits of the schemes help to decide among them. */
+    const struct ft_cadence *rival;
+    double bits; /* against this one, from the pauses alone; 0 for the first */
+} ft_cadence;
+
+/* `exits` are the links by which the same hosts send to others, such as storage. The worker's scratch is left as it
+ * was. */
+ft_cadence ft_cadence_of(ft_view view, ft_view exits, ft_plans *plans, const ft_worker *worker);
+
+double ft_median_period(ft_step_spans steps, ft_arena *scratch);
+
+/* cut.c. Every stretch of one period that runs from a pause to a pause, of about `usual_s` if it can. */
+ft_step_spans ft_cut_steps(const ft_pauses *pauses, const ft_byte_period *period, double usual_s, ft_arena *arena,
+                           ft_arena *scratch);
+
+/* After a break, and where `start_s` is -INFINITY, a step is taken to begin a usual pause before its first byte. */
+void ft_trim_breaks(ft_step_spans steps, ft_arena *scratch);
+
+/* realign.c. The steps with each cut moved to where `link`, which carries `link_bytes` a step, has carried `offset` of
+ * them. */
+ft_step_spans ft_realign(const ft_cadence *cadence, ft_view view, const ft_link *link, double offset, double link_bytes,
+                         ft_arena *arena, ft_arena *scratch);
+
+/* halves.c. The steps joined in pairs, if they take turns at being long and short. Else it has no steps. */
+ft_cadence ft_join_halves(const ft_cadence *cadence, bool one_pass, ft_arena *arena, ft_arena *scratch);
+
+/* stretch.c. Stands in for a step where there is none. The links must carry some data. */
+ft_step_span ft_heaviest_stretch(ft_view links, ft_arena *scratch);
+
+/* by_rate.c. Steps from the rate alone, and how well it repeats. None if it does not. `starts` are the
+ * first and the last of the view. */
+ft_step_spans ft_steps_by_rate(ft_view view, ft_range starts, double resolution_s, double *score, ft_arena *arena,
+                               ft_arena *scratch);
+
+#endif

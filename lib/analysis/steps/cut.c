@@ -1,0 +1,220 @@
+/* Cutting is interval scheduling: of all stretches of one period, take the best set that do not overlap. Whatever else
+ * the job sent, before, between or after, is left over.
+ *
+ * A first pass favours the longest pauses, and finds where in the cycle a step begins. A second pass holds to that
+ * place, so that a straggler who lengthens another pause for a while does not move the cuts. */
+#include "analysis/steps/cadence.h"
+
+#include <string.h>
+
+/* An edge between two steps may be hidden by other traffic. This many steps in a row can share one stretch. */
+enum { MAX_UNCUT = 3 };
+
+enum { LANDMARKS = 3, RUNS_TRIED = 4 };
+
+/* The first step, or one that also logs, may differ from the rest by this share of its bytes. */
+static const double ODD_STEP = 0.02;
+
+/* A pause this much longer than usual, in periods, holds something other than the step. */
+static const double BREAK_PERIODS = 1.5;
+
+typedef struct {
+    const ft_pauses *pauses;
+    const ft_byte_period *period;
+    ft_byte_period loose; /* for an odd step */
+    double usual_s;       /* the pause between steps */
+
+    /* From the first pass: the cuts of its longest run, and the longest pauses within a step of that run. */
+    bool *trusted;
+    size_t landmarks;
+    double offset[LANDMARKS], wait_s[LANDMARKS];
+} cutter;
+
+typedef struct {
+    double worth;    /* of the best schedule that ends here */
+    uint32_t from;   /* the pause before */
+    uint8_t repeats; /* steps between them; 0 for traffic that is left over */
+    bool odd;        /* its bytes are a little off */
+} choice;
+
+static double edge_worth(const cutter *c, const ft_pause *pause) {
+    double length = pause->edge ? 1 : ft_pause_wait(pause) / c->usual_s;
+    if (!c->trusted) return ft_lower(1.25, length);
+    return c->trusted[pause - c->pauses->all.at] ? 2 : ft_lower(1, 4 * length);
+}
+
+/* Most pauses are far too brief to begin a step, and this tells without a look at them. */
+static bool is_worth(const cutter *c, size_t index, double least) {
+    if (index && index + 1 < c->pauses->all.count && c->pauses->waits_s[index] < least / 5 * c->usual_s &&
+        !(c->trusted && c->trusted[index]))
+        return false;
+    return edge_worth(c, &c->pauses->all.at[index]) > least;
+}
+
+static double resemblance(const cutter *c, const ft_pause *from) {
+    if (c->trusted && c->trusted[from - c->pauses->all.at]) return 1;
+    double found = 0;
+    for (size_t i = 0; i < c->landmarks; i++) {
+        const ft_pause *at =
+            ft_pause_after(c->pauses, from, &(ft_byte_period){.bytes = c->offset[i], .slack = c->loose.slack}, 1);
+        found += at && ft_pause_wait(at) > 0.2 * c->wait_s[i];
+    }
+    return c->landmarks ? 0.1 + 0.9 * found / (double)c->landmarks : 1;
+}
+
+/* Offers each step that could begin at a pause to the pause at which it would end. */
+static void begin_at(const cutter *c, size_t i, choice *best) {
+    const ft_pause *all = c->pauses->all.at;
+    double alike = NAN;
+    for (int repeats = 1; repeats <= MAX_UNCUT; repeats++) {
+        const ft_pause *to = ft_pause_after(c->pauses, &all[i], c->period, repeats), *exact = to;
+        if (repeats == 1 && (!to || edge_worth(c, to) < 0.5)) {
+            const ft_pause *odd = ft_pause_after(c->pauses, &all[i], &c->loose, 1);
+            if (odd && (!to || edge_worth(c, to) < 0.5 * edge_worth(c, odd))) to = odd;
+        }
+        if (!to) continue;
+        if (to == exact && isnan(alike)) alike = resemblance(c, &all[i]);
+        double fit = to == exact ? alike : 0.4, follows_on = best[i].repeats ? 0.25 : 0;
+        double worth =
+            best[i].worth + fit * sqrt(edge_worth(c, &all[i]) * edge_worth(c, to)) + 0.25 * repeats + follows_on;
+        if (worth > best[to - all].worth) best[to - all] = (choice){worth, (uint32_t)i, (uint8_t)repeats, to != exact};
+    }
+}
+
+static size_t trusted_after(const cutter *c, size_t index) {
+    const ft_pause *next = ft_pause_after(c->pauses, &c->pauses->all.at[index], c->period, 1);
+    return next && c->trusted[next - c->pauses->all.at] ? (size_t)(next - c->pauses->all.at) : 0;
+}
+
+static void schedule(const cutter *c, choice *best) {
+    memset(best, 0, c->pauses->all.count * sizeof *best);
+    size_t settled = 0; /* a step that began before here would spoil two trusted ones, which it cannot be worth */
+    for (uint32_t i = 0; i + 1 < c->pauses->all.count; i++) {
+        const bool trusted = c->trusted && c->trusted[i];
+        const size_t next = trusted ? trusted_after(c, i) : 0;
+        if (next && trusted_after(c, next)) settled = next;
+        if (trusted || (i >= settled && is_worth(c, i, 0.1))) begin_at(c, i, best);
+        if (!best[i + 1].repeats || best[i].worth - 0.25 > best[i + 1].worth)
+            best[i + 1] = (choice){.worth = best[i].worth, .from = i};
+    }
+}
+
+static void learn_landmarks(cutter *c, const ft_pause *from, const ft_pause *to, ft_arena *scratch) {
+    size_t count = (size_t)(to - from);
+    ft_ranked *longest = FT_NEW(scratch, ft_ranked, count);
+    for (uint32_t i = 1; i < count; i++) longest[i] = (ft_ranked){ft_pause_wait(from + i), i};
+    ft_rank(longest, count);
+    for (size_t i = 0; i < ft_min(LANDMARKS, count) && longest[i].key > 0.1 * c->usual_s; c->landmarks = ++i) {
+        c->offset[i] = from[longest[i].index].position - from->position;
+        c->wait_s[i] = longest[i].key;
+    }
+}
+
+/* Any pause a whole number of periods from a trusted one is at the same place in the cycle. */
+static void extend_trust(cutter *c) {
+    const ft_pause *all = c->pauses->all.at, *next;
+    size_t count = c->pauses->all.count;
+    for (size_t i = 0; i < count; i++)
+        if (c->trusted[i] && (next = ft_pause_after(c->pauses, &all[i], c->period, 1)) && edge_worth(c, next) > 0.5)
+            c->trusted[next - all] = true;
+    for (size_t i = count; i--;)
+        if (is_worth(c, i, 0.5) && (next = ft_pause_after(c->pauses, &all[i], c->period, 1)))
+            c->trusted[i] |= c->trusted[next - all];
+}
+
+typedef struct {
+    size_t end, steps;
+} run;
+
+/* Trusts the cuts of a run and all that follow from them. Returns how many that is. */
+static size_t trust(cutter *c, const choice *best, run r) {
+    memset(c->trusted, 0, c->pauses->all.count * sizeof *c->trusted);
+    for (size_t i = r.end, k = 0; k < r.steps; i = best[i].from, k++) c->trusted[i] = c->trusted[best[i].from] = true;
+    extend_trust(c);
+    size_t count = 0;
+    for (size_t i = 0; i < c->pauses->all.count; i++) count += c->trusted[i];
+    return count;
+}
+
+/* Of the longest runs, the one to believe is the one whose place in the cycle has a pause in the most steps. */
+static void learn(cutter *c, const choice *best, ft_arena *scratch) {
+    const ft_pause *all = c->pauses->all.at;
+    FT_LIST(ft_ranked) runs = {0};
+    for (size_t i = c->pauses->all.count - 1, steps = 0; i > 0; i = best[i].from) {
+        steps = best[i].repeats && !best[i].odd ? steps + 1 : 0;
+        if (steps == 1) FT_PUSH(scratch, runs, (ft_ranked){0, (uint32_t)i});
+        if (steps) runs.at[runs.count - 1].key++;
+    }
+    c->trusted = FT_NEW(scratch, bool, c->pauses->all.count);
+    ft_rank(runs.at, runs.count);
+    run chosen = {0}, r = {0};
+    for (size_t i = 0, most = 0; i < ft_min(runs.count, RUNS_TRIED); i++) {
+        r = (run){runs.at[i].index, (size_t)runs.at[i].key};
+        size_t count = trust(c, best, r);
+        if (count > most + 1) most = count, chosen = r;
+    }
+    if (r.end != chosen.end) trust(c, best, chosen);
+    if (!chosen.steps) return;
+
+    ft_ranked *quickest = FT_NEW(scratch, ft_ranked, chosen.steps); /* a quick step has no pause in it by accident */
+    for (size_t i = chosen.end, k = 0; k < chosen.steps; i = best[i].from, k++)
+        quickest[k] = (ft_ranked){all[best[i].from].end_s - all[i].start_s, (uint32_t)i};
+    ft_rank(quickest, chosen.steps);
+    size_t model = quickest[chosen.steps / 4].index;
+    if (best[model].repeats == 1) learn_landmarks(c, &all[best[model].from], &all[model], scratch);
+}
+
+/* Adds them last first. */
+static void add_steps(ft_step_spans *steps, const ft_pause *from, const ft_pause *to, int repeats, ft_arena *arena) {
+    double each_s = (to->start_s - from->end_s) / repeats, bytes = (to->position - from->position) / repeats;
+    for (int k = repeats; k--;) {
+        ft_step_span step = {.active_s = from->end_s + k * each_s, .bytes = bytes};
+        step.start_s = k ? step.active_s : from->edge ? -INFINITY : from->start_s;
+        step.until_s = step.end_s = step.active_s + each_s;
+        if (k == repeats - 1) {
+            step.end_s = to->start_s;
+            step.until_s = nextafter(to->start_s, INFINITY);
+        }
+        FT_PUSH(arena, *steps, step);
+    }
+}
+
+void ft_trim_breaks(ft_step_spans steps, ft_arena *scratch) {
+    double *waits_s = FT_NEW(scratch, double, steps.count), *times_s = FT_NEW(scratch, double, steps.count);
+    size_t count = 0;
+    FT_EACH (step, steps) {
+        if (isinf(step->start_s)) continue;
+        waits_s[count] = step->active_s - step->start_s;
+        times_s[count++] = step->end_s - step->start_s;
+    }
+    double wait_s = count ? ft_median(waits_s, count) : 0, period_s = count ? ft_median(times_s, count) : 0;
+    double scatter_s = count ? ft_quantile(waits_s, count, 0.75) - wait_s : 0;
+    double before_s = 0;
+    FT_EACH (step, steps) {
+        double own_s = step->active_s - step->start_s,
+               after_s = step + 1 < steps.at + steps.count ? step[1].active_s - step[1].start_s : 0;
+        bool alone =
+            ft_likeness(own_s, before_s) < 0.7 && ft_likeness(own_s, after_s) < 0.7; /* else the pace has changed */
+        if (isinf(own_s) || (alone && own_s > wait_s + fmax(BREAK_PERIODS * period_s, 6 * scatter_s)))
+            step->start_s = step->active_s - wait_s;
+        before_s = own_s;
+    }
+}
+
+ft_step_spans ft_cut_steps(const ft_pauses *pauses, const ft_byte_period *period, double usual_s, ft_arena *arena,
+                           ft_arena *scratch) {
+    const ft_pause *all = pauses->all.at;
+    cutter c = {pauses, period, *period, .usual_s = usual_s};
+    c.loose.slack = fmax(period->slack, ODD_STEP * period->bytes);
+    choice *best = FT_ROOM(scratch, choice, pauses->all.count);
+    schedule(&c, best);
+    learn(&c, best, scratch);
+    schedule(&c, best);
+
+    ft_step_spans backwards = {0}, steps = {0};
+    for (size_t i = pauses->all.count - 1; i > 0; i = best[i].from)
+        if (best[i].repeats) add_steps(&backwards, &all[best[i].from], &all[i], best[i].repeats, scratch);
+    for (size_t i = backwards.count; i--;) FT_PUSH(arena, steps, backwards.at[i]);
+    ft_trim_breaks(steps, scratch);
+    return steps;
+}

@@ -1,0 +1,51 @@
+/* Finding how many bytes one step carries. */
+#ifndef FT_ANALYSIS_CYCLE_H
+#define FT_ANALYSIS_CYCLE_H
+
+#include "analysis/steps/pauses.h"
+#include "analysis/steps/spectrum.h"
+
+enum { FT_MIN_STEPS = 3 };
+
+typedef struct ft_cycle {
+    ft_byte_period period;
+    double score;                /* 0 to 1: how well the longest pauses recur one period on */
+    double contrast;             /* how much better that is than at a distance that means nothing */
+    const char *verdict;         /* why it is not the step; NULL for the one that is */
+    const struct ft_cycle *part; /* the shorter cycle that it replaced; NULL if there was none */
+    bool adds_one_pause;         /* to that, and nothing else */
+    double usual_s;              /* the pause with which it begins */
+} ft_cycle;
+
+typedef FT_LIST(ft_cycle) ft_cycles;
+typedef FT_LIST(double) ft_numbers;
+
+/* propose.c. Lengths in bytes that are worth a test, shortest first. */
+ft_numbers ft_propose_periods(const ft_pauses *pauses, ft_plans *plans, ft_arena *arena);
+
+/* cycle.c. Those of them at which the traffic repeats, shortest first. At most one has no verdict. */
+ft_cycles ft_confirm_cycles(const ft_pauses *pauses, ft_numbers periods, ft_arena *arena);
+
+/* 0 to 1: how well so many of the longest pauses recur one period on. */
+double ft_recurrence(const ft_pauses *pauses, const ft_byte_period *period, size_t probes);
+
+/* Whether a repeat holds bursts of clearly different sizes, as a step's buckets are and a layer's messages are not. */
+bool ft_is_varied(const ft_pauses *pauses, const ft_byte_period *period);
+
+/* rivals.c. Bits against `shorter` being the step, and `longer` a run of steps with a break. Below 0 they are for it.
+ * `exits` are the links by which the same hosts send to others, such as storage. */
+double ft_run_of_steps_bits(const ft_pauses *pauses, ft_view exits, const ft_cycle *shorter, const ft_cycle *longer);
+
+/* rivals.c. A part of the cycle that repeats in its sum though not link by link, as a step of gossip does within a
+ * round of all peers. Its score is 0 if there is none. */
+ft_cycle ft_part_with_other_peers(const ft_pauses *pauses, const ft_cycle *cycle);
+
+/* The length of the pause at which a cycle usually begins. */
+double ft_usual_pause(const ft_pauses *pauses, const ft_byte_period *period);
+
+/* How many of the longest pauses speak for a period: one for each time that it fits in the traffic. */
+static inline size_t ft_probe_count(const ft_pauses *pauses, double period_bytes) {
+    return ft_min(pauses->longest.count, (size_t)ft_lower(pauses->bytes / period_bytes, 1e9));
+}
+
+#endif

@@ -1,0 +1,78 @@
+/* Traffic as a sequence of pauses, each placed by the bytes that came before it.
+ *
+ * Step times jitter and drift, but a step's bytes do not. On the axis of cumulative bytes, the pauses of a training job
+ * fall on an exact grid, and that is where the cadence is confirmed and cut. */
+#ifndef FT_ANALYSIS_PAUSES_H
+#define FT_ANALYSIS_PAUSES_H
+
+#include "analysis/links/links.h"
+#include "base/stats.h"
+#include "base/workers.h"
+
+/* No model puts fewer bytes on a link in a step. */
+#define FT_SMALLEST_STEP 132e3
+
+/* Links are dealt into a few classes, so that equal totals on different links can be told apart at a fixed cost. */
+enum { FT_LINK_CLASSES = 8 };
+
+typedef struct {
+    double bytes[FT_LINK_CLASSES];
+} ft_class_bytes;
+
+typedef struct {
+    double position;        /* bytes before it */
+    ft_class_bytes classes; /* `position`, class by class */
+    double start_s, end_s;
+    bool edge; /* before the first byte or after the last: its length is unknown */
+} ft_pause;
+
+static inline double ft_pause_wait(const ft_pause *pause) { return pause->end_s - pause->start_s; }
+
+typedef struct {
+    FT_LIST(ft_pause) all;     /* by position, from one edge to the other */
+    FT_LIST(uint32_t) longest; /* indexes, longest first, without edges */
+    double bytes;
+    ft_view view;
+
+    /* By pause, for searching. An edge's wait is 0. `next_longer` is the count of pauses if there is none. */
+    double *positions; /* and INFINITY after them */
+    float *waits_s;
+    uint32_t *next_longer;
+    uint32_t *first_in; /* the first pause in each of as many equal parts of the bytes, or beyond; and two more */
+    double parts_a_byte;
+} ft_pauses;
+
+/* Among the data that starts from `from_s` on. There must be some. With a pace, none is shorter, and fewer are kept. */
+ft_pauses ft_pauses_of(ft_view view, double from_s, double pace_s, ft_arena *arena);
+
+/* pace.c. A gap shorter than this is only the time that the link's frames take. 0 if its gaps are not of that kind. */
+double ft_link_pace(const ft_link *link);
+
+/* pace.c. Copies of the links, in which transfers less than `pace_s` apart are one. They have no `before`. */
+ft_view ft_view_joined(ft_view view, double pace_s, const ft_worker *worker);
+
+/* recur.c. Fills in the fields that serve searching, given `positions` and `waits_s`. */
+void ft_index_pauses(ft_pauses *pauses, ft_arena *arena);
+
+/* A stretch of traffic that may repeat. */
+typedef struct {
+    double bytes;
+    double slack; /* how many bytes one repeat may be off */
+    ft_class_bytes classes;
+    bool has_classes;
+} ft_byte_period;
+
+/* recur.c. The longest pause that lies `repeats` periods after `from`. NULL if there is none. */
+const ft_pause *ft_pause_after(const ft_pauses *pauses, const ft_pause *from, const ft_byte_period *period,
+                               int repeats);
+
+/* The same, one period after each of many, by their indexes. 0 stands for none. The searches overlap, and so take half
+ * the time. */
+enum { FT_MAX_SEARCHES = 256 };
+void ft_pauses_after(const ft_pauses *pauses, const uint32_t *from, size_t count, const ft_byte_period *period,
+                     uint32_t *found);
+
+/* Up to `most` of the `probes` longest pauses, spread evenly over their ranks. Returns how many. */
+size_t ft_pick_probes(const ft_pauses *pauses, size_t probes, size_t most, uint32_t *picked);
+
+#endif

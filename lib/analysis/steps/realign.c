@@ -1,0 +1,43 @@
+/* The longest pause is not always where a step begins. Once the structure of a job says where, the cuts are moved. */
+#include "analysis/steps/cadence.h"
+
+/* The start of the link's transfer that comes after this many of its bytes; INFINITY at its very end; NAN if none does.
+ */
+static double start_at(const ft_link *link, double position, double slack) {
+    size_t i = ft_first_at_least(link->before, link->data.count + 1, sizeof(double), 0, position - slack);
+    if (i > link->data.count || link->before[i] > position + slack) return NAN;
+    return i < link->data.count ? link->data.at[i].start_s : INFINITY;
+}
+
+static double bytes_before(const ft_link *link, double at_s) {
+    return link->before[0] + ft_link_bytes(link, -INFINITY, at_s);
+}
+
+ft_step_spans ft_realign(const ft_cadence *cadence, ft_view view, const ft_link *link, double offset, double link_bytes,
+                         ft_arena *arena, ft_arena *scratch) {
+    ft_step_spans steps = {0};
+    double slack = 0.002 * link_bytes, done = -INFINITY, *bytes = FT_NEW(scratch, double, cadence->steps.count);
+    for (size_t i = 0; i < cadence->steps.count; i++) bytes[i] = cadence->steps.at[i].bytes;
+    double usual = ft_median(bytes, cadence->steps.count);
+
+    /* Each old step straddles two new ones. A new one stands if it holds the bytes of a whole step. */
+    FT_EACH (old, cadence->steps) {
+        for (int later = 0; later < 2; later++) {
+            double from = bytes_before(link, ft_step_from(old)) + offset + (later - 1) * link_bytes;
+            ft_step_span step = {.active_s = start_at(link, from, slack)};
+            double next_s = start_at(link, from + link_bytes, slack);
+            if (from < done - slack || !isfinite(step.active_s) || isnan(next_s)) continue;
+            next_s = fmin(next_s, fmax(old->until_s, step.active_s) + 2 * cadence->period_s);
+            step.start_s = ft_view_last_byte(view, step.active_s);
+            step.end_s = ft_view_last_byte(view, next_s);
+            step.until_s = nextafter(step.end_s, INFINITY);
+            FT_EACH (other, view) step.bytes += ft_link_bytes(*other, step.active_s, step.until_s);
+            if (!ft_near(step.bytes, usual, 0.5)) continue;
+            FT_PUSH(arena, steps, step);
+            done = from + link_bytes;
+        }
+    }
+    if (steps.count + 1 < cadence->steps.count || steps.count < FT_MIN_STEPS) return cadence->steps;
+    ft_trim_breaks(steps, scratch);
+    return steps;
+}

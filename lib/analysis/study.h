@@ -1,0 +1,111 @@
+/* All that is known of one job, and the stages that fill it in. Each stage sets its own fields and reads earlier ones.
+ */
+#ifndef FT_ANALYSIS_STUDY_H
+#define FT_ANALYSIS_STUDY_H
+
+#include "analysis/answer/confidence.h"
+#include "analysis/answer/explanation.h"
+
+/* A collective's place in every step: a stretch of one link's bytes. */
+typedef struct {
+    ft_operation operation;
+    const ft_link *link;
+    double from, to;   /* shares of the link's bytes in the step */
+    ft_estimate scale; /* logical bytes for each byte on the link */
+} ft_slot;
+
+typedef struct {
+    ft_group group;
+    ft_role role;
+    size_t rail, axis;
+    const ft_graph *graph;
+    ft_mixture mixture;
+    FT_LIST(ft_slot) slots;
+} ft_process_group;
+
+enum { FT_PROFILE_BINS = 48 };
+
+typedef struct {
+    ft_job job; /* first, so that the public pointer leads back here */
+    ft_parallelism parallelism;
+    ft_model model;
+    FT_LIST(ft_step) steps;
+    FT_LIST(ft_process_group) groups;
+    FT_LIST(ft_phase) phases;
+    FT_LIST(ft_straggler) stragglers;
+    FT_LIST(ft_pace_change) pace_changes;
+    FT_LIST(ft_hypothesis) hypotheses;
+    FT_LIST(ft_rival) rivals;
+    double margins_bits[FT_CLAIM_COUNT]; /* behind each confidence; of the worst straggler; NAN without a claim */
+    double profile[FT_PROFILE_BINS];     /* bytes over a typical step */
+
+    ft_candidate found;
+    ft_explanation explanation;
+    const ft_job_fit *best;   /* of the fits that agree with the workload and the strategy that are reported */
+    ft_step_spans spans;      /* of `steps`, or the one stretch that stands in for them */
+    ft_link_transfer barrier; /* the last exchange of tiny messages before that stretch; bytes is 0 if there was none */
+
+    ft_setting setting;
+    const char *const *names;  /* of all hosts */
+    ft_arena *arena, *scratch; /* while it is being studied */
+    size_t threads;
+} ft_study;
+
+struct ft_analysis {
+    ft_arena arena;
+    ft_analysis_options options;
+    FT_LIST(ft_study *) jobs;
+};
+
+static inline ft_estimate ft_unknown(const char *reason) { return (ft_estimate){NAN, NAN, NAN, reason}; }
+
+static inline ft_support ft_claim_with(ft_study *study, ft_claim claim, double margin_bits, const char *evidence) {
+    study->margins_bits[claim] = margin_bits;
+    return (ft_support){ft_confidence(claim, margin_bits), evidence};
+}
+
+/* In the order in which they run. */
+void ft_study_strategy(ft_study *study);   /* answer/strategy.c */
+void ft_study_groups(ft_study *study);     /* answer/groups.c */
+void ft_study_steps(ft_study *study);      /* timeline/steps.c */
+void ft_study_phases(ft_study *study);     /* timeline/phases.c */
+void ft_study_timing(ft_study *study);     /* timeline/timing.c */
+void ft_study_model(ft_study *study);      /* answer/model.c */
+void ft_study_rivals(ft_study *study);     /* answer/rivals.c */
+void ft_study_stragglers(ft_study *study); /* timeline/stragglers.c */
+
+/* answer/strategy.c. How clearly the traffic has steps at all, in bits. */
+double ft_cadence_margin(const ft_cadence *cadence);
+
+/* answer/strategy.c. The fit's own name, such as "HSDP". May be NULL. */
+const char *ft_variant_of(const ft_job_fit *fit);
+
+/* answer/groups.c. The heaviest group in a role, or NULL. */
+const ft_process_group *ft_main_group_in(const ft_study *study, ft_role role);
+
+/* answer/collectives.c. Fills in the slots of a group, whose axis has this fit. */
+void ft_list_collectives(ft_process_group *group, const ft_fit *fit, const ft_explanation *explanation,
+                         const ft_worker *worker);
+ft_link_transfer ft_last_barrier(ft_view links, size_t host_count, const ft_step_span *stretch);
+
+/* answer/size.c. The bytes of a whole model, of which one pass is this share of the chief axis's bytes. */
+ft_estimate ft_model_bytes(const ft_study *study, const ft_job_fit *fit, ft_estimate pass);
+
+/* answer/size.c. Why a fit gives no size of the gradients; NULL if it does. */
+const char *ft_why_no_gradients(const ft_study *study, const ft_job_fit *fit);
+
+const char *ft_size_assumptions(const ft_study *study);
+
+/* answer/family.c */
+const char *ft_model_family_of(const ft_study *study);
+const char *ft_nearest_models(double bytes, ft_dtype dtype, ft_arena *arena); /* NULL if none is near */
+
+/* timeline/checkpoints.c. The intervals of writing that are large enough, in `study->scratch`; and one as a phase. */
+ft_link_transfers ft_find_writes(const ft_study *study, double step_bytes);
+ft_phase ft_checkpoint_of(const ft_study *study, const ft_link_transfer *write, double from_s, double to_s);
+void ft_sum_up_checkpoints(ft_study *study);
+
+/* How long a step usually waits for its first byte. */
+double ft_usual_wait(ft_step_spans steps, ft_arena *scratch);
+
+#endif

@@ -1,0 +1,252 @@
+/* What a job did when it was not stepping. */
+#include "analysis/study.h"
+
+/* Silence shorter than this, in periods, belongs to the phase beside it. */
+static const double SHORTEST_IDLE = 1.5;
+
+/* A pause that is longer than usual by this much, in periods, is searched for other work. */
+static const double SHORTEST_BREAK = 0.25;
+
+/* Of a step's bytes. */
+static const double HARDLY_ANY = 0.02;
+
+enum { MIN_EVAL_BATCHES = 3, SLICES = 32 };
+
+typedef struct {
+    ft_study *study;
+    double period_s, step_bytes;
+    double start_bytes;       /* between its hosts before the first step, if the capture holds its start; else 0 */
+    ft_link_transfers writes; /* intervals of bulk traffic to outside hosts */
+} timeline;
+
+static void add(ft_study *study, ft_phase phase) {
+    if (phase.end_s <= phase.start_s) return;
+    ft_phase *last = study->phases.count ? &study->phases.at[study->phases.count - 1] : NULL;
+    if (last && last->phase == phase.phase && phase.phase != FT_PHASE_CHECKPOINT)
+        last->end_s = phase.end_s, last->bytes += phase.bytes;
+    else
+        FT_PUSH(study->arena, study->phases, phase);
+}
+
+static double bytes_between(ft_view view, double from_s, double to_s) {
+    double bytes = 0;
+    FT_EACH (link, view) bytes += ft_link_bytes(*link, from_s, to_s);
+    return bytes;
+}
+
+/* The span of all that the hosts sent one another in (from_s, to_s), tiny messages too. `bytes` counts data only. */
+static ft_link_transfer activity(ft_view links, double from_s, double to_s) {
+    ft_link_transfer all = {INFINITY, -INFINITY, bytes_between(links, nextafter(from_s, INFINITY), to_s)};
+    FT_EACH (link, links) {
+        ft_link_transfers kinds[] = {(*link)->data, (*link)->control};
+        for (size_t k = 0; k < FT_COUNT(kinds); k++) {
+            ft_link_transfers part = ft_transfers_between(kinds[k], nextafter(from_s, INFINITY), to_s);
+            if (part.count)
+                all.start_s = fmin(all.start_s, part.at[0].start_s),
+                all.end_s = fmax(all.end_s, fmin(to_s, part.at[part.count - 1].end_s));
+        }
+    }
+    return all;
+}
+
+/* Whether there is any such activity. */
+static bool is_active(ft_view links, double from_s, double to_s) {
+    const double after_s = nextafter(from_s, INFINITY);
+    FT_EACH (link, links)
+        if (ft_transfers_between((*link)->control, after_s, to_s).count ||
+            ft_transfers_between((*link)->data, after_s, to_s).count)
+            return true;
+    return false;
+}
+
+static size_t busy_slices(ft_view links, ft_link_transfer busy) {
+    size_t slices = 0;
+    double width_s = (busy.end_s - busy.start_s) / SLICES;
+    for (int i = 0; i < SLICES; i++)
+        slices += is_active(links, busy.start_s + (i - 0.01) * width_s, busy.start_s + (i + 1.01) * width_s);
+    return slices;
+}
+
+/* Ranks that wait for a straggler send tiny messages too, but the straggler does not. So a batch counts only if the
+ * quietest member of the ring takes part. */
+static size_t count_batches(const ft_study *study, ft_link_transfer busy) {
+    enum { MAX_MEMBERS = 64 };
+    const ft_process_group *group = ft_main_group_in(study, FT_ROLE_DATA);
+    size_t fewest = busy_slices(study->found.links, busy);
+    for (size_t i = 0; group && !group->mixture.partial && i < ft_min(group->mixture.hosts.count, MAX_MEMBERS); i++) {
+        ft_view sent = {0};
+        FT_EACH (link, study->found.links)
+            if ((*link)->src == group->mixture.hosts.at[i]) FT_PUSH(study->scratch, sent, *link);
+        fewest = ft_min(fewest, busy_slices(sent, busy));
+    }
+    return fewest;
+}
+
+static void add_silence(const timeline *t, double from_s, double to_s) {
+    add(t->study, (ft_phase){FT_PHASE_IDLE, from_s, to_s,
+                             .support = {0.7, "the hosts sent nothing; they may have been working alone"}});
+}
+
+/* A stretch with no step and no checkpoint in it. Returns false if it is too short and too silent to be anything. */
+static bool add_interlude(const timeline *t, double from_s, double to_s, bool at_the_end) {
+    ft_study *study = t->study;
+    double edge_s = fmin(0.02 * t->period_s, (to_s - from_s) / 4),
+           idle_s = SHORTEST_IDLE * t->period_s; /* past a step's or a barrier's last control */
+    ft_link_transfer busy = activity(study->found.links, from_s + edge_s, to_s - (at_the_end ? 0 : edge_s));
+    bool has_data = busy.bytes > HARDLY_ANY * t->step_bytes;
+    size_t batches = busy.end_s - busy.start_s > SHORTEST_BREAK * t->period_s ? count_batches(study, busy) : 0;
+    if (!has_data && batches < MIN_EVAL_BATCHES + (busy.end_s - busy.start_s < t->period_s)) {
+        if (at_the_end || to_s - from_s < idle_s) return false;
+        add_silence(t, from_s, to_s);
+        return true;
+    }
+    double spacing_s = 2 * (busy.end_s - busy.start_s) / fmax((double)batches, 1), steps = busy.bytes / t->step_bytes;
+    ft_phase phase = {FT_PHASE_EVAL,
+                      busy.start_s - from_s > fmax(idle_s, spacing_s) ? busy.start_s - spacing_s / 2 : from_s,
+                      at_the_end || to_s - busy.end_s > fmax(idle_s, spacing_s) ? busy.end_s : to_s, busy.bytes,
+                      .support = has_data ? (ft_support){0.7, "data passed, but not in whole steps"}
+                                          : (ft_support){0.8, "only tiny messages passed, batch after batch"}};
+    if (has_data && ft_near(busy.bytes, t->start_bytes, 0.03)) {
+        phase.phase = FT_PHASE_INIT;
+        phase.support = (ft_support){0.8, "the bytes of the start-up passed again"};
+    } else if (has_data && ((at_the_end && steps < 1 && to_s - from_s < idle_s) ||
+                            (steps > 0.9 && fabs(steps - round(steps)) < 0.02 &&
+                             phase.end_s - phase.start_s > 0.7 * steps * t->period_s))) {
+        phase.phase = FT_PHASE_TRAIN; /* steps that could not be cut, or that the capture cut short */
+    }
+    add_silence(t, from_s, phase.start_s);
+    add(study, phase);
+    if (!at_the_end) add_silence(t, phase.end_s, to_s);
+    return true;
+}
+
+/* All that lies between two steps, or after the last. Returns whether there was anything. */
+static bool add_break(const timeline *t, double from_s, double to_s, bool at_the_end) {
+    ft_study *study = t->study;
+    size_t before = study->phases.count;
+    for (size_t i = FT_FIRST_AT_LEAST(t->writes.at, t->writes.count, end_s, from_s);
+         i < t->writes.count && t->writes.at[i].start_s < to_s; i++) {
+        const ft_link_transfer *write = &t->writes.at[i];
+        if (ft_overlap(from_s, to_s, write->start_s, write->end_s) < 0.5 * (write->end_s - write->start_s)) continue;
+        double start_s =
+            write->start_s > from_s && add_interlude(t, from_s, write->start_s, false) ? write->start_s : from_s;
+        from_s = fmin(write->end_s, to_s);
+        add(study, ft_checkpoint_of(study, write, start_s, from_s));
+    }
+    if (to_s > from_s && add_interlude(t, from_s, to_s, at_the_end)) return true;
+    if (study->phases.count > before && !at_the_end) study->phases.at[study->phases.count - 1].end_s = to_s;
+    return study->phases.count > before;
+}
+
+/* The longest part of a span in which hardly any data passed. */
+static ft_range longest_lull(const timeline *t, double from_s, double to_s) {
+    const void *mark = t->study->scratch->last;
+    ft_events events = ft_view_events(t->study->found.links, nextafter(from_s, INFINITY), to_s, t->study->scratch);
+    ft_range lull = {from_s, from_s};
+    double bytes = 0, begins_s = from_s;
+    for (size_t first = 0, end = 0; end <= events.count; end++) {
+        double ends_s = end < events.count ? events.at[end].transfer.start_s : to_s;
+        if (ends_s - begins_s > lull.high - lull.low) lull = (ft_range){begins_s, ends_s};
+        for (bytes += end < events.count ? events.at[end].transfer.bytes : 0; bytes > HARDLY_ANY * t->step_bytes / 4;
+             first++) {
+            bytes -= events.at[first].transfer.bytes;
+            begins_s = fmax(begins_s, events.at[first].transfer.end_s);
+        }
+    }
+    ft_arena_release(t->study->scratch, mark);
+    return lull;
+}
+
+static void add_training(const timeline *t, double to_s, double bytes) {
+    ft_study *study = t->study;
+    double from_s = study->phases.count ? study->phases.at[study->phases.count - 1].end_s : study->spans.at[0].start_s;
+    add(study, (ft_phase){FT_PHASE_TRAIN, from_s, to_s, bytes, NULL, {study->explanation.cadence.score, "steps"}});
+}
+
+/* A checkpoint counts if training waited for it. */
+static bool stalls(const timeline *t, double from_s, double to_s, double excess_s, double *resumes_s) {
+    bool stalled = false;
+    ft_link_transfers writes = ft_transfers_between(t->writes, from_s, to_s);
+    FT_EACH (write, writes) {
+        if (write->end_s > to_s || excess_s < (write->end_s - write->start_s) / 2) continue;
+        *resumes_s = fmax(*resumes_s, write->end_s);
+        stalled = true;
+    }
+    return stalled;
+}
+
+/* Where the wire's step and the job's begin at different places, a break falls within a step, or between its halves. */
+static bool add_inner_break(const timeline *t, double from_s, double to_s, double excess_s) {
+    if (excess_s < SHORTEST_BREAK * t->period_s) return false;
+    ft_range lull = longest_lull(t, from_s, to_s);
+    double resumes_s = lull.low;
+    bool long_enough = fmin(excess_s, lull.high - lull.low) > fmax(2 * SHORTEST_IDLE * t->period_s, excess_s / 2);
+    if (!stalls(t, lull.low, lull.high, excess_s, &resumes_s) && !long_enough) return false;
+    add_training(t, lull.low, 0);
+    return add_break(t, lull.low, long_enough ? lull.high : resumes_s, false);
+}
+
+static void add_step(const timeline *t, ft_step_span *step, bool first, double wait_s) {
+    double last_s = first ? step->start_s : step[-1].end_s, resumes_s = fmax(step->start_s, step->active_s - wait_s);
+    double excess_s = resumes_s - last_s, left_over = 0;
+    if (excess_s >= SHORTEST_BREAK * t->period_s)
+        left_over = bytes_between(t->study->found.links, nextafter(last_s, INFINITY), resumes_s);
+    /* A long silence that was not cut out as a break is a straggler's, and stays in its step. */
+    bool searched = step->start_s > last_s || (excess_s > SHORTEST_BREAK * t->period_s &&
+                                               ft_view_chatters(t->study->found.links, last_s, resumes_s));
+    searched |= !first && stalls(t, last_s, step->active_s, excess_s, &resumes_s);
+    bool halves = left_over > HARDLY_ANY * t->step_bytes && left_over < 1.1 * t->step_bytes &&
+                  add_inner_break(t, last_s, resumes_s, excess_s);
+    if (searched && !halves && add_break(t, last_s, resumes_s, false)) step->start_s = resumes_s;
+    add_inner_break(t, step->active_s, step->end_s, step->end_s - step->active_s - (t->period_s - wait_s));
+    add_training(t, step->end_s, step->bytes);
+}
+
+/* A broadcast comes in one rush, or a few. Earlier work that made no steps has a pause in each of its own. */
+static bool is_one_rush(const ft_study *study, const ft_step_span *first) {
+    enum { MAX_PAUSES = 4 };
+    const double long_s = study->explanation.cadence.period_s / 4;
+    return ft_busy_intervals(study->found.links, -INFINITY, first->active_s, long_s, study->scratch).count <=
+           MAX_PAUSES + 1;
+}
+
+static void add_start(timeline *t, const ft_step_span *first) {
+    ft_study *study = t->study;
+    ft_link_transfer before = activity(study->found.links, -INFINITY, first->active_s);
+    if (before.start_s >= first->start_s) return;
+    /* A capture that began in the middle of a step has traffic from its first moment, and less than a step of it. */
+    bool cut_short = first->start_s < 1.2 * t->period_s && before.start_s < t->period_s && before.bytes > 0 &&
+                     before.bytes < t->step_bytes;
+    if (!cut_short && is_one_rush(study, first)) t->start_bytes = before.bytes;
+    add(study, cut_short ? (ft_phase){FT_PHASE_UNKNOWN,
+                                      before.start_s,
+                                      first->start_s,
+                                      before.bytes,
+                                      NULL,
+                                      {0, "the capture may have begun within a step"}}
+                         : (ft_phase){FT_PHASE_INIT,
+                                      before.start_s,
+                                      first->start_s,
+                                      before.bytes,
+                                      NULL,
+                                      {0.8, "traffic before the first step"}});
+}
+
+void ft_study_phases(ft_study *study) {
+    const void *mark = study->scratch->last;
+    if (study->job.workload == FT_WORKLOAD_TRAINING) {
+        ft_step_span *steps = study->spans.at, *last = &steps[study->spans.count - 1];
+        const ft_step_span *ordinary = study->explanation.traffic.sample.at;
+        timeline t = {study, study->explanation.cadence.period_s,
+                      bytes_between(study->found.links, ft_step_from(ordinary), ordinary->until_s), .start_bytes = 0};
+        t.writes = ft_find_writes(study, t.step_bytes);
+        double wait_s = ft_usual_wait(study->spans, study->scratch);
+        add_start(&t, steps);
+        FT_EACH (step, study->spans) add_step(&t, step, step == steps, wait_s);
+        double end_s = activity(study->found.links, last->end_s, INFINITY).end_s;
+        if (t.writes.count) end_s = fmax(end_s, t.writes.at[t.writes.count - 1].end_s);
+        if (end_s > last->end_s) add_break(&t, last->end_s, nextafter(end_s, INFINITY), true);
+    }
+    ft_sum_up_checkpoints(study);
+    ft_arena_release(study->scratch, mark);
+}

@@ -1,0 +1,53 @@
+/* Where steps begin. They were cut at their longest pause, which need not be the one before the forward pass. */
+#include "analysis/study.h"
+
+/* A pause of this many periods holds something other than the step. */
+static const double BREAK_PERIODS = 1.2;
+
+/* A job takes its breaks between steps. So if the cuts leave breaks inside, and more than they leave between, the steps
+ * begin there. Returns the link's bytes from a cut to that place, or 0. */
+static double offset_of_breaks(const ft_study *study, const ft_link *link, double link_bytes) {
+    const ft_cadence *cadence = &study->explanation.cadence;
+    FT_LIST(double) offsets = {0};
+    size_t between = 0;
+    FT_EACH (step, cadence->steps) {
+        between += step > cadence->steps.at && step->start_s > step[-1].end_s;
+        if (step->end_s - step->start_s < (0.8 + BREAK_PERIODS) * cadence->period_s) continue;
+        const ft_link_transfers part = ft_step_transfers(step, link);
+        for (size_t i = 1; i < part.count; i++)
+            if (part.at[i].start_s - part.at[i - 1].end_s > BREAK_PERIODS * cadence->period_s)
+                FT_PUSH(study->scratch, offsets, ft_link_bytes(link, ft_step_from(step), part.at[i].start_s));
+    }
+    /* A capture that holds a whole number of steps, and ends in a pause of theirs, is likely to be a whole run. */
+    const ft_step_span *last = &cadence->steps.at[cadence->steps.count - 1];
+    const double head = ft_link_bytes(link, -INFINITY, ft_step_from(cadence->steps.at)),
+                 tail = ft_link_bytes(link, last->until_s, INFINITY);
+    if (!offsets.count && !between && tail > 0 && tail < link_bytes && ft_near(head + tail, link_bytes, 0.0005))
+        return tail;
+    const double usual = ft_mode(offsets.at, offsets.count);
+    size_t alike = 0;
+    FT_EACH (offset, offsets) alike += fabs(*offset - usual) < 0.002 * link_bytes;
+    return alike > between && 2 * alike > offsets.count ? usual : 0;
+}
+
+void ft_study_steps(ft_study *study) {
+    const ft_explanation *e = &study->explanation;
+    const void *mark = study->scratch->last;
+    ft_step_spans steps = e->cadence.steps;
+    uint32_t axis = ft_axis_in(study->best, FT_ROLE_PIPELINE);
+    if (axis == FT_NONE) axis = ft_axis_in(study->best, FT_ROLE_SHARD);
+    if (axis == FT_NONE) axis = (uint32_t)study->best->chief;
+    const ft_fit *fit = study->best->fits[axis];
+    const ft_edge *lead = fit->traffic->mixture.lead;
+    if (study->job.workload == FT_WORKLOAD_TRAINING && e->cadence.tolerance <= 0.01) {
+        const bool predicted = lead && fit->layout.starts_step && !fit->traffic->mixture.sample;
+        if (!lead) lead = ft_heaviest_edge(e->rails.at[0].edges);
+        const double offset = predicted ? fmod(fit->layout.begins_at + lead->bytes, lead->bytes)
+                                        : offset_of_breaks(study, lead->link, lead->bytes);
+        if (offset > fit->traffic->profile.slack && offset < lead->bytes - fit->traffic->profile.slack)
+            steps = ft_realign(&e->cadence, study->found.links, lead->link, offset, lead->bytes, study->arena,
+                               study->scratch);
+    }
+    study->spans = (ft_step_spans){FT_COPY(study->arena, steps.at, steps.count), steps.count};
+    ft_arena_release(study->scratch, mark);
+}

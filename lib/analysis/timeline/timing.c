@@ -1,0 +1,131 @@
+/* The steps as they are reported: their period, their shape, and lasting changes of pace. */
+#include "analysis/study.h"
+#include "base/units.h"
+
+enum { SHORTEST_RUN = 6, MAX_CHANGES = 32 };
+
+/* A new pace differs by this share at least. */
+static const double LEAST_CHANGE = 0.1;
+
+double ft_usual_wait(ft_step_spans steps, ft_arena *scratch) {
+    double *waits_s = FT_NEW(scratch, double, steps.count);
+    for (size_t i = 0; i < steps.count; i++) waits_s[i] = steps.at[i].active_s - steps.at[i].start_s;
+    return ft_median(waits_s, steps.count);
+}
+
+static double *times_of(const ft_study *study, size_t first, size_t end) {
+    double *times_s = FT_NEW(study->scratch, double, end - first);
+    for (size_t i = first; i < end; i++) times_s[i - first] = study->steps.at[i].end_s - study->steps.at[i].start_s;
+    return times_s;
+}
+
+/* Where the running sum of slow and quick steps strays furthest. Counting sides of the median ignores outliers. */
+static size_t likeliest_change(const ft_study *study, size_t first, size_t end) {
+    size_t count = end - first, best = 0;
+    double *sorted = times_of(study, first, end), *times_s = times_of(study, first, end);
+    double middle_s = (ft_quantile(sorted, count, 0.1) + ft_quantile(sorted, count, 0.9)) / 2, slow = 0, sum = 0,
+           furthest = 0;
+    for (size_t i = 0; i < count; i++) slow += (times_s[i] > middle_s) / (double)count;
+    for (size_t i = 0; i + SHORTEST_RUN < count; i++) {
+        sum += (times_s[i] > middle_s) - slow;
+        if (i + 1 >= SHORTEST_RUN && fabs(sum) > furthest) furthest = fabs(sum), best = first + i + 1;
+    }
+    return best;
+}
+
+/* The steps on the two sides of a change hardly overlap in length. */
+static bool is_change(const ft_study *study, size_t first, size_t end, ft_pace_change *change) {
+    size_t before = ft_min(change->step - first, 2 * (size_t)SHORTEST_RUN),
+           after = ft_min(end - change->step, 2 * (size_t)SHORTEST_RUN);
+    double *a = times_of(study, change->step - before, change->step),
+           *b = times_of(study, change->step, change->step + after);
+    change->period_before_s = ft_median(a, before);
+    change->period_after_s = ft_median(b, after);
+    bool apart = ft_quantile(a, before, 0.9) < ft_quantile(b, after, 0.1) ||
+                 ft_quantile(b, after, 0.9) < ft_quantile(a, before, 0.1);
+    return apart && !ft_near(change->period_before_s, change->period_after_s, LEAST_CHANGE);
+}
+
+/* Binary segmentation, left to right: `ends` holds the changes that were found but not yet passed. */
+static void find_pace_changes(ft_study *study) {
+    ft_pace_change ends[MAX_CHANGES] = {{.step = study->steps.count}};
+    for (size_t first = 0, open = 1; open;) {
+        size_t end = ends[open - 1].step;
+        ft_pace_change change = {.step = likeliest_change(study, first, end)};
+        if (change.step && open + study->pace_changes.count < MAX_CHANGES && is_change(study, first, end, &change)) {
+            ends[open++] = change;
+            continue;
+        }
+        first = end;
+        if (--open) FT_PUSH(study->arena, study->pace_changes, ends[open]);
+    }
+}
+
+static ft_estimate median_of(double *values, size_t count) {
+    double median = ft_median(values, count);
+    ft_range range = ft_median_interval(values, count);
+    return (ft_estimate){median, range.low, range.high, NULL};
+}
+
+static void draw_profile(ft_study *study, const ft_step_span *step) {
+    ft_series series = ft_series_of(study->found.links, (ft_range){ft_step_from(step), step->until_s},
+                                    (ft_range){step->start_s, step->end_s}, FT_PROFILE_BINS, study->scratch);
+    for (size_t i = 0; i < FT_PROFILE_BINS; i++) study->profile[i] = series.value[i];
+}
+
+static const char *why_no_steps(const ft_study *study) {
+    if (study->job.workload == FT_WORKLOAD_INFERENCE) return "requests keep no cadence";
+    if (study->found.cadence.polled_slowly) return "the counters were polled too slowly to show steps";
+    if (study->explanation.traffic.arrivals != FT_ARRIVALS_NONE)
+        return ft_arena_print(study->arena, "the traffic repeats every %s, but not as training does",
+                              ft_show_seconds(study->explanation.cadence.period_s).text);
+    return study->found.cadence.steps.count ? "what repeats is too small or too uneven to be training"
+                                            : "the traffic does not repeat, or the capture holds fewer than 3 steps";
+}
+
+/* What crosses between the job's hosts and is in no pattern of a step and in no other phase. */
+static double unexplained_bytes(const ft_study *study, double in_steps) {
+    double bytes = ft_view_bytes(study->found.links);
+    FT_EACH (phase, study->phases)
+        if (phase->phase == FT_PHASE_INIT || phase->phase == FT_PHASE_EVAL) bytes -= phase->bytes;
+    double patterned = 0, all = 0;
+    FT_EACH (group, study->groups)
+        all += group->graph->bytes, patterned += group->graph->bytes * (1 - group->mixture.share[FT_PATTERN_OTHER]);
+    return fmax(0, round(bytes - in_steps * patterned / all));
+}
+
+void ft_study_timing(ft_study *study) {
+    ft_job *job = &study->job;
+    const ft_cadence *cadence = &study->explanation.cadence;
+    const ft_step_spans spans = study->spans;
+    if (job->workload != FT_WORKLOAD_TRAINING) {
+        job->cadence_support.evidence = why_no_steps(study);
+        job->period_s = job->step_bytes = ft_unknown(job->cadence_support.evidence);
+        job->jitter = NAN;
+        job->unexplained_bytes = job->workload ? 0 : ft_view_bytes(study->found.links);
+        return;
+    }
+    const void *mark = study->scratch->last;
+    const size_t count = job->step_count = spans.count;
+    double *bytes = ft_steps_bytes(spans, study->found.links, study->scratch), in_steps = 0;
+    for (size_t i = 0; i < count; i++) {
+        FT_PUSH(study->arena, study->steps, (ft_step){spans.at[i].start_s, spans.at[i].end_s, bytes[i]});
+        in_steps += bytes[i];
+    }
+    const double ordinary_s = study->explanation.traffic.sample.at[0].active_s;
+    job->typical_step = ft_min(FT_FIRST_AT_LEAST(spans.at, count, end_s, ordinary_s), count - 1);
+    job->unexplained_bytes = unexplained_bytes(study, in_steps);
+    double *times_s = times_of(study, 0, count);
+    job->period_s = median_of(times_s, count);
+    job->step_bytes = median_of(bytes, count);
+    job->jitter =
+        (ft_quantile(times_s, count, 0.75) - ft_quantile(times_s, count, 0.25)) / fmax(job->period_s.value, 1e-9);
+    job->cadence_support = ft_claim_with(
+        study, FT_CLAIM_PERIOD, ft_margin_of_both(ft_cadence_margin(cadence), study->explanation.cycle_margin_bits),
+        cadence->by_time ? "the rate rises and falls at this period; the input is too coarse to show the pauses"
+                         : ft_arena_print(study->arena, "the same pause comes back after every %s, to within %g%%",
+                                          ft_show_bytes(job->step_bytes.value).text, 100 * cadence->tolerance));
+    draw_profile(study, &spans.at[job->typical_step]);
+    find_pace_changes(study);
+    ft_arena_release(study->scratch, mark);
+}
