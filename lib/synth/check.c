@@ -109,11 +109,18 @@ static ft_status check_scheme(const ft_spec *spec, ft_job_spec *job, ft_error *e
     REQUIRE(job->scheme != SCHEME_DILOCO || job->sites > 1, "diloco needs at least 2 sites");
     REQUIRE(job->scheme != SCHEME_HSDP || (job->shard > 1 && job->shard < job->dp),
             "hsdp needs a shard above 1 and below the %u data-parallel ranks", job->dp);
+    REQUIRE(!job->no_sync || job->scheme == SCHEME_FSDP || job->scheme == SCHEME_HSDP,
+            "no_sync needs the scheme fsdp or hsdp");
+    REQUIRE(!job->overlap_gather || (job->scheme == SCHEME_ZERO1 && job->ep == 1),
+            "overlap_gather needs the scheme zero1, with no ep");
     REQUIRE(job->channels == 1 || job->channels % 2 == 0,
             "channels must be 1 or even, for the two trees to share them");
+    const bool may_be_simple = job->protocol == PROTOCOL_SIMPLE || job->protocol == PROTOCOL_AUTO;
     REQUIRE(spec->transport != TRANSPORT_GLOO ||
-                (job->algorithm == ALGORITHM_RING && job->protocol == PROTOCOL_SIMPLE && job->rails == 1),
+                ((job->algorithm == ALGORITHM_RING || job->algorithm == ALGORITHM_AUTO) && may_be_simple &&
+                 job->rails == 1),
             "Gloo has no algorithm, protocol or rails to choose");
+    REQUIRE(job->algorithm != ALGORITHM_PAT || may_be_simple, "pat needs the protocol simple or auto");
     if (job->scheme != SCHEME_SERVER) job->servers = 0;
     for (size_t i = 0; i < job->item_count; i++)
         REQUIRE(job->items[i].phase != PHASE_SERVE ||

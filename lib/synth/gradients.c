@@ -90,6 +90,26 @@ static void join_tied_embeddings(ft_job *job) {
     }
 }
 
+static void gather_bucket(ft_job *job, ft_stage *stage, size_t index) {
+    const ft_bucket *b = &stage->buckets[index];
+    ft_start(job, stage, b->axis, ft_op_on(job, b->axis, OP_ALL_GATHER, b->elements, job->spec->parameter_bytes));
+}
+
+/* The forward pass takes the buckets in reverse. As it enters one, the gather of the next starts. */
+void ft_parameter_needed(ft_job *job, ft_stage *stage, const ft_tensor *tensor) {
+    if (stage->stale_buckets == 0 || tensor->flags & FT_TENSOR_FROZEN) return;
+    const uint64_t elements = ft_local_elements(job, tensor);
+    while (stage->stale_buckets && stage->fresh_elements < elements) {
+        const size_t index = --stage->stale_buckets;
+        if (!stage->gathering) gather_bucket(job, stage, index);
+        ft_await_gathered(job, stage, AXIS_DATA);
+        stage->fresh_elements += stage->buckets[index].elements;
+        stage->gathering = index > 0;
+        if (stage->gathering) gather_bucket(job, stage, index - 1);
+    }
+    stage->fresh_elements -= elements;
+}
+
 /* Each rank has updated its own share of the parameters. */
 static void share_parameters(ft_job *job, ft_stage *stage) {
     const ft_job_spec *spec = job->spec;
@@ -101,11 +121,11 @@ static void share_parameters(ft_job *job, ft_stage *stage) {
             op.peer = owner;
             ft_start(job, stage, AXIS_DATA, op);
         }
+    } else if (spec->overlap_gather) {
+        stage->stale_buckets = stage->bucket_count;
+        stage->fresh_elements = 0;
     } else {
-        for (size_t i = stage->bucket_count; i--;) {
-            const ft_bucket *b = &stage->buckets[i];
-            ft_start(job, stage, b->axis, ft_op_on(job, b->axis, OP_ALL_GATHER, b->elements, spec->parameter_bytes));
-        }
+        for (size_t i = stage->bucket_count; i--;) gather_bucket(job, stage, i);
     }
     ft_await_idle(job, stage, AXIS_DATA);
     if (spec->ep > 1) ft_await_idle(job, stage, AXIS_EXPERT_DATA);

@@ -37,6 +37,11 @@ typedef struct {
     uint64_t filling[2]; /* elements in the open buckets, of dense and of expert gradients */
     ft_bucket *buckets;  /* the closed ones, of this backward pass */
     size_t bucket_count, bucket_capacity, buckets_sent;
+
+    /* With overlap_gather: the last step's buckets that have yet to be gathered, and what is gathered but not used. */
+    size_t stale_buckets;
+    uint64_t fresh_elements;
+    bool gathering;
 } ft_stage;
 
 /* Tensors [first, end). */
@@ -133,6 +138,8 @@ void ft_run_pipeline(ft_job *job, bool training, uint32_t micro_batches, uint64_
 /* gradients.c */
 void ft_gradient_ready(ft_job *job, ft_stage *stage, const ft_pass *pass, const ft_tensor *tensor);
 void ft_gradients_complete(ft_job *job, ft_stage *stage, const ft_pass *pass);
+/* Before a forward pass uses a tensor, waits for any gather that it still needs. */
+void ft_parameter_needed(ft_job *job, ft_stage *stage, const ft_tensor *tensor);
 /* From the end of the last backward pass until every rank has the new parameters. */
 void ft_update_parameters(ft_job *job);
 

@@ -46,6 +46,8 @@ static ft_moment add_errand(ft_net *net, struct ft_errand errand, const ft_momen
 static bool plan(ft_net *net, const ft_op *op) {
     ft_route *route = &net->route;
     ft_route_plan(route, net->fabric->spec, net->job, op);
+    if (net->training && op->kind <= OP_BROADCAST)
+        net->call_bytes[op->kind][route->method.algorithm][route->method.protocol] += op->bytes;
     ft_net_allocated(net,
                      !route->out_of_memory && FT_RESERVE(net->crossings, net->crossing_capacity, route->link_count));
     for (size_t i = 0; i < route->link_count && ft_net_ok(net); i++)
@@ -137,8 +139,10 @@ static void submit_message(ft_net *net, const ft_op *op, const ft_moment *arriva
                                       ft_moment_plus(room, path->ready_bytes ? path->latency_ns : 0)};
     size_t count = 3;
     for (uint32_t feed = 0; i >= link->lead && feed < link->feed_count; feed++) {
-        ft_moment fed = net->moments[net->crossings[link->feeds[feed]].ends + i - link->lead];
-        after[count++] = ft_moment_plus(fed, path->latency_ns);
+        const struct ft_crossing *source = &net->crossings[link->feeds[feed]];
+        uint64_t fed =
+            link->lead || source->messages >= c->messages ? i - link->lead : i * source->messages / c->messages;
+        after[count++] = ft_moment_plus(net->moments[source->ends + fed], path->latency_ns);
     }
     struct ft_errand message = {.path = c->path, .bytes = next_message_bytes(route, link, c), .room = room};
     path->last = net->moments[c->ends + i] = add_errand(net, message, after, count);

@@ -58,6 +58,10 @@ typedef struct {
     ft_map paths_by_key;
     uint32_t incarnation; /* a restart opens new connections */
 
+    /* The buffers of the training steps' collectives, by the way that they went. */
+    bool training;
+    uint64_t call_bytes[OP_BROADCAST + 1][ALGORITHM_AUTO][PROTOCOL_AUTO];
+
     /* The batch under way: all the operations of one step. */
     uint32_t batch;
     uint64_t load;

@@ -68,6 +68,7 @@ static void compute(const walk *w, ft_slice slice) {
     for (size_t i = 0; i < slice.end - slice.first; i++) {
         const ft_tensor *tensor = tensor_at(w, w->backward ? slice.end - 1 - i : slice.first + i);
         bool has_gradient = w->backward && !(tensor->flags & FT_TENSOR_FROZEN);
+        if (!w->backward && w->pass->micro_batch == 0) ft_parameter_needed(w->job, w->stage, tensor);
         w->stage->computed_s += seconds_each_work * tensor->work * (has_gradient ? 2 : 1);
         if (has_gradient) ft_gradient_ready(w->job, w->stage, w->pass, tensor);
     }
@@ -117,6 +118,7 @@ static void gather(const walk *w, uint64_t elements) {
 
 static void scatter(const walk *w, uint64_t elements) {
     const ft_job_spec *spec = w->job->spec;
+    if (spec->no_sync && w->pass->micro_batch + 1 < spec->micro_batches) return;
     ft_start(w->job, w->stage, AXIS_SHARD,
              ft_op_on(w->job, AXIS_SHARD, OP_REDUCE_SCATTER, elements, spec->gradient_bytes));
     ft_op across =

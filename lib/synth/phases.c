@@ -179,6 +179,7 @@ bool ft_job_advance(ft_job *job) {
     const ft_plan_item *item = &job->spec->items[job->item];
     ft_span before = job->clock;
     const size_t first_burst = job->net.burst_count;
+    job->net.training = item->phase == PHASE_TRAIN;
     ft_job_begin_batch(job);
     run_item(job, item);
     ft_job_end_batch(job);

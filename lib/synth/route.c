@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "base/random.h"
 #include "packets/burst.h"
+#include "synth/tuning.h"
 
 #include <stdlib.h>
 
@@ -15,6 +16,7 @@ enum { NCCL_SLOTS = 8, NCCL_ALIGNMENT = 16, GLOO_IN_FLIGHT = 2 };
 static const uint64_t SLOT_DATA_BYTES[] = {
     [PROTOCOL_SIMPLE] = 512 * KiB, [PROTOCOL_LL] = 32 * KiB, [PROTOCOL_LL128] = 576000};
 static const uint64_t LEAST_SLICE_BYTES = 32 * KiB, LEAST_CHANNEL_BYTES = 32 * KiB, SEND_BYTES = 128 * KiB;
+static const uint64_t MIN_PAT_SLICE_BYTES = 64 * KiB;
 
 typedef struct {
     ft_route *route;
@@ -36,8 +38,8 @@ uint32_t ft_members_per_node(const ft_job_spec *job, ft_group group) {
 }
 
 uint64_t ft_route_inflate(const ft_route *route, uint64_t bytes) {
-    if (route->protocol == PROTOCOL_LL) return ft_divide_up(bytes, 8) * 16;
-    return route->protocol == PROTOCOL_LL128 ? ft_divide_up(bytes, 120) * 128 : bytes;
+    if (route->method.protocol == PROTOCOL_LL) return ft_divide_up(bytes, 8) * 16;
+    return route->method.protocol == PROTOCOL_LL128 ? ft_divide_up(bytes, 120) * 128 : bytes;
 }
 
 static uint32_t rank_of(const planner *p, uint32_t member) { return p->op->group.first + member * p->op->group.stride; }
@@ -82,8 +84,8 @@ typedef struct {
 } ring_cut;
 
 static ring_cut cut_for_nccl(const planner *p, uint64_t bytes) {
-    bool simple = p->route->protocol == PROTOCOL_SIMPLE;
-    uint64_t n = p->op->group.size, full = SLOT_DATA_BYTES[p->route->protocol] * (simple ? 4 : 1);
+    bool simple = p->route->method.protocol == PROTOCOL_SIMPLE;
+    uint64_t n = p->op->group.size, full = SLOT_DATA_BYTES[p->route->method.protocol] * (simple ? 4 : 1);
     ring_cut cut = {bytes / (n * full), full, simple ? 2 : 1, .rest_bytes = bytes % (n * full)};
     cut.chunk_bytes = round_up(ft_divide_up(cut.rest_bytes, n), p->op->kind == OP_ALL_REDUCE ? NCCL_ALIGNMENT : 1);
     uint64_t half = round_up(ft_divide_up(cut.chunk_bytes, 2), (uint64_t)NCCL_ALIGNMENT * p->op->unit_bytes);
@@ -152,7 +154,7 @@ static uint32_t tree_order(uint32_t place, uint32_t nodes) {
 static void lay_tree(planner *p, uint64_t bytes, bool second) {
     ft_route *r = p->route;
     uint32_t nodes = p->nodes, base = (uint32_t)r->link_count, last = base + 2 * (nodes - 1) - 1;
-    for (uint32_t i = base; i <= last; i++) add_stream(p, 0, 0, bytes, SLOT_DATA_BYTES[r->protocol]);
+    for (uint32_t i = base; i <= last; i++) add_stream(p, 0, 0, bytes, SLOT_DATA_BYTES[r->method.protocol]);
     for (uint32_t place = 1; place < nodes && !r->out_of_memory; place++) {
         uint32_t parent = tree_parent(place, nodes), order = tree_order(place, nodes);
         ft_link *up = &r->links[base + order], *down = &r->links[last - order];
@@ -166,13 +168,41 @@ static void lay_tree(planner *p, uint64_t bytes, bool second) {
     r->hops = 2 * (highest_bit(nodes - 1) + 1);
 }
 
+/* PAT halves its messages until a channel's buffer makes 32 of them in a gather, or 16 in a reduce-scatter. */
+static uint64_t pat_slice_bytes(const planner *p, uint64_t bytes) {
+    uint64_t slice_bytes = SLOT_DATA_BYTES[PROTOCOL_SIMPLE], slices = p->op->kind == OP_ALL_GATHER ? 32 : 16;
+    while (slice_bytes > MIN_PAT_SLICE_BYTES && slice_bytes * slices > bytes) slice_bytes /= 2;
+    return slice_bytes;
+}
+
+/* PAT spreads each shard over a binomial tree of its own. The link 2^k places long carries one shard for each odd
+ * multiple of 2^k below the number of nodes. A gather sends to lower ranks, the farthest first, and a reduce-scatter
+ * retraces it. */
+static void lay_pat(planner *p, uint64_t bytes) {
+    const bool gathers = p->op->kind == OP_ALL_GATHER;
+    const uint32_t nodes = p->nodes, rounds = highest_bit(nodes - 1) + 1;
+    const uint64_t slice_bytes = pat_slice_bytes(p, bytes);
+    for (uint32_t round = 0, previous_shift = 0; round < rounds; round++) {
+        const uint32_t distance = 1U << (gathers ? rounds - 1 - round : round);
+        const uint32_t shift = gathers ? nodes - distance : distance, base = (uint32_t)p->route->link_count;
+        const uint64_t shards = ((nodes - 1) / distance + 1) / 2;
+        for (uint32_t node = 0; node < nodes; node++) {
+            ft_link *link = add_stream(p, rank_on(p, node), rank_on(p, (node + shift) % nodes),
+                                       shards * ft_divide_up(bytes, nodes), slice_bytes);
+            if (round) link->feeds[link->feed_count++] = base - nodes + (node + nodes - previous_shift) % nodes;
+        }
+        previous_shift = shift;
+    }
+    p->route->hops = rounds;
+}
+
 /* NCCL passes a broadcast along its ring. Gloo doubles the nodes that have it, a whole buffer at a time. */
 static void lay_broadcast(planner *p, uint64_t bytes) {
     uint32_t root = p->op->peer / p->per_node, base = (uint32_t)p->route->link_count;
     for (uint32_t place = 1; place < p->nodes; place++) {
         uint32_t source = p->gloo ? place ^ 1U << highest_bit(place) : place - 1;
         ft_link *link = add_stream(p, rank_on(p, (root + source) % p->nodes), rank_on(p, (root + place) % p->nodes),
-                                   bytes, p->gloo ? bytes : SLOT_DATA_BYTES[p->route->protocol]);
+                                   bytes, p->gloo ? bytes : SLOT_DATA_BYTES[p->route->method.protocol]);
         if (source) link->feeds[link->feed_count++] = base + source - 1;
         if (!p->gloo && place + 1 < p->nodes) link->drain = base + place;
     }
@@ -205,38 +235,13 @@ static void lay_all_to_all(planner *p) {
         }
 }
 
-/* NCCL takes the algorithm and protocol that a model of latency and bandwidth expects to finish first. So does this,
- * with round figures of its own: the fewer flags a protocol sends, the longer it waits at each hop. */
-static uint32_t choose(planner *p, const ft_spec *spec, uint32_t lanes) {
-    static const double HOP_LATENCIES[] = {[PROTOCOL_SIMPLE] = 3, [PROTOCOL_LL] = 1, [PROTOCOL_LL128] = 1.5};
-    static const double EFFICIENCY[] = {[PROTOCOL_SIMPLE] = 1, [PROTOCOL_LL] = 0.25, [PROTOCOL_LL128] = 0.92};
-    static const double TREE_EFFICIENCY = 0.8;
-    const ft_job_spec *job = p->job;
-    uint32_t wanted = p->op->kind == OP_ALL_REDUCE ? job->algorithm : ALGORITHM_RING, chosen = ALGORITHM_RING;
-    double passes = p->op->kind == OP_ALL_REDUCE ? 2 : 1, best_s = INFINITY;
-    double wire_s = passes * (double)p->op->bytes / (lanes * spec->link_rate / 8);
-    for (uint32_t algorithm = 0; algorithm < ALGORITHM_AUTO; algorithm++)
-        for (uint32_t protocol = 0; protocol < PROTOCOL_AUTO; protocol++) {
-            if (wanted != ALGORITHM_AUTO && wanted != algorithm) continue;
-            if (job->protocol != PROTOCOL_AUTO && job->protocol != protocol) continue;
-            bool tree = algorithm == ALGORITHM_TREE;
-            double hops = passes * (tree ? highest_bit(p->nodes - 1) + 1 : p->nodes - 1);
-            double seconds = hops * HOP_LATENCIES[protocol] * spec->latency +
-                             wire_s / EFFICIENCY[protocol] / (tree ? TREE_EFFICIENCY : 1);
-            if (seconds >= best_s) continue;
-            best_s = seconds;
-            chosen = algorithm;
-            p->route->protocol = protocol;
-        }
-    return chosen;
-}
-
 /* Channels take the group's NICs in turn. A small buffer uses fewer. */
 static void lay_channels(planner *p, const ft_spec *spec) {
     const ft_op *op = p->op;
     uint32_t members_each_nic = (uint32_t)most(p->job->gpus_per_node / p->job->rails / op->group.stride, 1);
     uint32_t lanes = (uint32_t)ft_divide_up(p->per_node, members_each_nic);
-    bool tree = choose(p, spec, lanes) == ALGORITHM_TREE;
+    if (!p->gloo) p->route->method = ft_tune(spec, p->job, op, (ft_topology){p->nodes, p->per_node, lanes});
+    bool tree = p->route->method.algorithm == ALGORITHM_TREE;
     uint64_t worthwhile = p->gloo ? 1 : most(op->bytes / LEAST_CHANNEL_BYTES, 1);
     lanes = (uint32_t)least(lanes, worthwhile);
     uint64_t each_lane = least(p->job->channels, most(worthwhile / lanes & ~UINT64_C(1), 1));
@@ -249,6 +254,8 @@ static void lay_channels(planner *p, const ft_spec *spec) {
         p->local = p->channel % lanes * members_each_nic;
         if (tree)
             lay_tree(p, bytes, p->channel / lanes % 2);
+        else if (p->route->method.algorithm == ALGORITHM_PAT)
+            lay_pat(p, bytes);
         else
             (op->kind == OP_BROADCAST ? lay_broadcast : lay_ring)(p, bytes);
     }
@@ -258,7 +265,7 @@ void ft_route_plan(ft_route *route, const ft_spec *spec, const ft_job_spec *job,
     planner p = {route, job, op, spec->transport == TRANSPORT_GLOO, .per_node = ft_members_per_node(job, op->group)};
     p.nodes = op->group.size / p.per_node;
     route->link_count = route->chunks_count = 0;
-    route->protocol = PROTOCOL_SIMPLE;
+    route->method = (ft_method){ALGORITHM_RING, PROTOCOL_SIMPLE};
     route->window = NCCL_SLOTS;
     route->hops = 1;
     if (op->kind == OP_SEND || op->kind == OP_STREAM)

@@ -31,6 +31,10 @@ typedef struct {
     uint64_t routing;      /* seeds an all-to-all's uneven shares */
 } ft_op;
 
+typedef struct {
+    uint32_t algorithm, protocol; /* neither is AUTO */
+} ft_method;
+
 /* `count` chunks of `bytes`, each sent as the link's `slices` messages of up to `slice_bytes`. Some may be empty. */
 typedef struct {
     uint64_t count, bytes, slice_bytes;
@@ -44,7 +48,8 @@ typedef struct {
     uint32_t first_chunks, end_chunks; /* in the route's `chunks` */
     uint64_t slices;
 
-    /* Message i passes on message i - lead of each feed. With no lead, feeds come earlier in the route. */
+    /* Message i passes on message i - lead of each feed, or the one as far through a feed that has fewer. With no lead,
+     * feeds come earlier in the route. */
     uint32_t feeds[MAX_FEEDS], feed_count, lead;
     uint32_t drain; /* the link that empties the receiver's buffer, or FT_NONE if the receiver keeps the data */
 } ft_link;
@@ -53,7 +58,7 @@ typedef struct {
     ft_link *links;
     ft_chunks *chunks;
     size_t link_count, link_capacity, chunks_count, chunks_capacity;
-    uint32_t protocol;
+    ft_method method;
     uint32_t window; /* messages that a receiver has room for */
     uint32_t hops;   /* links that the operation crosses one after another */
     bool out_of_memory;

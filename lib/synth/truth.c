@@ -9,6 +9,9 @@
 /* From this many nodes on, a ring's bytes change by under 2% with the GPUs hidden in each. */
 enum { NODES_THAT_HIDE_GPUS = 64 };
 
+/* Flags that add no more than this to the bytes leave the size plain. */
+static const double MAX_FLAG_SHARE = 0.01;
+
 typedef struct {
     uint32_t dp, tp, pp;
 } degrees;
@@ -39,8 +42,22 @@ static const char *workload_of(const ft_job_spec *spec) {
     return spec->train_steps ? "training" : "unknown";
 }
 
+/* What the flags of LL and LL128 add to the buffers of the training steps' collectives. */
+static double flag_share(const ft_net *net) {
+    double data_bytes = 0, wire_bytes = 0;
+    for (size_t kind = 0; kind < FT_COUNT(net->call_bytes); kind++)
+        for (uint32_t algorithm = 0; algorithm < ALGORITHM_AUTO; algorithm++)
+            for (uint32_t protocol = 0; protocol < PROTOCOL_AUTO; protocol++) {
+                const uint64_t bytes = net->call_bytes[kind][algorithm][protocol];
+                data_bytes += (double)bytes;
+                wire_bytes += (double)ft_route_inflate(&(ft_route){.method = {algorithm, protocol}}, bytes);
+            }
+    return data_bytes > 0 ? wire_bytes / data_bytes - 1 : 0;
+}
+
 /* Why the bytes of a step do not give the trained parameters, even with their type known. NULL if they do. */
-static const char *size_hidden_by(const ft_run *run, const ft_job_spec *spec, degrees d) {
+static const char *size_hidden_by(const ft_run *run, const ft_job *job, degrees d) {
+    const ft_job_spec *spec = job->spec;
     const ft_spec *fabric = run->fabric.spec;
     bool sharded_across_nodes = ft_shards_optimizer(spec) && ft_axis_nodes(spec, AXIS_SHARD) > 1;
     bool by_ring = spec->scheme != SCHEME_SERVER && spec->scheme != SCHEME_GOSSIP;
@@ -51,12 +68,11 @@ static const char *size_hidden_by(const ft_run *run, const ft_job_spec *spec, de
     if (spec->pp > 1 && (sharded_across_nodes || spec->shape.tied_embeddings))
         return "stages share or shard parameters";
     if (tap_misses_links || (fabric->view != VIEW_FABRIC && spec->rails > 1)) return "the tap sees part of the model";
-    if (spec->protocol != PROTOCOL_SIMPLE) return "the protocol's flags inflate the bytes";
     if (spec->lora_rank && ft_shards_parameters(spec)) return "frozen parameters are gathered too";
     if (spec->scheme == SCHEME_ZERO3) return "some parameters stay gathered";
     if (by_ring && (hides_members(spec, AXIS_SHARD) || hides_members(spec, AXIS_REPLICA)))
         return "GPUs inside the nodes lengthen the ring";
-    return NULL;
+    return flag_share(&job->net) > MAX_FLAG_SHARE ? "the protocol's flags inflate the bytes" : NULL;
 }
 
 static json_t *addresses_of(const ft_run *run, const ft_net *net, uint32_t first_nic, uint32_t count) {
@@ -101,6 +117,24 @@ static json_t *period_of(const ft_job *job) {
     return period;
 }
 
+static json_t *calls_of(const ft_net *net) {
+    static const char *const NAMES[] = {[OP_ALL_REDUCE] = "all-reduce",
+                                        [OP_ALL_GATHER] = "all-gather",
+                                        [OP_REDUCE_SCATTER] = "reduce-scatter",
+                                        [OP_BROADCAST] = "broadcast"};
+    json_t *list = json_array();
+    for (size_t kind = 0; kind < FT_COUNT(net->call_bytes); kind++)
+        for (uint32_t algorithm = 0; algorithm < ALGORITHM_AUTO; algorithm++)
+            for (uint32_t protocol = 0; protocol < PROTOCOL_AUTO; protocol++) {
+                const uint64_t bytes = net->call_bytes[kind][algorithm][protocol];
+                if (bytes == 0) continue;
+                json_t *call = json_pack("{ss sI}", "collective", NAMES[kind], "bytes", (json_int_t)bytes);
+                call = ft_json_with(call, "algorithm", ft_spec_choice("algorithm", algorithm));
+                list = ft_json_append(list, ft_json_with(call, "protocol", ft_spec_choice("protocol", protocol)));
+            }
+    return list;
+}
+
 static json_t *fault_of(const ft_run *run, const ft_job *job) {
     const ft_job_spec *spec = job->spec;
     json_t *fault = ft_json_with(json_object(), "kind", ft_spec_choice("fault", spec->fault));
@@ -115,7 +149,7 @@ static json_t *fault_of(const ft_run *run, const ft_job *job) {
 static json_t *job_truth(const ft_run *run, const ft_job *job) {
     const ft_job_spec *spec = job->spec;
     degrees d = visible_degrees(spec);
-    const char *hidden_by = size_hidden_by(run, spec, d);
+    const char *hidden_by = size_hidden_by(run, job, d);
     json_t *truth =
         json_pack("{ss ss s{si si si} sI sI sb ss?}", "workload", workload_of(spec), "strategy", strategy_of(spec, d),
                   "degrees", "dp", d.dp, "tp", d.tp, "pp", d.pp, "parameters", (json_int_t)job->tensors.trainable,
@@ -133,6 +167,7 @@ static json_t *job_truth(const ft_run *run, const ft_job *job) {
         uint32_t nic = spec->straggler_node * spec->rails + (fabric->view_rail < spec->rails ? fabric->view_rail : 0);
         truth = ft_json_with(truth, "straggler", json_string(ft_run_address(run, ft_net_host(&job->net, nic)).text));
     }
+    if (run->fabric.spec->transport != TRANSPORT_GLOO) truth = ft_json_with(truth, "nccl_calls", calls_of(&job->net));
     if (spec->fault) truth = ft_json_with(truth, "fault", fault_of(run, job));
     truth = ft_json_with(truth, "config", json_incref(spec->given));
     truth = ft_json_with(truth, "hosts", addresses_of(run, &job->net, 0, job->net.nic_count));

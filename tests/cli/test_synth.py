@@ -51,6 +51,8 @@ class Descriptions(SynthTest):
             ({"jobs": []}, "list of 1 to"), ({"jobs": [{}, {"seed": 2}]}, "job 2: seed belongs outside"),
             ({"view_node": 4}, "below the first job's 4"), ({"plan": "idle 1e12"}, "70 years"),
             ({"transport": "gloo", "algorithm": "tree"}, "Gloo has no"),
+            ({"transport": "gloo", "protocol": "ll"}, "Gloo has no"), ({"no_sync": True}, "fsdp or hsdp"),
+            ({"algorithm": "pat", "protocol": "ll128"}, "simple or auto"), ({"overlap_gather": True}, "zero1"),
         ]:
             with self.subTest(keys):
                 text = json.dumps(keys).encode()
@@ -96,6 +98,10 @@ class Files(SynthTest):
 
 
 class Behaviour(SynthTest):
+    def generate(self, name, **keys):
+        """On a ring with no flags, where the bytes of each link are plain."""
+        return super().generate(name, **{"algorithm": "ring", "protocol": "simple"} | keys)
+
     def period(self, **keys):
         return self.generate("a.csv", **SMALL | {"jitter": 0, "steps": 6} | keys)["period_s"]
 

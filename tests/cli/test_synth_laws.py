@@ -17,7 +17,14 @@ def both_ways(*links):
     return {pair: size for a, b, size in links for pair in ((a, b), (b, a))}
 
 
-class Laws(SynthTest):
+class OnRings(SynthTest):
+    """The laws are those of a ring with no flags, unless a test sets another algorithm or protocol."""
+
+    def generate(self, name, **keys):
+        return super().generate(name, **{"algorithm": "ring", "protocol": "simple"} | keys)
+
+
+class Laws(OnRings):
     def assert_step(self, expected, share=0.001, **keys):
         """By collective and by message, these links carry these bytes, and no others carry any."""
         for detail in ("collective", "message"):
@@ -40,6 +47,38 @@ class Laws(SynthTest):
         kept = ROOT + LAYER
         self.assert_step(ring(range(4), m * r * (P * (2 * bp + bg) - kept * bp)), scheme="fsdp", **MIXED)
         self.assert_step(ring(range(4), m * r * P * (bp + bg)), scheme="zero3", **MIXED)
+
+    def test_narrow_gathers_with_fp32_reductions(self):
+        for dtype, bp in (("bf16", 2), ("fp8", 1)):
+            self.assert_step(ring(range(4), 3 / 4 * (P * (2 * bp + 4) - (ROOT + LAYER) * bp)),
+                             scheme="fsdp", parameter_dtype=dtype)
+
+    def test_fsdp_accumulates_without_reducing(self):
+        r, m, bg, bp = 3 / 4, 3, 4, 2
+        gathered = m * (2 * P - ROOT - LAYER) * bp
+        self.assert_step(ring(range(4), r * (gathered + P * bg)), scheme="fsdp", no_sync=True, **MIXED)
+        sizes = [row.bytes for row in self.second_step(**SMALL | MIXED, scheme="fsdp", no_sync=True)[0, 1]]
+        self.assertEqual(sizes.count(r * LAYER * bg), 4)
+        self.assertGreater(sizes.index(r * LAYER * bg), (m - 1) * 8)
+        inside, across = (gathered + P * bg) / 2, P * bg / 2
+        self.assert_step(both_ways((0, 1, inside), (2, 3, inside), (0, 2, across), (1, 3, across)),
+                         scheme="hsdp", shard=2, no_sync=True, **MIXED)
+
+    def test_megatron_gathers_its_buckets_in_reverse(self):
+        job = SMALL | MIXED | {"scheme": "zero1", "bucket": "300kB"}
+        sizes = [row.bytes for row in self.second_step(**job)[0, 1]]
+        scatters, gathers = sizes[:len(sizes) // 2], sizes[len(sizes) // 2:]
+        self.assertGreater(len(scatters), 2)
+        self.assertEqual([2 * size for size in reversed(gathers)], scatters)
+        overlapped = self.second_step(**job, overlap_gather=True)[0, 1]
+        self.assertEqual([row.bytes for row in overlapped], gathers + scatters)
+
+    def test_overlapped_gathers_hide_behind_the_forward_pass(self):
+        job = MIXED | {"scheme": "zero1", "bucket": "300kB"}
+        self.assert_step(ring(range(4), 3 / 4 * P * 6), overlap_gather=True, **job)
+        after, during = (self.generate("a.csv", **SMALL | job, link_rate="100Mbit", jitter=0,
+                                       overlap_gather=overlap)["period_s"] for overlap in (False, True))
+        self.assertGreater(after - during, 0.4 * 3 / 4 * P * 2 * 8 / 1e8)
 
     def test_zero3_gathers_a_large_model_twice(self):
         links = self.second_step(model="llama-405b", scheme="zero3", dtype="bf16")
@@ -137,6 +176,20 @@ class Laws(SynthTest):
             self.assert_near(sum(sent.values()), 2 * P * 4 * (nodes - 1), 0.001)
             self.assertLess(max(sent.values()), 2.001 * P * 4)
 
+    def test_pat(self):
+        """Shards on the links of each length: gathers go down the ranks, and reduce-scatters up."""
+        for nodes, shards in ((8, {1: 4, 2: 2, 4: 1}), (7, {1: 3, 2: 2, 4: 1}), (5, {1: 2, 2: 1, 4: 1}), (2, {1: 1})):
+            expected = collections.Counter()
+            for distance, count in shards.items():
+                expected.update(ring(range(nodes), count * P * 2 / nodes, -distance))
+                expected.update(ring(range(nodes), count * P * 4 / nodes, distance))
+            self.assert_step(expected, scheme="zero1", algorithm="pat", nodes=nodes, **MIXED)
+
+    def test_a_ring_does_what_the_set_algorithm_cannot(self):
+        self.assert_step(ring(range(4), 7 / 8 * P * 8), scheme="zero1", algorithm="pat", gpus_per_node=2)
+        self.assert_step(ring(range(4), 3 / 4 * P * 8), scheme="zero1", algorithm="tree")
+        self.assert_step(ring(range(4), 3 / 4 * P * 8), scheme="ddp", algorithm="pat")
+
     def test_protocols_inflate(self):
         self.assert_step(ring(range(4), 2 * 1.5 * P * 4), protocol="ll")
         self.assert_step(ring(range(4), 16 / 15 * 1.5 * P * 4), 0.002, protocol="ll128")
@@ -154,7 +207,7 @@ class Laws(SynthTest):
         self.assertEqual([row[2:] for row in rows[:3]], [(0, 1, 4 * P), (1, 2, 4 * P), (2, 3, 4 * P)])
 
 
-class RealJobs(SynthTest):
+class RealJobs(OnRings):
     """Figures from real PyTorch jobs. On two nodes, an all-reduce sends each way just its buffer."""
 
     def test_resnet_50_buckets(self):

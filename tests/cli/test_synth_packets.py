@@ -14,7 +14,8 @@ FAULTS = {"loss": "2%", "congestion_every": "10ms", "congestion_lasts": "10ms"}
 # 6,144 trained parameters in fp32 on three hosts, after a barrier: what the NCCL 2.20.5 captures in
 # https://github.com/linlinw5/rdma_ib_tutorial (pcap/nccl) hold.
 LIKE_THE_CAPTURES = {"model": "llama-7b", "layers": 1, "hidden": 1536, "lora_rank": 1, "scheme": "ddp", "nodes": 3,
-                     "channels": 1, "mtu": 1500, "scalars": 0, "plan": "train 1"}
+                     "channels": 1, "mtu": 1500, "scalars": 0, "plan": "train 1", "algorithm": "ring",
+                     "protocol": "simple"}
 
 
 @unittest.skipUnless(shutil.which("tshark"), "needs tshark")
@@ -66,7 +67,7 @@ class Tshark(SynthTest):
         self.assertEqual((links[0, 1], links[2, 0]), ([0, 0, 0, 0, 1, 0, 0, 0], [0, 0, 1, 0, 0, 0, 0, 0]))
 
     def test_tree_equals_real_nccl(self):
-        job = self.generate("job.pcap", **LIKE_THE_CAPTURES, algorithm="tree")
+        job = self.generate("job.pcap", **LIKE_THE_CAPTURES | {"algorithm": "tree"})
         self.assertEqual(self.messages(job), dict.fromkeys([(1, 2), (2, 0), (0, 2), (2, 1)], [24576]))
 
 
