@@ -16,7 +16,9 @@ LANGUAGE = {"bert-base": (0.11, 12, 12), "bert-large": (0.34, 24, 16), "gpt-2": 
             "llama-3b": (3.2, 28, 24), "llama-7b": (6.7, 32, 32), "llama-8b": (8.0, 32, 32), "llama-13b": (13, 40, 40),
             "llama-70b": (69, 80, 64), "llama-405b": (406, 126, 128)}
 VISION = ["resnet-18", "resnet-50", "resnet-152", "vgg-16", "vit-base", "mobilenet-v2"]
-MOST_TRANSFERS = 1_500_000  # roughly; it keeps each job to about a second
+MAX_TRANSFERS = 600_000  # roughly; it keeps each job to about a second
+MIN_LONG_STEPS, MAX_LONG_STEPS = 80, 640  # of a plan with many cycles
+FORCED_RING_SHARE, LONG_PLAN_SHARE, STRAGGLER_SHARE = 0.12, 0.3, 0.25
 
 
 def between(rng: random.Random, low: float, high: float) -> float:
@@ -57,7 +59,8 @@ def data_parallel(scheme: str, billions: float, most_nodes: int) -> Callable[[ra
         job |= {"scheme": scheme, "micro_batches": rng.choice([1, 1, 2, 4])}
         job["nodes"] = node_count(rng, max(2, most_nodes // job["rails"]))
         if scheme in ("zero1", "fsdp") and rng.random() < 0.4:
-            job |= {"dtype": "fp32", "parameter_dtype": "bf16"}
+            gathered = rng.choice(["bf16", "bf16", "fp8"]) if scheme == "fsdp" else "bf16"
+            job |= {"dtype": "fp32", "parameter_dtype": gathered}
         return job
     return describe_kind
 
@@ -72,19 +75,23 @@ def large_ddp(rng: random.Random) -> Description:
 
 
 def tree(rng: random.Random) -> Description:
-    return ddp(rng) | {"algorithm": rng.choice(["tree", "tree", "auto"]), "transport": "infiniband"}
+    return ddp(rng) | {"algorithm": "tree", "transport": "infiniband"}
 
 
 def inflated(rng: random.Random) -> Description:
-    return ddp(rng) | {"protocol": rng.choice(["ll128", "auto", "ll"]), "transport": "roce"}
+    return ddp(rng) | {"protocol": rng.choice(["ll128", "ll128", "ll"]), "transport": "roce"}
 
 
 def lora(rng: random.Random) -> Description:
     return language_model(rng, 13) | {"lora_rank": rng.choice([8, 16, 64]), "nodes": node_count(rng, 32)}
 
 
+def megatron(rng: random.Random) -> Description:
+    return data_parallel("zero1", 13, 1024)(rng) | {"overlap_gather": rng.random() < 0.4}
+
+
 def fsdp(rng: random.Random) -> Description:
-    return data_parallel("fsdp", 70, 256)(rng) | {"reshard": rng.random() < 0.7}
+    return data_parallel("fsdp", 70, 256)(rng) | {"reshard": rng.random() < 0.7, "no_sync": rng.random() < 0.5}
 
 
 def hsdp(rng: random.Random) -> Description:
@@ -140,7 +147,7 @@ def serving(rng: random.Random) -> Description:
 
 KINDS: dict[str, Callable[[random.Random], Description]] = {
     "ddp": ddp, "large-ddp": large_ddp, "tree": tree, "inflated": inflated, "lora": lora,
-    "zero1": data_parallel("zero1", 13, 1024), "torch-zero1": data_parallel("torch-zero1", 2, 32),
+    "zero1": megatron, "torch-zero1": data_parallel("torch-zero1", 2, 32),
     "deepspeed-zero1": data_parallel("deepspeed-zero1", 13, 512), "zero2": data_parallel("zero2", 13, 512),
     "zero3": data_parallel("zero3", 70, 128), "fsdp": fsdp, "hsdp": hsdp, "parameter-server": parameter_server,
     "gossip": data_parallel("gossip", 1, 64), "local-sgd": local_sgd, "diloco": diloco,
@@ -153,16 +160,25 @@ KINDS: dict[str, Callable[[random.Random], Description]] = {
 }
 
 
+def links_each_nic(job: Description, gathers: bool) -> float:
+    """In one collective: 1 on a ring, 4 in two trees, and under PAT one for each doubling of the nodes."""
+    if job.get("transport") == "gloo" or job.get("algorithm") == "ring":
+        return 1
+    if not gathers:
+        return 4
+    return math.ceil(math.log2(job["nodes"])) if job.get("tp", 1) >= job.get("gpus_per_node", 1) else 1
+
+
 def transfers_each_step(job: Description) -> float:
     """A generous guess."""
     layers = job.get("layers") or LANGUAGE.get(job["model"], (0, 16, 0))[1]
     micro_batches = job.get("micro_batches", 1)
     if job.get("tp", 1) > job.get("gpus_per_node", 1) or job.get("ep", 1) > 1:
-        each_nic = 8 * layers * micro_batches * job.get("ep", 1) / job.get("pp", 1)
+        each_nic = 8 * layers * micro_batches * max(job.get("ep", 1), 2) / job.get("pp", 1)
     elif job.get("scheme") in ("fsdp", "hsdp", "zero3"):
-        each_nic = 3 * layers * micro_batches
+        each_nic = 3 * layers * micro_batches * links_each_nic(job, True)
     else:
-        each_nic = 4 * layers / job.get("pp", 1) * (4 if "algorithm" in job else 1) + 4 * micro_batches
+        each_nic = 4 * layers / job.get("pp", 1) * links_each_nic(job, job.get("scheme") == "zero1") + 4 * micro_batches
     return float(each_nic * job["nodes"] * job.get("rails", 1))
 
 
@@ -173,6 +189,29 @@ def plan(rng: random.Random, steps: int) -> str:
     breaks = rng.sample([f"eval {rng.randint(10, 40)}", "checkpoint", f"idle {rng.randint(5, 60)}s"], rng.randint(1, 3))
     train = f"train {max(8, steps // (len(breaks) + 1))}"
     return ", ".join(phases + [train] + [phase for pause in breaks for phase in (pause, train)])
+
+
+def long_plan(rng: random.Random, steps: int) -> str:
+    """The same cycle many times over, as in a job that evaluates and saves every so many steps."""
+    cycles = rng.randint(5, min(16, steps // 10))
+    evaluation = f"eval {rng.randint(4, 12)}"
+    pauses = rng.choice([[evaluation, "checkpoint"], [evaluation, "checkpoint"], [evaluation], ["checkpoint"]])
+    return ", ".join(["init"] * (rng.random() < 0.7) + [f"train {steps // cycles}", *pauses] * cycles)
+
+
+def straggler(rng: random.Random, nodes: int, steps: int) -> Description:
+    """Half are slow for the whole capture, which leaves no healthy step to compare with."""
+    first, count = rng.choice([(0, 0)] * 3 + [(0, steps // 2), (steps // 3, 0), (steps // 3, steps // 2)])
+    return {"straggler": round(rng.uniform(0.3, 1.5), 2), "straggler_node": rng.randrange(nodes),
+            "straggler_from": first, "straggler_steps": count}
+
+
+def nccl_settings(rng: random.Random, job: Description) -> Description:
+    """Most jobs leave the choice to NCCL."""
+    if job["transport"] == "gloo" or {"algorithm", "protocol"} & job.keys():
+        return {}
+    forced = rng.random() < FORCED_RING_SHARE
+    return {"algorithm": "ring", "protocol": "simple"} if forced else {"algorithm": "auto", "protocol": "auto"}
 
 
 def surroundings(rng: random.Random, job: Description) -> Description:
@@ -205,13 +244,21 @@ def describe(seed: int) -> Description:
                         "scalars": rng.choice([0, 1, 1, 2])}
     job |= KINDS[kind](rng)
     job |= surroundings(rng, job)
+    job |= nccl_settings(rng, job)
+    small = job["nodes"] * job.get("gpus_per_node", 1) <= 8
+    by_message = small and job["model"] in ("resnet-18", "resnet-50", "mobilenet-v2")
     if "plan" not in job:
-        steps = max(12, min(rng.randint(16, 48), int(MOST_TRANSFERS / transfers_each_step(job))))
-        job["plan"] = plan(rng, steps)
-        if rng.random() < 0.15 and job.get("view") != "host":
-            job |= {"straggler": round(rng.uniform(0.4, 1.5), 2), "straggler_node": rng.randrange(job["nodes"]),
-                    "straggler_from": rng.choice([0, steps // 3]), "straggler_steps": rng.choice([0, steps // 2])}
-    if job["nodes"] * job.get("gpus_per_node", 1) <= 8 and job["model"] in ("resnet-18", "resnet-50", "mobilenet-v2"):
+        affordable = int(MAX_TRANSFERS / transfers_each_step(job))
+        if affordable >= MIN_LONG_STEPS and not by_message and rng.random() < LONG_PLAN_SHARE:
+            steps = round(between(rng, MIN_LONG_STEPS, min(affordable, MAX_LONG_STEPS)))
+            job["plan"] = long_plan(rng, steps)
+        else:
+            steps = max(12, min(rng.randint(16, 48), affordable))
+            job["plan"] = plan(rng, steps)
+        # A transfer waits for both its ends, so between two nodes it does not show which one was late.
+        if rng.random() < STRAGGLER_SHARE and job["nodes"] > 2 and job.get("view") != "host":
+            job |= straggler(rng, job["nodes"], steps)
+    if by_message:
         job["detail"] = "message"
     return job
 

@@ -2,9 +2,17 @@
 import bisect
 import dataclasses
 import statistics
-from typing import Any
+from typing import Any, Iterator, NamedTuple
 
 Json = dict[str, Any]
+
+PERIOD_CLAIM_FACTOR = 1.6  # a claimed period is wrong only if it is a part or a multiple of the step
+
+
+class Claim(NamedTuple):
+    kind: str
+    confidence: float
+    right: bool
 
 
 @dataclasses.dataclass
@@ -43,9 +51,54 @@ def check_timing(truth: Json, job: Json, origin: float) -> dict[str, bool]:
             "phases": phases_found(truth["phases"], job["phases"], origin, middle)}
 
 
+def strategies(truth: Json) -> list[str]:
+    return [truth["strategy"], *truth.get("strategy_also", [])]
+
+
+def slow_hosts(truth: Json) -> list[str]:
+    """Every address of the slow node, if there is one."""
+    if "straggler" not in truth:
+        return []
+    return next((nics for nics in truth.get("nodes", []) if truth["straggler"] in nics), [truth["straggler"]])
+
+
+def holds(model: Json, truth: Json) -> bool:
+    return bool(model["parameters_low"] <= truth["parameters"] <= model["parameters_high"])
+
+
+def training_claims(truth: Json, job: Json) -> Iterator[Claim]:
+    cadence, parallelism, model = job["cadence"], job["parallelism"], job["model"]
+    if cadence["period_s"]:
+        ratio = cadence["period_s"] / truth["period_s"]
+        yield Claim("period", cadence["confidence"], 1 / PERIOD_CLAIM_FACTOR < ratio < PERIOD_CLAIM_FACTOR)
+    if parallelism["strategy"] != "unknown":
+        yield Claim("strategy", parallelism["confidence"], parallelism["strategy"] in strategies(truth))
+    if model["parameters"]:
+        yield Claim("size", model["confidence"], holds(model, truth))
+    for straggler in job["stragglers"] if "straggler" in truth else []:
+        yield Claim("straggler", straggler["confidence"], straggler["host"] in slow_hosts(truth))
+
+
+def claims(true_jobs: list[Json], answer: Json) -> Iterator[Claim]:
+    """All that the answer asserts. A second job on the hosts of one true job is a false one."""
+    taken: list[Json | None] = []
+    for job in answer["jobs"]:
+        if job["workload"] == "unknown":
+            continue
+        hosts = set(job["hosts"])
+        truth = max(true_jobs, key=lambda true: len(hosts & set(true["hosts"])), default=None)
+        real = (truth is not None and truth not in taken and hosts <= set(truth["hosts"])
+                and job["workload"] == truth["workload"])
+        taken.append(truth)
+        yield Claim("job", job["confidence"], real)
+        if truth and real and truth["workload"] == "training":
+            yield from training_claims(truth, job)
+
+
 def score(truth: Json, whole_view: bool, answer: Json, true_jobs: int) -> Score:
     training = truth["workload"] == "training"
     result = Score(truth["strategy"] if training else "inference", "none", ["found"])
+    result.straggler = False if "straggler" in truth else None
     hosts = set(truth["hosts"])
     job = max(answer["jobs"], key=lambda j: len(hosts & set(j["hosts"])), default=None)
     if job is None or not hosts & set(job["hosts"]):
@@ -54,20 +107,21 @@ def score(truth: Json, whole_view: bool, answer: Json, true_jobs: int) -> Score:
     result.said = parallelism["strategy"] if job["workload"] == "training" else job["workload"]
     named = [straggler["host"] for straggler in job["stragglers"]]
     checks = {"hosts": set(job["hosts"]) == hosts if whole_view else set(job["hosts"]) <= hosts,
-              "jobs": len(answer["jobs"]) <= true_jobs, "strategy": result.said == result.strategy}
+              "jobs": len(answer["jobs"]) <= true_jobs,
+              "strategy": result.said in (strategies(truth) if training else [result.strategy])}
     if training:
         checks |= check_timing(truth, job, answer["capture"]["start_unix_s"])
         checks["degrees"] = all(parallelism[axis] == degree or (parallelism[axis] is None and not whole_view)
                                 for axis, degree in truth["degrees"].items())
-        slow = truth.get("straggler")
-        node = next((nics for nics in truth.get("nodes", []) if slow in nics), [slow])
-        checks["blameless"] = all(host in node for host in named[:1])
-        result.straggler = bool(named) and checks["blameless"] if "straggler" in truth else None
+        slow = slow_hosts(truth)
+        checks["blameless"] = all(host in slow for host in named)
+        if slow:
+            result.straggler = checks["straggler"] = bool(named) and named[0] in slow
     if model["parameters"] is not None:
-        result.held = checks["interval"] = model["parameters_low"] <= truth["parameters"] <= model["parameters_high"]
+        result.held = checks["interval"] = holds(model, truth)
         result.width = model["parameters_high"] / model["parameters_low"]
     if training and truth["size_identifiable"] and whole_view:
         result.size_error = abs((model["parameters"] or 0) / truth["parameters"] - 1)
-        checks["size"] = result.size_error <= 0.02
+        checks["size"] = result.size_error <= truth.get("size_tolerance", 0.02)
     result.wrong = [name for name, passed in checks.items() if not passed]
     return result
