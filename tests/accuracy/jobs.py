@@ -16,9 +16,11 @@ LANGUAGE = {"bert-base": (0.11, 12, 12), "bert-large": (0.34, 24, 16), "gpt-2": 
             "llama-3b": (3.2, 28, 24), "llama-7b": (6.7, 32, 32), "llama-8b": (8.0, 32, 32), "llama-13b": (13, 40, 40),
             "llama-70b": (69, 80, 64), "llama-405b": (406, 126, 128)}
 VISION = ["resnet-18", "resnet-50", "resnet-152", "vgg-16", "vit-base", "mobilenet-v2"]
-MAX_TRANSFERS = 600_000  # roughly; it keeps each job to about a second
+MAX_TRANSFERS = 250_000  # roughly; it keeps most jobs well under a second
 MIN_LONG_STEPS, MAX_LONG_STEPS = 80, 640  # of a plan with many cycles
-FORCED_RING_SHARE, LONG_PLAN_SHARE, STRAGGLER_SHARE = 0.12, 0.3, 0.25
+FORCED_RING_SHARE, LONG_PLAN_SHARE = 0.12, 0.3
+STRAGGLER_SHARE, HYBRID_STRAGGLER_SHARE = 0.22, 0.5
+HYBRID_KINDS = ("data-pipeline", "data-tensor", "3d")
 
 
 def between(rng: random.Random, low: float, high: float) -> float:
@@ -67,11 +69,12 @@ def data_parallel(scheme: str, billions: float, most_nodes: int) -> Callable[[ra
 
 def ddp(rng: random.Random) -> Description:
     job = data_parallel("ddp", 8, 1024)(rng)
-    return job | {"bucket": rng.choice([0, 0, "100MiB", "500MB"]), "overlap": rng.random() < 0.85}
+    buckets = [0, 0, "100MiB", "500MB"] if job["nodes"] * job["rails"] <= 128 else ["500MB"]
+    return job | {"bucket": rng.choice(buckets), "overlap": rng.random() < 0.85}
 
 
 def large_ddp(rng: random.Random) -> Description:
-    return any_model(rng, 1.5) | {"nodes": rng.choice([256, 384, 512, 1024])}
+    return any_model(rng, 0.4) | {"nodes": rng.choice([256, 384, 512, 1024])}
 
 
 def tree(rng: random.Random) -> Description:
@@ -255,8 +258,9 @@ def describe(seed: int) -> Description:
         else:
             steps = max(12, min(rng.randint(16, 48), affordable))
             job["plan"] = plan(rng, steps)
+        share = HYBRID_STRAGGLER_SHARE if kind in HYBRID_KINDS else STRAGGLER_SHARE
         # A transfer waits for both its ends, so between two nodes it does not show which one was late.
-        if rng.random() < STRAGGLER_SHARE and job["nodes"] > 2 and job.get("view") != "host":
+        if rng.random() < share and job["nodes"] > 2 and job.get("view") != "host":
             job |= straggler(rng, job["nodes"], steps)
     if by_message:
         job["detail"] = "message"

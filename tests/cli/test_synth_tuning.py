@@ -24,11 +24,11 @@ class Tuning(SynthTest):
             self.assertEqual(self.methods("all-reduce", model="resnet-50", nodes=nodes)[0].split()[0], algorithm)
 
     def test_one_step_mixes_ring_and_tree(self):
-        """GPT-2's embedding is six times as large as its other buckets."""
-        links = self.second_step(model="gpt-2", nodes=64)
-        self.assertEqual(len([link for link in links if link[1] == (link[0] + 1) % 64]), 64)
+        """DDP's first bucket is its smallest."""
+        links = self.second_step(model="gpt-2", nodes=32)
+        self.assertEqual(len([link for link in links if link[1] == (link[0] + 1) % 32]), 32)
         self.assertEqual({call["algorithm"] for call in self.job["nccl_calls"]}, {"ring", "tree"})
-        self.assertIn((32, 0), links)
+        self.assertIn((16, 0), links)
 
     def test_a_gather_and_its_reduction_differ_in_protocol(self):
         job = LLAMA_FSDP | EIGHT_RAILS | {"nodes": 16, "link_rate": "200Gbit"}
