@@ -1,4 +1,7 @@
-"""Times a complete `fabtap analyze` beside other readers of the same cached file, and prints Markdown tables."""
+"""Times a complete `fabtap analyze` beside other readers of the same cached file, and prints Markdown tables.
+
+It fails if the answer about a long job is wrong.
+"""
 import argparse
 import os
 import pathlib
@@ -10,20 +13,35 @@ import tempfile
 import time
 from typing import Callable, NamedTuple, Sequence, Union
 
+import long_job
+
 REAL = pathlib.Path(__file__).resolve().parents[2] / "datasets" / "real"
 ROCE, TCP = REAL / "roce-ddp4.pcap.zst", REAL / "ddp4-phases.pcap.zst"
+TILE_PACKETS = 42000
 PROCESSORS = len(os.sched_getaffinity(0))
 
 Command = Sequence[Union[str, int, pathlib.Path]]
 Recipe = Callable[[pathlib.Path], Command]  # from the build folder to a command that writes traffic to stdout
 
 
-def tiled(capture: pathlib.Path, layout: str, copies: int, form: str = "pcap") -> Recipe:
-    return lambda build: [build / "tests/bench/tile", capture, 42000, layout, copies, form]
+class Tiled(NamedTuple):
+    """A recipe: copies of the start of a recording."""
+    capture: pathlib.Path
+    layout: str
+    copies: int
+    form: str = "pcap"
+
+    def __call__(self, build: pathlib.Path) -> Command:
+        return [build / "tests/bench/tile", self.capture, TILE_PACKETS, self.layout, self.copies, self.form]
+
+
+def is_long_job(recipe: Recipe) -> bool:
+    return isinstance(recipe, Tiled) and recipe.layout == "in-turn"
 
 
 def generated(form: str = "pcap", **keys: object) -> Recipe:
-    settings = [f"--set={key}={value}" for key, value in keys.items()]
+    """The algorithm and protocol are fixed, so that a larger input has the same shape as a smaller one."""
+    settings = [f"--set={key}={value}" for key, value in ({"algorithm": "ring", "protocol": "simple"} | keys).items()]
     return lambda build: [build / "fabtap", "synth", "--quiet", "--output=-", "--format", form, *settings]
 
 
@@ -37,19 +55,19 @@ def wider(**keys: object) -> tuple[Recipe, ...]:
 
 # name: (recipe, whether it is also timed compressed)
 INPUTS = {
-    "RoCE, 128 jobs": (tiled(ROCE, "together", 128), True),
-    "RoCE, one long job": (tiled(ROCE, "in-turn", 128), True),
-    "TCP, 128 jobs": (tiled(TCP, "together", 128), True),
-    "TCP, one long job": (tiled(TCP, "in-turn", 128), True),
-    "RoCE, 128 jobs, pcapng, VLAN, IPv6": (tiled(ROCE, "together", 128, "pcapng-vlan-ipv6"), False),
+    "RoCE, 128 jobs": (Tiled(ROCE, "together", 128), True),
+    "RoCE, one long job": (Tiled(ROCE, "in-turn", 128), True),
+    "TCP, 128 jobs": (Tiled(TCP, "together", 128), True),
+    "TCP, one long job": (Tiled(TCP, "in-turn", 128), True),
+    "RoCE, 128 jobs, pcapng, VLAN, IPv6": (Tiled(ROCE, "together", 128, "pcapng-vlan-ipv6"), False),
     "RoCE at 400 Gbit/s, generated": (ring(27), False),
 }
 
 # what grows: (a small input, one with ten times as much)
 GROWTH = {
     "Packets, in the same steps": (ring(3), ring(30)),
-    "Steps": (tiled(ROCE, "in-turn", 13), tiled(ROCE, "in-turn", 130)),
-    "Hosts, in more jobs": (tiled(ROCE, "together", 13), tiled(ROCE, "together", 130)),
+    "Steps": (Tiled(ROCE, "in-turn", 13), Tiled(ROCE, "in-turn", 130)),
+    "Hosts, in more jobs": (Tiled(ROCE, "together", 13), Tiled(ROCE, "together", 130)),
     "Hosts, in one ring (`.ftap`)": wider(),
     "Hosts, in one tree (`.ftap`)": wider(algorithm="tree"),
     "Hosts, in one star (`.ftap`)": wider(scheme="parameter-server", servers=2),
@@ -100,12 +118,21 @@ class Bench(NamedTuple):
     build: pathlib.Path
     folder: pathlib.Path
     rounds: int
+    wrong_answers: list[str]
 
     def write(self, name: str, command: Command) -> pathlib.Path:
         path = self.folder / re.sub(r"\W+", "-", name.lower())
         with path.open("wb") as file:
             subprocess.run(list(map(str, command)), stdout=file, check=True)
             os.fsync(file.fileno())  # or the writing would go on while others are timed
+        return path
+
+    def prepare(self, name: str, recipe: Recipe) -> pathlib.Path:
+        """Writes an input, and if it is one long job, checks the answer about it."""
+        path = self.write(name, recipe(self.build))
+        if isinstance(recipe, Tiled) and is_long_job(recipe):
+            wrong = long_job.mistakes(self.build / "fabtap", path, recipe.capture, TILE_PACKETS, recipe.copies)
+            self.wrong_answers.extend(f"{name}: {mistake}" for mistake in wrong)
         return path
 
     def analyze(self, path: pathlib.Path, threads: int) -> Command:
@@ -132,7 +159,7 @@ class Bench(NamedTuple):
         heading("Input", "Packets", "`cat`", "libpcap loop", "nfpcapd", "ndpiReader", "fabtap, 1 thread",
                 f"fabtap, {PROCESSORS} threads", "Peak memory")
         for name, (recipe, also_compressed) in INPUTS.items():
-            path = self.write(name, recipe(self.build))
+            path = self.prepare(name, recipe)
             packets = int(subprocess.check_output([self.build / "tests/bench/pcap_loop", path]))
             self.compare(name, path, packets, False)
             if also_compressed:
@@ -142,9 +169,16 @@ class Bench(NamedTuple):
     def show_growth(self) -> None:
         heading("Ten times the", "Small", "Large", "Ratio")
         for name, recipes in GROWTH.items():
-            paths = [self.write(size, recipe(self.build)) for size, recipe in zip(("small", "large"), recipes)]
+            paths = [self.prepare(f"{name}, {size}", recipe) for size, recipe in zip(("small", "large"), recipes)]
             small, large = race([self.analyze(path, 1) for path in paths], self.rounds)
             row(name, f"{small.seconds:.3f} s", f"{large.seconds:.3f} s", f"**{large.seconds / small.seconds:.1f}**")
+            for path in paths:
+                path.unlink()
+
+    def check_long_jobs(self) -> None:
+        for name, (recipe, _) in INPUTS.items():
+            if is_long_job(recipe):
+                self.prepare(name, recipe).unlink()
 
 
 def main() -> None:
@@ -152,17 +186,23 @@ def main() -> None:
     parser.add_argument("build", type=pathlib.Path, help="the build folder")
     parser.add_argument("--rounds", type=int, default=11, help="runs of each quick command; the fastest counts")
     parser.add_argument("--inputs", type=pathlib.Path, metavar="FOLDER", help="only write the inputs, for profiling")
+    parser.add_argument("--check-only", action="store_true", help="only check the answers about the long jobs")
     args = parser.parse_args()
     if args.inputs:
         args.inputs.mkdir(parents=True, exist_ok=True)
         for name, (recipe, _) in INPUTS.items():
-            print(Bench(args.build, args.inputs, 0).write(name, recipe(args.build)))
+            print(Bench(args.build, args.inputs, 0, []).write(name, recipe(args.build)))
         return
     with tempfile.TemporaryDirectory(dir=args.build) as folder:
-        bench = Bench(args.build, pathlib.Path(folder), args.rounds)
-        print(describe_machine())
-        bench.show_speed()
-        bench.show_growth()
+        bench = Bench(args.build, pathlib.Path(folder), args.rounds, [])
+        if args.check_only:
+            bench.check_long_jobs()
+        else:
+            print(describe_machine())
+            bench.show_speed()
+            bench.show_growth()
+    if bench.wrong_answers:
+        sys.exit("\n".join(["The answer is wrong:", *bench.wrong_answers]))
 
 
 if __name__ == "__main__":
