@@ -243,7 +243,7 @@ static void lay_channels(planner *p, const ft_spec *spec) {
     if (!p->gloo) p->route->method = ft_tune(spec, p->job, op, (ft_topology){p->nodes, p->per_node, lanes});
     bool tree = p->route->method.algorithm == ALGORITHM_TREE;
     uint64_t worthwhile = p->gloo ? 1 : most(op->bytes / LEAST_CHANNEL_BYTES, 1);
-    lanes = (uint32_t)least(lanes, worthwhile);
+    lanes = (uint32_t)most(least(lanes, worthwhile), 1);
     uint64_t each_lane = least(p->job->channels, most(worthwhile / lanes & ~UINT64_C(1), 1));
     if (spec->detail == DETAIL_COLLECTIVE) each_lane = least(each_lane, tree ? 2 : 1);
     uint64_t channels = most(lanes * each_lane, 1), left = op->bytes;
