@@ -5,6 +5,9 @@
 /* Of each axis's fits, the best few are tried with those of the others. */
 enum { MAX_TRIED = 10, MAX_OF_A_SCHEME = 2 };
 
+/* A backend that does not spread its traffic over a node's NICs, but is run once for each. */
+static const double RAILS_ALL_THE_SAME = 0.1;
+
 /* Two axes in one role: hierarchical all-reduce, or context beside tensor parallelism. */
 static const double ROLE_TWICE = 0.02;
 
@@ -79,7 +82,8 @@ static void name_strategy(ft_job_fit *job) {
 /* Returns false if the fits cannot be of one job. */
 static bool complete(ft_job_fit *job, const ft_nodes *nodes, ft_dtype dtype) {
     job->workload = job->fits[0]->scheme->workload;
-    job->bits = ft_bits(job->fits[0]->backend->share);
+    const ft_backend *backend = job->fits[0]->backend;
+    job->bits = ft_bits(backend->share * (nodes->several_rails && !backend->rails ? RAILS_ALL_THE_SAME : 1));
     for (size_t axis = 0; axis < job->axis_count; axis++) {
         const ft_fit *fit = job->fits[axis];
         if (fit->scheme->workload != job->workload) return false;

@@ -31,6 +31,7 @@ static ft_nodes nodes_of(const ft_explanation *e, const ft_setting *setting) {
                       .ranks = e->grid.axis_count == 1 && hosts >= 3 ? hosts : 0,
                       .flags = flags[options->protocol],
                       .one_ring_for_each_gpu = e->grid.axis_count > 1,
+                      .several_rails = e->rails.count > 1,
                       .likely_gpus = gpus};
 }
 

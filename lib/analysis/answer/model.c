@@ -4,7 +4,7 @@
 #include "base/units.h"
 
 /* The weight of the fits that may lie beyond each end of the interval. */
-static const double TAIL = 0.025;
+static const double TAIL = 0.03;
 
 /* A reading that has the size of a well-known model is this much likelier. */
 static const double WELL_KNOWN = 2.5;
@@ -67,6 +67,7 @@ static void weigh_broadcast(reading *r, ft_estimate whole, ft_dtype said) {
     }
     /* Frozen weights are often kept narrower than those that train. */
     r->parameters = ft_scaled(whole, 1 / width, ratio > 2 ? 0.25 : 1 / width, ratio > 2 ? 0.5 : 1 / width);
+    r->parameters.low = fmax(r->reduced.low, r->parameters.low - r->reduced.high); /* adapters may not be counted in */
     r->remark =
         "the start-up broadcast is larger than the gradients, so these are compressed or some weights are frozen";
 }

@@ -32,7 +32,8 @@ double ft_turn_taking(const ft_edge *a, const ft_edge *b, ft_step_spans sample, 
     const ft_lead lead = ft_edge_lead(a, b, sample, scratch);
     ft_arena_release(scratch, mark);
     const double noise = ft_link_is_approximate(a->link) ? 4 * a->error : 0;
-    return fmax(ft_grade((ft_swing(lead) - noise) * ft_median(bursts, sample.count), 0.3, 0.9),
+    const double held = noise > 0 ? 0 : ft_grade(lead.held, 0.12, 0.36);
+    return fmax(fmax(held, ft_grade((ft_swing(lead) - noise) * ft_median(bursts, sample.count), 0.4, 1)),
                 ft_grade(ft_edge_lag(a, b, sample), 0.2, 0.6) * (ft_swing(lead) > 0.5));
 }
 

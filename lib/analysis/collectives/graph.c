@@ -24,6 +24,15 @@ typedef struct {
     ft_step_spans steps;
 } weighing;
 
+/* Inexact cuts move bytes to and fro between steps, and leave the other steps at the mean. `bytes` are sorted. */
+static bool has_exact_mode(double *bytes, size_t count) {
+    const double mode = ft_mode(bytes, count);
+    double sum = 0;
+    size_t exact = 0;
+    for (size_t i = 0; i < count; i++) sum += bytes[i], exact += ft_near(bytes[i], mode, 0.0005);
+    return exact >= 3 && 4 * exact >= count && ft_near(sum / (double)count, mode, 0.01);
+}
+
 static void weigh(void *context, size_t index, const ft_worker *worker) {
     (void)worker;
     ft_edge *edge = &((const weighing *)context)->edges[index];
@@ -39,9 +48,11 @@ static void weigh(void *context, size_t index, const ft_worker *worker) {
     edge->steady = 4 * used >= 3 * count;
     if (edge->steady && ft_near(ft_quantile(bytes, count, 0.3), ft_quantile(bytes, count, 0.7), 0.002)) {
         edge->bytes = median;
+    } else if (edge->steady && has_exact_mode(bytes, count)) {
+        edge->bytes = ft_mode(bytes, count);
     } else if (edge->steady && edge->link->flags & FT_TRANSFER_ENCRYPTED) { /* hidden retransmissions only ever add */
         edge->bytes = ft_quantile(bytes, count, 0.1);
-    } else if (used > 1) { /* what an inexact cut takes from one step it gives to the next, so the mean holds */
+    } else if (used > 0) { /* what an inexact cut takes from one step it gives to the next, so the mean holds */
         FT_EACH (step, steps) all += ft_next_step_bytes(step, edge->link, &near);
         edge->bytes = all / (double)steps.count;
         edge->error = 2.5 * sqrt(fmax(0, squares / n - sum * sum / (n * n)) / (double)steps.count) / edge->bytes;
@@ -80,8 +91,11 @@ ft_graph ft_measure_graph(ft_view links, ft_step_spans steps, const ft_worker *w
     for (size_t i = 0; i < links.count; i++) edges.at[i].link = links.at[i];
     ft_share_out(worker, weigh, &(weighing){edges.at, steps}, links.count,
                  links.count * ft_min(steps.count, MAX_STEPS_WEIGHED));
+    double changing = 0; /* a link that is seldom used is an accident, unless most links are */
+    for (size_t i = 0; i < links.count; i++) changing += edges.at[i].steady ? -edges.at[i].bytes : edges.at[i].bytes;
     for (size_t i = 0; i < links.count; i++)
-        if (edges.at[i].bytes >= MIN_BYTES) edges.at[edges.count++] = edges.at[i];
+        if (edges.at[i].bytes >= MIN_BYTES && (edges.at[i].steady || edges.at[i].error < 1.5 || changing > 0))
+            edges.at[edges.count++] = edges.at[i];
     return graph_of(edges, worker->arena);
 }
 

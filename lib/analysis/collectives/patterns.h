@@ -36,13 +36,14 @@ typedef struct {
     double share[FT_PATTERN_COUNT]; /* they add up to 1 */
     double plausibility;            /* 0 to 1: how well the timing of the links suits it */
     ft_host_list hosts;             /* in ring or stage order where there is one; servers first */
+    bool uneven;                    /* the links of its one ring differ, though each is exact */
     bool partial;                   /* it goes on beyond the view */
 
     /* What a member sends in a step, if the algorithm wastes nothing. For a star and for gossip, one message. */
     ft_estimate member_bytes;
     double mean_bytes; /* the same, but with what was left out as a broadcast of buffers */
 
-    const ft_edge *lead;    /* shows the sequence; NULL if it takes all that one host sends */
+    const ft_edge *lead;    /* shows the sequence; NULL if it takes the sum of all links */
     const ft_edge *counter; /* of the counter ring, or the link back from `lead` */
     const ft_edge *sample;  /* one that carries only the all-to-all */
     const ft_edge *closing; /* joins the two ends of a chain */

@@ -114,16 +114,20 @@ ft_profile ft_profile_of(const ft_profile_source *source, ft_step_spans sample, 
     const void *mark = scratch->last;
     const bool blurred = links.at[0]->flags & (FT_TRANSFER_COUNTER | FT_TRANSFER_SAMPLED);
     const double pace = ft_frame_pace(ft_heaviest_link(links), sample.at);
-    double bytes[FT_SAMPLE_STEPS], rests_s[FT_SAMPLE_STEPS], quiets[FT_SAMPLE_STEPS], inner_s = 0;
+    double bytes[FT_SAMPLE_STEPS], rests_s[FT_SAMPLE_STEPS], quiets[FT_SAMPLE_STEPS], idles[FT_SAMPLE_STEPS],
+        inner_s = 0;
     pauses seen = {0};
     for (size_t i = 0; i < sample.count; i++) {
         const ft_step_span *step = &sample.at[i];
         const step_summary s = observe(source, step, pace, &seen, scratch);
         const double all_s = blurred ? step->end_s - step->start_s : s.waited_s;
-        bytes[i] = s.bytes, rests_s[i] = s.rest_s, quiets[i] = all_s > 0 ? s.longest_s / all_s : 0;
+        idles[i] = ft_lower(s.waited_s / (step->end_s - step->start_s), 1);
+        bytes[i] = s.bytes / fmax(1, source->senders), rests_s[i] = s.rest_s,
+        quiets[i] = all_s > 0 ? s.longest_s / all_s : 0;
         inner_s += s.waited_s - s.rest_s;
     }
     ft_profile profile = {.bytes = ft_median(bytes, sample.count), .quiet = ft_median(quiets, sample.count)};
+    profile.idle = ft_median(idles, sample.count);
     profile.slack = slack_of(profile.bytes);
     FT_PUSH(worker->arena, profile.bursts, (ft_burst){.wait_s = ft_median(rests_s, sample.count)});
     if (profile.bytes > 0 && !blurred) {
@@ -135,6 +139,7 @@ ft_profile ft_profile_of(const ft_profile_source *source, ft_step_spans sample, 
         ft_burst *burst = &profile.bursts.at[i];
         burst->bytes = (i + 1 < profile.bursts.count ? burst[1].position : profile.bytes) - burst->position;
     }
+    profile.lattice_bytes = ft_find_lattice(&profile);
     profile.row = ft_find_row(&profile, scratch);
     ft_arena_release(scratch, mark);
     return profile;
@@ -151,12 +156,13 @@ ft_bursts ft_profile_coarsen(const ft_profile *profile, double shortest_s, ft_ar
     return bursts;
 }
 
-const ft_burst *ft_burst_at(const ft_profile *profile, double position) {
+const ft_burst *ft_burst_near(const ft_profile *profile, double position, double slack) {
     const ft_bursts all = profile->bursts;
-    position -= profile->bytes * floor((position + profile->slack) / profile->bytes);
+    if (position < -slack || position >= profile->bytes - slack)
+        position -= profile->bytes * floor((position + slack) / profile->bytes);
     const ft_burst *found = NULL;
-    for (size_t i = FT_FIRST_AT_LEAST(all.at, all.count, position, position - profile->slack);
-         i < all.count && all.at[i].position <= position + profile->slack; i++)
+    for (size_t i = FT_FIRST_AT_LEAST(all.at, all.count, position, position - slack);
+         i < all.count && all.at[i].position <= position + slack; i++)
         if (!found || all.at[i].wait_s > found->wait_s) found = &all.at[i];
     return found;
 }

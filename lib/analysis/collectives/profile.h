@@ -27,16 +27,19 @@ typedef struct {
 typedef struct {
     ft_bursts bursts; /* at least one */
     double bytes;
-    double slack;     /* the bytes by which a position may be off */
-    double quiet;     /* the share of all waiting that the longest pause holds */
-    double sharpness; /* the share of the other waiting that recurs at the same byte; 0 for counters and samples */
-    double noise_s;   /* pauses this long also come by chance, or between chunks */
+    double slack;         /* the bytes by which a position may be off */
+    double quiet;         /* the share of all waiting that the longest pause holds */
+    double idle;          /* the share of the step that is waiting */
+    double sharpness;     /* the share of the other waiting that recurs at the same byte; 0 for counters and samples */
+    double noise_s;       /* pauses this long also come by chance, or between chunks */
+    double lattice_bytes; /* every burst is a whole multiple of it; 0 if there is no such size */
     ft_row row;
 } ft_profile;
 
 typedef struct {
     ft_view links;         /* whose sum it is */
     const ft_link *masked; /* bursts during which this is busy are left out; may be NULL */
+    double senders;        /* by which the sum is divided, if there are several */
     ft_view others;        /* the time that these are busy is no waiting */
 } ft_profile_source;
 
@@ -50,7 +53,11 @@ static inline ft_profile ft_link_profile(const ft_link *link, ft_step_spans samp
 ft_bursts ft_profile_coarsen(const ft_profile *profile, double shortest_s, ft_arena *arena);
 
 /* The burst that begins at a position, counted round the step. NULL if none does. */
-const ft_burst *ft_burst_at(const ft_profile *profile, double position);
+const ft_burst *ft_burst_near(const ft_profile *profile, double position, double slack);
+
+static inline const ft_burst *ft_burst_at(const ft_profile *profile, double position) {
+    return ft_burst_near(profile, position, profile->slack);
+}
 
 /* regularity.c */
 
@@ -60,6 +67,7 @@ double ft_next_scale(const ft_profile *profile, double scale_s);
 /* The size that holds the most bursts. */
 double ft_commonest_bytes(ft_bursts bursts, double slack, ft_arena *scratch);
 
+double ft_find_lattice(const ft_profile *profile);
 ft_row ft_find_row(const ft_profile *profile, ft_arena *scratch);
 
 /* How many times the step holds the same uneven sequence, each time after a like pause. 1 for most steps. */

@@ -16,10 +16,15 @@ static double longest_wait(const ft_profile *profile) {
 }
 
 double ft_next_scale(const ft_profile *profile, double scale_s) {
+    const ft_burst *all = profile->bursts.at;
+    const double finest_s = FINEST_SCALE * longest_wait(profile);
     double next_s = 0;
-    for (size_t i = 1; i < profile->bursts.count; i++)
-        if (profile->bursts.at[i].wait_s < scale_s) next_s = ft_higher(next_s, profile->bursts.at[i].wait_s);
-    return next_s > FINEST_SCALE * longest_wait(profile) ? NEXT_SCALE * next_s : 0;
+    for (size_t i = 1; i < profile->bursts.count; i++) { /* however brief, a pause between more than chunks counts */
+        const bool parts =
+            ft_lower(all[i - 1].bytes, all[i].bytes) > FT_LARGEST_CHUNK && all[i].wait_s > profile->noise_s;
+        if (all[i].wait_s < scale_s && (all[i].wait_s > finest_s || parts)) next_s = ft_higher(next_s, all[i].wait_s);
+    }
+    return NEXT_SCALE * next_s;
 }
 
 static double size_tolerance(double bytes, double slack) {
@@ -36,6 +41,14 @@ double ft_commonest_bytes(ft_bursts bursts, double slack, ft_arena *scratch) {
         if (weight >= most) most = weight, commonest = sizes[(first + end) / 2];
     }
     return commonest;
+}
+
+double ft_find_lattice(const ft_profile *profile) {
+    double unit = INFINITY, off = 0;
+    FT_EACH (burst, profile->bursts)
+        if (burst->bytes > 8 * profile->slack) unit = ft_lower(unit, burst->bytes);
+    FT_EACH (burst, profile->bursts) off += fabs(remainder(burst->bytes, unit)) > profile->slack ? burst->bytes : 0;
+    return profile->bursts.count > 2 && off < 0.005 * profile->bytes && isfinite(unit) ? unit : 0;
 }
 
 static ft_row row_in(ft_bursts bursts, const ft_profile *profile, ft_arena *scratch) {

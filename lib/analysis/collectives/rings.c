@@ -150,6 +150,9 @@ static bool add_one_ring(ft_pattern_search *s, cycle ring) {
     take_rest(&p, FT_PATTERN_RING);
     if (bare > 0 || ft_near(usual * (double)ring.count, s->graph->bytes, NEGLIGIBLE))
         p.mixture.member_bytes = ft_exactly(usual);
+    size_t odd = 0;
+    FT_EACH (edge, ring) odd += (*edge)->error == 0 && fabs((*edge)->bytes - usual) > fmax(4096, 2e-4 * usual);
+    p.mixture.uneven = bare == 0 && ring.count == s->graph->edges.count && odd > 0;
     p.mixture.lead = cleanest(ring, usual);
     finish(s, &p);
     return true;
@@ -221,9 +224,9 @@ static void add_all_to_all(ft_pattern_search *s, cycle ring) {
     /* Doubling distances can join every pair of a few hosts too, but seldom with equal bytes. */
     const bool even = n > 3 && ft_near(bytes[0], bytes[plain.count - 1], 0.02 + 2 * sample->error);
     p.mixture.plausibility *=
-        fmax(n > 7  ? 1
-             : even ? 0.95
-                    : 0,
+        fmax(n > 7 || (even && n > 4) ? 1
+             : even                   ? 0.9
+                                      : 0,
              ft_grade(ft_share_alongside(sample->link, sample->reverse->link, s->sample), 0.5, 0.9));
     if (!ring.count) p.mixture.lead = sample;
     finish(s, &p);

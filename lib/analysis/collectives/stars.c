@@ -75,17 +75,46 @@ static void add_gossip(ft_pattern_search *s) {
     const ft_graph *graph = s->graph;
     double changing = 0;
     FT_EACH (edge, graph->edges) changing += edge->steady ? 0 : edge->bytes;
-    if (changing < graph->bytes / 2 || ft_graph_hub(graph) != FT_NONE) return;
+    if (changing < graph->bytes / 2) return;
     ft_mixture m = ft_whole_mixture(graph, FT_PATTERN_GOSSIP, 1);
     m.lead = ft_heaviest_edge(graph->edges);
+    const uint32_t hub = ft_graph_hub(graph);
+    if (hub != FT_NONE) {
+        m.partial = true;
+        m.plausibility = 1 - ft_star_strength(graph, hub, s->sample, s->scratch);
+        m.member_bytes = ft_exactly(graph->bytes / 2);
+    }
     const double message = message_bytes(m.lead, s->sample), sent = m.member_bytes.value;
     if (!ft_near(sent, message * fmax(1, round(sent / message)), 0.03)) m.plausibility = 0.003;
     m.member_bytes = ft_exactly(message);
     ft_add_mixture(s, &m);
 }
 
+/* One port's view of several algorithms at once. Its host gives what it gets, but in a tree that may be half the mean.
+ */
+static void add_port(ft_pattern_search *s) {
+    const ft_graph *graph = s->graph;
+    const uint32_t hub = ft_graph_hub(graph);
+    if (hub == FT_NONE || graph->hosts.count < 4) return;
+    const double sent = ft_edges_bytes(graph->out[hub]);
+    if (!ft_near(sent, graph->bytes - sent, 0.15)) return;
+    double answered = 0;
+    FT_EACH (edge, graph->out[hub]) answered += fmin(edge->bytes, ft_reverse_bytes(edge)) / sent;
+    const double plausibility = 0.5 * (1 - ft_star_strength(graph, hub, s->sample, s->scratch));
+    ft_mixture m = ft_whole_mixture(graph, FT_PATTERN_BINOMIAL, plausibility);
+    m.partial = true;
+    m.member_bytes = ft_exactly(sent);
+    ft_add_mixture(s, &m);
+    if (answered == 0 || graph->hosts.count > 7) return;
+    m.share[FT_PATTERN_BINOMIAL] = 0, m.share[FT_PATTERN_TREE] = answered, m.share[FT_PATTERN_RING] = 1 - answered;
+    m.member_bytes.high *= 1 + answered;
+    m.member_bytes.low *= 1 - answered / 4;
+    if (answered < 0.99) ft_add_mixture(s, &m);
+}
+
 void ft_find_stars(ft_pattern_search *search) {
     if (search->graph->hosts.count < 3 || search->sample.count < 2) return; /* both show only from step to step */
     add_star(search);
     add_gossip(search);
+    add_port(search);
 }

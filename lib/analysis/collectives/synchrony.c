@@ -127,6 +127,7 @@ static ft_lead lead_in(ft_view both, size_t a_count, const ft_step_span *step, f
     if (totals[0] == 0 || totals[1] == 0) return result;
     waits_s[0] = fmax(0, length_of(step) - (until_s - events.at[0].transfer.start_s));
     /* The one longest pause must not set the scale: a pipeline's bubble can dwarf the work between its messages. */
+    const double level = 3 * LEVEL + 1.5 * (1 - ft_likeness(totals[0], totals[1]));
     double longest_s = 0, lead = 0, passed[2] = {0};
     for (size_t i = 0; i < events.count; i++)
         sum_s += waits_s[i], squares += waits_s[i] * waits_s[i], longest_s = ft_higher(longest_s, waits_s[i]);
@@ -138,6 +139,7 @@ static ft_lead lead_in(ft_view both, size_t a_count, const ft_step_span *step, f
             result.most = fmax(result.most, lead);
         }
         if (sum_s > 0) result.mean += lead * waits_s[i] / sum_s;
+        if (fabs(lead) > level && waits_s[i] > long_s / 4) result.held += waits_s[i] / sum_s;
         const size_t side = events.at[i].link >= a_count;
         passed[side] += events.at[i].transfer.bytes / totals[side];
         lead = passed[0] - passed[1];
@@ -155,14 +157,14 @@ ft_lead ft_lead_of(ft_view a, ft_view b, ft_step_spans sample, ft_arena *scratch
     FT_EACH (link, a) FT_PUSH(scratch, both, *link);
     FT_EACH (link, b) FT_PUSH(scratch, both, *link);
     double least[FT_SAMPLE_STEPS], most[FT_SAMPLE_STEPS], mean[FT_SAMPLE_STEPS], least_at[FT_SAMPLE_STEPS],
-        early[FT_SAMPLE_STEPS], late[FT_SAMPLE_STEPS];
+        held[FT_SAMPLE_STEPS], early[FT_SAMPLE_STEPS], late[FT_SAMPLE_STEPS];
     const size_t count = sample.count;
     for (size_t i = 0; i < count; i++) {
         const ft_lead lead = lead_in(both, a.count, &sample.at[i], scratch);
         least[i] = lead.least, most[i] = lead.most, mean[i] = lead.mean, least_at[i] = lead.least_at;
-        early[i] = lead.early, late[i] = lead.late;
+        held[i] = lead.held, early[i] = lead.early, late[i] = lead.late;
     }
     ft_arena_release(scratch, mark);
-    return (ft_lead){ft_median(least, count),  ft_median(most, count),  ft_median(mean, count),
-                     ft_mode(least_at, count), ft_median(early, count), ft_median(late, count)};
+    return (ft_lead){ft_median(least, count), ft_median(most, count),  ft_median(mean, count), ft_mode(least_at, count),
+                     ft_median(held, count),  ft_median(early, count), ft_median(late, count)};
 }

@@ -38,6 +38,7 @@ double ft_longest_silence(const ft_link *link, ft_step_spans sample);
 typedef struct {
     double least, most, mean; /* in the longer pauses */
     double least_at;          /* the share of `a` that has passed when it is least ahead */
+    double held;              /* the share of the waiting in which it is not level */
     double early, late;       /* the furthest either way at any moment, before and after two thirds of the bytes */
 } ft_lead;
 

@@ -6,7 +6,7 @@ static const double BLURRING_LOSS = 0.02;
 /* How often a small burst of a power of two is a whole collective, for each time that it is a chunk of one. */
 static const double POWER_OF_TWO = 0.02;
 
-enum { GLOO_HEADER = 48, MIN_REQUESTS = 8 };
+enum { GLOO_HEADER = 48, MIN_REQUESTS = 8, MAX_LINK_STEPS = 1024 };
 
 /* Waits for random arrivals scatter as widely as they are long, and one says nothing of the next. */
 ft_arrivals ft_arrivals_of(ft_step_spans steps, ft_arena *scratch) {
@@ -26,20 +26,10 @@ ft_arrivals ft_arrivals_of(ft_step_spans steps, ft_arena *scratch) {
     return random ? FT_ARRIVALS_RANDOM : FT_ARRIVALS_STEADY;
 }
 
-/* Where hosts send different amounts, as in a tree, the one nearest to the mean stands for them. */
 ft_view ft_lead_links(const ft_graph *group, const ft_mixture *mixture, ft_arena *arena) {
     ft_view links = {0};
-    if (mixture->lead) {
-        FT_PUSH(arena, links, mixture->lead->link);
-        return links;
-    }
-    const double mean = group->bytes / (double)group->hosts.count;
-    ft_edges out = {0};
-    for (size_t host = 0; host < group->hosts.count; host++)
-        if (group->out[host].count &&
-            (!out.count || fabs(ft_edges_bytes(group->out[host]) - mean) < fabs(ft_edges_bytes(out) - mean)))
-            out = group->out[host];
-    FT_EACH (edge, out) FT_PUSH(arena, links, edge->link);
+    FT_EACH (edge, group->edges)
+        if (!mixture->lead || edge == mixture->lead) FT_PUSH(arena, links, edge->link);
     return links;
 }
 
@@ -75,26 +65,21 @@ static ft_sign variation_of(const ft_graph *group, const ft_job_traffic *job, ft
     return 5 * exact >= 2 * count ? FT_ABSENT : FT_PRESENT;
 }
 
-/* The root of a broadcast receives nothing of it. Other collectives before the first step give every host the same. */
+/* The root of a broadcast receives nothing of it, and other collectives before the first step give every host the same.
+ * The first cuts are the least sure, so a few steps are counted in and taken off again. */
 static double broadcast_of(const ft_graph *group, const ft_job_traffic *job, ft_arena *scratch) {
-    const size_t n = group->hosts.count;
+    const size_t n = group->hosts.count, steps = ft_min(3, job->steps.count - 1);
     double *received = FT_NEW(scratch, double, n);
-    const double first_s = job->steps.at[0].active_s;
     FT_EACH (link, job->links) {
         const uint32_t dst = ft_host_index(group->hosts, (*link)->dst);
         if (dst != FT_NONE && ft_host_index(group->hosts, (*link)->src) != FT_NONE)
-            received[dst] += ft_link_bytes(*link, -INFINITY, first_s);
+            received[dst] += ft_link_bytes(*link, -INFINITY, ft_step_from(&job->steps.at[steps]));
     }
+    FT_EACH (edge, group->edges) received[edge->dst] -= (double)steps * edge->bytes;
     ft_sort(received, n);
-    double bytes = received[(n + 1) / 2] - received[0];
-    if (received[n - 1] - received[1] > 0.05 * bytes) return 0;
-
-    memset(received, 0, n * sizeof *received); /* buffers come with the parameters, and again in every step */
-    FT_EACH (edge, group->edges) received[edge->dst] += edge->bytes;
-    ft_sort(received, n);
-    if (received[n - 1] - received[1] < 0.1 * (received[1] - received[0]) && received[0] > 0.85 * received[1] && n > 2)
-        bytes -= received[1] - received[0];
-    return bytes > FT_SMALLEST_STEP ? bytes : 0;
+    const double bytes = received[(n + 1) / 2] - received[0];
+    const double least = fmax(FT_SMALLEST_STEP, 0.2 * group->bytes / (double)n);
+    return bytes > least && received[n - 1] - received[1] <= 0.08 * bytes ? bytes : 0;
 }
 
 /* Equal, or made of a few pieces of one size that ran together. */
@@ -154,11 +139,25 @@ static void measure_sequence(ft_traffic *t, const ft_graph *group, const ft_job_
     const ft_mixture *m = &t->mixture;
     const ft_view links = ft_lead_links(group, m, worker->arena);
     const ft_profile_source source = {links, m->sample && m->sample != m->lead ? m->sample->link : NULL,
+                                      m->lead      ? 1
+                                      : m->partial ? 2
+                                                   : t->ranks,
                                       other_links(group, links.at[0]->src, job, worker->scratch)};
     /* Where sizes change from step to step, its pauses have no common position, and one step must do. */
-    const ft_step_spans steps = {job->sample.at, t->varies == FT_PRESENT ? 1 : job->sample.count};
-    t->profile = ft_profile_of(&source, m->sample ? job->sample : steps, worker);
-    if (m->sample) t->exchanges = ft_link_profile(m->sample->link, steps, worker);
+    ft_step_spans used = {0};
+    FT_EACH (step, job->sample)
+        if ((ft_step_bytes(step, links.at[0]) > 0 && used.count * links.count < MAX_LINK_STEPS) ||
+            (!used.count && step + 1 == job->sample.at + job->sample.count))
+            FT_PUSH(worker->scratch, used, *step);
+    const ft_step_spans steps = {used.at, t->varies == FT_PRESENT ? 1 : used.count};
+    t->profile = ft_profile_of(&source, m->sample ? used : steps, worker);
+    if (m->sample) {
+        ft_profile_source exchanges = {.links = {(const ft_link *[]){m->sample->link}, 1}};
+        FT_EACH (link, job->links)
+            if ((*link)->src == m->sample->link->src && *link != m->sample->link)
+                FT_PUSH(worker->scratch, exchanges.others, *link);
+        t->exchanges = ft_profile_of(&exchanges, steps, worker);
+    }
     if (m->closing) t->closing = ft_link_profile(m->closing->link, job->sample, worker);
     t->fast = speed_of(ft_heaviest_link(links), job->sample.at);
     t->blurred = links.at[0]->flags & (FT_TRANSFER_COUNTER | FT_TRANSFER_SAMPLED | FT_TRANSFER_PADDED) ||
@@ -168,6 +167,8 @@ static void measure_sequence(ft_traffic *t, const ft_graph *group, const ft_job_
     t->handshakes = handshakes_of(ft_heaviest_link(links), job->sample);
     if (m->share[FT_PATTERN_COUNTER_RING] == 0 || !m->counter) return;
     t->interleaved = ft_share_within(m->lead->link, m->counter->link, job->sample);
+    t->counter_busier =
+        ft_longest_silence(m->counter->link, job->sample) < ft_longest_silence(m->lead->link, job->sample);
     t->handover = ft_handover(m->counter->link, m->lead->link, job->sample);
 }
 

@@ -130,18 +130,33 @@ static bool is_in(ft_view sorted, const ft_link *link) {
 typedef struct {
     ft_view component;
     const ft_cadence *cadence;
+    bool exact;  /* the steps are exact in the sum of all these links */
     bool *keeps; /* by link */
 } membership;
+
+/* If a step that is exact holds more of a link than it may be off by, the link is part of it, however seldom. */
+static bool is_counted_in(const ft_link *link, const ft_cadence *cadence) {
+    double within = 0, most = 0;
+    size_t near = 0;
+    FT_EACH (step, cadence->steps) {
+        const double bytes = ft_next_step_bytes(step, link, &near);
+        within += bytes, most = fmax(most, bytes);
+    }
+    return within > 0.9 * link->bytes && most > 0.03 * cadence->step_bytes;
+}
 
 static void test_link(void *context, size_t index, const ft_worker *worker) {
     (void)worker;
     const membership *r = context;
-    r->keeps[index] = r->cadence->by_time || keeps_step(r->component.at[index], r->cadence->steps);
+    const ft_link *link = r->component.at[index];
+    r->keeps[index] =
+        r->cadence->by_time || keeps_step(link, r->cadence->steps) || (r->exact && is_counted_in(link, r->cadence));
 }
 
 /* The links that keep the steps, as far as they hang together with `seed`. */
-static ft_view links_in_step(const search *s, ft_view component, const ft_link *seed, const ft_cadence *cadence) {
-    membership r = {component, cadence, FT_NEW(s->scratch, bool, component.count)};
+static ft_view links_in_step(const search *s, ft_view component, const ft_link *seed, const ft_cadence *cadence,
+                             bool by_all) {
+    membership r = {component, cadence, by_all && cadence->tolerance < 0.01, FT_NEW(s->scratch, bool, component.count)};
     ft_share_out(&(ft_worker){s->arena, s->scratch, s->threads}, test_link, &r, component.count,
                  component.count * ft_min(cadence->steps.count, MAX_STEPS_FOLDED));
     ft_view kept = {0};
@@ -183,7 +198,9 @@ static ft_view take_job(const search *s, ft_view component, ft_candidate job, ft
     ft_view shown_by, rest = {0};
     job.cadence = best_cadence(s, component, job.exits, job.cadence, &shown_by);
     const ft_link *seed = ft_heaviest_link(shown_by);
-    ft_view in_step = job.cadence.steps.count ? links_in_step(s, component, seed, &job.cadence) : (ft_view){0};
+    ft_view in_step = job.cadence.steps.count
+                          ? links_in_step(s, component, seed, &job.cadence, shown_by.count == component.count)
+                          : (ft_view){0};
     if (in_step.count < 2) { /* a rhythm that no other link shares is that of the link's own chunks */
         FT_EACH (link, component)
             if (job.cadence.steps.count && *link != seed) FT_PUSH(s->arena, rest, *link);

@@ -11,21 +11,25 @@ typedef enum { FT_BACKEND_NCCL, FT_BACKEND_GLOO, FT_BACKEND_OTHER, FT_BACKEND_CO
 /* NCCL's LL128 adds a flag to every 15 words. */
 #define FT_LL128 (16.0 / 15)
 
+/* It rounds each rank's part up to whole lines, which adds up to this share. */
+#define FT_FLAG_ROUNDING 4e-4
+
 /* Shares are among the jobs that use the backend, unless they say otherwise. */
 typedef struct {
     ft_backend_id id;
     const char *name;
-    double share;                     /* of all jobs */
-    double handshakes;                /* whose receivers ask for each message with 48 bytes */
-    double fast;                      /* that send at 25 Gbit/s or more */
-    double usage[FT_PATTERN_COUNT];   /* that show each pattern */
-    unsigned carries[FT_OP_COUNT];    /* the patterns that can carry each operation, as bits */
-    double mixed_precision;           /* of sharded jobs, whose gradients are twice as wide as their parameters */
-    double wide_gradients;            /* of small models, whose gradients have 32 bits */
-    double scatters_by_all_reduce;    /* that stand a whole all-reduce in for a reduce-scatter */
-    bool flags;                       /* it may add LL128's flags to any call */
-    bool rails;                       /* it spreads a node's traffic over its NICs */
-    bool pair_is_a_tree;              /* between two nodes, an all-reduce sends each byte once */
+    double share;                   /* of all jobs */
+    double handshakes;              /* whose receivers ask for each message with 48 bytes */
+    double fast;                    /* that send at 25 Gbit/s or more */
+    double usage[FT_PATTERN_COUNT]; /* that show each pattern */
+    unsigned carries[FT_OP_COUNT];  /* the patterns that can carry each operation, as bits */
+    double mixed_precision;         /* of sharded jobs, whose gradients are twice as wide as their parameters */
+    double wide_gradients;          /* of small models, whose gradients have 32 bits */
+    double scatters_by_all_reduce;  /* that stand a whole all-reduce in for a reduce-scatter */
+    bool flags;                     /* it may add LL128's flags to any call */
+    bool round_trips;    /* it waits briefly between the chunks of a collective, at the same places every time */
+    bool rails;          /* it spreads a node's traffic over its NICs */
+    bool pair_is_a_tree; /* between two nodes, an all-reduce sends each byte once */
     bool broadcasts_by_binomial_tree; /* whose last edge, on 2^k + 1 ranks, lies on the ring */
 } ft_backend;
 

@@ -31,7 +31,7 @@ static const ft_backend BACKENDS[FT_BACKEND_COUNT] = {
                  [FT_OP_BROADCAST] = ANYWHERE | ON(COUNTER_RING) | ON(BINOMIAL),
                  [FT_OP_ALL_TO_ALL] = ON(PAIR) | ON(ALL_TO_ALL),
                  [FT_OP_SEND] = SENDS},
-     .mixed_precision = 0.04, .wide_gradients = 0.9, .scatters_by_all_reduce = 0.8,
+     .mixed_precision = 0.04, .wide_gradients = 0.9, .scatters_by_all_reduce = 0.8, .round_trips = true,
      .broadcasts_by_binomial_tree = true},
     {FT_BACKEND_OTHER, "MPI or another library", .share = 0.3, .handshakes = 0.002, .fast = 0.15,
      .usage = USAGE(0.05, 0.01, 0.1, 0.5, 0.05),
@@ -41,6 +41,6 @@ static const ft_backend BACKENDS[FT_BACKEND_COUNT] = {
                  [FT_OP_BROADCAST] = ANYWHERE | ON(BINOMIAL),
                  [FT_OP_ALL_TO_ALL] = ON(PAIR) | ON(ALL_TO_ALL),
                  [FT_OP_SEND] = SENDS},
-     .mixed_precision = 0.1, .wide_gradients = 0.8, .scatters_by_all_reduce = 0.01}};
+     .mixed_precision = 0.1, .wide_gradients = 0.8, .scatters_by_all_reduce = 0.01, .round_trips = true}};
 
 const ft_backend *ft_backend_at(ft_backend_id id) { return &BACKENDS[id]; }

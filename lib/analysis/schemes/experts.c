@@ -2,7 +2,7 @@
 #include "analysis/schemes/scheme.h"
 
 /* On two hosts, the tokens and the gradients share one link. */
-static const ft_habits ON_A_PAIR = {{0.22, 0.28, 0.24, 0.16, 0.07, 0.02, 0.01}, {0.6, 0.37, 0.01, 0.02}, 0.3};
+static const ft_habits ON_A_PAIR = {{0.22, 0.28, 0.24, 0.16, 0.07, 0.02, 0.01}, {0.6, 0.37, 0.01, 0.02}, 0.3, 0.1};
 
 static void propose(ft_proposal *p) {
     const ft_traffic *t = p->traffic;
@@ -26,7 +26,7 @@ const ft_scheme ft_scheme_experts = {"expert parallel",
                                      .share = {0.04, 0.04, 0.01},
                                      .hybrid_share = 0.05,
                                      .arrivals = FT_TRAINING_ARRIVALS,
-                                     .varies = 0.8,
+                                     .varies = 0.7,
                                      .spread_exchanges = 0.7,
                                      .exchanges = {0.01, 0.14, 0.85},
                                      .family = "mixture-of-experts",

@@ -3,7 +3,7 @@
 #include "analysis/schemes/scheme.h"
 
 /* The pause is the optimizer's, or the loss's. */
-static const ft_habits HABITS = {{0.28, 0.24, 0.2, 0.16, 0.08, 0.03, 0.01}, {0.45, 0.51, 0.01, 0.03}, 0.15};
+static const ft_habits HABITS = {{0.28, 0.24, 0.2, 0.16, 0.08, 0.03, 0.01}, {0.45, 0.51, 0.01, 0.03}, 0.15, 0.2};
 
 enum { MAX_ACCUMULATED = 16, MAX_SIZES = 6, MAX_RUNS = 4, MAX_ENDS = 7 };
 
@@ -35,8 +35,12 @@ static void propose_two_rings(const ft_proposal *p, const ft_reduction *r, doubl
     if (gathers < 1.03) return;
     layout = layout_of(p, r, gathers, EVIDENCE);
     const double share = layout.share, accumulated = ceil(gathers / 2.05);
-    layout.share = share * (accumulated > 1 ? 0.2 / pow(accumulated, 1.3) : 0.6);
+    layout.share *= 0.15 * (accumulated > 1 ? 0.2 / pow(accumulated, 1.3) : 0.6);
     if (accumulated > 1 && accumulated < 1e6) layout.micro_batches = (uint32_t)accumulated;
+    if (ft_near(gathers, 2 * accumulated, 0.002)) ft_submit(p, &layout); /* no unit is kept */
+    layout.free_ratios = 1;
+    layout.share =
+        share * (accumulated > 1 ? 0.2 / pow(accumulated, 1.3) : 0.6) * (gathers < 1.3 * accumulated ? 0.3 : 1);
     ft_submit(p, &layout);
     if (accumulated == 1) return;
 
@@ -70,7 +74,7 @@ static const resharding RESHARDINGS[] = {{true, false, false, false, 0.25}, {tru
 /* The bytes of a gather of each unit, and the rest of what makes a step. */
 typedef struct {
     double start, stem, layer, head;
-    double layer_width; /* 2 where layers are gathered in a type half as wide as the ends */
+    double layer_width, end_width; /* 2 where they are gathered in 8 bits and not in 16 */
     uint32_t layers, accumulated;
     const ft_reduction *reduction;
     const resharding *again;
@@ -79,7 +83,7 @@ typedef struct {
 static double forward_bytes(const model *m) { return m->stem + m->layers * m->layer + m->head; }
 
 static double reduced_bytes(const model *m) {
-    return (m->stem + m->layers * m->layer * m->layer_width + m->head) * m->reduction->gathers;
+    return ((m->stem + m->head) * m->end_width + m->layers * m->layer * m->layer_width) * m->reduction->gathers;
 }
 
 static double gathered_bytes(const model *m) {
@@ -108,17 +112,19 @@ static void add_micro_batch(const model *m, int ahead, bool first, bool reduces,
         calls->at[calls->count++] =
             (ft_call){FT_OP_ALL_GATHER, unit_bytes(m, (uint32_t)unit),
                       .read = first && (unit <= 1 || unit > (int)m->layers), .after_compute = true};
+    const size_t turn = calls->count - (m->head > 0);
     if (m->again->stem_first) calls->at[calls->count++] = (ft_call){FT_OP_ALL_GATHER, m->stem, .after_compute = true};
     for (int unit = last; unit > last - ahead; unit--) add_gather_again(m, unit, true, calls);
     for (int unit = last; unit >= (m->stem > 0 ? 0 : 1); unit--) {
         const size_t before = calls->count;
         add_gather_again(m, unit - ahead, ahead == 2 || !reduces || unit == last, calls);
-        const double width = unit && unit <= (int)m->layers ? m->layer_width : 1;
+        const double width = unit && unit <= (int)m->layers ? m->layer_width : m->end_width;
         if (reduces)
             calls->at[calls->count] =
                 (ft_call){m->reduction->operation, unit_bytes(m, (uint32_t)unit) * width * m->reduction->gathers,
                           .after_compute = ahead < 2 || calls->count == before};
         calls->count += reduces;
+        for (size_t i = turn; unit == last && i < calls->count; i++) calls->at[i].turns = true;
     }
 }
 
@@ -140,6 +146,7 @@ static void propose_model(const ft_proposal *p, const model *m, double share) {
         layout.calls = (ft_calls){room, 0};
         for (uint32_t i = 0; i < m->accumulated; i++)
             add_micro_batch(m, ahead, i == 0, i + 1 == m->accumulated, &layout.calls);
+        room[0].turns = room[1].turns = room[layout.calls.count - 1].turns = true;
         ft_submit(p, &layout);
     }
     ft_arena_release(p->scratch, mark);
@@ -168,10 +175,11 @@ static void solve_for_layers(const ft_proposal *p, const ft_profile *part, model
 
 static void propose_ends(const ft_proposal *p, const ft_profile *part, model m, const run *r, uint32_t seen) {
     for (size_t k = 0; k < FT_REDUCTIONS; k++) {
-        m.reduction = ft_reduction_at(k);
+        const ft_reduction reduction = ft_reduction_at(p, k);
+        m.reduction = &reduction;
         if (ft_reduction_share(m.reduction, p->backend, 0) < 0.005) continue;
-        for (int fp8 = 0; fp8 <= (m.reduction->narrow_parameters && m.stem + m.head > 0); fp8++) {
-            m.layer_width = fp8 ? 2 : 1;
+        for (int fp8 = 0; fp8 <= (m.reduction->narrow_parameters && p->backend->flags ? 2 : 0); fp8++) {
+            m.layer_width = fp8 ? 2 : 1, m.end_width = fp8 == 2 ? 2 : 1;
             for (m.again = RESHARDINGS; m.again < RESHARDINGS + FT_COUNT(RESHARDINGS); m.again++) {
                 if ((m.again->stem && m.stem == 0) || (m.again->stem_first && m.head > 0)) continue;
                 for (m.accumulated = 1; m.accumulated <= ft_min(r->likes, MAX_ACCUMULATED); m.accumulated++)
@@ -270,10 +278,11 @@ static void propose(ft_proposal *p) {
     if (p->traffic->mixture.member_bytes.value <= FT_SMALLEST_STEP) return;
     const double counter = ft_pattern_share(p, FT_PATTERN_COUNTER_RING);
     for (size_t k = 0; k < FT_REDUCTIONS; k++) {
+        const ft_reduction reduction = ft_reduction_at(p, k);
         if (counter > 0 && counter < 1)
-            propose_two_rings(p, ft_reduction_at(k), counter);
+            propose_two_rings(p, &reduction, counter);
         else
-            propose_unresolved(p, ft_reduction_at(k));
+            propose_unresolved(p, &reduction);
     }
     double gatherable = 0;
     for (ft_pattern pattern = 0; pattern < FT_PATTERN_COUNT; pattern++)

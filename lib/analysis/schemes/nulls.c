@@ -1,7 +1,7 @@
 /* What every scheme has to beat. */
 #include "analysis/schemes/scheme.h"
 
-const ft_habits FT_ANY_HABITS = {{0.14, 0.14, 0.14, 0.15, 0.15, 0.14, 0.14}, {0.5, 0.25, 0.1, 0.15}, 0.3};
+const ft_habits FT_ANY_HABITS = {{0.14, 0.14, 0.14, 0.15, 0.15, 0.14, 0.14}, {0.5, 0.25, 0.1, 0.15}, 0.3, 0.1};
 
 static void propose_training(ft_proposal *p) {
     if (p->traffic->mixture.member_bytes.value <= FT_SMALLEST_STEP) return;
@@ -24,7 +24,7 @@ const ft_scheme ft_scheme_unknown_training = {"training by an unknown scheme",
 
 /* Other software mostly does one thing and then waits. */
 static void propose_other(ft_proposal *p) {
-    static const ft_habits HABITS = {{0.03, 0.02, 0.02, 0.03, 0.05, 0.15, 0.7}, {0.75, 0.05, 0.1, 0.1}, 0.02};
+    static const ft_habits HABITS = {{0.03, 0.02, 0.02, 0.03, 0.05, 0.15, 0.7}, {0.75, 0.05, 0.1, 0.1}, 0.02, 0.1};
     ft_submit(p, &(ft_layout){NULL, "bytes cross between these hosts as they do for replication, a proxy or a solver",
                               1, &HABITS, .unexplained = true});
 }
@@ -35,7 +35,7 @@ const ft_scheme ft_scheme_other_exchange = {"some other exchange",        .propo
                                             .spread_exchanges = 0.3,      .exchanges = {0.7, 0.2, 0.1}};
 
 static void propose_stretch(ft_proposal *p) {
-    static const ft_habits HABITS = {{0.14, 0.14, 0.14, 0.15, 0.15, 0.14, 0.14}, {0.9, 0.04, 0.03, 0.03}, 0.3};
+    static const ft_habits HABITS = {{0.14, 0.14, 0.14, 0.15, 0.15, 0.14, 0.14}, {0.9, 0.04, 0.03, 0.03}, 0.3, 0.1};
     ft_submit(p, &(ft_layout){NULL, "collectives pass, but they do not repeat often enough to show steps", 1, &HABITS,
                               .unexplained = true});
 }

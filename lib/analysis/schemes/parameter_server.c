@@ -1,7 +1,7 @@
 /* Workers push to servers and pull from them: a parameter server, or the rounds of federated learning. */
 #include "analysis/schemes/scheme.h"
 
-static const ft_habits HABITS = {{0.01, 0.02, 0.04, 0.08, 0.1, 0.2, 0.55}, {0.7, 0.1, 0.1, 0.1}, 0.1};
+static const ft_habits HABITS = {{0.01, 0.02, 0.04, 0.08, 0.1, 0.2, 0.55}, {0.7, 0.1, 0.1, 0.1}, 0.1, 0.03};
 
 static void propose(ft_proposal *p) {
     const ft_mixture *m = &p->traffic->mixture;

@@ -1,12 +1,19 @@
 /* What ZeRO and FSDP have in common: parameters are gathered, and gradients are reduced in one of a few ways. */
 #include "analysis/schemes/scheme.h"
 
-static const ft_reduction REDUCTIONS[FT_REDUCTIONS] = {{FT_OP_REDUCE_SCATTER, false, 1, 1},
-                                                       {FT_OP_REDUCE_SCATTER, true, 1, 2},
-                                                       {FT_OP_ALL_REDUCE, false, 2, 2},
-                                                       {FT_OP_ALL_REDUCE, true, 2, 4}};
+static const ft_reduction REDUCTIONS[FT_REDUCTIONS] = {{FT_OP_REDUCE_SCATTER, false, 1, 1, 1},
+                                                       {FT_OP_REDUCE_SCATTER, true, 1, 2, 1},
+                                                       {FT_OP_ALL_REDUCE, false, 2, 2, 1},
+                                                       {FT_OP_ALL_REDUCE, true, 2, 4, 1}};
 
-const ft_reduction *ft_reduction_at(size_t index) { return &REDUCTIONS[index]; }
+ft_reduction ft_reduction_at(const ft_proposal *p, size_t index) {
+    ft_reduction r = REDUCTIONS[index];
+    const double n = p->traffic->ranks;
+    if (r.operation == FT_OP_ALL_REDUCE && p->backend->pair_is_a_tree &&
+        (n == 2 || ft_pattern_share(p, FT_PATTERN_TREE) > 0.4))
+        r.by_tree = (n - 1) / n / ((n * p->gpus - 1) / (n * p->gpus));
+    return r;
+}
 
 double ft_reduction_share(const ft_reduction *reduction, const ft_backend *backend, double by_choice) {
     const double whole = 1 - (1 - by_choice) * (1 - backend->scatters_by_all_reduce);
@@ -18,8 +25,8 @@ double ft_reduction_share(const ft_reduction *reduction, const ft_backend *backe
 
 void ft_lay_out_shards(ft_layout *layout, const ft_reduction *reduction, double gathers, double reductions) {
     const double all = gathers + reductions * reduction->gathers;
-    layout->volume[FT_OP_ALL_GATHER] = gathers / all;
-    layout->volume[reduction->operation] = 1 - gathers / all;
+    layout->volume[FT_OP_ALL_GATHER] = gathers / (gathers + reductions * reduction->gathers * reduction->by_tree);
+    layout->volume[reduction->operation] = 1 - layout->volume[FT_OP_ALL_GATHER];
     layout->gradient_pass = ft_exactly(reduction->gathers / reduction->passes / all);
     layout->narrow_parameters = reduction->narrow_parameters;
     layout->has_sequence = true;

@@ -29,6 +29,7 @@ typedef struct {
     /* Equal bursts hold little of the bytes, most, all and are under eight, or all. */
     double row[FT_ROW_CLASSES];
     double broadcasts; /* its parameters at start-up */
+    double saturates;  /* its link: it waits for under a tenth of the step */
 } ft_habits;
 
 /* One collective of a predicted sequence. */
@@ -37,6 +38,7 @@ typedef struct {
     double bytes;       /* on the profile's axis */
     bool read;          /* its size was read from the traffic, so it is no evidence that it fits */
     bool after_compute; /* a pause is due before it */
+    bool turns;         /* it lies where one pass ends and the other begins, as the longest pauses mostly do */
     bool open;          /* it stands for several, with pauses anywhere between them */
 } ft_call;
 
@@ -48,12 +50,15 @@ typedef struct {
     const ft_habits *habits;
 
     double volume[FT_OP_COUNT]; /* the share of the bytes in each operation */
+    unsigned free_ratios;       /* among those, that were read from the traffic */
     ft_calls calls;             /* one repeat of the step; may be empty */
     double begins_at;           /* the position of the first call in the profile */
     bool has_sequence;          /* it has marks in the sequence of sizes, even if `calls` does not give them */
+    bool one_call;              /* the step is a single collective */
     bool starts_step;           /* the first call begins the forward pass */
     bool gathers_in_backward;
     bool ends_one_way; /* on a pair, one host sends while the other does not */
+    bool uneven_links; /* round a ring, each link misses another rank's shard */
     bool unexplained;  /* a null: any pattern will do */
 
     /* As shares of a member's bytes. A pass is what an all-gather of them would send. The values are 0 if unknown. */
@@ -97,6 +102,7 @@ typedef struct {
 struct ft_proposal {
     const ft_traffic *traffic;
     const ft_backend *backend;
+    double gpus; /* in a node, as far as is known */
     ft_arena *scratch;
 
     /* For the scorer. */
@@ -121,10 +127,11 @@ typedef struct {
     bool narrow_parameters;
     double passes;
     double gathers; /* its bytes, in gathers of the same parameters */
+    double by_tree; /* the share of them that it sends, where trees spare it the longer ring of a node's GPUs */
 } ft_reduction;
 
 enum { FT_REDUCTIONS = 4 };
-const ft_reduction *ft_reduction_at(size_t index);
+ft_reduction ft_reduction_at(const ft_proposal *proposal, size_t index);
 
 /* The share of jobs that reduce so, where `by_choice` of them take an all-reduce whatever the backend. */
 double ft_reduction_share(const ft_reduction *reduction, const ft_backend *backend, double by_choice);

@@ -9,11 +9,15 @@ static const ft_scheme *const SCHEMES[] = {
 /* A fit this much worse than its scheme's best is not kept. */
 static const double KEPT_BITS = 8;
 
-/* A ratio of volumes that the layout does not fix: about one part in eight of the range that it could have. */
-static const double FREE_RATIO_BITS = 3;
+/* A ratio of volumes that a layout leaves free lies in a range this wide, as a share of all bytes. One that it does not
+ * even bound lies in one of several such ranges. */
+static const double FREE_RANGE = 0.2, RANGES = 5;
+
+/* The share of the pause between steps that a round trip within a collective may take. */
+static const double ROUND_TRIP = 0.02;
 
 /* How often the view is one host's port; and how often clear traffic hides a sequence that it has. */
-static const double ONE_PORT = 0.25, HIDDEN_SEQUENCE = 0.03;
+static const double ONE_PORT = 0.25, HIDDEN_SEQUENCE = 0.02;
 
 /* How often a measurement is misled, such as by a layer that looks like a micro-batch. */
 static const double MISLED = 0.01;
@@ -38,6 +42,7 @@ const char *ft_cost_reason(ft_cost cost) {
         [FT_COST_TIMING] = "the waiting is not spread over the step as its computing would spread it",
         [FT_COST_SIZES] = "the bursts are more alike, or less, than its would be",
         [FT_COST_VARIATION] = "its steps would be more alike, or less",
+        [FT_COST_ARRIVALS] = "its steps would follow one another more steadily, or less",
         [FT_COST_BROADCAST] = "the start-up broadcast has another size"};
     return REASONS[cost];
 }
@@ -57,7 +62,8 @@ static double pattern_bits(const ft_fit *fit) {
         if (fit->layout.unexplained && !foreign && p >= FT_PATTERN_ALL_TO_ALL) usage = 0.1;
         bits += ft_bits(usage) * (p == FT_PATTERN_OTHER ? sqrt(fmax(0, m->share[p])) : m->share[p] > 0);
     }
-    return bits;
+    const bool one_ring = m->share[FT_PATTERN_RING] == 1 && !m->partial && !fit->layout.unexplained;
+    return bits + (one_ring ? trait_bits(m->uneven, fit->layout.uneven_links ? 0.8 : MISLED) : 0);
 }
 
 typedef struct {
@@ -89,7 +95,7 @@ static double volume_bits(const ft_fit *fit, bool *pinned) {
     const double *share = fit->traffic->mixture.share;
     demand demands[FT_OP_COUNT + 1];
     const size_t count = list_demands(fit, demands);
-    const double precision = 0.0007 + fit->traffic->error / 2 + (fit->backend->flags ? 0.01 : 0),
+    const double precision = 0.0003 + fit->traffic->error / 2 + (fit->backend->flags ? 0.01 : 0),
                  tolerance = precision + 0.015;
     double excess = 0, present = 0;
     for (unsigned set = 1; set < 1U << count; set++) {
@@ -105,9 +111,23 @@ static double volume_bits(const ft_fit *fit, bool *pinned) {
         *pinned |= offered > 0 && offered < 0.999 && fabs(needed - offered) < tolerance;
     }
     for (ft_pattern p = 0; p < FT_PATTERN_OTHER; p++) present += share[p] > 0;
-    const double free_ratios = fmax(0, present - 1 - (*pinned ? (double)count - 1 : 0));
-    return FREE_RATIO_BITS * free_ratios + fmin(log2(1 + pow(excess / precision, 2)), 8) +
-           fmin(4 * pow(excess / tolerance, 2), 6 + 20 * excess);
+    const double unbounded = fmax(0, present - 1 - (*pinned ? (double)count - 1 : 0));
+    const double free_bits = fmax(1, log2(FREE_RANGE / (M_PI * precision)));
+    return (unbounded + fit->layout.free_ratios) * free_bits + unbounded * log2(RANGES) +
+           log2(1 + pow(excess / precision, 2)) + fmin(4 * pow(excess / tolerance, 2), 8);
+}
+
+static double noise_of(const ft_profile *profile, const ft_backend *backend) {
+    return fmax(profile->noise_s, backend->round_trips ? ROUND_TRIP * profile->bursts.at[0].wait_s : 0);
+}
+
+/* Whether a clear pause parts two bursts that are more than chunks. */
+static bool has_several_calls(const ft_profile *profile, const ft_backend *backend) {
+    const ft_burst *all = profile->bursts.at;
+    for (size_t i = 1; i < profile->bursts.count; i++)
+        if (all[i].wait_s > noise_of(profile, backend) && fmin(all[i - 1].bytes, all[i].bytes) > FT_LARGEST_CHUNK)
+            return true;
+    return false;
 }
 
 static double sequence_bits(const ft_proposal *p, const ft_fit *fit, bool pinned) {
@@ -115,11 +135,16 @@ static double sequence_bits(const ft_proposal *p, const ft_fit *fit, bool pinned
     const ft_layout *layout = &fit->layout;
     const bool repeated = layout->micro_batches == t->repeats && t->repeats > 1;
     const double bits = t->repeats == 1 || repeated ? 0 : ft_bits(layout->unexplained ? 0.1 : 2 * MISLED);
-    if (layout->calls.count)
-        return bits + ft_sequence_bits(repeated ? &p->board->part : &t->profile, layout->calls, layout->begins_at,
+    if (layout->calls.count) {
+        ft_profile profile = repeated ? p->board->part : t->profile;
+        profile.noise_s = noise_of(&profile, fit->backend);
+        return bits + ft_sequence_bits(&profile, layout->calls, layout->begins_at,
                                        fit->backend->flags && p->board->nodes->flags == 0, p->scratch);
+    }
+    if (layout->one_call && has_several_calls(&t->profile, fit->backend)) return bits + ft_bits(MISLED);
     if (!layout->has_sequence || pinned || t->blurred) return bits;
-    return bits + ft_bits(HIDDEN_SEQUENCE + pow(1 - t->profile.sharpness, 2));
+    return bits +
+           ft_bits(HIDDEN_SEQUENCE + pow(1 - t->profile.sharpness, 3) + 0.3 * ft_grade(t->profile.idle, 0.12, 0));
 }
 
 static double quiet_bits(const ft_habits *habits, double quiet) {
@@ -135,13 +160,18 @@ static double timing_bits(const ft_proposal *p, const ft_fit *fit) {
     const ft_layout *layout = &fit->layout;
     const bool two_rings = t->mixture.share[FT_PATTERN_COUNTER_RING] > 0;
     /* With two rings the profile is the reductions' alone, and those wait for the forward pass under any scheme. */
-    double bits = quiet_bits(two_rings ? &FT_ANY_HABITS : layout->habits, t->profile.quiet);
+    const ft_habits *habits = two_rings ? &FT_ANY_HABITS : layout->habits;
+    /* A link that hardly waits hides most of the computing. */
+    const double shows = t->blurred || t->mixture.sample ? 1 : ft_grade(t->profile.idle, 0, 0.12);
+    double bits = ft_bits(shows * (1 - habits->saturates) * exp2(-quiet_bits(habits, t->profile.quiet)) +
+                          (1 - shows) * habits->saturates / FT_QUIET_CLASSES);
     if (t->mixture.sample)
         bits += ft_bits(fit->scheme->exchanges[p->board->exchanges]) +
                 trait_bits(t->exchanges.quiet < 0.3, fit->scheme->spread_exchanges);
     if (two_rings && t->mixture.counter) {
         const double interleaved = layout->unexplained ? 0.5 : layout->gathers_in_backward ? 0.8 : 2 * MISLED;
         bits += trait_bits(t->interleaved > 0.05, interleaved);
+        bits += trait_bits(t->counter_busier, layout->gathers_in_backward ? 0.93 : 0.5);
         bits += trait_bits(t->handover < 0.25, layout->gathers_in_backward ? 1 - MISLED : 0.5);
     }
     if (t->ranks == 2 && t->mixture.share[FT_PATTERN_PAIR] > 0 && !t->blurred) {
@@ -172,7 +202,6 @@ static double broadcast_bits(const ft_proposal *p, const ft_fit *fit) {
         return ft_bits(layout->habits->broadcasts / USUAL);
     const ft_estimate buffer = ft_buffer_bytes(fit, layout->gradient_pass, p->board->nodes);
     double density = seen > buffer.low ? 0.03 : 0.005;
-    if (ft_near(seen, 3 * buffer.value, 0.015)) density += 0.003 / 0.03; /* with Adam's two moments */
     for (int doubled = 0; doubled < 2; doubled++) {
         const double width = layout->narrow_parameters ? (doubled ? 1 : 0.5) : (doubled ? 2 : 1);
         const double ratio = seen / width, share = doubled ? 0.06 : 0.75;
@@ -206,7 +235,8 @@ static void put_beside_exchange(const ft_proposal *p, ft_layout *layout) {
     layout->volume[FT_OP_ALL_TO_ALL] = 1 - rest;
     layout->gradient_pass = ft_scaled(layout->gradient_pass, rest, rest, rest);
     layout->parameter_pass = ft_scaled(layout->parameter_pass, rest, rest, rest);
-    layout->share *= p->dense_share * exp2(-FREE_RATIO_BITS - 2);
+    layout->share *= p->dense_share / RANGES;
+    layout->free_ratios++;
     layout->evidence = "every host exchanges with every other, and gradients go round a ring beside that";
 }
 
@@ -227,6 +257,7 @@ void ft_submit(const ft_proposal *p, const ft_layout *layout) {
     fit.costs[FT_COST_TIMING] = timing_bits(p, &fit);
     fit.costs[FT_COST_SIZES] = size_bits(p, &fit);
     fit.costs[FT_COST_VARIATION] = sign_bits(t->varies, p->scheme->varies);
+    fit.costs[FT_COST_ARRIVALS] = ft_bits(p->scheme->arrivals[t->arrivals]);
     fit.costs[FT_COST_BROADCAST] = broadcast_bits(p, &fit);
     for (size_t i = 0; i < FT_COST_COUNT; i++) fit.bits += fit.costs[i];
     if (!(fit.bits <= board->best_bits + KEPT_BITS)) return;
@@ -238,7 +269,9 @@ void ft_submit(const ft_proposal *p, const ft_layout *layout) {
 static ft_row_class class_of(const ft_traffic *t) {
     const ft_row row = t->profile.row;
     if (t->arrivals == FT_ARRIVALS_NONE) return t->layered ? FT_ROW_WHOLE : FT_ROW_NONE;
-    if (row.units < 4 || row.share < 0.55 || row.complete < 0.4) return FT_ROW_NONE;
+    if (row.units < (row.unit_bytes > FT_LARGEST_CHUNK && row.share > 0.97 ? 2 : 4) || row.share < 0.55 ||
+        row.complete < 0.4)
+        return FT_ROW_NONE;
     return row.share < 0.97 ? FT_ROW_PART : row.units < 8 ? FT_ROW_SHORT : FT_ROW_WHOLE;
 }
 
@@ -261,7 +294,9 @@ ft_fits ft_fit_group(ft_traffics traffics, const ft_nodes *nodes, const ft_worke
         for (ft_backend_id id = 0; id < FT_BACKEND_COUNT; id++) {
             if (traffic->handshakes == FT_PRESENT && ft_backend_at(id)->handshakes < MISLED) continue;
             for (size_t i = 0; i < FT_COUNT(SCHEMES); i++) {
-                ft_proposal proposal = {traffic, ft_backend_at(id), worker->scratch, SCHEMES[i], .board = &board};
+                ft_proposal proposal = {
+                    traffic,         ft_backend_at(id), nodes->one_ring_for_each_gpu ? 1 : nodes->likely_gpus,
+                    worker->scratch, SCHEMES[i],        .board = &board};
                 board.best_bits = INFINITY;
                 if (SCHEMES[i]->arrivals[traffic->arrivals] > 0) SCHEMES[i]->propose(&proposal);
             }

@@ -15,6 +15,7 @@ typedef enum {
     FT_COST_SIZES,
     FT_COST_VARIATION,
     FT_COST_BROADCAST,
+    FT_COST_ARRIVALS,
     FT_COST_COUNT
 } ft_cost;
 
@@ -38,7 +39,8 @@ typedef struct {
     double ranks;               /* of a group that the view cuts; 0 if unknown */
     double flags;               /* wire bytes for each byte of data under NCCL; 0 if unknown */
     bool one_ring_for_each_gpu; /* is the likelier, as it is beside a pipeline */
-    double likely_gpus;         /* where `gpus` is unknown */
+    bool several_rails;
+    double likely_gpus; /* where `gpus` is unknown */
 } ft_nodes;
 
 ft_fits ft_fit_group(ft_traffics traffics, const ft_nodes *nodes, const ft_worker *worker);

@@ -10,7 +10,8 @@ static const double LEAST_CHANCE = 1.0 / 256;
 
 static const double MOST_GAIN_BITS = 32;
 
-/* For all the pauses that were due and are missing, and for all the waiting that lies where none was due. */
+/* For all the pauses that were due and are missing, unless the link has no time to pause, and for all the waiting that
+ * lies where none was due. */
 static const double MISSING_BITS = 10, MISPLACED_BITS = 20;
 
 enum { MAX_MISSES_IN_A_ROW = 6, MAX_SIZES = 16, MAX_PAUSES_TRIED = 64 };
@@ -27,7 +28,7 @@ static double chance_of(const ft_profile *profile, const ft_burst *from, const f
         found += other && other->wait_s >= least_s;
         tried++;
     }
-    const double density = as_long * 2 * profile->slack / profile->bytes;
+    const double density = as_long * fmax(2 * profile->slack, profile->lattice_bytes) / profile->bytes;
     return fmin(1, fmax(tries * fmax(LEAST_CHANCE, density), found / fmax(tried, 1)));
 }
 
@@ -43,8 +44,10 @@ static const ft_burst *advance(walk *w, const ft_call *call, double end) {
     for (size_t i = 0; i < (w->pending > 0 ? w->factors : 1); i++) {
         for (size_t k = 0; k < (call->read ? 1 : w->factors); k++) {
             const double position = w->at + w->pending * FACTORS[i] + call->bytes * FACTORS[k];
-            const ft_burst *next = ft_burst_at(w->profile, isnan(end) ? position : end);
-            if (!next || fabs(position - end) > 2 * w->profile->slack) continue;
+            const double slack = w->profile->slack + (w->factors > 1 ? FT_FLAG_ROUNDING * (position - w->at) : 0);
+            const ft_burst *next =
+                isnan(end) ? ft_burst_near(w->profile, position, slack) : ft_burst_at(w->profile, end);
+            if (!next || fabs(position - end) > 2 * slack) continue;
             w->at = position + remainder(next->position - position, w->profile->bytes);
             w->pending = 0;
             return next;
@@ -99,14 +102,34 @@ static double misfit_of(const ft_profile *profile, ft_calls calls, const ft_burs
         due[at] |= call->after_compute;
         while (call->open && starts[i + 1] && &all.at[at = (at + 1) % all.count] != starts[i + 1]) due[at] = true;
     }
-    double misplaced = 0, weight = 0;
+    double misplaced = 0, weight = 0, strays = 0;
     for (size_t i = 0; i < all.count; i++) {
         const double own = pow(fmin(all.at[i].wait_s, cap_s), 2);
         weight += own;
         misplaced += due[i] ? 0 : own;
+        strays += !due[i] && all.at[i].wait_s > fmax(2 * profile->noise_s, 0.2 * cap_s);
     }
     misplaced = weight > 0 ? misplaced / weight : 0;
-    return MISSING_BITS * missing / fmax(expected, 1) + MISPLACED_BITS * misplaced;
+    return MISSING_BITS * ft_lower(4 * profile->idle, 1) * missing / fmax(expected, 1) + MISPLACED_BITS * misplaced +
+           log2(1 + strays);
+}
+
+/* The two longest pauses are mostly those of the optimizer and of the loss. */
+static double turn_bits(const ft_profile *profile, ft_calls calls, const ft_burst *const *starts) {
+    static const double AT_A_TURN = 0.7;
+    const ft_burst *longest[2] = {0};
+    FT_EACH (burst, profile->bursts) {
+        if (!longest[1] || burst->wait_s > longest[1]->wait_s) longest[1] = burst;
+        if (!longest[0] || burst->wait_s > longest[0]->wait_s) longest[1] = longest[0], longest[0] = burst;
+    }
+    double turns = 0, met = 0;
+    for (size_t i = 0; i < calls.count; i++) {
+        turns += calls.at[i].turns;
+        met += calls.at[i].turns && starts[i] && (starts[i] == longest[0] || starts[i] == longest[1]);
+    }
+    const double chance = turns / (double)calls.count;
+    if (turns == 0) return 0;
+    return met * ft_bits(1 - AT_A_TURN + AT_A_TURN / chance) + (2 - met) * ft_bits(1 - AT_A_TURN);
 }
 
 double ft_sequence_bits(const ft_profile *profile, ft_calls calls, double begins_at, bool flags, ft_arena *scratch) {
@@ -122,9 +145,10 @@ double ft_sequence_bits(const ft_profile *profile, ft_calls calls, double begins
             advance(&w, &calls.at[done], done + 1 == calls.count ? first->position + profile->bytes : NAN);
         misses = starts[done + 1] ? 0 : misses + 1;
     }
-    const double bits = done < calls.count || !starts[done] ? INFINITY
-                                                            : misfit_of(profile, calls, starts, scratch) -
-                                                                  gain_of(profile, calls, starts, flags ? 2 : 1);
+    const double bits = done < calls.count || !starts[done]
+                            ? INFINITY
+                            : misfit_of(profile, calls, starts, scratch) -
+                                  gain_of(profile, calls, starts, flags ? 1.3 : 1) + turn_bits(profile, calls, starts);
     ft_arena_release(scratch, mark);
     return bits;
 }

@@ -1,7 +1,7 @@
 /* Inference runs when a request comes, and only ever forward: over tensor-parallel ranks, or down a pipeline. */
 #include "analysis/schemes/scheme.h"
 
-static const ft_habits LAYERS = {{0.25, 0.15, 0.15, 0.15, 0.13, 0.12, 0.05}, {0.01, 0.05, 0.09, 0.85}, 0.1};
+static const ft_habits LAYERS = {{0.25, 0.15, 0.15, 0.15, 0.13, 0.12, 0.05}, {0.01, 0.05, 0.09, 0.85}, 0.1, 0.05};
 
 static void propose(ft_proposal *p) {
     const ft_traffic *t = p->traffic;

@@ -1,7 +1,7 @@
 /* Tensor parallelism: activations of one size are all-reduced twice a layer in each pass. */
 #include "analysis/schemes/scheme.h"
 
-static const ft_habits HABITS = {{0.36, 0.27, 0.18, 0.12, 0.05, 0.015, 0.005}, {0.015, 0.085, 0.03, 0.87}, 0.1};
+static const ft_habits HABITS = {{0.36, 0.27, 0.18, 0.12, 0.05, 0.015, 0.005}, {0.015, 0.085, 0.03, 0.87}, 0.1, 0.15};
 
 static void propose(ft_proposal *p) {
     const ft_profile *profile = &p->traffic->profile;
@@ -19,13 +19,13 @@ static void propose(ft_proposal *p) {
     /* With sequence parallelism each all-reduce is two collectives, and inputs are gathered again going backward. */
     static const double GATHERED[] = {0.5, 0.6};
     for (size_t i = 0; i < FT_COUNT(GATHERED); i++) {
-        const ft_reduction *reduction = ft_reduction_at(p->backend->scatters_by_all_reduce > 0.5 ? 2 : 0);
-        const double gathers = GATHERED[i] / (GATHERED[i] + (1 - GATHERED[i]) * reduction->passes);
+        const ft_reduction reduction = ft_reduction_at(p, p->backend->scatters_by_all_reduce > 0.5 ? 2 : 0);
+        const double gathers = GATHERED[i] / (GATHERED[i] + (1 - GATHERED[i]) * reduction.passes);
         layout.share = p->backend->flags ? 0.15 : 0.01;
         layout.gathers_in_backward = true;
         layout.volume[FT_OP_ALL_REDUCE] = 0;
         layout.volume[FT_OP_ALL_GATHER] = gathers;
-        layout.volume[reduction->operation] = 1 - gathers;
+        layout.volume[reduction.operation] = 1 - gathers;
         ft_submit(p, &layout);
     }
 }

@@ -2,7 +2,10 @@
  * distributed optimizer reduce once a step, and ZeRO-2 for each micro-batch. */
 #include "analysis/schemes/scheme.h"
 
-static const ft_habits HABITS = {{0.01, 0.04, 0.1, 0.2, 0.25, 0.27, 0.13}, {0.55, 0.37, 0.04, 0.04}, 0.4};
+static const ft_habits HABITS = {{0.01, 0.03, 0.08, 0.17, 0.21, 0.2, 0.3}, {0.45, 0.3, 0.21, 0.04}, 0.4, 0.06};
+
+/* Each micro-batch has a forward pass of its own. */
+static const ft_habits ACCUMULATING = {{0.3, 0.3, 0.2, 0.16, 0.03, 0.007, 0.003}, {0.35, 0.55, 0.05, 0.05}, 0.4, 0.1};
 
 /* DeepSpeed all-reduces. */
 static const double BY_ALL_REDUCE = 0.35;
@@ -13,19 +16,24 @@ static ft_layout layout_of(const ft_proposal *p, const ft_reduction *r, uint32_t
     ft_layout layout = {reductions > 1 ? "ZeRO-2" : "ZeRO-1",
                         "the bytes divide exactly into reductions of the gradients and one gather of the parameters",
                         ft_reduction_share(r, p->backend, BY_ALL_REDUCE) * (reductions > 1 ? 0.25 / reductions : 0.75),
-                        reductions > 1 ? &FT_ANY_HABITS : &HABITS,
+                        reductions > 1 ? &ACCUMULATING : &HABITS,
                         .zero_stage = reductions > 1 ? 2 : 1,
                         .micro_batches = reductions > 1 ? reductions : 0};
     ft_lay_out_shards(&layout, r, 1, reductions);
     return layout;
 }
 
+static double wire_gathers(const ft_reduction *r) { return r->gathers * r->by_tree; }
+
 /* The gather is one rush, after `ahead` of the reductions. `flags` is how much more than they it is inflated. */
 static void propose_rush(const ft_proposal *p, const ft_reduction *r, uint32_t reductions, uint32_t ahead, double start,
                          double flags) {
     const ft_profile *profile = &p->traffic->profile;
-    const double gather = profile->bytes / (reductions * r->gathers + flags), reduce = gather * r->gathers;
-    if (!ft_burst_at(profile, start + ahead * reduce)) return;
+    const double gather = profile->bytes / (reductions * wire_gathers(r) + flags), nominal = gather * wire_gathers(r);
+    const ft_burst *cut = ft_burst_near(profile, start + ahead * nominal,
+                                        profile->slack + (p->backend->flags ? FT_FLAG_ROUNDING * gather : 0));
+    if (!cut) return;
+    const double reduce = nominal + remainder(cut->position - start - ahead * nominal, profile->bytes) / ahead;
     ft_call calls[MAX_REDUCTIONS + 1];
     for (uint32_t i = 0; i <= reductions; i++)
         calls[i] = i == ahead ? (ft_call){FT_OP_ALL_GATHER, gather, .after_compute = true}
@@ -34,7 +42,7 @@ static void propose_rush(const ft_proposal *p, const ft_reduction *r, uint32_t r
     layout.calls = (ft_calls){calls, reductions + 1};
     layout.begins_at = start;
     layout.share *= (start == 0 ? 0.6 : 0.1) / reductions;
-    layout.gradient_pass = ft_exactly(fmin(1, flags) * reduce / r->passes / profile->bytes);
+    if (r->by_tree == 1) layout.gradient_pass = ft_exactly(fmin(1, flags) * reduce / r->passes / profile->bytes);
     ft_submit(p, &layout);
 }
 
@@ -46,7 +54,7 @@ static void propose_mirror(const ft_proposal *p, const ft_reduction *r, ft_burst
     ft_call *calls = FT_ROOM(p->scratch, ft_call, 2 * count);
     for (size_t i = 0; i < count; i++) {
         calls[i] = (ft_call){FT_OP_ALL_GATHER, bursts.at[first + i].bytes, .read = true};
-        calls[2 * count - 1 - i] = (ft_call){r->operation, calls[i].bytes * r->gathers, .after_compute = true};
+        calls[2 * count - 1 - i] = (ft_call){r->operation, calls[i].bytes * wire_gathers(r), .after_compute = true};
         calls[i].after_compute = true;
     }
     ft_layout layout = layout_of(p, r, 1);
@@ -55,7 +63,13 @@ static void propose_mirror(const ft_proposal *p, const ft_reduction *r, ft_burst
     layout.begins_at = bursts.at[first].position;
     layout.starts_step = true;
     layout.buckets = (uint32_t)count;
-    layout.share *= r->operation == FT_OP_REDUCE_SCATTER ? 0.4 : 0.005;
+    const double share = layout.share;
+    layout.share = share * (r->operation == FT_OP_REDUCE_SCATTER ? 0.4 : 0.005);
+    ft_submit(p, &layout);
+
+    for (size_t i = 1; i < count; i++) calls[i].after_compute = false; /* or all at once, after the optimizer */
+    layout.share = share * 0.3;
+    layout.starts_step = false;
     ft_submit(p, &layout);
     ft_arena_release(p->scratch, mark);
 }
@@ -65,9 +79,9 @@ static void propose_mirrors(const ft_proposal *p, const ft_reduction *r) {
     const ft_bursts bursts = ft_profile_coarsen(profile, ft_chunk_floor(profile, p->scratch), p->scratch);
     const double flags = p->backend->flags ? FT_LL128 : 1;
     for (size_t i = FT_FIRST_AT_LEAST(bursts.at, bursts.count, position,
-                                      profile->bytes * r->gathers / (r->gathers + flags) - profile->slack);
+                                      profile->bytes * wire_gathers(r) / (wire_gathers(r) + flags) - profile->slack);
          i + MIN_MIRRORED <= bursts.count &&
-         bursts.at[i].position <= profile->bytes * r->gathers / (r->gathers + 1 / flags) + profile->slack;
+         bursts.at[i].position <= profile->bytes * wire_gathers(r) / (wire_gathers(r) + 1 / flags) + profile->slack;
          i++)
         propose_mirror(p, r, bursts, i);
 }
@@ -82,10 +96,10 @@ static void propose(ft_proposal *p) {
     const double flags[] = {1, FT_LL128, 1 / FT_LL128};
     const double counter = ft_pattern_share(p, FT_PATTERN_COUNTER_RING), tree = ft_pattern_share(p, FT_PATTERN_TREE);
     for (size_t k = 0; k < FT_REDUCTIONS; k++) {
-        const ft_reduction *r = ft_reduction_at(k);
+        const ft_reduction reduction = ft_reduction_at(p, k), *r = &reduction;
         /* Where the gather has links of its own, their bytes count the reductions. */
         const double gathered = counter > 0 ? counter : 1 - tree;
-        const uint32_t counted = (uint32_t)fmin(fmax(1, round((1 / gathered - 1) / r->gathers)), MAX_REDUCTIONS);
+        const uint32_t counted = (uint32_t)fmin(fmax(1, round((1 / gathered - 1) / wire_gathers(r))), MAX_REDUCTIONS);
         ft_layout unresolved = layout_of(p, r, 1);
         ft_submit(p, &unresolved);
         unresolved = layout_of(p, r, counted);

@@ -30,5 +30,5 @@ const ft_scheme ft_scheme_zero_by_all_to_all = {"ZeRO-2 by all-to-all",
                                                 .hybrid_share = 0.002,
                                                 .arrivals = FT_TRAINING_ARRIVALS,
                                                 .varies = 0.004,
-                                                .spread_exchanges = 0.04,
+                                                .spread_exchanges = 0.01,
                                                 .exchanges = {0.5, 0.3, 0.2}};

@@ -1,30 +1,32 @@
 /* PyTorch's ZeroRedundancyOptimizer: DDP, and then each rank broadcasts the shard that it updated. */
 #include "analysis/schemes/scheme.h"
 
-static const ft_habits HABITS = {{0.01, 0.04, 0.12, 0.3, 0.3, 0.19, 0.04}, {0.65, 0.33, 0.01, 0.01}, 0.8};
+static const ft_habits HABITS = {{0.01, 0.04, 0.12, 0.3, 0.3, 0.19, 0.04}, {0.65, 0.33, 0.01, 0.01}, 0.8, 0.05};
 
 static void propose(ft_proposal *p) {
     const ft_traffic *t = p->traffic;
     const ft_estimate sent = t->mixture.member_bytes;
     if (sent.value <= FT_SMALLEST_STEP) return;
+    const double wire = 2 * ft_reduction_at(p, 2).by_tree, reducing = wire / (wire + 1);
     /* The shards are uneven, so the links are, and only their mean follows the law. */
     ft_layout layout = {"ZeRO-1",
                         "an all-reduce, then broadcasts of half its bytes from all ranks",
                         1,
                         &HABITS,
-                        .volume = {[FT_OP_ALL_REDUCE] = 2.0 / 3, [FT_OP_BROADCAST] = 1.0 / 3},
+                        .volume = {[FT_OP_ALL_REDUCE] = reducing, [FT_OP_BROADCAST] = 1 - reducing},
                         .has_sequence = t->ranks > 2 || p->backend->flags,
                         .ends_one_way = true,
+                        .uneven_links = true,
                         .gradient_pass = ft_exactly(t->mixture.mean_bytes / sent.value / 3),
                         .zero_stage = 1};
     ft_submit(p, &layout);
 
-    const double reduced = 2 * t->mixture.mean_bytes / 3;
+    const double reduced = reducing * t->mixture.mean_bytes;
     if (!layout.has_sequence || reduced >= t->profile.bytes) return;
     ft_call calls[] = {{FT_OP_ALL_REDUCE, reduced, .after_compute = true, .open = true},
                        {FT_OP_BROADCAST, t->profile.bytes - reduced, .read = true, .after_compute = true}};
     layout.calls = (ft_calls){calls, FT_COUNT(calls)};
-    if (ft_burst_at(&t->profile, reduced)) ft_submit(p, &layout);
+    ft_submit(p, &layout);
 }
 
 const ft_scheme ft_scheme_zero_by_broadcast = {

@@ -3,7 +3,7 @@
 enum { SAMPLES_A_BIN = 4, FEW_STEPS = 6, MAX_FRAMES_A_PAUSE = 64, MAX_RIVALS = 5 };
 
 /* A cycle that the pauses favour this much less than another is not cut. */
-static const double RIVAL_BITS = 7;
+static const double RIVAL_BITS = 8;
 
 /* Steps must hold this share of the bytes, or the repeats are a coincidence in other traffic. */
 static const double LEAST_COVERAGE = 0.35;
@@ -88,8 +88,7 @@ static ft_cadence cut_cycle(const inquiry *q, const ft_pauses *pauses, const ft_
 }
 
 /* The longest cycle that explains more than its parts is the step, unless it is a run of them and a break. */
-static ft_cadence by_bytes(const inquiry *q, const ft_pauses *pauses, const ft_pauses *all) {
-    const ft_cycles cycles = ft_confirm_cycles(pauses, ft_propose_periods(pauses, q->plans, q->scratch), q->arena);
+static ft_cadence cut_likeliest(const inquiry *q, const ft_pauses *pauses, const ft_pauses *all, ft_cycles cycles) {
     ft_cycle weighed[MAX_RIVALS];
     double bits[MAX_RIVALS] = {0}, least = 0;
     size_t count = 0;
@@ -123,6 +122,19 @@ static ft_cadence by_bytes(const inquiry *q, const ft_pauses *pauses, const ft_p
     }
     best.cycles = cycles;
     return best;
+}
+
+/* Where the peers change from step to step, as the clients of federated rounds do, only the sum of the links repeats.
+ */
+static ft_cadence by_bytes(const inquiry *q, const ft_pauses *pauses, const ft_pauses *all) {
+    const ft_numbers periods = ft_propose_periods(pauses, q->plans, q->scratch);
+    const ft_cadence by_class = cut_likeliest(q, pauses, all, ft_confirm_cycles(pauses, periods, true, q->arena));
+    const double merit = by_class.tolerance < 0.01 ? by_class.score * by_class.coverage : 0;
+    if (merit > 0.6 || q->view.count <= 4) return by_class;
+    const ft_cadence in_sum = cut_likeliest(q, pauses, all, ft_confirm_cycles(pauses, periods, false, q->arena));
+    const bool better = in_sum.tolerance < 0.01 && in_sum.score * in_sum.coverage > fmax(0.6, merit + 0.15) &&
+                        !(by_class.period_s > 1.8 * in_sum.period_s && by_class.score * by_class.coverage > 0.6);
+    return better ? in_sum : by_class;
 }
 
 /* A counter that is polled less often than the steps come never reads nothing, and beats against them. */

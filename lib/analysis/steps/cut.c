@@ -201,6 +201,21 @@ void ft_trim_breaks(ft_step_spans steps, ft_arena *scratch) {
     }
 }
 
+/* A few bytes that two cuts left between them belong to the later step, unless they come with a break. */
+static void absorb_crumbs(ft_step_spans steps, const ft_pauses *pauses, double most_bytes, ft_arena *scratch) {
+    const double period_s = ft_median_period(steps, scratch);
+    const ft_pause *all = pauses->all.at;
+    for (size_t i = 1; i < steps.count; i++) {
+        ft_step_span *step = &steps.at[i];
+        if (step->start_s <= step[-1].end_s || step->end_s - step[-1].end_s > 1.5 * period_s) continue;
+        const ft_pause *from = &all[FT_FIRST_AT_LEAST(all, pauses->all.count - 1, start_s, step[-1].end_s)],
+                       *to = &all[FT_FIRST_AT_LEAST(all, pauses->all.count - 1, start_s, step->start_s)];
+        if (to->position - from->position > most_bytes) continue;
+        step->start_s = from->start_s, step->active_s = from->end_s;
+        step->bytes += to->position - from->position;
+    }
+}
+
 ft_step_spans ft_cut_steps(const ft_pauses *pauses, const ft_byte_period *period, double usual_s, ft_arena *arena,
                            ft_arena *scratch) {
     const ft_pause *all = pauses->all.at;
@@ -215,6 +230,7 @@ ft_step_spans ft_cut_steps(const ft_pauses *pauses, const ft_byte_period *period
     for (size_t i = pauses->all.count - 1; i > 0; i = best[i].from)
         if (best[i].repeats) add_steps(&backwards, &all[best[i].from], &all[i], best[i].repeats, scratch);
     for (size_t i = backwards.count; i--;) FT_PUSH(arena, steps, backwards.at[i]);
+    absorb_crumbs(steps, pauses, c.loose.slack, scratch);
     ft_trim_breaks(steps, scratch);
     return steps;
 }

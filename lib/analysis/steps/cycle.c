@@ -137,7 +137,7 @@ static bool fits_better(const ft_cycle *a, const ft_cycle *b) {
 
 /* The tightest tolerance that is about as good as any. `hopeless` holds the last period that was so at each, which
  * speaks for those that it can hardly be told from. */
-static ft_cycle measure(const ft_pauses *pauses, double bytes, double hopeless[FT_COUNT(TOLERANCES)]) {
+static ft_cycle measure(const ft_pauses *pauses, double bytes, bool by_class, double hopeless[FT_COUNT(TOLERANCES)]) {
     size_t probes = ft_probe_count(pauses, bytes);
     ft_cycle best = {0};
     /* What seldom recurs within a loose tolerance cannot do better within a tight one. */
@@ -151,7 +151,7 @@ static ft_cycle measure(const ft_pauses *pauses, double bytes, double hopeless[F
             hopeless[i] = bytes;
             continue;
         }
-        learn_classes(pauses, &cycle.period, probes);
+        if (by_class) learn_classes(pauses, &cycle.period, probes);
         cycle.score = ft_recurrence(pauses, &cycle.period, probes);
         if (cycle.score < LEAST_SCORE) continue;
         cycle.contrast = cycle.score - chance_of(pauses, &cycle.period, probes);
@@ -233,9 +233,9 @@ static comparison compare(const ft_pauses *pauses, ft_byte_period shorter, ft_by
     return result;
 }
 
-bool ft_is_varied(const ft_pauses *pauses, const ft_byte_period *period) {
+size_t ft_varied_bursts(const ft_pauses *pauses, const ft_byte_period *period) {
     const size_t probes = ft_probe_count(pauses, period->bytes);
-    size_t varied = 0, seen = 0;
+    size_t varied = 0, seen = 0, bursts = 0;
     for (size_t rank = 0; rank < probes; rank += probes / MAX_PROBES + 1) {
         const ft_pause *from = probe(pauses, rank), *to = ft_pause_after(pauses, from, period, 1);
         if (!to) continue;
@@ -245,11 +245,12 @@ bool ft_is_varied(const ft_pauses *pauses, const ft_byte_period *period) {
             smallest = fmin(smallest, p->position - last->position);
             largest = fmax(largest, p->position - last->position);
             last = p;
+            bursts++;
         }
         seen++;
         varied += smallest < 0.8 * largest;
     }
-    return 2 * varied > seen;
+    return 2 * varied > seen ? bursts / seen : 0;
 }
 
 static bool is_multiple(const ft_byte_period *shorter, const ft_byte_period *longer) {
@@ -262,7 +263,7 @@ static comparison challenge(const ft_pauses *pauses, const ft_cycle *holder, con
     bool suspect = is_multiple(&holder->period, &longer->period) && longer->score < holder->score + 0.03;
     comparison result = compare(pauses, holder->period, longer->period, LEAST_SIGNIFICANCE + (suspect ? extra_z : 0));
     if (result.wins && !result.by_longest && is_multiple(&holder->period, &longer->period) && holder->score > 0.8)
-        result.wins = !ft_is_varied(pauses, &holder->period);
+        result.wins = !ft_varied_bursts(pauses, &holder->period);
     /* Where every packet was counted, steps are exact. Two parts of one may be nearly equal. */
     const double loose = holder->period.slack / holder->period.bytes,
                  tight = longer->period.slack / longer->period.bytes;
@@ -312,12 +313,12 @@ static void look_among_stalls(const ft_pauses *pauses, ft_numbers periods, ft_cy
     FT_PUSH(arena, *cycles, best);
 }
 
-ft_cycles ft_confirm_cycles(const ft_pauses *pauses, ft_numbers periods, ft_arena *arena) {
+ft_cycles ft_confirm_cycles(const ft_pauses *pauses, ft_numbers periods, bool by_class, ft_arena *arena) {
     static const char NO_BETTER[] = "it explains no more than a shorter cycle";
     ft_cycles cycles = {0};
     double hopeless[FT_COUNT(TOLERANCES)] = {0};
     FT_EACH (bytes, periods) {
-        ft_cycle cycle = measure(pauses, *bytes, hopeless);
+        ft_cycle cycle = measure(pauses, *bytes, by_class, hopeless);
         if (cycle.score == 0) continue;
         cycle.usual_s = ft_usual_pause(pauses, &cycle.period);
         ft_cycle *last = cycles.count ? &cycles.at[cycles.count - 1] : NULL;

@@ -23,14 +23,16 @@ typedef FT_LIST(double) ft_numbers;
 /* propose.c. Lengths in bytes that are worth a test, shortest first. */
 ft_numbers ft_propose_periods(const ft_pauses *pauses, ft_plans *plans, ft_arena *arena);
 
-/* cycle.c. Those of them at which the traffic repeats, shortest first. At most one has no verdict. */
-ft_cycles ft_confirm_cycles(const ft_pauses *pauses, ft_numbers periods, ft_arena *arena);
+/* cycle.c. Those of them at which the traffic repeats, shortest first. At most one has no verdict. With `by_class`,
+ * each class of links must repeat, and not only their sum. */
+ft_cycles ft_confirm_cycles(const ft_pauses *pauses, ft_numbers periods, bool by_class, ft_arena *arena);
 
 /* 0 to 1: how well so many of the longest pauses recur one period on. */
 double ft_recurrence(const ft_pauses *pauses, const ft_byte_period *period, size_t probes);
 
-/* Whether a repeat holds bursts of clearly different sizes, as a step's buckets are and a layer's messages are not. */
-bool ft_is_varied(const ft_pauses *pauses, const ft_byte_period *period);
+/* The bursts in a repeat, if they have clearly different sizes, as a step's buckets do and a layer's messages do not.
+ * Else 0. */
+size_t ft_varied_bursts(const ft_pauses *pauses, const ft_byte_period *period);
 
 /* rivals.c. Bits against `shorter` being the step, and `longer` a run of steps with a break. Below 0 they are for it.
  * `exits` are the links by which the same hosts send to others, such as storage. */

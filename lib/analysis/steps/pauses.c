@@ -46,9 +46,22 @@ static double shortest_kept(ft_intervals intervals, size_t plenty) {
     return 0;
 }
 
-/* With few links, each has a class. With more, classes go by sender: in gossip the receivers change from step to step.
+/* The host that more than four links all have at one end, as the clients of a server do. UINT32_MAX if there is none.
  */
-static size_t class_of(ft_view view, uint32_t link) {
+static uint32_t hub_of(ft_view view) {
+    for (int end = 0; end < 2 && view.count > 4; end++) {
+        const uint32_t hub = end ? view.at[0]->dst : view.at[0]->src;
+        size_t touching = 0;
+        while (touching < view.count && (view.at[touching]->src == hub || view.at[touching]->dst == hub)) touching++;
+        if (touching == view.count) return hub;
+    }
+    return UINT32_MAX;
+}
+
+/* With few links, each is a class. With more, classes go by sender: in gossip the receivers change from step to step.
+ * Round a hub both may change, and classes go by direction. */
+static size_t class_of(ft_view view, uint32_t link, uint32_t hub) {
+    if (hub != UINT32_MAX) return view.at[link]->src == hub;
     return view.count <= FT_LINK_CLASSES ? link : view.at[link]->src % FT_LINK_CLASSES;
 }
 
@@ -109,13 +122,14 @@ static void count_link(const ft_pauses *pauses, const double *ends_s, size_t at,
 /* A range of pauses at a time, so that they stay in the cache from link to link. */
 static void count_links(const ft_pauses *pauses, const double *ends_s) {
     const ft_view view = pauses->view;
+    const uint32_t hub = hub_of(view);
     const size_t last = pauses->all.count - 1;
     const size_t ranges = 1 + ft_min(last / CACHED_PAUSES, ft_view_transfer_count(view) / view.count / LOOK_AHEAD);
     for (size_t range = 0; range < ranges; range++) {
         const size_t first = last * range / ranges, end = last * (range + 1) / ranges;
         for (uint32_t i = 0; i < view.count; i++)
             count_link(pauses, ends_s, first + 1, ft_transfers_between(view.at[i]->data, ends_s[first], ends_s[end]),
-                       class_of(view, i));
+                       class_of(view, i, hub));
     }
 }
 

@@ -7,16 +7,18 @@ typedef struct {
     double of_a_part, of_a_step;
 } trait;
 
-static const trait EITHER = {0.6, 0.25};        /* that there are two such cycles at all */
-static const trait WRITES = {0.001, 0.45};      /* bulk data goes to an outside host in the remainder */
-static const trait CHATTERS = {0.01, 0.25};     /* tiny messages pass all through its longest pause */
-static const trait VARIED = {0.12, 0.65};       /* the short cycle has bursts of different sizes */
-static const trait LONG_PAUSE = {0.35, 0.9};    /* the remainder takes longer than two short cycles */
-static const trait ONE_PAUSE = {0.3, 0.95};     /* without such data, it is all that sets the long cycle apart */
-static const trait HOLDS_DATA = {0.6, 0.25};    /* the hosts send one another something else in it */
+static const trait EITHER = {0.6, 0.25};     /* that there are two such cycles at all */
+static const trait WRITES = {0.001, 0.45};   /* bulk data goes to an outside host in the remainder */
+static const trait CHATTERS = {0.01, 0.25};  /* tiny messages pass all through its longest pause */
+static const trait VARIED = {0.12, 0.65};    /* the short cycle has bursts of different sizes */
+static const trait RICH = {0.12, 0.6};       /* and many of them */
+static const trait SCATTERS = {0.2, 0.03};   /* the long cycle's pause has no usual length, as if it awaited requests */
+static const trait LONG_PAUSE = {0.35, 0.9}; /* the remainder takes longer than two short cycles */
+static const trait ONE_PAUSE = {0.3, 0.95};  /* without such data, it is all that sets the long cycle apart */
+static const trait HOLDS_DATA = {0.6, 0.25}; /* the hosts send one another something else in it */
 static const double BITS_FOR_ALL_THE_DATA = 14; /* a break seldom has much of that */
 
-enum { MAX_PEERS = 32 };
+enum { MAX_PEERS = 32, MAX_BURSTS_OF_A_LAYER = 4 };
 
 static double trait_bits(trait t, bool seen) {
     return log2(seen ? t.of_a_part / t.of_a_step : (1 - t.of_a_part) / (1 - t.of_a_step));
@@ -71,13 +73,19 @@ double ft_run_of_steps_bits(const ft_pauses *pauses, ft_view exits, const ft_cyc
     if (c.repeats < 2) return INFINITY;
     const bool writes = c.written > shorter->period.bytes / (2 * (double)pauses->view.count);
     const double long_s = to->start_s - from->start_s;
-    return trait_bits(EITHER, true) + trait_bits(WRITES, writes) +
-           trait_bits(CHATTERS, ft_view_chatters(pauses->view, c.longest->start_s, c.longest->end_s)) +
-           trait_bits(VARIED, ft_is_varied(pauses, &shorter->period)) +
-           trait_bits(LONG_PAUSE, long_s - c.repeats * c.period_s > 2 * c.period_s) +
-           (other > 0.01 ? 0 : trait_bits(ONE_PAUSE, longer->adds_one_pause)) + trait_bits(HOLDS_DATA, other > 0.01) +
-           BITS_FOR_ALL_THE_DATA * other + rarity_bits(c.repeats, 30, 1.5) - rarity_bits(c.repeats, 8, 1.1) +
-           rarity_bits(c.period_s, 1, 2) - rarity_bits(long_s, 1, 2);
+    const size_t bursts = ft_varied_bursts(pauses, &shorter->period);
+    double bits = trait_bits(EITHER, true) + trait_bits(WRITES, writes) + trait_bits(VARIED, bursts > 0) +
+                  trait_bits(CHATTERS, ft_view_chatters(pauses->view, c.longest->start_s, c.longest->end_s)) +
+                  trait_bits(HOLDS_DATA, other > 0.01) + BITS_FOR_ALL_THE_DATA * other;
+    const ft_pause *all = pauses->all.at;
+    bits += trait_bits(SCATTERS, ft_pause_wait(&all[pauses->longest.at[probes / 5]]) >
+                                     2.5 * ft_pause_wait(&all[pauses->longest.at[probes * 7 / 10]]));
+    if (bursts) bits += trait_bits(RICH, bursts > MAX_BURSTS_OF_A_LAYER);
+    if (other <= 0.01)
+        bits += trait_bits(LONG_PAUSE, long_s > (c.repeats + 2) * c.period_s) +
+                trait_bits(ONE_PAUSE, longer->adds_one_pause);
+    return bits + rarity_bits(c.repeats, 30, 1.5) - rarity_bits(c.repeats, 8, 1.1) + rarity_bits(c.period_s, 1, 2) -
+           rarity_bits(long_s, 1, 2);
 }
 
 ft_cycle ft_part_with_other_peers(const ft_pauses *pauses, const ft_cycle *cycle) {
