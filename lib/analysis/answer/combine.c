@@ -13,7 +13,7 @@ static const double ROLE_TWICE = 0.02;
 
 /* HSDP's replicas reduce the very gradients that its shards hold. By chance, the logarithm of their ratio would lie
  * anywhere in a range this wide. It seldom fails. */
-static const double ANY_RATIO = 3, OTHER_GRADIENTS = 0.004;
+static const double ANY_RATIO = 3, OTHER_GRADIENTS = 0.03;
 
 uint32_t ft_axis_in(const ft_job_fit *fit, ft_role role) {
     for (uint32_t axis = 0; axis < fit->axis_count; axis++)
@@ -88,6 +88,8 @@ static bool complete(ft_job_fit *job, const ft_nodes *nodes, ft_dtype dtype) {
         const ft_fit *fit = job->fits[axis];
         if (fit->scheme->workload != job->workload) return false;
         job->roles[axis] = role_of(fit);
+        if (axis)
+            job->bits -= fmin(fit->costs[FT_COST_BACKEND], job->fits[0]->costs[FT_COST_BACKEND]); /* it counts once */
         job->bits += fit->bits + ft_bits(share_of(fit, job->axis_count));
     }
     job->bits += role_bits(job, nodes);

@@ -42,7 +42,8 @@ static ft_explanation explain(const ft_candidate *candidate, const ft_cadence *c
     e.traffic = (ft_job_traffic){candidate->links,
                                  cadence->steps,
                                  ft_sample_steps(cadence->steps, cadence->period_s, arena),
-                                 has_steps ? ft_arrivals_of(cadence->steps, worker->scratch) : FT_ARRIVALS_NONE,
+                                 has_steps ? ft_arrivals_of(cadence->steps, setting->lost_share, worker->scratch)
+                                           : FT_ARRIVALS_NONE,
                                  cadence->by_time,
                                  setting->lost_share};
     const ft_graph graph = ft_measure_graph(candidate->links, cadence->steps, worker);

@@ -4,6 +4,8 @@
  * each link's reverse is taken from it. */
 #include "analysis/collectives/patterns.h"
 
+#include "base/sets.h"
+
 /* A pattern with less than this share of the bytes is buffers or logging. */
 static const double NEGLIGIBLE = 0.012;
 
@@ -148,11 +150,11 @@ static bool add_one_ring(ft_pattern_search *s, cycle ring) {
     if (bare == 0 && all < (1 - NEGLIGIBLE) * s->graph->bytes) return false;
     peeling p = begin(s, ring);
     take_rest(&p, FT_PATTERN_RING);
-    if (bare > 0 || ft_near(usual * (double)ring.count, s->graph->bytes, NEGLIGIBLE))
-        p.mixture.member_bytes = ft_exactly(usual);
+    if (bare > 0) p.mixture.member_bytes = ft_exactly(bare);
     size_t odd = 0;
     FT_EACH (edge, ring) odd += (*edge)->error == 0 && fabs((*edge)->bytes - usual) > fmax(4096, 2e-4 * usual);
-    p.mixture.uneven = bare == 0 && ring.count == s->graph->edges.count && odd > 0;
+    p.mixture.uneven =
+        bare == 0 && !ft_link_is_approximate(ring.at[0]->link) && ring.count == s->graph->edges.count && odd > 0;
     p.mixture.lead = cleanest(ring, usual);
     finish(s, &p);
     return true;
@@ -232,6 +234,51 @@ static void add_all_to_all(ft_pattern_search *s, cycle ring) {
     finish(s, &p);
 }
 
+/* The size of the sets that the edges which carry about `base` both ways make, if all are equal and fully joined. */
+static size_t clique_size(const ft_pattern_search *s, double base, bool *within) {
+    const ft_graph *graph = s->graph;
+    const size_t n = graph->hosts.count;
+    const ft_sets sets = ft_sets_new(n, s->scratch);
+    size_t *members = FT_NEW(s->scratch, size_t, n), count = 0;
+    FT_EACH (edge, graph->edges) {
+        if (!(within[ft_edge_index(graph, edge)] = ft_near(fmin(edge->bytes, ft_reverse_bytes(edge)), base, 0.3)))
+            continue;
+        ft_sets_join(sets, edge->src, edge->dst);
+        count++;
+    }
+    for (size_t host = 0; host < n; host++) members[ft_sets_find(sets, host)]++;
+    for (size_t host = 0; host < n; host++)
+        if (members[host] && members[host] != members[0]) return 0;
+    return count == n * (members[0] - 1) && members[0] < n ? members[0] : 0;
+}
+
+/* Experts are shared out within sets of hosts. One ring for the dense weights passes through all, and others join the
+ * replicas of each expert. */
+static void add_all_to_alls(ft_pattern_search *s) {
+    const ft_graph *graph = s->graph;
+    bool *within = FT_ROOM(s->scratch, bool, graph->edges.count);
+    const ft_edge *sample = NULL;
+    size_t size = 0;
+    for (size_t i = 0; i < ft_min(graph->out[0].count, 4) && size < 2; i++) {
+        sample = &graph->out[0].at[i];
+        size = sample->reverse ? clique_size(s, fmin(sample->bytes, sample->reverse->bytes), within) : 0;
+    }
+    if (size < 2) return;
+    peeling p = begin(s, (cycle){0});
+    FT_EACH (edge, graph->edges) {
+        if (!within[ft_edge_index(graph, edge)]) {
+            if (!p.mixture.lead || edge->bytes > p.mixture.lead->bytes) p.mixture.lead = edge;
+            continue;
+        }
+        take(&p, edge, fmin(edge->bytes, edge->reverse->bytes), FT_PATTERN_ALL_TO_ALL);
+        if (edge->bytes < sample->bytes) sample = edge;
+    }
+    take_rest(&p, FT_PATTERN_RING);
+    p.mixture.sample = sample;
+    p.mixture.plausibility = size > 2 ? 1 : 0.1;
+    if (p.mixture.lead) finish(s, &p);
+}
+
 /* A ring for some collectives, and trees or doubling distances for others. */
 static void add_ring_and_rest(ft_pattern_search *s, cycle ring, double plausibility) {
     const ft_graph *graph = s->graph;
@@ -258,7 +305,9 @@ void ft_find_rings(ft_pattern_search *s) {
                                                      (NEGLIGIBLE / 4 + 2 * circulation.at[0]->error) * s->graph->bytes;
     if (circulates) ring = circulation;
     if (s->graph->edges.count > 2 * n || n == 3) add_all_to_all(s, circulates ? ring : (cycle){0});
-    if (!ring.count || add_one_ring(s, ring)) return;
+    if (ring.count && add_one_ring(s, ring)) return;
+    if (n > 3 && s->graph->edges.count < n * (n - 1)) add_all_to_alls(s);
+    if (!ring.count) return;
     const cycle back = reversed(ring, s->scratch);
     if (back.count) {
         const ft_edge *reverses[] = {ring.at[0]->reverse, ring.at[1]->reverse, ring.at[2]->reverse,

@@ -66,7 +66,9 @@ static void add_star(ft_pattern_search *s) {
     const double ratio = ft_likeness(m.member_bytes.value, ft_median(pulled, n - m.servers));
     const double tolerance = 0.03 + 2 * (ft_link_is_approximate(m.lead->link) ? m.lead->error + 0.05 : 0);
     const double waves = fmax(ft_star_strength(graph, m.lead->dst, s->sample, s->scratch),
-                              n - m.servers > 2 ? 0.3 * ft_turn_taking(m.lead, m.counter, s->sample, s->scratch) : 0);
+                              n - m.servers > 4   ? 0.3
+                              : n - m.servers > 2 ? 0.3 * ft_turn_taking(m.lead, m.counter, s->sample, s->scratch)
+                                                  : 0);
     m.plausibility = waves * (ft_near(ratio, 1, tolerance) ? 1 : ft_near(ratio, 0.5, tolerance) ? 0.2 : 0.003);
     ft_add_mixture(s, &m);
 }
@@ -100,16 +102,20 @@ static void add_port(ft_pattern_search *s) {
     if (!ft_near(sent, graph->bytes - sent, 0.15)) return;
     double answered = 0;
     FT_EACH (edge, graph->out[hub]) answered += fmin(edge->bytes, ft_reverse_bytes(edge)) / sent;
+    if (answered > 0.99 &&
+        ft_near(ft_heaviest_edge(graph->edges)->bytes * (double)graph->edges.count, graph->bytes, 0.1))
+        return;
     const double plausibility = 0.5 * (1 - ft_star_strength(graph, hub, s->sample, s->scratch));
     ft_mixture m = ft_whole_mixture(graph, FT_PATTERN_BINOMIAL, plausibility);
     m.partial = true;
     m.member_bytes = ft_exactly(sent);
     ft_add_mixture(s, &m);
-    if (answered == 0 || graph->hosts.count > 7) return;
+    if (answered < 0.01) answered = 0;
+    if (answered > 0.99 || graph->hosts.count > 7) return;
     m.share[FT_PATTERN_BINOMIAL] = 0, m.share[FT_PATTERN_TREE] = answered, m.share[FT_PATTERN_RING] = 1 - answered;
     m.member_bytes.high *= 1 + answered;
     m.member_bytes.low *= 1 - answered / 4;
-    if (answered < 0.99) ft_add_mixture(s, &m);
+    ft_add_mixture(s, &m);
 }
 
 void ft_find_stars(ft_pattern_search *search) {

@@ -8,9 +8,22 @@ static const double POWER_OF_TWO = 0.02;
 
 enum { GLOO_HEADER = 48, MIN_REQUESTS = 8, MAX_LINK_STEPS = 1024 };
 
+/* A job takes its breaks after a fixed number of steps. Answers to requests have any number of tokens. */
+static bool breaks_at_random(ft_step_spans steps, ft_arena *scratch) {
+    enum { MIN_RUNS = 4 };
+    FT_LIST(double) runs = {0};
+    for (size_t i = 1, first = 0; i < steps.count; i++)
+        if (steps.at[i].start_s > steps.at[i - 1].end_s) FT_PUSH(scratch, runs, (double)(i - first)), first = i;
+    const double usual = ft_mode(runs.at, runs.count);
+    size_t alike = 0;
+    FT_EACH (run, runs) alike += fabs(remainder(*run, usual)) <= 0.1 * usual && (usual > 1 || *run == 1);
+    return runs.count >= MIN_RUNS && 5 * alike < 3 * runs.count;
+}
+
 /* Waits for random arrivals scatter as widely as they are long, and one says nothing of the next. */
-ft_arrivals ft_arrivals_of(ft_step_spans steps, ft_arena *scratch) {
+ft_arrivals ft_arrivals_of(ft_step_spans steps, double lost_share, ft_arena *scratch) {
     if (steps.count < MIN_REQUESTS) return FT_ARRIVALS_STEADY;
+    if (lost_share < BLURRING_LOSS && breaks_at_random(steps, scratch)) return FT_ARRIVALS_RANDOM;
     const size_t count = steps.count - 1;
     double *waits_s = FT_NEW(scratch, double, count), *changes_s = FT_NEW(scratch, double, count),
            *works_s = FT_NEW(scratch, double, count);

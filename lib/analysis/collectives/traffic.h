@@ -52,6 +52,6 @@ ft_traffics ft_measure_group(const ft_graph *group, const ft_job_traffic *job, c
 /* The links whose sum shows a mixture's sequence of collectives. */
 ft_view ft_lead_links(const ft_graph *group, const ft_mixture *mixture, ft_arena *arena);
 
-ft_arrivals ft_arrivals_of(ft_step_spans steps, ft_arena *scratch);
+ft_arrivals ft_arrivals_of(ft_step_spans steps, double lost_share, ft_arena *scratch);
 
 #endif

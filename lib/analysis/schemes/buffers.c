@@ -33,13 +33,22 @@ static ft_estimate pass_share(const ft_fit *fit, const ft_nodes *nodes) {
                          1 / (on_ring / most + (1 - on_ring) / alone), NULL};
 }
 
+/* Where latency rules, as it does for small calls among many ranks, NCCL takes LL, which doubles the bytes. */
+static double share_by_ll(const ft_traffic *t, const ft_nodes *nodes) {
+    static const double MANY_RANKS = 16, SMALL_CALL_A_RANK = 65536;
+    const double ranks = t->ranks * nodes->likely_gpus;
+    double small = 0;
+    FT_EACH (burst, t->profile.bursts) small += burst->bytes < SMALL_CALL_A_RANK * ranks ? burst->bytes : 0;
+    return ranks >= MANY_RANKS && small > 0 ? small / t->profile.bytes : 0;
+}
+
 /* What is counted on a link but is not of the buffer, and what an inexact count may have missed. */
 static ft_estimate without_overheads(ft_estimate bytes, const ft_fit *fit, const ft_nodes *nodes) {
     const ft_traffic *t = fit->traffic;
     const double flags = nodes->flags > 0 ? nodes->flags : 1;
     double padding = 1;
     if (fit->layout.volume[FT_OP_ALL_GATHER] > 0) padding += fmin(MAX_SHARD_PADDING, (t->ranks - 1) / MIN_ROWS);
-    if (fit->backend->flags) padding = nodes->flags > 0 ? 1 : FT_LL128;
+    if (fit->backend->flags) padding = nodes->flags > 0 ? 1 : FT_LL128 + (2 - FT_LL128) * share_by_ll(t, nodes);
     const double stray = 1 - fmin(0.75, t->mixture.share[FT_PATTERN_OTHER]);
     bytes = ft_scaled(bytes, 1 / flags, stray / (flags * EXTRAS * padding * (1 + t->error)),
                       MISSED * (1 + t->error) / flags);

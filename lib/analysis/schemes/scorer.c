@@ -63,7 +63,7 @@ static double pattern_bits(const ft_fit *fit) {
         bits += ft_bits(usage) * (p == FT_PATTERN_OTHER ? sqrt(fmax(0, m->share[p])) : m->share[p] > 0);
     }
     const bool one_ring = m->share[FT_PATTERN_RING] == 1 && !m->partial && !fit->layout.unexplained;
-    return bits + (one_ring ? trait_bits(m->uneven, fit->layout.uneven_links ? 0.8 : MISLED) : 0);
+    return bits + (one_ring ? trait_bits(m->uneven, fit->layout.uneven_links ? 0.6 : MISLED) : 0);
 }
 
 typedef struct {
@@ -103,12 +103,9 @@ static double volume_bits(const ft_fit *fit, bool *pinned) {
         unsigned patterns = 0;
         for (size_t i = 0; i < count; i++)
             if (set >> i & 1) needed += demands[i].share, patterns |= demands[i].patterns;
-        if (fit->backend->pair_is_a_tree && share[FT_PATTERN_TREE] > 0 && set != (1U << count) - 1 &&
-            fabs(needed - share[FT_PATTERN_TREE]) < tolerance && patterns >> FT_PATTERN_TREE & 1)
-            *pinned = true;
         for (ft_pattern p = 0; p < FT_PATTERN_COUNT; p++) offered += patterns >> p & 1 ? share[p] : 0;
         excess = fmax(excess, needed - offered);
-        *pinned |= offered > 0 && offered < 0.999 && fabs(needed - offered) < tolerance;
+        *pinned |= share[FT_PATTERN_TREE] == 0 && offered > 0 && offered < 0.999 && fabs(needed - offered) < tolerance;
     }
     for (ft_pattern p = 0; p < FT_PATTERN_OTHER; p++) present += share[p] > 0;
     const double unbounded = fmax(0, present - 1 - (*pinned ? (double)count - 1 : 0));
@@ -188,7 +185,8 @@ static double size_bits(const ft_proposal *p, const ft_fit *fit) {
     if (t->blurred || t->mixture.share[FT_PATTERN_COUNTER_RING] > 0) return 0;
     const ft_row_class row = p->board->row; /* pauses that do not recur may hide a row */
     const double hidden = row == FT_ROW_NONE ? pow(1 - t->profile.sharpness, 2) : 0;
-    return ft_bits(hidden + (1 - hidden) * fit->layout.habits->row[row]);
+    const double expected = fit->layout.habits->row[row]; /* calls that were predicted say so already */
+    return ft_bits(hidden + (1 - hidden) * (fit->layout.calls.count ? fmax(expected, 0.5) : expected));
 }
 
 /* Start-up sends each rank the parameters: as many bytes as the gradients with a few buffers, twice that where those
@@ -269,6 +267,9 @@ void ft_submit(const ft_proposal *p, const ft_layout *layout) {
 static ft_row_class class_of(const ft_traffic *t) {
     const ft_row row = t->profile.row;
     if (t->arrivals == FT_ARRIVALS_NONE) return t->layered ? FT_ROW_WHOLE : FT_ROW_NONE;
+    if (t->profile.lattice_bytes > FT_LARGEST_CHUNK && t->profile.bytes < 12 * t->profile.lattice_bytes &&
+        t->profile.bursts.count < 8)
+        return FT_ROW_SHORT;
     if (row.units < (row.unit_bytes > FT_LARGEST_CHUNK && row.share > 0.97 ? 2 : 4) || row.share < 0.55 ||
         row.complete < 0.4)
         return FT_ROW_NONE;

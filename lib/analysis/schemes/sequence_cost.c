@@ -8,7 +8,7 @@
 /* Models are built of equal parts, so simple fractions of a step come up more often than bytes alone would have it. */
 static const double LEAST_CHANCE = 1.0 / 256;
 
-static const double MOST_GAIN_BITS = 32;
+static const double MOST_GAIN_BITS = 18;
 
 /* For all the pauses that were due and are missing, unless the link has no time to pause, and for all the waiting that
  * lies where none was due. */
@@ -17,7 +17,8 @@ static const double MISSING_BITS = 10, MISPLACED_BITS = 20;
 enum { MAX_MISSES_IN_A_ROW = 6, MAX_SIZES = 16, MAX_PAUSES_TRIED = 64 };
 
 /* How often the pauses that are about as long as these two lie as far apart. */
-static double chance_of(const ft_profile *profile, const ft_burst *from, const ft_burst *to, double tries) {
+static double chance_of(const ft_profile *profile, const ft_burst *from, const ft_burst *to, double window,
+                        double tries) {
     const ft_bursts all = profile->bursts;
     const double least_s = fmin(from->wait_s, to->wait_s) / 2;
     double found = 0, tried = 0, as_long = 0;
@@ -28,7 +29,8 @@ static double chance_of(const ft_profile *profile, const ft_burst *from, const f
         found += other && other->wait_s >= least_s;
         tried++;
     }
-    const double density = as_long * fmax(2 * profile->slack, profile->lattice_bytes) / profile->bytes;
+    const double density =
+        fmax(as_long * fmax(2 * profile->slack, window), (double)all.count * profile->lattice_bytes) / profile->bytes;
     return fmin(1, fmax(tries * fmax(LEAST_CHANCE, density), found / fmax(tried, 1)));
 }
 
@@ -77,7 +79,7 @@ static double gain_of(const ft_profile *profile, ft_calls calls, const ft_burst 
                 novelty = fmin(novelty, fabs(sizes[k][0] - last) <= profile->slack ? 0 : 0.5);
         if (novelty == 0) continue;
         sizes[count][0] = last, sizes[count++][1] = bytes;
-        gain += novelty * ft_bits(chance_of(profile, from, starts[i + 1], tries));
+        gain += novelty * ft_bits(chance_of(profile, from, starts[i + 1], calls.at[i].window, tries));
     }
     return fmin(gain, MOST_GAIN_BITS);
 }
@@ -102,12 +104,13 @@ static double misfit_of(const ft_profile *profile, ft_calls calls, const ft_burs
         due[at] |= call->after_compute;
         while (call->open && starts[i + 1] && &all.at[at = (at + 1) % all.count] != starts[i + 1]) due[at] = true;
     }
+    const double usual_s = waited_s / fmax(expected, (double)all.count / 2);
     double misplaced = 0, weight = 0, strays = 0;
     for (size_t i = 0; i < all.count; i++) {
         const double own = pow(fmin(all.at[i].wait_s, cap_s), 2);
         weight += own;
         misplaced += due[i] ? 0 : own;
-        strays += !due[i] && all.at[i].wait_s > fmax(2 * profile->noise_s, 0.2 * cap_s);
+        strays += !due[i] && all.at[i].wait_s > fmax(2 * profile->noise_s, 0.3 * usual_s);
     }
     misplaced = weight > 0 ? misplaced / weight : 0;
     return MISSING_BITS * ft_lower(4 * profile->idle, 1) * missing / fmax(expected, 1) + MISPLACED_BITS * misplaced +
@@ -116,7 +119,7 @@ static double misfit_of(const ft_profile *profile, ft_calls calls, const ft_burs
 
 /* The two longest pauses are mostly those of the optimizer and of the loss. */
 static double turn_bits(const ft_profile *profile, ft_calls calls, const ft_burst *const *starts) {
-    static const double AT_A_TURN = 0.7;
+    static const double AT_A_TURN = 0.9;
     const ft_burst *longest[2] = {0};
     FT_EACH (burst, profile->bursts) {
         if (!longest[1] || burst->wait_s > longest[1]->wait_s) longest[1] = burst;
@@ -127,9 +130,7 @@ static double turn_bits(const ft_profile *profile, ft_calls calls, const ft_burs
         turns += calls.at[i].turns;
         met += calls.at[i].turns && starts[i] && (starts[i] == longest[0] || starts[i] == longest[1]);
     }
-    const double chance = turns / (double)calls.count;
-    if (turns == 0) return 0;
-    return met * ft_bits(1 - AT_A_TURN + AT_A_TURN / chance) + (2 - met) * ft_bits(1 - AT_A_TURN);
+    return turns > 0 ? (2 - met) * ft_bits((1 - AT_A_TURN) / AT_A_TURN) * (1 - turns / (double)calls.count) : 0;
 }
 
 double ft_sequence_bits(const ft_profile *profile, ft_calls calls, double begins_at, bool flags, ft_arena *scratch) {

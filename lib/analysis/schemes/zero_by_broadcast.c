@@ -21,10 +21,15 @@ static void propose(ft_proposal *p) {
                         .zero_stage = 1};
     ft_submit(p, &layout);
 
-    const double reduced = reducing * t->mixture.mean_bytes;
-    if (!layout.has_sequence || reduced >= t->profile.bytes) return;
-    ft_call calls[] = {{FT_OP_ALL_REDUCE, reduced, .after_compute = true, .open = true},
-                       {FT_OP_BROADCAST, t->profile.bytes - reduced, .read = true, .after_compute = true}};
+    if (!layout.has_sequence) return;
+
+    /* Any share of the buckets may have LL128's flags. */
+    const double least = reducing * t->mixture.mean_bytes;
+    const double most = p->backend->flags ? t->mixture.mean_bytes * wire * FT_LL128 / (wire * FT_LL128 + 1) : least;
+    const ft_burst *first = ft_burst_near(&t->profile, (least + most) / 2, (most - least) / 2 + 2 * t->profile.slack);
+    if (!first || first->position == 0) return;
+    ft_call calls[] = {{FT_OP_ALL_REDUCE, first->position, .after_compute = true, .window = most - least, .open = true},
+                       {FT_OP_BROADCAST, t->profile.bytes - first->position, .read = true, .after_compute = true}};
     layout.calls = (ft_calls){calls, FT_COUNT(calls)};
     ft_submit(p, &layout);
 }
