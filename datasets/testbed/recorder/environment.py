@@ -1,13 +1,14 @@
-"""What a recording needs from the machine, and the installation of PyTorch."""
+"""What a recording needs from the machine, and the installation of PyTorch and its companions."""
 import os
 import shutil
 import subprocess
 from pathlib import Path
 
-from . import Failure
+from . import Failure, mpirun
 from .spec import Case
 
-PACKAGES = ["python", "pytorch-cpu>=2.10", "numpy"]
+PACKAGES = ["python", "pytorch-cpu>=2.10", "numpy", "torchvision", "transformers>=5", "accelerate", "peft",
+            "openmpi>=5", "mpi4py"]
 PROGRAMS = {"ip": "iproute2", "tc": "iproute2", "tcpdump": "tcpdump", "zstd": "zstd",
             "unshare": "util-linux", "nsenter": "util-linux", "setpriv": "util-linux"}
 
@@ -37,3 +38,5 @@ def check(case: Case, python: str) -> None:
         raise Failure("programs are missing; on Debian: apt-get install " + " ".join(missing))
     if case.jobs and not shutil.which(python):
         raise Failure(f"no Python at {python}; run with --install, or name one that has PyTorch with --python")
+    if any(job.scheme == "mpi" for job in case.jobs):
+        mpirun.find(python)

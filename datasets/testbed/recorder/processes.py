@@ -29,11 +29,6 @@ class Child:
     def output(self) -> str:
         return self.log.read_text(errors="replace")
 
-    def release(self) -> None:
-        """Closes the child's standard input, which a rank takes as the signal to begin."""
-        assert self.process.stdin
-        self.process.stdin.close()
-
     def stop(self) -> None:
         self.process.terminate()
         try:
@@ -41,7 +36,6 @@ class Child:
         except subprocess.TimeoutExpired:
             self.process.kill()
             self.process.wait()
-        self.release()
 
 
 class Supervisor:
@@ -58,7 +52,7 @@ class Supervisor:
         log = self._logs / f"{name}.log"
         with log.open("wb") as output:
             process = subprocess.Popen(["setpriv", "--pdeathsig", "TERM", *command], env=env, start_new_session=True,
-                                       stdin=subprocess.PIPE, stdout=output, stderr=output)
+                                       stdin=subprocess.DEVNULL, stdout=output, stderr=output)
         self._children.append(Child(name, process, log))
         return self._children[-1]
 

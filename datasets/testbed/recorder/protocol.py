@@ -1,9 +1,9 @@
 """What passes between the recorder and a rank: orders one way, a log the other, both as JSON."""
 from dataclasses import dataclass
 
-from .spec import Job
+from .spec import Job, Lookalike
 
-READY = "ready to begin"  # a rank prints this, then waits for its standard input to close
+READY = "ready to begin"  # a rank prints this, then waits for the file that its orders name as `signal`
 
 
 @dataclass(frozen=True)
@@ -13,6 +13,14 @@ class Orders:
     master: str
     storage: str
     log: str
+    signal: str
+
+
+@dataclass(frozen=True)
+class LookalikeOrders:
+    lookalike: Lookalike
+    rank: int
+    addresses: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -22,3 +30,4 @@ class RankLog:
     parameters: int  # of the whole model, not of this rank's part
     steps: tuple[tuple[float, float], ...]
     phases: tuple[tuple[str, float, float], ...]
+    trained_parameters: int | None = None  # if some are frozen

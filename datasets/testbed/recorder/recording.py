@@ -8,13 +8,13 @@ from contextlib import ExitStack, closing
 from dataclasses import asdict
 from pathlib import Path
 
-from . import fabric, truth, wireguard
+from . import fabric, mpirun, truth, wireguard
 from .fabric import Host
 from .mirror import Mirror
 from .processes import Child, Supervisor, run
-from .protocol import READY, Orders, RankLog
+from .protocol import READY, LookalikeOrders, Orders, RankLog
 from .schema import build
-from .spec import Case
+from .spec import Case, Lookalike
 
 IMPORT_ROOT = Path(__file__).resolve().parent.parent
 
@@ -26,12 +26,16 @@ def record(name: str, case: Case, out: Path, python: str, timeout_s: float) -> i
         network = fabric.build(case.network, case.hosts, name, cleanup)
         supervisor = cleanup.enter_context(closing(Supervisor(scratch, timeout_s)))
         hosts = wireguard.enclose(network.hosts, case.network, supervisor) if case.network.wireguard else network.hosts
-        log_files = [scratch / f"host{i}.json" for i in range(case.ranks)]
+        log_files = [scratch / f"host{i}.json" for i in range(case.ranks if case.jobs else 0)]
+        signal = scratch / "begin"
 
         _start_storage(hosts[-1], supervisor)
-        ranks = _start_ranks(case, hosts, log_files, python, supervisor)
+        ranks = _start_jobs(case, hosts, log_files, signal, python, supervisor)
         mirror = Mirror(network, case.network, scratch / "capture.pcap", supervisor)
         _start_noise(name, case, hosts, supervisor)
+        if case.lookalike:
+            _start_lookalike(case.lookalike, hosts, supervisor)
+        signal.touch()
         _run_to_end(ranks, case.seconds or 0, supervisor)
         packets = mirror.finish()
 
@@ -41,9 +45,14 @@ def record(name: str, case: Case, out: Path, python: str, timeout_s: float) -> i
     return packets
 
 
+def _environment(host: Host) -> dict[str, str]:
+    return os.environ | {"PYTHONPATH": str(IMPORT_ROOT), "OMP_NUM_THREADS": "1", "HF_HUB_OFFLINE": "1",
+                         "GLOO_SOCKET_IFNAME": host.interface}
+
+
 def _start_module(supervisor: Supervisor, name: str, host: Host, python: str, module: str, *words: object) -> Child:
-    env = os.environ | {"PYTHONPATH": str(IMPORT_ROOT), "OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": host.interface}
-    return supervisor.start(name, host.namespace.command(python, "-m", f"recorder.{module}", *map(str, words)), env)
+    command = host.namespace.command(python, "-m", f"recorder.{module}", *map(str, words))
+    return supervisor.start(name, command, _environment(host))
 
 
 def _start_storage(host: Host, supervisor: Supervisor) -> None:
@@ -51,17 +60,33 @@ def _start_storage(host: Host, supervisor: Supervisor) -> None:
     supervisor.wait_for("the storage host", lambda: "listening" in server.output())
 
 
-def _start_ranks(case: Case, hosts: list[Host], logs: list[Path], python: str, supervisor: Supervisor) -> list[Child]:
+def _start_jobs(case: Case, hosts: list[Host], logs: list[Path], signal: Path, python: str,
+                supervisor: Supervisor) -> list[Child]:
     """Returns once every rank has loaded PyTorch, so that the capture does not open with seconds of silence."""
-    ranks: list[Child] = []
+    children: list[Child] = []
+    first = 0
     for number, job in enumerate(case.jobs):
-        first = len(ranks)
-        for rank in range(job.ranks):
-            orders = Orders(job, rank, hosts[first].endpoint, hosts[-1].endpoint, str(logs[first + rank]))
-            ranks.append(_start_module(supervisor, f"job{number}-rank{rank}", hosts[first + rank], python,
-                                       "job", json.dumps(asdict(orders))))
-    supervisor.wait_for("PyTorch to load", lambda: all(READY in rank.output() for rank in ranks))
-    return ranks
+        members = hosts[first:first + job.ranks]
+        orders = [Orders(job, rank, members[0].endpoint, hosts[-1].endpoint, str(logs[first + rank]), str(signal))
+                  for rank in range(job.ranks)]
+        commands = [[python, "-m", "recorder.job", json.dumps(asdict(own))] for own in orders]
+        if job.scheme == "mpi":
+            env = _environment(members[0]) | mpirun.environment(members, signal.parent)
+            children.append(supervisor.start(f"job{number}", mpirun.command(python, members, commands), env))
+        else:
+            children += [supervisor.start(f"job{number}-rank{rank}", host.namespace.command(*words), _environment(host))
+                         for rank, (host, words) in enumerate(zip(members, commands))]
+        first += job.ranks
+    supervisor.wait_for("PyTorch to load", lambda: sum(child.output().count(READY) for child in children) == len(logs))
+    return children
+
+
+def _start_lookalike(lookalike: Lookalike, hosts: list[Host], supervisor: Supervisor) -> None:
+    members = hosts[:lookalike.hosts]
+    for rank, host in enumerate(members):
+        orders = LookalikeOrders(lookalike, rank, tuple(member.endpoint for member in members))
+        _start_module(supervisor, f"{lookalike.kind}{rank}", host, sys.executable,
+                      "lookalikes", json.dumps(asdict(orders)))
 
 
 def _start_noise(seed: str, case: Case, hosts: list[Host], supervisor: Supervisor) -> None:
@@ -74,8 +99,6 @@ def _start_noise(seed: str, case: Case, hosts: list[Host], supervisor: Superviso
 
 def _run_to_end(ranks: list[Child], at_least_s: float, supervisor: Supervisor) -> None:
     end = time.monotonic() + at_least_s
-    for rank in ranks:
-        rank.release()
     supervisor.wait_for("the case to end",
                         lambda: time.monotonic() >= end and all(rank.process.poll() == 0 for rank in ranks))
 

@@ -12,6 +12,9 @@ Index = Annotated[int, Between(0, 1_000_000)]
 Seconds = Annotated[float, Between(0.001, 86_400)]
 Mebibytes = Annotated[float, Between(0.001, 65_536)]
 Phase = Literal["train", "eval", "checkpoint", "idle", "inference"]
+Scheme = Literal["ddp", "hf-trainer", "mpi", "local-sgd", "gossip", "zero1", "zero2", "fsdp", "parameter-server",
+                 "federated", "expert", "recommender"]
+LIBRARIES = ("torchvision", "transformers")
 
 
 def require(condition: object, complaint: str) -> None:
@@ -21,17 +24,33 @@ def require(condition: object, complaint: str) -> None:
 
 @dataclass(frozen=True)
 class Model:
-    kind: Literal["gpt", "convnet", "mlp"] = "gpt"
+    kind: Literal["gpt", "convnet", "mlp", "torchvision", "transformers"] = "gpt"
+    name: str | None = None  # of the architecture, in its library
     width: Count = 128
     layers: Count = 4
     heads: Count = 4
     vocab: Count = 1024  # classes, for a convnet or an MLP
     seq: Count = 32  # the side of an image, for a convnet
     block_s: Seconds | None = None  # stands in for a GPU's time in each block's forward pass
+    frozen: Annotated[float, Between(0, 0.99)] = 0  # share of the weight tensors, from the input on
+    lora_rank: Count | None = None
+
+    @property
+    def reads_tokens(self) -> bool:
+        return self.kind in ("gpt", "transformers")
+
+    @property
+    def partly_trained(self) -> bool:
+        return bool(self.frozen or self.lora_rank)
 
     def __post_init__(self) -> None:
-        require(self.kind != "gpt" or self.width % self.heads == 0,
+        require(not self.reads_tokens or self.width % self.heads == 0,
                 f"width {self.width} is not a multiple of heads {self.heads}")
+        require(bool(self.name) == (self.kind in LIBRARIES),
+                "a torchvision or transformers model needs a name, and no other takes one")
+        require(not self.block_s or self.kind != "torchvision", "a torchvision model has no blocks for block_s")
+        require(not self.lora_rank or (self.kind == "transformers" and not self.frozen),
+                "lora_rank needs a transformers model, and does its own freezing")
 
 
 @dataclass(frozen=True)
@@ -48,7 +67,7 @@ class Straggler:
 @dataclass(frozen=True)
 class Job:
     plan: tuple[tuple[Phase, Count], ...]
-    scheme: Literal["ddp", "zero1", "fsdp", "local-sgd", "parameter-server", "expert"] = "ddp"
+    scheme: Scheme = "ddp"
     dp: Degree = 1
     tp: Degree = 1
     pp: Degree = 1
@@ -62,18 +81,26 @@ class Job:
     schedule: Literal["1f1b", "gpipe", "interleaved"] = "1f1b"
     top_k: Degree = 1
     straggler: Straggler | None = None
+    repeat: Count = 1
+    powersgd_rank: Count | None = None
+    sampled: Degree | None = None
+    graph: Literal["exponential", "ring"] = "exponential"
 
     @property
     def ranks(self) -> int:
-        return self.dp * self.tp * self.pp + (self.scheme == "parameter-server")
+        return self.dp * self.tp * self.pp + (self.scheme in ("parameter-server", "federated"))
 
     @property
     def stages(self) -> int:
         return self.pp * (2 if self.schedule == "interleaved" else 1)
 
     @property
+    def phases(self) -> tuple[tuple[Phase, int], ...]:
+        return self.plan * self.repeat
+
+    @property
     def steps(self) -> int:
-        return sum(count for phase, count in self.plan if phase == "train")
+        return self.repeat * sum(count for phase, count in self.plan if phase == "train")
 
     @property
     def serves(self) -> bool:
@@ -81,6 +108,8 @@ class Job:
 
     def __post_init__(self) -> None:
         self._check_layout()
+        self._check_model()
+        self._check_gradients()
         self._check_scheme_options()
         self._check_pipeline()
         self._check_plan()
@@ -89,14 +118,32 @@ class Job:
         require(self.ranks > 1, "one rank sends nothing: raise dp, tp or pp")
         require(self.scheme == "ddp" or self.dp > 1, f"scheme {self.scheme} needs dp of 2 or more")
         require(self.scheme in ("ddp", "fsdp") or self.tp == self.pp == 1, "tp and pp need scheme ddp or fsdp")
+
+    def _check_model(self) -> None:
         require(self.model.kind == "gpt" or (self.tp == 1 and self.scheme != "expert"), "tp and experts need a gpt")
         require(self.model.heads % self.tp == 0, f"heads {self.model.heads} is not a multiple of tp {self.tp}")
+        require(self.model.kind == "mlp" or self.scheme != "recommender", "a recommender needs an mlp")
+        require(self.model.kind not in LIBRARIES or self.pp == 1, "a library's model cannot be cut into stages")
+        require(self.model.kind != "torchvision" or self.scheme != "fsdp", "fsdp needs a model with blocks")
+        require(not self.model.partly_trained or (self.scheme in ("ddp", "hf-trainer") and self.dp == self.ranks),
+                "frozen and lora_rank need scheme ddp or hf-trainer, with dp alone")
 
-    def _check_scheme_options(self) -> None:
-        buckets = self.scheme in ("ddp", "zero1", "expert") and self.dp > 1 and self.tp == 1
-        require(self.bucket_mib is None or buckets, "bucket_mib needs scheme ddp, zero1 or expert, dp > 1 and tp = 1")
+    def _check_gradients(self) -> None:
+        bucketing = ("ddp", "hf-trainer", "mpi", "zero1", "zero2", "expert", "recommender")
+        buckets = self.scheme in bucketing and self.dp > 1 and self.tp == 1
+        require(self.bucket_mib is None or buckets,
+                f"bucket_mib needs dp > 1, tp = 1 and one of the schemes {', '.join(bucketing)}")
         require(self.gradients == "fp32" or (buckets and self.scheme == "ddp"),
                 "fp16 gradients need scheme ddp, dp > 1 and tp = 1")
+        require(not self.powersgd_rank or (self.scheme == "ddp" and self.dp == self.ranks),
+                "powersgd_rank needs scheme ddp, with dp alone")
+        require(not self.powersgd_rank or (self.gradients, self.bucket_mib) == ("fp32", None),
+                "PowerSGD takes fp32 gradients in one bucket")
+
+    def _check_scheme_options(self) -> None:
+        require(self.sampled is None or (self.scheme == "federated" and self.sampled <= self.dp),
+                "sampled needs scheme federated, and dp of at least sampled")
+        require(self.graph == "exponential" or self.scheme == "gossip", "a graph needs scheme gossip")
         require(self.scheme == "fsdp" or (self.reshard, self.replicas) == ("blocks", 1),
                 "reshard and replicas need scheme fsdp")
         require(self.replicas == 1 or (self.dp % self.replicas == 0 and self.replicas < self.dp),
@@ -117,6 +164,9 @@ class Job:
             require(self.tp == self.ranks, "inference needs tp alone, with dp = pp = 1")
         else:
             require(self.steps >= 2, "the plan needs inference, or at least 2 training steps")
+        if self.scheme == "federated":
+            require(not self.straggler and all(phase != "eval" for phase, _ in self.plan),
+                    "scheme federated takes neither eval nor a straggler")
         if self.straggler:
             require(self.straggler.rank < self.ranks, f"the straggler's rank must be below {self.ranks}")
             require(self.straggler.first_step < self.steps, f"the straggler's first_step must be below {self.steps}")
@@ -142,16 +192,36 @@ class Noise:
 
 
 @dataclass(frozen=True)
+class Lookalike:
+    kind: Literal["halo", "chain", "proxy"]
+    hosts: Annotated[int, Between(3, MAX_HOSTS)]
+    every_s: Seconds
+    mib: Mebibytes
+    rows: Degree = 1
+    periodic: bool = False
+
+    @property
+    def size(self) -> int:
+        return int(self.mib * 2**20)
+
+    def __post_init__(self) -> None:
+        require(self.kind == "halo" or (self.rows, self.periodic) == (1, False), "rows and periodic need kind halo")
+        require(self.hosts % self.rows == 0, f"{self.hosts} hosts do not fill {self.rows} rows")
+
+
+@dataclass(frozen=True)
 class Case:
     about: str
     jobs: tuple[Job, ...] = ()
     network: Network = Network()
     noise: tuple[Noise, ...] = ()
     seconds: Seconds | None = None
+    lookalike: Lookalike | None = None
 
     @property
     def ranks(self) -> int:
-        return sum(job.ranks for job in self.jobs)
+        """Of the jobs, or of the lookalike."""
+        return self.lookalike.hosts if self.lookalike else sum(job.ranks for job in self.jobs)
 
     @property
     def hosts(self) -> int:
@@ -159,7 +229,9 @@ class Case:
         return self.ranks + sum(noise.host is None for noise in self.noise) + 1
 
     def __post_init__(self) -> None:
-        require(self.jobs or self.noise, "a case needs jobs or noise")
+        require(self.jobs or self.noise or self.lookalike, "a case needs jobs, noise or a lookalike")
+        require(not (self.jobs and self.lookalike), "a lookalike runs without jobs")
+        require(not self.network.ipv6 or all(job.scheme != "mpi" for job in self.jobs), "scheme mpi needs IPv4")
         require(bool(self.jobs) == (self.seconds is None), "a case needs either jobs or seconds, and not both")
         require(self.hosts <= MAX_HOSTS, f"{self.hosts} hosts are more than the limit of {MAX_HOSTS}")
         for host in (self.network.tap, *(noise.host for noise in self.noise)):

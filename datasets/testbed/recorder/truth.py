@@ -8,8 +8,10 @@ from typing import Any
 from .protocol import RankLog
 from .spec import Case, Job
 
-STRATEGIES = {"ddp": "data", "local-sgd": "data", "zero1": "sharded-data", "fsdp": "sharded-data",
-              "parameter-server": "parameter-server", "expert": "expert"}
+STRATEGIES = {"ddp": "data", "hf-trainer": "data", "mpi": "data", "local-sgd": "data", "gossip": "data",
+              "recommender": "data", "zero1": "sharded-data", "zero2": "sharded-data", "fsdp": "sharded-data",
+              "parameter-server": "parameter-server", "federated": "parameter-server", "expert": "expert"}
+TRANSPORTS = {"mpi": "Open MPI/TCP", "federated": "TCP"}
 
 
 def assemble(capture: str, case: Case, addresses: Sequence[str], logs: Sequence[RankLog]) -> dict[str, Any]:
@@ -21,17 +23,18 @@ def assemble(capture: str, case: Case, addresses: Sequence[str], logs: Sequence[
         first += job.ranks
     network = case.network
     unsaid_tunnel = network.wireguard and "WireGuard" not in case.about
+    transports = sorted({TRANSPORTS.get(job.scheme, "Gloo/TCP") for job in case.jobs})
     return {
         "capture": capture,
         "about": case.about + (", inside WireGuard" if unsaid_tunnel else ""),
-        "source": f"PyTorch {logs[0].torch} over Gloo/TCP" if logs else "TCP test traffic",
+        "source": f"PyTorch {logs[0].torch} over {' and '.join(transports)}" if logs else "TCP test traffic",
         "view": "whole switch" if network.tap is None else f"one host: {addresses[network.tap]}",
         "link_mbit": network.mbit,
         "storage": addresses[-1],
         "network": asdict(network),
         "noise": [asdict(noise) for noise in case.noise],
         "jobs": jobs,
-    }
+    } | ({"lookalike": True} if case.lookalike else {})
 
 
 def strategy(job: Job) -> str:
@@ -42,10 +45,14 @@ def strategy(job: Job) -> str:
 
 def size_identifiable(job: Job) -> bool:
     """Whether every parameter crosses the wire in each step, in a way that can be told from activations."""
-    return job.dp > 1 and job.tp == 1 and job.scheme != "expert" and (job.pp == 1 or job.scheme == "ddp")
+    if job.model.partly_trained or job.powersgd_rank or job.scheme in ("expert", "recommender"):
+        return False
+    return job.dp > 1 and job.tp == 1 and (job.pp == 1 or job.scheme == "ddp")
 
 
 def _job_truth(job: Job, hosts: Sequence[str], logs: Sequence[RankLog]) -> dict[str, Any]:
+    if job.scheme == "federated":  # only the server sees every round
+        logs = logs[:1]
     steps = _steps(logs)
     periods = [later[1] - earlier[1] for earlier, later in pairwise(steps)]
     truth = {
@@ -61,6 +68,10 @@ def _job_truth(job: Job, hosts: Sequence[str], logs: Sequence[RankLog]) -> dict[
         "phases": _phases(logs),
         "config": asdict(job),
     }
+    if job.scheme == "recommender":  # its tables are model-parallel, along none of the three axes
+        truth |= {"strategy_also": ["hybrid"], "degrees": {"dp": job.dp}}
+    if logs[0].trained_parameters:
+        truth["trained_parameters"] = logs[0].trained_parameters
     if job.straggler:
         truth["straggler"] = hosts[job.straggler.rank]
     return truth

@@ -1,56 +1,66 @@
 """Runs one rank through its plan and logs when each step and phase happened: python -m recorder.job ORDERS"""
+import importlib
 import io
 import json
 import sys
 import time
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
 import torch
-import torch.distributed as dist
 
 from .. import storage
 from ..protocol import READY, Orders, RankLog
 from ..schema import build
 from ..spec import Job, Phase
 from . import models, serving
-from .experts import ExpertParallel
-from .pipeline import Pipeline
-from .server import ParameterServer
 from .trainer import Trainer
-from .variants import LocalSgd, Zero1
 
-MASTER_PORT = 29500
-TRAINERS: dict[str, type[Trainer]] = {"ddp": Trainer, "fsdp": Trainer, "zero1": Zero1, "local-sgd": LocalSgd,
-                                      "parameter-server": ParameterServer, "expert": ExpertParallel}
+TRAINERS = {"ddp": "trainer.Trainer", "fsdp": "trainer.Trainer", "hf-trainer": "huggingface.HuggingFace",
+            "mpi": "mpi.OpenMpi", "local-sgd": "variants.LocalSgd", "gossip": "gossip.Gossip",
+            "zero1": "variants.Zero1", "zero2": "zero2.Zero2", "parameter-server": "server.ParameterServer",
+            "federated": "federated.Federated", "expert": "experts.ExpertParallel",
+            "recommender": "recommender.Recommender"}
 
 
 class Rank:
-    def __init__(self, orders: Orders, model: torch.nn.Sequential) -> None:
+    def __init__(self, orders: Orders, kind: type[Trainer], model: torch.nn.Sequential) -> None:
         self.orders = orders
         self.steps: list[tuple[float, float]] = []
-        job = orders.job
-        store = dist.TCPStore(orders.master, MASTER_PORT, job.ranks, is_master=orders.rank == 0)
-        dist.init_process_group("gloo", store=store, rank=orders.rank, world_size=job.ranks)
-        self.trainer: Trainer = Pipeline(job, model) if job.pp > 1 else TRAINERS[job.scheme](job, model)
-        dist.barrier()
+        self.phases: list[tuple[str, float, float]] = []
+        self._phase_start = time.time()
+        self.trainer = kind(orders, model)
 
-    def perform(self, phase: Phase, count: int) -> None:
+    def turns(self) -> Iterator[None]:
+        """Goes through the plan, and yields wherever the trainer is to take a step."""
+        self.trainer.barrier()
+        self._end_phase("init")
+        for phase, count in self.orders.job.phases:
+            if phase == "train":
+                yield from self._train(count)
+            else:
+                self._perform(phase, count)
+            self._end_phase(phase)
+
+    def _train(self, count: int) -> Iterator[None]:
+        for _ in range(count):
+            start = time.time()
+            if straggler := self.orders.job.straggler:
+                time.sleep(straggler.delay(self.orders.rank, len(self.steps)))
+            yield
+            self.steps.append((start, time.time()))
+
+    def _perform(self, phase: Phase, count: int) -> None:
         if phase == "inference":
             serving.serve(self.orders.job, self.trainer.model, count)
         elif phase == "idle":
             time.sleep(count)
+        elif phase == "eval":
+            self.trainer.evaluate(count)
         else:
-            action = {"train": self._train, "eval": self.trainer.evaluate, "checkpoint": self._checkpoint}[phase]
             for _ in range(count):
-                action()
-
-    def _train(self) -> None:
-        start = time.time()
-        if straggler := self.orders.job.straggler:
-            time.sleep(straggler.delay(self.orders.rank, len(self.steps)))
-        self.trainer.step()
-        self.steps.append((start, time.time()))
+                self._checkpoint()
 
     def _checkpoint(self) -> None:
         if tensors := self.trainer.checkpoint():
@@ -58,7 +68,19 @@ class Rank:
             torch.save(tensors, file)
             with storage.connect(self.orders.storage) as connection:
                 storage.exchange(connection, file.getvalue())
-        dist.barrier()
+        self.trainer.barrier()
+
+    def _end_phase(self, name: str) -> None:
+        now = time.time()
+        self.phases.append((name, self._phase_start, now))
+        self._phase_start = now
+
+
+def trainer_for(job: Job) -> type[Trainer]:
+    """Imports only the scheme in use, so that a job needs no library of another's."""
+    module, name = ("pipeline.Pipeline" if job.pp > 1 else TRAINERS[job.scheme]).split(".")
+    kind: type[Trainer] = getattr(importlib.import_module(f".{module}", __package__), name)
+    return kind
 
 
 def prepare(job: Job, rank: int) -> torch.nn.Sequential:
@@ -72,20 +94,17 @@ def prepare(job: Job, rank: int) -> torch.nn.Sequential:
 
 def main() -> None:
     orders = build(Orders, json.loads(sys.argv[1]), "orders")
-    model = prepare(orders.job, orders.rank)
+    kind, model = trainer_for(orders.job), prepare(orders.job, orders.rank)
+    trained = sum(parameter.numel() for parameter in model.parameters() if parameter.requires_grad)
     print(READY, flush=True)
-    sys.stdin.read()
+    while not Path(orders.signal).exists():
+        time.sleep(0.01)
 
-    start = time.time()
-    rank = Rank(orders, model)
-    phases = [("init", start, time.time())]
-    for phase, count in orders.job.plan:
-        start = time.time()
-        rank.perform(phase, count)
-        phases.append((phase, start, time.time()))
-    dist.barrier()
-    dist.destroy_process_group()
-    log = RankLog(str(torch.__version__), rank.trainer.parameter_count, tuple(rank.steps), tuple(phases))
+    rank = Rank(orders, kind, model)
+    rank.trainer.run(rank.turns())
+    rank.trainer.leave()
+    log = RankLog(str(torch.__version__), rank.trainer.parameter_count, tuple(rank.steps), tuple(rank.phases),
+                  trained if orders.job.model.partly_trained else None)
     Path(orders.log).write_text(json.dumps(asdict(log)))
 
 

@@ -1,12 +1,13 @@
 # mypy: allow-subclassing-any
-"""The models, and random data for them. Each is a Sequential of a stem, equal blocks and a head."""
+"""The models, and random data for them. The testbed's own are a Sequential of a stem, equal blocks and a head."""
 import time
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..spec import Model
+from ..spec import LIBRARIES, Model
+from . import libraries
 
 
 class Embedding(nn.Module):
@@ -71,6 +72,17 @@ class Wait(torch.autograd.Function):
 
 
 def build(shape: Model) -> nn.Sequential:
+    model = nn.Sequential(libraries.build(shape)) if shape.kind in LIBRARIES else _build_own(shape)
+    if shape.block_s:
+        for block in blocks_of(model):
+            block.register_forward_hook(lambda _block, _inputs, output: Wait.apply(output, shape.block_s))
+    parameters = list(model.parameters())
+    for parameter in parameters[:int(shape.frozen * len(parameters))]:
+        parameter.requires_grad_(False)
+    return model
+
+
+def _build_own(shape: Model) -> nn.Sequential:
     width, layers = shape.width, range(shape.layers)
     if shape.kind == "gpt":
         stem, blocks = Embedding(shape), [TransformerBlock(shape) for _ in layers]
@@ -82,9 +94,6 @@ def build(shape: Model) -> nn.Sequential:
     else:
         stem, blocks = nn.Linear(width, width), [Residual(nn.Linear(width, width), nn.GELU()) for _ in layers]
         head = nn.Linear(width, shape.vocab)
-    if shape.block_s:
-        for block in blocks:
-            block.register_forward_hook(lambda _block, _inputs, output: Wait.apply(output, shape.block_s))
     return nn.Sequential(stem, *blocks, head)
 
 
@@ -95,6 +104,8 @@ def _convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Module:
 
 def blocks_of(model: nn.Sequential) -> list[nn.Module]:
     """The blocks of a model, or of a slice of one."""
+    if isinstance(model[0], libraries.LanguageModel):
+        return model[0].blocks()
     return [layer for layer in model if isinstance(layer, (TransformerBlock, Residual))]
 
 
@@ -104,9 +115,9 @@ def count_parameters(module: nn.Module) -> int:
 
 def batch(shape: Model, size: int) -> tuple[Tensor, Tensor]:
     """Inputs and their targets."""
-    if shape.kind == "gpt":
+    if shape.reads_tokens:
         return torch.randint(shape.vocab, (size, shape.seq)), torch.randint(shape.vocab, (size, shape.seq))
-    features = (3, shape.seq, shape.seq) if shape.kind == "convnet" else (shape.width,)
+    features = (shape.width,) if shape.kind == "mlp" else (3, shape.seq, shape.seq)
     return torch.randn(size, *features), torch.randint(shape.vocab, (size,))
 
 

@@ -5,6 +5,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import fp16_compress_hook
+from torch.distributed.algorithms.ddp_comm_hooks.powerSGD_hook import PowerSGDState, powerSGD_hook
 from torch.distributed.device_mesh import DeviceMesh, init_device_mesh
 from torch.distributed.fsdp import fully_shard
 from torch.distributed.tensor import DTensor
@@ -13,6 +14,8 @@ from torch.nn.parallel import DistributedDataParallel
 
 from ..spec import Job
 from .models import blocks_of
+
+ONE_BUCKET_MIB = 65_536
 
 
 def make_mesh(job: Job) -> DeviceMesh:
@@ -53,6 +56,16 @@ def unflatten(flat: Tensor, into: list[Tensor]) -> None:
         tensor.detach().copy_(piece.view_as(tensor))
 
 
+def buckets(tensors: Iterable[Tensor], mib: float) -> list[list[Tensor]]:
+    """Runs of tensors, each closed as soon as it holds `mib`."""
+    runs: list[list[Tensor]] = []
+    for tensor in tensors:
+        if not runs or sum(member.nbytes for member in runs[-1]) >= mib * 2**20:
+            runs.append([])
+        runs[-1].append(tensor)
+    return runs
+
+
 def local(tensor: Tensor) -> Tensor:
     """This rank's part of a tensor."""
     return (tensor.to_local() if isinstance(tensor, DTensor) else tensor).detach()
@@ -72,7 +85,11 @@ def _shard(job: Job, model: nn.Sequential, mesh: DeviceMesh) -> nn.Module:
 
 
 def _replicate(job: Job, model: nn.Module, group: dist.ProcessGroup) -> nn.Module:
-    replica = DistributedDataParallel(model, process_group=group, bucket_cap_mb=job.bucket_mib)
+    # PowerSGD starts collectives from callbacks, which Gloo's threads would order differently on each rank.
+    bucket_mib = ONE_BUCKET_MIB if job.powersgd_rank else job.bucket_mib
+    replica = DistributedDataParallel(model, process_group=group, bucket_cap_mb=bucket_mib)
+    if job.powersgd_rank:
+        replica.register_comm_hook(PowerSGDState(group, job.powersgd_rank, start_powerSGD_iter=2), powerSGD_hook)
     if job.gradients == "fp16":
         replica.register_comm_hook(group, fp16_compress_hook)
     return replica

@@ -8,16 +8,30 @@ from torch import Tensor, nn
 from torch.distributed.fsdp import FSDPModule
 from torch.nn.parallel import DistributedDataParallel
 
-from ..spec import Job
+from ..protocol import Orders
 from . import models, parallel
+
+MASTER_PORT = 29500
 
 
 class Trainer:
-    def __init__(self, job: Job, model: nn.Sequential) -> None:
-        self.job = job
+    def __init__(self, orders: Orders, model: nn.Sequential) -> None:
+        self.job, self.rank = orders.job, orders.rank
         self.parameter_count = models.count_parameters(model)
+        self.join(orders.master)
         self.model = self.distribute(model)
         self.optimizer = self.make_optimizer()
+
+    def join(self, master: str) -> None:
+        store = dist.TCPStore(master, MASTER_PORT, self.job.ranks, is_master=self.rank == 0)
+        dist.init_process_group("gloo", store=store, rank=self.rank, world_size=self.job.ranks)
+
+    def barrier(self) -> None:
+        dist.barrier()
+
+    def leave(self) -> None:
+        dist.barrier()
+        dist.destroy_process_group()
 
     def distribute(self, model: nn.Sequential) -> nn.Module:
         self.mesh = parallel.make_mesh(self.job)
@@ -25,6 +39,11 @@ class Trainer:
 
     def make_optimizer(self) -> torch.optim.Optimizer:
         return torch.optim.AdamW(self.model.parameters(), lr=1e-4)
+
+    def run(self, turns: Iterator[None]) -> None:
+        """Takes a step for each turn. The rest of the plan happens while the next turn is fetched."""
+        for _ in turns:
+            self.step()
 
     def step(self) -> None:
         self.compute_gradients()
@@ -44,19 +63,22 @@ class Trainer:
         inputs, targets = models.batch(self.job.model, self.job.batch)
         return models.loss(self.model(inputs), targets)
 
-    def evaluate(self) -> None:
-        """One batch forward, and the sum of its loss over the ranks."""
+    def evaluate(self, batches: int) -> None:
         self.model.eval()
         with torch.no_grad():
-            dist.all_reduce(self.evaluation_loss())
+            for _ in range(batches):
+                self.sum_over_ranks(self.evaluation_loss())
         self.model.train()
+
+    def sum_over_ranks(self, tensor: Tensor) -> None:
+        dist.all_reduce(tensor)
 
     def evaluation_loss(self) -> Tensor:
         return self.loss()
 
     def checkpoint(self) -> list[Tensor]:
         """What this rank saves: its shard, or its part of the first replica."""
-        first_replica = dist.get_rank() // self.job.tp % self.job.dp == 0
+        first_replica = self.rank // self.job.tp % self.job.dp == 0
         return self.weights() + moments(self.optimizer) if first_replica or self.job.scheme == "fsdp" else []
 
     def weights(self) -> list[Tensor]:

@@ -1,0 +1,1 @@
+"""Scripted programs whose traffic resembles training. Each host plays its part until it is stopped."""
