@@ -46,8 +46,9 @@ def record(name: str, case: Case, out: Path, python: str, timeout_s: float) -> i
 
 
 def _environment(host: Host) -> dict[str, str]:
-    return os.environ | {"PYTHONPATH": str(IMPORT_ROOT), "OMP_NUM_THREADS": "1", "HF_HUB_OFFLINE": "1",
-                         "GLOO_SOCKET_IFNAME": host.interface}
+    """Without a safe path, transformers takes a `datasets` in the working folder for the library of that name."""
+    return os.environ | {"PYTHONPATH": str(IMPORT_ROOT), "PYTHONSAFEPATH": "1", "OMP_NUM_THREADS": "1",
+                         "HF_HUB_OFFLINE": "1", "GLOO_SOCKET_IFNAME": host.interface}
 
 
 def _start_module(supervisor: Supervisor, name: str, host: Host, python: str, module: str, *words: object) -> Child:

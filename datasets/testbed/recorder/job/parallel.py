@@ -87,7 +87,9 @@ def _shard(job: Job, model: nn.Sequential, mesh: DeviceMesh) -> nn.Module:
 def _replicate(job: Job, model: nn.Module, group: dist.ProcessGroup) -> nn.Module:
     # PowerSGD starts collectives from callbacks, which Gloo's threads would order differently on each rank.
     bucket_mib = ONE_BUCKET_MIB if job.powersgd_rank else job.bucket_mib
-    replica = DistributedDataParallel(model, process_group=group, bucket_cap_mb=bucket_mib)
+    # Under GPipe, PyTorch 2.13 fails an assertion as it rebuilds its buckets. Looking for unused weights stops that.
+    replica = DistributedDataParallel(model, process_group=group, bucket_cap_mb=bucket_mib,
+                                      find_unused_parameters=job.schedule == "gpipe")
     if job.powersgd_rank:
         replica.register_comm_hook(PowerSGDState(group, job.powersgd_rank, start_powerSGD_iter=2), powerSGD_hook)
     if job.gradients == "fp16":
