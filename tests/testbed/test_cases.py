@@ -4,6 +4,7 @@ import sys
 import unittest
 from dataclasses import asdict
 from pathlib import Path
+from typing import get_args
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "datasets" / "testbed"))
 
@@ -21,6 +22,15 @@ class Accepted(unittest.TestCase):
         cases = casefile.load(casefile.BUILT_IN).values()
         self.assertEqual({truth.strategy(job) for case in cases for job in case.jobs},
                          {"data", "sharded-data", "tensor", "pipeline", "expert", "parameter-server", "hybrid"})
+
+    def test_built_in_cases_cover_every_scheme_and_lookalike(self) -> None:
+        cases = casefile.load(casefile.BUILT_IN).values()
+        self.assertEqual({job.scheme for case in cases for job in case.jobs}, set(get_args(spec.Scheme)))
+        self.assertEqual({case.lookalike.kind for case in cases if case.lookalike}, {"halo", "chain", "proxy"})
+
+    def test_a_plan_repeats(self) -> None:
+        job = spec.Job((("train", 5), ("eval", 2)), dp=2, repeat=3)
+        self.assertEqual((job.steps, [phase for phase, _ in job.phases]), (15, ["train", "eval"] * 3))
 
     def test_a_case_survives_the_trip_to_a_rank(self) -> None:
         for case in casefile.load(casefile.BUILT_IN).values():
@@ -78,3 +88,29 @@ class Refused(unittest.TestCase):
                    (case_file({"straggler": {"rank": 2, "delay_s": 1}}), "rank must be below 2"),
                    (case_file({}, network={"tap": 2}), "there is no host 2"),
                    (case_file({}, seconds=5), "either jobs or seconds"))
+
+    def test_models_that_a_scheme_cannot_take(self) -> None:
+        resnet = {"kind": "torchvision", "name": "resnet18"}
+        self.check((case_file({"model": {"kind": "torchvision"}}), "needs a name"),
+                   (case_file({"model": {"name": "llama"}}), "no other takes one"),
+                   (case_file({"model": resnet | {"block_s": 1}}), "no blocks for block_s"),
+                   (case_file({"model": resnet, "scheme": "fsdp"}), "fsdp needs a model with blocks"),
+                   (case_file({"model": resnet, "pp": 2, "micro": 2}), "cannot be cut into stages"),
+                   (case_file({"model": {"lora_rank": 4}}), "lora_rank needs a transformers model"),
+                   (case_file({"model": {"frozen": 0.5}, "scheme": "mpi"}), "need scheme ddp or hf-trainer"),
+                   (case_file({"scheme": "recommender"}), "a recommender needs an mlp"))
+
+    def test_options_of_another_scheme(self) -> None:
+        self.check((case_file({"sampled": 1}), "sampled needs scheme federated"),
+                   (case_file({"scheme": "federated", "sampled": 3}), "dp of at least sampled"),
+                   (case_file({"scheme": "federated", "plan": [["train", 2], ["eval", 1]]}), "neither eval"),
+                   (case_file({"graph": "ring"}), "a graph needs scheme gossip"),
+                   (case_file({"scheme": "zero1", "powersgd_rank": 2}), "powersgd_rank needs scheme ddp"),
+                   (case_file({"powersgd_rank": 2, "bucket_mib": 1}), "in one bucket"),
+                   (case_file({"scheme": "mpi"}, network={"ipv6": True}), "mpi needs IPv4"))
+
+    def test_impossible_lookalikes(self) -> None:
+        halo = {"kind": "halo", "hosts": 4, "every_s": 1, "mib": 1}
+        self.check((case_file({}, lookalike=halo), "runs without jobs"),
+                   (case_file({}, lookalike=halo | {"rows": 3}), "4 hosts do not fill 3 rows"),
+                   (case_file({}, lookalike=halo | {"kind": "chain", "rows": 2}), "need kind halo"))
