@@ -2,6 +2,7 @@
 import importlib
 import io
 import json
+import os
 import sys
 import time
 from collections.abc import Iterator
@@ -106,6 +107,7 @@ def main() -> None:
     log = RankLog(str(torch.__version__), rank.trainer.parameter_count, tuple(rank.steps), tuple(rank.phases),
                   trained if orders.job.model.partly_trained else None)
     Path(orders.log).write_text(json.dumps(asdict(log)))
+    os._exit(0)  # freeing the trainer can hang while one of Gloo's threads is still at work
 
 
 main()

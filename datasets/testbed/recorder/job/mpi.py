@@ -15,6 +15,7 @@ class OpenMpi(Trainer):
 
     def leave(self) -> None:
         self.barrier()
+        MPI.Finalize()
 
     def distribute(self, model: nn.Sequential) -> nn.Module:
         for parameter in model.parameters():
