@@ -116,6 +116,11 @@ static void add_readings(const ft_study *study, const ft_job_fit *fit, readings 
     for (size_t i = first; i < all->count; i++) all->at[i].weight *= fit->weight / sum;
 }
 
+/* A null says little of where the size lies. Its whole weight still counts against the confidence. */
+static double say_of(const reading *r) {
+    return r->weight * (r->fit->fits[r->fit->chief]->layout.unexplained ? 0.3 : 1);
+}
+
 /* The end of the interval that leaves only a tail of the weight beyond it. `field` is the offset of an estimate. */
 static double end_of(readings all, size_t field, bool high, ft_arena *scratch) {
     ft_ranked *order = FT_ROOM(scratch, ft_ranked, all.count);
@@ -123,11 +128,11 @@ static double end_of(readings all, size_t field, bool high, ft_arena *scratch) {
     for (uint32_t i = 0; i < all.count; i++) {
         const ft_estimate *e = (const ft_estimate *)((const char *)&all.at[i] + field);
         order[i] = (ft_ranked){high ? e->high : -e->low, i};
-        total += all.at[i].weight;
+        total += say_of(&all.at[i]);
     }
     ft_rank(order, all.count);
     size_t i = 0;
-    while (i + 1 < all.count && (beyond += all.at[order[i].index].weight) < TAIL * total) i++;
+    while (i + 1 < all.count && (beyond += say_of(&all.at[order[i].index])) < TAIL * total) i++;
     return fabs(order[i].key);
 }
 

@@ -37,6 +37,7 @@ typedef struct {
     double plausibility;            /* 0 to 1: how well the timing of the links suits it */
     ft_host_list hosts;             /* in ring or stage order where there is one; servers first */
     bool uneven;                    /* the links of its one ring differ, though each is exact */
+    bool in_sets;                   /* its all-to-alls stay within sets of its hosts */
     bool partial;                   /* it goes on beyond the view */
 
     /* What a member sends in a step, if the algorithm wastes nothing. For a star and for gossip, one message. */

@@ -255,6 +255,7 @@ static size_t clique_size(const ft_pattern_search *s, double base, bool *within)
 /* Experts are shared out within sets of hosts. One ring for the dense weights passes through all, and others join the
  * replicas of each expert. */
 static void add_all_to_alls(ft_pattern_search *s) {
+    enum { MAX_RINGS = 2 };
     const ft_graph *graph = s->graph;
     bool *within = FT_ROOM(s->scratch, bool, graph->edges.count);
     const ft_edge *sample = NULL;
@@ -263,7 +264,7 @@ static void add_all_to_alls(ft_pattern_search *s) {
         sample = &graph->out[0].at[i];
         size = sample->reverse ? clique_size(s, fmin(sample->bytes, sample->reverse->bytes), within) : 0;
     }
-    if (size < 2) return;
+    if (size < 2 || !sample->steady || graph->out[0].count > size - 1 + MAX_RINGS) return;
     peeling p = begin(s, (cycle){0});
     FT_EACH (edge, graph->edges) {
         if (!within[ft_edge_index(graph, edge)]) {
@@ -275,6 +276,7 @@ static void add_all_to_alls(ft_pattern_search *s) {
     }
     take_rest(&p, FT_PATTERN_RING);
     p.mixture.sample = sample;
+    p.mixture.in_sets = true;
     p.mixture.plausibility = size > 2 ? 1 : 0.1;
     if (p.mixture.lead) finish(s, &p);
 }

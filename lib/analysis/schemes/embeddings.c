@@ -2,7 +2,10 @@
  * replicated. */
 #include "analysis/schemes/scheme.h"
 
-static void propose(ft_proposal *p) { ft_propose_beside_exchange(p, &ft_scheme_ddp, 1); }
+static void propose(ft_proposal *p) {
+    /* The tables are too large to be kept more than once. */
+    ft_propose_beside_exchange(p, &ft_scheme_ddp, p->traffic->mixture.in_sets ? 0.01 : 1);
+}
 
 const ft_scheme ft_scheme_embeddings = {"sharded embeddings",
                                         FT_WORKLOAD_TRAINING,

@@ -10,7 +10,7 @@ enum { MAX_ACCUMULATED = 16, MAX_SIZES = 6, MAX_RUNS = 4, MAX_ENDS = 7 };
 static ft_layout layout_of(const ft_proposal *p, const ft_reduction *r, double gathers, const char *evidence) {
     const double repeats = (double)p->traffic->repeats;
     /* A compiler can scatter where the backend cannot, but it gathers only once. */
-    const double whole = gathers > 1 && p->backend->scatters_by_all_reduce > 0.5 ? 0.95 : 0;
+    const double whole = gathers > 1 && p->backend->scatters_by_all_reduce > 0.5 ? 0.99 : 0;
     ft_layout layout = {"FSDP",
                         evidence,
                         ft_reduction_share(r, p->backend, whole) * (repeats > 1 ? 0.3 : 1),

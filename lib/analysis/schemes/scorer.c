@@ -105,7 +105,8 @@ static double volume_bits(const ft_fit *fit, bool *pinned) {
             if (set >> i & 1) needed += demands[i].share, patterns |= demands[i].patterns;
         for (ft_pattern p = 0; p < FT_PATTERN_COUNT; p++) offered += patterns >> p & 1 ? share[p] : 0;
         excess = fmax(excess, needed - offered);
-        *pinned |= share[FT_PATTERN_TREE] == 0 && offered > 0 && offered < 0.999 && fabs(needed - offered) < tolerance;
+        const double near = share[FT_PATTERN_TREE] > 0 ? precision / 4 : tolerance; /* trees take any share by chance */
+        *pinned |= offered > 0 && offered < 0.999 && fabs(needed - offered) < near;
     }
     for (ft_pattern p = 0; p < FT_PATTERN_OTHER; p++) present += share[p] > 0;
     const double unbounded = fmax(0, present - 1 - (*pinned ? (double)count - 1 : 0));

@@ -7,7 +7,9 @@ static void propose(ft_proposal *p) {
     const ft_traffic *t = p->traffic;
     const ft_estimate sent = t->mixture.member_bytes;
     if (sent.value <= FT_SMALLEST_STEP) return;
-    const double wire = 2 * ft_reduction_at(p, 2).by_tree, reducing = wire / (wire + 1);
+    /* A broadcast passes each node once, while a ring of an all-reduce is as long as all their GPUs. */
+    const double n = t->ranks, longer = (n * p->gpus - 1) / (n * p->gpus) / ((n - 1) / n);
+    const double wire = 2 * longer * ft_reduction_at(p, 2).by_tree, reducing = wire / (wire + 1);
     /* The shards are uneven, so the links are, and only their mean follows the law. */
     ft_layout layout = {"ZeRO-1",
                         "an all-reduce, then broadcasts of half its bytes from all ranks",
@@ -17,7 +19,7 @@ static void propose(ft_proposal *p) {
                         .has_sequence = t->ranks > 2 || p->backend->flags,
                         .ends_one_way = true,
                         .uneven_links = true,
-                        .gradient_pass = ft_exactly(t->mixture.mean_bytes / sent.value / 3),
+                        .gradient_pass = ft_exactly(t->mixture.mean_bytes / sent.value * reducing / 2),
                         .zero_stage = 1};
     ft_submit(p, &layout);
 
@@ -28,9 +30,21 @@ static void propose(ft_proposal *p) {
     const double most = p->backend->flags ? t->mixture.mean_bytes * wire * FT_LL128 / (wire * FT_LL128 + 1) : least;
     const ft_burst *first = ft_burst_near(&t->profile, (least + most) / 2, (most - least) / 2 + 2 * t->profile.slack);
     if (!first || first->position == 0) return;
-    ft_call calls[] = {{FT_OP_ALL_REDUCE, first->position, .after_compute = true, .window = most - least, .open = true},
-                       {FT_OP_BROADCAST, t->profile.bytes - first->position, .read = true, .after_compute = true}};
+    ft_call calls[] = {
+        {FT_OP_ALL_REDUCE, first->position, .after_compute = true, .window = most - least, .open = true},
+        {FT_OP_BROADCAST, t->profile.bytes - first->position, .read = true, .after_compute = true, .open = true}};
     layout.calls = (ft_calls){calls, FT_COUNT(calls)};
+    ft_submit(p, &layout);
+
+    /* Where the shards are even, a link carries one from each GPU but those of the node that it leads to. */
+    const size_t shards = (size_t)((n - 1) * p->gpus);
+    if (shards < 2 || shards >= t->profile.bursts.count) return;
+    layout.calls = (ft_calls){0};
+    FT_PUSH(p->scratch, layout.calls, calls[0]);
+    for (size_t i = 0; i < shards; i++)
+        FT_PUSH(p->scratch, layout.calls, (ft_call){FT_OP_BROADCAST, calls[1].bytes / (double)shards, .open = true});
+    layout.calls.at[1].after_compute = true;
+    layout.share = 0.5;
     ft_submit(p, &layout);
 }
 

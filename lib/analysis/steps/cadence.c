@@ -3,7 +3,7 @@
 enum { SAMPLES_A_BIN = 4, FEW_STEPS = 6, MAX_FRAMES_A_PAUSE = 64, MAX_RIVALS = 5 };
 
 /* A cycle that the pauses favour this much less than another is not cut. */
-static const double RIVAL_BITS = 8;
+static const double RIVAL_BITS = 14;
 
 /* Steps must hold this share of the bytes, or the repeats are a coincidence in other traffic. */
 static const double LEAST_COVERAGE = 0.35;
@@ -120,6 +120,10 @@ static ft_cadence cut_likeliest(const inquiry *q, const ft_pauses *pauses, const
         if (last) last->rival = kept;
         last = kept;
     }
+    /* With few repeats, a cycle that does not hold up may have kept an exact one from being tried. */
+    for (size_t i = 0; count && i < cycles.count && !best.steps.count; i++)
+        if (cycles.at[i].period.bytes > weighed[0].period.bytes && cycles.at[i].score > weighed[0].score + 0.3)
+            best = cut_cycle(q, pauses, all, &cycles.at[i]);
     best.cycles = cycles;
     return best;
 }

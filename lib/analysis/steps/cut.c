@@ -51,15 +51,22 @@ static bool is_worth(const cutter *c, size_t index, double least) {
     return edge_worth(c, &c->pauses->all.at[index]) > least;
 }
 
-static double resemblance(const cutter *c, const ft_pause *from) {
-    if (c->trusted && c->trusted[from - c->pauses->all.at]) return 1;
+/* Whether the landmarks follow a pause, to within `slack` bytes of `shift` bytes from their usual places. */
+static double resemblance(const cutter *c, const ft_pause *from, double shift, double slack) {
     double found = 0;
     for (size_t i = 0; i < c->landmarks; i++) {
         const ft_pause *at =
-            ft_pause_after(c->pauses, from, &(ft_byte_period){.bytes = c->offset[i], .slack = c->loose.slack}, 1);
+            ft_pause_after(c->pauses, from, &(ft_byte_period){.bytes = c->offset[i] + shift, .slack = slack}, 1);
         found += at && ft_pause_wait(at) > 0.2 * c->wait_s[i];
     }
     return c->landmarks ? 0.1 + 0.9 * found / (double)c->landmarks : 1;
+}
+
+/* An evaluation has pauses all through it, so some part of it has nearly a step's bytes. A step that is only a little
+ * odd has its landmarks just where they should be, counted from one end or the other. */
+static bool is_a_step(const cutter *c, const ft_pause *from, const ft_pause *to) {
+    const double extra = to->position - from->position - c->period->bytes, slack = c->period->slack;
+    return fmax(resemblance(c, from, 0, slack), resemblance(c, from, extra, slack)) > 0.8;
 }
 
 /* Offers each step that could begin at a pause to the pause at which it would end. */
@@ -73,7 +80,8 @@ static void begin_at(const cutter *c, size_t i, choice *best) {
             if (odd && (!to || edge_worth(c, to) < 0.5 * edge_worth(c, odd))) to = odd;
         }
         if (!to) continue;
-        if (to == exact && isnan(alike)) alike = resemblance(c, &all[i]);
+        if (to == exact && isnan(alike))
+            alike = c->trusted && c->trusted[i] ? 1 : resemblance(c, &all[i], 0, c->loose.slack);
         double fit = to == exact ? alike : 0.4, follows_on = best[i].repeats ? 0.25 : 0;
         double worth =
             best[i].worth + fit * sqrt(edge_worth(c, &all[i]) * edge_worth(c, to)) + 0.25 * repeats + follows_on;
@@ -227,8 +235,15 @@ ft_step_spans ft_cut_steps(const ft_pauses *pauses, const ft_byte_period *period
     schedule(&c, best);
 
     ft_step_spans backwards = {0}, steps = {0};
-    for (size_t i = pauses->all.count - 1; i > 0; i = best[i].from)
-        if (best[i].repeats) add_steps(&backwards, &all[best[i].from], &all[i], best[i].repeats, scratch);
+    for (size_t i = pauses->all.count - 1, next = i; i > 0; i = best[i].from) {
+        const ft_pause *from = &all[best[i].from];
+        const bool before_a_break = all[next].position - all[i].position > c.loose.slack;
+        const bool out_of_place = best[best[i].from].repeats && !c.trusted[best[i].from];
+        if (!best[i].repeats || (best[i].odd && (before_a_break || out_of_place) && !is_a_step(&c, from, &all[i])))
+            continue;
+        add_steps(&backwards, from, &all[i], best[i].repeats, scratch);
+        next = best[i].from;
+    }
     for (size_t i = backwards.count; i--;) FT_PUSH(arena, steps, backwards.at[i]);
     absorb_crumbs(steps, pauses, c.loose.slack, scratch);
     ft_trim_breaks(steps, scratch);
