@@ -1,5 +1,5 @@
-/* When a set of links is busy. The links of a job mostly are so together, and then the union of their transfers is far
- * shorter than the list of them, and is found in linear time. */
+/* When a set of links is busy. A job's links are mostly busy together, so the union of their transfers has far fewer
+ * intervals than there are transfers, and is found in linear time. */
 #include "analysis/links/links.h"
 
 #include <float.h>

@@ -1,4 +1,4 @@
-/* Deals a trace's transfers out to their links. */
+/* Sorts a trace's transfers into their links. */
 #include "analysis/links/deal.h"
 
 #include "base/pages.h"

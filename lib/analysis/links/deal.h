@@ -13,8 +13,8 @@ ft_links ft_deal_transfers(const ft_trace *trace, bool spend, const ft_worker *w
 /* outlined.c. The same for a trace that has an outline. */
 ft_links ft_copy_outline(const ft_trace *trace, bool spend, const ft_worker *worker);
 
-/* finish.c, for those two. Laying out gives each link room for the transfers that it counts, and returns all of that.
- * Finishing orders them, and sums their bytes. */
+/* finish.c, for both of the above. ft_links_lay_out() gives each link room for its counts of data and control
+ * transfers, and returns all that room. ft_link_finish() sorts a link's transfers and sums their bytes. */
 ft_link_transfers ft_links_lay_out(ft_links links, ft_arena *arena);
 void ft_link_finish(ft_link *link);
 

@@ -1,4 +1,4 @@
-/* What every link goes through, wherever its transfers came from. */
+/* Allocates, sorts and sums a link's transfers, whether they came from a whole trace or from an outline. */
 #include "analysis/links/deal.h"
 
 #include "base/sort.h"
@@ -26,7 +26,7 @@ static inline bool precedes(ft_link_transfer a, ft_link_transfer b) {
 
 FT_DEFINE_SORT(sort_transfers, ft_link_transfer, precedes)
 
-/* Few are out of place, and not by far. */
+/* An insertion sort, since few are out of place and not by far. If that proves wrong, a full sort takes over. */
 static void put_in_order(ft_link_transfers transfers) {
     size_t moves_left = 4 * transfers.count;
     for (size_t i = 1; i < transfers.count && moves_left; i++) {
@@ -41,7 +41,7 @@ static void put_in_order(ft_link_transfers transfers) {
 }
 
 /* A counter says how much moved in an interval, not when. Taking the bytes to have moved at the link's peak rate turns
- * a half-full interval into a transfer and a pause, so that counters go through the same analysis as packets. */
+ * a half-full interval into a burst and a pause, so that counters go through the same analysis as packets. */
 static void sharpen_counters(ft_link *link) {
     double peak = 0, total_s = 0;
     FT_EACH (p, link->data) {

@@ -1,4 +1,4 @@
-/* The trace by link: all that cadence and inference see of it.
+/* The trace by link: all that the analysis sees of it.
  *
  * A link is an ordered pair of hosts. Flows, sequence numbers and taps stay behind. Times are seconds after the start
  * of the capture. */
@@ -38,11 +38,10 @@ static inline bool ft_link_is_approximate(const ft_link *link) {
     return link->flags & (FT_TRANSFER_COUNTER | FT_TRANSFER_SAMPLED | FT_TRANSFER_ENCRYPTED | FT_TRANSFER_PADDED);
 }
 
-/* A set of links, by address. */
+/* A set of links, as pointers. */
 typedef FT_LIST(const ft_link *) ft_view;
 
-/* The index of the first transfer that starts at `at_s` or later. The search begins at `near`, and is quick if it is.
- */
+/* The index of the first transfer that starts at `at_s` or later. The search is quick if that is close to `near`. */
 static inline size_t ft_transfers_seek(ft_link_transfers transfers, size_t near, double at_s) {
     size_t low = near, high = near, reach = 1;
     if (near && transfers.at[near - 1].start_s >= at_s) {

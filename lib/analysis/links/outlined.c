@@ -1,4 +1,4 @@
-/* The links of an outline, which has them apart already. */
+/* Builds the links from an outline, whose transfers are already grouped by link. */
 #include "analysis/links/deal.h"
 
 #include "trace/trace.h"

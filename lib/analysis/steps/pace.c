@@ -7,8 +7,7 @@ enum { MIN_TRANSFERS = 1024, SAMPLES = 63 };
 /* What two of the largest offloaded frames take at 100 Mbit/s. A longer gap is more likely work. */
 static const double LONGEST_PACE_S = 0.01;
 
-/* A step has a least size, so only a share of the gaps can lie between steps. The pace is twice the median of the rest.
- */
+/* A step has a least size, so only some gaps can lie between steps. The pace is twice the median of the rest. */
 double ft_link_pace(const ft_link *link) {
     const ft_link_transfers data = link->data;
     if (data.count < MIN_TRANSFERS || link->flags & (FT_TRANSFER_DECLARED | FT_TRANSFER_COUNTER | FT_TRANSFER_SAMPLED))
@@ -28,9 +27,8 @@ typedef struct {
     double pace_s;
 } joiner;
 
-/* Each transfer is written as if it began a new one, and is overwritten if it did not. At first, `bytes` are those
- * before.
- */
+/* To avoid a branch, each frame is written as the start of a new joined transfer, and is overwritten if it continues
+ * the last. Until the final loop, `bytes` holds the link's bytes before each joined transfer. */
 static void join_link(void *context, size_t index, const ft_worker *worker) {
     ft_link *link = &((const joiner *)context)->links[index];
     const double pace_s = ((const joiner *)context)->pace_s;

@@ -46,8 +46,7 @@ static double shortest_kept(ft_intervals intervals, size_t plenty) {
     return 0;
 }
 
-/* The host that more than four links all have at one end, as the clients of a server do. UINT32_MAX if there is none.
- */
+/* The host at one end of every link, such as a server. UINT32_MAX if there is none, or four links or fewer. */
 static uint32_t hub_of(ft_view view) {
     for (int end = 0; end < 2 && view.count > 4; end++) {
         const uint32_t hub = end ? view.at[0]->dst : view.at[0]->src;
@@ -58,8 +57,8 @@ static uint32_t hub_of(ft_view view) {
     return UINT32_MAX;
 }
 
-/* With few links, each is a class. With more, classes go by sender: in gossip the receivers change from step to step.
- * Round a hub both may change, and classes go by direction. */
+/* With few links, each has a class of its own. With more, the sender picks the class, because in gossip the receivers
+ * change from step to step. Around a hub the senders may change too, so there the direction picks it. */
 static size_t class_of(ft_view view, uint32_t link, uint32_t hub) {
     if (hub != UINT32_MAX) return view.at[link]->src == hub;
     return view.count <= FT_LINK_CLASSES ? link : view.at[link]->src % FT_LINK_CLASSES;
@@ -67,7 +66,7 @@ static size_t class_of(ft_view view, uint32_t link, uint32_t hub) {
 
 enum { LOOK_AHEAD = 8, BATCH = 64, CACHED_PAUSES = 4096 };
 
-/* Returns the moment at which each ends. The last edge never does, nor do a few more after it. */
+/* Returns the end time of each pause. That of the last edge is INFINITY, as are LOOK_AHEAD entries after it. */
 static const double *list_pauses(ft_pauses *pauses, ft_intervals intervals, size_t plenty, ft_arena *arena) {
     const double shortest_s = shortest_kept(intervals, plenty);
     size_t count = 2;
@@ -105,7 +104,7 @@ static inline size_t pause_after(const double *ends_s, size_t count, size_t at, 
     return at + (ends_s[at] == start_s);
 }
 
-/* Puts each transfer down to the pause after it. Those are found in batches, so that their cache misses overlap. */
+/* Adds each transfer's bytes to the next pause. The pauses are found in batches, so that cache misses overlap. */
 static void count_link(const ft_pauses *pauses, const double *ends_s, size_t at, ft_link_transfers transfers,
                        size_t link_class) {
     double *sums[BATCH];

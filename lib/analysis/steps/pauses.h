@@ -12,7 +12,7 @@
 /* No model puts fewer bytes on a link in a step. */
 #define FT_SMALLEST_STEP 132e3
 
-/* Links are dealt into a few classes, so that equal totals on different links can be told apart at a fixed cost. */
+/* Bytes are summed in a few classes of links, which tells equal totals on different links apart at a fixed cost. */
 enum { FT_LINK_CLASSES = 8 };
 
 typedef struct {
@@ -21,7 +21,7 @@ typedef struct {
 
 typedef struct {
     double position;        /* bytes before it */
-    ft_class_bytes classes; /* `position`, class by class */
+    ft_class_bytes classes; /* `position`, split by class of link */
     double start_s, end_s;
     bool edge; /* before the first byte or after the last: its length is unknown */
 } ft_pause;
@@ -54,7 +54,7 @@ ft_view ft_view_joined(ft_view view, double pace_s, const ft_worker *worker);
 /* recur.c. Fills in the fields that serve searching, given `positions` and `waits_s`. */
 void ft_index_pauses(ft_pauses *pauses, ft_arena *arena);
 
-/* A stretch of traffic that may repeat. */
+/* A candidate period on the axis of bytes, with its bytes in each class of links if `has_classes`. */
 typedef struct {
     double bytes;
     double slack; /* how many bytes one repeat may be off */
@@ -72,7 +72,7 @@ enum { FT_MAX_SEARCHES = 256 };
 void ft_pauses_after(const ft_pauses *pauses, const uint32_t *from, size_t count, const ft_byte_period *period,
                      uint32_t *found);
 
-/* Up to `most` of the `probes` longest pauses, spread evenly over their ranks. Returns how many. */
+/* A period is tested on the `probes` longest pauses. Picks up to `most` of them, evenly by rank. Returns how many. */
 size_t ft_pick_probes(const ft_pauses *pauses, size_t probes, size_t most, uint32_t *picked);
 
 #endif

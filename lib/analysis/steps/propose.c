@@ -4,7 +4,7 @@
 
 enum { PEAKS = 8, MIN_BINS = 1 << 9, USUAL_BINS = 1 << 11, MAX_BINS = 1 << 13, MAX_PROBES = 48, NEIGHBOURS = 4 };
 
-/* A step that its neighbours miss has many pauses, so this leaves it several bins. */
+/* A step that from_neighbours() misses has many pauses, so this leaves it several bins. */
 static size_t bins_for(const ft_pauses *pauses) {
     size_t bins = MAX_BINS;
     while (bins > MIN_BINS && (bins > USUAL_BINS ? 4 * bins : bins / 2) > pauses->all.count) bins /= 2;
@@ -29,7 +29,7 @@ static void propose(ft_numbers *periods, const ft_pauses *pauses, double rough, 
     FT_PUSH(arena, *periods, median);
 }
 
-/* What lies between two pauses stands for one transfer. */
+/* The rate over time, with all the traffic between two pauses taken as one transfer. */
 static ft_series rate_of(const ft_pauses *pauses, ft_range span, ft_arena *arena) {
     const ft_pause *all = pauses->all.at;
     ft_link joined = {.data = {FT_ROOM(arena, ft_link_transfer, pauses->all.count - 1), pauses->all.count - 1}};

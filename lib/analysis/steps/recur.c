@@ -1,4 +1,5 @@
-/* The pause that lies a period after another. Cadence asks this thousands of times, over spans of any length. */
+/* Finds the pause that lies one period of bytes after another. The search for steps asks this thousands of times, over
+ * spans of any length. */
 #include "analysis/steps/pauses.h"
 
 #include <string.h>
@@ -57,7 +58,8 @@ typedef struct {
     float best_s;
 } hunt;
 
-/* Link classes only rise. So if a pause has too much in them, all later ones have, and the other way round. */
+/* The bytes of each class of links only rise. So if a pause has too many, all later ones have too; and if it has too
+ * few, so have all earlier ones. */
 typedef struct {
     bool agree, too_early, too_late;
 } verdict;
@@ -65,7 +67,7 @@ typedef struct {
 typedef double pair __attribute__((vector_size(16), aligned(8), may_alias));
 typedef int64_t pair_bits __attribute__((vector_size(16)));
 
-/* A light link must not get lost in the slack of heavy ones, so each class may be off by a part of itself at most. */
+/* A light link must not get lost in the slack of heavy ones, so a class may be off by only a share of its bytes. */
 static inline verdict weigh_classes(const hunt *h, const ft_pause *to) {
     const ft_byte_period *period = h->period;
     const double share = 16 * period->slack / period->bytes, most = 2 * period->slack * h->repeats;
@@ -103,7 +105,7 @@ static void hunt_within(hunt *h, size_t first, double limit, int depth) { /* NOL
     }
 }
 
-/* The longest pause of all the span is `longest`, and it is mostly the one. */
+/* `longest` is the longest pause of the whole span. It is tried first, since its classes mostly agree. */
 static size_t hunt_from(hunt h, size_t first, size_t longest, double limit) {
     enum { DEEPEST = 32 };
     const ft_pause *all = h.pauses->all.at;

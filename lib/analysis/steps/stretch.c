@@ -1,7 +1,7 @@
 /* Traffic without a cadence still has a shape, and its heaviest stretch shows it. */
 #include "analysis/steps/cadence.h"
 
-/* No pause within a collective is longer than the first. The second stands for the quiet before a capture began. */
+/* The longest pause within a collective, and the quiet that is assumed before a capture began. */
 static const double WITHIN_A_COLLECTIVE_S = 0.05, UNSEEN_QUIET_S = 1;
 
 enum { MANY_TRANSFERS = 256 };
@@ -20,7 +20,7 @@ ft_step_span ft_heaviest_stretch(ft_view links, ft_arena *scratch) {
     double first_s = events.at[0].transfer.start_s,
            quarter_s = (events.at[events.count - 1].transfer.end_s - first_s) / 4;
     ft_step_span best = {0}, stretch = {.end_s = fmin(0, first_s - UNSEEN_QUIET_S)};
-    if (events.count > MANY_TRANSFERS) { /* they have pauses enough of their own to set a scale */
+    if (events.count > MANY_TRANSFERS) { /* so many have enough pauses among them to set a scale */
         events = after_start_up(events, first_s + quarter_s);
         stretch.end_s = nextafter(events.at[0].transfer.start_s, -INFINITY);
     }
