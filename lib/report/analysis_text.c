@@ -245,6 +245,7 @@ void ft_put_analysis_text(ft_writer *w, const ft_analysis_report *report) {
     size_t jobs = ft_analysis_job_count(report->analysis);
     if (!jobs) {
         ft_put(w, "No job found: no hosts exchange traffic as collectives do.\n");
+        ft_put_loss(w, report->trace);
         return;
     }
     ft_put(w, "%zu job%s in %s of traffic", jobs, jobs == 1 ? "" : "s",

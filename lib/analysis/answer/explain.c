@@ -39,13 +39,15 @@ static ft_explanation explain(const ft_candidate *candidate, const ft_cadence *c
                               const ft_setting *setting, const ft_worker *worker) {
     ft_arena *arena = worker->arena;
     ft_explanation e = {.cadence = *cadence, .bits = INFINITY, .cycle_margin_bits = INFINITY};
-    e.traffic = (ft_job_traffic){candidate->links,
-                                 cadence->steps,
-                                 ft_sample_steps(cadence->steps, cadence->period_s, arena),
-                                 has_steps ? ft_arrivals_of(cadence->steps, setting->lost_share, worker->scratch)
-                                           : FT_ARRIVALS_NONE,
-                                 cadence->by_time,
-                                 setting->lost_share};
+    const double unseen_share =
+        ft_heaviest_link(candidate->links)->flags & FT_TRANSFER_SAMPLED ? 1 : setting->lost_share;
+    e.traffic =
+        (ft_job_traffic){candidate->links,
+                         cadence->steps,
+                         ft_sample_steps(cadence->steps, cadence->period_s, arena),
+                         has_steps ? ft_arrivals_of(cadence->steps, unseen_share, worker->scratch) : FT_ARRIVALS_NONE,
+                         cadence->by_time,
+                         setting->lost_share};
     const ft_graph graph = ft_measure_graph(candidate->links, cadence->steps, worker);
     e.rails = heaviest_first(ft_graph_components(&graph, without_buffers(&graph, worker->scratch), arena), arena);
     if (!e.rails.count) return e;

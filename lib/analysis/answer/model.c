@@ -21,6 +21,7 @@ typedef struct {
     double weight, width;
     ft_estimate gradient_bytes, reduced, parameters;
     const char *remark; /* what else spoke of the size */
+    bool typed;         /* something in the traffic speaks for its width */
 } reading;
 
 typedef FT_LIST(reading) readings;
@@ -57,6 +58,7 @@ static void weigh_broadcast(reading *r, ft_estimate whole, ft_dtype said) {
     }
     if (ft_near(whole.value, 2 * expected.value, EXTRAS - 1) && (r->width < 4 || !said)) {
         r->remark = "the start-up broadcast has twice the size, so gradients are sent at half the parameters' width";
+        r->typed = true;
         r->weight *= r->width == 2 ? 1 : r->width == 1 ? 0.1 : 0;
         return;
     }
@@ -85,6 +87,7 @@ static void weigh_checkpoint(reading *r, const ft_study *study) {
     if (isnan(bytes)) return;
     if (fits_checkpoint(bytes, r->parameters.value)) {
         r->weight *= 50;
+        r->typed = true;
         r->remark = r->remark ? r->remark : "a checkpoint fits that size";
     } else if (!r->remark && bytes > MOST_SAVED * r->parameters.high * fmax(r->fit->dp, 1)) {
         r->parameters = (ft_estimate){bytes / fmax(2, r->width), bytes / 14, bytes / 2, NULL};
@@ -102,7 +105,13 @@ static void add_readings(const ft_study *study, const ft_job_fit *fit, readings 
     for (size_t i = 0; i < FT_WIDTHS; i++) {
         if (odds[i] == 0) continue;
         const double width = ft_width_at(i);
-        reading r = {fit, odds[i], width, bytes, over(bytes, width), over(bytes, width), NULL};
+        reading r = {fit,
+                     odds[i],
+                     width,
+                     bytes,
+                     over(bytes, width),
+                     over(bytes, width),
+                     .typed = chief->layout.narrow_parameters};
         if (chief->layout.parameter_pass.value > 0)
             r.parameters = over(ft_model_bytes(study, fit, chief->layout.parameter_pass),
                                 chief->layout.narrow_parameters ? width / 2 : width);
@@ -152,8 +161,8 @@ static ft_estimate spanning(const ft_study *study, readings all, const reading *
 static ft_dtype settled_type(const ft_study *study, const reading *best) {
     const ft_dtype said = study->setting.options->dtype;
     if (said && ft_width_of(said) == best->width) return said;
-    if (!said && (best->weight < 0.95 * best->fit->weight)) return FT_DTYPE_UNKNOWN;
-    return best->width == 4 ? FT_DTYPE_FP32 : best->width == 2 ? FT_DTYPE_BF16 : FT_DTYPE_FP8;
+    if (!said && (!best->typed || best->weight < 0.95 * best->fit->weight)) return FT_DTYPE_UNKNOWN;
+    return best->width == 4 ? FT_DTYPE_FP32 : best->width == 2 ? FT_DTYPE_FP16 : FT_DTYPE_FP8;
 }
 
 static const char *evidence_of(const ft_study *study, const reading *best) {

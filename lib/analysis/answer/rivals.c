@@ -96,7 +96,11 @@ static void list_cycles(ft_study *study) {
 void ft_study_rivals(ft_study *study) {
     const void *mark = study->scratch->last;
     const answers close = gather(study, true), schemes = gather(study, false);
-    FT_EACH (a, close) {
+    ft_ranked *order = FT_ROOM(study->scratch, ft_ranked, close.count);
+    for (uint32_t i = 0; i < close.count; i++) order[i] = (ft_ranked){close.at[i].weight, i};
+    ft_rank(order, close.count);
+    for (size_t i = 0; i < close.count; i++) {
+        const answer *a = &close.at[order[i].index];
         const bool reported = a == close.at && (study->parallelism.strategy || !a->fit->strategy);
         if (!reported && a->weight >= CLOSE && study->rivals.count < MAX_RIVALS)
             FT_PUSH(

@@ -39,7 +39,8 @@ ft_estimate ft_model_bytes(const ft_study *study, const ft_job_fit *fit, ft_esti
     const ft_fit *chief = fit->fits[fit->chief];
     const ft_graphs groups = e->grid.axes[fit->chief];
     double parts = 0;
-    FT_EACH (group, groups) parts += group->bytes / ft_main_group(groups)->bytes;
+    FT_EACH (group, groups) parts += group->bytes;
+    parts /= ft_main_group(groups)->bytes;
     ft_estimate bytes = ft_scaled(ft_buffer_bytes(chief, pass, &e->nodes), parts, parts, parts);
 
     const uint32_t pipeline = ft_axis_in(fit, FT_ROLE_PIPELINE);

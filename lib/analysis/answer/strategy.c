@@ -61,7 +61,7 @@ static void widen_for_one_port(ft_study *study) {
     }
     if (!open) return;
     p->reason = "one host's port shows its neighbours, not how many ranks there are";
-    const uint32_t nodes = options->world_size / (options->gpus_per_node ? options->gpus_per_node : 1);
+    const uint32_t nodes = options->world_size / (uint32_t)study->explanation.nodes.likely_gpus;
     const uint32_t others = (p->dp ? p->dp : 1) * (p->tp ? p->tp : 1) * (p->pp ? p->pp : 1);
     if (opened == 1 && nodes >= 2 * others && nodes % others == 0) *open = nodes / others, p->reason = NULL;
 }

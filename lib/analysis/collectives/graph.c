@@ -39,7 +39,10 @@ static void weigh(void *context, size_t index, const ft_worker *worker) {
     const ft_step_spans steps = ((const weighing *)context)->steps;
     double bytes[MAX_STEPS_WEIGHED], sum = 0, squares = 0, all = 0;
     size_t count = 0, used = 0, near = 0;
-    for (size_t i = 0; i < steps.count; i += (steps.count / MAX_STEPS_WEIGHED + 1) | 1) {
+    /* Peers may change in a cycle of any length, so the steps are not taken at even distances. */
+    const size_t stride = steps.count / MAX_STEPS_WEIGHED + 1;
+    for (size_t first = 0; first + stride <= steps.count; first += stride) {
+        const size_t i = first + ft_spread_evenly((uint32_t)count, stride);
         sum += bytes[count] = ft_next_step_bytes(&steps.at[i], edge->link, &near);
         squares += bytes[count] * bytes[count];
         used += bytes[count++] > 0;

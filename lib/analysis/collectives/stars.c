@@ -79,7 +79,9 @@ static void add_gossip(ft_pattern_search *s) {
     FT_EACH (edge, graph->edges) changing += edge->steady ? 0 : edge->bytes;
     if (changing < graph->bytes / 2) return;
     ft_mixture m = ft_whole_mixture(graph, FT_PATTERN_GOSSIP, 1);
-    m.lead = ft_heaviest_edge(graph->edges);
+    m.lead = graph->edges.at;
+    FT_EACH (edge, graph->edges)
+        if (ft_step_bytes(s->sample.at, edge->link) > ft_step_bytes(s->sample.at, m.lead->link)) m.lead = edge;
     const uint32_t hub = ft_graph_hub(graph);
     if (hub != FT_NONE) {
         m.partial = true;

@@ -26,15 +26,19 @@ ft_arrivals ft_arrivals_of(ft_step_spans steps, double lost_share, ft_arena *scr
     if (lost_share < BLURRING_LOSS && breaks_at_random(steps, scratch)) return FT_ARRIVALS_RANDOM;
     const size_t count = steps.count - 1;
     double *waits_s = FT_NEW(scratch, double, count), *changes_s = FT_NEW(scratch, double, count),
-           *works_s = FT_NEW(scratch, double, count);
+           *works_s = FT_NEW(scratch, double, count), *wholes_s = FT_NEW(scratch, double, count);
     for (size_t i = 0; i < count; i++) {
         waits_s[i] = steps.at[i + 1].active_s - steps.at[i].end_s;
         works_s[i] = steps.at[i].end_s - steps.at[i].active_s;
+        wholes_s[i] = waits_s[i] + works_s[i];
         changes_s[i] = i ? fabs(waits_s[i] - waits_s[i - 1]) : 0;
     }
     const double short_s = ft_quantile(waits_s, count, 0.2), long_s = ft_quantile(waits_s, count, 0.8);
     const double work_scatter_s = ft_quantile(works_s, count, 0.8) - ft_quantile(works_s, count, 0.2);
-    const bool random = short_s < 0.35 * long_s && long_s - short_s > 2 * work_scatter_s &&
+    /* An inexact cut only moves time between a step's work and its wait. */
+    const double scatter_s = ft_quantile(wholes_s, count, 0.8) - ft_quantile(wholes_s, count, 0.2);
+    const bool random = short_s < 0.35 * long_s && scatter_s > 0.7 * (long_s - short_s) &&
+                        long_s - short_s > 2 * work_scatter_s &&
                         ft_quantile(changes_s, count, 0.7) > 0.4 * (long_s - short_s);
     return random ? FT_ARRIVALS_RANDOM : FT_ARRIVALS_STEADY;
 }
@@ -91,7 +95,7 @@ static double broadcast_of(const ft_graph *group, const ft_job_traffic *job, ft_
     FT_EACH (edge, group->edges) received[edge->dst] -= (double)steps * edge->bytes;
     ft_sort(received, n);
     const double bytes = received[(n + 1) / 2] - received[0];
-    const double least = fmax(FT_SMALLEST_STEP, 0.2 * group->bytes / (double)n);
+    const double least = fmax(FT_SMALLEST_STEP, 0.1 * group->bytes / (double)n);
     return bytes > least && received[n - 1] - received[1] <= 0.08 * bytes ? bytes : 0;
 }
 

@@ -58,6 +58,15 @@ static double buffers_moved(const ft_graph *graph, const recursion *r, ft_arena 
     return off < RATIO_TOLERANCE / 2 + graph->edges.at[0].error ? all : 0;
 }
 
+/* In a step of one call, the first and the last round each take half of a link's bytes, and the others lie between. */
+static bool lies_between_halves(const ft_link *inner, const ft_link *outer, const ft_step_span *step) {
+    const ft_link_transfers part = ft_step_transfers(step, inner);
+    if (!part.count) return false;
+    const double all = ft_step_bytes(step, outer), until_s = part.at[part.count - 1].start_s;
+    return ft_near(ft_link_bytes(outer, ft_step_from(step), part.at[0].start_s), all / 2, 0.05) &&
+           ft_near(ft_link_bytes(outer, until_s, step->until_s), all / 2, 0.05);
+}
+
 /* The rounds of one collective follow at once on one another. Groups along different axes work at different times. */
 static double togetherness(const ft_graph *graph, ft_step_spans sample) {
     ft_edges out = graph->out[0];
@@ -69,7 +78,9 @@ static double togetherness(const ft_graph *graph, ft_step_spans sample) {
     if (!other) return 0;
     const double alongside = fmin(ft_share_alongside(heaviest->link, other->link, sample),
                                   ft_share_alongside(other->link, heaviest->link, sample));
-    return fmax(ft_grade(alongside, 0.6, 0.95), ft_grade(ft_edge_lag(heaviest, other, sample), 0.15, 0.03));
+    const double nested = lies_between_halves(other->link, heaviest->link, sample.at);
+    return fmax(fmax(nested, ft_grade(alongside, 0.6, 0.95)),
+                ft_grade(ft_edge_lag(heaviest, other, sample), 0.15, 0.03));
 }
 
 bool ft_is_one_algorithm(const ft_graph *graph, ft_step_spans sample, ft_arena *scratch) {

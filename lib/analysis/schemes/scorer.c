@@ -56,7 +56,9 @@ static double sign_bits(ft_sign sign, double expected) {
 static double pattern_bits(const ft_fit *fit) {
     const ft_mixture *m = &fit->traffic->mixture;
     const bool foreign = fit->scheme == &ft_scheme_other_exchange;
-    double bits = ft_bits(m->plausibility) + (m->partial ? ft_bits(ONE_PORT) : 0);
+    const bool any_ratio = foreign && m->share[FT_PATTERN_PAIR] > 0; /* an answer need not match its request */
+    double bits =
+        ft_bits(any_ratio ? fmax(m->plausibility, 0.5) : m->plausibility) + (m->partial ? ft_bits(ONE_PORT) : 0);
     for (ft_pattern p = 0; p < FT_PATTERN_COUNT; p++) {
         double usage = foreign ? ft_facts_of_pattern(p)->elsewhere : fit->backend->usage[p];
         if (fit->layout.unexplained && !foreign && p >= FT_PATTERN_ALL_TO_ALL) usage = 0.1;
@@ -175,7 +177,8 @@ static double timing_bits(const ft_proposal *p, const ft_fit *fit) {
     if (t->ranks == 2 && t->mixture.share[FT_PATTERN_PAIR] > 0 && !t->blurred) {
         const ft_lead ahead = t->mixture.ahead;
         const double seen = ft_grade(ahead.late - ahead.early, 0.05, 0.25);
-        const double expected = layout->ends_one_way ? (fit->backend->flags ? 0.3 : 0.95) : MISLED / 2;
+        double expected = fit->scheme == &ft_scheme_other_exchange ? 0.3 : MISLED / 2;
+        if (layout->ends_one_way) expected = fit->backend->flags ? 0.3 : 0.95;
         bits += ft_bits(seen * expected + (1 - seen) * (1 - expected));
     }
     return bits;

@@ -41,7 +41,7 @@ static void propose_rush(const ft_proposal *p, const ft_reduction *r, uint32_t r
     ft_layout layout = layout_of(p, r, reductions);
     layout.calls = (ft_calls){calls, reductions + 1};
     layout.begins_at = start;
-    layout.share *= (start == 0 ? 0.7 : 0.15) / reductions;
+    layout.share *= (start == 0 ? 0.7 : 0.15) * (flags == 1 ? 1 : 0.3) / reductions;
     if (r->by_tree == 1) layout.gradient_pass = ft_exactly(fmin(1, flags) * reduce / r->passes / profile->bytes);
     ft_submit(p, &layout);
 }

@@ -9,7 +9,7 @@ static const double RIVAL_BITS = 14;
 static const double LEAST_COVERAGE = 0.35;
 
 /* Anything quicker is the chunks of one collective. */
-static const double SHORTEST_PERIOD_S = 1e-3;
+static const double SHORTEST_PERIOD_S = 5e-4;
 
 /* How finely the view resolves time; 0 when every packet was seen. */
 static double resolution_of(ft_view view, double span_s) {
@@ -83,6 +83,10 @@ static ft_cadence cut_cycle(const inquiry *q, const ft_pauses *pauses, const ft_
     ft_cadence cadence = {ft_cut_steps(all, &cycle->period, cycle->usual_s, q->arena, q->scratch),
                           .score = cycle->score, .tolerance = cycle->period.slack / cycle->period.bytes,
                           .step_bytes = cycle->period.bytes};
+    /* Where every packet was counted, a few stretches of roughly equal bytes are found in any traffic. */
+    if (cadence.tolerance > 0.1 && cadence.steps.count < 2 * (size_t)FEW_STEPS &&
+        !ft_link_is_approximate(q->view.at[0]))
+        cadence.steps.count = 0;
     summarise(&cadence, pauses->all.at[0].end_s, pauses->bytes, q->scratch);
     return cadence;
 }
@@ -96,7 +100,7 @@ static ft_cadence cut_likeliest(const inquiry *q, const ft_pauses *pauses, const
         if (!cycle->verdict) weighed[0] = *cycle, count = 1;
     for (; count && count + 1 < MAX_RIVALS && weighed[count - 1].part; count++) {
         weighed[count] = *weighed[count - 1].part;
-        bits[count] = bits[count - 1] + ft_run_of_steps_bits(pauses, q->exits, &weighed[count], &weighed[count - 1]);
+        bits[count] = bits[count - 1] + ft_part_bits(pauses, q->exits, &weighed[count], &weighed[count - 1]);
         if (!(bits[count] < least + RIVAL_BITS)) break;
         least = fmin(least, bits[count]);
     }

@@ -298,16 +298,19 @@ static ft_cycle among_stalls(const ft_pauses *pauses, double bytes) {
 static void look_among_stalls(const ft_pauses *pauses, ft_numbers periods, ft_cycles *cycles, ft_arena *arena) {
     ft_cycle *step = NULL, best = {.score = LEAST_SCORE};
     FT_EACH (cycle, *cycles) step = cycle->verdict ? step : cycle;
-    if (!step || step->period.slack < 0.01 * step->period.bytes || ft_link_is_approximate(pauses->view.at[0])) return;
+    if (!step || step->period.slack < 0.01 * step->period.bytes || step->score > 0.9 ||
+        ft_link_is_approximate(pauses->view.at[0]))
+        return;
     FT_EACH (bytes, periods) {
         if (*bytes < 0.4 * step->period.bytes || *bytes > 4 * step->period.bytes) continue;
         const ft_cycle cycle = among_stalls(pauses, *bytes);
         if (cycle.score > best.score + 0.15) best = cycle;
     }
     if (best.period.bytes == 0) return;
-    for (int parts = 4; parts > 1; parts--) { /* stalls also mislead the proposals */
-        const ft_cycle part = among_stalls(pauses, best.period.bytes / parts);
-        if (part.score > best.score - 0.2) best = part;
+    const ft_cycle whole = best;
+    for (int parts = 2; parts <= 4; parts++) { /* stalls also mislead the proposals */
+        const ft_cycle part = among_stalls(pauses, whole.period.bytes / parts);
+        if (part.score > whole.score - 0.2) best = part;
     }
     step->verdict = "an exact cycle lies among the stalls";
     FT_PUSH(arena, *cycles, best);

@@ -34,9 +34,9 @@ double ft_recurrence(const ft_pauses *pauses, const ft_byte_period *period, size
  * Else 0. */
 size_t ft_varied_bursts(const ft_pauses *pauses, const ft_byte_period *period);
 
-/* rivals.c. Bits against `shorter` being the step, and `longer` a run of steps with a break. Below 0 they are for it.
+/* rivals.c. Bits against `shorter` being the step, and `longer` a run of steps. Below 0 they are for it.
  * `exits` are the links by which the same hosts send to others, such as storage. */
-double ft_run_of_steps_bits(const ft_pauses *pauses, ft_view exits, const ft_cycle *shorter, const ft_cycle *longer);
+double ft_part_bits(const ft_pauses *pauses, ft_view exits, const ft_cycle *shorter, const ft_cycle *longer);
 
 /* rivals.c. A part of the cycle that repeats in its sum though not link by link, as a step of gossip does within a
  * round of all peers. Its score is 0 if there is none. */

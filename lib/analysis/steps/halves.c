@@ -7,6 +7,9 @@ static const double LEAST_SIGNIFICANCE = 1.8, LEAST_DIFFERENCE = 0.05;
 /* The bits against two halves, before their times are seen: if each looks like one pass, and if not. */
 static const double ONE_PASS_BITS = 1.5, WHOLE_STEP_BITS = 9;
 
+/* Steps can alternate for other reasons, so no difference is worth more than this. */
+static const double MOST_BITS = 16;
+
 enum { MIN_PAIRS = 5 };
 
 static double work_of(const ft_step_span *step) { return step->end_s - step->active_s; }
@@ -50,6 +53,6 @@ ft_cadence ft_join_halves(const ft_cadence *cadence, bool one_pass, ft_arena *ar
     joined.steps = steps;
     joined.period_s = ft_median_period(steps, scratch);
     joined.step_bytes *= 2;
-    joined.bits += (one_pass ? ONE_PASS_BITS : WHOLE_STEP_BITS) - z * z / 2 * M_LOG2E;
+    joined.bits += (one_pass ? ONE_PASS_BITS : WHOLE_STEP_BITS) - fmin(z * z / 2 * M_LOG2E, MOST_BITS);
     return joined;
 }

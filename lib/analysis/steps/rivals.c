@@ -60,7 +60,8 @@ static contents look_within(const ft_pauses *pauses, ft_view exits, const ft_byt
     return c;
 }
 
-double ft_run_of_steps_bits(const ft_pauses *pauses, ft_view exits, const ft_cycle *shorter, const ft_cycle *longer) {
+static double run_of_steps_bits(const ft_pauses *pauses, ft_view exits, const ft_cycle *shorter,
+                                const ft_cycle *longer) {
     const size_t probes = ft_probe_count(pauses, longer->period.bytes);
     const ft_pause *from = NULL, *to = NULL;
     for (size_t i = 0; i < probes && !to; i++) {
@@ -86,6 +87,14 @@ double ft_run_of_steps_bits(const ft_pauses *pauses, ft_view exits, const ft_cyc
                 trait_bits(ONE_PAUSE, longer->adds_one_pause);
     return bits + rarity_bits(c.repeats, 30, 1.5) - rarity_bits(c.repeats, 8, 1.1) + rarity_bits(c.period_s, 1, 2) -
            rarity_bits(long_s, 1, 2);
+}
+
+/* A few steps together can also seem to be a cycle by chance, the more easily the less often they repeat. */
+double ft_part_bits(const ft_pauses *pauses, ft_view exits, const ft_cycle *shorter, const ft_cycle *longer) {
+    const double parts = longer->period.bytes / shorter->period.bytes;
+    const bool whole = parts < 3.5 && ft_near(parts, round(parts), 0.002) && shorter->score > 0.9;
+    const double by_chance = whole ? 2 + 0.5 * pauses->bytes / longer->period.bytes : INFINITY;
+    return fmin(by_chance, run_of_steps_bits(pauses, exits, shorter, longer));
 }
 
 ft_cycle ft_part_with_other_peers(const ft_pauses *pauses, const ft_cycle *cycle) {

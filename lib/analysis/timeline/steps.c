@@ -41,7 +41,8 @@ void ft_study_steps(ft_study *study) {
     const ft_edge *lead = fit->traffic->mixture.lead;
     if (study->job.workload == FT_WORKLOAD_TRAINING && e->cadence.tolerance <= 0.01) {
         const bool predicted = lead && fit->layout.starts_step && !fit->traffic->mixture.sample;
-        if (!lead) lead = ft_heaviest_edge(e->rails.at[0].edges);
+        /* The lead link may miss a broadcast of buffers, which is all that comes before the forward pass. */
+        if (!predicted) lead = ft_heaviest_edge(lead ? ft_main_group(e->grid.axes[axis])->edges : e->rails.at[0].edges);
         const double offset = predicted ? fmod(fit->layout.begins_at + lead->bytes, lead->bytes)
                                         : offset_of_breaks(study, lead->link, lead->bytes);
         if (offset > fit->traffic->profile.slack && offset < lead->bytes - fit->traffic->profile.slack)

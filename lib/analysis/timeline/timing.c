@@ -84,11 +84,17 @@ static const char *why_no_steps(const ft_study *study) {
 }
 
 /* What crosses between the job's hosts and is in no pattern of a step and in no other phase. */
-static double unexplained_bytes(const ft_study *study, double in_steps) {
+static double unexplained_bytes(const ft_study *study) {
     double bytes = ft_view_bytes(study->found.links);
     FT_EACH (phase, study->phases)
         if (phase->phase == FT_PHASE_INIT || phase->phase == FT_PHASE_EVAL) bytes -= phase->bytes;
-    double patterned = 0, all = 0;
+    double patterned = 0, all = 0, in_steps = 0;
+    ft_view grouped = {0};
+    FT_EACH (group, study->groups)
+        FT_EACH (edge, group->graph->edges) FT_PUSH(study->scratch, grouped, edge->link);
+    const double *each =
+        grouped.count < study->found.links.count ? ft_steps_bytes(study->spans, grouped, study->scratch) : NULL;
+    for (size_t i = 0; i < study->steps.count; i++) in_steps += each ? each[i] : study->steps.at[i].bytes;
     FT_EACH (group, study->groups)
         all += group->graph->bytes, patterned += group->graph->bytes * (1 - group->mixture.share[FT_PATTERN_OTHER]);
     return fmax(0, round(bytes - in_steps * patterned / all));
@@ -107,14 +113,12 @@ void ft_study_timing(ft_study *study) {
     }
     const void *mark = study->scratch->last;
     const size_t count = job->step_count = spans.count;
-    double *bytes = ft_steps_bytes(spans, study->found.links, study->scratch), in_steps = 0;
-    for (size_t i = 0; i < count; i++) {
+    double *bytes = ft_steps_bytes(spans, study->found.links, study->scratch);
+    for (size_t i = 0; i < count; i++)
         FT_PUSH(study->arena, study->steps, (ft_step){spans.at[i].start_s, spans.at[i].end_s, bytes[i]});
-        in_steps += bytes[i];
-    }
     const double ordinary_s = study->explanation.traffic.sample.at[0].active_s;
     job->typical_step = ft_min(FT_FIRST_AT_LEAST(spans.at, count, end_s, ordinary_s), count - 1);
-    job->unexplained_bytes = unexplained_bytes(study, in_steps);
+    job->unexplained_bytes = unexplained_bytes(study);
     double *times_s = times_of(study, 0, count);
     job->period_s = median_of(times_s, count);
     job->step_bytes = median_of(bytes, count);
