@@ -183,9 +183,9 @@ static void compare_meters(const ft_meter *a, const ft_meter *b) {
 static void compare_links(const ft_link *a, const ft_link *b) {
     assert_same_bytes(src, offsetof(ft_link, reverse));
     assert_same(data.count);
-    assert_same(ticks.count);
+    assert_same(control.count);
     assert_same_bytes(data.at[0], a->data.count * sizeof(ft_link_transfer));
-    assert_same_bytes(ticks.at[0], a->control.count * sizeof(ft_link_transfer));
+    assert_same_bytes(control.at[0], a->control.count * sizeof(ft_link_transfer));
     assert_same_bytes(before[0], (a->data.count + 1) * sizeof(double));
     assert_same(flags);
 }
