@@ -6,7 +6,7 @@ import unittest
 import chromium
 from drawn import MARKUP, write_manifest, write_rings
 from harness import ROOT, CommandTest
-from rings import write_ring
+from rings import write_halves, write_ring
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 from selenium.webdriver.common.by import By
@@ -132,6 +132,23 @@ class AnalyzeTest(PageTest):
         self.assertIn(f"{slow['host']} held it up", self.text(".lede"))
         marks = self.find("figure[aria-label='Step times'] .plot .solid.red").get_attribute("d")
         self.assertEqual(marks.count("M"), len(slow["steps"]))
+
+    def test_rivals_are_listed(self):
+        table = write_halves(self.tmp / "halves.csv")
+        rivals = self.json("analyze", table)["jobs"][0]["rivals"]
+        self.open("analyze", table, width=360)
+        self.assertIn("Also fits", self.texts(".facts dt"))
+        for rival in rivals:
+            self.assertIn(f"{rival['scheme']} ({rival['weight']:.0%})".lower(), self.text(".facts").lower())
+        self.open("analyze", REAL / "fsdp4.pcap.zst")
+        self.assertEqual({"Also fits", "Reduced", "Unexplained"} & set(self.texts(".facts dt")), set())
+
+    def test_the_trained_part_stands_beside_the_whole_model(self):
+        self.run_fabtap("synth", "--model", "llama-1b", "-s", "lora_rank=8", "-o", self.tmp / "lora.ftap")
+        for flags in (), ("--dtype", "fp32"):
+            self.open("analyze", self.tmp / "lora.ftap", *flags)
+            self.assertRegex(self.text(".lede"), r"about [\d.]+ B parameters.*gradients of [\d.]+ [kM] parameters")
+            self.assertRegex(self.text(".facts"), r"Model size.*\d B parameters.*Reduced[\d.]+ [kM] parameters")
 
     def test_names_stay_text(self):
         ring = write_ring(self.tmp / "<b onclick=x>.csv", names=MARKUP)

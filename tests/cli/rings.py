@@ -15,3 +15,15 @@ def write_ring(path, link_bytes=2e6, compute_s=0.08, steps=20, seed=0, names="ab
             now += took + 1e-5
     path.write_text("\n".join(lines) + "\n")
     return path
+
+
+def write_halves(path):
+    """Each step has two equal bursts: the buckets of DDP, or the reduce-scatter and the all-gather of ZeRO."""
+    rng, now, lines = random.Random(0), 0, ["start_s,end_s,src,dst,bytes"]
+    for _ in range(20):
+        for wait_s in 0.3, 0.05:
+            now += wait_s * rng.uniform(0.97, 1.03)
+            lines += [f"{now:.6f},{now + 0.075:.6f},{src},{dst},75000000" for src, dst in zip("abcd", "bcda")]
+            now += 0.075
+    path.write_text("\n".join(lines) + "\n")
+    return path

@@ -20,6 +20,7 @@ type Lane = { role: string; rank: number; alike: number; items: number[][] };
 type Collectives = { lanes: Lane[]; kinds: string[]; only: number[] | null; overflowed: boolean };
 type Phase = Support & { phase: string; start_s: number; end_s: number; bytes: number; destination: string | null };
 type Straggler = Support & Estimate<"lost", "_s"> & { host: string; step_count: number; spells: number[][] };
+type Rival = { scheme: string; weight: number; gradient_bytes: number | null };
 type TypicalStep = { rate: Series; low: Series; high: Series; senders: (Series & { host: string })[]; each: number };
 
 type Job = Traffic & Support & {
@@ -34,9 +35,10 @@ type Job = Traffic & Support & {
     };
     parallelism: Support & Record<"dp" | "tp" | "pp" | "micro_batches" | "rails", number | null> &
         Record<"variant" | "schedule" | "reason", string | null> & { strategy: string };
-    model: Support & Estimate<"parameters"> & Estimate<"gradient_bytes"> &
-        Record<"dtype" | "family" | "nearest" | "assumptions", string | null> &
-        { readings: Record<string, number> | null };
+    model: Support & Estimate<"parameters"> & Estimate<"reduced_parameters"> & Estimate<"gradient_bytes"> &
+        Record<"dtype" | "family" | "nearest" | "assumptions", string | null>;
+    rivals: Rival[];
+    unexplained_bytes: number;
     checkpoints: Estimate<"bytes"> & Estimate<"interval", "_s">;
     phases: Phase[];
     phase_count: number;

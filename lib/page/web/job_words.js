@@ -9,6 +9,7 @@ import {
     showNumber,
     showRange,
     showSeconds,
+    showShare,
 } from "./format.js";
 import { facts } from "./parts.js";
 
@@ -29,18 +30,30 @@ const WORKLOADS = { training: "a training job", inference: "an inference job", u
 /** @type {(job: Job) => string} */
 export const jobName = job => `${WORKLOADS[job.workload]} on ${counted(job.host_count, "host")}`;
 
+/**
+ * Whether the gradients that cross the fabric are only a part of the model. The text report draws the same line.
+ * @type {(model: Job["model"]) => boolean}
+ */
+const isPartlyReduced = ({ parameters, reduced_parameters: reduced }) =>
+    reduced !== null && (parameters === null || parameters >= 1.1 * reduced);
+
 /** @type {(model: Job["model"]) => Child[]} */
-const sizeWords = ({ parameters, dtype, readings }) => {
-    if (parameters === null || !readings) return ["The traffic does not show the size of its model."];
-    if (dtype) return ["Its model has about ", bold(`${showNumber(parameters)} parameters`), "."];
+const wholeSizeWords = ({ parameters, parameters_low: low, parameters_high: high, dtype }) => {
+    if (parameters === null) return ["The traffic does not show the size of its model."];
     return [
         "Its model has about ",
-        bold(`${showNumber(readings.fp32)} parameters`),
-        " if the gradients are fp32, or ",
-        bold(showNumber(readings.bf16)),
-        " if they are 16-bit.",
+        bold(`${showNumber(parameters)} parameters`),
+        dtype ? "." : `, or ${showRange(showNumber, low, high)} over all types of gradient.`,
     ];
 };
+
+/** @type {(model: Job["model"]) => Child[]} */
+const sizeWords = model => [
+    ...wholeSizeWords(model),
+    ...(isPartlyReduced(model)
+        ? [" The gradients of ", bold(`${showNumber(model.reduced_parameters)} parameters`), " cross the fabric."]
+        : []),
+];
 
 /** @type {(job: Job) => Child[]} */
 export const jobSentences = ({ cadence, parallelism, model, stragglers }) => {
@@ -96,11 +109,13 @@ const modelFact = model => {
     if (model.parameters === null) return { label: "Model size", value: null, notes: [model.parameters_reason] };
     const common = { label: "Model size", confidence: model.confidence };
     const likeness = model.nearest && `As large as ${model.nearest}`;
-    return model.dtype
+    return model.dtype || isPartlyReduced(model)
         ? {
               ...common,
               value: `${showNumber(model.parameters)} parameters`,
-              detail: `${showRange(showNumber, model.parameters_low, model.parameters_high)}, in ${model.dtype}`,
+              detail:
+                  showRange(showNumber, model.parameters_low, model.parameters_high) +
+                  (model.dtype ? `, in ${model.dtype}` : ""),
               notes: [model.evidence, likeness],
           }
         : {
@@ -110,6 +125,38 @@ const modelFact = model => {
               notes: [model.evidence, likeness, "Give --dtype for one count of parameters"],
           };
 };
+
+/** @type {(model: Job["model"]) => Fact | false} */
+const reducedFact = model =>
+    isPartlyReduced(model) && {
+        label: "Reduced",
+        value: `${showNumber(model.reduced_parameters)} parameters`,
+        detail: showRange(showNumber, model.reduced_parameters_low, model.reduced_parameters_high),
+        notes: ["Only their gradients cross the fabric"],
+    };
+
+/** @type {(rival: Rival) => string} */
+const rivalWords = ({ scheme, weight, gradient_bytes: bytes }) =>
+    `${scheme} (${showShare(weight)})${bytes === null ? "" : `, with ${showBytes(bytes)} of gradients`}`;
+
+/** @type {(rivals: Rival[]) => Fact | false} */
+const rivalsFact = rivals =>
+    rivals.length > 0 && {
+        label: "Also fits",
+        value: counted(rivals.length, "other answer"),
+        notes: rivals.map(rivalWords),
+    };
+
+/**
+ * A capture mostly begins and ends within a step, and that much is not worth a card.
+ * @type {(job: Job) => Fact | false}
+ */
+const unexplainedFact = ({ unexplained_bytes: bytes, cadence }) =>
+    bytes > 2 * (cadence.step_bytes || 0) && {
+        label: "Unexplained",
+        value: showBytes(bytes),
+        notes: ["These bytes cross between its hosts, and fit no scheme"],
+    };
 
 /** @type {(checkpoints: Job["checkpoints"]) => Fact | false} */
 const checkpointFact = c =>
@@ -143,6 +190,9 @@ export const jobFacts = job =>
         stepFact(job),
         parallelismFact(job.parallelism),
         modelFact(job.model),
+        reducedFact(job.model),
+        rivalsFact(job.rivals),
+        unexplainedFact(job),
         stragglerFact(job),
         checkpointFact(job.checkpoints),
     );
