@@ -39,7 +39,8 @@ class Answers(CommandTest):
         for path in paths:
             name, jobs = path.name.split(".")[0], json.loads(path.read_text())["jobs"]
             dtype = jobs[0]["dtype"] if jobs else "fp32"
-            found = self.json("analyze", folder / f"{name}.pcap.zst", "--dtype", dtype)["jobs"]
+            found = self.json("analyze", folder / f"{name}.pcap.zst", "--dtype", dtype, "--gpus-per-node", 1,
+                              "--rails", 1)["jobs"]
             self.assertEqual(len(found), len(jobs), name)
             for true in jobs:
                 with self.subTest(name):
