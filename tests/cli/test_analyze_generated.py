@@ -19,7 +19,7 @@ class Generated(SynthTest):
         return job
 
     def check_size(self, job, share):
-        model, parameters = job["model"], self.true["parameters"]
+        model, parameters = job["model"], self.true["parameters"] + self.true["frozen_parameters"]
         self.assert_near(model["parameters"], parameters, share)
         self.assertTrue(model["parameters_low"] <= parameters <= model["parameters_high"], model)
 
@@ -77,8 +77,11 @@ class Schemes(Generated):
 
     def test_a_broadcast_shows_frozen_parameters(self):
         job = self.analyze(model="llama-1b", lora_rank=8)
+        model, trained = job["model"], self.true["parameters"]
         self.check_size(job, 0.001)
-        self.assertIn("frozen", job["model"]["evidence"])
+        self.assertTrue(model["reduced_parameters_low"] <= trained <= model["reduced_parameters_high"], model)
+        self.assert_near(model["reduced_parameters"], trained, 0.001)
+        self.assertIn("frozen", model["evidence"])
 
     def test_a_straggler_and_its_change_of_pace(self):
         job = self.analyze(**GPT, transport="gloo", detail="message", layers=2, vocabulary=1000, steps=30,
@@ -86,6 +89,53 @@ class Schemes(Generated):
         straggler, = job["stragglers"]
         self.assertEqual((straggler["host"], straggler["steps"]), (self.true["straggler"], list(range(10, 20))))
         self.assertEqual([change["step"] for change in job["cadence"]["changes"]], [10, 20])
+
+
+class LongRuns(Generated):
+    def test_a_cycle_of_training_evaluation_and_checkpoint_is_not_a_step(self):
+        job = self.analyze(model="resnet-50", batch=128, gpu_flops="30T", nodes=4,
+                           plan="init" + ", train 100, eval 10, checkpoint" * 16)
+        self.assertEqual((job["parallelism"]["strategy"], job["parallelism"]["dp"]), ("data", 4))
+        self.assertAlmostEqual(len(job["steps"]), 1600, delta=1)
+        self.assert_near(job["cadence"]["period_s"], self.true["period_s"], 0.02)
+        self.assertEqual([p["phase"] for p in job["phases"][1:]], ["train", "eval", "checkpoint"] * 16)
+        self.assertEqual(job["stragglers"], [])
+        self.assertLess(max(s["end_s"] - s["start_s"] for s in job["steps"]), 1.5 * self.true["period_s"])
+
+
+class Flags(Generated):
+    def holds(self, model):
+        return model["parameters_low"] <= self.true["parameters"] <= model["parameters_high"]
+
+    def test_without_flags_the_interval_holds_and_true_flags_narrow_it(self):
+        for keys in ({"dtype": "fp32"}, {"dtype": "fp8"}, {"nodes": 2, "gpus_per_node": 8},
+                     {"gpus_per_node": 8, "rails": 8, "view": "rail"}, {"scheme": "fsdp", "gpus_per_node": 4}):
+            keys = GPT | {"batch": 64, "gpus_per_node": 1, "rails": 1, "steps": 12} | keys
+            with self.subTest(keys):
+                told = self.analyze("--gpus-per-node", keys["gpus_per_node"], "--rails", keys["rails"], **keys)["model"]
+                bare, = (job["model"] for job in self.json("analyze", self.tmp / "job.ftap")["jobs"])
+                self.assertTrue(self.holds(bare), bare)
+                self.assertTrue(self.holds(told), told)
+                self.assertLess(told["parameters_high"] / told["parameters_low"],
+                                bare["parameters_high"] / bare["parameters_low"])
+                for flag in "--gpus-per-node", "--rails":
+                    self.assertIn(flag, bare["assumptions"])
+                    self.assertNotIn(flag, told["assumptions"])
+
+    def test_a_large_model_is_not_led_with_as_half_its_size_in_fp32(self):
+        self.true = self.generate("job.ftap", model="llama-3-70b", nodes=4, dtype="bf16", steps=8)
+        job, = self.json("analyze", self.tmp / "job.ftap")["jobs"]
+        self.check_size(job, 0.07)
+
+    def test_rails_that_the_hosts_file_joins_are_not_counted_twice(self):
+        by_address = self.analyze("--rails", 8, **GPT | {"batch": 64}, gpus_per_node=8, rails=8, steps=12)
+        hosts = self.tmp / "hosts"
+        hosts.write_text("".join(f"node{i} {' '.join(nics)}\n" for i, nics in enumerate(self.true["nodes"])))
+        job, = self.jobs("--hosts", hosts, "--rails", 8)
+        self.assertEqual(len(job["hosts"]), 4)
+        self.assert_near(job["model"]["parameters"], by_address["model"]["parameters"], 0.001)
+        self.assertTrue(self.holds(job["model"]), job["model"])
+        self.assertLessEqual(job["model"]["parameters_high"], 1.001 * by_address["model"]["parameters_high"])
 
 
 class Views(Generated):
