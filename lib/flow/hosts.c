@@ -97,6 +97,12 @@ ft_status ft_hosts_count_nics(const ft_hosts *hosts, ft_trace *trace, ft_error *
     return FT_OK;
 }
 
+const char *ft_hosts_meet(ft_hosts *hosts, const char *text) {
+    const uint32_t number = hosts->known ? ft_trace_find_host(hosts->known, text) : FT_NONE;
+    if (number != FT_NONE) hosts->met[number] = true;
+    return ft_hosts_name_of(hosts, text);
+}
+
 const char *ft_hosts_name_of(const ft_hosts *hosts, const char *text) {
     uint32_t number = hosts->known ? ft_trace_find_host(hosts->known, text) : FT_NONE;
     return number == FT_NONE ? text : hosts->given[number];

@@ -51,6 +51,9 @@ ft_status ft_hosts_count_nics(const ft_hosts *hosts, ft_trace *trace, ft_error *
 /* The name that an address goes by, which may be `text` itself. */
 const char *ft_hosts_name_of(const ft_hosts *hosts, const char *text);
 
+/* The same, for an address that the input holds: it counts as a NIC of its host. */
+const char *ft_hosts_meet(ft_hosts *hosts, const char *text);
+
 /* The name that its host has in the trace: the same, or its pseudonym in `buffer`. */
 const char *ft_hosts_shown_name(const ft_hosts *hosts, const char *text, ft_pseudonym *buffer);
 

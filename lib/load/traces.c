@@ -18,7 +18,7 @@ void ft_traces_clear(ft_traces *traces) {
 }
 
 static size_t read_stream(void *stream, void *bytes, size_t count) { return ft_stream_read(stream, bytes, count); }
-static const char *given_name(void *hosts, const char *name) { return ft_hosts_name_of(hosts, name); }
+static const char *given_name(void *hosts, const char *name) { return ft_hosts_meet(hosts, name); }
 static bool has_span(const ft_loader *l) { return l->options.from || l->options.to; }
 
 /* `number` is 0 for a file's only part. */

@@ -114,6 +114,9 @@ static bool is_job(const ft_explanation *e) {
     if (!e->fits.count) return false;
     const bool has_steps = e->traffic.arrivals != FT_ARRIVALS_NONE;
     if (has_steps && e->fits.at[0].workload) return true;
+    /* Requests between all hosts have no pattern, and no two periods of them are alike. */
+    const ft_traffic *t = e->fits.at[0].fits[0]->traffic;
+    if (has_steps && t->mixture.share[FT_PATTERN_OTHER] > 0.99 && t->error > 0.1 && !t->blurred) return false;
     return is_balanced(e) && (!has_steps || ft_heaviest_edge(e->rails.at[0].edges)->bytes > FT_SMALLEST_STEP);
 }
 

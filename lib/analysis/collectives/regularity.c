@@ -129,11 +129,12 @@ ft_profile ft_join_chunks(const ft_profile *profile, const ft_worker *worker) {
     joined.bursts = (ft_bursts){0};
     const ft_bursts chunks = ft_profile_coarsen(profile, row.scale_s, worker->scratch);
     FT_EACH (chunk, chunks) waits_s[count++] = chunk->wait_s;
-    const double pace_s = ft_quantile(waits_s, count, 0.75);
+    const double pace_s = ft_quantile(waits_s, count, 0.75), long_s = pace_s + ft_median(waits_s, count);
     double longest_s = 0, waited_s = 0;
     FT_EACH (chunk, chunks) {
-        const bool goes_on = open > 0 && fabs(remainder(open, row.unit_bytes)) <= profile->slack;
-        if (goes_on && chunk->wait_s < 2 * pace_s) {
+        const bool goes_on = open > 0 && (fabs(remainder(open, row.unit_bytes)) <= profile->slack ||
+                                          fabs(chunk->bytes - chunk[-1].bytes) <= profile->slack);
+        if (goes_on && chunk->wait_s < long_s) {
             open = joined.bursts.at[joined.bursts.count - 1].bytes += chunk->bytes;
             continue;
         }

@@ -37,6 +37,7 @@ ft_arrivals ft_arrivals_of(ft_step_spans steps, double lost_share, ft_arena *scr
     const double work_scatter_s = ft_quantile(works_s, count, 0.8) - ft_quantile(works_s, count, 0.2);
     /* An inexact cut only moves time between a step's work and its wait. */
     const double scatter_s = ft_quantile(wholes_s, count, 0.8) - ft_quantile(wholes_s, count, 0.2);
+    if (lost_share >= BLURRING_LOSS && scatter_s < 0.5 * ft_median(wholes_s, count)) return FT_ARRIVALS_STEADY;
     const bool random = short_s < 0.35 * long_s && scatter_s > 0.7 * (long_s - short_s) &&
                         long_s - short_s > 2 * work_scatter_s &&
                         ft_quantile(changes_s, count, 0.7) > 0.4 * (long_s - short_s);

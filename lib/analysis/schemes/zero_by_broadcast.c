@@ -34,6 +34,7 @@ static void propose(ft_proposal *p) {
         {FT_OP_ALL_REDUCE, first->position, .after_compute = true, .window = most - least, .open = true},
         {FT_OP_BROADCAST, t->profile.bytes - first->position, .read = true, .after_compute = true, .open = true}};
     layout.calls = (ft_calls){calls, FT_COUNT(calls)};
+    layout.share = 0.4;
     ft_submit(p, &layout);
 
     /* Where the shards are even, a link carries one from each GPU but those of the node that it leads to. */
@@ -44,7 +45,7 @@ static void propose(ft_proposal *p) {
     for (size_t i = 0; i < shards; i++)
         FT_PUSH(p->scratch, layout.calls, (ft_call){FT_OP_BROADCAST, calls[1].bytes / (double)shards, .open = true});
     layout.calls.at[1].after_compute = true;
-    layout.share = 0.5;
+    layout.share = 0.6;
     ft_submit(p, &layout);
 }
 

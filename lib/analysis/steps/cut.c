@@ -64,9 +64,9 @@ static double resemblance(const cutter *c, const ft_pause *from, double shift, d
 
 /* An evaluation has pauses all through it, so some part of it has nearly a step's bytes. A step that is only a little
  * odd has its landmarks just where they should be, counted from one end or the other. */
-static bool is_a_step(const cutter *c, const ft_pause *from, const ft_pause *to) {
+static double likeness(const cutter *c, const ft_pause *from, const ft_pause *to) {
     const double extra = to->position - from->position - c->period->bytes, slack = c->period->slack;
-    return fmax(resemblance(c, from, 0, slack), resemblance(c, from, extra, slack)) > 0.8;
+    return fmax(resemblance(c, from, 0, slack), resemblance(c, from, extra, slack));
 }
 
 /* Offers each step that could begin at a pause to the pause at which it would end. */
@@ -81,7 +81,7 @@ static void begin_at(const cutter *c, size_t i, choice *best) {
         }
         if (!to) continue;
         if (to == exact && isnan(alike))
-            alike = c->trusted && c->trusted[i] ? 1 : resemblance(c, &all[i], 0, c->loose.slack);
+            alike = fmax(c->trusted && c->trusted[i] ? 0.5 : 0, resemblance(c, &all[i], 0, c->loose.slack));
         double fit = to == exact ? alike : 0.4, follows_on = best[i].repeats ? 0.25 : 0;
         double worth =
             best[i].worth + fit * sqrt(edge_worth(c, &all[i]) * edge_worth(c, to)) + 0.25 * repeats + follows_on;
@@ -172,6 +172,13 @@ static void learn(cutter *c, const choice *best, ft_arena *scratch) {
     if (best[model].repeats == 1) learn_landmarks(c, &all[best[model].from], &all[model], scratch);
 }
 
+/* Whether much data lies between a pause and the step before it. */
+static bool follows_a_break(const cutter *c, const choice *best, size_t index) {
+    size_t i = index;
+    while (i > 0 && !best[i].repeats) i--;
+    return i > 0 && c->pauses->all.at[index].position - c->pauses->all.at[i].position > c->loose.slack;
+}
+
 /* Adds them last first. */
 static void add_steps(ft_step_spans *steps, const ft_pause *from, const ft_pause *to, int repeats, ft_arena *arena) {
     double each_s = (to->start_s - from->end_s) / repeats, bytes = (to->position - from->position) / repeats;
@@ -238,9 +245,8 @@ ft_step_spans ft_cut_steps(const ft_pauses *pauses, const ft_byte_period *period
     for (size_t i = pauses->all.count - 1, next = i; i > 0; i = best[i].from) {
         const ft_pause *from = &all[best[i].from];
         const bool before_a_break = all[next].position - all[i].position > c.loose.slack;
-        const bool out_of_place = best[best[i].from].repeats && !c.trusted[best[i].from];
-        if (!best[i].repeats || (best[i].odd && (before_a_break || out_of_place) && !is_a_step(&c, from, &all[i])))
-            continue;
+        if (!best[i].repeats || (best[i].odd && before_a_break && likeness(&c, from, &all[i]) < 0.8)) continue;
+        if (follows_a_break(&c, best, best[i].from) && likeness(&c, from, &all[i]) < 0.5) continue;
         add_steps(&backwards, from, &all[i], best[i].repeats, scratch);
         next = best[i].from;
     }

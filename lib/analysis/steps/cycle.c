@@ -349,7 +349,11 @@ ft_cycles ft_confirm_cycles(const ft_pauses *pauses, ft_numbers periods, bool by
         if (step->period.bytes > 8.5 * part->period.bytes || !is_multiple(&part->period, &step->period)) continue;
         if (challenge(pauses, part, step, 0).wins) continue;
         step->verdict = NO_BETTER;
-        part->verdict = NULL;
+        ft_cycle *held = step->part; /* if a few of these do as well, and no better than one, the step was this one */
+        const bool by_chance = held && held < part && held->score > 0.9 &&
+                               part->period.bytes < 3.5 * held->period.bytes &&
+                               is_multiple(&held->period, &part->period);
+        (by_chance ? held : part)->verdict = NULL;
         break;
     }
     look_among_stalls(pauses, periods, &cycles, arena);

@@ -9,12 +9,12 @@ enum { FT_MIN_STEPS = 3 };
 
 typedef struct ft_cycle {
     ft_byte_period period;
-    double score;                /* 0 to 1: how well the longest pauses recur one period on */
-    double contrast;             /* how much better that is than at a distance that means nothing */
-    const char *verdict;         /* why it is not the step; NULL for the one that is */
-    const struct ft_cycle *part; /* the shorter cycle that it replaced; NULL if there was none */
-    bool adds_one_pause;         /* to that, and nothing else */
-    double usual_s;              /* the pause with which it begins */
+    double score;          /* 0 to 1: how well the longest pauses recur one period on */
+    double contrast;       /* how much better that is than at a distance that means nothing */
+    const char *verdict;   /* why it is not the step; NULL for the one that is */
+    struct ft_cycle *part; /* the shorter cycle that it replaced; NULL if there was none */
+    bool adds_one_pause;   /* to that, and nothing else */
+    double usual_s;        /* the pause with which it begins */
 } ft_cycle;
 
 typedef FT_LIST(ft_cycle) ft_cycles;
