@@ -2,83 +2,6 @@
 
 #include "base/sets.h"
 #include "base/sort.h"
-#include "base/stats.h"
-
-/* Below this a link holds set-up messages at most. */
-static const double MIN_BYTES = 8192;
-
-/* The two directions of an edge differ most with 16-bit gathers against 32-bit all-reduces, by a factor of four. A
- * relay forwards what it got, give or take a start-up broadcast. */
-static const double ANSWER_LIKENESS = 0.22, RELAY_LIKENESS = 0.6;
-
-enum { MARKS = 7, MAX_NEIGHBOURS = 256 };
-
-typedef struct {
-    double at_s[MARKS]; /* when each further eighth of the bytes had passed */
-} progress;
-
-static bool in_time(const progress *a, const progress *b) {
-    static const double SKEW_S = 0.01; /* between ranks, and between the clocks of taps */
-    double apart_s = 0, span_s = fmax(a->at_s[MARKS - 1], b->at_s[MARKS - 1]) - fmin(a->at_s[0], b->at_s[0]);
-    for (size_t i = 0; i < MARKS; i++) apart_s += fabs(a->at_s[i] - b->at_s[i]) / MARKS;
-    return apart_s <= 0.2 * span_s + SKEW_S;
-}
-
-typedef struct {
-    const ft_fabric *fabric;
-    progress *progress;      /* by link */
-    double *sent, *received; /* by place */
-} census;
-
-static bool matches(const census *c, const ft_link *a, const ft_link *b, double likeness) {
-    const ft_link *first = c->fabric->links.at;
-    return b && ft_likeness(a->bytes, b->bytes) >= likeness &&
-           in_time(&c->progress[a - first], &c->progress[b - first]);
-}
-
-static bool is_relayed(const census *c, const ft_link *link, ft_view neighbours) {
-    for (size_t i = 0; i < ft_min(neighbours.count, MAX_NEIGHBOURS); i++)
-        if (matches(c, link, neighbours.at[i], RELAY_LIKENESS)) return true;
-    return false;
-}
-
-/* In gossip a link is used now and then, but each host gets what it gives. */
-static bool is_even_trader(const census *c, uint32_t place) {
-    return c->fabric->out[place].count > 2 && ft_near(c->sent[place], c->received[place], 0.1);
-}
-
-/* A host that feeds several others and gets nothing back is storage, even if each passes on about as much as it reads.
- * So is one that only takes. */
-static ft_view without_servers(const ft_fabric *fabric, ft_view links, ft_arena *arena) {
-    uint32_t *outs = FT_NEW(arena, uint32_t, fabric->host_count), *ins = FT_NEW(arena, uint32_t, fabric->host_count);
-    FT_EACH (link, links) outs[(*link)->src_place]++, ins[(*link)->dst_place]++;
-    ft_view kept = {0};
-    FT_EACH (link, links) {
-        uint32_t src = (*link)->src_place, dst = (*link)->dst_place;
-        if ((ins[src] || outs[src] == 1) && (outs[dst] || ins[dst] == 1)) FT_PUSH(arena, kept, *link);
-    }
-    return kept;
-}
-
-ft_view ft_mutual_links(const ft_fabric *fabric, ft_arena *arena) {
-    census c = {fabric, FT_NEW(arena, progress, fabric->links.count), FT_NEW(arena, double, fabric->host_count),
-                FT_NEW(arena, double, fabric->host_count)};
-    FT_EACH (link, fabric->links) {
-        c.sent[link->src_place] += link->bytes;
-        c.received[link->dst_place] += link->bytes;
-        for (int i = 0; link->data.count && i < MARKS; i++)
-            c.progress[link - fabric->links.at].at_s[i] = ft_link_time_at(link, (i + 1.0) / (MARKS + 1));
-    }
-    ft_view mutual = {0};
-    FT_EACH (link, fabric->links) {
-        if (link->bytes < MIN_BYTES) continue;
-        if (matches(&c, link, link->reverse, ANSWER_LIKENESS) || is_relayed(&c, link, fabric->out[link->dst_place]) ||
-            is_relayed(&c, link, fabric->in[link->src_place]) ||
-            (is_even_trader(&c, link->src_place) && is_even_trader(&c, link->dst_place)))
-            FT_PUSH(arena, mutual, link);
-    }
-    return without_servers(fabric, mutual, arena);
-}
 
 static bool is_less(uint32_t a, uint32_t b) { return a < b; }
 FT_DEFINE_SORT(sort_hosts, uint32_t, is_less)
@@ -117,4 +40,16 @@ void ft_links_from(const ft_fabric *fabric, ft_host_list hosts, ft_view *inside,
             FT_PUSH(arena, *side, *link);
         }
     }
+}
+
+bool ft_view_has(ft_view sorted, const ft_link *link) {
+    size_t low = 0, high = sorted.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (sorted.at[middle] < link)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < sorted.count && sorted.at[low] == link;
 }

@@ -7,10 +7,6 @@
 typedef FT_LIST(uint32_t) ft_host_list;
 typedef FT_LIST(ft_view) ft_views;
 
-/* The links that could be part of a collective: what they carry is answered, or passed on, over the same stretch of
- * time. Backups, downloads and checkpoints flow one way, and are left out. */
-ft_view ft_mutual_links(const ft_fabric *fabric, ft_arena *arena);
-
 /* The ends of the links, in order. */
 ft_host_list ft_hosts_of(ft_view view, ft_arena *arena);
 
@@ -18,6 +14,9 @@ ft_host_list ft_hosts_of(ft_view view, ft_arena *arena);
 static inline uint32_t ft_host_index(ft_host_list hosts, uint32_t host) {
     return ft_find_number(hosts.at, hosts.count, host);
 }
+
+/* The view must be in the order of its fabric, which is that of the links' addresses in memory. */
+bool ft_view_has(ft_view sorted, const ft_link *link);
 
 /* Splits links into sets that share no host. */
 ft_views ft_components(ft_view view, ft_arena *arena);

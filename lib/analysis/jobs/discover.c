@@ -1,12 +1,12 @@
 #include "analysis/jobs/discover.h"
 
-/* A step smaller than this on its busiest link is a heartbeat. */
-static const double MIN_STEP_BYTES = 8192;
+#include "analysis/jobs/members.h"
+#include "analysis/jobs/mutual.h"
 
 /* A cadence this good is taken without a look at other views. */
 static const double CLEAR = 0.7;
 
-enum { SEEDS = 4, PHASE_BINS = 32, MAX_STEPS_FOLDED = 256, MAX_SPLITS = 32 };
+enum { SEEDS = 4, MAX_SPLITS = 32 };
 
 typedef struct {
     const ft_fabric *fabric;
@@ -15,7 +15,8 @@ typedef struct {
     size_t threads;
 } search;
 
-/* A correlation of rates is low beside a score of pauses, even when it is beyond doubt. */
+/* A cadence cut by time scores a correlation of rates, which is low even when the steps are beyond doubt. The fourth
+ * root puts it on the scale of one cut by pauses. */
 static double merit(const ft_cadence *cadence) {
     return (cadence->by_time ? sqrt(sqrt(cadence->score)) : cadence->score) * cadence->coverage;
 }
@@ -27,8 +28,14 @@ static bool is_better(const ft_cadence *a, const ft_cadence *b) {
     if (!a->steps.count || !b->steps.count) return a->steps.count > 0;
     if (b->by_time) return a->by_time && merit(a) > merit(b) + 0.1;
     if (a->period_s > 1.8 * b->period_s && active_s(a) > 0.8 * active_s(b)) return merit(a) > 0.6 * merit(b);
-    if (b->score >= CLEAR && b->coverage >= 0.5 && b->tolerance < 0.01) return false; /* the rest is evaluation */
+    if (b->score >= CLEAR && b->coverage >= 0.5 && b->tolerance < FT_EXACT) return false; /* the rest is evaluation */
     return merit(a) > merit(b) + 0.1 && !(b->period_s > 1.8 * a->period_s && merit(b) > 0.6 * merit(a));
+}
+
+/* A link need not be used in every step, as where peers take turns. So fewer steps in a part of a view do not refute
+ * steps whose bytes repeat exactly in all of it. */
+static bool skips_steps(const ft_cadence *part, const ft_cadence *whole) {
+    return whole->tolerance < FT_EXACT && (double)whole->steps.count > 1.8 * (double)part->steps.count;
 }
 
 /* The links of `view` that have `a` at one end and, unless it is FT_NONE, `b` at the other. */
@@ -61,119 +68,11 @@ static ft_cadence best_cadence(const search *s, ft_view view, ft_view exits, ft_
         for (size_t k = 0, tried = view.count; k < FT_COUNT(parts); tried = parts[k++].count) {
             if (parts[k].count == tried) continue;
             ft_cadence cadence = cadence_of(s, parts[k], exits);
+            if (parts[k].count < shown_by->count && skips_steps(&cadence, &best)) continue;
             if (is_better(&cadence, &best)) best = cadence, *shown_by = parts[k];
         }
     }
     return best;
-}
-
-/* Whether each step has the same bytes of the link, though steps differ in length. */
-static bool is_metered(const ft_link *link, ft_step_spans steps) {
-    double bytes[MAX_STEPS_FOLDED], times_s[MAX_STEPS_FOLDED];
-    size_t count = 0, near = 0;
-    for (size_t i = 0; i < steps.count; i += steps.count / MAX_STEPS_FOLDED + 1, count++) {
-        bytes[count] = ft_next_step_bytes(&steps.at[i], link, &near);
-        times_s[count] = steps.at[i].end_s - steps.at[i].start_s;
-    }
-    double alike = ft_likeness(ft_quantile(bytes, count, 0.25), ft_quantile(bytes, count, 0.75));
-
-    return bytes[count / 2] > 0 &&
-           alike > fmax(0.9, ft_likeness(ft_quantile(times_s, count, 0.25), ft_quantile(times_s, count, 0.75)));
-}
-
-/* A link also keeps to the steps if there is a part of the step that it leaves alone, time after time. The part is
- * chosen on even steps and tested on odd ones, so that chance does not pass. */
-static bool keeps_step(const ft_link *link, ft_step_spans steps) {
-    if (is_metered(link, steps)) return true;
-    double folded[2][PHASE_BINS] = {0}, total[2] = {0}, in_pause = 0, paused_s = 0, all_s = 0;
-    size_t apart = (steps.count / MAX_STEPS_FOLDED) | 1, used = 0, seen = 0, near = 0;
-    for (size_t i = 0; i < steps.count; i += apart, seen++) {
-        const ft_step_span *step = &steps.at[i];
-        double width_s = (step->until_s - step->start_s) / PHASE_BINS, before = total[i % 2];
-        const bool silent = ft_link_next_bytes(link, step->start_s, step->start_s + PHASE_BINS * width_s, &near) == 0;
-        for (int bin = 0; bin < PHASE_BINS && !silent; bin++) {
-            double bytes =
-                ft_link_next_bytes(link, step->start_s + bin * width_s, step->start_s + (bin + 1) * width_s, &near);
-            folded[i % 2][bin] += bytes;
-            total[i % 2] += bytes;
-        }
-        used += total[i % 2] > before;
-        in_pause += ft_link_next_bytes(link, ft_step_from(step), step->active_s, &near);
-        paused_s += step->active_s - step->start_s;
-        all_s += step->end_s - step->start_s;
-    }
-    if (used < 2) return false;
-    if (in_pause / (total[0] + total[1]) < 0.1 * paused_s / all_s) return true;
-    if (4 * used < 3 * seen) return false;
-    double least = INFINITY, tested = 0;
-    for (size_t first = 0; first < PHASE_BINS; first++) {
-        double sums[2] = {0};
-        for (size_t bin = first; bin < first + PHASE_BINS / 4; bin++)
-            for (size_t half = 0; half < 2; half++) sums[half] += folded[half][bin % PHASE_BINS] / total[half];
-        if (sums[0] < least) least = sums[0], tested = sums[1];
-    }
-    return least + tested < 0.1;
-}
-
-static bool is_in(ft_view sorted, const ft_link *link) {
-    size_t low = 0, high = sorted.count; /* views keep the fabric's order, which is that of addresses in memory */
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (sorted.at[middle] < link)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < sorted.count && sorted.at[low] == link;
-}
-
-typedef struct {
-    ft_view component;
-    const ft_cadence *cadence;
-    bool exact;  /* the steps are exact in the sum of all these links */
-    bool *keeps; /* by link */
-} membership;
-
-/* If a step that is exact holds more of a link than it may be off by, the link is part of it, however seldom. */
-static bool is_counted_in(const ft_link *link, const ft_cadence *cadence) {
-    double within = 0, most = 0;
-    size_t near = 0;
-    FT_EACH (step, cadence->steps) {
-        const double bytes = ft_next_step_bytes(step, link, &near);
-        within += bytes, most = fmax(most, bytes);
-    }
-    return within > 0.9 * link->bytes && most > 0.03 * cadence->step_bytes;
-}
-
-static void test_link(void *context, size_t index, const ft_worker *worker) {
-    (void)worker;
-    const membership *r = context;
-    const ft_link *link = r->component.at[index];
-    r->keeps[index] =
-        r->cadence->by_time || keeps_step(link, r->cadence->steps) || (r->exact && is_counted_in(link, r->cadence));
-}
-
-/* The links that keep the steps, as far as they hang together with `seed`. */
-static ft_view links_in_step(const search *s, ft_view component, const ft_link *seed, const ft_cadence *cadence,
-                             bool by_all) {
-    membership r = {component, cadence, by_all && cadence->tolerance < 0.01, FT_NEW(s->scratch, bool, component.count)};
-    ft_share_out(&(ft_worker){s->arena, s->scratch, s->threads}, test_link, &r, component.count,
-                 component.count * ft_min(cadence->steps.count, MAX_STEPS_FOLDED));
-    ft_view kept = {0};
-    for (size_t i = 0; i < component.count; i++)
-        if (r.keeps[i] || component.at[i] == seed) FT_PUSH(s->arena, kept, component.at[i]);
-    ft_views parts = ft_components(kept, s->arena);
-    FT_EACH (part, parts)
-        if (is_in(*part, seed)) kept = *part;
-    return kept;
-}
-
-/* One-way traffic between two of a job's hosts that runs all the while and ignores its steps, such as a copy. */
-static bool is_stray(const ft_link *link, ft_step_spans steps) {
-    double during = ft_link_bytes(link, steps.at[0].start_s, steps.at[steps.count - 1].until_s), within = 0;
-    size_t near = 0;
-    FT_EACH (step, steps) within += ft_next_step_bytes(step, link, &near);
-    return within > 0.5 * during && within > MIN_STEP_BYTES * (double)steps.count && !keeps_step(link, steps);
 }
 
 /* On one link, a batch of evaluation can look just like a step. On all links together it is far lighter. */
@@ -199,9 +98,12 @@ static ft_view take_job(const search *s, ft_view component, ft_candidate job, ft
     job.cadence = best_cadence(s, component, job.exits, job.cadence, &shown_by);
     const ft_link *seed = ft_heaviest_link(shown_by);
     ft_view in_step = job.cadence.steps.count
-                          ? links_in_step(s, component, seed, &job.cadence, shown_by.count == component.count)
+                          ? ft_links_in_step(component, seed, &job.cadence, shown_by.count == component.count,
+                                             &(ft_worker){s->arena, s->scratch, s->threads})
                           : (ft_view){0};
-    if (in_step.count < 2) { /* a rhythm that no other link shares is that of the link's own chunks */
+    if (shown_by.count < component.count && !ft_is_borne_out(&job.cadence, shown_by, in_step, component, s->scratch)) {
+        job.cadence.steps = (ft_step_spans){0};
+    } else if (in_step.count < 2) { /* a cadence that no other link shares is that of the link's own chunks */
         FT_EACH (link, component)
             if (job.cadence.steps.count && *link != seed) FT_PUSH(s->arena, rest, *link);
         job.cadence.steps = (ft_step_spans){0};
@@ -211,12 +113,13 @@ static ft_view take_job(const search *s, ft_view component, ft_candidate job, ft
         ft_links_from(s->fabric, job.hosts, &between, &job.exits, s->arena);
         job.links = (ft_view){0};
         FT_EACH (link, between) {
-            if (!is_in(component, *link) && is_stray(*link, job.cadence.steps)) continue;
+            if (!ft_view_has(component, *link) && ft_is_stray(*link, job.cadence.steps)) continue;
             FT_PUSH(s->arena, job.links, *link);
-            if (is_in(component, *link) || keeps_step(*link, job.cadence.steps)) FT_PUSH(s->arena, loaded, *link);
+            if (ft_view_has(component, *link) || ft_keeps_step(*link, job.cadence.steps))
+                FT_PUSH(s->arena, loaded, *link);
         }
         FT_EACH (link, component)
-            if (!is_in(job.links, *link)) FT_PUSH(s->arena, rest, *link);
+            if (!ft_view_has(job.links, *link)) FT_PUSH(s->arena, rest, *link);
         if (loaded.count && (rest.count || loaded.count != component.count)) {
             ft_cadence own = best_cadence(s, loaded, job.exits, cadence_of(s, loaded, job.exits), &shown_by);
             if (!is_better(&job.cadence, &own)) job.cadence = own;
@@ -224,10 +127,8 @@ static ft_view take_job(const search *s, ft_view component, ft_candidate job, ft
         job.cadence.steps = without_light_steps(job.cadence.steps, job.links, s->arena);
         job.cadence.period_s = ft_median_period(job.cadence.steps, s->arena);
     }
-    if (job.links.count && seed->bytes >= MIN_STEP_BYTES * (double)job.cadence.steps.count) {
-        FT_PUSH(s->arena, job.rails, job.links);
+    if (job.links.count && seed->bytes >= FT_MIN_STEP_BYTES * (double)job.cadence.steps.count)
         FT_PUSH(s->arena, *jobs, job);
-    }
     return rest;
 }
 
@@ -239,8 +140,7 @@ typedef struct {
 
 typedef FT_LIST(component) components;
 
-/* The search of one component that hangs together. It yields a job and what is left, or the two runs that it falls
- * into. */
+/* The search of one connected component. It yields a job and the links that are left, or else two runs. */
 typedef struct {
     component component;
     ft_plans *plans;
@@ -293,5 +193,5 @@ ft_candidates ft_discover(const ft_fabric *fabric, ft_plans *plans, const ft_wor
             FT_EACH (left, done->later) FT_PUSH(arena, round, *left);
         }
     }
-    return jobs;
+    return ft_join_stages(jobs, fabric->host_count, arena, worker->scratch);
 }

@@ -11,7 +11,6 @@ typedef struct {
     ft_view links; /* between its hosts */
     ft_view exits; /* from its hosts to others */
     ft_cadence cadence;
-    ft_views rails; /* `links`, split into sets that share no host; the heaviest first */
 } ft_candidate;
 
 typedef FT_LIST(ft_candidate) ft_candidates;
@@ -23,6 +22,10 @@ ft_candidates ft_discover(const ft_fabric *fabric, ft_plans *plans, const ft_wor
  * cadence of all of the component. */
 double ft_change_of_run(const ft_fabric *fabric, ft_view component, const ft_cadence *whole, ft_plans *plans,
                         const ft_worker *worker);
+
+/* stages.c. Joins candidates without steps where one feeds the other, host by host. Hosts are numbered below
+ * `host_count`. */
+ft_candidates ft_join_stages(ft_candidates jobs, uint32_t host_count, ft_arena *arena, ft_arena *scratch);
 
 /* rails.c. Joins jobs that have the same shape and step in lock. The heaviest job comes first. */
 ft_candidates ft_join_rails(ft_candidates jobs, ft_arena *arena, ft_arena *scratch);

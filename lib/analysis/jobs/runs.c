@@ -1,5 +1,6 @@
 /* The same hosts can run one job after another, or one job again on other hosts. Such runs are studied one by one. */
 #include "analysis/jobs/discover.h"
+#include "analysis/jobs/mutual.h"
 
 enum { GAPS_TRIED = 2, USUAL_RANK = 8, MIN_STEPS_OF_A_RUN = 6 };
 
@@ -23,27 +24,31 @@ static run run_in(const ft_fabric *fabric, ft_host_list hosts, double from_s, do
     ft_view links = ft_mutual_links(ft_fabric_part(fabric, hosts.at, hosts.count, from_s, to_s, arena), arena);
     ft_cadence cadence = ft_cadence_of(links, (ft_view){0}, plans, worker);
     if (!is_exact(&cadence)) return (run){0};
-    const ft_step_span *step = &cadence.steps.at[cadence.steps.count / 2];
+    const ft_step_spans steps = cadence.steps;
+    /* A host need not take part in every step, and the first and last steps may hold a start-up or a checkpoint. */
+    const double first_s = steps.at[steps.count / 4].active_s, last_s = steps.at[3 * steps.count / 4].until_s;
     ft_view used = {0};
     FT_EACH (link, links)
-        if (ft_step_bytes(step, *link) > 0) FT_PUSH(arena, used, *link);
-    return (run){step->bytes, ft_hosts_of(used, arena), cadence.period_s, cadence.steps.at[0].active_s,
-                 cadence.steps.at[cadence.steps.count - 1].end_s};
+        if (ft_link_bytes(*link, first_s, last_s) > 0) FT_PUSH(arena, used, *link);
+    return (run){cadence.step_bytes, ft_hosts_of(used, arena), cadence.period_s, steps.at[0].active_s,
+                 steps.at[steps.count - 1].end_s};
 }
 
-/* One side may show layers or micro-batches where the other shows steps. So a whole multiple is no difference, nor is a
- * side that, with the gap, lasts no longer than two steps of the other. `a` comes first. */
+/* One side may show layers, micro-batches or the pieces of a broadcast where the other shows steps. So a side that,
+ * with the gap, lasts no longer than two steps of the other is no run, and a whole multiple of bytes is no difference.
+ * `a` comes first. */
 static bool differ(run a, run b) {
     if (a.step_bytes == 0 || b.step_bytes == 0) return false;
+    if (b.start_s - a.start_s < 2 * b.period_s || b.end_s - a.end_s < 2 * a.period_s) return false;
+    if (a.hosts.count != b.hosts.count) return true;
     FT_EACH (host, a.hosts)
         if (ft_host_index(b.hosts, *host) == FT_NONE) return true;
-    if (a.hosts.count != b.hosts.count) return true;
-    if (b.start_s - a.start_s < 2 * b.period_s || b.end_s - a.end_s < 2 * a.period_s) return false;
     double ratio = 1 / ft_likeness(a.step_bytes, b.step_bytes);
     return fabs(ratio - round(ratio)) > 0.01;
 }
 
-/* The link's outstanding gaps, and its own beginning and end if the component goes on without it. */
+/* Where a run may end: in the link's outstanding gaps, and at its own first and last byte if the component goes on
+ * without it. */
 static ft_numbers likely_moments(ft_view component, const ft_link *link, ft_arena *arena) {
     ft_link_transfers data = link->data;
     ft_numbers moments_s = {0};
@@ -69,7 +74,8 @@ static ft_numbers likely_moments(ft_view component, const ft_link *link, ft_aren
     return moments_s;
 }
 
-/* The same step on the same links before and after, which is no multiple of a shorter cycle that either side has. */
+/* Whether the whole component's steps put the same bytes on the same links before the moment and after it. That spares
+ * a search of each side, unless a shorter cycle was rejected, which one side alone might have. */
 static bool goes_on_past(const ft_cadence *whole, ft_view component, double moment_s) {
     if (!is_exact(whole) || whole->cycles.at[0].verdict) return false;
     const ft_step_spans steps = whole->steps;

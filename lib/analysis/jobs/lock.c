@@ -1,0 +1,187 @@
+/* The rails of one job share their delays: a step that runs late does so on every rail. Independent jobs drift apart by
+ * their own jitter. */
+#include "analysis/jobs/lock.h"
+
+/* Rails differ by this share of the steps' own scatter at most. Independent jobs differ by more than all of it. */
+static const double LOCKED = 0.3;
+
+/* Steps that end within this share of the period end at the same moment. */
+static const double SAME_MOMENT = 0.002;
+
+/* Shares of the period. Steps that scatter by less than the first are timed by a shaper, and not by computation. Each
+ * rail then has a shaper of its own, and may fall behind the others by the second. */
+static const double SHAPED = 0.0002, SHAPER_LAG = 0.02;
+
+/* Channels are dealt to rails whole, so one rail may carry twice what another does. */
+static const double SAME_LOAD = 0.55;
+
+/* More like jobs than a node has NICs are not all rails, and some of so many pairs look locked by chance. The chance
+ * that any does is held to this. */
+static const double FALSE_ALARM = 0.001;
+
+ft_rail ft_rail_of(ft_candidate *job) {
+    ft_rail rail = {job, ft_heaviest_link(job->links), ft_view_bytes(job->links), .span_s = {INFINITY, -INFINITY}};
+    const ft_step_spans steps = job->cadence.steps;
+    if (steps.count) rail.heaviest_step_bytes = ft_step_bytes(&steps.at[steps.count / 2], rail.heaviest);
+    FT_EACH (link, job->links) {
+        const ft_link_transfers data = (*link)->data;
+        if (!data.count) continue;
+        rail.span_s.low = fmin(rail.span_s.low, data.at[0].start_s);
+        rail.span_s.high = fmax(rail.span_s.high, data.at[data.count - 1].end_s);
+    }
+    return rail;
+}
+
+/* Two independent steps differ by less than `share` of the usual scatter with a chance of 0.4 x `share`. Half of n do
+ * with less than 2^n times the power n/2 of that. Returns the share that keeps false alarms rare among so many jobs. */
+static double allowed_slip(double jobs, double steps) {
+    return fmin(LOCKED, pow(FALSE_ALARM / (jobs * jobs / 2), 2 / steps) / 4 / 0.4);
+}
+
+/* The first half of the longest pause that begins in [from_s, to_s), or `otherwise`. */
+static ft_range longest_quiet(ft_intervals busy, double from_s, double to_s, ft_range otherwise) {
+    double longest_s = 0;
+    for (size_t i = FT_FIRST_AT_LEAST(busy.at, busy.count, high, from_s); i + 1 < busy.count && busy.at[i].high < to_s;
+         i++) {
+        const double pause_s = busy.at[i + 1].low - busy.at[i].high;
+        if (pause_s > longest_s)
+            longest_s = pause_s, otherwise = (ft_range){busy.at[i].high, busy.at[i].high + pause_s / 2};
+    }
+    return otherwise;
+}
+
+/* Steps that were cut by some of a job's links end where the others are still busy. Then another pause has to serve. */
+static ft_range *quiet_times(const ft_candidate *job, const double *cuts_s, ft_arena *scratch) {
+    const ft_step_spans steps = job->cadence.steps;
+    ft_range *quiet_s = FT_ROOM(scratch, ft_range, steps.count);
+    for (size_t i = 0; i < steps.count; i++) quiet_s[i] = (ft_range){steps.at[i].end_s, cuts_s[i + 1]};
+    const ft_range *middle = &quiet_s[steps.count / 2];
+    if (job->cadence.by_time || ft_view_last_byte(job->links, middle->high) <= (middle->low + middle->high) / 2)
+        return quiet_s;
+    const void *mark = scratch->last;
+    const ft_intervals busy = ft_busy_intervals(job->links, cuts_s[0], INFINITY, 0, scratch);
+    for (size_t i = 0; i < steps.count; i++) quiet_s[i] = longest_quiet(busy, cuts_s[i], cuts_s[i + 1], quiet_s[i]);
+    ft_arena_release(scratch, mark);
+    return quiet_s;
+}
+
+ft_lock ft_lock_of(const ft_rail *leader, ft_arena *scratch) {
+    const ft_step_spans steps = leader->job->cadence.steps;
+    const double period_s = leader->job->cadence.period_s, likes = (double)leader->likes;
+    double *cuts_s = FT_ROOM(scratch, double, steps.count + 1), *scatter_s = FT_ROOM(scratch, double, steps.count);
+    for (size_t i = 0; i < steps.count; i++) {
+        const ft_step_span *step = &steps.at[i];
+        cuts_s[i] = (step->start_s + step->active_s) / 2;
+        cuts_s[i + 1] = step->until_s + (step->active_s - step->start_s) / 2;
+        scatter_s[i] = fabs(step->end_s - step->start_s - period_s);
+    }
+    const double usual_s = ft_median(scatter_s, steps.count);
+    ft_lock lock = {leader,
+                    cuts_s,
+                    quiet_times(leader->job, cuts_s, scratch),
+                    .slip_s = LOCKED * usual_s,
+                    .offset_s = INFINITY,
+                    .moment_s = SAME_MOMENT * period_s};
+    if (leader->likes > FT_USUAL_RAILS) {
+        lock.slip_s = allowed_slip(likes, (double)steps.count) * usual_s;
+        lock.offset_s = fmax(SAME_MOMENT, 1 / likes) * period_s;
+        lock.moment_s = fmin(lock.moment_s, lock.slip_s + 1e-9);
+    } else if (usual_s < SHAPED * period_s) {
+        lock.shaper_lag_s = SHAPER_LAG * period_s;
+    }
+    return lock;
+}
+
+/* How much later than the leader the links fall silent in a step. A rail's own steps may have been cut at another place
+ * in the cycle, so they are not used. */
+static double offset_at(const ft_lock *l, ft_view links, size_t step) {
+    const ft_range quiet_s = l->quiet_s[step];
+    return fmax(ft_view_last_byte(links, quiet_s.high) - quiet_s.low, -l->leader->job->cadence.period_s);
+}
+
+/* The heaviest link is tried first, because it often settles the question alone. */
+static bool ends_apart(const ft_lock *l, const ft_rail *other, size_t step) {
+    return offset_at(l, (ft_view){(const ft_link *[]){other->heaviest}, 1}, step) > l->offset_s ||
+           fabs(offset_at(l, other->job->links, step)) > l->offset_s;
+}
+
+/* Links that are still busy in the middle of the leader's pause seem to be late by half that pause, whatever their
+ * timing, and that must not pass for a lock. Steps that were cut by time have no pauses to go by. */
+static bool sends_through_pause(const ft_lock *l, double offset_s, size_t step) {
+    return !l->leader->job->cadence.by_time && offset_s >= 0.9 * (l->quiet_s[step].high - l->quiet_s[step].low);
+}
+
+static bool steps_in_lock(const ft_lock *l, const ft_rail *other, ft_arena *scratch) {
+    const size_t count = l->leader->job->cadence.steps.count;
+    if (ends_apart(l, other, count / 3) && ends_apart(l, other, 2 * count / 3)) return false;
+    const double needed = 0.6 * (double)ft_max(count, other->job->cadence.steps.count);
+    double *slips_s = FT_ROOM(scratch, double, count), last_s = 0;
+    size_t whole = count, far = 0, together = 0, lagging = 0;
+    for (size_t i = 0; i < count; i++) {
+        whole -= !ft_near(ft_link_bytes(other->heaviest, l->cuts_s[i], l->cuts_s[i + 1]), other->heaviest_step_bytes,
+                          4 * other->job->cadence.tolerance);
+        const double offset_s = offset_at(l, other->job->links, i);
+        const bool paused = !sends_through_pause(l, offset_s, i);
+        slips_s[i] = paused ? fabs(offset_s - last_s) : l->leader->job->cadence.period_s;
+        last_s = offset_s;
+        together += paused && fabs(offset_s) < l->moment_s;
+        lagging += fabs(offset_s) >= l->shaper_lag_s;
+        far += fabs(offset_s) > l->offset_s;
+        if ((double)whole < needed || 4 * far > count) return false;
+    }
+    /* Steps too regular to have delays must coincide. Under a shaper they must begin together, coincide once, and stay
+     * close. */
+    if (ft_median(slips_s, count) < l->slip_s || 4 * together >= 3 * count) return true;
+    return fabs(other->span_s.low - l->leader->span_s.low) < l->moment_s && together && 4 * lagging <= count;
+}
+
+/* A shaper leaves pauses so faint that a rail can be cut at a multiple or a part of the step, or not at all. It still
+ * falls silent when the leader does. The bounds lie well inside the pause, so traffic that never stops does not pass.
+ */
+static bool pauses_with_leader(const ft_lock *l, const ft_rail *other) {
+    const size_t count = l->leader->job->cadence.steps.count;
+    double last_s = 0;
+    for (size_t i = 0, missed = 0; i < count; i++) {
+        const double offset_s = offset_at(l, other->job->links, i), half_s = l->quiet_s[i].high - l->quiet_s[i].low;
+        missed += fabs(offset_s) > l->moment_s || offset_s >= half_s / 2 || fabs(offset_s - last_s) > half_s / 2;
+        if (4 * missed > count) return false;
+        last_s = offset_s;
+    }
+    return true;
+}
+
+/* A large start-up broadcast uses every rail, even where the steps are small enough for one. */
+static bool shares_start_up(const ft_rail *leader, const ft_rail *other) {
+    const double skew_s = (other->span_s.high - other->span_s.low) / 10;
+    if (other->span_s.high > leader->job->cadence.steps.at[0].end_s ||
+        fabs(other->span_s.low - leader->span_s.low) > skew_s)
+        return false;
+    double meanwhile = 0;
+    FT_EACH (link, leader->job->links) meanwhile += ft_link_bytes(*link, -INFINITY, other->span_s.high + skew_s);
+    return ft_near(meanwhile, other->bytes, SAME_LOAD);
+}
+
+static double bytes_in_steps(const ft_rail *rail, ft_step_spans steps) {
+    double bytes = 0;
+    FT_EACH (link, rail->job->links)
+        bytes += ft_link_bytes(*link, steps.at[0].start_s, steps.at[steps.count - 1].until_s);
+    return bytes;
+}
+
+static bool has_like_load(const ft_rail *leader, const ft_rail *other) {
+    const ft_step_spans steps = leader->job->cadence.steps;
+    return ft_near(bytes_in_steps(leader, steps), bytes_in_steps(other, steps), SAME_LOAD);
+}
+
+bool ft_is_in_lock(const ft_lock *lock, const ft_rail *other, ft_arena *scratch) {
+    const ft_rail *leader = lock->leader;
+    const ft_cadence *ours = &leader->job->cadence, *theirs = &other->job->cadence;
+    if (!theirs->steps.count && shares_start_up(leader, other)) return true;
+    if (!theirs->steps.count || !ft_near(ours->period_s, theirs->period_s, FT_SAME_PERIOD))
+        return ft_max(leader->likes, other->likes) <= FT_USUAL_RAILS && pauses_with_leader(lock, other) &&
+               has_like_load(leader, other);
+    const void *mark = scratch->last;
+    const bool locked = steps_in_lock(lock, other, scratch);
+    ft_arena_release(scratch, mark);
+    return locked && has_like_load(leader, other);
+}
