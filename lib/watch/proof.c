@@ -98,8 +98,11 @@ static void count_collective(void *count, const ft_collective *c) {
     *(size_t *)count += c->group == 0 && c->operation != FT_OP_BARRIER;
 }
 
-static bool could_be_a_layer(const ft_job *job) {
+/* A layer has few collectives. A micro-batch passes a pipeline once in each direction, and until the first gradients
+ * are reduced, the pipelines of one job show nothing else and no link to one another. */
+static bool could_be_a_layer_or_micro_batch(const ft_job *job) {
     size_t collectives = 0;
+    if (job->parallelism->pp > 1 && job->parallelism->dp <= 1 && job->parallelism->micro_batches <= 1) return true;
     if (job->parallelism->strategy == FT_STRATEGY_PARAMETER_SERVER) return false;
     ft_job_collectives(job, job->typical_step, count_collective, &collectives);
     return collectives <= MOST_COLLECTIVES_OF_A_LAYER;
@@ -131,7 +134,7 @@ static int64_t time_to_hold(const ft_watch_state *s, const ft_track *t) {
     if (!t->explains && fleeting) return INT64_MAX;
     if (!t->explains) hold_ns = ft_later(hold_ns, ft_earlier(t->rival_since_ns - t->first_data_ns, s->window_ns / 4));
     if (!t->explains || stalled) return ft_later(hold_ns, ft_earlier(LONGEST_PASS_NS, s->window_ns / 2));
-    if (s->options.shortest_step_s > 0 || !could_be_a_layer(job)) return hold_ns;
+    if (s->options.shortest_step_s > 0 || !could_be_a_layer_or_micro_batch(job)) return hold_ns;
     return ft_later(hold_ns, ft_later(AMPLE_NS, ft_earlier(ft_ns_of(MANY_LAYERS * period_s), LONGEST_PASS_NS)));
 }
 
