@@ -120,7 +120,6 @@ ft_candidate job_of(test_traffic *t) {
     ft_candidate job = {.cadence = {t->steps, NAN, .score = 1, .coverage = 1}};
     for (uint32_t i = 0; i < t->ranks; i++) FT_PUSH(&t->arena, job.hosts, i);
     ft_links_from(&fabric, job.hosts, &job.links, &job.exits, &t->arena);
-    FT_PUSH(&t->arena, job.rails, job.links);
     if (!t->steps.count) return job;
     job.cadence.period_s = ft_median_period(t->steps, &t->scratch);
     job.cadence.step_bytes = t->steps.at[0].bytes;
