@@ -74,8 +74,8 @@ void ft_study_model(ft_study *study);      /* answer/model.c */
 void ft_study_rivals(ft_study *study);     /* answer/rivals.c */
 void ft_study_stragglers(ft_study *study); /* timeline/stragglers.c */
 
-/* answer/strategy.c. How clearly the traffic has steps at all, in bits. */
-double ft_cadence_margin(const ft_cadence *cadence);
+/* answer/doubts.c. The odds that the steps are the true ones, in bits. */
+double ft_steps_margin(const ft_study *study);
 
 /* answer/strategy.c. The fit's own name, such as "HSDP". May be NULL. */
 const char *ft_variant_of(const ft_job_fit *fit);

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 
-static const double MARGINS_BITS[] = {0, 1, 2, 3, 4, 6, 8};
+static const double MARGINS_BITS[] = {-INFINITY, 0, 1, 2, 3, 3.5, 4, 4.5, 5, 6, 8};
 
 #define CLAIM(claim, ...) [FT_CLAIM_##claim] = {__VA_ARGS__},
 static const double RATES[FT_CLAIM_COUNT][FT_COUNT(MARGINS_BITS)] = {

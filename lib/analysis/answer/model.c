@@ -207,9 +207,9 @@ static void claim_size(ft_study *study, readings all, const reading *best) {
         if (!r->fit->fits[r->fit->chief]->scheme->hidden_part && r->parameters.value >= model->parameters.low &&
             r->parameters.value <= model->parameters.high)
             held += r->weight;
-    model->support = ft_claim_with(study, FT_CLAIM_SIZE,
-                                   ft_margin_of_both(ft_margin_of(held), study->margins_bits[FT_CLAIM_PERIOD] + 1),
-                                   evidence_of(study, best));
+    model->support =
+        ft_claim_with(study, FT_CLAIM_SIZE, ft_margin_of_both(ft_margin_of(held), study->margins_bits[FT_CLAIM_PERIOD]),
+                      evidence_of(study, best));
     model->assumptions = ft_size_assumptions(study);
     if (!model->dtype)
         model->assumptions = ft_arena_print(

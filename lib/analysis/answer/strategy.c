@@ -4,11 +4,6 @@
 /* Where the leading answer has less of the weight than this, the fits do not agree, and none is reported. */
 static const double AGREEMENT = 0.5;
 
-double ft_cadence_margin(const ft_cadence *cadence) {
-    const double score = cadence->by_time ? sqrt(cadence->score) : cadence->score;
-    return (score - 0.3) * (2 + fmin((double)cadence->steps.count, 14)) * fmin(1, 0.3 + cadence->coverage);
-}
-
 const char *ft_variant_of(const ft_job_fit *fit) {
     const ft_fit *chief = fit->fits[fit->chief];
     const uint32_t shard = ft_axis_in(fit, FT_ROLE_SHARD);
@@ -89,7 +84,8 @@ void ft_study_strategy(ft_study *study) {
     const ft_job_fit *fit = study->best = leader_of(e->fits, leader, same_strategy, &of_strategy);
     const char *evidence = fit->fits[fit->chief]->layout.evidence;
     const bool trains = fit->workload == FT_WORKLOAD_TRAINING;
-    const double steps_bits = trains ? ft_cadence_margin(&e->cadence) + 1 : INFINITY;
+    const double steps_bits = trains ? ft_steps_margin(study) : INFINITY;
+    study->margins_bits[FT_CLAIM_PERIOD] = trains ? steps_bits : NAN;
     ft_parallelism *p = &study->parallelism;
     *p = (ft_parallelism){.topology = topology_of(fit), .rails = (uint32_t)e->rails.count};
     study->job.workload = fit->workload;
@@ -98,7 +94,7 @@ void ft_study_strategy(ft_study *study) {
         return;
     }
     study->job.workload_support = ft_claim_with(
-        study, FT_CLAIM_JOB, ft_margin_of_both(ft_margin_of(of_workload), steps_bits),
+        study, FT_CLAIM_JOB, ft_margin_of_both(ft_margin_of(of_workload), steps_bits + 1),
         trains ? "the same exchange repeats at a steady pace; other software could look like that too" : evidence);
     p->dp = fit->dp, p->tp = fit->tp, p->pp = fit->pp;
     describe(p, fit);
@@ -108,7 +104,6 @@ void ft_study_strategy(ft_study *study) {
         p->reason = p->support.evidence = fit->strategy ? "several schemes fit about as well" : evidence;
         return;
     }
-    const double of_steps = ft_margin_of_both(steps_bits, e->cycle_margin_bits);
-    p->support = ft_claim_with(study, FT_CLAIM_STRATEGY, ft_margin_of_both(ft_margin_of(of_strategy), of_steps),
+    p->support = ft_claim_with(study, FT_CLAIM_STRATEGY, ft_margin_of_both(ft_margin_of(of_strategy), steps_bits + 1),
                                p->support.evidence);
 }

@@ -63,7 +63,7 @@ static bool lies_between_halves(const ft_link *inner, const ft_link *outer, cons
     const ft_link_transfers part = ft_step_transfers(step, inner);
     if (!part.count) return false;
     const double all = ft_step_bytes(step, outer), until_s = part.at[part.count - 1].start_s;
-    return ft_near(ft_link_bytes(outer, ft_step_from(step), part.at[0].start_s), all / 2, 0.05) &&
+    return all > 0 && ft_near(ft_link_bytes(outer, ft_step_from(step), part.at[0].start_s), all / 2, 0.05) &&
            ft_near(ft_link_bytes(outer, until_s, step->until_s), all / 2, 0.05);
 }
 

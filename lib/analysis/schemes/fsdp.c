@@ -170,7 +170,8 @@ static void solve_for_layers(const ft_proposal *p, const ft_profile *part, model
     const double least = fmax(ceil((part->bytes - off - fixed) / each), m.head > 0 ? fmax(seen, 2) : 2),
                  most = fmin(floor((part->bytes + off - fixed) / each), seen);
     if (least > most) return;
-    for (m.layers = (uint32_t)least; m.layers <= (uint32_t)most; m.layers++) propose_model(p, &m, share);
+    for (m.layers = (uint32_t)least; m.layers <= (uint32_t)most && ft_may_search_on(p); m.layers++)
+        propose_model(p, &m, share);
 }
 
 static void propose_ends(const ft_proposal *p, const ft_profile *part, model m, const run *r, uint32_t seen) {

@@ -115,6 +115,9 @@ struct ft_proposal {
 /* Hands a layout to the scorer, which copies what it keeps. */
 void ft_submit(const ft_proposal *proposal, const ft_layout *layout);
 
+/* A long row of equal bursts can be read in very many ways. A scheme that searches stops once this is false. */
+bool ft_may_search_on(const ft_proposal *proposal);
+
 /* Proposes the layouts of `dense`, which `share` of the scheme's jobs use, for what an all-to-all leaves of the bytes.
  */
 void ft_propose_beside_exchange(const ft_proposal *proposal, const ft_scheme *dense, double share);

@@ -22,11 +22,14 @@ static const double ONE_PORT = 0.25, HIDDEN_SEQUENCE = 0.02;
 /* How often a measurement is misled, such as by a layer that looks like a micro-batch. */
 static const double MISLED = 0.01;
 
+enum { MOST_EFFORT = 1 << 21 };
+
 struct ft_scoreboard {
     const ft_nodes *nodes;
     ft_arena *arena;
     ft_fits fits;
     double best_bits; /* of the scheme and backend in hand */
+    size_t effort;    /* likewise: the calls and the pauses of all that it submitted */
     ft_profile part;  /* one repeat of the traffic in hand */
     ft_row_class row;
     size_t exchanges;
@@ -242,11 +245,14 @@ static void put_beside_exchange(const ft_proposal *p, ft_layout *layout) {
     layout->evidence = "every host exchanges with every other, and gradients go round a ring beside that";
 }
 
+bool ft_may_search_on(const ft_proposal *p) { return p->board->effort < MOST_EFFORT; }
+
 void ft_submit(const ft_proposal *p, const ft_layout *layout) {
     struct ft_scoreboard *board = p->board;
     const ft_traffic *t = p->traffic;
     ft_fit fit = {p->scheme, p->backend, t, *layout, {0}, 0};
     bool pinned = false;
+    board->effort += layout->calls.count + t->profile.bursts.count / 4;
     if (p->dense_share > 0) put_beside_exchange(p, &fit.layout);
     fit.costs[FT_COST_VOLUMES] = volume_bits(&fit, &pinned);
     if (p->dense_share > 0) pinned = t->mixture.share[FT_PATTERN_COUNTER_RING] > 0;
@@ -302,7 +308,7 @@ ft_fits ft_fit_group(ft_traffics traffics, const ft_nodes *nodes, const ft_worke
                 ft_proposal proposal = {
                     traffic,         ft_backend_at(id), nodes->one_ring_for_each_gpu ? 1 : nodes->likely_gpus,
                     worker->scratch, SCHEMES[i],        .board = &board};
-                board.best_bits = INFINITY;
+                board.best_bits = INFINITY, board.effort = 0;
                 if (SCHEMES[i]->arrivals[traffic->arrivals] > 0) SCHEMES[i]->propose(&proposal);
             }
         }
