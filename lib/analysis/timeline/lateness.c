@@ -1,176 +1,159 @@
-/* Blaming the last sender names a neighbour, because nobody can send to a late host either. So in a collective each
- * host is timed by the first sign that it has arrived, and only the lead of the last over the last but one counts. In a
- * pipeline all stages wait for the slow one, so there each is timed by how long it holds the first micro-batch. */
+/* Puts together the waits along all axes of a job. Hosts that meet in every layer are in lockstep: one slow host makes
+ * them all late for every other group. So the late group is found first, and then the host in it. */
 #include "analysis/timeline/lateness.h"
 
-/* Collectives are timed after the longest few pauses of a step, if they are this share of it. */
-static const double LONG_PAUSE = 0.004;
-enum { MAX_PAUSES = 8 };
+/* Shares of the wait for a group. A host is told from its partners if they wait so much longer for it than for any
+ * other, or else if it starts its other collectives so much later than they do. */
+static const double WAITED_FOR = 0.05, STARTS_LATER = 0.001;
 
-static double next_start(ft_link_transfers transfers, double from_s) {
-    const size_t next = ft_transfers_find(transfers, from_s);
-    return next < transfers.count ? transfers.at[next].start_s : INFINITY;
-}
-
-typedef struct {
-    size_t place;
-    double lead_s, at_s;
-} latest;
-
-static latest latest_of(const double *times_s, size_t count) {
-    latest l = {0, 0, -INFINITY};
-    double second_s = -INFINITY;
-    for (size_t i = 0; i < count; i++) {
-        second_s = ft_higher(second_s, ft_lower(times_s[i], l.at_s));
-        if (times_s[i] > l.at_s) l.place = i, l.at_s = times_s[i];
-    }
-    l.lead_s = isfinite(l.at_s - second_s) ? l.at_s - second_s : 0;
-    return l;
-}
+/* Blurred waits count only for a host that stands out from the rest by this factor without them. */
+static const double STANDS_OUT = 4;
 
 typedef struct {
     const ft_study *study;
-    double *waits_s;           /* in the step in hand, by place among the first rail's hosts */
-    double *sent_s, *active_s; /* by place in a group */
+    size_t rail;
+    ft_host_list hosts;
+
+    /* By place in `hosts`. */
+    const ft_process_group **lockstep; /* NULL if it has no partners */
+    ft_ports *gradients;               /* its links in a collective outside that group, if it has any */
+    ft_waits inner;                    /* for it, by its partners */
+    ft_waits outer;                    /* for it and its partners, by the rest */
+    ft_waits hints; /* the same, from collectives whose timing is blurred by the partners' own traffic */
+
+    double *room;
 } tally;
 
-static double *wait_for(const tally *t, uint32_t host) {
-    return &t->waits_s[ft_host_index(t->study->explanation.rails.at[0].hosts, host)];
+/* Every rail shows each node. The one that carries the small collectives has its first NIC, by which it is named. */
+static size_t first_rail(const ft_study *study) {
+    const ft_graphs rails = study->explanation.rails;
+    const ft_host_list hosts = study->found.hosts;
+    size_t *messages = FT_NEW(study->scratch, size_t, hosts.count), best = 0, most = 0;
+    FT_EACH (link, study->found.links) messages[ft_host_index(hosts, (*link)->src)] += (*link)->control.count;
+    for (size_t rail = 0; rail < rails.count; rail++) {
+        size_t sum = 0;
+        FT_EACH (host, rails.at[rail].hosts) sum += messages[ft_host_index(hosts, *host)];
+        if (sum > most && rails.at[rail].hosts.count == rails.at[0].hosts.count) best = rail, most = sum;
+    }
+    return best;
 }
 
-/* Where a receiver must ask for data, getting some shows that it is there. Over plain sockets only sending does. */
-static latest last_to_arrive(const tally *t, const ft_process_group *group, double from_s) {
-    const ft_graph *graph = group->graph;
-    const size_t n = graph->hosts.count;
-    for (size_t i = 0; i < n; i++) t->sent_s[i] = t->active_s[i] = INFINITY;
-    FT_EACH (edge, graph->edges) {
-        const ft_link *link = edge->link;
-        const double data_s = next_start(link->data, from_s);
-        t->sent_s[edge->src] = ft_lower(t->sent_s[edge->src], ft_lower(data_s, next_start(link->control, from_s)));
-        if (link->reverse)
-            t->sent_s[edge->dst] = ft_lower(t->sent_s[edge->dst], next_start(link->reverse->control, from_s));
-        t->active_s[edge->dst] = ft_lower(t->active_s[edge->dst], data_s);
-    }
-    for (size_t i = 0; i < n; i++) t->active_s[i] = ft_lower(t->active_s[i], t->sent_s[i]);
-    for (size_t i = 0; i < group->mixture.servers; i++) { /* a server only ever answers */
-        const uint32_t place = ft_host_index(graph->hosts, group->mixture.hosts.at[i]);
-        t->active_s[place] = t->sent_s[place] = -INFINITY;
-    }
-    const latest by_any = latest_of(t->active_s, n), by_sending = latest_of(t->sent_s, n);
-    return by_any.lead_s > by_sending.lead_s ? by_any : by_sending;
+/* FT_NONE if there is only one axis, or none whose hosts meet in every layer. */
+static uint32_t lockstep_axis(const ft_job_fit *fit) {
+    static const ft_role ROLES[] = {FT_ROLE_TENSOR, FT_ROLE_EXPERT, FT_ROLE_SHARD};
+    uint32_t axis = FT_NONE;
+    for (size_t i = 0; i < FT_COUNT(ROLES) && axis == FT_NONE && fit->axis_count > 1; i++)
+        axis = ft_axis_in(fit, ROLES[i]);
+    return axis;
 }
 
-static void time_collectives(const tally *t, const ft_process_group *group, const ft_step_span *step) {
-    const ft_edge *lead = group->mixture.lead ? group->mixture.lead : ft_heaviest_edge(group->graph->edges);
-    const ft_link_transfers data = ft_step_transfers(step, lead->link);
-    const double period_s = t->study->job.period_s.value;
-    double moments_s[MAX_PAUSES + 1] = {step->start_s + 0.02 * (step->active_s - step->start_s) + 1e-9};
-    double lengths_s[MAX_PAUSES + 1] = {INFINITY};
-    size_t count = 1;
-    for (size_t i = 1; i < data.count; i++) { /* a link may start at once and then wait, so its whole turn counts */
-        const double gap_s = data.at[i].start_s - data.at[i - 1].end_s,
-                     turn_s = data.at[i].end_s - data.at[i - 1].end_s;
-        if (gap_s < 0 || turn_s < LONG_PAUSE * period_s) continue;
-        size_t at = count;
-        for (size_t k = 0; count > MAX_PAUSES && k < count; k++)
-            if (at == count || lengths_s[k] < lengths_s[at]) at = k;
-        if (at < count && lengths_s[at] >= turn_s) continue;
-        moments_s[at] = data.at[i - 1].end_s + 0.02 * gap_s + 1e-9, lengths_s[at] = turn_s;
-        count += at == count;
-    }
-    ft_sort(moments_s, count);
-    double arrived_s = -INFINITY;
-    for (size_t i = 0; i < count; i++) {
-        if (moments_s[i] < arrived_s) continue;
-        const latest l = last_to_arrive(t, group, moments_s[i]);
-        if (l.at_s > step->until_s) continue;
-        *wait_for(t, group->graph->hosts.at[l.place]) += l.lead_s;
-        arrived_s = l.at_s;
-    }
+static ft_waits new_waits(ft_host_list hosts, ft_arena *arena) {
+    return (ft_waits){hosts, FT_ROOM(arena, double, hosts.count), FT_ROOM(arena, double, hosts.count)};
 }
 
-/* How long each stage holds the first micro-batch of each step, which meets no queue. By step, then stage. */
-static double *time_stages(const ft_study *study, const ft_process_group *group) {
-    const ft_host_list stages = group->mixture.hosts;
-    const ft_step_spans steps = study->spans;
-    double *stays_s = FT_NEW(study->scratch, double, steps.count *stages.count);
-    double *left_s = FT_NEW(study->scratch, double, steps.count);
-    for (size_t k = 0; k < stages.count; k++) {
-        const uint32_t to = stages.at[k + 1 < stages.count ? k + 1 : k - 1];
-        FT_EACH (edge, group->graph->out[ft_host_index(group->graph->hosts, stages.at[k])]) {
-            for (size_t i = 0; edge->link->dst == to && i < steps.count; i++) {
-                const double entered_s = k ? left_s[i] : ft_step_from(&steps.at[i]);
-                left_s[i] = fmin(next_start(edge->link->data, entered_s), steps.at[i].end_s);
-                stays_s[i * stages.count + k] = fmax(1e-9, left_s[i] - entered_s);
-            }
+static tally tally_of(const ft_study *study) {
+    ft_arena *scratch = study->scratch;
+    const size_t rail = first_rail(study);
+    const ft_host_list hosts = study->explanation.rails.at[rail].hosts;
+    const tally t = {study,
+                     rail,
+                     hosts,
+                     FT_NEW(scratch, const ft_process_group *, hosts.count),
+                     FT_NEW(scratch, ft_ports, hosts.count),
+                     new_waits(hosts, scratch),
+                     new_waits(hosts, scratch),
+                     new_waits(hosts, scratch),
+                     FT_ROOM(scratch, double, 2 * hosts.count)};
+    const uint32_t axis = lockstep_axis(study->best);
+    FT_EACH (group, study->groups) {
+        if (group->rail != rail || group->role == FT_ROLE_PIPELINE) continue;
+        if (group->axis == axis) {
+            FT_EACH (host, group->graph->hosts) t.lockstep[ft_host_index(hosts, *host)] = group;
+            continue;
+        }
+        FT_EACH (edge, group->graph->edges) {
+            ft_ports *from = &t.gradients[ft_host_index(hosts, edge->link->src)],
+                     *to = &t.gradients[ft_host_index(hosts, edge->link->dst)];
+            if (!from->out || edge->link->bytes > from->out->bytes) from->out = edge->link;
+            if (!to->in || edge->link->bytes > to->in->bytes) to->in = edge->link;
         }
     }
-    return stays_s;
+    return t;
 }
 
-typedef struct {
-    FT_LIST(const ft_process_group *) groups;
-    FT_LIST(double *) stays_s;
-    size_t stages;
-    double *usual_s; /* by stage: of one pipeline in its quicker steps, where there is no other to compare it with */
-} pipelines;
-
-static pipelines pipelines_of(const ft_study *study) {
-    pipelines p = {.stages = study->best->pp};
-    FT_EACH (group, study->groups) {
-        if (group->rail || group->role != FT_ROLE_PIPELINE || group->mixture.hosts.count != p.stages) continue;
-        FT_PUSH(study->scratch, p.groups, group);
-        double *stays_s = time_stages(study, group);
-        FT_PUSH(study->scratch, p.stays_s, stays_s);
-    }
-    if (!p.groups.count || study->best->dp > 1) return p;
-    const size_t count = study->spans.count;
-    double *stays_s = FT_ROOM(study->scratch, double, count);
-    p.usual_s = FT_ROOM(study->scratch, double, p.stages);
-    for (size_t k = 0; k < p.stages; k++) {
-        for (size_t i = 0; i < count; i++) stays_s[i] = p.stays_s.at[0][i * p.stages + k];
-        p.usual_s[k] = ft_quantile(stays_s, count, 0.2);
-    }
-    return p;
+static void clear(ft_waits waits) {
+    memset(waits.waits_s, 0, waits.hosts.count * sizeof *waits.waits_s);
+    memset(waits.spreads_s, 0, waits.hosts.count * sizeof *waits.spreads_s);
 }
 
-/* Stages differ in their work, so each is held against its replicas. It is as slow with every other micro-batch. */
-static void compare_stages(const tally *t, const pipelines *p, size_t step) {
-    const double batches = fmax(1, t->study->parallelism.micro_batches);
-    for (size_t k = 0; p->groups.count && k < p->stages; k++) {
-        for (size_t i = 0; i < p->groups.count; i++) t->sent_s[i] = p->stays_s.at[i][step * p->stages + k];
-        ft_sort(t->sent_s, p->groups.count);
-        const double usual_s = p->usual_s ? p->usual_s[k] : t->sent_s[(p->groups.count - 1) / 2];
-        const double passes = k + 1 < p->stages ? 3 : 1; /* the last stage was timed going backward too */
-        for (size_t i = 0; i < p->groups.count; i++)
-            *wait_for(t, p->groups.at[i]->mixture.hosts.at[k]) +=
-                fmax(0, passes * batches * (p->stays_s.at[i][step * p->stages + k] - usual_s));
-    }
-}
-
-static bool shows_arrivals(const ft_study *study, const ft_process_group *group) {
+/* Where the waits for a group's last arrivals are counted. NULL if the last to arrive need not be the one to blame. */
+static const ft_waits *account_of(const tally *t, const ft_process_group *group) {
     const ft_mixture *m = &group->mixture;
-    if (group->rail || m->partial || m->share[FT_PATTERN_GOSSIP] > 0 || group->role == FT_ROLE_PIPELINE) return false;
-    if (m->servers && !m->lead->steady) return false;
-    /* A late host makes its whole pipeline, or its whole tensor group, late for the gradients. */
-    return group->role == FT_ROLE_TENSOR || study->best->pp == 1;
+    if (group->rail != t->rail || group->role == FT_ROLE_PIPELINE || m->partial) return NULL;
+    if (ft_main_pattern(m) == FT_PATTERN_OTHER || (m->servers && !m->lead->steady)) return NULL;
+    /* A slow stage makes its whole pipeline late for the gradients. */
+    if (t->study->best->pp != 1 && group->role != FT_ROLE_TENSOR) return NULL;
+    const ft_process_group *partners = t->lockstep[ft_host_index(t->hosts, group->graph->hosts.at[0])];
+    if (partners == group) return &t->inner;
+    return partners && (partners->role == FT_ROLE_TENSOR || partners->graph->hosts.count > 2) ? &t->hints : &t->outer;
+}
+
+static void time_step(const tally *t, const ft_paces *paces, const ft_pipelines *pipelines, size_t step) {
+    const ft_study *study = t->study;
+    clear(t->inner);
+    clear(t->outer);
+    clear(t->hints);
+    FT_EACH (group, study->groups) {
+        const ft_waits *waits = account_of(t, group);
+        if (waits) ft_time_arrivals(study, group, &study->spans.at[step], *waits, t->room);
+    }
+    ft_compare_paces(paces, step, t->outer, t->room);
+    if (pipelines) ft_compare_stages(study, pipelines, step, t->outer, t->room);
+}
+
+/* A pair shows no arrivals where neither can send before both are there. But the slow one is later with whatever
+ * follows some work of its own. */
+static uint32_t slowest_partner(const tally *t, ft_host_list partners, const ft_step_span *step, double wait_s) {
+    for (size_t i = 0; i < partners.count; i++) t->room[i] = t->inner.waits_s[ft_host_index(t->hosts, partners.at[i])];
+    const ft_latest waited_for = ft_latest_of(t->room, partners.count);
+    if (waited_for.lead_s > WAITED_FOR * wait_s) return partners.at[waited_for.place];
+    const ft_ports first = t->gradients[ft_host_index(t->hosts, partners.at[0])];
+    for (size_t i = 0; i < partners.count; i++) {
+        const ft_ports ports = t->gradients[ft_host_index(t->hosts, partners.at[i])];
+        if (!ports.in || !ports.out) return FT_NONE;
+        t->room[i] = i ? ft_lag_behind(ports, first, step) : 0;
+    }
+    const ft_latest later = ft_latest_of(t->room, partners.count);
+    return later.lead_s > STARTS_LATER * wait_s ? partners.at[later.place] : FT_NONE;
+}
+
+static ft_lateness worst_of(const tally *t, const ft_step_span *step) {
+    for (size_t i = 0; i < t->hosts.count; i++) t->room[i] = fmax(t->inner.waits_s[i], t->outer.waits_s[i]);
+    const ft_latest worst = ft_latest_of(t->room, t->hosts.count);
+    if (worst.at_s <= 0) return (ft_lateness){FT_NONE, 0, 0, INFINITY};
+    const ft_process_group *group = t->lockstep[worst.place];
+    const ft_waits by = t->inner.waits_s[worst.place] > t->outer.waits_s[worst.place] ? t->inner : t->outer;
+    ft_lateness late = {t->hosts.at[worst.place], worst.at_s, 0, by.spreads_s[worst.place]};
+    for (size_t i = 0; i < t->hosts.count; i++)
+        if (i != worst.place && (!group || t->lockstep[i] != group)) late.next_s = ft_higher(late.next_s, t->room[i]);
+    if (isinf(late.spread_s) && t->hosts.count >= FT_MIN_CROWD && t->study->best->axis_count > 1) late.spread_s = 0;
+    late.spread_s = fmax(late.spread_s, late.next_s);
+    if (!group) return late;
+    late.host = slowest_partner(t, group->graph->hosts, step, late.wait_s);
+    if (late.host != FT_NONE && late.wait_s > STANDS_OUT * late.next_s && late.next_s > 0)
+        late.wait_s = fmax(late.wait_s, t->hints.waits_s[ft_host_index(t->hosts, late.host)]);
+    return late;
 }
 
 ft_lateness *ft_measure_lateness(const ft_study *study) {
-    const ft_host_list hosts = study->explanation.rails.at[0].hosts;
-    ft_arena *scratch = study->scratch;
-    ft_lateness *late = FT_NEW(scratch, ft_lateness, study->spans.count);
-    const tally t = {study, FT_ROOM(scratch, double, hosts.count), FT_ROOM(scratch, double, hosts.count),
-                     FT_ROOM(scratch, double, hosts.count)};
-    const pipelines p = pipelines_of(study);
+    ft_lateness *late = FT_NEW(study->scratch, ft_lateness, study->spans.count);
+    const tally t = tally_of(study);
+    const ft_paces *paces = ft_time_tensor_groups(study, t.rail);
+    const bool has_tensor_groups = ft_axis_in(study->best, FT_ROLE_TENSOR) != FT_NONE;
+    const ft_pipelines *pipelines = has_tensor_groups ? NULL : ft_time_pipelines(study, t.rail);
     for (size_t i = 0; i < study->spans.count; i++) {
-        memset(t.waits_s, 0, hosts.count * sizeof *t.waits_s);
-        FT_EACH (group, study->groups)
-            if (shows_arrivals(study, group)) time_collectives(&t, group, &study->spans.at[i]);
-        compare_stages(&t, &p, i);
-        const latest worst = latest_of(t.waits_s, hosts.count);
-        late[i] =
-            (ft_lateness){worst.at_s > 0 ? hosts.at[worst.place] : FT_NONE, worst.at_s, worst.at_s - worst.lead_s};
+        time_step(&t, paces, pipelines, i);
+        late[i] = worst_of(&t, &study->spans.at[i]);
     }
     return late;
 }

@@ -5,47 +5,68 @@
 
 /* A host is late in a step if it keeps others waiting for this share of the period, and for so many times as long as
  * the next worst host usually does. */
-static const double LATE = 0.015, BEYOND_OTHERS = 2;
+static const double LATE = 0.01, BEYOND_OTHERS = 2;
 
 /* Where every step is late there is none to compare with, and ranks that share a machine never arrive together. Then
  * the waits must be this many times the scatter of the steps, or this share of them. */
 static const double BEYOND_JITTER = 2.5, ALWAYS_LATE = 0.3;
 
+/* Among many hosts, the others show what chance does. However alike they are, one may lag by this share of a step for
+ * duties of its own, such as logging. */
+static const double OWN_DUTIES = 0.02;
+
+/* A wrong name has a healthy node drained, so a host is named only with this margin. */
+static const double LEAST_BITS = 5;
+
 enum { MIN_STEPS = 4 };
 
+typedef struct {
+    const ft_lateness *late;
+    uint32_t *blamed; /* by step: the host that was clearly late, or FT_NONE */
+    size_t count;
+} history;
+
 /* Lateness comes in runs, and chance does not. */
-static bool is_in_a_run(const ft_lateness *late, size_t count, size_t step) {
+static bool is_in_a_run(history h, size_t step) {
     size_t near = 0;
-    for (size_t k = step > 2 ? step - 2 : 0; k < ft_min(count, step + 3); k++) near += late[k].host == late[step].host;
-    return near >= 3;
+    for (size_t k = step > 2 ? step - 2 : 0; k < ft_min(h.count, step + 3); k++) near += h.blamed[k] == h.blamed[step];
+    return h.blamed[step] != FT_NONE && near >= 3;
 }
 
 typedef struct {
     FT_LIST(size_t) steps;
     size_t longest_run;      /* with a hole of one step now and then */
     double waited_s, took_s; /* in those steps: by others for the host, and in all */
-    double usual_s, slow_s;  /* the median of the other steps, and of those */
-    double scatter_s;        /* of the steps, each about its own kind's median */
+    double spread_s;         /* the median, in those steps, of how far the other hosts differed */
+    double usual_s, slow_s;  /* the median of the steps in which the host kept up, and of those */
+    double scatter_s;        /* of the steps in which it kept up or, if there are few, of the late ones */
 } record;
 
-static record record_of(const ft_study *study, uint32_t host, const ft_lateness *late) {
-    const size_t count = study->steps.count;
+static double time_of(const ft_study *study, size_t step) {
+    return study->steps.at[step].end_s - study->steps.at[step].start_s;
+}
+
+static record record_of(const ft_study *study, uint32_t host, history h) {
     record r = {0};
-    double *other_s = FT_NEW(study->scratch, double, count), *own_s = FT_NEW(study->scratch, double, count);
-    size_t others = 0;
-    for (size_t i = 0, run = 0; i < count; i++) {
-        const double time_s = study->steps.at[i].end_s - study->steps.at[i].start_s;
-        if (late[i].host != host || !is_in_a_run(late, count, i)) {
-            other_s[others++] = time_s;
-            continue;
-        }
+    double *other_s = FT_ROOM(study->scratch, double, h.count), *own_s = FT_ROOM(study->scratch, double, h.count);
+    double *spreads_s = FT_ROOM(study->scratch, double, h.count);
+    for (size_t i = 0, run = 0; i < h.count; i++) {
+        if (h.blamed[i] != host || !is_in_a_run(h, i)) continue;
         run = r.steps.count && i - r.steps.at[r.steps.count - 1] <= 2 ? run + 1 : 1;
         r.longest_run = ft_max(r.longest_run, run);
-        r.waited_s += late[i].wait_s;
-        r.took_s += own_s[r.steps.count] = time_s;
-        FT_PUSH(study->arena, r.steps, i);
+        r.waited_s += h.late[i].wait_s;
+        r.took_s += own_s[r.steps.count] = time_of(study, i);
+        spreads_s[r.steps.count] = h.late[i].spread_s;
+        FT_PUSH(study->scratch, r.steps, i);
     }
-    r.usual_s = others >= MIN_STEPS && 5 * others >= count ? ft_median(other_s, others) : NAN;
+    ft_sort(spreads_s, r.steps.count);
+    r.spread_s = spreads_s[r.steps.count / 2];
+    size_t others = 0;
+    for (size_t i = 0; i < h.count; i++) {
+        const bool kept_up = h.late[i].host != host || h.late[i].wait_s < 0.5 * r.waited_s / (double)r.steps.count;
+        if (kept_up && (h.blamed[i] != host || !is_in_a_run(h, i))) other_s[others++] = time_of(study, i);
+    }
+    r.usual_s = others >= MIN_STEPS && 5 * others >= h.count ? ft_median(other_s, others) : NAN;
     r.slow_s = ft_median(own_s, r.steps.count);
     double *sample_s = isnan(r.usual_s) ? own_s : other_s;
     const size_t size = isnan(r.usual_s) ? r.steps.count : others;
@@ -53,29 +74,41 @@ static record record_of(const ft_study *study, uint32_t host, const ft_lateness 
     return r;
 }
 
-/* Each further step of a run is as unlikely by chance as one host among all is, but steps are not independent. */
-static double margin_of(const ft_study *study, const record *r) {
-    const double steps = (double)r->steps.count, wait_s = r->waited_s / steps;
-    const double by_run =
-        ((double)r->longest_run - 2) * 0.5 * fmin(4, log2((double)study->explanation.rails.at[0].hosts.count) + 0.5);
-    if (r->longest_run < MIN_STEPS) return -INFINITY;
-    if (isnan(r->usual_s))
-        return fmin(by_run, 3 + 4 * log2(wait_s / fmin(BEYOND_JITTER * r->scatter_s, ALWAYS_LATE * r->slow_s)));
-    const double longer_s = r->slow_s - r->usual_s;
-    if (longer_s <= LATE * r->usual_s || wait_s < 0.1 * longer_s) return -INFINITY; /* something else slowed them */
-    return fmin(by_run, 3 + 4 * log2(longer_s / fmax(r->scatter_s, LATE * r->usual_s)));
+static double bits_beyond(double effect_s, double chance_s) {
+    return effect_s > 0 ? 3 + 4 * log2(effect_s / chance_s) : -INFINITY;
 }
 
-static void judge(ft_study *study, uint32_t host, const ft_lateness *late) {
-    static const double LEAST_BITS = 3;
-    const record r = record_of(study, host, late);
-    const double margin = r.steps.count ? margin_of(study, &r) : -INFINITY;
+/* How clearly the waits exceed what the steps, or the other hosts, do by chance. */
+static double effect_bits(const record *r) {
+    const double wait_s = r->waited_s / (double)r->steps.count;
+    const double by_hosts = bits_beyond(wait_s, fmax(BEYOND_OTHERS * r->spread_s, OWN_DUTIES * r->slow_s));
+    if (isnan(r->usual_s))
+        return fmax(by_hosts, bits_beyond(wait_s, fmin(fmax(BEYOND_JITTER * r->scatter_s, LATE * r->slow_s),
+                                                       ALWAYS_LATE * r->slow_s)));
+    const double longer_s = r->slow_s - r->usual_s;
+    if (wait_s < 0.1 * longer_s) return -INFINITY; /* something else slowed them */
+    return fmax(by_hosts, bits_beyond(fmin(wait_s, longer_s), fmax(r->scatter_s, LATE / 2 * r->usual_s)));
+}
+
+/* Each further step of a run is as unlikely by chance as one host among all is. But steps are not independent, so each
+ * counts for half, unless the effect is far beyond chance. */
+static double margin_of(const ft_study *study, const record *r) {
+    static const double CLEAR_BITS = 16;
+    if (r->longest_run < MIN_STEPS) return -INFINITY;
+    const double effect = effect_bits(r), weight = fmax(0.5, fmin(1, effect / CLEAR_BITS));
+    const double step_bits = fmin(4, log2((double)study->explanation.rails.at[0].hosts.count) + 0.5);
+    return fmin(effect, ((double)r->longest_run - 2) * weight * step_bits);
+}
+
+static void judge(ft_study *study, uint32_t host, history h) {
+    const record r = record_of(study, host, h);
+    const double margin = margin_of(study, &r);
     if (!(margin >= LEAST_BITS)) return;
     const double steps = (double)r.steps.count, waited_s = fmin(r.waited_s, r.took_s);
     const double lost_s = isnan(r.usual_s) ? waited_s : r.took_s - steps * r.usual_s;
     const ft_straggler straggler = {study->names[host],
                                     r.steps.count,
-                                    r.steps.at,
+                                    FT_COPY(study->arena, r.steps.at, r.steps.count),
                                     {lost_s, fmin(lost_s, waited_s), fmax(lost_s, waited_s), NULL},
                                     {ft_confidence(FT_CLAIM_STRAGGLER, margin),
                                      ft_arena_print(study->arena, "the others waited %s for it in each of those steps",
@@ -90,20 +123,18 @@ void ft_study_stragglers(ft_study *study) {
     const size_t count = study->steps.count;
     if (count < MIN_STEPS || study->best->fits[0]->traffic->blurred) return;
     const void *mark = study->scratch->last;
-    ft_lateness *late = ft_measure_lateness(study);
+    const ft_lateness *late = ft_measure_lateness(study);
     double *next_s = FT_ROOM(study->scratch, double, count);
     for (size_t i = 0; i < count; i++) next_s[i] = late[i].next_s;
     const double least_s = fmax(LATE * study->job.period_s.value, BEYOND_OTHERS * ft_quantile(next_s, count, 0.3));
-    for (size_t i = 0; i < count; i++)
-        if (late[i].wait_s - late[i].next_s < least_s) late[i].host = FT_NONE;
-    bool *judged = FT_NEW(study->scratch, bool, study->found.hosts.count);
+    const history h = {late, FT_ROOM(study->scratch, uint32_t, count), count};
+    for (size_t i = 0; i < count; i++) h.blamed[i] = late[i].wait_s - late[i].next_s < least_s ? FT_NONE : late[i].host;
+    size_t *late_steps = FT_NEW(study->scratch, size_t, study->found.hosts.count);
     for (size_t i = 0; i < count; i++) {
-        if (late[i].host == FT_NONE || !is_in_a_run(late, count, i)) continue;
-        bool *done = &judged[ft_host_index(study->found.hosts, late[i].host)];
+        if (!is_in_a_run(h, i) || ++late_steps[ft_host_index(study->found.hosts, h.blamed[i])] != MIN_STEPS) continue;
         const void *inner = study->scratch->last;
-        if (!*done) judge(study, late[i].host, late);
+        judge(study, h.blamed[i], h);
         ft_arena_release(study->scratch, inner);
-        *done = true;
     }
     ft_arena_release(study->scratch, mark);
 }

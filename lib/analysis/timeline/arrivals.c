@@ -1,0 +1,183 @@
+/* Who arrives last at a collective. Blaming the last sender names a neighbour, because nobody can send to a late host
+ * either. So each host is timed by the first sign that it has arrived, and only the lead of the last over the last but
+ * one counts. */
+#include "analysis/timeline/lateness.h"
+
+/* Collectives are timed after the longest few pauses of a step, if they are this share of it. */
+static const double LONG_PAUSE = 0.004;
+enum { MAX_PAUSES = 8 };
+
+/* A group that meets in every layer has many short pauses, and so many of them stand for the rest. */
+enum { MAX_SAMPLES = 32, MIN_TIMES_LAST = 4 };
+
+/* Arrivals count as simultaneous within this share of the time that the last one took. */
+static const double TOGETHER = 0.02;
+
+/* The neighbours that a host has in a pair of trees. */
+enum { MAX_SHADOWED = 4 };
+
+/* A transfer that is under way at `from_s` and lasts past `busy_s` belongs to the coming collective, not the last. */
+typedef struct {
+    double from_s, busy_s;
+} moment;
+
+typedef struct {
+    uint32_t host;
+    double at_s, lead_s, spread_s;
+} arrival;
+
+static double first_data(const ft_link *link, moment m) {
+    const size_t next = ft_transfers_find(link->data, m.from_s);
+    if (next && link->data.at[next - 1].end_s > m.busy_s) return m.from_s;
+    return next < link->data.count ? link->data.at[next].start_s : INFINITY;
+}
+
+/* The edge that starts first among those of the late hosts, but for the two that join the ends of `except`. */
+static const ft_edge *first_late_edge(const ft_graph *graph, moment m, const double *active_s, double late_s,
+                                      const ft_edge *except) {
+    const ft_edge *first = NULL;
+    double first_s = INFINITY;
+    FT_EACH (edge, graph->edges) {
+        if (active_s[edge->src] < late_s && active_s[edge->dst] < late_s) continue;
+        if (except && (edge == except || edge == except->reverse)) continue;
+        const double start_s = first_data(edge->link, m);
+        if (start_s < first_s) first = edge, first_s = start_s;
+    }
+    return first;
+}
+
+static bool touches(const ft_edge *edge, size_t place) { return edge && (edge->src == place || edge->dst == place); }
+
+/* In a tree, a host may have nothing to send or receive until its late neighbour is there, and then looks as late. The
+ * traffic spreads from the one that was waited for, so the first two links meet at it. The others are left out. */
+static void drop_shadowed(const ft_graph *graph, moment m, double *active_s) {
+    const size_t n = graph->hosts.count;
+    const ft_latest last = ft_latest_of(active_s, n);
+    const double late_s = last.at_s - TOGETHER * (last.at_s - m.from_s);
+    size_t late = 0;
+    for (size_t i = 0; i < n; i++) late += active_s[i] >= late_s;
+    if (late < 2 || late > MAX_SHADOWED + 1 || 2 * late > n) return;
+    const ft_edge *first = first_late_edge(graph, m, active_s, late_s, NULL);
+    const ft_edge *second = first_late_edge(graph, m, active_s, late_s, first);
+    if (!first || !second) return;
+    const uint32_t source = touches(second, first->src) ? first->src : first->dst;
+    if (!touches(second, source) || active_s[source] < late_s) return;
+    FT_EACH (edge, graph->out[source])
+        if (active_s[edge->dst] >= late_s) active_s[edge->dst] = -INFINITY;
+}
+
+/* Workers queue at a server's port, so the last of them starts one transfer after the last but one without being late.
+ */
+static double turn_at_server(const ft_graph *graph, uint32_t worker, double from_s) {
+    double turn_s = 0;
+    const ft_edges pushes = graph->out[ft_host_index(graph->hosts, worker)];
+    FT_EACH (edge, pushes) {
+        const ft_link_transfers data = edge->link->data;
+        const size_t next = ft_transfers_find(data, from_s);
+        if (next < data.count) turn_s = ft_higher(turn_s, data.at[next].end_s - data.at[next].start_s);
+    }
+    return turn_s;
+}
+
+static arrival arrival_of(const ft_graph *graph, const double *times_s) {
+    const ft_latest last = ft_latest_of(times_s, graph->hosts.count);
+    double ahead_s = 0, others = 0;
+    for (size_t i = 0; i < graph->hosts.count; i++)
+        if (i != last.place && isfinite(times_s[i])) ahead_s += last.at_s - last.lead_s - times_s[i], others++;
+    return (arrival){graph->hosts.at[last.place], last.at_s, last.lead_s,
+                     others + 1 >= FT_MIN_CROWD ? ahead_s / others : INFINITY};
+}
+
+/* Where a receiver must ask for data, getting some shows that it is there. Over plain sockets only sending does. */
+static arrival last_to_arrive(const ft_process_group *group, moment m, double *room) {
+    const ft_graph *graph = group->graph;
+    const size_t n = graph->hosts.count;
+    double *sent_s = room, *active_s = room + n;
+    for (size_t i = 0; i < n; i++) sent_s[i] = active_s[i] = INFINITY;
+    FT_EACH (edge, graph->edges) {
+        const ft_link *link = edge->link;
+        const double data_s = first_data(link, m);
+        sent_s[edge->src] = ft_lower(sent_s[edge->src], ft_lower(data_s, ft_next_start(link->control, m.from_s)));
+        if (link->reverse)
+            sent_s[edge->dst] = ft_lower(sent_s[edge->dst], ft_next_start(link->reverse->control, m.from_s));
+        active_s[edge->dst] = ft_lower(active_s[edge->dst], data_s);
+    }
+    for (size_t i = 0; i < n; i++) active_s[i] = ft_lower(active_s[i], sent_s[i]);
+    for (size_t i = 0; i < group->mixture.servers; i++) { /* a server only ever answers */
+        const uint32_t place = ft_host_index(graph->hosts, group->mixture.hosts.at[i]);
+        active_s[place] = sent_s[place] = -INFINITY;
+    }
+    if (group->mixture.share[FT_PATTERN_TREE] > 0) drop_shadowed(graph, m, active_s);
+    const arrival by_any = arrival_of(graph, active_s), by_sending = arrival_of(graph, sent_s);
+    arrival last = by_any.lead_s > by_sending.lead_s ? by_any : by_sending;
+    if (group->mixture.servers) last.lead_s = fmax(0, last.lead_s - turn_at_server(graph, last.host, m.from_s));
+    return last;
+}
+
+/* Just after the transfer before it, when that one has ended on the other links too. */
+static moment moment_before(const ft_link_transfer *transfer) {
+    return (moment){transfer[-1].end_s + 0.02 * ft_gap_before(transfer) + 1e-9,
+                    (transfer->start_s + transfer->end_s) / 2};
+}
+
+/* The transfers that follow the longest pauses, in order. A link may start at once and then wait, so its whole turn
+ * counts. Returns their number. */
+static size_t after_long_pauses(ft_link_transfers data, double shortest_s, const ft_link_transfer **found) {
+    size_t count = 0;
+    for (size_t i = 1; i < data.count; i++) {
+        const double turn_s = data.at[i].end_s - data.at[i - 1].end_s;
+        if (ft_gap_before(&data.at[i]) < 0 || turn_s < shortest_s) continue;
+        found[count++] = &data.at[i];
+        if (count <= MAX_PAUSES) continue;
+        size_t least = 0;
+        for (size_t k = 1; k < count; k++)
+            if (found[k]->end_s - found[k][-1].end_s <= found[least]->end_s - found[least][-1].end_s) least = k;
+        for (count--; least < count; least++) found[least] = found[least + 1];
+    }
+    return count;
+}
+
+/* A slow host is last after most stretches of work. One that is last only now and then is not counted. */
+static void sample_arrivals(const ft_process_group *group, ft_link_transfers data, ft_waits waits, double *room) {
+    const size_t pauses = data.count - 1;
+    arrival late[MAX_SAMPLES];
+    size_t count = 0;
+    for (uint32_t turn = 0; turn < MAX_SAMPLES; turn++) {
+        const ft_link_transfer *transfer = &data.at[1 + ft_spread_evenly(turn, pauses)];
+        if (ft_gap_before(transfer) < 0) continue;
+        late[count] = last_to_arrive(group, moment_before(transfer), room);
+        count += late[count].at_s <= transfer->end_s &&
+                 late[count].lead_s > TOGETHER * (transfer->end_s - transfer[-1].end_s);
+    }
+    for (size_t i = 0; i < count; i++) {
+        double leads_s[MAX_SAMPLES];
+        size_t own = 0;
+        for (size_t k = 0; k < count; k++)
+            if (late[k].host == late[i].host) leads_s[own++] = late[k].lead_s;
+        if (own < MIN_TIMES_LAST) continue;
+        const double lead_s = fmin(late[i].lead_s, ft_quantile(leads_s, own, 0.7));
+        ft_add_wait(waits, late[i].host, lead_s * (double)pauses / MAX_SAMPLES, INFINITY);
+    }
+}
+
+void ft_time_arrivals(const ft_study *study, const ft_process_group *group, const ft_step_span *step, ft_waits waits,
+                      double *room) {
+    const ft_link_transfers data = ft_step_transfers(step, ft_lead_link(group));
+    if (group->role == FT_ROLE_TENSOR && data.count > MAX_PAUSES) {
+        sample_arrivals(group, data, waits, room);
+        return;
+    }
+    const ft_link_transfer *resumed[MAX_PAUSES + 1];
+    const size_t count = after_long_pauses(data, LONG_PAUSE * study->job.period_s.value, resumed);
+    const moment start = {step->start_s + 0.02 * (step->active_s - step->start_s) + 1e-9,
+                          data.count ? (data.at[0].start_s + data.at[0].end_s) / 2 : INFINITY};
+    double arrived_s = -INFINITY;
+    for (size_t i = 0; i <= count; i++) {
+        const moment m = i ? moment_before(resumed[i - 1]) : start;
+        if (m.from_s < arrived_s) continue;
+        const arrival last = last_to_arrive(group, m, room);
+        if (last.at_s > step->until_s) continue;
+        if (last.lead_s > 0) ft_add_wait(waits, last.host, last.lead_s, last.spread_s);
+        arrived_s = last.at_s;
+    }
+}

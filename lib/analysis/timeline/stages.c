@@ -1,0 +1,175 @@
+/* Which stage of a pipeline is slow. All stages wait for that one, so each is timed by how long it holds the first
+ * micro-batch of a step, which meets no queue. */
+#include "analysis/timeline/lateness.h"
+
+/* Of a link's bytes in a step. A pipeline with no more than this in flight is empty. */
+static const double NEARLY_EMPTY = 0.002;
+
+/* Of the time that the second stage holds a micro-batch. A shorter gap lies within one message. */
+static const double WITHIN_MESSAGE = 0.05;
+
+/* Of a link's bytes in a step. */
+static const double ALL_BATCHES = 0.99;
+
+typedef struct {
+    ft_host_list stages;
+    double *stays_s; /* by step, then stage; NAN where the traffic does not show it */
+} pipeline;
+
+struct ft_pipelines {
+    FT_LIST(pipeline) all;
+    size_t stages;
+    double *usual_s; /* by stage: in the quicker steps, where there is no replica to compare with */
+};
+
+static ft_edges edges_from(const ft_graph *graph, uint32_t host) {
+    return graph->out[ft_host_index(graph->hosts, host)];
+}
+
+static const ft_edge *edge_between(const ft_graph *graph, uint32_t from, uint32_t to) {
+    const ft_edges edges = edges_from(graph, from);
+    FT_EACH (edge, edges)
+        if (edge->link->dst == to) return edge;
+    return NULL;
+}
+
+/* A step may have been cut anywhere. Its first micro-batch leaves the first stage when all that went out has come back,
+ * so it is the send ahead of which the least is in flight. Of several, it is the one after the longest pause. */
+static const ft_link_transfer *first_send(const ft_edge *edge, double from_s, double to_s) {
+    const ft_link *link = edge->link, *back = edge->reverse->link;
+    const ft_link_transfers sends = ft_transfers_between(link->data, from_s, to_s);
+    const ft_link_transfer *first = NULL;
+    double least = INFINITY, longest_s = 0;
+    size_t returned = 0;
+    FT_EACH (send, sends) {
+        returned = ft_transfers_seek(back->data, returned, send->start_s);
+        const double in_flight =
+            link->before[send - link->data.at] / edge->bytes - back->before[returned] / edge->reverse->bytes;
+        const double pause_s = send > link->data.at ? send->start_s - send[-1].end_s : INFINITY;
+        if (in_flight < least - NEARLY_EMPTY || (in_flight < least + NEARLY_EMPTY && pause_s > longest_s))
+            first = send, least = in_flight, longest_s = pause_s;
+    }
+    return first;
+}
+
+/* Nothing shows when the first stage began, but it goes straight on to the second micro-batch. */
+static double time_to_second_send(const ft_link *link, const ft_link_transfer *first, double gap_s, double to_s) {
+    for (const ft_link_transfer *send = first + 1; send < link->data.at + link->data.count && send->start_s < to_s;
+         send++)
+        if (send->start_s - send[-1].end_s > gap_s) return send->start_s - first->start_s;
+    return NAN;
+}
+
+/* The last stage answers the first micro-batch, or passes it round again. Under GPipe it first takes all the others,
+ * whose pace is not its own, so there it is timed from the last of them. */
+static double time_to_answer(const ft_graph *graph, const ft_edge *in, double entered_s, double limit_s) {
+    const ft_edges edges = graph->out[in->dst];
+    double left_s = INFINITY;
+    FT_EACH (edge, edges) left_s = ft_lower(left_s, ft_next_start(edge->link->data, entered_s));
+    if (left_s > limit_s) return NAN;
+    if (ft_link_bytes(in->link, entered_s, left_s) < ALL_BATCHES * in->bytes) return left_s - entered_s;
+    return left_s - in->link->data.at[ft_transfers_find(in->link->data, left_s) - 1].start_s;
+}
+
+/* `hops` lead from each stage to the next. */
+static void time_step(const ft_graph *graph, const ft_edge **hops, const ft_step_span *step, double *stays_s) {
+    const size_t last = graph->hosts.count - 1;
+    const ft_link_transfer *first = first_send(hops[0], ft_step_from(step), step->until_s);
+    if (!first) return;
+    const double limit_s = first->start_s + step->end_s - step->start_s;
+    double entered_s = first->start_s;
+    for (size_t k = 1; k < last; k++) {
+        const double left_s = ft_next_start(hops[k]->link->data, entered_s);
+        if (left_s > limit_s) return;
+        stays_s[k] = left_s - entered_s;
+        entered_s = left_s;
+    }
+    stays_s[last] = time_to_answer(graph, hops[last - 1], entered_s, limit_s);
+    /* Once a gradient is back, the first stage has other work. */
+    const double answered_s = ft_next_start(hops[0]->reverse->link->data, first->start_s);
+    stays_s[0] = time_to_second_send(hops[0]->link, first, WITHIN_MESSAGE * stays_s[1], fmin(limit_s, answered_s));
+}
+
+static pipeline time_stages(const ft_study *study, const ft_graph *graph, ft_host_list order) {
+    const size_t stages = order.count, count = study->spans.count;
+    const ft_edge **hops = FT_ROOM(study->scratch, const ft_edge *, stages);
+    double *stays_s = FT_ROOM(study->scratch, double, stages *count);
+    bool whole = true;
+    for (size_t k = 0; whole && k + 1 < stages; k++) {
+        hops[k] = edge_between(graph, order.at[k], order.at[k + 1]);
+        whole = hops[k] && hops[k]->reverse && hops[k]->bytes > 0 && hops[k]->reverse->bytes > 0;
+    }
+    for (size_t i = 0; i < stages * count; i++) stays_s[i] = NAN;
+    for (size_t i = 0; whole && i < count; i++) time_step(graph, hops, &study->spans.at[i], &stays_s[i * stages]);
+    return (pipeline){order, stays_s};
+}
+
+/* Bytes hardly tell the two ends apart. But the first micro-batch goes forward faster than anything comes back. */
+static pipeline time_pipeline(const ft_study *study, const ft_process_group *group) {
+    const ft_host_list given = group->mixture.hosts;
+    const size_t stages = given.count;
+    uint32_t *reversed = FT_ROOM(study->scratch, uint32_t, stages);
+    for (size_t k = 0; k < stages; k++) reversed[k] = given.at[stages - 1 - k];
+    const pipeline there = time_stages(study, group->graph, given),
+                   back = time_stages(study, group->graph, (ft_host_list){reversed, stages});
+    size_t faster_back = 0;
+    for (size_t i = 0; i < study->spans.count; i++) {
+        double longer_s = 0;
+        for (size_t k = 1; k + 1 < stages; k++)
+            longer_s += there.stays_s[i * stages + k] - back.stays_s[i * stages + k];
+        faster_back += longer_s > 0;
+    }
+    return 2 * faster_back > study->spans.count ? back : there;
+}
+
+static double *quicker_stays(const ft_study *study, const ft_pipelines *p) {
+    double *usual_s = FT_ROOM(study->scratch, double, p->stages);
+    double *known_s = FT_ROOM(study->scratch, double, study->spans.count);
+    for (size_t k = 0; k < p->stages; k++) {
+        size_t known = 0;
+        for (size_t i = 0; i < study->spans.count; i++) {
+            known_s[known] = p->all.at[0].stays_s[i * p->stages + k];
+            known += isnan(known_s[known]) ? 0 : 1;
+        }
+        usual_s[k] = ft_quantile(known_s, known, 0.2);
+    }
+    return usual_s;
+}
+
+const ft_pipelines *ft_time_pipelines(const ft_study *study, size_t rail) {
+    ft_pipelines *p = FT_NEW(study->scratch, ft_pipelines, 1);
+    p->stages = study->best->pp;
+    FT_EACH (group, study->groups) {
+        if (group->rail != rail || group->role != FT_ROLE_PIPELINE) continue;
+        if (p->stages < 2 || group->mixture.hosts.count != p->stages || group->graph->hosts.count != p->stages)
+            continue;
+        const pipeline timed = time_pipeline(study, group);
+        FT_PUSH(study->scratch, p->all, timed);
+    }
+    if (p->all.count && study->best->dp <= 1) p->usual_s = quicker_stays(study, p);
+    return p;
+}
+
+/* Stages differ in their work, so each is held against its replicas. It is as slow with every other micro-batch, and
+ * cannot have been busy for longer than the step. */
+void ft_compare_stages(const ft_study *study, const ft_pipelines *p, size_t step, ft_waits waits, double *room) {
+    const double batches = fmax(1, study->parallelism.micro_batches);
+    const double step_s = study->spans.at[step].end_s - study->spans.at[step].start_s;
+    for (size_t k = 0; p->all.count && k < p->stages; k++) {
+        size_t known = 0;
+        FT_EACH (line, p->all) {
+            room[known] = line->stays_s[step * p->stages + k];
+            known += isnan(room[known]) ? 0 : 1;
+        }
+        if (!known) continue;
+        ft_sort(room, known);
+        const double usual_s = p->usual_s ? p->usual_s[k] : room[(known - 1) / 2];
+        const double passes = k + 1 < p->stages ? 3 : 1; /* the last stage may have been timed going backward too */
+        FT_EACH (line, p->all) {
+            const double stay_s = line->stays_s[step * p->stages + k];
+            if (stay_s > usual_s)
+                ft_add_wait(waits, line->stages.at[k], (1 - usual_s / stay_s) * fmin(step_s, passes * batches * stay_s),
+                            INFINITY);
+        }
+    }
+}
