@@ -13,9 +13,6 @@ enum { MAX_SAMPLES = 32, MIN_TIMES_LAST = 4 };
 /* Arrivals count as simultaneous within this share of the time that the last one took. */
 static const double TOGETHER = 0.02;
 
-/* The neighbours that a host has in a pair of trees. */
-enum { MAX_SHADOWED = 4 };
-
 /* A transfer that is under way at `from_s` and lasts past `busy_s` belongs to the coming collective, not the last. */
 typedef struct {
     double from_s, busy_s;
@@ -48,7 +45,7 @@ static const ft_edge *first_late_edge(const ft_graph *graph, moment m, const dou
 
 static bool touches(const ft_edge *edge, size_t place) { return edge && (edge->src == place || edge->dst == place); }
 
-/* In a tree, a host may have nothing to send or receive until its late neighbour is there, and then looks as late. The
+/* In a tree, a host may have nothing to send or receive until a late one is there, and then looks as late. The
  * traffic spreads from the one that was waited for, so the first two links meet at it. The others are left out. */
 static void drop_shadowed(const ft_graph *graph, moment m, double *active_s) {
     const size_t n = graph->hosts.count;
@@ -56,14 +53,14 @@ static void drop_shadowed(const ft_graph *graph, moment m, double *active_s) {
     const double late_s = last.at_s - TOGETHER * (last.at_s - m.from_s);
     size_t late = 0;
     for (size_t i = 0; i < n; i++) late += active_s[i] >= late_s;
-    if (late < 2 || late > MAX_SHADOWED + 1 || 2 * late > n) return;
+    if (late < 2 || 2 * late > n) return;
     const ft_edge *first = first_late_edge(graph, m, active_s, late_s, NULL);
     const ft_edge *second = first_late_edge(graph, m, active_s, late_s, first);
     if (!first || !second) return;
     const uint32_t source = touches(second, first->src) ? first->src : first->dst;
     if (!touches(second, source) || active_s[source] < late_s) return;
-    FT_EACH (edge, graph->out[source])
-        if (active_s[edge->dst] >= late_s) active_s[edge->dst] = -INFINITY;
+    for (size_t i = 0; i < n; i++)
+        if (i != source && active_s[i] >= late_s) active_s[i] = -INFINITY;
 }
 
 /* Workers queue at a server's port, so the last of them starts one transfer after the last but one without being late.
@@ -163,8 +160,8 @@ static void sample_arrivals(const ft_process_group *group, ft_link_transfers dat
 void ft_time_arrivals(const ft_study *study, const ft_process_group *group, const ft_step_span *step, ft_waits waits,
                       double *room) {
     const ft_link_transfers data = ft_step_transfers(step, ft_lead_link(group));
-    if (group->role == FT_ROLE_TENSOR && data.count > MAX_PAUSES) {
-        sample_arrivals(group, data, waits, room);
+    if (group->role == FT_ROLE_TENSOR) {
+        if (data.count > MAX_PAUSES) sample_arrivals(group, data, waits, room);
         return;
     }
     const ft_link_transfer *resumed[MAX_PAUSES + 1];

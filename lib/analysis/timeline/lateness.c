@@ -6,9 +6,6 @@
  * other, or else if it starts its other collectives so much later than they do. */
 static const double WAITED_FOR = 0.05, STARTS_LATER = 0.001;
 
-/* Blurred waits count only for a host that stands out from the rest by this factor without them. */
-static const double STANDS_OUT = 4;
-
 typedef struct {
     const ft_study *study;
     size_t rail;
@@ -19,7 +16,6 @@ typedef struct {
     ft_ports *gradients;               /* its links in a collective outside that group, if it has any */
     ft_waits inner;                    /* for it, by its partners */
     ft_waits outer;                    /* for it and its partners, by the rest */
-    ft_waits hints; /* the same, from collectives whose timing is blurred by the partners' own traffic */
 
     double *room;
 } tally;
@@ -60,7 +56,7 @@ static tally tally_of(const ft_study *study) {
                      hosts,
                      FT_NEW(scratch, const ft_process_group *, hosts.count),
                      FT_NEW(scratch, ft_ports, hosts.count),
-                     new_waits(hosts, scratch),
+
                      new_waits(hosts, scratch),
                      new_waits(hosts, scratch),
                      FT_ROOM(scratch, double, 2 * hosts.count)};
@@ -95,14 +91,14 @@ static const ft_waits *account_of(const tally *t, const ft_process_group *group)
     if (t->study->best->pp != 1 && group->role != FT_ROLE_TENSOR) return NULL;
     const ft_process_group *partners = t->lockstep[ft_host_index(t->hosts, group->graph->hosts.at[0])];
     if (partners == group) return &t->inner;
-    return partners && (partners->role == FT_ROLE_TENSOR || partners->graph->hosts.count > 2) ? &t->hints : &t->outer;
+    /* Where partners can be timed among themselves, the other collectives add only noise. */
+    return partners && (partners->role == FT_ROLE_TENSOR || partners->graph->hosts.count > 2) ? NULL : &t->outer;
 }
 
 static void time_step(const tally *t, const ft_paces *paces, const ft_pipelines *pipelines, size_t step) {
     const ft_study *study = t->study;
     clear(t->inner);
     clear(t->outer);
-    clear(t->hints);
     FT_EACH (group, study->groups) {
         const ft_waits *waits = account_of(t, group);
         if (waits) ft_time_arrivals(study, group, &study->spans.at[step], *waits, t->room);
@@ -138,10 +134,7 @@ static ft_lateness worst_of(const tally *t, const ft_step_span *step) {
         if (i != worst.place && (!group || t->lockstep[i] != group)) late.next_s = ft_higher(late.next_s, t->room[i]);
     if (isinf(late.spread_s) && t->hosts.count >= FT_MIN_CROWD && t->study->best->axis_count > 1) late.spread_s = 0;
     late.spread_s = fmax(late.spread_s, late.next_s);
-    if (!group) return late;
-    late.host = slowest_partner(t, group->graph->hosts, step, late.wait_s);
-    if (late.host != FT_NONE && late.wait_s > STANDS_OUT * late.next_s && late.next_s > 0)
-        late.wait_s = fmax(late.wait_s, t->hints.waits_s[ft_host_index(t->hosts, late.host)]);
+    if (group) late.host = slowest_partner(t, group->graph->hosts, step, late.wait_s);
     return late;
 }
 

@@ -39,6 +39,17 @@ static size_t count_work_gaps(ft_link_transfers data, ft_arena *scratch) {
     return count;
 }
 
+static size_t usual_work_gaps(const ft_study *study, const ft_link *link) {
+    const void *mark = study->scratch->last;
+    double counts[FT_SAMPLE_STEPS];
+    for (uint32_t i = 0; i < FT_SAMPLE_STEPS; i++) {
+        const ft_step_span *step = &study->spans.at[ft_spread_evenly(i, study->spans.count)];
+        counts[i] = (double)count_work_gaps(ft_step_transfers(step, link), study->scratch);
+    }
+    ft_arena_release(study->scratch, mark);
+    return (size_t)ft_median(counts, FT_SAMPLE_STEPS);
+}
+
 /* From the middle half of the longest `gaps` gaps, since the very longest are waits for other groups. */
 static double time_at_work(ft_link_transfers data, size_t gaps, ft_arena *scratch) {
     if (gaps < MIN_GAPS || data.count <= gaps * 3 / 4) return 0;
@@ -72,9 +83,7 @@ const ft_paces *ft_time_tensor_groups(const ft_study *study, size_t rail) {
     for (size_t i = 0, first = 0, gaps = 0; i < paces->count; i++) {
         const ft_process_group *group = &study->groups.at[order[i].index];
         if (!ft_near(order[i].key, order[first].key, SAME_WORK)) first = i;
-        if (first == i)
-            gaps = count_work_gaps(ft_step_transfers(study->explanation.traffic.sample.at, ft_lead_link(group)),
-                                   study->scratch);
+        if (first == i) gaps = usual_work_gaps(study, ft_lead_link(group));
         paces->at[i] = pace_of(study, group, gaps);
         paces->at[first].alike++;
     }

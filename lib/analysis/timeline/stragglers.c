@@ -5,7 +5,7 @@
 
 /* A host is late in a step if it keeps others waiting for this share of the period, and for so many times as long as
  * the next worst host usually does. */
-static const double LATE = 0.01, BEYOND_OTHERS = 2;
+static const double LATE = 0.005, BEYOND_OTHERS = 2;
 
 /* Where every step is late there is none to compare with, and ranks that share a machine never arrive together. Then
  * the waits must be this many times the scatter of the steps, or this share of them. */
@@ -17,6 +17,9 @@ static const double OWN_DUTIES = 0.02;
 
 /* A wrong name has a healthy node drained, so a host is named only with this margin. */
 static const double LEAST_BITS = 5;
+
+/* The margin of an effect that just reaches what chance does. */
+static const double AT_CHANCE_BITS = 3;
 
 enum { MIN_STEPS = 4 };
 
@@ -39,11 +42,16 @@ typedef struct {
     double waited_s, took_s; /* in those steps: by others for the host, and in all */
     double spread_s;         /* the median, in those steps, of how far the other hosts differed */
     double usual_s, slow_s;  /* the median of the steps in which the host kept up, and of those */
-    double scatter_s;        /* of the steps in which it kept up or, if there are few, of the late ones */
+    double scatter_s;
 } record;
 
 static double time_of(const ft_study *study, size_t step) {
     return study->steps.at[step].end_s - study->steps.at[step].start_s;
+}
+
+/* The width of the middle half of the steps, each about the median of its own kind. A few steps understate it. */
+static double scatter_of(double *off_s, size_t count) {
+    return 2 * ft_median(off_s, count) * (1 + MIN_STEPS / (double)count);
 }
 
 static record record_of(const ft_study *study, uint32_t host, history h) {
@@ -68,14 +76,15 @@ static record record_of(const ft_study *study, uint32_t host, history h) {
     }
     r.usual_s = others >= MIN_STEPS && 5 * others >= h.count ? ft_median(other_s, others) : NAN;
     r.slow_s = ft_median(own_s, r.steps.count);
-    double *sample_s = isnan(r.usual_s) ? own_s : other_s;
-    const size_t size = isnan(r.usual_s) ? r.steps.count : others;
-    r.scatter_s = ft_quantile(sample_s, size, 0.75) - ft_quantile(sample_s, size, 0.25);
+    if (isnan(r.usual_s)) others = 0;
+    for (size_t i = 0; i < others; i++) other_s[i] = fabs(other_s[i] - r.usual_s);
+    for (size_t i = 0; i < r.steps.count; i++) other_s[others++] = fabs(own_s[i] - r.slow_s);
+    r.scatter_s = scatter_of(other_s, others);
     return r;
 }
 
 static double bits_beyond(double effect_s, double chance_s) {
-    return effect_s > 0 ? 3 + 4 * log2(effect_s / chance_s) : -INFINITY;
+    return effect_s > 0 ? AT_CHANCE_BITS + 4 * log2(effect_s / chance_s) : -INFINITY;
 }
 
 /* How clearly the waits exceed what the steps, or the other hosts, do by chance. */
@@ -83,11 +92,12 @@ static double effect_bits(const record *r) {
     const double wait_s = r->waited_s / (double)r->steps.count;
     const double by_hosts = bits_beyond(wait_s, fmax(BEYOND_OTHERS * r->spread_s, OWN_DUTIES * r->slow_s));
     if (isnan(r->usual_s))
-        return fmax(by_hosts, bits_beyond(wait_s, fmin(fmax(BEYOND_JITTER * r->scatter_s, LATE * r->slow_s),
+        return fmax(by_hosts, bits_beyond(wait_s, fmin(fmax(BEYOND_JITTER * r->scatter_s, OWN_DUTIES / 2 * r->slow_s),
                                                        ALWAYS_LATE * r->slow_s)));
     const double longer_s = r->slow_s - r->usual_s;
     if (wait_s < 0.1 * longer_s) return -INFINITY; /* something else slowed them */
-    return fmax(by_hosts, bits_beyond(fmin(wait_s, longer_s), fmax(r->scatter_s, LATE / 2 * r->usual_s)));
+    const double by_steps = bits_beyond(fmin(wait_s, longer_s), fmax(r->scatter_s, LATE * r->usual_s));
+    return fmax(fmax(by_hosts, by_steps), by_hosts + by_steps - AT_CHANCE_BITS); /* the two are independent */
 }
 
 /* Each further step of a run is as unlikely by chance as one host among all is. But steps are not independent, so each
