@@ -134,6 +134,14 @@ static size_t after_long_pauses(ft_link_transfers data, double shortest_s, const
     return count;
 }
 
+/* Whether a group has many collectives in a step, as a tensor group must, and all its heavy links take part in them. */
+static bool meets_often(const ft_process_group *group, const ft_step_span *step, size_t lead_transfers) {
+    const double heavy = ft_heaviest_edge(group->graph->edges)->bytes / 4;
+    FT_EACH (edge, group->graph->edges)
+        if (edge->bytes > heavy && ft_step_transfers(step, edge->link).count <= MAX_PAUSES) return false;
+    return lead_transfers > MAX_PAUSES;
+}
+
 /* A slow host is last after most stretches of work. One that is last only now and then is not counted. */
 static void sample_arrivals(const ft_process_group *group, ft_link_transfers data, ft_waits waits, double *room) {
     const size_t pauses = data.count - 1;
@@ -161,7 +169,7 @@ void ft_time_arrivals(const ft_study *study, const ft_process_group *group, cons
                       double *room) {
     const ft_link_transfers data = ft_step_transfers(step, ft_lead_link(group));
     if (group->role == FT_ROLE_TENSOR) {
-        if (data.count > MAX_PAUSES) sample_arrivals(group, data, waits, room);
+        if (meets_often(group, step, data.count)) sample_arrivals(group, data, waits, room);
         return;
     }
     const ft_link_transfer *resumed[MAX_PAUSES + 1];

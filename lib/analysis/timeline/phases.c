@@ -10,13 +10,21 @@ static const double SHORTEST_BREAK = 0.25;
 /* Of a step's bytes. */
 static const double HARDLY_ANY = 0.02;
 
-enum { MIN_EVAL_BATCHES = 3, SLICES = 32 };
+/* In periods: how soon a write follows a step that it belongs to, and the least that an evaluation takes. */
+static const double AT_ONCE = 0.02, SHORTEST_EVAL = 0.005;
+
+enum { MIN_EVAL_BATCHES = 3, MIN_BRIEF_BATCHES = 6, SLICES = 32 };
+
+/* What follows no more than one step in so many is no part of a step. */
+enum { RARELY = 4 };
 
 typedef struct {
     ft_study *study;
     double period_s, step_bytes;
     double start_bytes;       /* between its hosts before the first step, if the capture holds its start; else 0 */
     ft_link_transfers writes; /* intervals of bulk traffic to outside hosts */
+    const ft_link *chatty;    /* has the most tiny messages */
+    size_t usual_messages;    /* on it, in the pause before a step */
 } timeline;
 
 static void add(ft_study *study, ft_phase phase) {
@@ -80,6 +88,15 @@ static size_t count_batches(const ft_study *study, ft_link_transfer busy) {
         fewest = ft_min(fewest, busy_slices(sent, busy));
     }
     return fewest;
+}
+
+/* Whether a span has a step's bytes on every link. An evaluation leaves out the links that carry gradients. */
+static bool holds_a_step(const timeline *t, double from_s, double to_s) {
+    const ft_step_span *ordinary = t->study->explanation.traffic.sample.at;
+    double bytes = 0;
+    FT_EACH (link, t->study->found.links)
+        bytes += fmin(ft_step_bytes(ordinary, *link), ft_link_bytes(*link, nextafter(from_s, INFINITY), to_s));
+    return bytes > 0.8 * t->step_bytes;
 }
 
 static void add_silence(const timeline *t, double from_s, double to_s) {
@@ -163,16 +180,63 @@ static void add_training(const timeline *t, double to_s, double bytes) {
     add(study, (ft_phase){FT_PHASE_TRAIN, from_s, to_s, bytes, NULL, {study->explanation.cadence.score, "steps"}});
 }
 
-/* A checkpoint counts if training waited for it. */
+/* A checkpoint counts if training waited for it. Its first writer may begin while others finish the step. */
 static bool stalls(const timeline *t, double from_s, double to_s, double excess_s, double *resumes_s) {
     bool stalled = false;
-    ft_link_transfers writes = ft_transfers_between(t->writes, from_s, to_s);
-    FT_EACH (write, writes) {
-        if (write->end_s > to_s || excess_s < (write->end_s - write->start_s) / 2) continue;
+    for (size_t i = FT_FIRST_AT_LEAST(t->writes.at, t->writes.count, end_s, from_s);
+         i < t->writes.count && t->writes.at[i].end_s <= to_s; i++) {
+        const ft_link_transfer *write = &t->writes.at[i];
+        if (fmin(excess_s, write->end_s - from_s) < (write->end_s - write->start_s) / 2) continue;
         *resumes_s = fmax(*resumes_s, write->end_s);
         stalled = true;
     }
     return stalled;
+}
+
+static bool writes_rarely(const timeline *t) { return RARELY * t->writes.count <= t->study->spans.count; }
+
+/* The wait for a brief write is lost in the scatter of the steps. It counts if it follows a step at once, and few do.
+ */
+static bool saves_briefly(const timeline *t, double from_s, double to_s, double *resumes_s) {
+    const size_t next = FT_FIRST_AT_LEAST(t->writes.at, t->writes.count, end_s, from_s);
+    if (next == t->writes.count || !writes_rarely(t)) return false;
+    const ft_link_transfer *write = &t->writes.at[next];
+    return write->end_s - write->start_s < SHORTEST_BREAK * t->period_s &&
+           write->start_s < from_s + AT_ONCE * t->period_s && stalls(t, from_s, to_s, INFINITY, resumes_s);
+}
+
+static void count_usual_messages(timeline *t) {
+    const ft_step_spans steps = t->study->spans;
+    FT_EACH (link, t->study->found.links)
+        if (!t->chatty || (*link)->control.count > t->chatty->control.count) t->chatty = *link;
+    double *counts = FT_ROOM(t->study->scratch, double, steps.count);
+    for (size_t i = 1; i < steps.count; i++)
+        counts[i - 1] =
+            (double)ft_transfers_between(t->chatty->control, steps.at[i - 1].end_s, steps.at[i].active_s).count;
+    t->usual_messages = steps.count > 1 ? (size_t)ft_quantile(counts, steps.count - 1, 0.75) : 0;
+}
+
+/* Where steps are long, as are rounds of local steps, an evaluation hardly lengthens one. It shows as a train of evenly
+ * spaced tiny messages, which other pauses lack, straight after a step. Returns its end, or `from_s`. */
+static double add_brief_eval(const timeline *t, double from_s, double to_s) {
+    const size_t write = FT_FIRST_AT_LEAST(t->writes.at, t->writes.count, end_s, from_s);
+    if (write < t->writes.count) to_s = fmax(from_s, fmin(to_s, t->writes.at[write].start_s));
+    const ft_link_transfers messages = ft_transfers_between(t->chatty->control, from_s, to_s);
+    if (messages.count < 2 * t->usual_messages + MIN_BRIEF_BATCHES) return from_s;
+    const size_t extra = messages.count - t->usual_messages;
+    const ft_link_transfer busy = {messages.at[0].start_s, messages.at[extra - 1].end_s, 0};
+    double longest_s = busy.start_s - from_s;
+    for (size_t i = 1; i < extra; i++) longest_s = fmax(longest_s, messages.at[i].start_s - messages.at[i - 1].start_s);
+    const double length_s = busy.end_s - from_s;
+    if (length_s < SHORTEST_EVAL * t->period_s || length_s > SHORTEST_BREAK * t->period_s ||
+        longest_s > 1.5 * length_s / MIN_BRIEF_BATCHES)
+        return from_s;
+    if (bytes_between(t->study->found.links, nextafter(from_s, INFINITY), busy.end_s) > HARDLY_ANY * t->step_bytes ||
+        count_batches(t->study, busy) < MIN_BRIEF_BATCHES)
+        return from_s;
+    add(t->study, (ft_phase){FT_PHASE_EVAL, from_s, busy.end_s,
+                             .support = {0.7, "only tiny messages passed, batch after batch"}});
+    return busy.end_s;
 }
 
 /* Where the wire's step and the job's begin at different places, a break falls within a step, or between its halves. */
@@ -186,18 +250,36 @@ static bool add_inner_break(const timeline *t, double from_s, double to_s, doubl
     return add_break(t, lull.low, long_enough ? lull.high : resumes_s, false);
 }
 
+/* What opens the next step, such as a broadcast of buffers, may have been cut into the end of this one, and with it a
+ * checkpoint that came before. Then the step ended where the checkpoint began. */
+static void end_before_write(const timeline *t, ft_step_span *step) {
+    const ft_link_transfers writes = ft_transfers_between(t->writes, step->active_s, step->end_s);
+    if (!writes.count || !writes_rarely(t)) return;
+    const ft_link_transfer *write = &writes.at[writes.count - 1];
+    if (write->end_s > step->end_s || step->end_s - write->end_s > AT_ONCE * t->period_s) return;
+    const ft_view links = t->study->found.links;
+    if (bytes_between(links, write->start_s, step->until_s) < HARDLY_ANY * t->step_bytes &&
+        fabs(ft_view_last_byte(links, write->start_s) - write->start_s) < AT_ONCE * t->period_s)
+        step->end_s = write->start_s;
+}
+
 static void add_step(const timeline *t, ft_step_span *step, bool first, double wait_s) {
-    double last_s = first ? step->start_s : step[-1].end_s, resumes_s = fmax(step->start_s, step->active_s - wait_s);
+    const double ended_s = first ? step->start_s : step[-1].end_s;
+    const double last_s = first ? ended_s : add_brief_eval(t, ended_s, step->active_s);
+    if (last_s > ended_s) step->start_s = fmax(step->start_s, last_s);
+    double resumes_s = fmax(step->start_s, step->active_s - wait_s);
     double excess_s = resumes_s - last_s, left_over = 0;
     if (excess_s >= SHORTEST_BREAK * t->period_s)
         left_over = bytes_between(t->study->found.links, nextafter(last_s, INFINITY), resumes_s);
     /* A long silence that was not cut out as a break is a straggler's, and stays in its step. */
     bool searched = step->start_s > last_s || (excess_s > SHORTEST_BREAK * t->period_s &&
                                                ft_view_chatters(t->study->found.links, last_s, resumes_s));
-    searched |= !first && stalls(t, last_s, step->active_s, excess_s, &resumes_s);
+    searched |= !first && (stalls(t, last_s, step->active_s, excess_s, &resumes_s) ||
+                           saves_briefly(t, last_s, step->active_s, &resumes_s));
     bool halves = left_over > HARDLY_ANY * t->step_bytes && left_over < 1.1 * t->step_bytes &&
-                  add_inner_break(t, last_s, resumes_s, excess_s);
+                  holds_a_step(t, last_s, step->active_s) && add_inner_break(t, last_s, resumes_s, excess_s);
     if (searched && !halves && add_break(t, last_s, resumes_s, false)) step->start_s = resumes_s;
+    end_before_write(t, step);
     add_inner_break(t, step->active_s, step->end_s, step->end_s - step->active_s - (t->period_s - wait_s));
     add_training(t, step->end_s, step->bytes);
 }
@@ -241,11 +323,13 @@ void ft_study_phases(ft_study *study) {
                       bytes_between(study->found.links, ft_step_from(ordinary), ordinary->until_s), .start_bytes = 0};
         t.writes = ft_find_writes(study, t.step_bytes);
         double wait_s = ft_usual_wait(study->spans, study->scratch);
+        count_usual_messages(&t);
         add_start(&t, steps);
         FT_EACH (step, study->spans) add_step(&t, step, step == steps, wait_s);
         double end_s = activity(study->found.links, last->end_s, INFINITY).end_s;
         if (t.writes.count) end_s = fmax(end_s, t.writes.at[t.writes.count - 1].end_s);
-        if (end_s > last->end_s) add_break(&t, last->end_s, nextafter(end_s, INFINITY), true);
+        const double last_s = add_brief_eval(&t, last->end_s, INFINITY);
+        if (end_s > last_s) add_break(&t, last_s, nextafter(end_s, INFINITY), true);
     }
     ft_sum_up_checkpoints(study);
     ft_arena_release(study->scratch, mark);
