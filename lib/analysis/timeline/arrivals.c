@@ -85,6 +85,22 @@ static arrival arrival_of(const ft_graph *graph, const double *times_s) {
                      others + 1 >= FT_MIN_CROWD ? ahead_s / others : INFINITY};
 }
 
+/* A host that takes in a broadcast has nothing to send meanwhile, and keeps nobody waiting. */
+static double time_receiving(const ft_graph *graph, arrival last) {
+    double longest_s = 0;
+    const double from_s = last.at_s - last.lead_s;
+    FT_EACH (edge, graph->edges) {
+        if (edge->link->dst != last.host) continue;
+        const ft_link_transfers data = edge->link->data;
+        const size_t next = ft_transfers_find(data, from_s);
+        double busy_s = 0;
+        for (size_t i = next ? next - 1 : 0; i < data.count && data.at[i].start_s < last.at_s; i++)
+            busy_s += ft_overlap(from_s, last.at_s, data.at[i].start_s, data.at[i].end_s);
+        longest_s = ft_higher(longest_s, busy_s);
+    }
+    return fmin(longest_s, last.lead_s);
+}
+
 /* Where a receiver must ask for data, getting some shows that it is there. Over plain sockets only sending does. */
 static arrival last_to_arrive(const ft_process_group *group, moment m, double *room) {
     const ft_graph *graph = group->graph;
@@ -105,7 +121,9 @@ static arrival last_to_arrive(const ft_process_group *group, moment m, double *r
         active_s[place] = sent_s[place] = -INFINITY;
     }
     if (group->mixture.share[FT_PATTERN_TREE] > 0) drop_shadowed(graph, m, active_s);
-    const arrival by_any = arrival_of(graph, active_s), by_sending = arrival_of(graph, sent_s);
+    const arrival by_any = arrival_of(graph, active_s);
+    arrival by_sending = arrival_of(graph, sent_s);
+    if (by_sending.lead_s > by_any.lead_s) by_sending.lead_s -= time_receiving(graph, by_sending);
     arrival last = by_any.lead_s > by_sending.lead_s ? by_any : by_sending;
     if (group->mixture.servers) last.lead_s = fmax(0, last.lead_s - turn_at_server(graph, last.host, m.from_s));
     return last;

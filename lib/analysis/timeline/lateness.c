@@ -56,7 +56,6 @@ static tally tally_of(const ft_study *study) {
                      hosts,
                      FT_NEW(scratch, const ft_process_group *, hosts.count),
                      FT_NEW(scratch, ft_ports, hosts.count),
-
                      new_waits(hosts, scratch),
                      new_waits(hosts, scratch),
                      FT_ROOM(scratch, double, 2 * hosts.count)};

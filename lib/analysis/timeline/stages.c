@@ -12,6 +12,7 @@ static const double WITHIN_MESSAGE = 0.05;
 static const double ALL_BATCHES = 0.99;
 
 typedef struct {
+    const ft_graph *graph;
     ft_host_list stages;
     double *stays_s; /* by step, then stage; NAN where the traffic does not show it */
 } pipeline;
@@ -101,17 +102,21 @@ static pipeline time_stages(const ft_study *study, const ft_graph *graph, ft_hos
     }
     for (size_t i = 0; i < stages * count; i++) stays_s[i] = NAN;
     for (size_t i = 0; whole && i < count; i++) time_step(graph, hops, &study->spans.at[i], &stays_s[i * stages]);
-    return (pipeline){order, stays_s};
+    return (pipeline){graph, order, stays_s};
+}
+
+static ft_host_list reversed(ft_host_list hosts, ft_arena *arena) {
+    uint32_t *back = FT_ROOM(arena, uint32_t, hosts.count);
+    for (size_t k = 0; k < hosts.count; k++) back[k] = hosts.at[hosts.count - 1 - k];
+    return (ft_host_list){back, hosts.count};
 }
 
 /* Bytes hardly tell the two ends apart. But the first micro-batch goes forward faster than anything comes back. */
 static pipeline time_pipeline(const ft_study *study, const ft_process_group *group) {
     const ft_host_list given = group->mixture.hosts;
     const size_t stages = given.count;
-    uint32_t *reversed = FT_ROOM(study->scratch, uint32_t, stages);
-    for (size_t k = 0; k < stages; k++) reversed[k] = given.at[stages - 1 - k];
     const pipeline there = time_stages(study, group->graph, given),
-                   back = time_stages(study, group->graph, (ft_host_list){reversed, stages});
+                   back = time_stages(study, group->graph, reversed(given, study->scratch));
     size_t faster_back = 0;
     for (size_t i = 0; i < study->spans.count; i++) {
         double longer_s = 0;
@@ -136,6 +141,25 @@ static double *quicker_stays(const ft_study *study, const ft_pipelines *p) {
     return usual_s;
 }
 
+/* Replicas of a stage share their gradients. So all pipelines are made to begin in the group in which most do. */
+static void align_pipelines(const ft_study *study, size_t rail, ft_pipelines *p) {
+    const ft_host_list hosts = study->found.hosts;
+    size_t *group_of = FT_NEW(study->scratch, size_t, hosts.count); /* counts from 1 */
+    size_t *votes = FT_NEW(study->scratch, size_t, study->groups.count + 1), first = 0;
+    for (size_t i = 0; i < study->groups.count; i++) {
+        const ft_process_group *group = &study->groups.at[i];
+        if (group->rail != rail || group->role == FT_ROLE_PIPELINE) continue;
+        FT_EACH (host, group->graph->hosts) group_of[ft_host_index(hosts, *host)] = i + 1;
+    }
+    FT_EACH (line, p->all) {
+        const size_t group = group_of[ft_host_index(hosts, line->stages.at[0])];
+        if (++votes[group] > votes[first]) first = group;
+    }
+    FT_EACH (line, p->all)
+        if (first && group_of[ft_host_index(hosts, line->stages.at[p->stages - 1])] == first)
+            *line = time_stages(study, line->graph, reversed(line->stages, study->scratch));
+}
+
 const ft_pipelines *ft_time_pipelines(const ft_study *study, size_t rail) {
     ft_pipelines *p = FT_NEW(study->scratch, ft_pipelines, 1);
     p->stages = study->best->pp;
@@ -146,6 +170,7 @@ const ft_pipelines *ft_time_pipelines(const ft_study *study, size_t rail) {
         const pipeline timed = time_pipeline(study, group);
         FT_PUSH(study->scratch, p->all, timed);
     }
+    if (p->all.count > 1) align_pipelines(study, rail, p);
     if (p->all.count && study->best->dp <= 1) p->usual_s = quicker_stays(study, p);
     return p;
 }

@@ -129,6 +129,12 @@ static void judge(ft_study *study, uint32_t host, history h) {
     if (s == study->stragglers.at) study->margins_bits[FT_CLAIM_STRAGGLER] = fmin(margin, 20);
 }
 
+/* Where several hosts are late together, the last of them need not be the cause. */
+static bool stands_out(const ft_lateness *late, double least_s) {
+    return late->wait_s - late->next_s >= fmax(least_s, late->next_s) &&
+           (isinf(late->spread_s) || late->wait_s > late->spread_s);
+}
+
 void ft_study_stragglers(ft_study *study) {
     const size_t count = study->steps.count;
     if (count < MIN_STEPS || study->best->fits[0]->traffic->blurred) return;
@@ -138,7 +144,7 @@ void ft_study_stragglers(ft_study *study) {
     for (size_t i = 0; i < count; i++) next_s[i] = late[i].next_s;
     const double least_s = fmax(LATE * study->job.period_s.value, BEYOND_OTHERS * ft_quantile(next_s, count, 0.3));
     const history h = {late, FT_ROOM(study->scratch, uint32_t, count), count};
-    for (size_t i = 0; i < count; i++) h.blamed[i] = late[i].wait_s - late[i].next_s < least_s ? FT_NONE : late[i].host;
+    for (size_t i = 0; i < count; i++) h.blamed[i] = stands_out(&late[i], least_s) ? late[i].host : FT_NONE;
     size_t *late_steps = FT_NEW(study->scratch, size_t, study->found.hosts.count);
     for (size_t i = 0; i < count; i++) {
         if (!is_in_a_run(h, i) || ++late_steps[ft_host_index(study->found.hosts, h.blamed[i])] != MIN_STEPS) continue;
