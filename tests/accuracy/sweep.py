@@ -112,7 +112,10 @@ def judge(fabtap: str, path: pathlib.Path) -> Verdict:
     answer, unaided = (analyze(fabtap, path.parent / truth["capture"], flags)
                        for flags in (known_to_the_operator(truth), []))
     scores = [score(job, truth["view"] == "whole switch", answer, len(truth["jobs"])) for job in truth["jobs"]]
-    scores = scores or [Score("none", "job" if answer["jobs"] else "none", ["jobs"] * bool(answer["jobs"]))]
+    # Timing and volume may not tell a lookalike from training, so there only a sure claim is wrong.
+    least = SURE if truth.get("lookalike") else 0
+    false = [job for job in answer["jobs"] if job["workload"] == "training" and job["confidence"] >= least]
+    scores = scores or [Score("none", "job" if false else "none", ["jobs"] * bool(false))]
     verdict = Verdict(scores, list(claims(truth["jobs"], answer)), list(claims(truth["jobs"], unaided)))
     if wrong := mistakes(verdict):
         sys.stderr.write(f"{path.name.split('.')[0]}: {'; '.join(wrong)}\n")
@@ -137,7 +140,8 @@ def figures(verdicts: list[Verdict]) -> list[Figure]:
 
     def right(check: str) -> list[bool]:
         return [not {check, "found"} & set(s.wrong) for s in training]
-    return [Figure("hosts right", right("hosts")),
+    return [Figure("wholly right", [not any(s.wrong for s in verdict.scores) for verdict in verdicts]),
+            Figure("hosts right", right("hosts")),
             Figure("period right", right("period"), MIN_PERIOD_RIGHT),
             Figure("steps right", right("steps")),
             Figure("strategy right", right("strategy"), MIN_STRATEGY_RIGHT),

@@ -44,6 +44,29 @@ void ft_add_mixture(ft_pattern_search *search, const ft_mixture *mixture) {
     if (mixture->partial) search->found.at[search->found.count - 1].mean_bytes = mixture->member_bytes.value;
 }
 
+/* A solver's hosts swap equal borders with their neighbours, and those at the edge of its grid have fewer. */
+static void add_mesh(ft_pattern_search *search) {
+    const ft_graph *graph = search->graph;
+    const ft_edge *heaviest = ft_heaviest_edge(graph->edges);
+    size_t fewest = SIZE_MAX, most = 0;
+    for (size_t host = 0; host < graph->hosts.count; host++) {
+        size_t neighbours = 0;
+        FT_EACH (edge, graph->out[host]) {
+            if (edge->bytes < 0.02 * heaviest->bytes) continue;
+            if (!ft_edges_match(edge, edge->reverse, 0.03)) return;
+            neighbours++;
+        }
+        fewest = ft_min(fewest, neighbours), most = ft_max(most, neighbours);
+    }
+    if (fewest < 2 || fewest == most || most > 2 * fewest) return;
+    double stricter = 0;
+    FT_EACH (m, search->found)
+        if (m->share[FT_PATTERN_BINOMIAL] + m->share[FT_PATTERN_OTHER] == 0) stricter = fmax(stricter, m->plausibility);
+    ft_mixture mesh = ft_whole_mixture(graph, FT_PATTERN_TWO_WAY, 1 - stricter);
+    mesh.lead = heaviest;
+    ft_add_mixture(search, &mesh);
+}
+
 ft_mixtures ft_find_mixtures(const ft_graph *graph, ft_step_spans sample, const ft_worker *worker) {
     const void *mark = worker->scratch->last;
     ft_pattern_search search = {graph, sample, worker->arena, worker->scratch, {0}};
@@ -52,6 +75,7 @@ ft_mixtures ft_find_mixtures(const ft_graph *graph, ft_step_spans sample, const 
     if (graph->hosts.count > 2) {
         ft_find_rings(&search);
         ft_find_trees(&search);
+        add_mesh(&search);
     }
     double best = 0;
     FT_EACH (mixture, search.found) best = fmax(best, mixture->plausibility);

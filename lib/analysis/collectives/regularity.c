@@ -71,12 +71,15 @@ static ft_row row_in(ft_bursts bursts, const ft_profile *profile, ft_arena *scra
  * a coarser one as good only if its units are too large for chunks, or its pauses are of the same order. */
 ft_row ft_find_row(const ft_profile *profile, ft_arena *scratch) {
     ft_row best = {0};
+    size_t calls = 0; /* a unit that holds several of these is a sequence of collectives, and not one */
+    FT_EACH (burst, profile->bursts) calls += burst->bytes > 2 * FT_LARGEST_CHUNK && burst->wait_s > profile->noise_s;
     for (double scale_s = INFINITY; (scale_s = ft_next_scale(profile, scale_s)) > 0;) {
         const void *mark = scratch->last;
         const ft_row row = row_in(ft_profile_coarsen(profile, scale_s, scratch), profile, scratch);
         ft_arena_release(scratch, mark);
         const bool may_be_chunks = row.unit_bytes <= FT_LARGEST_CHUNK && scale_s < 0.2 * best.scale_s;
-        if (row.units && row.share * row.complete > best.share * best.complete + (may_be_chunks ? 0.2 : -0.01))
+        if (3 * row.units > calls &&
+            row.share * row.complete > best.share * best.complete + (may_be_chunks ? 0.2 : -0.01))
             best = row, best.scale_s = scale_s;
     }
     return best;

@@ -182,7 +182,7 @@ static void add_both_ways(ft_pattern_search *s, cycle ring, cycle back, double l
     const double usual = usual_bytes(ring, gross_bytes, s->scratch);
     take_ring(&p, ring, usual, FT_PATTERN_TWO_WAY);
     take_ring(&p, back, usual, FT_PATTERN_TWO_WAY);
-    if (!ft_edges_match(ring.at[0], ring.at[0]->reverse, 0.05)) return;
+    if (!ring.at[0]->steady || !ft_edges_match(ring.at[0], ring.at[0]->reverse, 0.05)) return;
     const double alongside = fmin(ft_share_alongside(ring.at[0]->link, ring.at[0]->reverse->link, s->sample),
                                   ft_share_alongside(ring.at[0]->reverse->link, ring.at[0]->link, s->sample));
     p.mixture.plausibility = fmax(0.3, fmax(ft_grade(lag, 0.2, 0.05), ft_grade(alongside, 0.7, 0.98)));

@@ -108,10 +108,15 @@ static void add_port(ft_pattern_search *s) {
         ft_near(ft_heaviest_edge(graph->edges)->bytes * (double)graph->edges.count, graph->bytes, 0.1))
         return;
     const double plausibility = 0.5 * (1 - ft_star_strength(graph, hub, s->sample, s->scratch));
-    ft_mixture m = ft_whole_mixture(graph, FT_PATTERN_BINOMIAL, plausibility);
+    const double heaviest = ft_heaviest_edge(graph->out[hub])->bytes;
+    double doubling = 0;
+    FT_EACH (edge, graph->out[hub])
+        doubling += fabs(remainder(log2(edge->bytes / heaviest), 1)) < 0.1 ? edge->bytes / sent : 0;
+    ft_mixture m = ft_whole_mixture(graph, FT_PATTERN_BINOMIAL, plausibility * (doubling > 0.95 ? 1 : 0.1));
     m.partial = true;
     m.member_bytes = ft_exactly(sent);
     ft_add_mixture(s, &m);
+    m.plausibility = plausibility;
     if (answered < 0.01) answered = 0;
     if (answered > 0.99 || graph->hosts.count > 7) return;
     m.share[FT_PATTERN_BINOMIAL] = 0, m.share[FT_PATTERN_TREE] = answered, m.share[FT_PATTERN_RING] = 1 - answered;

@@ -174,7 +174,7 @@ static void measure_sequence(ft_traffic *t, const ft_graph *group, const ft_job_
         FT_EACH (link, job->links)
             if ((*link)->src == m->sample->link->src && *link != m->sample->link)
                 FT_PUSH(worker->scratch, exchanges.others, *link);
-        t->exchanges = ft_profile_of(&exchanges, steps, worker);
+        t->exchanges = ft_profile_of(&exchanges, (ft_step_spans){used.at, 1}, worker);
     }
     if (m->closing) t->closing = ft_link_profile(m->closing->link, job->sample, worker);
     t->fast = speed_of(ft_heaviest_link(links), job->sample.at);
@@ -187,6 +187,8 @@ static void measure_sequence(ft_traffic *t, const ft_graph *group, const ft_job_
     t->interleaved = ft_share_within(m->lead->link, m->counter->link, job->sample);
     t->counter_busier =
         ft_longest_silence(m->counter->link, job->sample) < ft_longest_silence(m->lead->link, job->sample);
+    const ft_row row = ft_link_profile(m->counter->link, job->sample, worker).row;
+    t->counter_repeats = row.share > 0.99 && row.complete > 0.99 ? row.units : 0;
     t->handover = ft_handover(m->counter->link, m->lead->link, job->sample);
 }
 

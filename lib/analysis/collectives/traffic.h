@@ -37,9 +37,10 @@ typedef struct {
     ft_sign varies;     /* the bytes differ from step to step */
 
     /* Where there is a counter ring. */
-    double interleaved;  /* the share of the ring's bytes that pass while the counter ring is at work */
-    bool counter_busier; /* its longest silence is the shorter */
-    double handover;     /* the time from the counter ring's last bytes to the ring's first, over that of the step */
+    double interleaved;     /* the share of the ring's bytes that pass while the counter ring is at work */
+    bool counter_busier;    /* its longest silence is the shorter */
+    size_t counter_repeats; /* of equal parts that make up all its bytes; 0 if there are none */
+    double handover;        /* the time from the counter ring's last bytes to the ring's first, over that of the step */
 
     double broadcast_bytes; /* that every host but one received before the first step; 0 if there was none */
 } ft_traffic;

@@ -34,7 +34,10 @@ static void propose_two_rings(const ft_proposal *p, const ft_reduction *r, doubl
     ft_submit(p, &layout);
     if (gathers < 1.03) return;
     layout = layout_of(p, r, gathers, EVIDENCE);
-    const double share = layout.share, accumulated = ceil(gathers / 2.05);
+    /* Each micro-batch gathers the model once or twice, and repeats the gathers of the one before. */
+    const double repeats = (double)p->traffic->counter_repeats;
+    const bool counted = gathers > 2.05 && gathers > 0.97 * repeats && gathers < 2.05 * repeats;
+    const double share = layout.share, accumulated = counted ? repeats : ceil(gathers / 2.05);
     layout.share *= 0.15 * (accumulated > 1 ? 0.2 / pow(accumulated, 1.3) : 0.6);
     if (accumulated > 1 && accumulated < 1e6) layout.micro_batches = (uint32_t)accumulated;
     if (ft_near(gathers, 2 * accumulated, 0.002)) ft_submit(p, &layout); /* no unit is kept */
@@ -45,7 +48,7 @@ static void propose_two_rings(const ft_proposal *p, const ft_reduction *r, doubl
     if (accumulated == 1) return;
 
     const double gathered = layout.volume[FT_OP_ALL_GATHER] / (double)p->traffic->repeats;
-    layout.share = share * 0.01 * fmin(1, pow(gathers / 16, 2));
+    layout.share = share * 0.01 * fmin(1, pow(gathers / 16, 2)) * (counted ? 0.1 : 1);
     layout.evidence = "far more is gathered than is reduced, so most of the model is frozen";
     layout.micro_batches = 0;
     layout.parameter_pass = (ft_estimate){gathered / 1.8, gathered / 2, gathered, NULL};

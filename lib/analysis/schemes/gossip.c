@@ -1,13 +1,16 @@
 /* Decentralised averaging: in each step every host sends its whole model to a peer, and the peers change. */
 #include "analysis/schemes/scheme.h"
 
+/* The model goes in one message, after the whole of the computing. */
+static const ft_habits HABITS = {{0.01, 0.01, 0.02, 0.04, 0.1, 0.22, 0.6}, {0.6, 0.15, 0.1, 0.15}, 0.4, 0.1};
+
 static void propose(ft_proposal *p) {
     const ft_mixture *m = &p->traffic->mixture;
     if (m->share[FT_PATTERN_GOSSIP] == 0 || m->member_bytes.value <= FT_SMALLEST_STEP) return;
     const ft_layout layout = {"gossip",
                               "each host sends the same bytes in every step, to changing peers",
                               1,
-                              &FT_ANY_HABITS,
+                              &HABITS,
                               .volume[FT_OP_SEND] = 1,
                               .gradient_pass = ft_exactly(1)};
     ft_submit(p, &layout);

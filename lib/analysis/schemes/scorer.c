@@ -22,7 +22,7 @@ static const double ONE_PORT = 0.25, HIDDEN_SEQUENCE = 0.02;
 /* How often a measurement is misled, such as by a layer that looks like a micro-batch. */
 static const double MISLED = 0.01;
 
-enum { MOST_EFFORT = 1 << 21 };
+enum { MOST_EFFORT = 1 << 21, FEW_SIZES = 3 };
 
 struct ft_scoreboard {
     const ft_nodes *nodes;
@@ -189,11 +189,14 @@ static double timing_bits(const ft_proposal *p, const ft_fit *fit) {
 
 static double size_bits(const ft_proposal *p, const ft_fit *fit) {
     const ft_traffic *t = fit->traffic;
-    if (t->blurred || t->mixture.share[FT_PATTERN_COUNTER_RING] > 0) return 0;
+    if (t->blurred || t->mixture.share[FT_PATTERN_COUNTER_RING] > 0 || t->mixture.in_sets) return 0;
     const ft_row_class row = p->board->row; /* pauses that do not recur may hide a row */
     const double hidden = row == FT_ROW_NONE ? pow(1 - t->profile.sharpness, 2) : 0;
-    const double expected = fit->layout.habits->row[row]; /* calls that were predicted say so already */
-    return ft_bits(hidden + (1 - hidden) * (fit->layout.calls.count ? fmax(expected, 0.5) : expected));
+    const double expected = fit->layout.habits->row[row];
+    size_t read = 0; /* calls that follow from a few sizes say already whether they are equal */
+    FT_EACH (call, fit->layout.calls) read += call->read;
+    const bool predicted = fit->layout.calls.count && read <= FEW_SIZES;
+    return ft_bits(hidden + (1 - hidden) * (predicted ? fmax(expected, 0.5) : expected));
 }
 
 /* Start-up sends each rank the parameters: as many bytes as the gradients with a few buffers, twice that where those

@@ -133,9 +133,8 @@ static double turn_bits(const ft_profile *profile, ft_calls calls, const ft_burs
     return turns > 0 ? (2 - met) * ft_bits((1 - AT_A_TURN) / AT_A_TURN) * (1 - turns / (double)calls.count) : 0;
 }
 
-double ft_sequence_bits(const ft_profile *profile, ft_calls calls, double begins_at, bool flags, ft_arena *scratch) {
-    const ft_burst *first = ft_burst_at(profile, begins_at);
-    if (!first) return INFINITY;
+static double walk_bits(const ft_profile *profile, ft_calls calls, const ft_burst *first, bool flags,
+                        ft_arena *scratch) {
     const void *mark = scratch->last;
     const ft_burst **starts = FT_ROOM(scratch, const ft_burst *, calls.count + 1);
     walk w = {profile, flags ? 3 : 1, first->position, 0};
@@ -152,4 +151,12 @@ double ft_sequence_bits(const ft_profile *profile, ft_calls calls, double begins
                                   gain_of(profile, calls, starts, flags ? 1.3 : 1) + turn_bits(profile, calls, starts);
     ft_arena_release(scratch, mark);
     return bits;
+}
+
+/* A walk that may inflate any call can stray to a nearby pause, so one that inflates none is tried too. */
+double ft_sequence_bits(const ft_profile *profile, ft_calls calls, double begins_at, bool flags, ft_arena *scratch) {
+    const ft_burst *first = ft_burst_at(profile, begins_at);
+    if (!first) return INFINITY;
+    const double bits = walk_bits(profile, calls, first, flags, scratch);
+    return flags && isfinite(bits) ? fmin(bits, 1 + walk_bits(profile, calls, first, false, scratch)) : bits;
 }

@@ -91,6 +91,14 @@ static ft_cadence cut_cycle(const inquiry *q, const ft_pauses *pauses, const ft_
     return cadence;
 }
 
+/* Two or three steps together can win over one by chance, although they repeat less well. */
+static const ft_cycle *likely_part(const ft_cycle *cycle) {
+    const ft_cycle *part = cycle->part;
+    while (part->part && part->period.bytes < 3.5 * part->part->period.bytes && part->score < part->part->score - 0.1)
+        part = part->part;
+    return part;
+}
+
 /* The longest cycle that explains more than its parts is the step, unless it is a run of them and a break. */
 static ft_cadence cut_likeliest(const inquiry *q, const ft_pauses *pauses, const ft_pauses *all, ft_cycles cycles) {
     ft_cycle weighed[MAX_RIVALS];
@@ -99,7 +107,7 @@ static ft_cadence cut_likeliest(const inquiry *q, const ft_pauses *pauses, const
     FT_EACH (cycle, cycles)
         if (!cycle->verdict) weighed[0] = *cycle, count = 1;
     for (; count && count + 1 < MAX_RIVALS && weighed[count - 1].part; count++) {
-        weighed[count] = *weighed[count - 1].part;
+        weighed[count] = *likely_part(&weighed[count - 1]);
         bits[count] = bits[count - 1] + ft_part_bits(pauses, q->exits, &weighed[count], &weighed[count - 1]);
         if (!(bits[count] < least + RIVAL_BITS)) break;
         least = fmin(least, bits[count]);

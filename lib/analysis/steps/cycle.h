@@ -45,9 +45,19 @@ ft_cycle ft_part_with_other_peers(const ft_pauses *pauses, const ft_cycle *cycle
 /* The length of the pause at which a cycle usually begins. */
 double ft_usual_pause(const ft_pauses *pauses, const ft_byte_period *period);
 
-/* How many of the longest pauses speak for a period: one for each time that it fits in the traffic. */
+/* How many of the longest pauses speak for a period: one for each time that it fits in the traffic. Bytes outside the
+ * steps, such as a start-up broadcast, make that too many, so those far briefer than the middle one are left out. */
 static inline size_t ft_probe_count(const ft_pauses *pauses, double period_bytes) {
-    return ft_min(pauses->longest.count, (size_t)ft_lower(pauses->bytes / period_bytes, 1e9));
+    size_t count = ft_min(pauses->longest.count, (size_t)ft_lower(pauses->bytes / period_bytes, 1e9));
+    if (!count) return 0;
+    const float least_s = 0.1F * pauses->waits_s[pauses->longest.at[count / 2]];
+    for (size_t low = count / 2 + 1, middle = count - 1; low < count; middle = (low + count) / 2) {
+        if (pauses->waits_s[pauses->longest.at[middle]] < least_s)
+            count = middle;
+        else
+            low = middle + 1;
+    }
+    return count;
 }
 
 #endif

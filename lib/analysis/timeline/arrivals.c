@@ -85,7 +85,8 @@ static arrival arrival_of(const ft_graph *graph, const double *times_s) {
                      others + 1 >= FT_MIN_CROWD ? ahead_s / others : INFINITY};
 }
 
-/* A host that takes in a broadcast has nothing to send meanwhile, and keeps nobody waiting. */
+/* A host that takes in a broadcast has nothing to send meanwhile, and keeps nobody waiting. A transfer that goes on
+ * after the host has begun to send was waiting for it. */
 static double time_receiving(const ft_graph *graph, arrival last) {
     double longest_s = 0;
     const double from_s = last.at_s - last.lead_s;
@@ -94,7 +95,7 @@ static double time_receiving(const ft_graph *graph, arrival last) {
         const ft_link_transfers data = edge->link->data;
         const size_t next = ft_transfers_find(data, from_s);
         double busy_s = 0;
-        for (size_t i = next ? next - 1 : 0; i < data.count && data.at[i].start_s < last.at_s; i++)
+        for (size_t i = next ? next - 1 : 0; i < data.count && data.at[i].end_s <= last.at_s; i++)
             busy_s += ft_overlap(from_s, last.at_s, data.at[i].start_s, data.at[i].end_s);
         longest_s = ft_higher(longest_s, busy_s);
     }

@@ -21,6 +21,9 @@ static const double LEAST_BITS = 5;
 /* The margin of an effect that just reaches what chance does. */
 static const double AT_CHANCE_BITS = 3;
 
+/* Of a straggler's usual wait. */
+static const double BRIEF = 0.25;
+
 enum { MIN_STEPS = 4 };
 
 typedef struct {
@@ -96,7 +99,8 @@ static double effect_bits(const record *r) {
                                                        ALWAYS_LATE * r->slow_s)));
     const double longer_s = r->slow_s - r->usual_s;
     if (wait_s < 0.1 * longer_s) return -INFINITY; /* something else slowed them */
-    const double by_steps = bits_beyond(fmin(wait_s, longer_s), fmax(r->scatter_s, LATE * r->usual_s));
+    const double by_steps = fmax(bits_beyond(fmin(wait_s, longer_s), fmax(r->scatter_s, LATE * r->usual_s)),
+                                 bits_beyond(wait_s, ALWAYS_LATE * r->slow_s));
     return fmax(fmax(by_hosts, by_steps), by_hosts + by_steps - AT_CHANCE_BITS); /* the two are independent */
 }
 
@@ -110,7 +114,21 @@ static double margin_of(const ft_study *study, const record *r) {
     return fmin(effect, ((double)r->longest_run - 2) * weight * step_bits);
 }
 
+/* A slow host is also last by chance now and then. Such waits are brief beside those that hold most of its delay. */
+static void acquit_brief_waits(uint32_t host, history h, ft_arena *scratch) {
+    double *waits_s = FT_ROOM(scratch, double, h.count), all_s = 0;
+    size_t count = 0;
+    for (size_t i = 0; i < h.count; i++)
+        if (h.blamed[i] == host && is_in_a_run(h, i)) all_s += waits_s[count++] = h.late[i].wait_s;
+    ft_sort(waits_s, count);
+    size_t middle = 0;
+    for (double below_s = waits_s[0]; below_s < all_s / 2 && middle + 1 < count;) below_s += waits_s[++middle];
+    for (size_t i = 0; i < h.count; i++)
+        if (h.blamed[i] == host && h.late[i].wait_s < BRIEF * waits_s[middle]) h.blamed[i] = FT_NONE;
+}
+
 static void judge(ft_study *study, uint32_t host, history h) {
+    acquit_brief_waits(host, h, study->scratch);
     const record r = record_of(study, host, h);
     const double margin = margin_of(study, &r);
     if (!(margin >= LEAST_BITS)) return;
