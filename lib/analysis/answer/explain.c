@@ -87,6 +87,14 @@ static bool is_one_pass(const ft_explanation *e, ft_arena *scratch) {
     return row.count >= 4 && longest_s < 1.5 * mean_s;
 }
 
+static bool may_be_a_micro_batch(const ft_explanation *e) {
+    double weight = 0;
+    FT_EACH (fit, e->fits)
+        for (size_t axis = 0; axis < fit->axis_count; axis++)
+            weight += fit->fits[axis]->scheme->each_micro_batch ? fit->weight : 0;
+    return weight > 0.3;
+}
+
 /* Any hosts can trade bytes. In a collective each gets just what it gives: a link's bytes come back, or are passed on.
  */
 static bool is_balanced(const ft_explanation *e) {
@@ -133,6 +141,14 @@ ft_explanation ft_explain(const ft_candidate *candidate, const ft_setting *setti
         if (joined.steps.count && e.fits.count && e.fits.at[0].workload == FT_WORKLOAD_TRAINING &&
             ft_axis_in(e.fits.at, FT_ROLE_TENSOR) != FT_NONE)
             keep_better(&best, &e);
+    }
+    if (may_be_a_micro_batch(&best)) {
+        const ft_cadence joined =
+            ft_join_micro_batches(&best.cadence, candidate->links, worker->arena, worker->scratch);
+        if (joined.steps.count) {
+            const ft_explanation e = explain(candidate, &joined, true, setting, worker);
+            keep_better(&best, &e);
+        }
     }
     if (is_job(&best)) return best;
 

@@ -15,6 +15,9 @@ static const double EXTRAS = 1.06;
 /* With Adam's state and a 16-bit copy, a checkpoint has 14 bytes a parameter. With gradients too it has 18. */
 static const double MOST_SAVED = 18;
 
+/* The share of jobs with few gradients whose model has far more parameters; and how many they seldom exceed. */
+static const double PARTLY_TRAINED = 0.15, LARGE_ADAPTER = 1e7;
+
 /* One fit with one width of gradient. */
 typedef struct {
     const ft_job_fit *fit;
@@ -190,6 +193,14 @@ static ft_estimate activation_bytes(const ft_study *study) {
     return ft_unknown("no activations of one size cross between hosts");
 }
 
+/* Only a broadcast, a checkpoint or gathers show weights that get no gradient. Where none does, this is the chance that
+ * there are none: few gradients are often an adapter's, or compressed. */
+static double chance_of_whole_model(const reading *r) {
+    const ft_fit *chief = r->fit->fits[r->fit->chief];
+    if (r->remark || chief->layout.volume[FT_OP_ALL_GATHER] > 0) return 1;
+    return 1 - PARTLY_TRAINED / (1 + r->reduced.value / LARGE_ADAPTER);
+}
+
 static void claim_size(ft_study *study, readings all, const reading *best) {
     ft_model *model = &study->model;
     model->dtype = settled_type(study, best);
@@ -206,7 +217,7 @@ static void claim_size(ft_study *study, readings all, const reading *best) {
     FT_EACH (r, all)
         if (!r->fit->fits[r->fit->chief]->scheme->hidden_part && r->parameters.value >= model->parameters.low &&
             r->parameters.value <= model->parameters.high)
-            held += r->weight;
+            held += r->weight * chance_of_whole_model(r);
     model->support =
         ft_claim_with(study, FT_CLAIM_SIZE, ft_margin_of_both(ft_margin_of(held), study->margins_bits[FT_CLAIM_PERIOD]),
                       evidence_of(study, best));

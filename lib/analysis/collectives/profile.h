@@ -73,6 +73,9 @@ ft_row ft_find_row(const ft_profile *profile, ft_arena *scratch);
 /* How many times the step holds the same uneven sequence, each time after a like pause. 1 for most steps. */
 size_t ft_find_repeats(const ft_profile *profile);
 
+/* How many like sequences of many unequal bursts make up most of the step, whatever else it holds. 0 for most steps. */
+size_t ft_count_sequences(const ft_profile *profile, ft_arena *scratch);
+
 /* Some transports cut every message into chunks of a power of two, and wait after each. If the profile looks like that,
  * this is the profile of its messages, without those waits. Else it has no bursts. */
 ft_profile ft_join_chunks(const ft_profile *profile, const ft_worker *worker);

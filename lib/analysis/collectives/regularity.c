@@ -85,6 +85,24 @@ ft_row ft_find_row(const ft_profile *profile, ft_arena *scratch) {
     return best;
 }
 
+size_t ft_count_sequences(const ft_profile *profile, ft_arena *scratch) {
+    enum { FEWEST = 4, MIN_BURSTS = 6 };
+    size_t found = 0;
+    for (double scale_s = INFINITY; !found && (scale_s = ft_next_scale(profile, scale_s)) > 4 * profile->noise_s;) {
+        const void *mark = scratch->last;
+        const ft_row row = row_in(ft_profile_coarsen(profile, scale_s, scratch), profile, scratch);
+        if (row.units >= FEWEST && row.share > 0.55 && row.complete > 0.8) {
+            const double fine_s = profile->noise_s > 0 ? fmax(2 * profile->noise_s, 0.08 * scale_s) : 0;
+            const ft_bursts fine = ft_profile_coarsen(profile, fine_s, scratch);
+            const bool calls = profile->noise_s > 0 || row.unit_bytes > MIN_BURSTS * FT_LARGEST_CHUNK;
+            if (calls && fine.count >= MIN_BURSTS * row.units && row_in(fine, profile, scratch).share < 0.9)
+                found = row.units;
+        }
+        ft_arena_release(scratch, mark);
+    }
+    return found;
+}
+
 static bool repeats_so(const ft_profile *profile, size_t repeats, double longest_s) {
     const double part = profile->bytes / (double)repeats;
     double echoed = 0, all = 0, smallest = INFINITY, largest = 0;
@@ -102,7 +120,7 @@ static bool repeats_so(const ft_profile *profile, size_t repeats, double longest
 }
 
 size_t ft_find_repeats(const ft_profile *profile) {
-    if (profile->row.share > 0.97 && profile->row.complete > 0.6) return 1;
+    if (profile->row.share > 0.99 && profile->row.complete > 0.6) return 1;
     const double longest_s = longest_wait(profile);
     for (size_t repeats = MAX_REPEATS; repeats > 1; repeats--)
         if (repeats_so(profile, repeats, longest_s)) return repeats;

@@ -6,14 +6,21 @@ static const double BLURRING_LOSS = 0.02;
 /* How often a small burst of a power of two is a whole collective, for each time that it is a chunk of one. */
 static const double POWER_OF_TWO = 0.02;
 
+/* Of a step. Less time between two of them is a stray collective. */
+static const double BRIEFEST_BREAK = 0.1;
+
 enum { GLOO_HEADER = 48, MIN_REQUESTS = 8, MAX_LINK_STEPS = 1024 };
 
 /* A job takes its breaks after a fixed number of steps. Answers to requests have any number of tokens. */
 static bool breaks_at_random(ft_step_spans steps, ft_arena *scratch) {
     enum { MIN_RUNS = 4 };
     FT_LIST(double) runs = {0};
-    for (size_t i = 1, first = 0; i < steps.count; i++)
-        if (steps.at[i].start_s > steps.at[i - 1].end_s) FT_PUSH(scratch, runs, (double)(i - first)), first = i;
+    for (size_t i = 1, first = 0; i < steps.count; i++) {
+        const ft_step_span *step = &steps.at[i];
+        if (step->start_s - step[-1].end_s <= BRIEFEST_BREAK * (step->end_s - step->start_s)) continue;
+        FT_PUSH(scratch, runs, (double)(i - first));
+        first = i;
+    }
     const double usual = ft_mode(runs.at, runs.count);
     size_t alike = 0;
     FT_EACH (run, runs) alike += fabs(remainder(*run, usual)) <= 0.1 * usual && (usual > 1 || *run == 1);
@@ -182,6 +189,7 @@ static void measure_sequence(ft_traffic *t, const ft_graph *group, const ft_job_
                  job->lost_share > BLURRING_LOSS;
     t->layered = job->arrivals == FT_ARRIVALS_NONE && is_layered(&t->profile, worker->scratch);
     t->repeats = ft_find_repeats(&t->profile);
+    if (m->share[FT_PATTERN_COUNTER_RING] == 0) t->sequences = ft_count_sequences(&t->profile, worker->scratch);
     t->handshakes = handshakes_of(ft_heaviest_link(links), job->sample);
     if (m->share[FT_PATTERN_COUNTER_RING] == 0 || !m->counter) return;
     t->interleaved = ft_share_within(m->lead->link, m->counter->link, job->sample);

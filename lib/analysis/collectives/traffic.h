@@ -27,6 +27,7 @@ typedef struct {
     ft_profile exchanges; /* of the all-to-all in one step, if there is one */
     ft_profile closing;   /* of the link that closes a chain, if there is one */
     size_t repeats;       /* of one uneven sequence within the step */
+    size_t sequences;     /* the same, but with anything beside them; 0 for fewer than four */
     bool layered;         /* without steps: each burst is like the last, though their size changes now and then */
     double error;         /* the share by which the bytes may be off */
     unsigned flags;       /* the FT_TRANSFER_ flags of its data */

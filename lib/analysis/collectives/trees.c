@@ -127,6 +127,7 @@ void ft_find_trees(ft_pattern_search *s) {
     } else if (ft_is_tree(graph, bytes, 0)) {
         bool branches = false; /* else it may be the stages of a pipeline */
         for (size_t host = 0; host < graph->hosts.count; host++) branches |= n > 4 && graph->out[host].count > 2;
+        if (n > 4 && !branches && graph->edges.count == 2 * graph->hosts.count) return; /* a ring, both ways */
         ft_mixture m =
             ft_whole_mixture(graph, FT_PATTERN_TREE, branches ? 1 : fmax(0.01, togetherness(graph, s->sample)));
         if (graph->edges.count == 2 * (graph->hosts.count - 1)) m.plausibility *= 0.1; /* libraries use two trees */

@@ -27,8 +27,10 @@ static double active_s(const ft_cadence *cadence) { return cadence->period_s * (
 static bool is_better(const ft_cadence *a, const ft_cadence *b) {
     if (!a->steps.count || !b->steps.count) return a->steps.count > 0;
     if (b->by_time) return a->by_time && merit(a) > merit(b) + 0.1;
-    if (a->period_s > 1.8 * b->period_s && active_s(a) > 0.8 * active_s(b)) return merit(a) > 0.6 * merit(b);
-    if (b->score >= CLEAR && b->coverage >= 0.5 && b->tolerance < FT_EXACT) return false; /* the rest is evaluation */
+    const bool exact = b->score >= CLEAR && b->coverage >= 0.5 && b->tolerance < FT_EXACT; /* but for evaluation */
+    if (a->period_s > 1.8 * b->period_s && active_s(a) > 0.8 * active_s(b))
+        return exact ? a->score > b->score - 0.03 && merit(a) > 0.6 * merit(b) : merit(a) > 0.6 * merit(b);
+    if (exact) return false;
     return merit(a) > merit(b) + 0.1 && !(b->period_s > 1.8 * a->period_s && merit(b) > 0.6 * merit(a));
 }
 

@@ -297,4 +297,4 @@ static void propose(ft_proposal *p) {
 const ft_scheme ft_scheme_fsdp = {
     "FSDP or ZeRO-3", FT_WORKLOAD_TRAINING,        FT_STRATEGY_SHARDED_DATA, FT_ROLE_DATA,
     propose,          .share = {0.24, 0.16, 0.02}, .hybrid_share = 0.12,     .arrivals = FT_TRAINING_ARRIVALS,
-    .varies = 0.004};
+    .varies = 0.004,  .each_micro_batch = true};

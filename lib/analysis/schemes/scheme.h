@@ -89,6 +89,7 @@ typedef struct {
     double exchanges[FT_EXCHANGE_CLASSES]; /* with under 3, under 8, or more all-to-alls in a step */
     double spread_exchanges;               /* whose all-to-alls leave no long pause in the step */
 
+    bool each_micro_batch; /* all its traffic comes again for every one, by default */
     const char *family;
     const char *hidden_part; /* why the gradients that cross are not the whole model; NULL if they are */
 } ft_scheme;

@@ -137,7 +137,8 @@ static double sequence_bits(const ft_proposal *p, const ft_fit *fit, bool pinned
     const ft_traffic *t = fit->traffic;
     const ft_layout *layout = &fit->layout;
     const bool repeated = layout->micro_batches == t->repeats && t->repeats > 1;
-    const double bits = t->repeats == 1 || repeated ? 0 : ft_bits(layout->unexplained ? 0.1 : 2 * MISLED);
+    const bool unforeseen = t->repeats > 1 ? !repeated : t->sequences && layout->micro_batches < t->sequences;
+    const double bits = unforeseen ? ft_bits(layout->unexplained ? 0.1 : 2 * MISLED) : 0;
     if (layout->calls.count) {
         ft_profile profile = repeated ? p->board->part : t->profile;
         profile.noise_s = noise_of(&profile, fit->backend);

@@ -2,7 +2,8 @@
  * the job sent, before, between or after, is left over.
  *
  * A first pass favours the longest pauses, and finds where in the cycle a step begins. A second pass holds to that
- * place, so that a straggler who lengthens another pause for a while does not move the cuts. */
+ * place, so that a straggler who lengthens another pause for a while does not move the cuts. A third is made if the
+ * second took evaluation for steps. */
 #include "analysis/steps/cadence.h"
 
 #include <string.h>
@@ -10,7 +11,8 @@
 /* An edge between two steps may be hidden by other traffic. This many steps in a row can share one stretch. */
 enum { MAX_UNCUT = 3 };
 
-enum { LANDMARKS = 3, RUNS_TRIED = 4 };
+/* The longest few pauses of a step guide the cuts. More of them judge a step beside a break. */
+enum { GUIDES = 3, LANDMARKS = 12, RUNS_TRIED = 4 };
 
 /* The first step, or one that also logs, may differ from the rest by this share of its bytes. */
 static const double ODD_STEP = 0.02;
@@ -26,8 +28,12 @@ typedef struct {
 
     /* From the first pass: the cuts of its longest run, and the longest pauses within a step of that run. */
     bool *trusted;
-    size_t landmarks;
+    size_t landmarks, guides;
     double offset[LANDMARKS], wait_s[LANDMARKS];
+
+    /* From the second pass: the pauses at which a step begins only if it waits at the landmarks as steps do. */
+    bool *doubted;
+    double least_fullness;
 } cutter;
 
 typedef struct {
@@ -51,15 +57,29 @@ static bool is_worth(const cutter *c, size_t index, double least) {
     return edge_worth(c, &c->pauses->all.at[index]) > least;
 }
 
+static double wait_at(const cutter *c, const ft_pause *from, double offset, double slack) {
+    const ft_pause *at = ft_pause_after(c->pauses, from, &(ft_byte_period){.bytes = offset, .slack = slack}, 1);
+    return at ? ft_pause_wait(at) : 0;
+}
+
 /* Whether the landmarks follow a pause, to within `slack` bytes of `shift` bytes from their usual places. */
 static double resemblance(const cutter *c, const ft_pause *from, double shift, double slack) {
+    const size_t count = ft_min(c->guides, GUIDES);
+    double found = 0;
+    for (size_t i = 0; i < count; i++) found += wait_at(c, from, c->offset[i] + shift, slack) > 0.2 * c->wait_s[i];
+    return count ? 0.1 + 0.9 * found / (double)count : 1;
+}
+
+/* The share of the landmarks' waiting that a step has too, counted from one end or the other. */
+static double fullness(const cutter *c, const ft_pause *from, const ft_pause *to) {
+    const double extra = to->position - from->position - c->period->bytes, slack = c->period->slack;
     double found = 0;
     for (size_t i = 0; i < c->landmarks; i++) {
-        const ft_pause *at =
-            ft_pause_after(c->pauses, from, &(ft_byte_period){.bytes = c->offset[i] + shift, .slack = slack}, 1);
-        found += at && ft_pause_wait(at) > 0.2 * c->wait_s[i];
+        const double wait_s =
+            fmax(wait_at(c, from, c->offset[i], slack), wait_at(c, from, c->offset[i] + extra, slack));
+        found += ft_lower(1, wait_s / c->wait_s[i]) / (double)c->landmarks;
     }
-    return c->landmarks ? 0.1 + 0.9 * found / (double)c->landmarks : 1;
+    return found;
 }
 
 /* An evaluation has pauses all through it, so some part of it has nearly a step's bytes. A step that is only a little
@@ -67,6 +87,12 @@ static double resemblance(const cutter *c, const ft_pause *from, double shift, d
 static double likeness(const cutter *c, const ft_pause *from, const ft_pause *to) {
     const double extra = to->position - from->position - c->period->bytes, slack = c->period->slack;
     return fmax(resemblance(c, from, 0, slack), resemblance(c, from, extra, slack));
+}
+
+static bool is_ruled_out(const cutter *c, const ft_pause *from, const ft_pause *to, int repeats) {
+    const ft_pause *all = c->pauses->all.at;
+    return c->doubted && (c->doubted[from - all] || c->doubted[to - all - 1]) &&
+           (repeats > 1 || fullness(c, from, to) < c->least_fullness);
 }
 
 /* Offers each step that could begin at a pause to the pause at which it would end. */
@@ -79,7 +105,7 @@ static void begin_at(const cutter *c, size_t i, choice *best) {
             const ft_pause *odd = ft_pause_after(c->pauses, &all[i], &c->loose, 1);
             if (odd && (!to || edge_worth(c, to) < 0.5 * edge_worth(c, odd))) to = odd;
         }
-        if (!to) continue;
+        if (!to || is_ruled_out(c, &all[i], to, repeats)) continue;
         if (to == exact && isnan(alike))
             alike = fmax(c->trusted && c->trusted[i] ? 0.5 : 0, resemblance(c, &all[i], 0, c->loose.slack));
         double fit = to == exact ? alike : 0.4, follows_on = best[i].repeats ? 0.25 : 0;
@@ -99,7 +125,7 @@ static void schedule(const cutter *c, choice *best) {
     size_t settled = 0; /* a step that began before here would spoil two trusted ones, which it cannot be worth */
     for (uint32_t i = 0; i + 1 < c->pauses->all.count; i++) {
         const bool trusted = c->trusted && c->trusted[i];
-        const size_t next = trusted ? trusted_after(c, i) : 0;
+        const size_t next = trusted && !(c->doubted && c->doubted[i]) ? trusted_after(c, i) : 0;
         if (next && trusted_after(c, next)) settled = next;
         if (trusted || (i >= settled && is_worth(c, i, 0.1))) begin_at(c, i, best);
         if (!best[i + 1].repeats || best[i].worth - 0.25 > best[i + 1].worth)
@@ -112,7 +138,8 @@ static void learn_landmarks(cutter *c, const ft_pause *from, const ft_pause *to,
     ft_ranked *longest = FT_NEW(scratch, ft_ranked, count);
     for (uint32_t i = 1; i < count; i++) longest[i] = (ft_ranked){ft_pause_wait(from + i), i};
     ft_rank(longest, count);
-    for (size_t i = 0; i < ft_min(LANDMARKS, count) && longest[i].key > 0.1 * c->usual_s; c->landmarks = ++i) {
+    for (size_t i = 0; i < ft_min(LANDMARKS, count) && longest[i].key > 0.02 * c->usual_s; c->landmarks = ++i) {
+        c->guides += longest[i].key > 0.1 * c->usual_s;
         c->offset[i] = from[longest[i].index].position - from->position;
         c->wait_s[i] = longest[i].key;
     }
@@ -172,11 +199,70 @@ static void learn(cutter *c, const choice *best, ft_arena *scratch) {
     if (best[model].repeats == 1) learn_landmarks(c, &all[best[model].from], &all[model], scratch);
 }
 
-/* Whether much data lies between a pause and the step before it. */
-static bool follows_a_break(const cutter *c, const choice *best, size_t index) {
-    size_t i = index;
-    while (i > 0 && !best[i].repeats) i--;
-    return i > 0 && c->pauses->all.at[index].position - c->pauses->all.at[i].position > c->loose.slack;
+/* A stretch of the best schedule that holds one step or a few. */
+typedef struct {
+    const ft_pause *from, *to;
+    int repeats;
+    bool odd;
+} stretch;
+
+typedef FT_LIST(stretch) stretches;
+
+/* The last comes first. */
+static stretches scheduled(const cutter *c, const choice *best, ft_arena *scratch) {
+    const ft_pause *all = c->pauses->all.at;
+    stretches found = {0};
+    for (size_t i = c->pauses->all.count - 1; i > 0; i = best[i].from)
+        if (best[i].repeats)
+            FT_PUSH(scratch, found, (stretch){&all[best[i].from], &all[i], best[i].repeats, best[i].odd});
+    return found;
+}
+
+/* A step that waits less at the landmarks than this is far quicker there than steps ever are. */
+static double least_fullness(const cutter *c, stretches all) {
+    enum { SAMPLE = 31 };
+    double values[SAMPLE];
+    const size_t count = ft_min(all.count, SAMPLE);
+    for (size_t i = 0; i < count; i++) {
+        const stretch *s = &all.at[i * all.count / count];
+        values[i] = fullness(c, s->from, s->to);
+    }
+    const double middle = ft_median(values, count);
+    return middle - fmax(0.15, 3 * (ft_quantile(values, count, 0.85) - middle));
+}
+
+static bool is_apart(const cutter *c, const ft_pause *earlier, const ft_pause *later) {
+    return later->position - earlier->position > c->loose.slack;
+}
+
+/* Marks the unlike steps from one end of a run inward, if a like one follows them. Returns whether there were any. */
+static bool doubt_end(cutter *c, const stretch *end, ptrdiff_t inward, size_t count) {
+    size_t unlike = 0;
+    for (const stretch *s = end; s->repeats == 1 && fullness(c, s->from, s->to) < c->least_fullness; s += inward)
+        if (++unlike == count) return false;
+    for (size_t i = 0; i < unlike; i++, end += inward)
+        for (const ft_pause *p = end->from; p < end->to; p++) c->doubted[p - c->pauses->all.at] = true;
+    return unlike > 0;
+}
+
+/* Batches of evaluation can add up to just the bytes of a step, and then they lengthen the run beside them. */
+static bool doubt_ends_of_runs(cutter *c, stretches all, ft_arena *scratch) {
+    const ft_pause *last = &c->pauses->all.at[c->pauses->all.count - 1];
+    c->least_fullness = least_fullness(c, all);
+    c->doubted = FT_NEW(scratch, bool, c->pauses->all.count);
+    bool any = false;
+    for (size_t first = 0, end = 1; first < all.count; first = end++) {
+        while (end < all.count && !is_apart(c, all.at[end].to, all.at[end - 1].from)) end++;
+        if (first || is_apart(c, all.at[0].to, last)) any |= doubt_end(c, &all.at[first], 1, end - first);
+        if (end < all.count) any |= doubt_end(c, &all.at[end - 1], -1, end - first);
+    }
+    return any;
+}
+
+/* Whether a stretch beside a break is more likely a part of it. `next` begins the next step that stands. */
+static bool belongs_to_break(const cutter *c, stretches all, const stretch *s, const ft_pause *next) {
+    if (s->odd && is_apart(c, s->to, next) && likeness(c, s->from, s->to) < 0.8) return true;
+    return s + 1 < all.at + all.count && is_apart(c, s[1].to, s->from) && likeness(c, s->from, s->to) < 0.5;
 }
 
 /* Adds them last first. */
@@ -233,22 +319,24 @@ static void absorb_crumbs(ft_step_spans steps, const ft_pauses *pauses, double m
 
 ft_step_spans ft_cut_steps(const ft_pauses *pauses, const ft_byte_period *period, double usual_s, ft_arena *arena,
                            ft_arena *scratch) {
-    const ft_pause *all = pauses->all.at;
     cutter c = {pauses, period, *period, .usual_s = usual_s};
     c.loose.slack = fmax(period->slack, ODD_STEP * period->bytes);
     choice *best = FT_ROOM(scratch, choice, pauses->all.count);
     schedule(&c, best);
     learn(&c, best, scratch);
     schedule(&c, best);
+    stretches found = scheduled(&c, best, scratch);
+    if (found.count && period->slack < 0.01 * period->bytes && doubt_ends_of_runs(&c, found, scratch)) {
+        schedule(&c, best);
+        found = scheduled(&c, best, scratch);
+    }
 
     ft_step_spans backwards = {0}, steps = {0};
-    for (size_t i = pauses->all.count - 1, next = i; i > 0; i = best[i].from) {
-        const ft_pause *from = &all[best[i].from];
-        const bool before_a_break = all[next].position - all[i].position > c.loose.slack;
-        if (!best[i].repeats || (best[i].odd && before_a_break && likeness(&c, from, &all[i]) < 0.8)) continue;
-        if (follows_a_break(&c, best, best[i].from) && likeness(&c, from, &all[i]) < 0.5) continue;
-        add_steps(&backwards, from, &all[i], best[i].repeats, scratch);
-        next = best[i].from;
+    const ft_pause *next = &pauses->all.at[pauses->all.count - 1];
+    FT_EACH (s, found) {
+        if (belongs_to_break(&c, found, s, next)) continue;
+        add_steps(&backwards, s->from, s->to, s->repeats, scratch);
+        next = s->from;
     }
     for (size_t i = backwards.count; i--;) FT_PUSH(arena, steps, backwards.at[i]);
     absorb_crumbs(steps, pauses, c.loose.slack, scratch);

@@ -1,8 +1,8 @@
 /* What a job did when it was not stepping. */
 #include "analysis/study.h"
 
-/* Silence shorter than this, in periods, belongs to the phase beside it. */
-static const double SHORTEST_IDLE = 1.5;
+/* Silence shorter than this, in periods, belongs to the phase beside it. So does a hiccup, however quick the steps. */
+static const double SHORTEST_IDLE = 1.5, LONGEST_HICCUP_S = 0.3;
 
 /* A pause that is longer than usual by this much, in periods, is searched for other work. */
 static const double SHORTEST_BREAK = 0.25;
@@ -107,10 +107,10 @@ static void add_silence(const timeline *t, double from_s, double to_s) {
 /* A stretch with no step and no checkpoint in it. Returns false if it is too short and too silent to be anything. */
 static bool add_interlude(const timeline *t, double from_s, double to_s, bool at_the_end) {
     ft_study *study = t->study;
-    double edge_s = fmin(0.02 * t->period_s, (to_s - from_s) / 4),
-           idle_s = SHORTEST_IDLE * t->period_s; /* past a step's or a barrier's last control */
+    const double edge_s = fmin(0.02 * t->period_s, (to_s - from_s) / 4); /* past a step's or a barrier's last control */
+    const double idle_s = fmax(SHORTEST_IDLE * t->period_s, LONGEST_HICCUP_S);
     ft_link_transfer busy = activity(study->found.links, from_s + edge_s, to_s - (at_the_end ? 0 : edge_s));
-    bool has_data = busy.bytes > HARDLY_ANY * t->step_bytes;
+    bool has_data = busy.bytes > HARDLY_ANY * t->step_bytes && (at_the_end || to_s - from_s > AT_ONCE * t->period_s);
     size_t batches = busy.end_s - busy.start_s > SHORTEST_BREAK * t->period_s ? count_batches(study, busy) : 0;
     if (!has_data && batches < MIN_EVAL_BATCHES + (busy.end_s - busy.start_s < t->period_s)) {
         if (at_the_end || to_s - from_s < idle_s) return false;
