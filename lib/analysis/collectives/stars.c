@@ -4,11 +4,11 @@
 double ft_star_strength(const ft_graph *graph, uint32_t hub, ft_step_spans sample, ft_arena *scratch) {
     ft_view in = {0}, out = {0};
     FT_EACH (edge, graph->out[hub]) {
-        if (!edge->reverse) return 0;
+        if (!edge->reverse) continue;
         FT_PUSH(scratch, out, edge->link);
         FT_PUSH(scratch, in, edge->reverse->link);
     }
-    if (!out.count) return 0;
+    if (2 * out.count < graph->out[hub].count || !out.count) return 0;
     const ft_lead lead = ft_lead_of(in, out, sample, scratch);
     return ft_grade(fmax(ft_swing(lead), fmax(lead.early, lead.late)), 0.45, 0.8);
 }
@@ -19,23 +19,28 @@ static double message_bytes(const ft_edge *edge, ft_step_spans sample) {
     double bytes[FT_SAMPLE_STEPS];
     size_t count = 0;
     FT_EACH (step, sample) count += (bytes[count] = ft_step_bytes(step, edge->link)) > 0;
-    return !count || (edge->steady && ft_link_is_approximate(edge->link)) ? edge->bytes : ft_median(bytes, count);
+    if (!count) return edge->steady ? edge->bytes : 0;
+    return edge->steady && ft_link_is_approximate(edge->link) ? edge->bytes : ft_median(bytes, count);
 }
 
-/* Two sides, with every host of one in touch with every host of the other. The smaller serves. */
+/* Two sides, of which the smaller serves: it sends to every host of the other. A client that is seldom chosen may send
+ * too rarely to have an edge back. */
 static bool *find_servers(const ft_pattern_search *s) {
     const ft_graph *graph = s->graph;
     const size_t n = graph->hosts.count;
-    size_t fewest = 0;
+    size_t most = 0;
     for (size_t host = 0; host < n; host++)
-        if (graph->out[host].count < graph->out[fewest].count) fewest = host;
-    const size_t servers = graph->out[fewest].count;
-    if (graph->edges.count != 2 * servers * (n - servers)) return NULL;
-    bool *serves = FT_NEW(s->scratch, bool, n);
-    FT_EACH (edge, graph->out[fewest]) serves[edge->dst] = true;
-    FT_EACH (edge, graph->edges)
-        if (!edge->reverse || serves[edge->src] == serves[edge->dst]) return NULL;
-    return serves;
+        if (graph->out[host].count > graph->out[most].count) most = host;
+    const size_t workers = graph->out[most].count, pairs = workers * (n - workers);
+    bool *serves = FT_ROOM(s->scratch, bool, n);
+    for (size_t host = 0; host < n; host++) serves[host] = true;
+    FT_EACH (edge, graph->out[most]) serves[edge->dst] = false;
+    size_t pulls = 0;
+    FT_EACH (edge, graph->edges) {
+        if (serves[edge->src] == serves[edge->dst]) return NULL;
+        pulls += serves[edge->src];
+    }
+    return pulls == pairs && 2 * (graph->edges.count - pulls) >= pairs ? serves : NULL;
 }
 
 static void add_star(ft_pattern_search *s) {
@@ -49,21 +54,23 @@ static void add_star(ft_pattern_search *s) {
         if (serves[host]) FT_PUSH(s->arena, m.hosts, graph->hosts.at[host]);
     m.servers = m.hosts.count;
     double *pushed = FT_NEW(s->scratch, double, n), *pulled = FT_NEW(s->scratch, double, n);
-    for (size_t host = 0, worker = 0; host < n; host++) {
+    size_t worker = 0;
+    for (size_t host = 0; host < n; host++) {
         if (serves[host]) continue;
         FT_PUSH(s->arena, m.hosts, graph->hosts.at[host]);
         FT_EACH (edge, graph->out[host]) {
             pushed[worker] += message_bytes(edge, s->sample);
+            if (pushed[worker] == 0) continue;
             pulled[worker] += message_bytes(edge->reverse, s->sample);
             if (!m.lead || edge->bytes > m.lead->bytes) m.lead = edge;
         }
-        worker++;
+        worker += pushed[worker] > 0;
     }
     if (!m.lead) return;
     m.counter = m.lead->reverse;
-    m.member_bytes = ft_exactly(ft_median(pushed, n - m.servers));
+    m.member_bytes = ft_exactly(ft_median(pushed, worker));
     /* A server returns what it got, or the same in another type. Many workers make a star even if they keep no step. */
-    const double ratio = ft_likeness(m.member_bytes.value, ft_median(pulled, n - m.servers));
+    const double ratio = ft_likeness(m.member_bytes.value, ft_median(pulled, worker));
     const double tolerance = 0.03 + 2 * (ft_link_is_approximate(m.lead->link) ? m.lead->error + 0.05 : 0);
     const double waves = fmax(ft_star_strength(graph, m.lead->dst, s->sample, s->scratch),
                               n - m.servers > 4   ? 0.3

@@ -1,13 +1,13 @@
 #include "analysis/jobs/mutual.h"
 
 /* Below this a link holds set-up messages at most. */
-static const double MIN_BYTES = 8192;
+static const double MIN_BYTES = 8192, MIN_MODEL_BYTES = 1e5;
 
 /* The two directions of an edge differ most with 16-bit gathers against 32-bit all-reduces, by a factor of four. A
  * relay forwards what it got, give or take a start-up broadcast. */
 static const double ANSWER_LIKENESS = 0.22, RELAY_LIKENESS = 0.6;
 
-enum { MARKS = 7, MAX_NEIGHBOURS = 256 };
+enum { MARKS = 7, MAX_NEIGHBOURS = 256, MIN_CLIENTS = 3 };
 
 typedef struct {
     double bytes;
@@ -83,6 +83,26 @@ static bool is_balanced(const census *c, uint32_t place) {
     return c->fabric->out[place].count > 2 && ft_near(c->sent[place], c->received[place], 0.1);
 }
 
+/* The median of a link's bursts. */
+static double usual_message(const ft_link *link, ft_arena *arena) {
+    static const double BETWEEN_MESSAGES_S = 0.05;
+    FT_LIST(double) sizes = {0};
+    FT_EACH (t, link->data) {
+        if (t == link->data.at || t->start_s - t[-1].end_s > BETWEEN_MESSAGES_S) FT_PUSH(arena, sizes, 0);
+        sizes.at[sizes.count - 1] += t->bytes;
+    }
+    return ft_median(sizes.at, sizes.count);
+}
+
+/* A federated server may send its model to every client in every round, and get one back only from those it chose. */
+static bool is_answered_in_kind(const census *c, const ft_link *link, ft_arena *arena) {
+    if (!link->reverse || link->reverse->bytes < MIN_MODEL_BYTES || link->bytes < MIN_MODEL_BYTES) return false;
+    const ft_link *down = link->bytes > link->reverse->bytes ? link : link->reverse;
+    if (c->fabric->out[down->src_place].count < MIN_CLIENTS || c->fabric->out[down->dst_place].count > 1) return false;
+    const double model = usual_message(down->reverse, arena);
+    return model > MIN_MODEL_BYTES && ft_near(usual_message(down, arena), model, 0.005);
+}
+
 /* A host's links in one direction. */
 typedef struct {
     uint32_t links;
@@ -131,7 +151,8 @@ ft_view ft_mutual_links(const ft_fabric *fabric, ft_arena *arena) {
         if (link->bytes < MIN_BYTES) continue;
         if (matches(&c, link, link->reverse, ANSWER_LIKENESS) || is_relayed(&c, link, fabric->out[link->dst_place]) ||
             is_relayed(&c, link, fabric->in[link->src_place]) ||
-            (is_balanced(&c, link->src_place) && is_balanced(&c, link->dst_place)))
+            (is_balanced(&c, link->src_place) && is_balanced(&c, link->dst_place)) ||
+            is_answered_in_kind(&c, link, arena))
             FT_PUSH(arena, mutual, link);
     }
     return without_storage(&c, mutual, arena);

@@ -102,6 +102,19 @@ static double time_receiving(const ft_graph *graph, arrival last) {
     return fmin(longest_s, last.lead_s);
 }
 
+/* The last host of a broadcast of buffers passes nothing on, and so sends less in a step than it gets. Whether that is
+ * all that it got while it was silent. */
+static bool only_took_buffers(const ft_graph *graph, arrival last, double from_s) {
+    double surplus = 0, taken = 0;
+    FT_EACH (edge, graph->edges) {
+        if (edge->link->src == last.host) surplus -= edge->bytes;
+        if (edge->link->dst != last.host) continue;
+        surplus += edge->bytes;
+        taken += ft_link_bytes(edge->link, from_s, last.at_s - last.lead_s / 2);
+    }
+    return taken > 0 && taken < 1.1 * surplus;
+}
+
 /* Where a receiver must ask for data, getting some shows that it is there. Over plain sockets only sending does. */
 static arrival last_to_arrive(const ft_process_group *group, moment m, double *room) {
     const ft_graph *graph = group->graph;
@@ -124,7 +137,9 @@ static arrival last_to_arrive(const ft_process_group *group, moment m, double *r
     if (group->mixture.share[FT_PATTERN_TREE] > 0) drop_shadowed(graph, m, active_s);
     const arrival by_any = arrival_of(graph, active_s);
     arrival by_sending = arrival_of(graph, sent_s);
-    if (by_sending.lead_s > by_any.lead_s) by_sending.lead_s -= time_receiving(graph, by_sending);
+    if (by_sending.lead_s > by_any.lead_s)
+        by_sending.lead_s =
+            only_took_buffers(graph, by_sending, m.from_s) ? 0 : by_sending.lead_s - time_receiving(graph, by_sending);
     arrival last = by_any.lead_s > by_sending.lead_s ? by_any : by_sending;
     if (group->mixture.servers) last.lead_s = fmax(0, last.lead_s - turn_at_server(graph, last.host, m.from_s));
     return last;
