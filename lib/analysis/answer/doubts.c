@@ -18,7 +18,7 @@ double ft_steps_margin(const ft_study *study) {
     for (size_t i = 0; i < steps.count; i++) in_steps_s += times_s[i] = steps.at[i].end_s - steps.at[i].start_s;
     const double span_s = steps.at[steps.count - 1].end_s - steps.at[0].start_s;
     const double scatter_s = ft_quantile(times_s, steps.count, 0.75) - ft_quantile(times_s, steps.count, 0.25);
-    const bool inexact = cadence->tolerance > 0.01 && !ft_link_is_approximate(ft_heaviest_link(study->found.links));
+    const bool inexact = cadence->tolerance > FT_EXACT && !ft_link_is_approximate(ft_heaviest_link(study->found.links));
     const double score = cadence->by_time ? sqrt(cadence->score) : cadence->score;
     const double bits = TO_BEGIN_WITH + TWICE_THE_STEPS * log2(fmin((double)steps.count, ENOUGH_STEPS)) +
                         TWICE_THE_TIME * log2(fmin(span_s, ENOUGH_TIME_S)) + NO_PAUSE_RECURS * (1 - score) +

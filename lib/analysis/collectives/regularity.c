@@ -178,6 +178,7 @@ double ft_chunk_floor(const ft_profile *profile, ft_arena *scratch) {
         waits_s[count++] = all[i].wait_s;
         chunked += all[i].bytes;
     }
-    if (count < 8 || chunked < 0.1 * profile->bytes) return 0;
+    if (!count || chunked < 0.1 * profile->bytes) return 0;
+    if (count < 8) return 0.002 * longest_wait(profile);
     return fmax(2 * ft_median(waits_s, count), 0.015 * longest_wait(profile));
 }

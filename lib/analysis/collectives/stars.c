@@ -37,7 +37,7 @@ static bool *find_servers(const ft_pattern_search *s) {
     FT_EACH (edge, graph->out[most]) serves[edge->dst] = false;
     size_t pulls = 0;
     FT_EACH (edge, graph->edges) {
-        if (serves[edge->src] == serves[edge->dst]) return NULL;
+        if (serves[edge->src] == serves[edge->dst] || (serves[edge->dst] && !edge->reverse)) return NULL;
         pulls += serves[edge->src];
     }
     return pulls == pairs && 2 * (graph->edges.count - pulls) >= pairs ? serves : NULL;

@@ -115,7 +115,10 @@ static ft_view take_job(const search *s, ft_view component, ft_candidate job, ft
         ft_links_from(s->fabric, job.hosts, &between, &job.exits, s->arena);
         job.links = (ft_view){0};
         FT_EACH (link, between) {
-            if (!ft_view_has(component, *link) && ft_is_stray(*link, job.cadence.steps)) continue;
+            if (!ft_view_has(component, *link) && ft_is_stray(*link, job.cadence.steps)) {
+                job.stray_bytes += (*link)->bytes;
+                continue;
+            }
             FT_PUSH(s->arena, job.links, *link);
             if (ft_view_has(component, *link) || ft_keeps_step(*link, job.cadence.steps))
                 FT_PUSH(s->arena, loaded, *link);

@@ -11,6 +11,7 @@ typedef struct {
     ft_view links; /* between its hosts */
     ft_view exits; /* from its hosts to others */
     ft_cadence cadence;
+    double stray_bytes; /* between its hosts, on links that ignore its steps */
 } ft_candidate;
 
 typedef FT_LIST(ft_candidate) ft_candidates;

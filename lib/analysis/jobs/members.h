@@ -9,9 +9,6 @@
 /* A step smaller than this on its busiest link is a heartbeat. */
 #define FT_MIN_STEP_BYTES 8192.0
 
-/* Steps whose bytes differ by less than this share repeat exactly. */
-#define FT_EXACT 0.01
-
 bool ft_keeps_step(const ft_link *link, ft_step_spans steps);
 
 /* The links of a component that keep to the steps, as far as they are connected with `seed`. `by_all` says that the

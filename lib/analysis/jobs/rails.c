@@ -100,6 +100,7 @@ static void join(ft_candidate *job, const entry *all, places rails, ft_arena *ar
         const ft_candidate *other = all[place->index].rail.job;
         FT_EACH (link, other->links) FT_PUSH(arena, job->links, *link);
         FT_EACH (link, other->exits) FT_PUSH(arena, job->exits, *link);
+        job->stray_bytes += other->stray_bytes;
     }
     job->hosts = ft_hosts_of(job->links, arena);
 }

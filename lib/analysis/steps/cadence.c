@@ -145,10 +145,10 @@ static ft_cadence cut_likeliest(const inquiry *q, const ft_pauses *pauses, const
 static ft_cadence by_bytes(const inquiry *q, const ft_pauses *pauses, const ft_pauses *all) {
     const ft_numbers periods = ft_propose_periods(pauses, q->plans, q->scratch);
     const ft_cadence by_class = cut_likeliest(q, pauses, all, ft_confirm_cycles(pauses, periods, true, q->arena));
-    const double merit = by_class.tolerance < 0.01 ? by_class.score * by_class.coverage : 0;
+    const double merit = by_class.tolerance < FT_EXACT ? by_class.score * by_class.coverage : 0;
     if (merit > 0.6 || q->view.count <= 4) return by_class;
     const ft_cadence in_sum = cut_likeliest(q, pauses, all, ft_confirm_cycles(pauses, periods, false, q->arena));
-    const bool better = in_sum.tolerance < 0.01 && in_sum.score * in_sum.coverage > fmax(0.6, merit + 0.15) &&
+    const bool better = in_sum.tolerance < FT_EXACT && in_sum.score * in_sum.coverage > fmax(0.6, merit + 0.15) &&
                         !(by_class.period_s > 1.8 * in_sum.period_s && by_class.score * by_class.coverage > 0.6);
     return better ? in_sum : by_class;
 }
@@ -175,7 +175,7 @@ static ft_cadence without_frame_gaps(const inquiry *q, ft_range starts) {
     const ft_pauses pauses = ft_pauses_of(joined, -INFINITY, pace_s, q->scratch);
     if (pauses.all.count < heaviest->data.count / MAX_FRAMES_A_PAUSE) return (ft_cadence){0};
     const ft_cadence cadence = by_bytes(q, &pauses, &pauses);
-    const bool sure = cadence.score >= 0.7 && cadence.coverage >= 0.7 && cadence.tolerance < 0.01 &&
+    const bool sure = cadence.score >= 0.7 && cadence.coverage >= 0.7 && cadence.tolerance < FT_EXACT &&
                       (double)cadence.steps.count * cadence.period_s >= (starts.high - starts.low) / 4;
     return sure ? cadence : (ft_cadence){0};
 }
@@ -193,7 +193,7 @@ static ft_cadence best_of_methods(const inquiry *q, ft_range starts) {
     if (later > FT_MIN_STEPS && (!best.steps.count || (double)best.steps.count * best.period_s < span_s / 4)) {
         const ft_pauses pauses = ft_pauses_of(q->view, starts.low + span_s / 2, 0, q->scratch);
         ft_cadence late = by_bytes(q, &pauses, &all);
-        if (late.coverage > 0.7 && late.tolerance < 0.01) best = late;
+        if (late.coverage > 0.7 && late.tolerance < FT_EXACT) best = late;
     }
     double resolution_s = resolution_of(q->view, span_s);
     if (resolution_s > 0) {

@@ -221,14 +221,15 @@ static stretches scheduled(const cutter *c, const choice *best, ft_arena *scratc
 /* A step that waits less at the landmarks than this is far quicker there than steps ever are. */
 static double least_fullness(const cutter *c, stretches all) {
     enum { SAMPLE = 31 };
-    double values[SAMPLE];
+    double values[SAMPLE], changes[SAMPLE];
     const size_t count = ft_min(all.count, SAMPLE);
     for (size_t i = 0; i < count; i++) {
         const stretch *s = &all.at[i * all.count / count];
         values[i] = fullness(c, s->from, s->to);
     }
+    for (size_t i = 0; i < count; i++) changes[i] = fabs(values[i] - values[(i + 1) % count]);
     const double middle = ft_median(values, count);
-    return middle - fmax(0.15, 3 * (ft_quantile(values, count, 0.85) - middle));
+    return middle - fmax(0.15, 3 * fmax(ft_quantile(values, count, 0.85) - middle, ft_median(changes, count)));
 }
 
 static bool is_apart(const cutter *c, const ft_pause *earlier, const ft_pause *later) {

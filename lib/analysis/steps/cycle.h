@@ -7,6 +7,9 @@
 
 enum { FT_MIN_STEPS = 3 };
 
+/* Steps whose bytes differ by less than this share repeat exactly. */
+#define FT_EXACT 0.01
+
 typedef struct ft_cycle {
     ft_byte_period period;
     double score;          /* 0 to 1: how well the longest pauses recur one period on */

@@ -89,12 +89,15 @@ static double run_of_steps_bits(const ft_pauses *pauses, ft_view exits, const ft
            rarity_bits(long_s, 1, 2);
 }
 
-/* A few steps together can also seem to be a cycle by chance, the more easily the less often they repeat. */
+/* A few steps together can also seem to be a cycle by chance, the more easily the less often they repeat. A part that
+ * recurs less well than the whole may be chance too, the more easily the less exactly its bytes repeat. */
 double ft_part_bits(const ft_pauses *pauses, ft_view exits, const ft_cycle *shorter, const ft_cycle *longer) {
     const double parts = longer->period.bytes / shorter->period.bytes;
     const bool whole = parts < 3.5 && ft_near(parts, round(parts), 0.002) && shorter->score > 0.9;
     const double by_chance = whole ? 2 + 0.5 * pauses->bytes / longer->period.bytes : INFINITY;
-    return fmin(by_chance, run_of_steps_bits(pauses, exits, shorter, longer));
+    const double looser = shorter->period.slack / longer->period.slack * parts;
+    const double doubted = fmin(1, fmax(0, (longer->score - shorter->score - 0.05) / 0.15));
+    return doubted * 2 * log2(fmax(1, looser)) + fmin(by_chance, run_of_steps_bits(pauses, exits, shorter, longer));
 }
 
 ft_cycle ft_part_with_other_peers(const ft_pauses *pauses, const ft_cycle *cycle) {

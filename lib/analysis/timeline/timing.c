@@ -85,7 +85,7 @@ static const char *why_no_steps(const ft_study *study) {
 
 /* What crosses between the job's hosts and is in no pattern of a step and in no other phase. */
 static double unexplained_bytes(const ft_study *study) {
-    double bytes = ft_view_bytes(study->found.links);
+    double bytes = ft_view_bytes(study->found.links) + study->found.stray_bytes;
     FT_EACH (phase, study->phases)
         if (phase->phase == FT_PHASE_INIT || phase->phase == FT_PHASE_EVAL) bytes -= phase->bytes;
     double patterned = 0, all = 0, in_steps = 0;
