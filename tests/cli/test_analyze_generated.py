@@ -9,6 +9,10 @@ from generated import SynthTest
 GPT = {"model": "gpt-2", "batch": 8, "dtype": "bf16"}
 
 
+# LL128's flags, which NCCL adds to some calls by itself, make a size up to 7% high. Finer checks of a size rule them out.
+RING = {"algorithm": "ring", "protocol": "simple"}
+
+
 class Generated(SynthTest):
     def jobs(self, *flags, name="job.ftap"):
         return self.json("analyze", self.tmp / name, "--dtype", self.true["dtype"], *flags)["jobs"]
@@ -37,7 +41,7 @@ class Generated(SynthTest):
 
 class Schemes(Generated):
     def test_llama_7b_is_sized_and_named(self):
-        job = self.analyze(model="llama-7b", nodes=16, dtype="bf16")
+        job = self.analyze(model="llama-7b", nodes=16, dtype="bf16", **RING)
         self.check_size(job, 1e-4)
         self.assertTrue(job["model"]["nearest"].startswith("llama-7b"))
         self.assertEqual(job["model"]["family"], "transformer-like")
@@ -58,10 +62,18 @@ class Schemes(Generated):
                            ({"scheme": "gossip"}, {"topology": "gossip"}),
                            ({"scheme": "parameter-server", "servers": 2}, {"topology": "star"})):
             with self.subTest(keys):
-                job = self.analyze(**GPT | {"nodes": 8} | keys)
+                job = self.analyze(**GPT | {"nodes": 8} | ({} if "transport" in keys else RING) | keys)
                 said |= {"strategy": self.true["strategy"], "dp": 8}
                 self.assertEqual({key: job["parallelism"][key] for key in said}, said)
                 self.check_size(job, 0.01)
+
+    def test_what_nccl_picks_by_itself_is_inside_the_interval(self):
+        for keys in ({"model": "llama-7b", "nodes": 16, "dtype": "bf16"}, GPT | {"nodes": 2}, GPT | {"nodes": 32},
+                     GPT | {"nodes": 8, "scheme": "hsdp", "shard": 4, "batch": 64}):
+            with self.subTest(keys):
+                job = self.analyze(**keys)
+                self.assertEqual(job["parallelism"]["strategy"], self.true["strategy"])
+                self.check_size(job, 0.07)
 
     def test_a_forced_protocol_is_allowed_for(self):
         for protocol in ("ll", "ll128"):
@@ -76,7 +88,7 @@ class Schemes(Generated):
             self.assertEqual(job["model"]["activation_bytes"], 4096 * 4096 * 2)
 
     def test_a_broadcast_shows_frozen_parameters(self):
-        job = self.analyze(model="llama-1b", lora_rank=8)
+        job = self.analyze(model="llama-1b", lora_rank=8, **RING)
         model, trained = job["model"], self.true["parameters"]
         self.check_size(job, 0.001)
         self.assertTrue(model["reduced_parameters_low"] <= trained <= model["reduced_parameters_high"], model)
@@ -140,7 +152,7 @@ class Flags(Generated):
 
 class Views(Generated):
     def test_rails_are_one_job(self):
-        job = self.analyze(model="llama-7b", nodes=64, gpus_per_node=8, rails=8, dtype="bf16", steps=12)
+        job = self.analyze(model="llama-7b", nodes=64, gpus_per_node=8, rails=8, dtype="bf16", steps=12, **RING)
         self.assertEqual((len(job["hosts"]), job["parallelism"]["rails"], job["parallelism"]["dp"]), (512, 8, 64))
         self.check_size(job, 0.001)
 
@@ -151,16 +163,17 @@ class Views(Generated):
         self.assert_near(jobs[0]["cadence"]["period_s"], jobs[1]["cadence"]["period_s"], 0.02)
 
     def test_storage_that_feeds_each_step_is_no_rank(self):
-        job = self.analyze(**GPT, input="370MB")
+        job = self.analyze(**GPT, input="370MB", **RING)
         self.assertEqual(set(job["hosts"]), set(self.true["hosts"]))
         self.check_size(job, 0.001)
 
     def test_one_rail(self):
-        job = self.analyze("--rails", 4, "--gpus-per-node", 4, **GPT, nodes=16, gpus_per_node=4, rails=4, view="rail")
+        job = self.analyze("--rails", 4, "--gpus-per-node", 4, **GPT, nodes=16, gpus_per_node=4, rails=4, view="rail",
+                           **RING)
         self.check_size(job, 0.001)
 
     def test_one_port(self):
-        job = self.analyze(**GPT, nodes=12, view="host")
+        job = self.analyze(**GPT, nodes=12, view="host", **RING)
         self.assertIsNone(job["parallelism"]["dp"])
         self.check_size(job, 0.25)
         job, = self.jobs("--world-size", 12)

@@ -1,6 +1,8 @@
 /* Measures and fits a job under each rival way of cutting its steps, and keeps the way that costs least. */
 #include "analysis/answer/explanation.h"
 
+enum { FEW_STEPS = 6 };
+
 static ft_graphs heaviest_first(ft_graphs graphs, ft_arena *arena) {
     ft_ranked *order = FT_ROOM(arena, ft_ranked, graphs.count);
     for (uint32_t i = 0; i < graphs.count; i++) order[i] = (ft_ranked){graphs.at[i].bytes, i};
@@ -100,7 +102,7 @@ static bool may_be_a_micro_batch(const ft_explanation *e) {
 static bool is_balanced(const ft_explanation *e) {
     const bool has_steps = e->traffic.arrivals != FT_ARRIVALS_NONE;
     const ft_graph *graph = e->rails.at;
-    double matched = 0;
+    double matched = 0, at_ends = 0;
     FT_EACH (edge, graph->edges) {
         const double tolerance = ft_link_is_approximate(edge->link) ? 0.2 : 0.004;
         bool found = ft_edges_match(edge, edge->reverse, tolerance);
@@ -109,22 +111,26 @@ static bool is_balanced(const ft_explanation *e) {
                     (fabs(edge->bytes - edge->reverse->bytes) <= FT_LARGEST_CHUNK &&
                      ft_edge_lag(edge, edge->reverse, e->traffic.sample) < 0.1);
         const ft_edges onward = graph->out[edge->dst];
+        const bool chunked = ft_reverse_bytes(edge) == 0 && edge->bytes > FT_LARGEST_CHUNK;
         for (size_t i = 0; i < ft_min(onward.count, 64) && !found; i++) /* the capture may have cut a ring's chunks */
             found = &onward.at[i] != edge->reverse &&
-                    ft_edges_match(edge, &onward.at[i], ft_reverse_bytes(edge) > 0 ? tolerance : fmax(tolerance, 0.05));
-        matched += found || (!onward.count && graph->hosts.count > 2) ? edge->bytes : 0;
+                    ft_edges_match(edge, &onward.at[i], chunked ? fmax(tolerance, 0.05) : tolerance);
+        matched += found ? edge->bytes : 0;
+        at_ends += !onward.count && graph->hosts.count > 2 ? edge->bytes : 0; /* of a chain, which passes nothing on */
     }
-    return matched >= 0.6 * graph->bytes;
+    return matched + fmin(matched * 1.1, at_ends) >= 0.6 * graph->bytes;
 }
 
 /* Heartbeats and polls are small, and so are the pieces in which a shaper lets a long collective through. */
 static bool is_job(const ft_explanation *e) {
     if (!e->fits.count) return false;
     const bool has_steps = e->traffic.arrivals != FT_ARRIVALS_NONE;
-    if (has_steps && e->fits.at[0].workload) return true;
-    /* Requests between all hosts have no pattern, and no two periods of them are alike. */
+    /* No two periods of requests are alike link by link. A few may have equal sums, and many have no pattern. */
     const ft_traffic *t = e->fits.at[0].fits[0]->traffic;
-    if (has_steps && t->mixture.share[FT_PATTERN_OTHER] > 0.99 && t->error > 0.1 && !t->blurred) return false;
+    const bool unalike = has_steps && t->error > 0.1 && !t->blurred;
+    if (unalike && e->cadence.steps.count < FEW_STEPS) return false;
+    if (has_steps && e->fits.at[0].workload) return true;
+    if (unalike && t->mixture.share[FT_PATTERN_OTHER] > 0.99) return false;
     return is_balanced(e) && (!has_steps || ft_heaviest_edge(e->rails.at[0].edges)->bytes > FT_SMALLEST_STEP);
 }
 

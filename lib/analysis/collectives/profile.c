@@ -63,7 +63,9 @@ static step_summary observe(const ft_profile_source *source, const ft_step_span 
     uint32_t count = 0;
     FT_EACH (event, events) {
         const double gap_s = event->transfer.start_s - until_s;
-        if (gap_s > 0) {
+        /* Behind a token bucket a frame comes a little early or late, and that is no pause. */
+        const double frame = event == events.at ? 0 : fmax(event->transfer.bytes, event[-1].transfer.bytes);
+        if (ft_idle_part(gap_s, frame, 1.5 * pace) > 0) {
             const double free_s = gap_s - busy_time(busy, until_s, event->transfer.start_s);
             found[count] = (pause){passed / summary.bytes, ft_idle_part(free_s, event->transfer.bytes, pace)};
             longest[count] = (ft_ranked){found[count].wait_s, count};

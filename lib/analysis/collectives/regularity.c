@@ -60,8 +60,10 @@ static ft_row row_in(ft_bursts bursts, const ft_profile *profile, ft_arena *scra
         const double bytes = fabs(open + burst->bytes - unit) <= tolerance ? unit : burst->bytes;
         const double whole = floor(bytes / unit + 0.5);
         const bool fits = whole > 0 && fabs(bytes - whole * unit) <= tolerance;
+        const bool roughly_joined =
+            bytes == unit && open > tolerance && fabs(open + burst->bytes - unit) > 2 * profile->slack;
         open = fits || open + bytes > unit ? 0 : open + bytes;
-        if (fits) units += whole, pieces++, singles += whole == 1;
+        if (fits) units += whole, pieces++, singles += whole == 1 && !roughly_joined;
     }
     if (singles < 2) return (ft_row){0};
     return (ft_row){unit, (size_t)units, fmin(1, units * unit / profile->bytes), pieces / units, 0};

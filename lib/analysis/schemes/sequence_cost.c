@@ -133,6 +133,21 @@ static double turn_bits(const ft_profile *profile, ft_calls calls, const ft_burs
     return turns > 0 ? (2 - met) * ft_bits((1 - AT_A_TURN) / AT_A_TURN) * (1 - turns / (double)calls.count) : 0;
 }
 
+/* The optimizer's pause, before the parameters are shared, has no reason to be as long as those between buckets. */
+static double optimizer_bits(ft_calls calls, const ft_burst *const *starts) {
+    static const double ALIKE_BY_CHANCE = 0.05, ALIKE_AMONG_BUCKETS = 0.8;
+    for (size_t i = 1; i < calls.count; i++) {
+        const ft_call *call = &calls.at[i];
+        if (!call[-1].open || call[-1].operation == call->operation || !starts[i] || !starts[i - 1] ||
+            starts[i] - starts[i - 1] < 3)
+            continue;
+        const double wait_s = starts[i]->wait_s;
+        if (ft_near(wait_s, starts[i][-1].wait_s, 0.1) && ft_near(wait_s, starts[i][-2].wait_s, 0.1))
+            return ft_bits(ALIKE_BY_CHANCE / ALIKE_AMONG_BUCKETS);
+    }
+    return 0;
+}
+
 static double walk_bits(const ft_profile *profile, ft_calls calls, const ft_burst *first, bool flags,
                         ft_arena *scratch) {
     const void *mark = scratch->last;
@@ -148,7 +163,8 @@ static double walk_bits(const ft_profile *profile, ft_calls calls, const ft_burs
     const double bits = done < calls.count || !starts[done]
                             ? INFINITY
                             : misfit_of(profile, calls, starts, scratch) -
-                                  gain_of(profile, calls, starts, flags ? 1.3 : 1) + turn_bits(profile, calls, starts);
+                                  gain_of(profile, calls, starts, flags ? 1.3 : 1) + turn_bits(profile, calls, starts) +
+                                  optimizer_bits(calls, starts);
     ft_arena_release(scratch, mark);
     return bits;
 }
