@@ -7,7 +7,8 @@ JOBS = {"DDP": {}, "DDP without overlap": {"overlap": False}, "ZeRO-1": {"scheme
         "a ring, message by message": {"model": "resnet-50", "batch": 128, "nodes": 3, "transport": "gloo",
                                        "detail": "message"},
         "parameter server": {"scheme": "parameter-server"}, "tensor": {"tp": 4}, "tensor and data": {"tp": 2},
-        "GPipe": {"pp": 4, "micro_batches": 8, "schedule": "gpipe"}, "pipeline and data": {"pp": 2, "micro_batches": 4},
+        "GPipe": {"pp": 4, "micro_batches": 8, "schedule": "gpipe"},
+        "pipeline and data": {"pp": 2, "micro_batches": 4, "algorithm": "ring", "protocol": "simple"},
         "experts": {"experts": 8, "experts_per_token": 2, "ep": 4},
         "input from storage, and a checkpoint": {"input": "1MB", "plan": "init, train 6, checkpoint, eval 2, train 6"}}
 

@@ -48,10 +48,9 @@ static void describe_group(void *context, size_t index, const ft_worker *worker)
     const char **hosts = FT_NEW(worker->arena, const char *, m->hosts.count);
     for (size_t i = 0; i < m->hosts.count; i++) hosts[i] = study->names[m->hosts.at[i]];
     const bool exchanges = m->share[FT_PATTERN_ALL_TO_ALL] > 0 || g->role == FT_ROLE_EXPERT;
-    g->group = (ft_group){
-        ROLE_NAMES[g->role], exchanges ? FT_TOPOLOGY_ALL_TO_ALL : ft_facts_of_pattern(ft_main_pattern(m))->topology,
-        m->hosts.count,      hosts,
-        g->graph->bytes,     m->partial};
+    g->group = (ft_group){ROLE_NAMES[g->role], exchanges ? FT_TOPOLOGY_ALL_TO_ALL : ft_mixture_topology(m),
+                          m->hosts.count,      hosts,
+                          g->graph->bytes,     m->partial};
     ft_list_collectives(g, fit, e, worker);
 }
 

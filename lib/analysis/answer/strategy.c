@@ -36,8 +36,7 @@ static const ft_job_fit *leader_of(ft_job_fits fits, const ft_job_fit *within,
 static ft_topology topology_of(const ft_job_fit *fit) {
     const ft_mixture *m = &fit->fits[0]->traffic->mixture;
     if (fit->axis_count > 1) return FT_TOPOLOGY_HIERARCHICAL;
-    return m->share[FT_PATTERN_ALL_TO_ALL] > 0 ? FT_TOPOLOGY_ALL_TO_ALL
-                                               : ft_facts_of_pattern(ft_main_pattern(m))->topology;
+    return m->share[FT_PATTERN_ALL_TO_ALL] > 0 ? FT_TOPOLOGY_ALL_TO_ALL : ft_mixture_topology(m);
 }
 
 /* The hosts seen are a lower bound. Only the operator knows the rest. */

@@ -6,19 +6,13 @@ static const double LEAST_PLAUSIBLE = 0.002;
 /* Replication and proxies make relays, synchronisation makes pairs, solvers trade with their neighbours, and servers
  * are stars. Hardly anything else sends round a closed ring. */
 static const ft_pattern_facts FACTS[FT_PATTERN_COUNT] = {
-    [FT_PATTERN_PAIR] = {"a pair", FT_TOPOLOGY_PAIR, 0.5},
-    [FT_PATTERN_RING] = {"a ring", FT_TOPOLOGY_RING, 0.01},
-    [FT_PATTERN_COUNTER_RING] = {"a ring the other way", FT_TOPOLOGY_RING, 0.1},
-    [FT_PATTERN_TWO_WAY] = {"both neighbours at once", FT_TOPOLOGY_RING, 0.5},
-    [FT_PATTERN_TREE] = {"a tree", FT_TOPOLOGY_TREE, 0.02},
-    [FT_PATTERN_HALVING] = {"halving and doubling", FT_TOPOLOGY_HIERARCHICAL, 0.02},
-    [FT_PATTERN_BINOMIAL] = {"peers at doubling distances", FT_TOPOLOGY_TREE, 0.02},
-    [FT_PATTERN_ALL_TO_ALL] = {"all to all", FT_TOPOLOGY_ALL_TO_ALL, 0.2},
-    [FT_PATTERN_STAR] = {"a star", FT_TOPOLOGY_STAR, 0.03},
-    [FT_PATTERN_CHAIN] = {"a chain that takes turns", FT_TOPOLOGY_CHAIN, 0.1},
-    [FT_PATTERN_RELAY] = {"a one-way chain", FT_TOPOLOGY_CHAIN, 0.5},
-    [FT_PATTERN_GOSSIP] = {"changing peers", FT_TOPOLOGY_GOSSIP, 0.02},
-    [FT_PATTERN_OTHER] = {"no known pattern", FT_TOPOLOGY_UNKNOWN, 0.3}};
+    [FT_PATTERN_PAIR] = {FT_TOPOLOGY_PAIR, 0.5},         [FT_PATTERN_RING] = {FT_TOPOLOGY_RING, 0.01},
+    [FT_PATTERN_COUNTER_RING] = {FT_TOPOLOGY_RING, 0.1}, [FT_PATTERN_TWO_WAY] = {FT_TOPOLOGY_RING, 0.5},
+    [FT_PATTERN_TREE] = {FT_TOPOLOGY_TREE, 0.02},        [FT_PATTERN_HALVING] = {FT_TOPOLOGY_HIERARCHICAL, 0.02},
+    [FT_PATTERN_BINOMIAL] = {FT_TOPOLOGY_TREE, 0.02},    [FT_PATTERN_ALL_TO_ALL] = {FT_TOPOLOGY_ALL_TO_ALL, 0.2},
+    [FT_PATTERN_STAR] = {FT_TOPOLOGY_STAR, 0.03},        [FT_PATTERN_CHAIN] = {FT_TOPOLOGY_CHAIN, 0.1},
+    [FT_PATTERN_RELAY] = {FT_TOPOLOGY_CHAIN, 0.5},       [FT_PATTERN_GOSSIP] = {FT_TOPOLOGY_GOSSIP, 0.02},
+    [FT_PATTERN_OTHER] = {FT_TOPOLOGY_UNKNOWN, 0.3}};
 
 const ft_pattern_facts *ft_facts_of_pattern(ft_pattern pattern) { return &FACTS[pattern]; }
 
@@ -27,6 +21,12 @@ ft_pattern ft_main_pattern(const ft_mixture *mixture) {
     for (ft_pattern p = 0; p < FT_PATTERN_COUNT; p++)
         if (mixture->share[p] > mixture->share[main]) main = p;
     return main;
+}
+
+/* Halving among three hosts is one round and a fold, which is a tree. */
+ft_topology ft_mixture_topology(const ft_mixture *mixture) {
+    const ft_pattern main = ft_main_pattern(mixture);
+    return main == FT_PATTERN_HALVING && mixture->hosts.count < 4 ? FT_TOPOLOGY_TREE : FACTS[main].topology;
 }
 
 ft_mixture ft_whole_mixture(const ft_graph *graph, ft_pattern pattern, double plausibility) {

@@ -24,7 +24,6 @@ typedef enum {
 } ft_pattern;
 
 typedef struct {
-    const char *name;
     ft_topology topology;
     double elsewhere; /* how often periodic traffic that is no training has it */
 } ft_pattern_facts;
@@ -58,6 +57,7 @@ typedef FT_LIST(ft_mixture) ft_mixtures;
 ft_mixtures ft_find_mixtures(const ft_graph *graph, ft_step_spans sample, const ft_worker *worker);
 
 ft_pattern ft_main_pattern(const ft_mixture *mixture);
+ft_topology ft_mixture_topology(const ft_mixture *mixture);
 
 /* What the finders share. Each adds the mixtures that it recognises. */
 typedef struct {

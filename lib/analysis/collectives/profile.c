@@ -2,7 +2,7 @@
 
 #include "base/sort.h"
 
-enum { MAX_PAUSES_A_STEP = 4096 };
+enum { MAX_PAUSES_A_STEP = 4096, FEW_POLLS = 16 };
 
 /* Headers and tiny messages that ride along with data shift a position: by a few kilobytes, or by a share of a small
  * step. Padding shifts it in proportion. */
@@ -63,11 +63,10 @@ static step_summary observe(const ft_profile_source *source, const ft_step_span 
     uint32_t count = 0;
     FT_EACH (event, events) {
         const double gap_s = event->transfer.start_s - until_s;
-        /* Behind a token bucket a frame comes a little early or late, and that is no pause. */
-        const double frame = event == events.at ? 0 : fmax(event->transfer.bytes, event[-1].transfer.bytes);
-        if (ft_idle_part(gap_s, frame, 1.5 * pace) > 0) {
+        if (gap_s > 0) {
             const double free_s = gap_s - busy_time(busy, until_s, event->transfer.start_s);
-            found[count] = (pause){passed / summary.bytes, ft_idle_part(free_s, event->transfer.bytes, pace)};
+            const double frame = ft_higher(event->transfer.bytes, event[-1].transfer.bytes);
+            found[count] = (pause){passed / summary.bytes, ft_idle_part(free_s, frame, pace)};
             longest[count] = (ft_ranked){found[count].wait_s, count};
             summary.waited_s += found[count].wait_s;
             summary.longest_s = ft_higher(summary.longest_s, found[count++].wait_s);
@@ -116,24 +115,30 @@ ft_profile ft_profile_of(const ft_profile_source *source, ft_step_spans sample, 
     const void *mark = scratch->last;
     const bool blurred = links.at[0]->flags & (FT_TRANSFER_COUNTER | FT_TRANSFER_SAMPLED);
     const double pace = ft_frame_pace(ft_heaviest_link(links), sample.at);
+    const double peak = links.count == 1 ? ft_counter_ceiling(links.at[0]) : INFINITY;
     double bytes[FT_SAMPLE_STEPS], rests_s[FT_SAMPLE_STEPS], quiets[FT_SAMPLE_STEPS], idles[FT_SAMPLE_STEPS],
         inner_s = 0;
     pauses seen = {0};
     for (size_t i = 0; i < sample.count; i++) {
         const ft_step_span *step = &sample.at[i];
         const step_summary s = observe(source, step, pace, &seen, scratch);
-        const double all_s = blurred ? step->end_s - step->start_s : s.waited_s;
+        const double all_s = blurred ? fmax(s.waited_s, step->end_s - step->start_s - s.bytes / peak) : s.waited_s;
         idles[i] = ft_lower(s.waited_s / (step->end_s - step->start_s), 1);
         bytes[i] = s.bytes / fmax(1, source->senders), rests_s[i] = s.rest_s,
         quiets[i] = all_s > 0 ? s.longest_s / all_s : 0;
         inner_s += s.waited_s - s.rest_s;
     }
     ft_profile profile = {.bytes = ft_median(bytes, sample.count), .quiet = ft_median(quiets, sample.count)};
+    if (isfinite(peak) && sample.at[0].end_s - sample.at[0].start_s < FEW_POLLS * links.at[0]->resolution_s)
+        profile.quiet = NAN;
     profile.idle = ft_median(idles, sample.count);
     profile.slack = slack_of(profile.bytes);
     FT_PUSH(worker->arena, profile.bursts, (ft_burst){.wait_s = ft_median(rests_s, sample.count)});
     if (profile.bytes > 0 && !blurred) {
         const double recurring_s = add_recurring(&profile, seen, sample.count, worker);
+        /* Behind a token bucket a frame comes a little early or late. */
+        const ft_link *link = ft_heaviest_link(links);
+        profile.noise_s = fmax(profile.noise_s, 0.25 * pace * fmin(link->bytes / (double)link->data.count, 65536));
         const double noise_s = 0.05 * profile.bursts.at[0].wait_s * (double)sample.count + 1e-12;
         profile.sharpness = fmin(1, (recurring_s + noise_s) / (inner_s + noise_s));
     }

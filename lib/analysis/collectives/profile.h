@@ -28,7 +28,7 @@ typedef struct {
     ft_bursts bursts; /* at least one */
     double bytes;
     double slack;         /* the bytes by which a position may be off */
-    double quiet;         /* the share of all waiting that the longest pause holds */
+    double quiet;         /* the share of all waiting that the longest pause holds; NAN if polls hide it */
     double idle;          /* the share of the step that is waiting */
     double sharpness;     /* the share of the other waiting that recurs at the same byte; 0 for counters and samples */
     double noise_s;       /* pauses this long also come by chance, or between chunks */

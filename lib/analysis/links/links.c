@@ -131,3 +131,18 @@ ft_events ft_view_events(ft_view view, double from_s, double to_s, ft_arena *are
     }
     return (ft_events){events, count};
 }
+
+double ft_counter_ceiling(const ft_link *link) {
+    static const double LINE_RATES_GBIT[] = {1, 10, 25, 40, 50, 100, 200, 400, 800};
+    if (!(link->flags & FT_TRANSFER_COUNTER) || link->resolution_s == 0) return INFINITY;
+    for (size_t i = 0; i < FT_COUNT(LINE_RATES_GBIT); i++) {
+        const double line = LINE_RATES_GBIT[i] * 1e9 / 8 * link->resolution_s;
+        double full = 0, bytes = 0, most = 0;
+        FT_EACH (poll, link->data) {
+            if (poll->bytes > 0.93 * line) full++, bytes += poll->bytes;
+            most = ft_higher(most, poll->bytes);
+        }
+        if (most <= 1.01 * line) return 3 * bytes > link->bytes ? bytes / full / link->resolution_s : INFINITY;
+    }
+    return INFINITY;
+}

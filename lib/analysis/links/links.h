@@ -80,6 +80,10 @@ double ft_view_bytes(ft_view view);
 size_t ft_view_transfer_count(ft_view view);   /* of data */
 const ft_link *ft_heaviest_link(ft_view view); /* which must not be empty */
 
+/* The bytes a second at which a counter tops out, if a good part of its traffic passes at a port's line rate. Else
+ * INFINITY. */
+double ft_counter_ceiling(const ft_link *link);
+
 /* The last byte, on any link, before `at_s`. -INFINITY if there is none. */
 double ft_view_last_byte(ft_view view, double at_s);
 

@@ -17,7 +17,6 @@ typedef enum { FT_BACKEND_NCCL, FT_BACKEND_GLOO, FT_BACKEND_OTHER, FT_BACKEND_CO
 /* Shares are among the jobs that use the backend, unless they say otherwise. */
 typedef struct {
     ft_backend_id id;
-    const char *name;
     double share;                   /* of all jobs */
     double handshakes;              /* whose receivers ask for each message with 48 bytes */
     double fast;                    /* that send at 25 Gbit/s or more */

@@ -13,8 +13,7 @@
     }
 
 static const ft_backend BACKENDS[FT_BACKEND_COUNT] = {
-    {FT_BACKEND_NCCL, "NCCL", .share = 0.55, .handshakes = 0.001, .fast = 0.8,
-     .usage = USAGE(0.1, 0.01, 0.6, 0.001, 0.3),
+    {FT_BACKEND_NCCL, .share = 0.55, .handshakes = 0.001, .fast = 0.8, .usage = USAGE(0.1, 0.01, 0.6, 0.001, 0.3),
      .carries = {[FT_OP_ALL_REDUCE] = ANYWHERE | ON(RING) | ON(TWO_WAY) | ON(TREE),
                  /* On three nodes, PAT's two distances are two rings. */
                  [FT_OP_ALL_GATHER] = ANYWHERE | ON(RING) | ON(COUNTER_RING) | ON(TWO_WAY) | ON(BINOMIAL),
@@ -24,7 +23,7 @@ static const ft_backend BACKENDS[FT_BACKEND_COUNT] = {
                  [FT_OP_SEND] = SENDS},
      .mixed_precision = 0.5, .wide_gradients = 0.7, .scatters_by_all_reduce = 0.002, .flags = true, .rails = true,
      .pair_is_a_tree = true},
-    {FT_BACKEND_GLOO, "Gloo", .share = 0.15, .handshakes = 0.97, .fast = 0.01, .usage = USAGE(1, 0.002, 0.002, 0.01, 1),
+    {FT_BACKEND_GLOO, .share = 0.15, .handshakes = 0.97, .fast = 0.01, .usage = USAGE(1, 0.002, 0.002, 0.01, 1),
      .carries = {[FT_OP_ALL_REDUCE] = ANYWHERE | ON(RING) | ON(HALVING),
                  [FT_OP_ALL_GATHER] = ANYWHERE | ON(COUNTER_RING),
                  [FT_OP_REDUCE_SCATTER] = ANYWHERE | ON(RING),
@@ -33,8 +32,7 @@ static const ft_backend BACKENDS[FT_BACKEND_COUNT] = {
                  [FT_OP_SEND] = SENDS},
      .mixed_precision = 0.04, .wide_gradients = 0.9, .scatters_by_all_reduce = 0.8, .round_trips = true,
      .broadcasts_by_binomial_tree = true},
-    {FT_BACKEND_OTHER, "MPI or another library", .share = 0.3, .handshakes = 0.002, .fast = 0.15,
-     .usage = USAGE(0.05, 0.01, 0.1, 0.5, 0.05),
+    {FT_BACKEND_OTHER, .share = 0.3, .handshakes = 0.002, .fast = 0.15, .usage = USAGE(0.05, 0.01, 0.1, 0.5, 0.05),
      .carries = {[FT_OP_ALL_REDUCE] = ANYWHERE | ON(RING) | ON(TWO_WAY) | ON(TREE) | ON(HALVING),
                  [FT_OP_ALL_GATHER] = ANYWHERE | ON(RING) | ON(COUNTER_RING) | ON(HALVING) | ON(BINOMIAL),
                  [FT_OP_REDUCE_SCATTER] = ANYWHERE | ON(RING) | ON(HALVING),

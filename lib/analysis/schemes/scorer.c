@@ -169,6 +169,7 @@ static double timing_bits(const ft_proposal *p, const ft_fit *fit) {
     const double shows = t->blurred || t->mixture.sample ? 1 : ft_grade(t->profile.idle, 0, 0.12);
     double bits = ft_bits(shows * (1 - habits->saturates) * exp2(-quiet_bits(habits, t->profile.quiet)) +
                           (1 - shows) * habits->saturates / FT_QUIET_CLASSES);
+    if (isnan(t->profile.quiet)) bits = 0;
     if (t->mixture.sample)
         bits += ft_bits(fit->scheme->exchanges[p->board->exchanges]) +
                 trait_bits(t->exchanges.quiet < 0.3, fit->scheme->spread_exchanges);

@@ -158,6 +158,7 @@ static bool may_be_an_alias(ft_view view, const ft_cadence *cadence) {
     enum { SAFE_POLLS = 10 };
     const ft_link *link = ft_heaviest_link(view);
     if (link->resolution_s == 0 || cadence->period_s > SAFE_POLLS * link->resolution_s) return false;
+    if (isfinite(ft_counter_ceiling(link))) return false; /* a poll at the line rate holds no pause */
     const ft_link_transfers polls = link->data;
     const double due = (polls.at[polls.count - 1].start_s - polls.at[0].start_s) / link->resolution_s + 1;
     double light = due - (double)polls.count;
