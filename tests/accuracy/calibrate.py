@@ -5,6 +5,7 @@ import concurrent.futures
 import json
 import math
 import pathlib
+import sys
 import tempfile
 from typing import Iterator, NamedTuple
 
@@ -64,19 +65,35 @@ def rates(outcomes: list[Outcome]) -> list[float]:
     return [min(rate, 0.99 if rate >= SURE_RATE else SURE - 0.01) for rate in measured]
 
 
+def table(outcomes: list[Outcome]) -> dict[str, list[float]]:
+    return {kind: rates([outcome for outcome in outcomes if outcome.kind == kind]) for kind in KINDS}
+
+
+def check_left_out(by_source: dict[str, list[Outcome]]) -> None:
+    """Judges each source by a table that was made without it."""
+    for source, own in by_source.items():
+        made = table([outcome for other, outcomes in by_source.items() if other != source for outcome in outcomes])
+        sure = [o.right for o in own if made[o.kind][bisect.bisect_right(MARGINS_BITS, o.margin_bits) - 1] >= SURE]
+        print(f"{source}, left out: {sure.count(False)} of {len(sure)} sure claims are wrong", file=sys.stderr)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("fabtap")
     parser.add_argument("folders", nargs="+", type=pathlib.Path, metavar="DIR",
                         help="of recordings, or of generated jobs from sweep.py --keep")
     args = parser.parse_args()
-    paths = [path for folder in args.folders for path in sorted(folder.glob("*.truth.json"))]
+    by_source: dict[str, list[Outcome]] = {}
     with concurrent.futures.ProcessPoolExecutor() as pool:
-        outcomes = [outcome for own in pool.map(judge, [args.fabtap] * len(paths), paths) for outcome in own]
-    print("/* Written by tests/accuracy/calibrate.py: how often a claim was right, from each margin of confidence.c on. */")
-    for kind in KINDS:
-        own = [outcome for outcome in outcomes if outcome.kind == kind]
-        print(f"CLAIM({kind.upper()}, {', '.join(f'{rate:.2f}' for rate in rates(own))}) /* of {len(own)} */")
+        for folder in args.folders:
+            paths = sorted(folder.glob("*.truth.json"))
+            by_source[folder.name] = [o for own in pool.map(judge, [args.fabtap] * len(paths), paths) for o in own]
+    check_left_out(by_source)
+    outcomes = [outcome for own in by_source.values() for outcome in own]
+    print("/* From tests/accuracy/calibrate.py: how often a claim was right, from each margin of confidence.c on. */")
+    for kind, row in table(outcomes).items():
+        count = sum(outcome.kind == kind for outcome in outcomes)
+        print(f"CLAIM({kind.upper()}, {', '.join(f'{rate:.2f}' for rate in row)}) /* of {count} */")
 
 
 if __name__ == "__main__":

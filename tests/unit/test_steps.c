@@ -107,11 +107,30 @@ TEST(traffic_that_does_not_repeat_has_no_steps) {
     test_traffic_free(t);
 }
 
+/* Cycles of a sharded model, with the optimizer's delay before every `marked`-th. Returns the steps that they make. */
+static size_t steps_among_micro_batches(int cycles, int marked) {
+    test_traffic *t = test_traffic_new(4);
+    for (int i = 0; i < cycles; i++) {
+        if (i % marked == 0) add_pause(t, 0.05);
+        add_fsdp_step(t);
+    }
+    const ft_candidate job = job_of(t);
+    const size_t count = ft_join_micro_batches(&job.cadence, job.links, &t->arena, &t->scratch).steps.count;
+    test_traffic_free(t);
+    return count;
+}
+
+TEST(micro_batches_are_joined_where_the_optimizer_marks_them) {
+    assert_int_equal(steps_among_micro_batches(60, 3), 20);
+    assert_int_equal(steps_among_micro_batches(60, 1), 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_pause_is_placed_by_the_bytes_before_it),
                                        cmocka_unit_test(pauses_recur_one_step_on_and_not_at_other_distances),
                                        cmocka_unit_test(steps_are_cut_at_their_longest_pause),
                                        cmocka_unit_test(a_layer_is_not_a_step),
+                                       cmocka_unit_test(micro_batches_are_joined_where_the_optimizer_marks_them),
                                        cmocka_unit_test(steps_that_slow_gradually_are_all_cut),
                                        cmocka_unit_test(a_break_lies_in_no_step),
                                        cmocka_unit_test(a_run_of_steps_and_a_checkpoint_is_not_one_step),

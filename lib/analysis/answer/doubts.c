@@ -8,6 +8,9 @@ static const double TO_BEGIN_WITH = 2, TWICE_THE_STEPS = 1.2, TWICE_THE_TIME = 0
 static const double NO_PAUSE_RECURS = -9, NO_BYTES_IN_STEPS = -4.5, NO_TIME_IN_STEPS = -8;
 static const double INEXACT_BYTES = -3, JITTER_OF_A_PERIOD = -5;
 
+/* What a capture misses leaves pauses of its own, and hides the job's. */
+static const double ALL_BYTES_LOST = -20;
+
 /* More than this tells no more. */
 static const double ENOUGH_STEPS = 128, ENOUGH_TIME_S = 8, CLEAR_LEAD_BITS = 8;
 
@@ -24,7 +27,8 @@ double ft_steps_margin(const ft_study *study) {
                         TWICE_THE_TIME * log2(fmin(span_s, ENOUGH_TIME_S)) + NO_PAUSE_RECURS * (1 - score) +
                         NO_BYTES_IN_STEPS * fmax(0, 1 - cadence->coverage) +
                         NO_TIME_IN_STEPS * (1 - in_steps_s / span_s) + INEXACT_BYTES * inexact +
-                        JITTER_OF_A_PERIOD * fmin(1, scatter_s / cadence->period_s);
+                        JITTER_OF_A_PERIOD * fmin(1, scatter_s / cadence->period_s) +
+                        ALL_BYTES_LOST * study->setting.lost_share;
     const double lead_bits = study->explanation.cycle_margin_bits;
     return fmin(bits - (CLEAR_LEAD_BITS - fmin(lead_bits, CLEAR_LEAD_BITS)) / 2, lead_bits + 2);
 }
