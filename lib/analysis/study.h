@@ -37,6 +37,7 @@ typedef struct {
     FT_LIST(ft_hypothesis) hypotheses;
     FT_LIST(ft_rival) rivals;
     double margins_bits[FT_CLAIM_COUNT]; /* behind each confidence; of the worst straggler; NAN without a claim */
+    double steps_margin_bits;            /* for the cycle being a step or a micro-batch, on which every claim rests */
     double profile[FT_PROFILE_BINS];     /* bytes over a typical step */
 
     ft_candidate found;
@@ -76,6 +77,9 @@ void ft_study_stragglers(ft_study *study); /* timeline/stragglers.c */
 
 /* answer/doubts.c. The odds that the steps are the true ones, in bits. */
 double ft_steps_margin(const ft_study *study);
+
+/* answer/doubts.c. The same for their period. Unlike the scheme and the size, it is wrong if they are micro-batches. */
+double ft_period_margin(const ft_study *study);
 
 /* answer/strategy.c. The fit's own name, such as "HSDP". May be NULL. */
 const char *ft_variant_of(const ft_job_fit *fit);

@@ -20,7 +20,7 @@ static const ft_traffic *measure_as(test_traffic *t, ft_pattern pattern) {
     const ft_traffic *best = all.at;
     FT_EACH (other, all)
         if (other->mixture.plausibility > best->mixture.plausibility) best = other;
-    assert_string_equal(ft_facts_of_pattern(ft_main_pattern(&best->mixture))->name, ft_facts_of_pattern(pattern)->name);
+    assert_int_equal(ft_main_pattern(&best->mixture), pattern);
     assert_near(best->mixture.share[pattern], 1, 1e-6);
     return best;
 }

@@ -14,6 +14,16 @@ static const double ALL_BYTES_LOST = -20;
 /* More than this tells no more. */
 static const double ENOUGH_STEPS = 128, ENOUGH_TIME_S = 8, CLEAR_LEAD_BITS = 8;
 
+/* The share of sharded jobs that accumulate gradients, among those whose optimizer leaves no mark on the wire. */
+static const double ACCUMULATING = 0.15;
+
+double ft_period_margin(const ft_study *study) {
+    const ft_explanation *e = &study->explanation;
+    if (e->cadence.joined || ft_each_step_is_marked(e->cadence.steps, study->found.links, study->scratch))
+        return study->steps_margin_bits;
+    return fmin(study->steps_margin_bits, ft_margin_of(1 - ACCUMULATING * ft_weight_of_one_micro_batch(e)));
+}
+
 double ft_steps_margin(const ft_study *study) {
     const ft_cadence *cadence = &study->explanation.cadence;
     const ft_step_spans steps = cadence->steps;

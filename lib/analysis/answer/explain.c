@@ -89,12 +89,15 @@ static bool is_one_pass(const ft_explanation *e, ft_arena *scratch) {
     return row.count >= 4 && longest_s < 1.5 * mean_s;
 }
 
-static bool may_be_a_micro_batch(const ft_explanation *e) {
+double ft_weight_of_one_micro_batch(const ft_explanation *e) {
     double weight = 0;
-    FT_EACH (fit, e->fits)
+    FT_EACH (fit, e->fits) {
+        bool once = false;
         for (size_t axis = 0; axis < fit->axis_count; axis++)
-            weight += fit->fits[axis]->scheme->each_micro_batch ? fit->weight : 0;
-    return weight > 0.3;
+            once |= fit->fits[axis]->scheme->each_micro_batch && fit->fits[axis]->layout.micro_batches <= 1;
+        weight += once ? fit->weight : 0;
+    }
+    return weight;
 }
 
 /* Any hosts can trade bytes. In a collective each gets just what it gives: a link's bytes come back, or are passed on.
@@ -148,7 +151,7 @@ ft_explanation ft_explain(const ft_candidate *candidate, const ft_setting *setti
             ft_axis_in(e.fits.at, FT_ROLE_TENSOR) != FT_NONE)
             keep_better(&best, &e);
     }
-    if (may_be_a_micro_batch(&best)) {
+    if (ft_weight_of_one_micro_batch(&best) > 0.01) {
         const ft_cadence joined =
             ft_join_micro_batches(&best.cadence, candidate->links, worker->arena, worker->scratch);
         if (joined.steps.count) {

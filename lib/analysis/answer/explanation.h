@@ -42,6 +42,9 @@ typedef struct {
 /* explain.c. The best of a candidate's rival cadences, or none if it is not a job. */
 ft_explanation ft_explain(const ft_candidate *candidate, const ft_setting *setting, const ft_worker *worker);
 
+/* explain.c. The weight of the fits under which a step would look the same if it were one micro-batch of several. */
+double ft_weight_of_one_micro_batch(const ft_explanation *e);
+
 /* combine.c. `by_axis` holds each axis's own fits. Returns the bits of them all. */
 double ft_combine_fits(const ft_fits *by_axis, size_t axis_count, const ft_nodes *nodes, ft_dtype dtype,
                        ft_job_fits *combined, const ft_worker *worker);

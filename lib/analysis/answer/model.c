@@ -53,7 +53,7 @@ static void weigh_broadcast(reading *r, ft_estimate whole, ft_dtype said) {
         r->remark = "the start-up broadcast has the same size";
         if (whole.value < 1.09 * expected.value && expected.value < 1.09 * whole.value) {
             r->parameters.low =
-                fmin(r->parameters.value, fmax(r->parameters.low, whole.value / 1.09 / held / r->width));
+                fmin(r->parameters.value, fmax(r->parameters.low, whole.value / 1.15 / held / r->width));
             return;
         }
         r->parameters.value = fmin(whole.value / held / r->width, r->parameters.high);
@@ -219,7 +219,7 @@ static void claim_size(ft_study *study, readings all, const reading *best) {
             r->parameters.value <= model->parameters.high)
             held += r->weight * chance_of_whole_model(r);
     model->support =
-        ft_claim_with(study, FT_CLAIM_SIZE, ft_margin_of_both(ft_margin_of(held), study->margins_bits[FT_CLAIM_PERIOD]),
+        ft_claim_with(study, FT_CLAIM_SIZE, ft_margin_of_both(ft_margin_of(held), study->steps_margin_bits),
                       evidence_of(study, best));
     model->assumptions = ft_size_assumptions(study);
     if (!model->dtype)

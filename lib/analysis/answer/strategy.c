@@ -83,8 +83,7 @@ void ft_study_strategy(ft_study *study) {
     const ft_job_fit *fit = study->best = leader_of(e->fits, leader, same_strategy, &of_strategy);
     const char *evidence = fit->fits[fit->chief]->layout.evidence;
     const bool trains = fit->workload == FT_WORKLOAD_TRAINING;
-    const double steps_bits = trains ? ft_steps_margin(study) : INFINITY;
-    study->margins_bits[FT_CLAIM_PERIOD] = trains ? steps_bits : NAN;
+    const double steps_bits = study->steps_margin_bits = trains ? ft_steps_margin(study) : INFINITY;
     ft_parallelism *p = &study->parallelism;
     *p = (ft_parallelism){.topology = topology_of(fit), .rails = (uint32_t)e->rails.count};
     study->job.workload = fit->workload;

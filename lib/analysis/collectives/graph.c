@@ -24,13 +24,14 @@ typedef struct {
     ft_step_spans steps;
 } weighing;
 
-/* Inexact cuts move bytes to and fro between steps, and leave the other steps at the mean. `bytes` are sorted. */
+/* Inexact cuts move bytes to and fro between steps, and leave the other steps at the mean. Only the capture's ends take
+ * bytes away for good. `bytes` are sorted. */
 static bool has_exact_mode(double *bytes, size_t count) {
     const double mode = ft_mode(bytes, count);
     double sum = 0;
     size_t exact = 0;
     for (size_t i = 0; i < count; i++) sum += bytes[i], exact += ft_near(bytes[i], mode, 0.0005);
-    return exact >= 3 && 4 * exact >= count && ft_near(sum / (double)count, mode, 0.01);
+    return exact >= 3 && 4 * exact >= count && (exact + 1 >= count || ft_near(sum / (double)count, mode, 0.01));
 }
 
 static void weigh(void *context, size_t index, const ft_worker *worker) {

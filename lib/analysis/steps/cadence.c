@@ -91,11 +91,18 @@ static ft_cadence cut_cycle(const inquiry *q, const ft_pauses *pauses, const ft_
     return cadence;
 }
 
-/* Two or three steps together can win over one by chance, although they repeat less well. */
+/* A few steps together can win over one, by chance or because breaks spoil the comparison. They repeat less well. */
+static bool is_a_few_of(const ft_cycle *few, const ft_cycle *one) {
+    const double count = few->period.bytes / one->period.bytes;
+    const bool whole = few->score < 0.85 && count < 16.5 && fabs(count - round(count)) < 0.01;
+    return whole ? few->score < one->score - 0.05 : count < 3.5 && few->score < one->score - 0.1;
+}
+
+/* Most of a run of steps can win too, and is no part of the run: a part fits twice. */
 static const ft_cycle *likely_part(const ft_cycle *cycle) {
     const ft_cycle *part = cycle->part;
-    while (part->part && part->period.bytes < 3.5 * part->part->period.bytes && part->score < part->part->score - 0.1)
-        part = part->part;
+    for (const ft_cycle *next = part->part; next; next = next->part)
+        if (1.95 * part->period.bytes > cycle->period.bytes || is_a_few_of(part, next)) part = next;
     return part;
 }
 

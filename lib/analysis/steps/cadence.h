@@ -43,6 +43,7 @@ typedef struct ft_cadence {
     bool by_time;        /* cut by time alone, because the bytes were too coarse */
     ft_cycles cycles;    /* all that were weighed */
     double step_bytes;   /* of the cycle that was cut */
+    bool joined;         /* from micro-batches, where the optimizer marks them */
     bool polled_slowly;  /* counters beat against the steps, and show none */
 
     /* Other ways to cut the same traffic. The fits of the schemes help to decide among them. */
@@ -73,6 +74,9 @@ ft_cadence ft_join_halves(const ft_cadence *cadence, bool one_pass, ft_arena *ar
 
 /* micro_batches.c. The steps joined a few at a time, if every few bear an optimizer's mark. Else it has no steps. */
 ft_cadence ft_join_micro_batches(const ft_cadence *cadence, ft_view links, ft_arena *arena, ft_arena *scratch);
+
+/* micro_batches.c. Whether nearly every step has tiny messages, as an optimizer sends for the gradients' norm. */
+bool ft_each_step_is_marked(ft_step_spans steps, ft_view links, ft_arena *scratch);
 
 /* stretch.c. Stands in for a step where there is none. The links must carry some data. */
 ft_step_span ft_heaviest_stretch(ft_view links, ft_arena *scratch);

@@ -39,6 +39,10 @@ static marks with_tiny_messages(ft_step_spans cycles, ft_view links, ft_arena *s
     return found;
 }
 
+bool ft_each_step_is_marked(ft_step_spans steps, ft_view links, ft_arena *scratch) {
+    return (double)with_tiny_messages(steps, links, scratch).count > 0.8 * (double)(steps.count - 1);
+}
+
 static bool is_unbroken(ft_step_spans cycles, size_t first, size_t end) {
     for (size_t i = first + 1; i < end; i++)
         if (cycles.at[i].start_s > cycles.at[i - 1].end_s) return false;
@@ -91,6 +95,7 @@ ft_cadence ft_join_micro_batches(const ft_cadence *cadence, ft_view links, ft_ar
     }
     if (joined.steps.count < MIN_STEPS) return (ft_cadence){0};
     joined.period_s = ft_median_period(joined.steps, scratch);
+    joined.joined = true;
     joined.step_bytes *= (double)r.spacing;
     joined.bits += TO_BEGIN_WITH - fmin(r.bits, MOST_BITS);
     return joined;

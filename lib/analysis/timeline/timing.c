@@ -125,7 +125,7 @@ void ft_study_timing(ft_study *study) {
     job->jitter =
         (ft_quantile(times_s, count, 0.75) - ft_quantile(times_s, count, 0.25)) / fmax(job->period_s.value, 1e-9);
     job->cadence_support = ft_claim_with(
-        study, FT_CLAIM_PERIOD, study->margins_bits[FT_CLAIM_PERIOD],
+        study, FT_CLAIM_PERIOD, ft_period_margin(study),
         cadence->by_time ? "the rate rises and falls at this period; the input is too coarse to show the pauses"
                          : ft_arena_print(study->arena, "the same pause comes back after every %s, to within %g%%",
                                           ft_show_bytes(job->step_bytes.value).text, 100 * cadence->tolerance));
