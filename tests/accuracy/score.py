@@ -24,6 +24,7 @@ class Score:
     held: bool | None = None           # whether the interval held the truth; None if no size was given
     width: float | None = None         # of the interval, high over low
     straggler: bool | None = None      # whether it was named; None if there was none
+    straggler_cost: float = 1          # the share by which it lengthens the steps, if the truth says
 
 
 def steps_found(true_ends: list[float], ends: list[float], period: float) -> float:
@@ -99,6 +100,7 @@ def score(truth: Json, whole_view: bool, answer: Json, true_jobs: int) -> Score:
     training = truth["workload"] == "training"
     result = Score(truth["strategy"] if training else "inference", "none", ["found"])
     result.straggler = False if "straggler" in truth else None
+    result.straggler_cost = truth.get("straggler_cost", 1)
     hosts = set(truth["hosts"])
     job = max(answer["jobs"], key=lambda j: len(hosts & set(j["hosts"])), default=None)
     if job is None or not hosts & set(job["hosts"]):

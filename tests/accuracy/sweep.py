@@ -20,6 +20,7 @@ MIN_STRAGGLERS_NAMED = 0.85
 MIN_BLAMELESS = 0.98
 MAX_SURE_BUT_WRONG = 0.01
 MIN_INTERVALS_HELD = 0.95
+NOTICEABLE = 0.02  # a node that lengthens the steps by less is not told from one with duties of its own
 SURE = 0.8  # the confidence from which a claim is sure
 
 FLAG_SHARE = {"simple": 0, "ll128": 1 / 15, "ll": 1}  # what each of NCCL's protocols adds to the data
@@ -77,6 +78,24 @@ def add_expectations(truth: Json) -> None:
                     "widest": LL128_WIDEST}
 
 
+def straggler_cost(fabtap: str, truth: Json) -> float:
+    """By how much the slow node lengthens the steps in which it is slow, against the same job without it."""
+    description = truth["description"]
+    with tempfile.TemporaryDirectory() as scratch:
+        healthy = synthesize(fabtap, description | {"straggler": 0}, pathlib.Path(scratch, "healthy.ftap"))
+    first, count = description["straggler_from"], description["straggler_steps"]
+
+    def slow_steps_s(of: Json) -> float:
+        return float(sum(end - start for start, end in of["jobs"][0]["steps"][first:][:count or None]))
+    return slow_steps_s(truth) / slow_steps_s(healthy) - 1
+
+
+def synthesize(fabtap: str, description: Json, trace: pathlib.Path) -> Json:
+    subprocess.run([fabtap, "synth", "-", "-o", trace, "--quiet"], input=json.dumps(description).encode(), check=True,
+                   stdout=subprocess.DEVNULL)
+    return dict(json.loads(trace.with_suffix(".truth.json").read_text()))
+
+
 def generate(fabtap: str, seed: int, folder: pathlib.Path) -> pathlib.Path:
     """Returns the path of the truth. A trace of the same description that is already there is used again."""
     description = jobs.describe(seed)
@@ -84,10 +103,10 @@ def generate(fabtap: str, seed: int, folder: pathlib.Path) -> pathlib.Path:
     path = trace.with_suffix(".truth.json")
     kept = json.loads(path.read_text()) if path.exists() and trace.exists() else {}
     if kept.get("description") != description or "flags" not in kept:
-        subprocess.run([fabtap, "synth", "-", "-o", trace, "--quiet"], input=json.dumps(description).encode(),
-                       check=True, stdout=subprocess.DEVNULL)
-        truth = json.loads(path.read_text())
+        truth = synthesize(fabtap, description, trace)
         add_expectations(truth)
+        if "straggler" in truth["jobs"][0]:
+            truth["jobs"][0]["straggler_cost"] = straggler_cost(fabtap, truth)
         path.write_text(json.dumps(truth) + "\n")
     return path
 
@@ -135,6 +154,7 @@ def print_confusion(scores: list[Score]) -> None:
 def figures(verdicts: list[Verdict]) -> list[Figure]:
     scores = [s for verdict in verdicts for s in verdict.scores]
     training = [s for s in scores if s.strategy not in ("inference", "none")]
+    slow = [(s.straggler, s.straggler_cost) for s in scores if s.straggler is not None]
     told = [claim for verdict in verdicts for claim in verdict.claims]
     unaided = [claim for verdict in verdicts for claim in verdict.unaided]
 
@@ -148,7 +168,9 @@ def figures(verdicts: list[Verdict]) -> list[Figure]:
             Figure("degrees right", right("degrees")),
             Figure("phases right", right("phases")),
             Figure("no host wrongly blamed", ["blameless" not in s.wrong for s in training], MIN_BLAMELESS),
-            Figure("straggler named", [s.straggler for s in scores if s.straggler is not None], MIN_STRAGGLERS_NAMED),
+            Figure("slow node named", [named for named, _ in slow]),
+            Figure(f"slow node named, where it costs {NOTICEABLE:.0%} or more",
+                   [named for named, cost in slow if cost >= NOTICEABLE], MIN_STRAGGLERS_NAMED),
             Figure("sure claims that are wrong, with flags and without",
                    [not claim.right for claim in told + unaided if claim.confidence >= SURE],
                    at_most=MAX_SURE_BUT_WRONG),

@@ -62,14 +62,16 @@ static double time_to_second_send(const ft_link *link, const ft_link_transfer *f
 }
 
 /* The last stage answers the first micro-batch, or passes it round again. Under GPipe it first takes all the others,
- * whose pace is not its own, so there it is timed from the last of them. */
-static double time_to_answer(const ft_graph *graph, const ft_edge *in, double entered_s, double limit_s) {
+ * whose pace is not its own, and then answers them one straight after another. */
+static double time_to_answer(const ft_graph *graph, const ft_edge *in, double entered_s, double gap_s, double limit_s) {
     const ft_edges edges = graph->out[in->dst];
     double left_s = INFINITY;
     FT_EACH (edge, edges) left_s = ft_lower(left_s, ft_next_start(edge->link->data, entered_s));
     if (left_s > limit_s) return NAN;
     if (ft_link_bytes(in->link, entered_s, left_s) < ALL_BATCHES * in->bytes) return left_s - entered_s;
-    return left_s - in->link->data.at[ft_transfers_find(in->link->data, left_s) - 1].start_s;
+    const ft_link *back = in->reverse->link;
+    const size_t answer = ft_transfers_find(back->data, left_s);
+    return answer < back->data.count ? time_to_second_send(back, &back->data.at[answer], gap_s, limit_s) : NAN;
 }
 
 /* `hops` lead from each stage to the next. */
@@ -85,7 +87,8 @@ static void time_step(const ft_graph *graph, const ft_edge **hops, const ft_step
         stays_s[k] = left_s - entered_s;
         entered_s = left_s;
     }
-    stays_s[last] = time_to_answer(graph, hops[last - 1], entered_s, limit_s);
+    const double gap_s = WITHIN_MESSAGE * (last > 1 ? stays_s[1] : first->end_s - first->start_s);
+    stays_s[last] = time_to_answer(graph, hops[last - 1], entered_s, gap_s, limit_s);
     /* Once a gradient is back, the first stage has other work. */
     const double answered_s = ft_next_start(hops[0]->reverse->link->data, first->start_s);
     stays_s[0] = time_to_second_send(hops[0]->link, first, WITHIN_MESSAGE * stays_s[1], fmin(limit_s, answered_s));
