@@ -202,10 +202,12 @@ static void sample_arrivals(const ft_process_group *group, ft_link_transfers dat
 void ft_time_arrivals(const ft_study *study, const ft_process_group *group, const ft_step_span *step, ft_waits waits,
                       double *room) {
     const ft_link_transfers data = ft_step_transfers(step, ft_lead_link(group));
-    if (group->role == FT_ROLE_TENSOR) {
-        if (meets_often(group, step, data.count)) sample_arrivals(group, data, waits, room);
+    const bool in_layers = group->role == FT_ROLE_TENSOR || group->role == FT_ROLE_EXPERT;
+    if (in_layers && meets_often(group, step, data.count)) {
+        sample_arrivals(group, data, waits, room);
         return;
     }
+    if (group->role == FT_ROLE_TENSOR) return;
     const ft_link_transfer *resumed[MAX_PAUSES + 1];
     const size_t count = after_long_pauses(data, LONG_PAUSE * study->job.period_s.value, resumed);
     const moment start = {step->start_s + 0.02 * (step->active_s - step->start_s) + 1e-9,

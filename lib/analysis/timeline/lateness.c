@@ -17,6 +17,7 @@ typedef struct {
     ft_waits inner;                    /* for it, by its partners */
     ft_waits outer;                    /* for it and its partners, by the rest */
 
+    FT_LIST(ft_process_group) timed; /* the groups of the rail, but for its pipelines */
     double *room;
 } tally;
 
@@ -47,21 +48,43 @@ static ft_waits new_waits(ft_host_list hosts, ft_arena *arena) {
     return (ft_waits){hosts, FT_ROOM(arena, double, hosts.count), FT_ROOM(arena, double, hosts.count)};
 }
 
+/* Experts exchange tokens in sets that each keep their own time. Only the gradients, which come far less often, join
+ * the sets. */
+static void add_expert_sets(tally *t, const ft_process_group *group) {
+    ft_arena *scratch = t->study->scratch;
+    const ft_graph *graph = group->graph;
+    size_t most = 0;
+    FT_EACH (edge, graph->edges) most = ft_max(most, edge->link->data.count);
+    bool *often = FT_ROOM(scratch, bool, graph->edges.count);
+    FT_EACH (edge, graph->edges) often[ft_edge_index(graph, edge)] = 2 * edge->link->data.count > most;
+    const ft_graphs sets = ft_graph_components(graph, often, scratch);
+    FT_EACH (set, sets) {
+        ft_process_group part = *group;
+        part.graph = set;
+        part.mixture.lead = NULL;
+        FT_PUSH(scratch, t->timed, part);
+    }
+}
+
 static tally tally_of(const ft_study *study) {
     ft_arena *scratch = study->scratch;
     const size_t rail = first_rail(study);
     const ft_host_list hosts = study->explanation.rails.at[rail].hosts;
-    const tally t = {study,
-                     rail,
-                     hosts,
-                     FT_NEW(scratch, const ft_process_group *, hosts.count),
-                     FT_NEW(scratch, ft_ports, hosts.count),
-                     new_waits(hosts, scratch),
-                     new_waits(hosts, scratch),
-                     FT_ROOM(scratch, double, 2 * hosts.count)};
+    tally t = {study,
+               rail,
+               hosts,
+               FT_NEW(scratch, const ft_process_group *, hosts.count),
+               FT_NEW(scratch, ft_ports, hosts.count),
+               new_waits(hosts, scratch),
+               new_waits(hosts, scratch),
+               .room = FT_ROOM(scratch, double, 2 * hosts.count)};
     const uint32_t axis = lockstep_axis(study->best);
     FT_EACH (group, study->groups) {
         if (group->rail != rail || group->role == FT_ROLE_PIPELINE) continue;
+        if (group->role == FT_ROLE_EXPERT && axis == FT_NONE)
+            add_expert_sets(&t, group);
+        else
+            FT_PUSH(scratch, t.timed, *group);
         if (group->axis == axis) {
             FT_EACH (host, group->graph->hosts) t.lockstep[ft_host_index(hosts, *host)] = group;
             continue;
@@ -84,12 +107,12 @@ static void clear(ft_waits waits) {
 /* Where the waits for a group's last arrivals are counted. NULL if the last to arrive need not be the one to blame. */
 static const ft_waits *account_of(const tally *t, const ft_process_group *group) {
     const ft_mixture *m = &group->mixture;
-    if (group->rail != t->rail || group->role == FT_ROLE_PIPELINE || m->partial) return NULL;
+    if (m->partial) return NULL;
     if (ft_main_pattern(m) == FT_PATTERN_OTHER || (m->servers && !m->lead->steady)) return NULL;
     /* A slow stage makes its whole pipeline late for the gradients. */
     if (t->study->best->pp != 1 && group->role != FT_ROLE_TENSOR) return NULL;
     const ft_process_group *partners = t->lockstep[ft_host_index(t->hosts, group->graph->hosts.at[0])];
-    if (partners == group) return &t->inner;
+    if (partners && partners->graph == group->graph) return &t->inner;
     /* Where partners can be timed among themselves, the other collectives add only noise. */
     return partners && (partners->role == FT_ROLE_TENSOR || partners->graph->hosts.count > 2) ? NULL : &t->outer;
 }
@@ -98,7 +121,7 @@ static void time_step(const tally *t, const ft_paces *paces, const ft_pipelines 
     const ft_study *study = t->study;
     clear(t->inner);
     clear(t->outer);
-    FT_EACH (group, study->groups) {
+    FT_EACH (group, t->timed) {
         const ft_waits *waits = account_of(t, group);
         if (waits) ft_time_arrivals(study, group, &study->spans.at[step], *waits, t->room);
     }
@@ -131,7 +154,9 @@ static ft_lateness worst_of(const tally *t, const ft_step_span *step) {
     ft_lateness late = {t->hosts.at[worst.place], worst.at_s, 0, by.spreads_s[worst.place]};
     for (size_t i = 0; i < t->hosts.count; i++)
         if (i != worst.place && (!group || t->lockstep[i] != group)) late.next_s = ft_higher(late.next_s, t->room[i]);
-    if (isinf(late.spread_s) && t->hosts.count >= FT_MIN_CROWD && t->study->best->axis_count > 1) late.spread_s = 0;
+    if (isinf(late.spread_s) && t->hosts.count >= FT_MIN_CROWD &&
+        (t->study->best->axis_count > 1 || t->timed.count > 1))
+        late.spread_s = 0;
     late.spread_s = fmax(late.spread_s, late.next_s);
     if (group) late.host = slowest_partner(t, group->graph->hosts, step, late.wait_s);
     return late;
