@@ -16,7 +16,7 @@ from sweep import SURE, analyze, known_to_the_operator
 KINDS = ("job", "period", "strategy", "size", "straggler")
 MARGINS_BITS = (-math.inf, 0, 1, 2, 3, 3.5, 4, 4.5, 5, 6, 8)  # as in confidence.c
 
-SURE_RATE = 0.97  # claims that were right less often than this are never sure
+SURE_RATE = 0.98  # claims that were right less often than this are never sure
 
 
 class Outcome(NamedTuple):

@@ -52,8 +52,9 @@ static void weigh_broadcast(reading *r, ft_estimate whole, ft_dtype said) {
     if (whole.low < expected.high * EXTRAS / 1.03 && whole.value < 1.9 * expected.value) {
         r->remark = "the start-up broadcast has the same size";
         if (whole.value < 1.09 * expected.value && expected.value < 1.09 * whole.value) {
+            const double inflated = r->fit->fits[r->fit->chief]->backend->flags ? 1.09 * FT_LL128 : 1.09;
             r->parameters.low =
-                fmin(r->parameters.value, fmax(r->parameters.low, whole.value / 1.15 / held / r->width));
+                fmin(r->parameters.value, fmax(r->parameters.low, whole.value / inflated / held / r->width));
             return;
         }
         r->parameters.value = fmin(whole.value / held / r->width, r->parameters.high);

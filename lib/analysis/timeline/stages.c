@@ -11,6 +11,9 @@ static const double WITHIN_MESSAGE = 0.05;
 /* Of a link's bytes in a step. */
 static const double ALL_BATCHES = 0.99;
 
+/* Healthy hosts differ by this share in the time that the same work takes. */
+static const double SAME_PACE = 0.05;
+
 typedef struct {
     const ft_graph *graph;
     ft_host_list stages;
@@ -195,7 +198,7 @@ void ft_compare_stages(const ft_study *study, const ft_pipelines *p, size_t step
         const double passes = k + 1 < p->stages ? 3 : 1; /* the last stage may have been timed going backward too */
         FT_EACH (line, p->all) {
             const double stay_s = line->stays_s[step * p->stages + k];
-            if (stay_s > usual_s)
+            if (stay_s > (1 + SAME_PACE) * usual_s)
                 ft_add_wait(waits, line->stages.at[k], (1 - usual_s / stay_s) * fmin(step_s, passes * batches * stay_s),
                             INFINITY);
         }
