@@ -6,6 +6,7 @@ from typing import Any, Iterator, NamedTuple
 
 Json = dict[str, Any]
 
+NARROW, WIDE = 1.1, 4  # the widest interval on a recording, high over low: where traffic settles the size, and else
 PERIOD_CLAIM_FACTOR = 1.6  # a claimed period is wrong only if it is a part or a multiple of the step
 
 
@@ -35,13 +36,17 @@ def steps_found(true_ends: list[float], ends: list[float], period: float) -> flo
     return 2 * max(hits(period * k / 16) for k in range(-16, 17)) / (len(ends) + len(true_ends))
 
 
-def phases_found(truth: list[Json], said: list[Json], origin: float, period: float) -> bool:
-    """Each true phase that lasts two steps or more is mostly covered by one of its name."""
+def is_generated(truth: Json) -> bool:
+    return "layout" in truth
+
+
+def phases_found(truth: list[Json], said: list[Json], origin: float, shortest_s: float) -> bool:
+    """Each true phase that lasts long enough is mostly covered by one of its name."""
     def covered(true: Json) -> float:
         return float(sum(max(0, min(true["end"], origin + p["end_s"]) - max(true["start"], origin + p["start_s"]))
                          for p in said if p["phase"] == true["phase"]))
     return all(covered(p) >= (p["end"] - p["start"]) / 2 for p in truth
-               if p["phase"] != "init" and p["end"] - p["start"] > 2 * period)
+               if p["phase"] != "init" and p["end"] - p["start"] > shortest_s)
 
 
 def check_timing(truth: Json, job: Json, origin: float) -> dict[str, bool]:
@@ -49,7 +54,7 @@ def check_timing(truth: Json, job: Json, origin: float) -> dict[str, bool]:
     low, middle, high = statistics.quantiles([b - a for a, b in zip(true_ends, true_ends[1:])])
     return {"period": min(low, 0.95 * middle) <= (job["cadence"]["period_s"] or 0) <= max(high, 1.05 * middle),
             "steps": steps_found(true_ends, [origin + step["end_s"] for step in job["steps"]], middle) >= 0.9,
-            "phases": phases_found(truth["phases"], job["phases"], origin, middle)}
+            "phases": phases_found(truth["phases"], job["phases"], origin, 2 * middle * is_generated(truth))}
 
 
 def strategies(truth: Json) -> list[str]:
@@ -122,6 +127,8 @@ def score(truth: Json, whole_view: bool, answer: Json, true_jobs: int) -> Score:
     if model["parameters"] is not None:
         result.held = checks["interval"] = holds(model, truth)
         result.width = model["parameters_high"] / model["parameters_low"]
+        settled = truth["size_identifiable"] and whole_view
+        checks["width"] = is_generated(truth) or result.width <= (NARROW if settled else WIDE)
     if training and truth["size_identifiable"] and whole_view:
         result.size_error = abs((model["parameters"] or 0) / truth["parameters"] - 1)
         checks["size"] = result.size_error <= truth.get("size_tolerance", 0.02)

@@ -33,7 +33,8 @@ double ft_turn_taking(const ft_edge *a, const ft_edge *b, ft_step_spans sample, 
     ft_arena_release(scratch, mark);
     const double noise = ft_link_is_approximate(a->link) ? 4 * a->error : 0;
     const double held = noise > 0 ? 0 : ft_grade(lead.held, 0.12, 0.36);
-    return fmax(fmax(held, ft_grade((ft_swing(lead) - noise) * ft_median(bursts, sample.count), 0.4, 1)),
+    const double one_way = 1 - ft_likeness(a->bytes, b->bytes); /* such as buffers, which are never answered */
+    return fmax(fmax(held, ft_grade((ft_swing(lead) - fmax(noise, one_way)) * ft_median(bursts, sample.count), 0.4, 1)),
                 ft_grade(ft_edge_lag(a, b, sample), 0.2, 0.6) * (ft_swing(lead) > 0.5));
 }
 

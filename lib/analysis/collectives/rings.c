@@ -9,6 +9,9 @@
 /* A pattern with less than this share of the bytes is buffers or logging. */
 static const double NEGLIGIBLE = 0.012;
 
+/* However an all-to-all is routed, each pair gets this share of the usual bytes. */
+static const double LIGHTEST_PEER = 0.05;
+
 typedef FT_LIST(const ft_edge *) cycle;
 
 static double net_bytes(const ft_edge *edge) { return edge->bytes - ft_reverse_bytes(edge); }
@@ -206,6 +209,7 @@ static void add_all_to_all(ft_pattern_search *s, cycle ring) {
     for (size_t i = 0; i < plain.count; i++) bytes[i] = plain.at[i]->bytes;
     const double base = ft_median(bytes, plain.count);
     p.mixture.sample = cleanest(plain, base);
+    if (bytes[0] < LIGHTEST_PEER * base) p.mixture.plausibility = 0.01;
     if (ring.count) {
         const cycle back = reversed(ring, s->scratch);
         const double counter = usual_bytes(back, gross_bytes, s->scratch) - base;

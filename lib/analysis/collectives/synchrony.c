@@ -110,6 +110,17 @@ double ft_handover(const ft_link *a, const ft_link *b, ft_step_spans sample) {
     return ft_median(shares, sample.count);
 }
 
+double ft_bytes_before_silence(const ft_link *a, const ft_link *b, ft_step_spans sample) {
+    double bytes[FT_SAMPLE_STEPS];
+    for (size_t k = 0; k < sample.count; k++) {
+        const ft_step_span *step = &sample.at[k];
+        const ft_range silence = silence_in(b, step);
+        const double within_s = silence.low < step->active_s ? step->until_s : (silence.low + silence.high) / 2;
+        bytes[k] = ft_link_bytes(a, ft_step_from(step), ft_view_last_byte((ft_view){&b, 1}, within_s));
+    }
+    return ft_mode(bytes, sample.count);
+}
+
 /* `a_count` links of the view are the side that leads. */
 static ft_lead lead_in(ft_view both, size_t a_count, const ft_step_span *step, ft_arena *scratch) {
     static const double LEVEL = 0.001; /* less is headers */

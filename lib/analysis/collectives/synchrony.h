@@ -33,6 +33,9 @@ double ft_handover(const ft_link *a, const ft_link *b, ft_step_spans sample);
 /* The link's longest silence, over the length of the step. */
 double ft_longest_silence(const ft_link *link, ft_step_spans sample);
 
+/* The bytes that `a` has usually carried in a step when `b` begins its longest silence. */
+double ft_bytes_before_silence(const ft_link *a, const ft_link *b, ft_step_spans sample);
+
 /* How far the links `a` are ahead of the links `b`, as a share of a step's bytes. It is 0 between steps. A collective
  * leaves its links level at every pause, and a pipeline holds messages in flight while it computes. */
 typedef struct {

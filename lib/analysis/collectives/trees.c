@@ -7,11 +7,14 @@ enum { MAX_TREE_EDGES = 4 };
 /* Small tensors go by other algorithms, so the links are a little off their ratios. */
 static const double RATIO_TOLERANCE = 0.08;
 
+/* A link with less than this share of the heaviest's bytes carries something else, such as a tied embedding. */
+static const double LIGHT = 0.1;
+
 bool ft_is_tree(const ft_graph *graph, const double *bytes, double negligible) {
     const size_t n = graph->hosts.count;
     double heaviest = 0, units = 0;
     for (size_t i = 0; i < graph->edges.count; i++) heaviest = fmax(heaviest, bytes[i]);
-    negligible = fmax(negligible, 0.1 * heaviest);
+    negligible = fmax(negligible, LIGHT * heaviest);
     for (size_t host = 0; host < n; host++) {
         size_t degree = 0;
         FT_EACH (edge, graph->out[host]) { /* an edge is in one tree or in both */
@@ -39,13 +42,18 @@ static const recursion RECURSIONS[] = {{1, 1.5, 0.5}, /* Rabenseifner's */
                                        {1, 1, 0.5},   /* the same, with the whole buffer handed over */
                                        {1, 1, 1}};    /* recursive doubling */
 
-/* The buffers that the algorithm moves in all, if the edges suit it. Else 0. */
-static double buffers_moved(const ft_graph *graph, const recursion *r, ft_arena *scratch) {
+typedef struct {
+    const recursion *algorithm;
+    double buffers; /* that it moves in all */
+    double suits;   /* 0 to 1: how well the edges have its ratios */
+} recursion_fit;
+
+static recursion_fit fit_recursion(const ft_graph *graph, const recursion *r, ft_arena *scratch) {
     const size_t n = graph->hosts.count, count = graph->edges.count;
     size_t rounds = 0;
     while ((size_t)2 << rounds <= n) rounds++;
     const size_t core = (size_t)1 << rounds, links = core * rounds + 2 * (n - core);
-    if (links > count || count > 3 * links) return 0;
+    if (links > count || count > 3 * links) return (recursion_fit){0};
     double *expected = FT_NEW(scratch, double, count), *seen = FT_ROOM(scratch, double, count), all = 0, off = 0;
     for (size_t i = 0; i < links; i++) {
         const size_t round = i / core;
@@ -55,7 +63,16 @@ static double buffers_moved(const ft_graph *graph, const recursion *r, ft_arena 
     ft_sort(expected, count);
     ft_sort(seen, count);
     for (size_t i = 0; i < count; i++) off += fabs(seen[i] / graph->bytes - expected[i] / all);
-    return off < RATIO_TOLERANCE / 2 + graph->edges.at[0].error ? all : 0;
+    return (recursion_fit){r, all, ft_grade(off - graph->edges.at[0].error, RATIO_TOLERANCE, RATIO_TOLERANCE / 2)};
+}
+
+static recursion_fit best_recursion(const ft_graph *graph, ft_arena *scratch) {
+    recursion_fit best = {0};
+    for (size_t i = 0; i < FT_COUNT(RECURSIONS); i++) {
+        const recursion_fit fit = fit_recursion(graph, &RECURSIONS[i], scratch);
+        if (fit.suits > best.suits) best = fit;
+    }
+    return best;
 }
 
 /* In a step of one call, the first and the last round each take half of a link's bytes, and the others lie between. */
@@ -67,11 +84,18 @@ static bool lies_between_halves(const ft_link *inner, const ft_link *outer, cons
            ft_near(ft_link_bytes(outer, until_s, step->until_s), all / 2, 0.05);
 }
 
+static size_t count_above(ft_edges edges, double bytes) {
+    size_t count = 0;
+    FT_EACH (edge, edges) count += edge->bytes > bytes;
+    return count;
+}
+
 /* The rounds of one collective follow at once on one another. Groups along different axes work at different times. */
 static double togetherness(const ft_graph *graph, ft_step_spans sample) {
+    const double light = LIGHT * ft_heaviest_edge(graph->edges)->bytes;
     ft_edges out = graph->out[0];
     for (size_t host = 0; host < graph->hosts.count; host++)
-        if (graph->out[host].count > out.count) out = graph->out[host];
+        if (count_above(graph->out[host], light) > count_above(out, light)) out = graph->out[host];
     const ft_edge *heaviest = ft_heaviest_edge(out), *other = NULL;
     FT_EACH (edge, out)
         if (edge != heaviest && (!other || edge->bytes > other->bytes)) other = edge;
@@ -84,9 +108,7 @@ static double togetherness(const ft_graph *graph, ft_step_spans sample) {
 }
 
 bool ft_is_one_algorithm(const ft_graph *graph, ft_step_spans sample, ft_arena *scratch) {
-    for (size_t i = 0; i < FT_COUNT(RECURSIONS); i++)
-        if (buffers_moved(graph, &RECURSIONS[i], scratch) > 0) return togetherness(graph, sample) > 0.5;
-    return false;
+    return best_recursion(graph, scratch).suits > 0.5 && togetherness(graph, sample) > 0.5;
 }
 
 /* From one port, an edge of two trees carries half the buffer, or all of it if it is in both. */
@@ -99,7 +121,9 @@ static void add_part_of_a_tree(ft_pattern_search *s, uint32_t hub) {
         if (!ft_edges_match(edge, edge->reverse, RATIO_TOLERANCE) || edge->bytes < 0.4 * heaviest->bytes) return;
         lightest = fmin(lightest, edge->bytes);
     }
-    ft_mixture m = ft_whole_mixture(s->graph, FT_PATTERN_TREE, 0.3 * togetherness(s->graph, s->sample));
+    /* A tree sends results down while more comes up. A server waits for all. */
+    const double streams = 1 - 0.9 * ft_star_strength(s->graph, hub, s->sample, s->scratch);
+    ft_mixture m = ft_whole_mixture(s->graph, FT_PATTERN_TREE, 0.3 * streams * togetherness(s->graph, s->sample));
     m.member_bytes = (ft_estimate){4 * lightest, fmin(2 * heaviest->bytes, 4 * lightest), 4 * lightest, NULL};
     m.lead = heaviest;
     m.partial = true;
@@ -109,15 +133,13 @@ static void add_part_of_a_tree(ft_pattern_search *s, uint32_t hub) {
 void ft_find_trees(ft_pattern_search *s) {
     const ft_graph *graph = s->graph;
     const double n = (double)graph->hosts.count;
-    for (size_t i = 0; i < FT_COUNT(RECURSIONS); i++) {
-        const double buffers = buffers_moved(graph, &RECURSIONS[i], s->scratch);
-        if (buffers == 0) continue;
-        ft_mixture m = ft_whole_mixture(graph, FT_PATTERN_HALVING, togetherness(graph, s->sample));
-        if (RECURSIONS[i].shrink == 1) m.plausibility *= 0.1; /* it is meant for small buffers */
-        m.member_bytes = ft_exactly(m.member_bytes.value * 2 * (n - 1) / buffers);
+    const recursion_fit fit = best_recursion(graph, s->scratch);
+    if (fit.suits > 0) {
+        ft_mixture m = ft_whole_mixture(graph, FT_PATTERN_HALVING, fit.suits * togetherness(graph, s->sample));
+        if (fit.algorithm->shrink == 1) m.plausibility *= 0.1; /* it is meant for small buffers */
+        m.member_bytes = ft_exactly(m.member_bytes.value * 2 * (n - 1) / fit.buffers);
         m.lead = ft_heaviest_edge(graph->edges);
         ft_add_mixture(s, &m);
-        break;
     }
     const uint32_t hub = ft_graph_hub(graph);
     double *bytes = FT_ROOM(s->scratch, double, graph->edges.count);
@@ -130,8 +152,9 @@ void ft_find_trees(ft_pattern_search *s) {
         if (n > 4 && !branches && graph->edges.count == 2 * graph->hosts.count) return; /* a ring, both ways */
         ft_mixture m =
             ft_whole_mixture(graph, FT_PATTERN_TREE, branches ? 1 : fmax(0.01, togetherness(graph, s->sample)));
-        if (graph->edges.count == 2 * (graph->hosts.count - 1)) m.plausibility *= 0.1; /* libraries use two trees */
         m.lead = ft_heaviest_edge(graph->edges);
+        if (count_above(graph->edges, LIGHT * m.lead->bytes) == 2 * (graph->hosts.count - 1))
+            m.plausibility *= 0.1; /* libraries use two trees */
         ft_add_mixture(s, &m);
     }
 }

@@ -51,6 +51,20 @@ static ft_view touching(ft_view view, uint32_t a, uint32_t b, ft_arena *arena) {
     return part;
 }
 
+/* The links by which a host sends, if it is the centre of the view. A server rests while its clients answer, even if
+ * its port never does. Else the whole view. */
+static ft_view sent_by_hub(ft_view view, const ft_link *seed, ft_arena *arena) {
+    const uint32_t hub = touching(view, seed->src, FT_NONE, arena).count == view.count ? seed->src : seed->dst;
+    ft_view sent = {0};
+    FT_EACH (link, view) {
+        if ((*link)->src == hub)
+            FT_PUSH(arena, sent, *link);
+        else if ((*link)->dst != hub)
+            return view;
+    }
+    return sent.count > 2 ? sent : view;
+}
+
 static ft_cadence cadence_of(const search *s, ft_view view, ft_view exits) {
     return ft_cadence_of(view, exits, s->plans, &(ft_worker){s->arena, s->scratch, s->threads});
 }
@@ -64,11 +78,12 @@ static ft_cadence best_cadence(const search *s, ft_view view, ft_view exits, ft_
     ft_rank(heaviest, view.count);
     for (size_t i = 0; i < view.count && merit(&best) < CLEAR; i += (view.count + SEEDS - 1) / SEEDS) {
         const ft_link **seed = &view.at[heaviest[i].index];
-        ft_view parts[] = {touching(view, (*seed)->src, FT_NONE, s->arena),
+        ft_view parts[] = {i ? view : sent_by_hub(view, *seed, s->arena),
+                           touching(view, (*seed)->src, FT_NONE, s->arena),
                            touching(view, (*seed)->src, (*seed)->dst, s->arena),
                            {seed, 1}};
         for (size_t k = 0, tried = view.count; k < FT_COUNT(parts); tried = parts[k++].count) {
-            if (parts[k].count == tried) continue;
+            if (parts[k].count == tried || parts[k].count == view.count) continue;
             ft_cadence cadence = cadence_of(s, parts[k], exits);
             if (parts[k].count < shown_by->count && skips_steps(&cadence, &best)) continue;
             if (is_better(&cadence, &best)) best = cadence, *shown_by = parts[k];

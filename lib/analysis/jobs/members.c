@@ -65,7 +65,7 @@ static bool is_counted_in(const ft_link *link, const ft_cadence *cadence) {
         const double bytes = ft_next_step_bytes(step, link, &near);
         within += bytes, most = fmax(most, bytes);
     }
-    return within > 0.9 * link->bytes && most > 0.03 * cadence->step_bytes;
+    return within > link->bytes / 2 && most > 0.03 * cadence->step_bytes;
 }
 
 static void test_link(void *context, size_t index, const ft_worker *worker) {

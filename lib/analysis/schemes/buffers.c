@@ -50,8 +50,10 @@ static ft_estimate without_overheads(ft_estimate bytes, const ft_fit *fit, const
     if (fit->layout.volume[FT_OP_ALL_GATHER] > 0) padding += fmin(MAX_SHARD_PADDING, (t->ranks - 1) / MIN_ROWS);
     if (fit->backend->flags) padding = nodes->flags > 0 ? 1 : FT_LL128 + (2 - FT_LL128) * share_by_ll(t, nodes);
     const double stray = 1 - fmin(0.75, t->mixture.share[FT_PATTERN_OTHER]);
-    bytes = ft_scaled(bytes, 1 / flags, stray / (flags * EXTRAS * padding * (1 + t->error)),
-                      MISSED * (1 + t->error) / flags);
+    /* A client that is not chosen in every round has uneven steps, but its messages are counted one by one. */
+    const bool counted = t->mixture.servers && !t->blurred && !ft_link_is_approximate(t->mixture.lead->link);
+    const double error = counted ? 0 : t->error;
+    bytes = ft_scaled(bytes, 1 / flags, stray / (flags * EXTRAS * padding * (1 + error)), MISSED * (1 + error) / flags);
     if (t->flags & (FT_TRANSFER_ENCRYPTED | FT_TRANSFER_PADDED))
         return ft_scaled(bytes, 1 / TUNNEL_USUAL, 1 / TUNNEL_MOST, 1);
     return t->flags & FT_TRANSFER_COUNTER ? ft_scaled(bytes, 1 / COUNTED_USUAL, 1 / COUNTED_MOST, 1) : bytes;

@@ -9,7 +9,7 @@ static const ft_habits ONE_BUCKET = {{0.001, 0.002, 0.01, 0.03, 0.08, 0.25, 0.63
 
 static void propose(ft_proposal *p) {
     const ft_traffic *t = p->traffic;
-    if (t->mixture.member_bytes.value <= FT_SMALLEST_STEP) return;
+    if (!ft_may_be_gradients(t)) return;
     ft_layout layout = {"DDP",
                         "the links are quiet for the forward pass, and then carry the gradients",
                         0.7,

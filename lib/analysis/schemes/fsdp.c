@@ -279,7 +279,7 @@ static void propose_layers(const ft_proposal *p) {
 }
 
 static void propose(ft_proposal *p) {
-    if (p->traffic->mixture.member_bytes.value <= FT_SMALLEST_STEP) return;
+    if (!ft_may_be_gradients(p->traffic)) return;
     const double counter = ft_pattern_share(p, FT_PATTERN_COUNTER_RING);
     for (size_t k = 0; k < FT_REDUCTIONS; k++) {
         const ft_reduction reduction = ft_reduction_at(p, k);

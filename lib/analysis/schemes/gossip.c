@@ -6,7 +6,7 @@ static const ft_habits HABITS = {{0.01, 0.01, 0.02, 0.04, 0.1, 0.22, 0.6}, {0.6,
 
 static void propose(ft_proposal *p) {
     const ft_mixture *m = &p->traffic->mixture;
-    if (m->share[FT_PATTERN_GOSSIP] == 0 || m->member_bytes.value <= FT_SMALLEST_STEP) return;
+    if (m->share[FT_PATTERN_GOSSIP] == 0 || !ft_may_be_gradients(p->traffic)) return;
     const ft_layout layout = {"gossip",
                               "each host sends the same bytes in every step, to changing peers",
                               1,

@@ -4,7 +4,7 @@
 const ft_habits FT_ANY_HABITS = {{0.14, 0.14, 0.14, 0.15, 0.15, 0.14, 0.14}, {0.5, 0.25, 0.1, 0.15}, 0.3, 0.1};
 
 static void propose_training(ft_proposal *p) {
-    if (p->traffic->mixture.member_bytes.value <= FT_SMALLEST_STEP) return;
+    if (!ft_may_be_gradients(p->traffic)) return;
     ft_layout layout = {NULL, "collectives repeat, but fit no scheme", 1, &FT_ANY_HABITS, .unexplained = true};
     layout.gradient_pass = (ft_estimate){0.5, 0.25, 1, NULL};
     ft_submit(p, &layout);

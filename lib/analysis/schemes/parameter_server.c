@@ -5,7 +5,7 @@ static const ft_habits HABITS = {{0.01, 0.02, 0.04, 0.08, 0.1, 0.2, 0.55}, {0.7,
 
 static void propose(ft_proposal *p) {
     const ft_mixture *m = &p->traffic->mixture;
-    if (m->share[FT_PATTERN_STAR] == 0 || m->member_bytes.value <= FT_SMALLEST_STEP) return;
+    if (m->share[FT_PATTERN_STAR] == 0 || !ft_may_be_gradients(p->traffic)) return;
     const ft_layout layout = {NULL,
                               m->lead->steady ? "all workers push to the same hosts, and pull from them"
                                               : "in each round some of the workers pull a model and push it back",

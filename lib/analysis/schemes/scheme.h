@@ -94,6 +94,13 @@ typedef struct {
     const char *hidden_part; /* why the gradients that cross are not the whole model; NULL if they are */
 } ft_scheme;
 
+/* Fewer bytes could be heartbeats, or a layer's activations. But compressed gradients can be that few, and a
+ * ring that asks for them as Gloo does is no heartbeat. */
+static inline bool ft_may_be_gradients(const ft_traffic *traffic) {
+    const bool reduces = traffic->handshakes == FT_PRESENT && traffic->mixture.share[FT_PATTERN_RING] > 0;
+    return traffic->mixture.member_bytes.value > FT_SMALLEST_STEP / (reduces ? 16 : 1);
+}
+
 #define SCHEME(name) extern const ft_scheme ft_scheme_##name;
 #include "analysis/schemes/schemes.def"
 #undef SCHEME

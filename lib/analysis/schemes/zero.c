@@ -89,7 +89,7 @@ static void propose_mirrors(const ft_proposal *p, const ft_reduction *r) {
 static void propose(ft_proposal *p) {
     const ft_traffic *t = p->traffic;
     const ft_bursts bursts = t->profile.bursts;
-    if (t->mixture.member_bytes.value <= FT_SMALLEST_STEP) return;
+    if (!ft_may_be_gradients(t)) return;
     ft_ranked *longest = FT_ROOM(p->scratch, ft_ranked, bursts.count);
     for (uint32_t i = 0; i < bursts.count; i++) longest[i] = (ft_ranked){i ? bursts.at[i].wait_s : INFINITY, i};
     ft_rank(longest, bursts.count);

@@ -6,7 +6,7 @@ static const ft_habits HABITS = {{0.01, 0.04, 0.12, 0.3, 0.3, 0.19, 0.04}, {0.65
 static void propose(ft_proposal *p) {
     const ft_traffic *t = p->traffic;
     const ft_estimate sent = t->mixture.member_bytes;
-    if (sent.value <= FT_SMALLEST_STEP) return;
+    if (!ft_may_be_gradients(p->traffic)) return;
     /* A broadcast passes each node once, while a ring of an all-reduce is as long as all their GPUs. */
     const double n = t->ranks, longer = (n * p->gpus - 1) / (n * p->gpus) / ((n - 1) / n);
     const double wire = 2 * longer * ft_reduction_at(p, 2).by_tree, reducing = wire / (wire + 1);

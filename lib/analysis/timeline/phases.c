@@ -259,7 +259,7 @@ static void end_before_write(const timeline *t, ft_step_span *step) {
     if (write->end_s > step->end_s || step->end_s - write->end_s > AT_ONCE * t->period_s) return;
     const ft_view links = t->study->found.links;
     if (bytes_between(links, write->start_s, step->until_s) < HARDLY_ANY * t->step_bytes &&
-        fabs(ft_view_last_byte(links, write->start_s) - write->start_s) < AT_ONCE * t->period_s)
+        fabs(ft_view_last_byte(links, write->start_s) - write->start_s) < SHORTEST_BREAK * t->period_s)
         step->end_s = write->start_s;
 }
 

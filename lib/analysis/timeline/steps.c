@@ -30,6 +30,32 @@ static double offset_of_breaks(const ft_study *study, const ft_link *link, doubl
     return alike > between && 2 * alike > offsets.count ? usual : 0;
 }
 
+/* A step begins when `edge` has carried `offset` bytes since a cut. Without an edge, the cuts are right. */
+typedef struct {
+    const ft_edge *edge;
+    double offset;
+} beginning;
+
+static beginning unless_at_the_cut(const ft_edge *edge, double offset, double slack) {
+    return (beginning){offset > slack && offset < edge->bytes - slack ? edge : NULL, offset};
+}
+
+static beginning beginning_of(const ft_study *study, uint32_t axis) {
+    const ft_explanation *e = &study->explanation;
+    const ft_fit *fit = study->best->fits[axis];
+    const ft_mixture *m = &fit->traffic->mixture;
+    const double slack = fit->traffic->profile.slack;
+    if (m->lead && fit->layout.starts_step && !m->sample)
+        return unless_at_the_cut(m->lead, fmod(fit->layout.begins_at + m->lead->bytes, m->lead->bytes), slack);
+    /* On two rings, the forward pass is the gathers that come while the reductions rest. */
+    if (m->share[FT_PATTERN_COUNTER_RING] > 0 && m->counter && fit->layout.gathers_in_backward &&
+        fit->traffic->repeats == 1)
+        return (beginning){m->counter, ft_bytes_before_silence(m->counter->link, m->lead->link, e->traffic.sample)};
+    /* The lead link may miss a broadcast of buffers, which is all that comes before the forward pass. */
+    const ft_edge *edge = ft_heaviest_edge(m->lead ? ft_main_group(e->grid.axes[axis])->edges : e->rails.at[0].edges);
+    return unless_at_the_cut(edge, offset_of_breaks(study, edge->link, edge->bytes), slack);
+}
+
 void ft_study_steps(ft_study *study) {
     const ft_explanation *e = &study->explanation;
     const void *mark = study->scratch->last;
@@ -37,16 +63,10 @@ void ft_study_steps(ft_study *study) {
     uint32_t axis = ft_axis_in(study->best, FT_ROLE_PIPELINE);
     if (axis == FT_NONE) axis = ft_axis_in(study->best, FT_ROLE_SHARD);
     if (axis == FT_NONE) axis = (uint32_t)study->best->chief;
-    const ft_fit *fit = study->best->fits[axis];
-    const ft_edge *lead = fit->traffic->mixture.lead;
     if (study->job.workload == FT_WORKLOAD_TRAINING && e->cadence.tolerance <= 0.01) {
-        const bool predicted = lead && fit->layout.starts_step && !fit->traffic->mixture.sample;
-        /* The lead link may miss a broadcast of buffers, which is all that comes before the forward pass. */
-        if (!predicted) lead = ft_heaviest_edge(lead ? ft_main_group(e->grid.axes[axis])->edges : e->rails.at[0].edges);
-        const double offset = predicted ? fmod(fit->layout.begins_at + lead->bytes, lead->bytes)
-                                        : offset_of_breaks(study, lead->link, lead->bytes);
-        if (offset > fit->traffic->profile.slack && offset < lead->bytes - fit->traffic->profile.slack)
-            steps = ft_realign(&e->cadence, study->found.links, lead->link, offset, lead->bytes, study->arena,
+        const beginning at = beginning_of(study, axis);
+        if (at.edge)
+            steps = ft_realign(&e->cadence, study->found.links, at.edge->link, at.offset, at.edge->bytes, study->arena,
                                study->scratch);
     }
     study->spans = (ft_step_spans){FT_COPY(study->arena, steps.at, steps.count), steps.count};

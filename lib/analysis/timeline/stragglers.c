@@ -95,7 +95,7 @@ static double effect_bits(const record *r) {
     const double wait_s = r->waited_s / (double)r->steps.count;
     const double by_hosts = bits_beyond(wait_s, fmax(BEYOND_OTHERS * r->spread_s, OWN_DUTIES * r->slow_s));
     if (isnan(r->usual_s))
-        return fmax(by_hosts, bits_beyond(wait_s, fmin(fmax(BEYOND_JITTER * r->scatter_s, OWN_DUTIES / 2 * r->slow_s),
+        return fmax(by_hosts, bits_beyond(wait_s, fmin(fmax(BEYOND_JITTER * r->scatter_s, OWN_DUTIES * r->slow_s),
                                                        ALWAYS_LATE * r->slow_s)));
     const double longer_s = r->slow_s - r->usual_s;
     if (wait_s < 0.1 * longer_s) return -INFINITY; /* something else slowed them */
