@@ -27,10 +27,10 @@ double ft_period_margin(const ft_study *study) {
 double ft_steps_margin(const ft_study *study) {
     const ft_cadence *cadence = &study->explanation.cadence;
     const ft_step_spans steps = cadence->steps;
-    double *times_s = FT_ROOM(study->scratch, double, steps.count), in_steps_s = 0;
-    for (size_t i = 0; i < steps.count; i++) in_steps_s += times_s[i] = steps.at[i].end_s - steps.at[i].start_s;
+    double in_steps_s = 0;
+    FT_EACH (step, steps) in_steps_s += step->end_s - step->start_s;
     const double span_s = steps.at[steps.count - 1].end_s - steps.at[0].start_s;
-    const double scatter_s = ft_quantile(times_s, steps.count, 0.75) - ft_quantile(times_s, steps.count, 0.25);
+    const double scatter_s = ft_step_scatter(steps, study->scratch);
     const bool inexact = cadence->tolerance > FT_EXACT && !ft_link_is_approximate(ft_heaviest_link(study->found.links));
     const double score = cadence->by_time ? sqrt(cadence->score) : cadence->score;
     const double bits = TO_BEGIN_WITH + TWICE_THE_STEPS * log2(fmin((double)steps.count, ENOUGH_STEPS)) +

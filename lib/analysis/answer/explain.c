@@ -37,6 +37,14 @@ static ft_nodes nodes_of(const ft_explanation *e, const ft_setting *setting) {
                       .likely_gpus = gpus};
 }
 
+/* Steps that leave whole links out have less to explain, and so would always fit better. */
+static double left_out_bits(ft_view links, const ft_graph *graph) {
+    static const double FOR_ALL_THE_BYTES = 60;
+    double kept = 0;
+    FT_EACH (edge, graph->edges) kept += edge->link->bytes;
+    return FOR_ALL_THE_BYTES * (1 - kept / ft_view_bytes(links));
+}
+
 static ft_explanation explain(const ft_candidate *candidate, const ft_cadence *cadence, bool has_steps,
                               const ft_setting *setting, const ft_worker *worker) {
     ft_arena *arena = worker->arena;
@@ -59,8 +67,8 @@ static ft_explanation explain(const ft_candidate *candidate, const ft_cadence *c
     for (size_t axis = 0; axis < e.grid.axis_count; axis++)
         by_axis[axis] =
             ft_fit_group(ft_measure_group(ft_main_group(e.grid.axes[axis]), &e.traffic, worker), &e.nodes, worker);
-    e.bits =
-        cadence->bits + ft_combine_fits(by_axis, e.grid.axis_count, &e.nodes, setting->options->dtype, &e.fits, worker);
+    e.bits = cadence->bits + left_out_bits(candidate->links, &graph) +
+             ft_combine_fits(by_axis, e.grid.axis_count, &e.nodes, setting->options->dtype, &e.fits, worker);
     return e;
 }
 

@@ -214,6 +214,8 @@ static void add_all_to_all(ft_pattern_search *s, cycle ring) {
         const cycle back = reversed(ring, s->scratch);
         const double counter = usual_bytes(back, gross_bytes, s->scratch) - base;
         const bool two = counter > (p.mixture.sample->error > 0 ? 0.5 : 0.03) * base;
+        /* Only routing, which changes from step to step, gives neighbours much less than the others. */
+        if (p.mixture.sample->error == 0 && counter < -0.2 * base) p.mixture.plausibility *= 0.1;
         take_ring(&p, ring, usual_bytes(ring, net_bytes, s->scratch) + (two ? counter : 0), FT_PATTERN_RING);
         if (two) take_ring(&p, back, counter, FT_PATTERN_COUNTER_RING);
         p.mixture.lead = cleanest(ring, usual_bytes(ring, gross_bytes, s->scratch));

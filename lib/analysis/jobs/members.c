@@ -2,13 +2,16 @@
 
 enum { PHASE_BINS = 32, MAX_STEPS_FOLDED = 256 };
 
-/* Whether the link carries the same bytes in each step, more exactly than a steady rate would. */
-static bool is_metered(const ft_link *link, ft_step_spans steps) {
+/* Whether the link carries the same bytes in each step, more exactly than a steady rate would. The steps are taken
+ * `shift` of their length late. */
+static bool is_metered(const ft_link *link, ft_step_spans steps, double shift) {
     double bytes[MAX_STEPS_FOLDED], times_s[MAX_STEPS_FOLDED];
     size_t count = 0, near = 0;
     for (size_t i = 0; i < steps.count; i += steps.count / MAX_STEPS_FOLDED + 1, count++) {
-        bytes[count] = ft_next_step_bytes(&steps.at[i], link, &near);
-        times_s[count] = steps.at[i].end_s - steps.at[i].start_s;
+        const ft_step_span *step = &steps.at[i];
+        times_s[count] = step->end_s - step->start_s;
+        const double late_s = shift * times_s[count];
+        bytes[count] = ft_link_next_bytes(link, ft_step_from(step) + late_s, step->until_s + late_s, &near);
     }
     double alike = ft_likeness(ft_quantile(bytes, count, 0.25), ft_quantile(bytes, count, 0.75));
 
@@ -19,7 +22,8 @@ static bool is_metered(const ft_link *link, ft_step_spans steps) {
 /* A link also keeps to the steps if there is a part of the step that it leaves alone, time after time. The part is
  * chosen on even steps and tested on odd ones, so that chance does not pass. */
 bool ft_keeps_step(const ft_link *link, ft_step_spans steps) {
-    if (is_metered(link, steps)) return true;
+    /* What comes just at the cuts, as a broadcast of buffers does, falls now on one side and now on the other. */
+    if (is_metered(link, steps, 0) || is_metered(link, steps, 0.25)) return true;
     double folded[2][PHASE_BINS] = {0}, total[2] = {0}, in_pause = 0, paused_s = 0, all_s = 0;
     size_t apart = (steps.count / MAX_STEPS_FOLDED) | 1, used = 0, seen = 0, near = 0;
     for (size_t i = 0; i < steps.count; i += apart, seen++) {

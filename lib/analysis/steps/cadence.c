@@ -40,10 +40,19 @@ double *ft_steps_bytes(ft_step_spans steps, ft_view view, ft_arena *arena) {
     return bytes;
 }
 
-double ft_median_period(ft_step_spans steps, ft_arena *scratch) {
-    double *times_s = FT_NEW(scratch, double, steps.count);
+static double *step_times(ft_step_spans steps, ft_arena *arena) {
+    double *times_s = FT_NEW(arena, double, steps.count);
     for (size_t i = 0; i < steps.count; i++) times_s[i] = steps.at[i].end_s - steps.at[i].start_s;
-    return ft_median(times_s, steps.count);
+    return times_s;
+}
+
+double ft_median_period(ft_step_spans steps, ft_arena *scratch) {
+    return ft_median(step_times(steps, scratch), steps.count);
+}
+
+double ft_step_scatter(ft_step_spans steps, ft_arena *scratch) {
+    double *times_s = step_times(steps, scratch);
+    return ft_quantile(times_s, steps.count, 0.75) - ft_quantile(times_s, steps.count, 0.25);
 }
 
 /* A few repeats must be very clear, because random traffic has a few too. */

@@ -57,6 +57,9 @@ ft_cadence ft_cadence_of(ft_view view, ft_view exits, ft_plans *plans, const ft_
 
 double ft_median_period(ft_step_spans steps, ft_arena *scratch);
 
+/* The interquartile range of the steps' times. */
+double ft_step_scatter(ft_step_spans steps, ft_arena *scratch);
+
 /* cut.c. Every stretch of one period that runs from a pause to a pause, of about `usual_s` if it can. */
 ft_step_spans ft_cut_steps(const ft_pauses *pauses, const ft_byte_period *period, double usual_s, ft_arena *arena,
                            ft_arena *scratch);

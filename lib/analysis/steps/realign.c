@@ -13,6 +13,16 @@ static double bytes_before(const ft_link *link, double at_s) {
     return link->before[0] + ft_link_bytes(link, -INFINITY, at_s);
 }
 
+/* Links do not begin at the same moment. If the view resumes after a pause just before `at_s`, this is when. */
+static double onset(ft_view view, double at_s, double period_s, ft_arena *scratch) {
+    const double pause_s = 0.03 * period_s;
+    const void *mark = scratch->last;
+    const ft_intervals busy = ft_busy_intervals(view, at_s - 2 * pause_s, at_s, pause_s, scratch);
+    const double first_s = busy.count ? busy.at[busy.count - 1].low : at_s;
+    ft_arena_release(scratch, mark);
+    return first_s > at_s - pause_s && ft_view_last_byte(view, first_s) < first_s - pause_s ? first_s : at_s;
+}
+
 ft_step_spans ft_realign(const ft_cadence *cadence, ft_view view, const ft_link *link, double offset, double link_bytes,
                          ft_arena *arena, ft_arena *scratch) {
     ft_step_spans steps = {0};
@@ -28,6 +38,8 @@ ft_step_spans ft_realign(const ft_cadence *cadence, ft_view view, const ft_link 
             double next_s = start_at(link, from + link_bytes, slack);
             if (from < done - slack || !isfinite(step.active_s) || isnan(next_s)) continue;
             next_s = fmin(next_s, fmax(old->until_s, step.active_s) + 2 * cadence->period_s);
+            step.active_s = onset(view, step.active_s, cadence->period_s, scratch);
+            next_s = onset(view, next_s, cadence->period_s, scratch);
             step.start_s = ft_view_last_byte(view, step.active_s);
             step.end_s = ft_view_last_byte(view, next_s);
             step.until_s = nextafter(step.end_s, INFINITY);
@@ -39,5 +51,7 @@ ft_step_spans ft_realign(const ft_cadence *cadence, ft_view view, const ft_link 
     }
     if (steps.count + 1 < cadence->steps.count || steps.count < FT_MIN_STEPS) return cadence->steps;
     ft_trim_breaks(steps, scratch);
-    return steps;
+    /* If the old cuts lay at different places of the link, so do the new ones, and without the pause that held them. */
+    const double allowed_s = 2 * ft_step_scatter(cadence->steps, scratch) + 0.05 * cadence->period_s;
+    return ft_step_scatter(steps, scratch) > allowed_s ? cadence->steps : steps;
 }

@@ -15,6 +15,9 @@ static const double BEYOND_JITTER = 2.5, ALWAYS_LATE = 0.3;
  * duties of its own, such as logging. */
 static const double OWN_DUTIES = 0.02;
 
+/* Steps that were picked for a wait are longer than the rest by this many times their scatter, even by chance. */
+static const double SELECTED = 1.5;
+
 /* A wrong name has a healthy node drained, so a host is named only with this margin. */
 static const double LEAST_BITS = 5;
 
@@ -99,7 +102,7 @@ static double effect_bits(const record *r) {
                                                        ALWAYS_LATE * r->slow_s)));
     const double longer_s = r->slow_s - r->usual_s;
     if (wait_s < 0.1 * longer_s) return -INFINITY; /* something else slowed them */
-    const double by_steps = fmax(bits_beyond(fmin(wait_s, longer_s), fmax(r->scatter_s, LATE * r->usual_s)),
+    const double by_steps = fmax(bits_beyond(fmin(wait_s, longer_s), fmax(SELECTED * r->scatter_s, LATE * r->usual_s)),
                                  bits_beyond(wait_s, ALWAYS_LATE * r->slow_s));
     return fmax(fmax(by_hosts, by_steps), by_hosts + by_steps - AT_CHANCE_BITS); /* the two are independent */
 }

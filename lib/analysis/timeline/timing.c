@@ -122,8 +122,7 @@ void ft_study_timing(ft_study *study) {
     double *times_s = times_of(study, 0, count);
     job->period_s = median_of(times_s, count);
     job->step_bytes = median_of(bytes, count);
-    job->jitter =
-        (ft_quantile(times_s, count, 0.75) - ft_quantile(times_s, count, 0.25)) / fmax(job->period_s.value, 1e-9);
+    job->jitter = ft_step_scatter(spans, study->scratch) / fmax(job->period_s.value, 1e-9);
     job->cadence_support = ft_claim_with(
         study, FT_CLAIM_PERIOD, ft_period_margin(study),
         cadence->by_time ? "the rate rises and falls at this period; the input is too coarse to show the pauses"
