@@ -80,8 +80,10 @@ ft_row ft_find_row(const ft_profile *profile, ft_arena *scratch) {
         const ft_row row = row_in(ft_profile_coarsen(profile, scale_s, scratch), profile, scratch);
         ft_arena_release(scratch, mark);
         const bool may_be_chunks = row.unit_bytes <= FT_LARGEST_CHUNK && scale_s < 0.2 * best.scale_s;
+        /* The chunks of unlike collectives are unlike too, so a row that takes in what a coarser one left is real. */
+        const bool takes_in_all = row.share > 0.99 && row.complete > 0.6 && best.share < 0.97;
         if (3 * row.units > calls &&
-            row.share * row.complete > best.share * best.complete + (may_be_chunks ? 0.2 : -0.01))
+            (takes_in_all || row.share * row.complete > best.share * best.complete + (may_be_chunks ? 0.2 : -0.01)))
             best = row, best.scale_s = scale_s;
     }
     return best;

@@ -4,13 +4,14 @@
 
 #include "analysis/collectives/graph.h"
 
+enum { FT_LARGEST_FRAME = 66000 }; /* with segmentation offload */
+
 /* The seconds that a byte takes on a link so slow that the gaps between its frames are only their own time. Else 0. */
 double ft_frame_pace(const ft_link *link, const ft_step_span *step);
 
 /* The part of the gap before a transfer that the link's pace does not account for. */
 static inline double ft_idle_part(double gap_s, double next_bytes, double pace) {
-    enum { LARGEST_FRAME = 66000 };
-    return ft_higher(0, gap_s - pace * ft_lower(next_bytes, LARGEST_FRAME));
+    return ft_higher(0, gap_s - pace * ft_lower(next_bytes, FT_LARGEST_FRAME));
 }
 
 /* How far apart in time each `a[i]` and `b[i]` carry the same share of their bytes, over the time that the two take:

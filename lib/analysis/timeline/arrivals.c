@@ -209,7 +209,8 @@ void ft_time_arrivals(const ft_study *study, const ft_process_group *group, cons
     }
     if (group->role == FT_ROLE_TENSOR) return;
     const ft_link_transfer *resumed[MAX_PAUSES + 1];
-    const size_t count = after_long_pauses(data, LONG_PAUSE * study->job.period_s.value, resumed);
+    const double frame_s = FT_LARGEST_FRAME * ft_frame_pace(ft_lead_link(group), step); /* such a gap holds no work */
+    const size_t count = after_long_pauses(data, fmax(LONG_PAUSE * study->job.period_s.value, 2 * frame_s), resumed);
     const moment start = {step->start_s + 0.02 * (step->active_s - step->start_s) + 1e-9,
                           data.count ? (data.at[0].start_s + data.at[0].end_s) / 2 : INFINITY};
     double arrived_s = -INFINITY;

@@ -158,7 +158,7 @@ static bool stands_out(const ft_lateness *late, double least_s) {
 
 void ft_study_stragglers(ft_study *study) {
     const size_t count = study->steps.count;
-    if (count < MIN_STEPS || study->best->fits[0]->traffic->blurred) return;
+    if (count < MIN_STEPS || study->best->fits[0]->traffic->blurred || study->steps_margin_bits < 0) return;
     const void *mark = study->scratch->last;
     const ft_lateness *late = ft_measure_lateness(study);
     double *next_s = FT_ROOM(study->scratch, double, count);
