@@ -258,6 +258,12 @@ static void propose_size(const ft_proposal *p, const ft_profile *part, double la
     }
 }
 
+/* Libraries cut a collective into chunks of a power of two. A layer has biases or norms, and is never so round. */
+static bool is_made_of_chunks(double bytes) {
+    static const double SMALLEST_CHUNK = 65536, HEADERS = 64;
+    return bytes <= FT_LARGEST_CHUNK && fabs(remainder(bytes, SMALLEST_CHUNK)) < HEADERS;
+}
+
 static void propose_layers(const ft_proposal *p) {
     const ft_profile part = ft_profile_part(&p->traffic->profile, p->traffic->repeats, p->scratch);
     double sizes[MAX_SIZES];
@@ -267,6 +273,7 @@ static void propose_layers(const ft_proposal *p) {
         const ft_bursts bursts = ft_profile_coarsen(&part, scale_s, p->scratch);
         /* The commonest burst is a layer's gather, or the two to five times as much of its backward pass. */
         const double commonest = bursts.count > 3 ? ft_commonest_bytes(bursts, part.slack, p->scratch) : 0;
+        if (commonest > 0 && is_made_of_chunks(commonest)) continue;
         for (int parts = 1; parts <= 5 && count < MAX_SIZES; parts++) {
             const double layer = commonest / parts;
             size_t alike = 0;

@@ -25,15 +25,22 @@ static ft_layout layout_of(const ft_proposal *p, const ft_reduction *r, uint32_t
 
 static double wire_gathers(const ft_reduction *r) { return r->gathers * r->by_tree; }
 
+/* Whether a pause could hold a micro-batch's forward pass. */
+static bool is_long(const ft_profile *profile, double wait_s) { return wait_s > 0.25 * profile->bursts.at[0].wait_s; }
+
 /* The gather is one rush, after `ahead` of the reductions. `flags` is how much more than they it is inflated. */
 static void propose_rush(const ft_proposal *p, const ft_reduction *r, uint32_t reductions, uint32_t ahead, double start,
                          double flags) {
     const ft_profile *profile = &p->traffic->profile;
     const double gather = profile->bytes / (reductions * wire_gathers(r) + flags), nominal = gather * wire_gathers(r);
-    const ft_burst *cut = ft_burst_near(profile, start + ahead * nominal,
-                                        profile->slack + (p->backend->flags ? FT_FLAG_ROUNDING * gather : 0));
+    const double slack = profile->slack + (p->backend->flags ? FT_FLAG_ROUNDING * gather : 0);
+    const ft_burst *cut = ft_burst_near(profile, start + ahead * nominal, slack);
     if (!cut) return;
     const double reduce = nominal + remainder(cut->position - start - ahead * nominal, profile->bytes) / ahead;
+    if (reductions > 1) { /* of two in a row, the second follows a forward pass */
+        const ft_burst *next = ft_burst_near(profile, ahead > 1 ? start + reduce : start - reduce, slack);
+        if (!next || !is_long(profile, next->wait_s)) return;
+    }
     ft_call calls[MAX_REDUCTIONS + 1];
     for (uint32_t i = 0; i <= reductions; i++)
         calls[i] = i == ahead ? (ft_call){FT_OP_ALL_GATHER, gather, .after_compute = true}
@@ -93,6 +100,9 @@ static void propose(ft_proposal *p) {
     ft_ranked *longest = FT_ROOM(p->scratch, ft_ranked, bursts.count);
     for (uint32_t i = 0; i < bursts.count; i++) longest[i] = (ft_ranked){i ? bursts.at[i].wait_s : INFINITY, i};
     ft_rank(longest, bursts.count);
+    size_t long_pauses = 0;
+    while (long_pauses < bursts.count && is_long(&t->profile, longest[long_pauses].key)) long_pauses++;
+    const size_t most = ft_min(MAX_REDUCTIONS, ft_min(long_pauses, bursts.count - 1));
     const double flags[] = {1, FT_LL128, 1 / FT_LL128};
     const double counter = ft_pattern_share(p, FT_PATTERN_COUNTER_RING), tree = ft_pattern_share(p, FT_PATTERN_TREE);
     for (size_t k = 0; k < FT_REDUCTIONS; k++) {
@@ -106,12 +116,12 @@ static void propose(ft_proposal *p) {
         if (counted > 1) ft_submit(p, &unresolved);
         if (counter > 0 || bursts.count < 2) continue;
         propose_mirrors(p, r);
-        for (uint32_t reductions = 1; reductions <= ft_min(MAX_REDUCTIONS, bursts.count - 1); reductions++)
+        for (uint32_t reductions = 1; reductions <= most; reductions++)
             for (size_t f = 0; f < (p->backend->flags ? FT_COUNT(flags) : 1); f++)
-                for (size_t s = 0; s < ft_min(STARTS_TRIED, bursts.count); s++)
+                for (size_t s = 0; s < ft_min(STARTS_TRIED, bursts.count) && longest[s].key > 0.1 * bursts.at[0].wait_s;
+                     s++)
                     for (uint32_t ahead = s ? reductions : 1; ahead <= reductions; ahead++)
-                        if (longest[s].key > 0.1 * bursts.at[0].wait_s)
-                            propose_rush(p, r, reductions, ahead, bursts.at[longest[s].index].position, flags[f]);
+                        propose_rush(p, r, reductions, ahead, bursts.at[longest[s].index].position, flags[f]);
     }
 }
 
