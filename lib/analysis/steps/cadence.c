@@ -33,9 +33,15 @@ double *ft_steps_bytes(ft_step_spans steps, ft_view view, ft_arena *arena) {
     const void *mark = arena->last;
     double *from_s = FT_ROOM(arena, double, steps.count);
     for (size_t i = 0; i < steps.count; i++) from_s[i] = ft_step_from(&steps.at[i]);
-    FT_EACH (link, view)
-        for (size_t i = 0, near = 0; i < steps.count; i++)
-            bytes[i] += ft_link_next_bytes(*link, from_s[i], steps.at[i].until_s, &near);
+    FT_EACH (link, view) {
+        const ft_link_transfers data = (*link)->data;
+        for (size_t i = 0, end = 0, held = 0; i < steps.count; i++) { /* a step holds about as many as the last */
+            const size_t first = ft_transfers_seek(data, end, from_s[i]);
+            end = ft_max(first, ft_transfers_seek(data, ft_min(first + held, data.count), steps.at[i].until_s));
+            held = end - first;
+            bytes[i] += (*link)->before[end] - (*link)->before[first];
+        }
+    }
     ft_arena_release(arena, mark);
     return bytes;
 }

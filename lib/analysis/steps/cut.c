@@ -106,11 +106,11 @@ static void begin_at(const cutter *c, size_t i, choice *best) {
             if (odd && (!to || edge_worth(c, to) < 0.5 * edge_worth(c, odd))) to = odd;
         }
         if (!to || is_ruled_out(c, &all[i], to, repeats)) continue;
+        const double follows_on = best[i].repeats ? 0.25 : 0, edges = sqrt(edge_worth(c, &all[i]) * edge_worth(c, to));
+        if (best[i].worth + edges + 0.25 * repeats + follows_on <= best[to - all].worth) continue; /* at best */
         if (to == exact && isnan(alike))
             alike = fmax(c->trusted && c->trusted[i] ? 0.5 : 0, resemblance(c, &all[i], 0, c->loose.slack));
-        double fit = to == exact ? alike : 0.4, follows_on = best[i].repeats ? 0.25 : 0;
-        double worth =
-            best[i].worth + fit * sqrt(edge_worth(c, &all[i]) * edge_worth(c, to)) + 0.25 * repeats + follows_on;
+        const double worth = best[i].worth + (to == exact ? alike : 0.4) * edges + 0.25 * repeats + follows_on;
         if (worth > best[to - all].worth) best[to - all] = (choice){worth, (uint32_t)i, (uint8_t)repeats, to != exact};
     }
 }

@@ -125,7 +125,7 @@ static arrival last_to_arrive(const ft_process_group *group, moment m, double *r
         const ft_link *link = edge->link;
         const double data_s = first_data(link, m);
         sent_s[edge->src] = ft_lower(sent_s[edge->src], ft_lower(data_s, ft_next_start(link->control, m.from_s)));
-        if (link->reverse)
+        if (link->reverse && !edge->reverse) /* an edge has its own turn */
             sent_s[edge->dst] = ft_lower(sent_s[edge->dst], ft_next_start(link->reverse->control, m.from_s));
         active_s[edge->dst] = ft_lower(active_s[edge->dst], data_s);
     }

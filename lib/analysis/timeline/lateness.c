@@ -70,14 +70,8 @@ static tally tally_of(const ft_study *study) {
     ft_arena *scratch = study->scratch;
     const size_t rail = first_rail(study);
     const ft_host_list hosts = study->explanation.rails.at[rail].hosts;
-    tally t = {study,
-               rail,
-               hosts,
-               FT_NEW(scratch, const ft_process_group *, hosts.count),
-               FT_NEW(scratch, ft_ports, hosts.count),
-               new_waits(hosts, scratch),
-               new_waits(hosts, scratch),
-               .room = FT_ROOM(scratch, double, 2 * hosts.count)};
+    tally t = {study, rail, hosts, FT_NEW(scratch, const ft_process_group *, hosts.count),
+               .gradients = FT_NEW(scratch, ft_ports, hosts.count)};
     const uint32_t axis = lockstep_axis(study->best);
     FT_EACH (group, study->groups) {
         if (group->rail != rail || group->role == FT_ROLE_PIPELINE) continue;
@@ -162,15 +156,34 @@ static ft_lateness worst_of(const tally *t, const ft_step_span *step) {
     return late;
 }
 
-ft_lateness *ft_measure_lateness(const ft_study *study) {
-    ft_lateness *late = FT_NEW(study->scratch, ft_lateness, study->spans.count);
-    const tally t = tally_of(study);
-    const ft_paces *paces = ft_time_tensor_groups(study, t.rail);
-    const bool has_tensor_groups = ft_axis_in(study->best, FT_ROLE_TENSOR) != FT_NONE;
-    const ft_pipelines *pipelines = has_tensor_groups ? NULL : ft_time_pipelines(study, t.rail);
-    for (size_t i = 0; i < study->spans.count; i++) {
-        time_step(&t, paces, pipelines, i);
-        late[i] = worst_of(&t, &study->spans.at[i]);
+enum { STEPS_A_CHORE = 64 };
+
+typedef struct {
+    tally shared; /* without its waits and room, which each chore has for itself */
+    const ft_paces *paces;
+    const ft_pipelines *pipelines;
+    ft_lateness *late;
+} survey;
+
+static void time_steps(void *context, size_t index, const ft_worker *worker) {
+    const survey *s = context;
+    tally t = s->shared;
+    t.inner = new_waits(t.hosts, worker->scratch);
+    t.outer = new_waits(t.hosts, worker->scratch);
+    t.room = FT_ROOM(worker->scratch, double, 2 * t.hosts.count);
+    const ft_step_spans steps = t.study->spans;
+    for (size_t i = index * STEPS_A_CHORE; i < ft_min(steps.count, (index + 1) * STEPS_A_CHORE); i++) {
+        time_step(&t, s->paces, s->pipelines, i);
+        s->late[i] = worst_of(&t, &steps.at[i]);
     }
-    return late;
+}
+
+ft_lateness *ft_measure_lateness(const ft_study *study) {
+    const size_t count = study->spans.count;
+    survey s = {tally_of(study), .late = FT_NEW(study->scratch, ft_lateness, count)};
+    s.paces = ft_time_tensor_groups(study, s.shared.rail);
+    if (ft_axis_in(study->best, FT_ROLE_TENSOR) == FT_NONE) s.pipelines = ft_time_pipelines(study, s.shared.rail);
+    ft_share_out(&(ft_worker){study->arena, study->scratch, study->threads}, time_steps, &s,
+                 (count + STEPS_A_CHORE - 1) / STEPS_A_CHORE, ft_view_transfer_count(study->found.links));
+    return s.late;
 }
