@@ -45,6 +45,26 @@ static bool lies_within(const ft_study *job, const ft_candidate *found) {
     return meanwhile > 0 || !found->cadence.steps.count;
 }
 
+static bool run_at_once(const ft_candidate *a, const ft_candidate *b) {
+    const ft_step_spans x = a->cadence.steps, y = b->cadence.steps;
+    return x.count && y.count && x.at[0].end_s < y.at[y.count - 1].start_s && y.at[0].end_s < x.at[x.count - 1].start_s;
+}
+
+/* For each candidate, whether a heavier one uses any of its hosts meanwhile. */
+static const bool *find_sharers(ft_candidates found, size_t host_count, ft_arena *scratch) {
+    typedef FT_LIST(const ft_candidate *) users;
+    users *by_host = FT_NEW(scratch, users, host_count);
+    bool *shares = FT_NEW(scratch, bool, found.count);
+    for (size_t i = 0; i < found.count; i++) {
+        FT_EACH (host, found.at[i].hosts) {
+            for (size_t k = 0; k < by_host[*host].count && !shares[i]; k++)
+                shares[i] = run_at_once(by_host[*host].at[k], &found.at[i]);
+            FT_PUSH(scratch, by_host[*host], &found.at[i]);
+        }
+    }
+    return shares;
+}
+
 typedef struct {
     ft_study *study;
     bool is_job;
@@ -62,10 +82,12 @@ static void study_candidate(void *candidates, size_t index, const ft_worker *wor
 static void study_all(ft_analysis *analysis, ft_candidates found, const char *const *names, const ft_trace *trace,
                       const ft_worker *worker) {
     candidate *candidates = FT_NEW(worker->scratch, candidate, found.count);
-    const ft_setting setting = {&analysis->options, ft_trace_lost_share(trace),
-                                trace->named_as_nodes ? 0 : 1 + trace->extra_nics};
+    ft_setting setting = {&analysis->options, ft_trace_lost_share(trace),
+                          .nics_per_host = trace->named_as_nodes ? 0 : 1 + trace->extra_nics};
+    const bool *shares_hosts = find_sharers(found, trace->host_count, worker->scratch);
     size_t effort = 0;
     for (size_t i = 0; i < found.count; i++) {
+        setting.shares_hosts = shares_hosts[i];
         candidates[i].study = FT_NEW(worker->arena, ft_study, 1);
         *candidates[i].study = (ft_study){.found = found.at[i], .setting = setting, .names = names};
         effort += ft_view_transfer_count(found.at[i].links);

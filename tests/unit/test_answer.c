@@ -56,12 +56,30 @@ TEST(a_distant_fit_does_neither) {
     test_traffic_free(t);
 }
 
-TEST(a_close_fit_lowers_only_the_claims_that_it_disputes) {
+TEST(a_close_fit_lowers_the_strategy_and_not_the_job) {
     test_traffic *t = ddp_job(FT_DTYPE_FP32, 0);
     const ft_study *close = answer_beside_fsdp(t, 0.45), *distant = answer_beside_fsdp(t, 0.001);
     assert_true(close->parallelism.support.confidence < 0.8);
     assert_true(distant->parallelism.support.confidence >= 0.8);
     assert_near(close->margins_bits[FT_CLAIM_JOB], distant->margins_bits[FT_CLAIM_JOB], 1e-6);
+    test_traffic_free(t);
+}
+
+TEST(a_cycle_that_no_scheme_explains_clearly_has_no_sure_period) {
+    test_traffic *t = ddp_job(FT_DTYPE_FP32, 0);
+    assert_true(answer_beside_fsdp(t, 0.001)->job.cadence_support.confidence >= 0.8);
+    assert_true(answer_beside_fsdp(t, 0.45)->job.cadence_support.confidence < 0.8);
+    test_traffic_free(t);
+}
+
+TEST(nothing_is_sure_of_a_job_on_the_hosts_of_a_heavier_one) {
+    test_traffic *t = ddp_job(FT_DTYPE_FP32, 0);
+    assert_true(answer(fit_job(t))->job.workload_support.confidence >= 0.8);
+    ft_study *study = fit_job(t);
+    study->setting.shares_hosts = true;
+    answer(study);
+    assert_true(study->job.workload_support.confidence < 0.8 && study->job.cadence_support.confidence < 0.8);
+    assert_true(study->parallelism.support.confidence < 0.8 && study->model.support.confidence < 0.8);
     test_traffic_free(t);
 }
 
@@ -140,7 +158,9 @@ TEST(a_margin_is_the_odds_in_bits) {
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_close_fit_widens_the_interval_and_is_listed),
                                        cmocka_unit_test(a_distant_fit_does_neither),
-                                       cmocka_unit_test(a_close_fit_lowers_only_the_claims_that_it_disputes),
+                                       cmocka_unit_test(a_close_fit_lowers_the_strategy_and_not_the_job),
+                                       cmocka_unit_test(a_cycle_that_no_scheme_explains_clearly_has_no_sure_period),
+                                       cmocka_unit_test(nothing_is_sure_of_a_job_on_the_hosts_of_a_heavier_one),
                                        cmocka_unit_test(where_the_fits_disagree_no_strategy_is_reported),
                                        cmocka_unit_test(fits_that_agree_outweigh_a_better_one),
                                        cmocka_unit_test(without_a_type_the_interval_spans_every_width),

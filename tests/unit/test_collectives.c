@@ -139,6 +139,32 @@ TEST(a_ring_is_told_from_the_all_to_all_beside_it) {
     test_traffic_free(t);
 }
 
+/* On six ranks, the distances 2 and 4 join two sets of three fully, as the all-to-alls of experts would. */
+static void add_ring_and_broadcasts(test_traffic *t) {
+    static const double SHARDS[] = {20e6, 15e6, 15e6, 15e6, 10e6, 15e6};
+    static const uint32_t HOPS[][2] = {{0, 1}, {0, 2}, {1, 3}, {0, 4}, {1, 5}};
+    add_all_reduce(t, 90e6);
+    add_pause(t, 0.05);
+    for (uint32_t root = 0; root < 6; root++) {
+        for (size_t i = 0; i < FT_COUNT(HOPS); i++)
+            add_transfer(t, (root + HOPS[i][0]) % 6, (root + HOPS[i][1]) % 6, SHARDS[root]);
+        await_transfers(t);
+    }
+}
+
+TEST(broadcasts_of_uneven_shards_are_no_all_to_alls) {
+    test_traffic *t = repeat(6, add_ring_and_broadcasts);
+    const ft_traffics all = measure_job(t);
+    double binomial = 0, all_to_all = 0;
+    FT_EACH (traffic, all) {
+        const ft_mixture *m = &traffic->mixture;
+        if (m->share[FT_PATTERN_BINOMIAL] > 0) binomial = fmax(binomial, m->plausibility);
+        if (m->share[FT_PATTERN_ALL_TO_ALL] > 0) all_to_all = fmax(all_to_all, m->plausibility);
+    }
+    assert_true(binomial > 10 * all_to_all);
+    test_traffic_free(t);
+}
+
 TEST(a_broadcast_before_the_first_step_is_measured) {
     for (int broadcasts = 0; broadcasts < 2; broadcasts++) {
         test_traffic *t = test_traffic_new(4);
@@ -183,6 +209,7 @@ int main(void) {
                                        cmocka_unit_test(a_star_gives_its_server_and_its_message),
                                        cmocka_unit_test(an_all_to_all_is_no_ring),
                                        cmocka_unit_test(a_ring_is_told_from_the_all_to_all_beside_it),
+                                       cmocka_unit_test(broadcasts_of_uneven_shards_are_no_all_to_alls),
                                        cmocka_unit_test(a_broadcast_before_the_first_step_is_measured),
                                        cmocka_unit_test(a_grid_is_factored_into_its_groups)};
     return cmocka_run_group_tests(tests, NULL, NULL);

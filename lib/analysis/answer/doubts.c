@@ -11,17 +11,40 @@ static const double INEXACT_BYTES = -3, JITTER_OF_A_PERIOD = -5;
 /* What a capture misses leaves pauses of its own, and hides the job's. */
 static const double ALL_BYTES_LOST = -20;
 
+/* What runs on some hosts of another job meanwhile is about as often a part of that job, whose steps were cut apart. */
+static const double BESIDE_ANOTHER_JOB = 0;
+
 /* More than this tells no more. */
 static const double ENOUGH_STEPS = 128, ENOUGH_TIME_S = 8, CLEAR_LEAD_BITS = 8;
 
 /* The share of sharded jobs that accumulate gradients, among those whose optimizer leaves no mark on the wire. */
 static const double ACCUMULATING = 0.15;
 
+/* Where the fits disagree, the cause is this many bits less often the cut than the schemes' likeness. */
+static const double NOT_THE_CUT = 2;
+
+/* A handful of cycles can repeat by chance, or be whole runs of steps. The odds grow as this power of their number. */
+static const double BY_NUMBER = 1.6;
+
+/* A row of activations is the same for a pass, a micro-batch and a step, and no gradients mark where that ends. */
+static const double ROW_ALONE = 3;
+
+/* A cycle that no scheme explains well is often a part or a multiple of the step. Blurred traffic explains little
+ * however it is cut. */
+static double explained_bits(const ft_study *study) {
+    if (study->best->fits[0]->traffic->blurred) return INFINITY;
+    const ft_strategy strategy = study->parallelism.strategy;
+    if (!strategy) return NOT_THE_CUT;
+    const double bits = study->margins_bits[FT_CLAIM_STRATEGY] + NOT_THE_CUT;
+    return strategy == FT_STRATEGY_TENSOR ? fmin(bits, ROW_ALONE) : bits;
+}
+
 double ft_period_margin(const ft_study *study) {
     const ft_explanation *e = &study->explanation;
-    if (e->cadence.joined || ft_each_step_is_marked(e->cadence.steps, study->found.links, study->scratch))
-        return study->steps_margin_bits;
-    return fmin(study->steps_margin_bits, ft_margin_of(1 - ACCUMULATING * ft_weight_of_one_micro_batch(e)));
+    const double bits =
+        fmin(fmin(study->steps_margin_bits, explained_bits(study)), BY_NUMBER * log2((double)e->cadence.steps.count));
+    if (e->cadence.joined || ft_each_step_is_marked(e->cadence.steps, study->found.links, study->scratch)) return bits;
+    return fmin(bits, ft_margin_of(1 - ACCUMULATING * ft_weight_of_one_micro_batch(e)));
 }
 
 double ft_steps_margin(const ft_study *study) {
@@ -40,5 +63,6 @@ double ft_steps_margin(const ft_study *study) {
                         JITTER_OF_A_PERIOD * fmin(1, scatter_s / cadence->period_s) +
                         ALL_BYTES_LOST * study->setting.lost_share;
     const double lead_bits = study->explanation.cycle_margin_bits;
-    return fmin(bits - (CLEAR_LEAD_BITS - fmin(lead_bits, CLEAR_LEAD_BITS)) / 2, lead_bits + 2);
+    const double alone = fmin(bits - (CLEAR_LEAD_BITS - fmin(lead_bits, CLEAR_LEAD_BITS)) / 2, lead_bits + 2);
+    return study->setting.shares_hosts ? fmin(alone, BESIDE_ANOTHER_JOB) : alone;
 }

@@ -11,6 +11,7 @@ typedef struct {
     const ft_analysis_options *options;
     double lost_share;    /* of the bytes, which the capture missed */
     double nics_per_host; /* that were seen under one name; 0 if hosts are nodes with any number */
+    bool shares_hosts;    /* with a heavier job that runs at the same time */
 } ft_setting;
 
 /* One fit for each axis. */

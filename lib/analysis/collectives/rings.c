@@ -258,6 +258,18 @@ static size_t clique_size(const ft_pattern_search *s, double base, bool *within)
     return count == n * (members[0] - 1) && members[0] < n ? members[0] : 0;
 }
 
+/* On rings and in all-to-alls each host gets what it gives. The root of a broadcast does not. */
+static bool hosts_get_what_they_give(const ft_graph *graph, ft_arena *scratch) {
+    double *surplus = FT_NEW(scratch, double, graph->hosts.count), *error = FT_NEW(scratch, double, graph->hosts.count);
+    FT_EACH (edge, graph->edges) {
+        surplus[edge->src] += edge->bytes, surplus[edge->dst] -= edge->bytes;
+        error[edge->src] += edge->error * edge->bytes, error[edge->dst] += edge->error * edge->bytes;
+    }
+    for (size_t host = 0; host < graph->hosts.count; host++)
+        if (fabs(surplus[host]) > 2 * NEGLIGIBLE * ft_edges_bytes(graph->out[host]) + 2 * error[host]) return false;
+    return true;
+}
+
 /* Experts are shared out within sets of hosts. One ring for the dense weights passes through all, and others join the
  * replicas of each expert. */
 static void add_all_to_alls(ft_pattern_search *s) {
@@ -283,7 +295,7 @@ static void add_all_to_alls(ft_pattern_search *s) {
     take_rest(&p, FT_PATTERN_RING);
     p.mixture.sample = sample;
     p.mixture.in_sets = true;
-    p.mixture.plausibility = size > 2 ? 1 : 0.1;
+    p.mixture.plausibility = (size > 2 ? 1 : 0.1) * (hosts_get_what_they_give(graph, s->scratch) ? 1 : 0.01);
     if (p.mixture.lead) finish(s, &p);
 }
 

@@ -151,6 +151,9 @@ double ft_reduction_share(const ft_reduction *reduction, const ft_backend *backe
 /* Fills in the volumes and the size, for a step of so many gathers' and so many reductions' worth. */
 void ft_lay_out_shards(ft_layout *layout, const ft_reduction *reduction, double gathers, double reductions);
 
+/* tensor.c. The ranks divide the attention heads among them. This is how common their number is, against any job's. */
+double ft_share_of_tensor_degree(uint32_t ranks);
+
 /* Habits that several schemes share. */
 extern const ft_habits FT_ANY_HABITS;
 

@@ -142,8 +142,10 @@ static double sequence_bits(const ft_proposal *p, const ft_fit *fit, bool pinned
     if (layout->calls.count) {
         ft_profile profile = repeated ? p->board->part : t->profile;
         profile.noise_s = noise_of(&profile, fit->backend);
-        return bits + ft_sequence_bits(&profile, layout->calls, layout->begins_at,
-                                       fit->backend->flags && p->board->nodes->flags == 0, p->scratch);
+        const double own = ft_sequence_bits(&profile, layout->calls, layout->begins_at,
+                                            fit->backend->flags && p->board->nodes->flags == 0, p->scratch);
+        /* A pause that is found again in each repeat of one sequence is evidence only once. */
+        return bits + (own < 0 && !repeated ? own / (double)t->repeats : own);
     }
     if (layout->one_call && has_several_calls(&t->profile, fit->backend)) return bits + ft_bits(MISLED);
     if (!layout->has_sequence || pinned || t->blurred) return bits;

@@ -11,7 +11,8 @@ static void propose(ft_proposal *p) {
                   &(ft_layout){NULL, "data goes down a chain of stages and nothing comes back, as through a proxy too",
                                0.5, &FT_ANY_HABITS, .volume[FT_OP_SEND] = 1});
     else
-        ft_submit(p, &(ft_layout){NULL, "rows of equal collectives come at random times, as requests do", 0.8, &LAYERS,
+        ft_submit(p, &(ft_layout){NULL, "rows of equal collectives come at random times, as requests do",
+                                  0.8 * ft_share_of_tensor_degree((uint32_t)t->ranks), &LAYERS,
                                   .volume[FT_OP_ALL_REDUCE] = 1, .activation_pass = {unit / 2, unit / 2, unit, NULL}});
 }
 

@@ -4,8 +4,7 @@
 /* PyTorch hands out the first rank's weights at start-up. Megatron does not. */
 static const ft_habits HABITS = {{0.36, 0.27, 0.18, 0.12, 0.05, 0.015, 0.005}, {0.015, 0.085, 0.03, 0.87}, 0.35, 0.15};
 
-/* The ranks divide the attention heads among them. This is how common their number is, against any job's. */
-static double share_of_degree(uint32_t ranks) {
+double ft_share_of_tensor_degree(uint32_t ranks) {
     if (ranks <= 8) return ranks == 5 || ranks == 7 ? 0.3 : 1;
     return ranks <= 64 && ranks % 4 == 0 && 192 % ranks == 0 ? 4.0 / ranks : 0.01;
 }
@@ -13,7 +12,7 @@ static double share_of_degree(uint32_t ranks) {
 static void propose(ft_proposal *p) {
     const ft_profile *profile = &p->traffic->profile;
     if (profile->bursts.count < 2 && profile->bytes <= FT_SMALLEST_STEP) return;
-    const double degree = share_of_degree((uint32_t)p->traffic->ranks);
+    const double degree = ft_share_of_tensor_degree((uint32_t)p->traffic->ranks);
     const double unit = profile->row.unit_bytes / profile->bytes;
     ft_layout layout = {NULL,
                         "a row of equal collectives is spread over the whole step",
