@@ -57,7 +57,8 @@ static ft_explanation explain(const ft_candidate *candidate, const ft_cadence *c
                          ft_sample_steps(cadence->steps, cadence->period_s, arena),
                          has_steps ? ft_arrivals_of(cadence->steps, unseen_share, worker->scratch) : FT_ARRIVALS_NONE,
                          cadence->by_time,
-                         setting->lost_share};
+                         setting->lost_share,
+                         cadence->joined};
     const ft_graph graph = ft_measure_graph(candidate->links, cadence->steps, worker);
     e.rails = heaviest_first(ft_graph_components(&graph, without_buffers(&graph, worker->scratch), arena), arena);
     if (!e.rails.count) return e;
@@ -95,6 +96,13 @@ static bool is_one_pass(const ft_explanation *e, ft_arena *scratch) {
     for (size_t i = 1; i < row.count; i++)
         longest_s = fmax(longest_s, row.at[i].wait_s), mean_s += row.at[i].wait_s / (double)(row.count - 1);
     return row.count >= 4 && longest_s < 1.5 * mean_s;
+}
+
+static bool repeats_for_each_micro_batch(const ft_job_fit *fit) {
+    for (size_t axis = 0; axis < fit->axis_count; axis++)
+        if (fit->roles[axis] == FT_ROLE_DATA || fit->roles[axis] == FT_ROLE_SHARD)
+            if (fit->fits[axis]->layout.micro_batches > 1) return true;
+    return false;
 }
 
 double ft_weight_of_one_micro_batch(const ft_explanation *e) {
@@ -156,7 +164,7 @@ ft_explanation ft_explain(const ft_candidate *candidate, const ft_setting *setti
             ft_join_halves(&best.cadence, is_one_pass(&best, worker->scratch), worker->arena, worker->scratch);
         const ft_explanation e = joined.steps.count ? explain(candidate, &joined, true, setting, worker) : best;
         if (joined.steps.count && e.fits.count && e.fits.at[0].workload == FT_WORKLOAD_TRAINING &&
-            ft_axis_in(e.fits.at, FT_ROLE_TENSOR) != FT_NONE)
+            ft_axis_in(e.fits.at, FT_ROLE_TENSOR) != FT_NONE && ft_axis_in(e.fits.at, FT_ROLE_DATA) == FT_NONE)
             keep_better(&best, &e);
     }
     if (ft_weight_of_one_micro_batch(&best) > 0.01) {
@@ -164,7 +172,7 @@ ft_explanation ft_explain(const ft_candidate *candidate, const ft_setting *setti
             ft_join_micro_batches(&best.cadence, candidate->links, worker->arena, worker->scratch);
         if (joined.steps.count) {
             const ft_explanation e = explain(candidate, &joined, true, setting, worker);
-            keep_better(&best, &e);
+            if (e.fits.count && repeats_for_each_micro_batch(e.fits.at)) keep_better(&best, &e);
         }
     }
     if (is_job(&best)) return best;

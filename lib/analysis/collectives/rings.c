@@ -296,6 +296,10 @@ static void add_all_to_alls(ft_pattern_search *s) {
     p.mixture.sample = sample;
     p.mixture.in_sets = true;
     p.mixture.plausibility = (size > 2 ? 1 : 0.1) * (hosts_get_what_they_give(graph, s->scratch) ? 1 : 0.01);
+    /* Broadcasts from each host in turn can load the links of a set evenly too, but one way at a time. */
+    if (sample->error == 0)
+        p.mixture.plausibility *=
+            fmax(0.3, ft_grade(ft_share_alongside(sample->link, sample->reverse->link, s->sample), 0.5, 0.9));
     if (p.mixture.lead) finish(s, &p);
 }
 

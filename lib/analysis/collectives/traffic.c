@@ -160,6 +160,12 @@ static ft_view other_links(const ft_graph *group, uint32_t host, const ft_job_tr
     return others;
 }
 
+/* Steps that were joined from like cycles repeat, whether or not their pauses show it. */
+static size_t repeats_of(const ft_profile *profile, const ft_job_traffic *job) {
+    const size_t found = ft_find_repeats(profile);
+    return job->joined && found % job->joined ? job->joined : found;
+}
+
 static void measure_sequence(ft_traffic *t, const ft_graph *group, const ft_job_traffic *job, const ft_worker *worker) {
     const ft_mixture *m = &t->mixture;
     const ft_view links = ft_lead_links(group, m, worker->arena);
@@ -188,13 +194,13 @@ static void measure_sequence(ft_traffic *t, const ft_graph *group, const ft_job_
     t->blurred = links.at[0]->flags & (FT_TRANSFER_COUNTER | FT_TRANSFER_SAMPLED | FT_TRANSFER_PADDED) ||
                  job->lost_share > BLURRING_LOSS;
     t->layered = job->arrivals == FT_ARRIVALS_NONE && is_layered(&t->profile, worker->scratch);
-    t->repeats = ft_find_repeats(&t->profile);
+    t->repeats = repeats_of(&t->profile, job);
     if (m->share[FT_PATTERN_COUNTER_RING] == 0) t->sequences = ft_count_sequences(&t->profile, worker->scratch);
     t->handshakes = handshakes_of(ft_heaviest_link(links), job->sample);
     if (m->share[FT_PATTERN_COUNTER_RING] == 0 || !m->counter) return;
     t->interleaved = ft_share_within(m->lead->link, m->counter->link, job->sample);
-    t->counter_busier =
-        ft_longest_silence(m->counter->link, job->sample) < ft_longest_silence(m->lead->link, job->sample);
+    t->counter_silence =
+        ft_longest_silence(m->counter->link, job->sample) / fmax(ft_longest_silence(m->lead->link, job->sample), 1e-9);
     const ft_row row = ft_link_profile(m->counter->link, job->sample, worker).row;
     t->counter_repeats = row.share > 0.99 && row.complete > 0.99 ? row.units : 0;
     t->handover = ft_handover(m->counter->link, m->lead->link, job->sample);
@@ -220,7 +226,7 @@ ft_traffics ft_measure_group(const ft_graph *group, const ft_job_traffic *job, c
         if (messages.bursts.count) t.mixture.plausibility *= POWER_OF_TWO;
         FT_PUSH(worker->arena, all, t);
         if (!messages.bursts.count) continue;
-        t.mixture = *mixture, t.profile = messages, t.repeats = ft_find_repeats(&messages);
+        t.mixture = *mixture, t.profile = messages, t.repeats = repeats_of(&messages, job);
         FT_PUSH(worker->arena, all, t);
     }
     ft_arena_release(worker->scratch, mark);

@@ -17,6 +17,7 @@ typedef struct {
     ft_arrivals arrivals;
     bool by_time;      /* the steps were cut by the rate alone */
     double lost_share; /* of the bytes, which the capture missed and sequence numbers put back */
+    size_t joined;     /* the like cycles that each step was made of, or 0 */
 } ft_job_traffic;
 
 typedef struct {
@@ -39,7 +40,7 @@ typedef struct {
 
     /* Where there is a counter ring. */
     double interleaved;     /* the share of the ring's bytes that pass while the counter ring is at work */
-    bool counter_busier;    /* its longest silence is the shorter */
+    double counter_silence; /* its longest, over that of the ring */
     size_t counter_repeats; /* of equal parts that make up all its bytes; 0 if there are none */
     double handover;        /* the time from the counter ring's last bytes to the ring's first, over that of the step */
 

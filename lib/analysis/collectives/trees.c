@@ -46,6 +46,7 @@ typedef struct {
     const recursion *algorithm;
     double buffers; /* that it moves in all */
     double suits;   /* 0 to 1: how well the edges have its ratios */
+    double off;     /* the share of the bytes that lie on other edges than those ratios say */
 } recursion_fit;
 
 static recursion_fit fit_recursion(const ft_graph *graph, const recursion *r, ft_arena *scratch) {
@@ -63,7 +64,8 @@ static recursion_fit fit_recursion(const ft_graph *graph, const recursion *r, ft
     ft_sort(expected, count);
     ft_sort(seen, count);
     for (size_t i = 0; i < count; i++) off += fabs(seen[i] / graph->bytes - expected[i] / all);
-    return (recursion_fit){r, all, ft_grade(off - graph->edges.at[0].error, RATIO_TOLERANCE, RATIO_TOLERANCE / 2)};
+    return (recursion_fit){r, all, ft_grade(off - graph->edges.at[0].error, RATIO_TOLERANCE, RATIO_TOLERANCE / 2),
+                           off / 2};
 }
 
 static recursion_fit best_recursion(const ft_graph *graph, ft_arena *scratch) {
@@ -138,6 +140,7 @@ void ft_find_trees(ft_pattern_search *s) {
         ft_mixture m = ft_whole_mixture(graph, FT_PATTERN_HALVING, fit.suits * togetherness(graph, s->sample));
         if (fit.algorithm->shrink == 1) m.plausibility *= 0.1; /* it is meant for small buffers */
         m.member_bytes = ft_exactly(m.member_bytes.value * 2 * (n - 1) / fit.buffers);
+        m.member_bytes.high *= 1 + fit.off; /* small calls take other algorithms, which may send less */
         m.lead = ft_heaviest_edge(graph->edges);
         ft_add_mixture(s, &m);
     }

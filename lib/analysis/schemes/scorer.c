@@ -178,7 +178,10 @@ static double timing_bits(const ft_proposal *p, const ft_fit *fit) {
     if (two_rings && t->mixture.counter) {
         const double interleaved = layout->unexplained ? 0.5 : layout->gathers_in_backward ? 0.8 : 2 * MISLED;
         bits += trait_bits(t->interleaved > 0.05, interleaved);
-        bits += trait_bits(t->counter_busier, layout->gathers_in_backward ? 0.93 : 0.5);
+        /* Reductions rest through the forward pass, and gathers for both passes seldom rest as long. */
+        bits += trait_bits(t->counter_silence < 1, layout->gathers_in_backward ? 0.93 : 0.5);
+        if (t->counter_silence >= 1)
+            bits += trait_bits(t->counter_silence > 2, layout->gathers_in_backward ? 0.05 : 0.5);
         bits += trait_bits(t->handover < 0.25, layout->gathers_in_backward ? 1 - MISLED : 0.5);
     }
     if (t->ranks == 2 && t->mixture.share[FT_PATTERN_PAIR] > 0 && !t->blurred) {

@@ -43,7 +43,7 @@ typedef struct ft_cadence {
     bool by_time;        /* cut by time alone, because the bytes were too coarse */
     ft_cycles cycles;    /* all that were weighed */
     double step_bytes;   /* of the cycle that was cut */
-    bool joined;         /* from micro-batches, where the optimizer marks them */
+    size_t joined;       /* the micro-batches in each step, where the optimizer marks them; else 0 */
     bool polled_slowly;  /* counters beat against the steps, and show none */
 
     /* Other ways to cut the same traffic. The fits of the schemes help to decide among them. */

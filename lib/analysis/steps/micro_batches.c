@@ -95,7 +95,7 @@ ft_cadence ft_join_micro_batches(const ft_cadence *cadence, ft_view links, ft_ar
     }
     if (joined.steps.count < MIN_STEPS) return (ft_cadence){0};
     joined.period_s = ft_median_period(joined.steps, scratch);
-    joined.joined = true;
+    joined.joined = r.spacing;
     joined.step_bytes *= (double)r.spacing;
     joined.bits += TO_BEGIN_WITH - fmin(r.bits, MOST_BITS);
     return joined;

@@ -250,6 +250,18 @@ static bool add_inner_break(const timeline *t, double from_s, double to_s, doubl
     return add_break(t, lull.low, long_enough ? lull.high : resumes_s, false);
 }
 
+/* A rare write for which the links fall silent within a step, and which lengthens that step, is a brief checkpoint. */
+static void add_brief_inner_write(const timeline *t, const ft_step_span *step, double excess_s) {
+    const ft_link_transfers writes = ft_transfers_between(t->writes, step->active_s, step->end_s);
+    if (writes.count != 1 || !writes_rarely(t)) return;
+    const ft_link_transfer *write = writes.at;
+    if (write->end_s > step->end_s || excess_s < (write->end_s - write->start_s) / 2 ||
+        bytes_between(t->study->found.links, write->start_s, write->end_s) > HARDLY_ANY * t->step_bytes)
+        return;
+    add_training(t, write->start_s, 0);
+    add(t->study, ft_checkpoint_of(t->study, write, write->start_s, write->end_s));
+}
+
 /* What opens the next step, such as a broadcast of buffers, may have been cut into the end of this one, and with it a
  * checkpoint that came before. Then the step ended where the checkpoint began. */
 static void end_before_write(const timeline *t, ft_step_span *step) {
@@ -280,7 +292,8 @@ static void add_step(const timeline *t, ft_step_span *step, bool first, double w
                   holds_a_step(t, last_s, step->active_s) && add_inner_break(t, last_s, resumes_s, excess_s);
     if (searched && !halves && add_break(t, last_s, resumes_s, false)) step->start_s = resumes_s;
     end_before_write(t, step);
-    add_inner_break(t, step->active_s, step->end_s, step->end_s - step->active_s - (t->period_s - wait_s));
+    excess_s = step->end_s - step->active_s - (t->period_s - wait_s);
+    if (!add_inner_break(t, step->active_s, step->end_s, excess_s)) add_brief_inner_write(t, step, excess_s);
     add_training(t, step->end_s, step->bytes);
 }
 
