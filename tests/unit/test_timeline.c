@@ -130,6 +130,20 @@ TEST(a_write_that_training_does_not_wait_for_is_no_phase) {
     test_traffic_free(t);
 }
 
+TEST(a_brief_write_that_holds_up_a_step_is_a_checkpoint) {
+    test_traffic *t = test_traffic_new(RANKS);
+    for (int i = 0; i < 20; i++) {
+        add_pause(t, 0.4);
+        add_all_reduce(t, DDP_BYTES / 3);
+        add_pause(t, 0.2);
+        if (i == 10) add_checkpoint(t, DDP_BYTES);
+        add_all_reduce(t, DDP_BYTES * 2 / 3);
+        end_step(t);
+    }
+    assert_string_equal(phases_of(answer(fit_job(t))), "train checkpoint train");
+    test_traffic_free(t);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(an_even_job_is_blameless),
                                        cmocka_unit_test(a_late_host_is_named_with_its_steps_and_its_cost),
@@ -138,6 +152,7 @@ int main(void) {
                                        cmocka_unit_test(a_host_that_is_late_once_is_blameless),
                                        cmocka_unit_test(when_all_slow_down_the_pace_changes_and_nobody_is_blamed),
                                        cmocka_unit_test(phases_are_named_in_order),
-                                       cmocka_unit_test(a_write_that_training_does_not_wait_for_is_no_phase)};
+                                       cmocka_unit_test(a_write_that_training_does_not_wait_for_is_no_phase),
+                                       cmocka_unit_test(a_brief_write_that_holds_up_a_step_is_a_checkpoint)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
