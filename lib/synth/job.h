@@ -91,8 +91,10 @@ typedef struct {
     size_t step_count, step_capacity, phase_count, phase_capacity;
 } ft_job;
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `stage` is a name that the loop declares */
 #define FOR_EACH_STAGE(stage, job)                                                                                     \
     for (ft_stage *stage = (job)->stages; stage < (job)->stages + (job)->spec->pp; stage++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* job.c. Failures are kept in job->net.failure. Clear the job whether or not it opens. */
 void ft_job_open(ft_job *job, ft_fabric *fabric, const ft_job_spec *spec);

@@ -9,7 +9,7 @@ from generated import SynthTest
 GPT = {"model": "gpt-2", "batch": 8, "dtype": "bf16"}
 
 
-# LL128's flags, which NCCL adds to some calls by itself, make a size up to 7% high. Finer checks of a size rule them out.
+# LL128's flags, which NCCL adds to some calls by itself, make a size up to 7% high. Finer checks rule them out.
 RING = {"algorithm": "ring", "protocol": "simple"}
 
 

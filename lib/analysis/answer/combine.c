@@ -81,6 +81,7 @@ static void name_strategy(ft_job_fit *job) {
 
 /* Returns false if the fits cannot be of one job. */
 static bool complete(ft_job_fit *job, const ft_nodes *nodes, ft_dtype dtype) {
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a job has an axis */
     job->workload = job->fits[0]->scheme->workload;
     const ft_backend *backend = job->fits[0]->backend;
     job->bits = ft_bits(backend->share * (nodes->several_rails && !backend->rails ? RAILS_ALL_THE_SAME : 1));

@@ -155,9 +155,10 @@ static bool is_job(const ft_explanation *e) {
 
 ft_explanation ft_explain(const ft_candidate *candidate, const ft_setting *setting, const ft_worker *worker) {
     ft_explanation best = {.bits = INFINITY, .cycle_margin_bits = INFINITY};
-    for (const ft_cadence *cadence = &candidate->cadence; cadence && cadence->steps.count; cadence = cadence->rival) {
+    for (const ft_cadence *cadence = &candidate->cadence; cadence->steps.count; cadence = cadence->rival) {
         const ft_explanation e = explain(candidate, cadence, true, setting, worker);
         keep_better(&best, &e);
+        if (!cadence->rival) break;
     }
     if (best.fits.count && is_a_row(&best)) {
         const ft_cadence joined =

@@ -10,7 +10,8 @@ const char *ft_nearest_models(double bytes, ft_dtype dtype, ft_arena *arena) {
     while (ft_known_model_at(count)) count++;
     ft_ranked *ranked = FT_NEW(arena, ft_ranked, 2 * count);
     for (uint32_t i = 0; i < 2 * count; i++) { /* each model, with 4 and with 2 bytes a gradient */
-        const double own = (dtype ? ft_width_of(dtype) : i % 2 ? 2 : 4) * (double)ft_known_model_at(i / 2)->parameters;
+        const uint64_t parameters = ft_known_model_at(i / 2)->parameters;
+        const double own = (dtype ? ft_width_of(dtype) : i % 2 ? 2 : 4) * (double)parameters;
         if ((!dtype || i % 2 == 0) && own >= 0.99 * bytes / FT_LL128 && own <= 1.02 * bytes)
             ranked[found++] = (ft_ranked){ft_likeness(own, bytes), i};
     }

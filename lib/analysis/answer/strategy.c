@@ -81,6 +81,7 @@ void ft_study_strategy(ft_study *study) {
     double of_workload, of_strategy;
     const ft_job_fit *leader = leader_of(e->fits, NULL, same_workload, &of_workload);
     const ft_job_fit *fit = study->best = leader_of(e->fits, leader, same_strategy, &of_strategy);
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a job has a fit */
     const char *evidence = fit->fits[fit->chief]->layout.evidence;
     const bool trains = fit->workload == FT_WORKLOAD_TRAINING;
     const double steps_bits = study->steps_margin_bits = trains ? ft_steps_margin(study) : INFINITY;

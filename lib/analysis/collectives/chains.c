@@ -63,6 +63,7 @@ static path find_line(const ft_pattern_search *s) {
     bool forks = false;
     for (const ft_edge *at = first; at && line.count < n; at = onward(graph, at, least, &forks))
         FT_PUSH(s->scratch, line, at);
+    if (!line.count) return line;
     const bool whole = line.count == n - 1 || (line.count == n && line.at[n - 1]->dst == first->src);
     return whole && !forks ? line : (path){0};
 }
@@ -117,6 +118,7 @@ static double add_pipeline(ft_pattern_search *s, path line) {
     if (line.count == s->graph->hosts.count && !(closing = open_cycle(&line, s->scratch))) return 0;
     FT_EACH (edge, line)
         if (!ft_edges_match(*edge, (*edge)->reverse, BALANCED)) return 0;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an opened cycle keeps an edge */
     const ft_edge *first = line.at[0], *last = line.at[line.count - 1];
     double turns = fmax(ft_turn_taking(first, first->reverse, s->sample, s->scratch),
                         ft_turn_taking(last, last->reverse, s->sample, s->scratch));
@@ -169,8 +171,10 @@ static void add_open_ring(ft_pattern_search *s, path line) {
 }
 
 static bool is_one_way(path line) {
-    FT_EACH (edge, line)
-        if (ft_reverse_bytes(*edge) > 0.2 * (*edge)->bytes) return false;
+    for (size_t i = 0; i < line.count; i++) {
+        const double bytes = line.at[i]->bytes;
+        if (ft_reverse_bytes(line.at[i]) > 0.2 * bytes) return false;
+    }
     return true;
 }
 

@@ -157,8 +157,9 @@ ft_profile ft_join_chunks(const ft_profile *profile, const ft_worker *worker) {
     const double pace_s = ft_quantile(waits_s, count, 0.75), long_s = pace_s + ft_median(waits_s, count);
     double longest_s = 0, waited_s = 0;
     FT_EACH (chunk, chunks) {
-        const bool goes_on = open > 0 && (fabs(remainder(open, row.unit_bytes)) <= profile->slack ||
-                                          fabs(chunk->bytes - chunk[-1].bytes) <= profile->slack);
+        const bool goes_on = joined.bursts.count && open > 0 &&
+                             (fabs(remainder(open, row.unit_bytes)) <= profile->slack ||
+                              fabs(chunk->bytes - chunk[-1].bytes) <= profile->slack);
         if (goes_on && chunk->wait_s < long_s) {
             open = joined.bursts.at[joined.bursts.count - 1].bytes += chunk->bytes;
             continue;

@@ -60,6 +60,7 @@ static double usual_bytes(cycle ring, double (*weight)(const ft_edge *), ft_aren
 /* Of links with about the usual bytes, the one in fewest transfers has the fewest chance pauses. Names must not decide,
  * or an anonymised trace would be read otherwise. */
 static const ft_edge *cleanest(cycle ring, double usual) {
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no caller's ring is empty */
     const ft_edge *best = ring.at[0];
     FT_EACH (edge, ring) {
         const double off = fabs((*edge)->bytes - usual), best_off = fabs(best->bytes - usual);

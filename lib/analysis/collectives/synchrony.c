@@ -125,6 +125,7 @@ double ft_bytes_before_silence(const ft_link *a, const ft_link *b, ft_step_spans
 static ft_lead lead_in(ft_view both, size_t a_count, const ft_step_span *step, ft_arena *scratch) {
     static const double LEVEL = 0.001; /* less is headers */
     const ft_events events = ft_view_events(both, ft_step_from(step), step->until_s, scratch);
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): each side has a link */
     const double pace = ft_frame_pace(both.at[0], step);
     double *waits_s = FT_NEW(scratch, double, events.count + 1), totals[2] = {0}, sum_s = 0, squares = 0;
     double until_s = events.count ? events.at[0].transfer.start_s : 0;

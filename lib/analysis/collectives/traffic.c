@@ -169,11 +169,12 @@ static size_t repeats_of(const ft_profile *profile, const ft_job_traffic *job) {
 static void measure_sequence(ft_traffic *t, const ft_graph *group, const ft_job_traffic *job, const ft_worker *worker) {
     const ft_mixture *m = &t->mixture;
     const ft_view links = ft_lead_links(group, m, worker->arena);
+    const uint32_t sender = links.at[0]->src; /* NOLINT(clang-analyzer-core.NullDereference): a group has an edge */
     const ft_profile_source source = {links, m->sample && m->sample != m->lead ? m->sample->link : NULL,
                                       m->lead      ? 1
                                       : m->partial ? 2
                                                    : t->ranks,
-                                      other_links(group, links.at[0]->src, job, worker->scratch)};
+                                      other_links(group, sender, job, worker->scratch)};
     /* Where sizes change from step to step, its pauses have no common position, and one step must do. */
     ft_step_spans used = {0};
     FT_EACH (step, job->sample)

@@ -136,7 +136,7 @@ void ft_find_trees(ft_pattern_search *s) {
     const ft_graph *graph = s->graph;
     const double n = (double)graph->hosts.count;
     const recursion_fit fit = best_recursion(graph, s->scratch);
-    if (fit.suits > 0) {
+    if (fit.algorithm) {
         ft_mixture m = ft_whole_mixture(graph, FT_PATTERN_HALVING, fit.suits * togetherness(graph, s->sample));
         if (fit.algorithm->shrink == 1) m.plausibility *= 0.1; /* it is meant for small buffers */
         m.member_bytes = ft_exactly(m.member_bytes.value * 2 * (n - 1) / fit.buffers);

@@ -277,7 +277,7 @@ static comparison challenge(const ft_pauses *pauses, const ft_cycle *holder, con
  * they are still exact: so among several times as many, those count that recur twice. */
 static ft_cycle among_stalls(const ft_pauses *pauses, double bytes) {
     enum { TIMES = 4, MIN_REPEATS = 8 };
-    ft_cycle cycle = {.period = {bytes, TOLERANCES[0] * bytes}};
+    ft_cycle cycle = {.period = {.bytes = bytes, .slack = TOLERANCES[0] * bytes}};
     const size_t repeats = ft_probe_count(pauses, bytes), ranks = ft_min(TIMES * repeats, pauses->longest.count);
     if (repeats < MIN_REPEATS) return cycle;
     double waits_s[MAX_PROBES], tried = 0;

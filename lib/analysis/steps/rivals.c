@@ -104,7 +104,7 @@ ft_cycle ft_part_with_other_peers(const ft_pauses *pauses, const ft_cycle *cycle
     const size_t most = ft_min(MAX_PEERS, pauses->view.count / 3);
     for (size_t parts = most; parts > 1; parts--) {
         const double bytes = cycle->period.bytes / (double)parts;
-        ft_cycle part = {.period = {bytes, cycle->period.slack / (double)parts}};
+        ft_cycle part = {.period = {.bytes = bytes, .slack = cycle->period.slack / (double)parts}};
         const size_t probes = ft_probe_count(pauses, bytes);
         if (probes < FT_MIN_STEPS ||
             ft_usual_pause(pauses, &part.period) < 0.6 * ft_usual_pause(pauses, &cycle->period))

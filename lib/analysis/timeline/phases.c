@@ -207,8 +207,9 @@ static bool saves_briefly(const timeline *t, double from_s, double to_s, double 
 
 static void count_usual_messages(timeline *t) {
     const ft_step_spans steps = t->study->spans;
+    t->chatty = t->study->found.links.at[0];
     FT_EACH (link, t->study->found.links)
-        if (!t->chatty || (*link)->control.count > t->chatty->control.count) t->chatty = *link;
+        if ((*link)->control.count > t->chatty->control.count) t->chatty = *link;
     double *counts = FT_ROOM(t->study->scratch, double, steps.count);
     for (size_t i = 1; i < steps.count; i++)
         counts[i - 1] =

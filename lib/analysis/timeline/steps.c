@@ -48,7 +48,7 @@ static beginning beginning_of(const ft_study *study, uint32_t axis) {
     if (m->lead && fit->layout.starts_step && !m->sample)
         return unless_at_the_cut(m->lead, fmod(fit->layout.begins_at + m->lead->bytes, m->lead->bytes), slack);
     /* On two rings, the forward pass is the gathers that come while the reductions rest. */
-    if (m->share[FT_PATTERN_COUNTER_RING] > 0 && m->counter && fit->layout.gathers_in_backward &&
+    if (m->share[FT_PATTERN_COUNTER_RING] > 0 && m->lead && m->counter && fit->layout.gathers_in_backward &&
         fit->traffic->repeats == 1)
         return (beginning){m->counter, ft_bytes_before_silence(m->counter->link, m->lead->link, e->traffic.sample)};
     /* The lead link may miss a broadcast of buffers, which is all that comes before the forward pass. */
