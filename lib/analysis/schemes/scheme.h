@@ -36,9 +36,9 @@ typedef struct {
 typedef struct {
     ft_operation operation;
     double bytes;       /* on the profile's axis */
+    double window;      /* the width of the range in which its end was sought, if it was */
     bool read;          /* its size was read from the traffic, so it is no evidence that it fits */
     bool after_compute; /* a pause is due before it */
-    double window;      /* the width of the range in which its end was sought, if it was */
     bool turns;         /* it lies where one pass ends and the other begins, as the longest pauses mostly do */
     bool open;          /* it stands for several, with pauses anywhere between them */
 } ft_call;
