@@ -33,6 +33,7 @@ typedef struct {
 } ft_habits;
 
 /* One collective of a predicted sequence. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): initialisers give the operation first */
 typedef struct {
     ft_operation operation;
     double bytes;       /* on the profile's axis */
