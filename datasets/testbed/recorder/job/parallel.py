@@ -87,9 +87,11 @@ def _shard(job: Job, model: nn.Sequential, mesh: DeviceMesh) -> nn.Module:
 def _replicate(job: Job, model: nn.Module, group: dist.ProcessGroup) -> nn.Module:
     # PowerSGD starts collectives from callbacks, which Gloo's threads would order differently on each rank.
     bucket_mib = ONE_BUCKET_MIB if job.powersgd_rank else job.bucket_mib
-    # Under GPipe, PyTorch 2.13 fails an assertion as it rebuilds its buckets. Looking for unused weights stops that.
+    # Where all forward passes come first, PyTorch 2.13 fails as it rebuilds its buckets. Looking for unused weights
+    # stops that.
+    forward_first = job.schedule == "gpipe" or (job.schedule == "1f1b" and 1 < job.pp >= job.micro)
     replica = DistributedDataParallel(model, process_group=group, bucket_cap_mb=bucket_mib,
-                                      find_unused_parameters=job.schedule == "gpipe")
+                                      find_unused_parameters=forward_first)
     if job.powersgd_rank:
         replica.register_comm_hook(PowerSGDState(group, job.powersgd_rank, start_powerSGD_iter=2), powerSGD_hook)
     if job.gradients == "fp16":
