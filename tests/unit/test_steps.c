@@ -125,12 +125,41 @@ TEST(micro_batches_are_joined_where_the_optimizer_marks_them) {
     assert_int_equal(steps_among_micro_batches(60, 1), 0);
 }
 
+/* Ten rounds of equal all-reduces: `quick` of them after a short pause, then `slow` after a long one. */
+static void check_layers(int quick, int slow, size_t expected_steps) {
+    test_traffic *t = test_traffic_new(2);
+    for (int i = 0; i < 10 * (quick + slow); i++) {
+        add_pause(t, i % (quick + slow) < quick ? 0.02 : 0.04);
+        add_all_reduce(t, 1e6);
+        end_step(t);
+    }
+    const ft_candidate job = job_of(t);
+    const ft_step_spans steps = ft_join_layers(&job.cadence, &t->arena, &t->scratch).steps;
+    assert_int_equal(steps.count, expected_steps);
+    for (size_t i = 0; i < steps.count; i++)
+        assert_near(steps.at[i].active_s, t->steps.at[i * (size_t)(quick + slow)].active_s, 1e-9);
+    test_traffic_free(t);
+}
+
+TEST(layers_are_joined_into_a_quick_pass_and_a_slow_one) {
+    check_layers(2, 2, 10);
+    check_layers(12, 12, 10);
+}
+
+TEST(steps_are_not_layers_for_being_slow_now_and_then) {
+    check_layers(6, 0, 0);
+    check_layers(3, 1, 0);
+    check_layers(3, 2, 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_pause_is_placed_by_the_bytes_before_it),
                                        cmocka_unit_test(pauses_recur_one_step_on_and_not_at_other_distances),
                                        cmocka_unit_test(steps_are_cut_at_their_longest_pause),
                                        cmocka_unit_test(a_layer_is_not_a_step),
                                        cmocka_unit_test(micro_batches_are_joined_where_the_optimizer_marks_them),
+                                       cmocka_unit_test(layers_are_joined_into_a_quick_pass_and_a_slow_one),
+                                       cmocka_unit_test(steps_are_not_layers_for_being_slow_now_and_then),
                                        cmocka_unit_test(steps_that_slow_gradually_are_all_cut),
                                        cmocka_unit_test(a_break_lies_in_no_step),
                                        cmocka_unit_test(a_run_of_steps_and_a_checkpoint_is_not_one_step),

@@ -98,6 +98,11 @@ static bool is_one_pass(const ft_explanation *e, ft_arena *scratch) {
     return row.count >= 4 && longest_s < 1.5 * mean_s;
 }
 
+static bool is_tensor_alone(const ft_job_fit *fit) {
+    return fit->workload == FT_WORKLOAD_TRAINING && ft_axis_in(fit, FT_ROLE_TENSOR) != FT_NONE &&
+           ft_axis_in(fit, FT_ROLE_DATA) == FT_NONE;
+}
+
 static bool repeats_for_each_micro_batch(const ft_job_fit *fit) {
     for (size_t axis = 0; axis < fit->axis_count; axis++)
         if (fit->roles[axis] == FT_ROLE_DATA || fit->roles[axis] == FT_ROLE_SHARD)
@@ -161,12 +166,14 @@ ft_explanation ft_explain(const ft_candidate *candidate, const ft_setting *setti
         if (!cadence->rival) break;
     }
     if (best.fits.count && is_a_row(&best)) {
-        const ft_cadence joined =
-            ft_join_halves(&best.cadence, is_one_pass(&best, worker->scratch), worker->arena, worker->scratch);
-        const ft_explanation e = joined.steps.count ? explain(candidate, &joined, true, setting, worker) : best;
-        if (joined.steps.count && e.fits.count && e.fits.at[0].workload == FT_WORKLOAD_TRAINING &&
-            ft_axis_in(e.fits.at, FT_ROLE_TENSOR) != FT_NONE && ft_axis_in(e.fits.at, FT_ROLE_DATA) == FT_NONE)
-            keep_better(&best, &e);
+        const ft_cadence joined[] = {
+            ft_join_halves(&best.cadence, is_one_pass(&best, worker->scratch), worker->arena, worker->scratch),
+            ft_join_layers(&best.cadence, worker->arena, worker->scratch)};
+        for (size_t i = 0; i < FT_COUNT(joined); i++) {
+            if (!joined[i].steps.count) continue;
+            const ft_explanation e = explain(candidate, &joined[i], true, setting, worker);
+            if (e.fits.count && is_tensor_alone(e.fits.at)) keep_better(&best, &e);
+        }
     }
     if (ft_weight_of_one_micro_batch(&best) > 0.01) {
         const ft_cadence joined =

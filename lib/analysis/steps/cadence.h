@@ -75,6 +75,9 @@ ft_step_spans ft_realign(const ft_cadence *cadence, ft_view view, const ft_link 
 /* halves.c. The steps joined in pairs, if they take turns at being long and short. Else it has no steps. */
 ft_cadence ft_join_halves(const ft_cadence *cadence, bool one_pass, ft_arena *arena, ft_arena *scratch);
 
+/* layers.c. The steps joined, if runs of quick ones and of slow ones take turns. Else it has no steps. */
+ft_cadence ft_join_layers(const ft_cadence *cadence, ft_arena *arena, ft_arena *scratch);
+
 /* micro_batches.c. The steps joined a few at a time, if every few bear an optimizer's mark. Else it has no steps. */
 ft_cadence ft_join_micro_batches(const ft_cadence *cadence, ft_view links, ft_arena *arena, ft_arena *scratch);
 
