@@ -7,12 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool study_job(ft_study *study) {
-    ft_view_prefetch(study->found.links);
-    study->explanation =
-        ft_explain(&study->found, &study->setting, &(ft_worker){study->arena, study->scratch, study->threads});
-    if (!study->explanation.fits.count) return false;
-    for (size_t claim = 0; claim < FT_CLAIM_COUNT; claim++) study->margins_bits[claim] = NAN;
+void ft_run_stages(ft_study *study) {
     ft_study_strategy(study);
     ft_study_groups(study);
     ft_study_steps(study);
@@ -21,6 +16,15 @@ static bool study_job(ft_study *study) {
     ft_study_model(study);
     ft_study_rivals(study);
     ft_study_stragglers(study);
+}
+
+static bool study_job(ft_study *study) {
+    ft_view_prefetch(study->found.links);
+    study->explanation =
+        ft_explain(&study->found, &study->setting, &(ft_worker){study->arena, study->scratch, study->threads});
+    if (!study->explanation.fits.count) return false;
+    for (size_t claim = 0; claim < FT_CLAIM_COUNT; claim++) study->margins_bits[claim] = NAN;
+    ft_run_stages(study);
 
     ft_host_list hosts = study->found.hosts;
     const char **names = FT_NEW(study->arena, const char *, hosts.count);

@@ -65,7 +65,9 @@ static inline ft_support ft_claim_with(ft_study *study, ft_claim claim, double m
     return (ft_support){ft_confidence(claim, margin_bits), evidence};
 }
 
-/* In the order in which they run. */
+/* analyze.c. Runs the stages below, in order, on a study whose explanation has a fit. */
+void ft_run_stages(ft_study *study);
+
 void ft_study_strategy(ft_study *study);   /* answer/strategy.c */
 void ft_study_groups(ft_study *study);     /* answer/groups.c */
 void ft_study_steps(ft_study *study);      /* timeline/steps.c */

@@ -150,13 +150,6 @@ ft_study *fit_job(test_traffic *t) {
 }
 
 ft_study *answer(ft_study *study) {
-    ft_study_strategy(study);
-    ft_study_groups(study);
-    ft_study_steps(study);
-    ft_study_phases(study);
-    ft_study_timing(study);
-    ft_study_model(study);
-    ft_study_rivals(study);
-    ft_study_stragglers(study);
+    ft_run_stages(study);
     return study;
 }

@@ -51,7 +51,7 @@ double ft_steps_margin(const ft_study *study) {
     const ft_cadence *cadence = &study->explanation.cadence;
     const ft_step_spans steps = cadence->steps;
     double in_steps_s = 0;
-    FT_EACH (step, steps) in_steps_s += step->end_s - step->start_s;
+    FT_EACH (step, steps) in_steps_s += ft_step_time(step);
     const double span_s = steps.at[steps.count - 1].end_s - steps.at[0].start_s;
     const double scatter_s = ft_step_scatter(steps, study->scratch);
     const bool inexact = cadence->tolerance > FT_EXACT && !ft_link_is_approximate(ft_heaviest_link(study->found.links));

@@ -188,7 +188,7 @@ ft_explanation ft_explain(const ft_candidate *candidate, const ft_setting *setti
     ft_cadence stretch = candidate->cadence;
     stretch.steps = (ft_step_spans){0};
     FT_PUSH(worker->arena, stretch.steps, ft_heaviest_stretch(candidate->links, worker->scratch));
-    stretch.period_s = stretch.steps.at[0].end_s - stretch.steps.at[0].start_s;
+    stretch.period_s = ft_step_time(stretch.steps.at);
     const bool too_small = best.fits.count && ft_heaviest_edge(best.rails.at[0].edges)->bytes <= FT_SMALLEST_STEP;
     best = explain(candidate, &stretch, false, setting, worker);
     const bool heartbeats =

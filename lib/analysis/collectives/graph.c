@@ -8,22 +8,20 @@ static const double MIN_BYTES = 2048;
 
 enum { MAX_STEPS_WEIGHED = 64 };
 
-static double time_of(ft_step_spans steps, size_t i) { return steps.at[i].end_s - steps.at[i].start_s; }
-
 /* A recording that is played again and again has steps that equal far-off ones, though not their neighbours. Several of
  * those would make the accidents of one step look like structure. */
 static bool is_replay(ft_step_spans steps, size_t i, size_t other) {
     static const double SAME = 1e-7;
-    return i && ft_near(time_of(steps, i), time_of(steps, other), SAME) &&
-           !ft_near(time_of(steps, i), time_of(steps, i - 1), SAME) &&
-           !(i + 1 < steps.count && ft_near(time_of(steps, i), time_of(steps, i + 1), SAME));
+    return i && ft_near(ft_step_time(&steps.at[i]), ft_step_time(&steps.at[other]), SAME) &&
+           !ft_near(ft_step_time(&steps.at[i]), ft_step_time(&steps.at[i - 1]), SAME) &&
+           !(i + 1 < steps.count && ft_near(ft_step_time(&steps.at[i]), ft_step_time(&steps.at[i + 1]), SAME));
 }
 
 ft_step_spans ft_sample_steps(ft_step_spans steps, double period_s, ft_arena *arena) {
     ft_step_spans sample = {0};
     ft_ranked *ranked = FT_NEW(arena, ft_ranked, steps.count);
     for (uint32_t i = 0; i < steps.count; i++) /* the first step is often special, and its start is a guess */
-        ranked[i] = (ft_ranked){i ? ft_likeness(time_of(steps, i), period_s) : 0, i};
+        ranked[i] = (ft_ranked){i ? ft_likeness(ft_step_time(&steps.at[i]), period_s) : 0, i};
     ft_rank(ranked, steps.count);
     const size_t usable = ft_max(1, steps.count - 1);
     for (int replays = 0; replays < 2; replays++)

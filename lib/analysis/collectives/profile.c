@@ -27,7 +27,7 @@ typedef struct {
 static ft_events events_of(ft_view links, const ft_link *masked, const ft_step_span *step, ft_arena *scratch) {
     const ft_events events = ft_view_events(links, ft_step_from(step), step->until_s, scratch);
     if (!masked) return events;
-    const double near_s = masked->flags & FT_TRANSFER_DECLARED ? 0 : 0.01 * (step->end_s - step->start_s);
+    const double near_s = masked->flags & FT_TRANSFER_DECLARED ? 0 : 0.01 * ft_step_time(step);
     ft_events kept = {events.at, 0};
     for (size_t first = 0, end = 1; first < events.count; first = end++) {
         const ft_link_transfer *t = &events.at[first].transfer;
@@ -77,8 +77,8 @@ static step_summary observe(const ft_profile_source *source, const ft_step_span 
     if (count > MAX_PAUSES_A_STEP) ft_rank(longest, count);
     for (size_t i = 0; i < ft_min(count, MAX_PAUSES_A_STEP); i++) FT_PUSH(scratch, *seen, found[longest[i].index]);
     const double first_s = events.at[0].transfer.start_s;
-    summary.rest_s = fmax(0, step->end_s - step->start_s - (until_s - first_s) -
-                                 busy_time(busy, step->start_s, first_s) - busy_time(busy, until_s, step->end_s));
+    summary.rest_s = fmax(0, ft_step_time(step) - (until_s - first_s) - busy_time(busy, step->start_s, first_s) -
+                                 busy_time(busy, until_s, step->end_s));
     summary.waited_s += summary.rest_s;
     summary.longest_s = fmax(summary.longest_s, summary.rest_s);
     return summary;
@@ -122,8 +122,8 @@ ft_profile ft_profile_of(const ft_profile_source *source, ft_step_spans sample, 
     for (size_t i = 0; i < sample.count; i++) {
         const ft_step_span *step = &sample.at[i];
         const step_summary s = observe(source, step, pace, &seen, scratch);
-        const double all_s = blurred ? fmax(s.waited_s, step->end_s - step->start_s - s.bytes / peak) : s.waited_s;
-        idles[i] = ft_lower(s.waited_s / (step->end_s - step->start_s), 1);
+        const double all_s = blurred ? fmax(s.waited_s, ft_step_time(step) - s.bytes / peak) : s.waited_s;
+        idles[i] = ft_lower(s.waited_s / ft_step_time(step), 1);
         bytes[i] = s.bytes / fmax(1, source->senders), rests_s[i] = s.rest_s,
         quiets[i] = all_s > 0 ? s.longest_s / all_s : 0;
         inner_s += s.waited_s - s.rest_s;

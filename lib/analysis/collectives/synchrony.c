@@ -49,13 +49,11 @@ double ft_lag(const ft_edge *const *a, const ft_edge *const *b, size_t count, ft
     return sum / MARKS;
 }
 
-static double length_of(const ft_step_span *step) { return step->end_s - step->start_s; }
-
 double ft_share_alongside(const ft_link *a, const ft_link *b, ft_step_spans sample) {
     double shares[FT_SAMPLE_STEPS];
     for (size_t k = 0; k < sample.count; k++) {
         const ft_link_transfers part = ft_step_transfers(&sample.at[k], a);
-        const double near_s = 0.02 * length_of(&sample.at[k]);
+        const double near_s = 0.02 * ft_step_time(&sample.at[k]);
         double all = 0, accompanied = 0;
         for (size_t first = 0, end = 1; first < part.count; first = end++) {
             double bytes = part.at[first].bytes;
@@ -85,7 +83,7 @@ double ft_share_within(const ft_link *a, const ft_link *b, ft_step_spans sample)
 static ft_range silence_in(const ft_link *link, const ft_step_span *step) {
     double at_s[MARKS];
     if (!time_marks(link, step, at_s)) return (ft_range){step->start_s, step->end_s};
-    ft_range longest = {at_s[MARKS - 1] - length_of(step), at_s[0]};
+    ft_range longest = {at_s[MARKS - 1] - ft_step_time(step), at_s[0]};
     for (size_t mark = 1; mark < MARKS; mark++)
         if (at_s[mark] - at_s[mark - 1] > longest.high - longest.low) longest = (ft_range){at_s[mark - 1], at_s[mark]};
     return longest;
@@ -95,7 +93,7 @@ double ft_longest_silence(const ft_link *link, ft_step_spans sample) {
     double shares[FT_SAMPLE_STEPS];
     for (size_t k = 0; k < sample.count; k++) {
         const ft_range silence = silence_in(link, &sample.at[k]);
-        shares[k] = ft_lower((silence.high - silence.low) / length_of(&sample.at[k]), 1);
+        shares[k] = ft_lower((silence.high - silence.low) / ft_step_time(&sample.at[k]), 1);
     }
     return ft_median(shares, sample.count);
 }
@@ -105,7 +103,7 @@ double ft_handover(const ft_link *a, const ft_link *b, ft_step_spans sample) {
     for (size_t k = 0; k < sample.count; k++) {
         const double resumes_s = silence_in(b, &sample.at[k]).high;
         shares[k] =
-            ft_lower((resumes_s - ft_view_last_byte((ft_view){&a, 1}, resumes_s)) / length_of(&sample.at[k]), 1);
+            ft_lower((resumes_s - ft_view_last_byte((ft_view){&a, 1}, resumes_s)) / ft_step_time(&sample.at[k]), 1);
     }
     return ft_median(shares, sample.count);
 }
@@ -137,7 +135,7 @@ static ft_lead lead_in(ft_view both, size_t a_count, const ft_step_span *step, f
     }
     ft_lead result = {0};
     if (totals[0] == 0 || totals[1] == 0) return result;
-    waits_s[0] = fmax(0, length_of(step) - (until_s - events.at[0].transfer.start_s));
+    waits_s[0] = fmax(0, ft_step_time(step) - (until_s - events.at[0].transfer.start_s));
     /* The one longest pause must not set the scale: a pipeline's bubble can dwarf the work between its messages. */
     const double level = 3 * LEVEL + 1.5 * (1 - ft_likeness(totals[0], totals[1]));
     double longest_s = 0, lead = 0, passed[2] = {0};

@@ -17,7 +17,7 @@ static bool breaks_at_random(ft_step_spans steps, ft_arena *scratch) {
     FT_LIST(double) runs = {0};
     for (size_t i = 1, first = 0; i < steps.count; i++) {
         const ft_step_span *step = &steps.at[i];
-        if (step->start_s - step[-1].end_s <= BRIEFEST_BREAK * (step->end_s - step->start_s)) continue;
+        if (step->start_s - step[-1].end_s <= BRIEFEST_BREAK * ft_step_time(step)) continue;
         FT_PUSH(scratch, runs, (double)(i - first));
         first = i;
     }

@@ -73,7 +73,7 @@ ft_lock ft_lock_of(const ft_rail *leader, ft_arena *scratch) {
         const ft_step_span *step = &steps.at[i];
         cuts_s[i] = (step->start_s + step->active_s) / 2;
         cuts_s[i + 1] = step->until_s + (step->active_s - step->start_s) / 2;
-        scatter_s[i] = fabs(step->end_s - step->start_s - period_s);
+        scatter_s[i] = fabs(ft_step_time(step) - period_s);
     }
     const double usual_s = ft_median(scatter_s, steps.count);
     ft_lock lock = {leader,

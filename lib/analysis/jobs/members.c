@@ -9,7 +9,7 @@ static bool is_metered(const ft_link *link, ft_step_spans steps, double shift) {
     size_t count = 0, near = 0;
     for (size_t i = 0; i < steps.count; i += steps.count / MAX_STEPS_FOLDED + 1, count++) {
         const ft_step_span *step = &steps.at[i];
-        times_s[count] = step->end_s - step->start_s;
+        times_s[count] = ft_step_time(step);
         const double late_s = shift * times_s[count];
         bytes[count] = ft_link_next_bytes(link, ft_step_from(step) + late_s, step->until_s + late_s, &near);
     }
@@ -39,7 +39,7 @@ bool ft_keeps_step(const ft_link *link, ft_step_spans steps) {
         used += total[i % 2] > before;
         in_pause += ft_link_next_bytes(link, ft_step_from(step), step->active_s, &near);
         paused_s += step->active_s - step->start_s;
-        all_s += step->end_s - step->start_s;
+        all_s += ft_step_time(step);
     }
     if (used < 2) return false;
     if (in_pause / (total[0] + total[1]) < 0.1 * paused_s / all_s) return true;

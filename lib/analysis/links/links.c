@@ -76,6 +76,13 @@ const ft_link *ft_heaviest_link(ft_view view) {
     return heaviest;
 }
 
+const ft_link *ft_chattiest_link(ft_view view) {
+    const ft_link *chattiest = view.at[0];
+    FT_EACH (link, view)
+        if ((*link)->control.count > chattiest->control.count) chattiest = *link;
+    return chattiest;
+}
+
 double ft_view_last_byte(ft_view view, double at_s) {
     double last_s = -INFINITY;
     FT_EACH (link, view) {

@@ -77,8 +77,10 @@ double ft_link_time_at(const ft_link *link, double share);
 void ft_view_prefetch(ft_view view);
 
 double ft_view_bytes(ft_view view);
-size_t ft_view_transfer_count(ft_view view);   /* of data */
-const ft_link *ft_heaviest_link(ft_view view); /* which must not be empty */
+size_t ft_view_transfer_count(ft_view view); /* of data */
+/* The link with the most bytes, and that with the most tiny messages. The view must not be empty. */
+const ft_link *ft_heaviest_link(ft_view view);
+const ft_link *ft_chattiest_link(ft_view view);
 
 /* The bytes a second at which a counter tops out, if a good part of its traffic passes at a port's line rate. Else
  * INFINITY. */

@@ -48,7 +48,7 @@ double *ft_steps_bytes(ft_step_spans steps, ft_view view, ft_arena *arena) {
 
 static double *step_times(ft_step_spans steps, ft_arena *arena) {
     double *times_s = FT_NEW(arena, double, steps.count);
-    for (size_t i = 0; i < steps.count; i++) times_s[i] = steps.at[i].end_s - steps.at[i].start_s;
+    for (size_t i = 0; i < steps.count; i++) times_s[i] = ft_step_time(&steps.at[i]);
     return times_s;
 }
 

@@ -15,6 +15,8 @@ typedef struct {
 
 typedef FT_LIST(ft_step_span) ft_step_spans;
 
+static inline double ft_step_time(const ft_step_span *step) { return step->end_s - step->start_s; }
+
 /* The transfers of a step start in [ft_step_from(), until_s). A link that did not help to cut it may use its pause. */
 static inline double ft_step_from(const ft_step_span *step) {
     return step->start_s < step->active_s ? nextafter(step->start_s, INFINITY) : step->active_s;

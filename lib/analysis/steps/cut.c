@@ -287,7 +287,7 @@ void ft_trim_breaks(ft_step_spans steps, ft_arena *scratch) {
     FT_EACH (step, steps) {
         if (isinf(step->start_s)) continue;
         waits_s[count] = step->active_s - step->start_s;
-        times_s[count++] = step->end_s - step->start_s;
+        times_s[count++] = ft_step_time(step);
     }
     double wait_s = count ? ft_median(waits_s, count) : 0, period_s = count ? ft_median(times_s, count) : 0;
     double scatter_s = count ? ft_quantile(waits_s, count, 0.75) - wait_s : 0;

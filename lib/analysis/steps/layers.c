@@ -12,12 +12,12 @@ ft_cadence ft_join_layers(const ft_cadence *cadence, ft_arena *arena, ft_arena *
     const ft_step_spans cycles = cadence->steps;
     const size_t n = cycles.count;
     double *times_s = FT_ROOM(scratch, double, n);
-    for (size_t i = 0; i < n; i++) times_s[i] = ft_cycle_time(&cycles.at[i]);
+    for (size_t i = 0; i < n; i++) times_s[i] = ft_step_time(&cycles.at[i]);
     const double quick_s = ft_quantile(times_s, n, 0.25), slow_s = ft_quantile(times_s, n, 0.75);
     if (slow_s < LEAST_CONTRAST * quick_s) return (ft_cadence){0};
 
     bool *slow = FT_ROOM(scratch, bool, n);
-    for (size_t i = 0; i < n; i++) slow[i] = ft_cycle_time(&cycles.at[i]) > (quick_s + slow_s) / 2;
+    for (size_t i = 0; i < n; i++) slow[i] = ft_step_time(&cycles.at[i]) > (quick_s + slow_s) / 2;
     ft_marks turns = {0}; /* the first cycle of each backward pass */
     for (size_t i = 1; i + 1 < n; i++)
         if (!slow[i - 1] && slow[i] && slow[i + 1]) FT_PUSH(scratch, turns, i);

@@ -12,8 +12,6 @@ typedef struct {
     double bits;    /* for marks that steps leave, against chance */
 } ft_rhythm;
 
-static inline double ft_cycle_time(const ft_step_span *cycle) { return cycle->end_s - cycle->start_s; }
-
 ft_rhythm ft_rhythm_of(ft_step_spans cycles, ft_marks marks, ft_arena *scratch);
 
 /* The cycles joined so that a step has `before` of them ahead of its mark. It has no steps if too few are whole. */

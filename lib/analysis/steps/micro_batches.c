@@ -13,20 +13,18 @@ static const double LEAST_DELAY = 0.001;
 static ft_marks delayed(ft_step_spans cycles, ft_arena *scratch) {
     ft_marks found = {0};
     for (size_t i = 1; i + 1 < cycles.count; i++)
-        if (ft_cycle_time(&cycles.at[i]) >
-            (1 + LEAST_DELAY) * fmax(ft_cycle_time(&cycles.at[i - 1]), ft_cycle_time(&cycles.at[i + 1])))
+        if (ft_step_time(&cycles.at[i]) >
+            (1 + LEAST_DELAY) * fmax(ft_step_time(&cycles.at[i - 1]), ft_step_time(&cycles.at[i + 1])))
             FT_PUSH(scratch, found, i);
     return found;
 }
 
 /* Tiny messages just at a cut are the end of the step before it. */
 static ft_marks with_tiny_messages(ft_step_spans cycles, ft_view links, ft_arena *scratch) {
-    const ft_link *chatty = links.at[0];
-    FT_EACH (link, links)
-        if ((*link)->control.count > chatty->control.count) chatty = *link;
+    const ft_link *chatty = ft_chattiest_link(links);
     ft_marks found = {0};
     for (size_t i = 1; i < cycles.count; i++) {
-        const double early_s = 0.05 * ft_cycle_time(&cycles.at[i]);
+        const double early_s = 0.05 * ft_step_time(&cycles.at[i]);
         if (ft_transfers_between(chatty->control, cycles.at[i].start_s - early_s, cycles.at[i].end_s - early_s).count)
             FT_PUSH(scratch, found, i);
     }

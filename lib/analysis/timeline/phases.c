@@ -207,9 +207,7 @@ static bool saves_briefly(const timeline *t, double from_s, double to_s, double 
 
 static void count_usual_messages(timeline *t) {
     const ft_step_spans steps = t->study->spans;
-    t->chatty = t->study->found.links.at[0];
-    FT_EACH (link, t->study->found.links)
-        if ((*link)->control.count > t->chatty->control.count) t->chatty = *link;
+    t->chatty = ft_chattiest_link(t->study->found.links);
     double *counts = FT_ROOM(t->study->scratch, double, steps.count);
     for (size_t i = 1; i < steps.count; i++)
         counts[i - 1] =

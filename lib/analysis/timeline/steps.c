@@ -12,7 +12,7 @@ static double offset_of_breaks(const ft_study *study, const ft_link *link, doubl
     size_t between = 0;
     FT_EACH (step, cadence->steps) {
         between += step > cadence->steps.at && step->start_s > step[-1].end_s;
-        if (step->end_s - step->start_s < (0.8 + BREAK_PERIODS) * cadence->period_s) continue;
+        if (ft_step_time(step) < (0.8 + BREAK_PERIODS) * cadence->period_s) continue;
         const ft_link_transfers part = ft_step_transfers(step, link);
         for (size_t i = 1; i < part.count; i++)
             if (part.at[i].start_s - part.at[i - 1].end_s > BREAK_PERIODS * cadence->period_s)

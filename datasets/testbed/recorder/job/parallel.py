@@ -89,7 +89,7 @@ def _replicate(job: Job, model: nn.Module, group: dist.ProcessGroup) -> nn.Modul
     bucket_mib = ONE_BUCKET_MIB if job.powersgd_rank else job.bucket_mib
     # Where all forward passes come first, PyTorch 2.13 fails as it rebuilds its buckets. Looking for unused weights
     # stops that.
-    forward_first = job.schedule == "gpipe" or (job.schedule == "1f1b" and 1 < job.pp >= job.micro)
+    forward_first = job.schedule == "gpipe" or (job.schedule == "1f1b" and job.pp > 1 and job.micro <= job.pp)
     replica = DistributedDataParallel(model, process_group=group, bucket_cap_mb=bucket_mib,
                                       find_unused_parameters=forward_first)
     if job.powersgd_rank:
