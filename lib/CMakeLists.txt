@@ -1,14 +1,14 @@
-# libfabtap, shared and static, from one set of objects. Every folder here is a stage.
+# libfabtap, shared and static, from one set of objects. Every folder here is a layer.
 
-file(GLOB sources CONFIGURE_DEPENDS */*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(fabtap_objects OBJECT ${sources})
 target_include_directories(fabtap_objects PRIVATE ${PROJECT_SOURCE_DIR}/include . ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(fabtap_objects PRIVATE FT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(fabtap_objects PRIVATE ${FABTAP_LIBRARIES})
 
-# A stage that builds more than its C files says how in stage.cmake.
-file(GLOB stage_rules CONFIGURE_DEPENDS */stage.cmake)
-foreach(rules ${stage_rules})
+# A folder that builds more than its C files says how in rules.cmake.
+file(GLOB_RECURSE folder_rules CONFIGURE_DEPENDS rules.cmake)
+foreach(rules ${folder_rules})
   include(${rules})
 endforeach()
 

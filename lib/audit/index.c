@@ -2,7 +2,7 @@
 #include "audit/inquiry.h"
 
 #include "base/random.h"
-#include "decode/cursor.h"
+#include "base/cursor.h"
 #include "trace/trace.h"
 
 #include <stdlib.h>

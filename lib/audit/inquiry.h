@@ -5,7 +5,7 @@
 #include "base/arena.h"
 #include "base/stats.h"
 #include "base/units.h"
-#include "facts/facts.h"
+#include "input/facts/facts.h"
 
 #include <fabtap/audit.h>
 

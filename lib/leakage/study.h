@@ -3,7 +3,7 @@
 #define FT_LEAKAGE_STUDY_H
 
 #include "leakage/observe.h"
-#include "table/sheet.h"
+#include "input/table/sheet.h"
 
 typedef struct {
     ft_leakage_result result; /* first, so that one points to the other */

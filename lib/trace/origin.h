@@ -2,7 +2,7 @@
 #ifndef FT_TRACE_ORIGIN_H
 #define FT_TRACE_ORIGIN_H
 
-#include "capture/record.h"
+#include "input/pcap/record.h"
 
 #include <fabtap/trace.h>
 

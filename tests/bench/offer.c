@@ -5,7 +5,7 @@
  * A RATE of 0 is as fast as it goes. It prints the packets sent and their rate. Each frame is filled out past every
  * tool's snap length, so that each has its full share to copy. */
 #include "base/clock.h"
-#include "capture/reader.h"
+#include "input/pcap/reader.h"
 
 #include <errno.h>
 #include <linux/if_packet.h>

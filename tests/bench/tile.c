@@ -6,9 +6,9 @@
  * times and sequence numbers where the last left off. Checksums are not mended. */
 #include "base/map.h"
 #include "base/random.h"
-#include "capture/reader.h"
-#include "decode/cursor.h"
-#include "decode/packet.h"
+#include "input/pcap/reader.h"
+#include "base/cursor.h"
+#include "input/decode/packet.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "fuzz.h"
 
-#include "load/input.h"
+#include "input/load/input.h"
 #include "trace/trace.h"
 
 #include <fabtap/audit.h>

@@ -1,7 +1,7 @@
 /* gzip, zstd, pcap and pcapng. */
 #include "fuzz.h"
 
-#include "capture/reader.h"
+#include "input/pcap/reader.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     enum { MOST_RECORDS = 10000 };

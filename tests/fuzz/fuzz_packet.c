@@ -2,9 +2,9 @@
  */
 #include "fuzz.h"
 
-#include "decode/sflow.h"
-#include "flow/dpi.h"
-#include "record/strip.h"
+#include "input/decode/sflow.h"
+#include "input/flow/dpi.h"
+#include "services/capture/strip.h"
 
 #include <string.h>
 

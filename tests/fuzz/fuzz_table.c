@@ -1,7 +1,7 @@
 /* Transfer and counter tables. */
 #include "fuzz.h"
 
-#include "table/table.h"
+#include "input/table/table.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static ft_remarks notes;

@@ -2,7 +2,7 @@
 #include "support/test.h"
 
 #include "base/stats.h"
-#include "defense/replay.h"
+#include "sim/defense/replay.h"
 
 #include <fabtap/synth.h>
 

@@ -5,7 +5,7 @@
 
 #include "analysis/links/fabric.h"
 #include "base/error.h"
-#include "flow/meter.h"
+#include "input/flow/meter.h"
 #include "trace/trace.h"
 
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #include "support/test.h"
 
 #include "base/random.h"
-#include "capture/reader.h"
+#include "input/pcap/reader.h"
 
 #include <pcap/pcap.h>
 

@@ -2,7 +2,7 @@
 #include "support/test.h"
 
 #include "base/random.h"
-#include "flow/sequence.h"
+#include "input/flow/sequence.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* The arithmetic under the defenses, and the reading of a SPEC. */
 #include "support/test.h"
 
-#include "defense/privacy.h"
-#include "defense/rounding.h"
+#include "sim/defense/privacy.h"
+#include "sim/defense/rounding.h"
 
 TEST(sizes_round_up) {
     const ft_argument pow2 = {.word = 0}, padme = {.word = 1}, budget = {1000, -1};

@@ -2,8 +2,8 @@
  * place of libpcap's, and behave as its pcap-rdmasniff.c and pcap-linux.c do. */
 #include "support/test.h"
 
-#include "live/source.h"
-#include "live/status.h"
+#include "input/live/source.h"
+#include "input/live/status.h"
 
 #include <pcap/pcap.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "support/test.h"
 
-#include "flow/dpi.h"
+#include "input/flow/dpi.h"
 
 #include <fabtap/load.h>
 

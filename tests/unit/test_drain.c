@@ -1,7 +1,7 @@
 /* A meter that is drained as it goes gives the transfers of one that is not, and holds only the present. */
 #include "support/test.h"
 
-#include "flow/drain.h"
+#include "input/flow/drain.h"
 #include "trace/trace.h"
 
 #include <string.h>

@@ -1,8 +1,8 @@
 /* The meter's observer, and facts that are handed over piece by piece as a live capture does. */
 #include "support/test.h"
 
-#include "facts/gatherer.h"
-#include "flow/meter.h"
+#include "input/facts/gatherer.h"
+#include "input/flow/meter.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 #include "support/test.h"
 
 #include "base/random.h"
-#include "trace/ftap_format.h"
+#include "trace/ftap/format.h"
 #include "trace/trace.h"
 
 #include <stdio.h>

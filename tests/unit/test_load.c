@@ -1,8 +1,8 @@
 /* What the trace says of the traffic, which inference relies on and `flows` does not show. */
 #include "support/test.h"
 
-#include "flow/fold.h"
-#include "flow/meter.h"
+#include "input/flow/fold.h"
+#include "input/flow/meter.h"
 
 #include <fabtap/flows.h>
 #include <fabtap/load.h>

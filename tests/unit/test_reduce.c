@@ -2,7 +2,7 @@
 #include "support/test.h"
 
 #include "support/memory_file.h"
-#include "trace/ftap.h"
+#include "trace/ftap/ftap.h"
 
 #include <fabtap/reduce.h>
 

@@ -2,7 +2,7 @@
 #include "support/test.h"
 
 #include "base/error.h"
-#include "base/relay.h"
+#include "base/pipeline.h"
 
 #include <pthread.h>
 

@@ -1,8 +1,8 @@
 #include "support/test.h"
 
 #include "base/random.h"
-#include "schedule/agenda.h"
-#include "schedule/port.h"
+#include "sim/schedule/event_queue.h"
+#include "sim/schedule/port.h"
 
 /* A task's tag is the bytes that it sends through the port. */
 static int64_t send_bytes(void *port, uint32_t tag, int64_t ready_ns) {

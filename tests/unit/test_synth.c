@@ -1,7 +1,7 @@
 /* The generator through its C interface. tests/cli checks what it generates. */
 #include "support/test.h"
 
-#include "models/tensors.h"
+#include "analysis/models/tensors.h"
 
 #include <fabtap/load.h>
 #include <fabtap/outfile.h>

@@ -1,6 +1,6 @@
 /* Confidence is a measured frequency: how often claims with such a margin were right. */
-#ifndef FT_ANALYSIS_CONFIDENCE_H
-#define FT_ANALYSIS_CONFIDENCE_H
+#ifndef FT_ANALYSIS_ANSWER_CONFIDENCE_H
+#define FT_ANALYSIS_ANSWER_CONFIDENCE_H
 
 #include <math.h>
 

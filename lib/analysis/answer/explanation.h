@@ -1,6 +1,6 @@
 /* A job under one way of cutting its steps: its groups as measured, and every fit of the whole. */
-#ifndef FT_ANALYSIS_EXPLANATION_H
-#define FT_ANALYSIS_EXPLANATION_H
+#ifndef FT_ANALYSIS_ANSWER_EXPLANATION_H
+#define FT_ANALYSIS_ANSWER_EXPLANATION_H
 
 #include "analysis/collectives/axes.h"
 #include "analysis/jobs/discover.h"

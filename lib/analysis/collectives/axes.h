@@ -1,6 +1,6 @@
 /* A job's hosts form a grid, with one kind of process group along each axis: data, tensor, pipeline and so on. */
-#ifndef FT_ANALYSIS_AXES_H
-#define FT_ANALYSIS_AXES_H
+#ifndef FT_ANALYSIS_COLLECTIVES_AXES_H
+#define FT_ANALYSIS_COLLECTIVES_AXES_H
 
 #include "analysis/collectives/graph.h"
 

@@ -1,6 +1,6 @@
 /* A job's links as a matrix: the bytes that each carries in a typical step. */
-#ifndef FT_ANALYSIS_GRAPH_H
-#define FT_ANALYSIS_GRAPH_H
+#ifndef FT_ANALYSIS_COLLECTIVES_GRAPH_H
+#define FT_ANALYSIS_COLLECTIVES_GRAPH_H
 
 #include "analysis/jobs/components.h"
 #include "analysis/steps/cadence.h"

@@ -1,6 +1,6 @@
 /* A process group's matrix of bytes, explained as a sum of patterns. Patterns name no framework. */
-#ifndef FT_ANALYSIS_PATTERNS_H
-#define FT_ANALYSIS_PATTERNS_H
+#ifndef FT_ANALYSIS_COLLECTIVES_PATTERNS_H
+#define FT_ANALYSIS_COLLECTIVES_PATTERNS_H
 
 #include "analysis/collectives/profile.h"
 

@@ -1,6 +1,6 @@
 /* What a host sends in every step: the pauses that recur at the same byte of it, and the bursts between them. */
-#ifndef FT_ANALYSIS_PROFILE_H
-#define FT_ANALYSIS_PROFILE_H
+#ifndef FT_ANALYSIS_COLLECTIVES_PROFILE_H
+#define FT_ANALYSIS_COLLECTIVES_PROFILE_H
 
 #include "analysis/collectives/synchrony.h"
 

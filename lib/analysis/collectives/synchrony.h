@@ -1,6 +1,6 @@
 /* How the links of a group are timed against one another. Each figure is a median over a sample of steps. */
-#ifndef FT_ANALYSIS_SYNCHRONY_H
-#define FT_ANALYSIS_SYNCHRONY_H
+#ifndef FT_ANALYSIS_COLLECTIVES_SYNCHRONY_H
+#define FT_ANALYSIS_COLLECTIVES_SYNCHRONY_H
 
 #include "analysis/collectives/graph.h"
 

@@ -1,6 +1,6 @@
 /* All that is measured of one process group, under one explanation of its bytes. Schemes read nothing else. */
-#ifndef FT_ANALYSIS_TRAFFIC_H
-#define FT_ANALYSIS_TRAFFIC_H
+#ifndef FT_ANALYSIS_COLLECTIVES_TRAFFIC_H
+#define FT_ANALYSIS_COLLECTIVES_TRAFFIC_H
 
 #include "analysis/collectives/patterns.h"
 

@@ -1,6 +1,6 @@
 /* Who talks with whom: sets of hosts that may be a job. */
-#ifndef FT_ANALYSIS_COMPONENTS_H
-#define FT_ANALYSIS_COMPONENTS_H
+#ifndef FT_ANALYSIS_JOBS_COMPONENTS_H
+#define FT_ANALYSIS_JOBS_COMPONENTS_H
 
 #include "analysis/links/fabric.h"
 

@@ -1,6 +1,6 @@
 /* Finding jobs: hosts whose traffic keeps one cadence. */
-#ifndef FT_ANALYSIS_DISCOVER_H
-#define FT_ANALYSIS_DISCOVER_H
+#ifndef FT_ANALYSIS_JOBS_DISCOVER_H
+#define FT_ANALYSIS_JOBS_DISCOVER_H
 
 #include "analysis/jobs/components.h"
 #include "analysis/steps/cadence.h"

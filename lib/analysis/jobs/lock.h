@@ -1,6 +1,6 @@
 /* Whether two candidates with as many hosts keep time so closely that they must be rails of one job. */
-#ifndef FT_ANALYSIS_LOCK_H
-#define FT_ANALYSIS_LOCK_H
+#ifndef FT_ANALYSIS_JOBS_LOCK_H
+#define FT_ANALYSIS_JOBS_LOCK_H
 
 #include "analysis/jobs/discover.h"
 

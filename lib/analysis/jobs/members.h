@@ -1,6 +1,6 @@
 /* Which links keep to a cadence, and so belong to its job. */
-#ifndef FT_ANALYSIS_MEMBERS_H
-#define FT_ANALYSIS_MEMBERS_H
+#ifndef FT_ANALYSIS_JOBS_MEMBERS_H
+#define FT_ANALYSIS_JOBS_MEMBERS_H
 
 #include "analysis/jobs/components.h"
 #include "analysis/steps/cadence.h"

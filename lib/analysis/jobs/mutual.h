@@ -1,6 +1,6 @@
 /* Which links could be part of a collective, judged by their bytes and by when these pass. */
-#ifndef FT_ANALYSIS_MUTUAL_H
-#define FT_ANALYSIS_MUTUAL_H
+#ifndef FT_ANALYSIS_JOBS_MUTUAL_H
+#define FT_ANALYSIS_JOBS_MUTUAL_H
 
 #include "analysis/links/fabric.h"
 

@@ -1,6 +1,6 @@
 /* From a trace to its links, which come by sender and then receiver, and are not yet indexed. */
-#ifndef FT_ANALYSIS_DEAL_H
-#define FT_ANALYSIS_DEAL_H
+#ifndef FT_ANALYSIS_LINKS_DEAL_H
+#define FT_ANALYSIS_LINKS_DEAL_H
 
 #include "analysis/links/links.h"
 #include "base/workers.h"

@@ -1,6 +1,6 @@
 /* All the links of a trace, or of a part of it. */
-#ifndef FT_ANALYSIS_FABRIC_H
-#define FT_ANALYSIS_FABRIC_H
+#ifndef FT_ANALYSIS_LINKS_FABRIC_H
+#define FT_ANALYSIS_LINKS_FABRIC_H
 
 #include "analysis/links/deal.h"
 

@@ -2,8 +2,8 @@
  *
  * A link is an ordered pair of hosts. Flows, sequence numbers and taps stay behind. Times are seconds after the start
  * of the capture. */
-#ifndef FT_ANALYSIS_LINKS_H
-#define FT_ANALYSIS_LINKS_H
+#ifndef FT_ANALYSIS_LINKS_LINKS_H
+#define FT_ANALYSIS_LINKS_LINKS_H
 
 #include "base/arena.h"
 #include "base/map.h"

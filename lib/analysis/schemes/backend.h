@@ -1,6 +1,6 @@
 /* What each communication library does with a collective. A backend is a row of data. */
-#ifndef FT_ANALYSIS_BACKEND_H
-#define FT_ANALYSIS_BACKEND_H
+#ifndef FT_ANALYSIS_SCHEMES_BACKEND_H
+#define FT_ANALYSIS_SCHEMES_BACKEND_H
 
 #include "analysis/collectives/patterns.h"
 

@@ -1,7 +1,7 @@
 /* A scheme is a way to spread a model over hosts. It proposes layouts, and predicts the traffic of each. It says how
  * common things are among its jobs, and never how well they fit: that is for the scorer. */
-#ifndef FT_ANALYSIS_SCHEME_H
-#define FT_ANALYSIS_SCHEME_H
+#ifndef FT_ANALYSIS_SCHEMES_SCHEME_H
+#define FT_ANALYSIS_SCHEMES_SCHEME_H
 
 #include "analysis/collectives/traffic.h"
 #include "analysis/schemes/backend.h"

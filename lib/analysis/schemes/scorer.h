@@ -1,7 +1,7 @@
 /* The one scorer. A fit costs bits for the choices in its layout, and bits for each thing measured: the fewer, the more
  * its layout led us to expect that. Every layout is priced on the same measurements, so costs can be compared. */
-#ifndef FT_ANALYSIS_SCORER_H
-#define FT_ANALYSIS_SCORER_H
+#ifndef FT_ANALYSIS_SCHEMES_SCORER_H
+#define FT_ANALYSIS_SCHEMES_SCORER_H
 
 #include "analysis/schemes/scheme.h"
 

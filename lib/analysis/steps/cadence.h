@@ -1,6 +1,6 @@
 /* The steps of a set of links, with no period, bin width or threshold given. */
-#ifndef FT_ANALYSIS_CADENCE_H
-#define FT_ANALYSIS_CADENCE_H
+#ifndef FT_ANALYSIS_STEPS_CADENCE_H
+#define FT_ANALYSIS_STEPS_CADENCE_H
 
 #include "analysis/steps/cycle.h"
 

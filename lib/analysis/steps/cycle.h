@@ -1,6 +1,6 @@
 /* Finding how many bytes one step carries. */
-#ifndef FT_ANALYSIS_CYCLE_H
-#define FT_ANALYSIS_CYCLE_H
+#ifndef FT_ANALYSIS_STEPS_CYCLE_H
+#define FT_ANALYSIS_STEPS_CYCLE_H
 
 #include "analysis/steps/pauses.h"
 #include "analysis/steps/spectrum.h"

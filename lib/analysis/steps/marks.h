@@ -1,6 +1,6 @@
 /* Joining like cycles into steps, by marks that come once a step. */
-#ifndef FT_ANALYSIS_MARKS_H
-#define FT_ANALYSIS_MARKS_H
+#ifndef FT_ANALYSIS_STEPS_MARKS_H
+#define FT_ANALYSIS_STEPS_MARKS_H
 
 #include "analysis/steps/cadence.h"
 

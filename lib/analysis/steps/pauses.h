@@ -2,8 +2,8 @@
  *
  * Step times jitter and drift, but a step's bytes do not. On the axis of cumulative bytes, the pauses of a training job
  * fall on an exact grid, and that is where the cadence is confirmed and cut. */
-#ifndef FT_ANALYSIS_PAUSES_H
-#define FT_ANALYSIS_PAUSES_H
+#ifndef FT_ANALYSIS_STEPS_PAUSES_H
+#define FT_ANALYSIS_STEPS_PAUSES_H
 
 #include "analysis/links/links.h"
 #include "base/stats.h"

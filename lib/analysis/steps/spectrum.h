@@ -1,6 +1,6 @@
 /* Spectrum and autocorrelation of a binned series, through FFTW. They propose periods; they do not decide. */
-#ifndef FT_ANALYSIS_SPECTRUM_H
-#define FT_ANALYSIS_SPECTRUM_H
+#ifndef FT_ANALYSIS_STEPS_SPECTRUM_H
+#define FT_ANALYSIS_STEPS_SPECTRUM_H
 
 #include "analysis/links/links.h"
 

@@ -1,6 +1,6 @@
 /* Who kept the others waiting in each step. */
-#ifndef FT_ANALYSIS_LATENESS_H
-#define FT_ANALYSIS_LATENESS_H
+#ifndef FT_ANALYSIS_TIMELINE_LATENESS_H
+#define FT_ANALYSIS_TIMELINE_LATENESS_H
 
 #include "analysis/study.h"
 

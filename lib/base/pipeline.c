@@ -1,0 +1,128 @@
+#include "base/pipeline.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/stats.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+enum { MOST_HELPERS = 3 }; /* more would only wait for the two stages that run in order */
+
+/* Parcel n lies in slot n % FT_RELAY_SLOTS. */
+typedef struct {
+    const ft_relay *relay;
+    pthread_mutex_t lock;
+    pthread_cond_t for_helpers, for_caller;
+    size_t filled, used;
+    bool filling, ended;
+    bool ready[FT_RELAY_SLOTS];
+    ft_error failure; /* of filling */
+    atomic_uint news; /* counts what a spinning thread may be waiting for */
+} course;
+
+static bool can_fill(const course *c) { return !c->filling && !c->ended && c->filled - c->used < FT_RELAY_SLOTS; }
+
+/* Waits for another thread's parcel. That is often sooner done than a sleeper is woken, so it spins at first. */
+static void await_news(course *c, pthread_cond_t *condition) {
+    enum { SPIN_NS = 200000 };
+    const unsigned seen = c->news;
+    pthread_mutex_unlock(&c->lock);
+    for (const int64_t until_ns = ft_steady_ns() + SPIN_NS; c->news == seen && ft_steady_ns() < until_ns;) continue;
+    pthread_mutex_lock(&c->lock);
+    if (c->news == seen) pthread_cond_wait(condition, &c->lock);
+}
+
+/* It is entered and left with the lock held. */
+static void supply(course *c) {
+    const size_t slot = c->filled % FT_RELAY_SLOTS;
+    c->filling = true;
+    pthread_mutex_unlock(&c->lock);
+    bool last = false;
+    const ft_status status = c->relay->fill(c->relay->context, slot, &last, &c->failure);
+    pthread_mutex_lock(&c->lock);
+    c->filling = false;
+    c->filled += status == FT_OK;
+    c->ended |= last || status != FT_OK;
+    c->failure.code = status;
+    c->news++;
+    if (can_fill(c)) pthread_cond_signal(&c->for_helpers);
+    if (status == FT_OK) {
+        pthread_mutex_unlock(&c->lock);
+        c->relay->prepare(c->relay->context, slot);
+        pthread_mutex_lock(&c->lock);
+        c->ready[slot] = true;
+        c->news++;
+    }
+    pthread_cond_signal(&c->for_caller);
+}
+
+static void *help(void *shared) {
+    course *c = shared;
+    pthread_mutex_lock(&c->lock);
+    while (!c->ended) {
+        if (can_fill(c))
+            supply(c);
+        else if (c->filling)
+            await_news(c, &c->for_helpers);
+        else
+            pthread_cond_wait(&c->for_helpers, &c->lock);
+    }
+    pthread_mutex_unlock(&c->lock);
+    return NULL;
+}
+
+/* Likewise with the lock held. Waking a thread is dear, so a helper that got ahead sleeps until it has much to do. The
+ * caller fills a parcel itself rather than wait. */
+static ft_status use_all(course *c, ft_error *err) {
+    ft_status status = FT_OK;
+    while (status == FT_OK && !(c->ended && c->used == c->filled)) {
+        const size_t slot = c->used % FT_RELAY_SLOTS;
+        if (c->ready[slot]) {
+            pthread_mutex_unlock(&c->lock);
+            status = c->relay->use(c->relay->context, slot, err);
+            pthread_mutex_lock(&c->lock);
+            c->ready[slot] = false;
+            if (c->filled - ++c->used <= FT_RELAY_SLOTS / 2 && can_fill(c)) pthread_cond_signal(&c->for_helpers);
+        } else if (can_fill(c)) {
+            supply(c);
+        } else {
+            await_news(c, &c->for_caller);
+        }
+    }
+    return status;
+}
+
+static ft_status run_alone(const ft_relay *relay, ft_error *err) {
+    for (bool last = false; !last;) {
+        FT_TRY(relay->fill(relay->context, 0, &last, err));
+        relay->prepare(relay->context, 0);
+        FT_TRY(relay->use(relay->context, 0, err));
+    }
+    return FT_OK;
+}
+
+ft_status ft_run_relay(const ft_relay *relay, size_t threads, ft_error *err) {
+    if (threads <= 1) return run_alone(relay, err);
+    course c = {.relay = relay,
+                .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
+                .for_helpers = PTHREAD_COND_INITIALIZER,
+                .for_caller = PTHREAD_COND_INITIALIZER};
+    pthread_t helpers[MOST_HELPERS];
+    size_t started = 0;
+    pthread_mutex_lock(&c.lock);
+    supply(&c);
+    const size_t wanted = c.ended ? 0 : ft_min(threads - 1, MOST_HELPERS);
+    while (started < wanted && pthread_create(&helpers[started], NULL, help, &c) == 0) started++;
+    const ft_status status = use_all(&c, err);
+    c.ended = true;
+    c.news++;
+    pthread_cond_broadcast(&c.for_helpers);
+    pthread_mutex_unlock(&c.lock);
+    while (started > 0) pthread_join(helpers[--started], NULL);
+    pthread_cond_destroy(&c.for_caller);
+    pthread_cond_destroy(&c.for_helpers);
+    pthread_mutex_destroy(&c.lock);
+    if (status != FT_OK || c.failure.code == FT_OK) return status;
+    return ft_fail(err, c.failure.code, "%s", c.failure.message);
+}

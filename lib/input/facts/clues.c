@@ -1,0 +1,142 @@
+#include "input/facts/clues.h"
+
+#include "base/cursor.h"
+#include "input/flow/label.h"
+
+enum { SEARCHED_BYTES = 96, FEWEST_BYTES = 12, ENOUGH_READABLE = 3, ENOUGH_RECORDS = 2, ENOUGH_BARE = 8 };
+enum { TLS_HANDSHAKE = 22, TLS_DATA = 23, TLS_LONGEST = 16384 + 2048, TLS_SHORTEST = 5 + 1 + 16 };
+
+static void count(uint8_t *counter) {
+    if (*counter < UINT8_MAX) ++*counter;
+}
+
+static bool starts_with(ft_cursor payload, const char *text) {
+    return ft_peek(&payload, strlen(text)) && memcmp(payload.at, text, strlen(text)) == 0;
+}
+
+/* Ciphertext has six zero bytes in a row once in 2^48 places, and 24 printable ones once in 2^34. Zeros alone are no
+ * clue, since that is what a scrubbed capture holds. */
+static bool is_readable(ft_cursor payload) {
+    enum { ZEROS = 6, PRINTABLE = 24 };
+    size_t zeros = 0, printable = 0;
+    bool found = false;
+    for (size_t i = 0; i < payload.left; i++) {
+        zeros = payload.at[i] ? 0 : zeros + 1;
+        printable = payload.at[i] >= ' ' && payload.at[i] <= '~' ? printable + 1 : 0;
+        found |= zeros == ZEROS || printable == PRINTABLE;
+    }
+    return found && zeros < payload.left;
+}
+
+/* RFC 8446, section 5.1. A hello settles it. */
+static void read_record(ft_clues *clues, ft_cursor payload) {
+    const uint8_t *header = ft_peek(&payload, 5);
+    if (!header || header[1] != 3 || header[2] > 3 || ft_be16(header + 3) > TLS_LONGEST) return;
+    if (header[0] == TLS_DATA && header[2] == 3) count(&clues->records);
+    if (header[0] == TLS_HANDSHAKE && !clues->looked && ft_peek(&payload, 7) && header[5] - 1U < 2 && header[6] == 0)
+        clues->guard = FT_GUARD_TLS;
+}
+
+/* A call behind its record mark (RFC 5531). Kerberos may encrypt the body, so only the two plain flavours count. */
+static bool is_plain_nfs(ft_cursor payload) {
+    enum { RPC_VERSION = 2, NFS_PROGRAM = 100003, AUTH_SYS = 1, NULL_PROCEDURE = 0 };
+    const uint8_t *call = ft_peek(&payload, 32);
+    return call && ft_be64(call + 8) == RPC_VERSION && ft_be32(call + 16) == NFS_PROGRAM &&
+           ft_be32(call + 24) != NULL_PROCEDURE && ft_be32(call + 28) <= AUTH_SYS;
+}
+
+static void read_signature(ft_clues *clues, ft_cursor payload) {
+    static const char *const HTTP[] = {"GET /", "PUT /", "POST /", "HEAD /", "HTTP/1.", "PRI * HTTP/2"};
+    if (starts_with(payload, "SSH-2.0-") || starts_with(payload, "SSH-1.99-")) clues->guard = FT_GUARD_SSH;
+    if (is_plain_nfs(payload)) clues->content = FT_CONTENT_NFS;
+    for (size_t i = 0; i < sizeof HTTP / sizeof *HTTP; i++)
+        if (starts_with(payload, HTTP[i])) clues->content = FT_CONTENT_HTTP;
+}
+
+/* Gloo's notices are bare headers, and NCCL's sizes are shorter than any TLS record. */
+static void read_size(ft_clues *clues, const ft_packet *p) {
+    const bool whole = !clues->mid_write && p->tcp_flags & FT_TCP_PSH;
+    if (whole && (p->payload_bytes < TLS_SHORTEST || p->payload_bytes == FT_GLOO_HEADER_BYTES)) count(&clues->bare);
+    clues->mid_write = !(p->tcp_flags & FT_TCP_PSH);
+}
+
+void ft_clues_add(ft_clues *clues, const ft_observation *seen) {
+    static const uint8_t CONTENT_OF[] = {[FT_LABEL_NCCL] = FT_CONTENT_NCCL,
+                                         [FT_LABEL_NCCL_SETUP] = FT_CONTENT_BOOTSTRAP,
+                                         [FT_LABEL_GLOO] = FT_CONTENT_GLOO,
+                                         [FT_LABEL_RENDEZVOUS] = FT_CONTENT_RENDEZVOUS};
+    const ft_packet *p = seen->packet;
+    clues->is_signed = p->is & FT_IS_SIGNED;
+    if (!p->payload || !p->payload_bytes || seen->repeated) return;
+    const size_t captured = (size_t)(p->captured_end - p->payload);
+    ft_cursor payload = {p->payload, captured < p->payload_bytes ? captured : p->payload_bytes};
+    if (payload.left > SEARCHED_BYTES) payload.left = SEARCHED_BYTES;
+    if (p->header_bytes) {
+        read_size(clues, p);
+        read_record(clues, payload);
+        if (!clues->content && clues->looked < UINT8_MAX) read_signature(clues, payload);
+        if (CONTENT_OF[seen->flow->label]) clues->content = CONTENT_OF[seen->flow->label];
+    }
+    if (clues->looked == UINT8_MAX || payload.left < FEWEST_BYTES) return;
+    count(&clues->looked);
+    if (is_readable(payload)) count(&clues->readable);
+}
+
+static void conclude(ft_usage *usage, unsigned content, unsigned guard, ft_proof proof) {
+    usage->content = (uint8_t)content;
+    usage->guard = (uint8_t)guard;
+    usage->proof = (uint8_t)proof;
+}
+
+static bool uses_port(const ft_flow_key *key, uint32_t port) {
+    return key->channel >> 16 == port || (key->channel & 0xFFFF) == port;
+}
+
+/* An unknown cipher's handshake is readable too, so a good share of the packets must be. */
+static bool is_mostly_readable(const ft_clues *own, const ft_clues *other) {
+    const int readable = own->readable + other->readable;
+    return readable >= ENOUGH_READABLE && 4 * readable >= own->looked + other->looked;
+}
+
+static void weigh_tcp(const ft_flow_key *key, const ft_clues *own, const ft_clues *other, ft_usage *usage) {
+    enum { STORE_PORT = 29500, ELASTIC_PORT = 29400, SSH_PORT = 22 };
+    const unsigned named = own->content > other->content ? own->content : other->content;
+    const unsigned guard = own->guard ? own->guard : other->guard;
+    const bool at_store = uses_port(key, STORE_PORT) || uses_port(key, ELASTIC_PORT);
+    const unsigned content = named ? named : at_store ? FT_CONTENT_RENDEZVOUS : FT_CONTENT_TCP;
+    const bool bare = own->bare + other->bare >= ENOUGH_BARE && !uses_port(key, SSH_PORT);
+    if (guard || own->records + other->records >= ENOUGH_RECORDS)
+        conclude(usage, content, guard ? guard : FT_GUARD_TLS, FT_PROOF_PAYLOAD);
+    else if (named || is_mostly_readable(own, other))
+        conclude(usage, content, FT_GUARD_NONE, FT_PROOF_PAYLOAD);
+    else if (bare && (own->readable + other->readable || own->looked + other->looked == 0))
+        conclude(usage, content, FT_GUARD_NONE, FT_PROOF_SIZES);
+    else
+        conclude(usage, content, FT_GUARD_UNKNOWN,
+                 own->looked + other->looked ? FT_PROOF_UNRECOGNISED : FT_PROOF_NO_PAYLOAD);
+}
+
+void ft_clues_weigh(const ft_flow_key *key, const ft_clues *own, const ft_clues *other, ft_usage *usage) {
+    switch (key->protocol) {
+    case FT_PROTOCOL_TCP: weigh_tcp(key, own, other, usage); break;
+    case FT_PROTOCOL_ROCE1:
+    case FT_PROTOCOL_ROCE2: conclude(usage, FT_CONTENT_ROCE, FT_GUARD_NONE, FT_PROOF_HEADERS); break;
+    case FT_PROTOCOL_INFINIBAND: conclude(usage, FT_CONTENT_INFINIBAND, FT_GUARD_NONE, FT_PROOF_HEADERS); break;
+    case FT_PROTOCOL_WIREGUARD: conclude(usage, FT_CONTENT_TUNNEL, FT_GUARD_WIREGUARD, FT_PROOF_HEADERS); break;
+    case FT_PROTOCOL_PSP: conclude(usage, FT_CONTENT_TUNNEL, FT_GUARD_PSP, FT_PROOF_HEADERS); break;
+    case FT_PROTOCOL_MACSEC: conclude(usage, FT_CONTENT_TUNNEL, FT_GUARD_MACSEC, FT_PROOF_HEADERS); break;
+    case FT_PROTOCOL_ESP: /* its NULL cipher (RFC 2410) shows only in the payload */
+        if (is_mostly_readable(own, other))
+            conclude(usage, FT_CONTENT_TUNNEL, FT_GUARD_SIGNED, FT_PROOF_PAYLOAD);
+        else
+            conclude(usage, FT_CONTENT_TUNNEL, FT_GUARD_ESP, FT_PROOF_HEADERS);
+        break;
+    default:
+        if (is_mostly_readable(own, other))
+            conclude(usage, FT_CONTENT_OTHER, FT_GUARD_NONE, FT_PROOF_PAYLOAD);
+        else
+            conclude(usage, FT_CONTENT_OTHER, FT_GUARD_UNKNOWN,
+                     own->looked ? FT_PROOF_UNRECOGNISED : FT_PROOF_NO_PAYLOAD);
+    }
+    if (own->is_signed && usage->guard == FT_GUARD_NONE) usage->guard = FT_GUARD_SIGNED;
+}

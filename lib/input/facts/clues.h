@@ -1,0 +1,22 @@
+/* Whether a flow is protected, from as much of its payload as was captured. */
+#ifndef FT_INPUT_FACTS_CLUES_H
+#define FT_INPUT_FACTS_CLUES_H
+
+#include "input/facts/facts.h"
+#include "input/flow/observer.h"
+
+/* Of one direction. A zeroed struct has none. The counts stop at 255. */
+typedef struct {
+    uint8_t looked;         /* packets whose payload was searched */
+    uint8_t readable;       /* those of them that no cipher would have made */
+    uint8_t records, bare;  /* TLS record headers; writes of a size that TLS would not have left */
+    uint8_t content, guard; /* as a signature gave them */
+    bool mid_write, is_signed;
+} ft_clues;
+
+void ft_clues_add(ft_clues *clues, const ft_observation *seen);
+
+/* Sets the guard, content and proof of `usage`. `other` is the opposite direction's clues. */
+void ft_clues_weigh(const ft_flow_key *key, const ft_clues *own, const ft_clues *other, ft_usage *usage);
+
+#endif

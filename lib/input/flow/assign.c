@@ -1,0 +1,263 @@
+#include "input/flow/assign.h"
+
+#include "base/error.h"
+#include "input/flow/endpoints.h"
+#include "input/flow/fold.h"
+
+#include <stdlib.h>
+
+/* The flows that differ from a packet's only in their network, and are not known to be another tenant's. */
+typedef struct {
+    ft_flow *at[8];
+    size_t count;
+} twins;
+
+static twins find_twins(const ft_meter *m, const ft_packet *p) {
+    const ft_tenants *t = &m->tenants;
+    twins found = {.count = 0};
+    ft_flow_key key = p->key;
+    for (const ft_claim *c = ft_first_claim(t, key.family, key.src); c && found.count < FT_COUNT(found.at);
+         c = ft_next_claim(t, c)) {
+        key.network = t->networks[c->network].id;
+        if (key.network == p->key.network || ft_hold_different_tenants(t, key.network, p->key.network)) continue;
+        found.count += (found.at[found.count] = ft_flow_find(&m->table, &key)) != NULL;
+    }
+    return found;
+}
+
+static void contest(ft_flow *flow) {
+    flow->contested = true;
+    flow->lane = 0;
+}
+
+static void guess_protocol(ft_tally *tally, const ft_packet *p) {
+    const ft_udp_protocol guess = ft_guess_udp_protocol(p);
+    if (guess != FT_UDP_PLAIN) ft_tally_hint(tally, (ft_udp_port){(uint16_t)p->key.channel, (uint8_t)guess}, 1);
+}
+
+static ft_status open_flow(ft_meter *m, const ft_packet *p, const twins *others, uint64_t view, ft_flow **flow,
+                           ft_error *err) {
+    ft_flow fresh = {.key = p->key,
+                     .first_ns = p->time_ns,
+                     .last_ns = p->time_ns,
+                     .tap = p->tap,
+                     .reverse_network = p->key.network,
+                     .hop_limit = ft_hop_limit(p),
+                     .open = {FT_NO_OPEN_TRANSFER, FT_NO_OPEN_TRANSFER}};
+    if (!ft_tenants_meet(&m->tenants, p, view, others->count ? &others->at[0]->key.network : NULL))
+        return ft_out_of_memory(err);
+    fresh.contested = others->count || ft_is_suspected(&m->tenants, p->key.network);
+    for (size_t i = 0; i < others->count; i++) contest(others->at[i]);
+    FT_TRY(ft_find_flow_hosts(m, &fresh, err));
+    if (fresh.src == FT_NONE || fresh.dst == FT_NONE) return FT_OK;
+    if (m->use_dpi && !m->labeller.dpi && !ft_is_rdma(p->key.protocol)) { /* it is slow to start */
+        m->labeller.dpi = ft_dpi_new();
+        if (!m->labeller.dpi) return ft_out_of_memory(err);
+    }
+    if (m->table.count == FT_MAX_FLOWS) {
+        if (!ft_flow_evict(&m->table, ft_meter_retire, m)) return ft_out_of_memory(err);
+        m->tally.evicted_flows += FT_MAX_FLOWS - m->table.count;
+    }
+    fresh.id = m->flow_ids++;
+    *flow = ft_flow_add(&m->table, &fresh);
+    if (!*flow) return ft_out_of_memory(err);
+    m->tally.flows++;
+    if (p->key.protocol == FT_PROTOCOL_UDP && !ft_named_port(&m->ports, (uint16_t)p->key.channel))
+        guess_protocol(&m->tally, p);
+    return FT_OK;
+}
+
+/* The flow that has just shown this packet in another network, whatever that network was taken for. */
+static ft_flow *find_copied(ft_meter *m, const ft_packet *p) {
+    const ft_tenants *t = &m->tenants;
+    ft_flow_key key = p->key;
+    for (const ft_claim *c = ft_first_claim(t, key.family, key.src); c; c = ft_next_claim(t, c)) {
+        key.network = t->networks[c->network].id;
+        ft_flow *twin = key.network == p->key.network ? NULL : ft_flow_find(&m->table, &key);
+        if (twin && ft_find_sighting(m, twin, p)) return twin;
+    }
+    return NULL;
+}
+
+/* The twin whose numbers the packet is nearest to, if those are further on than its own flow's. Unless the packet is
+ * that twin's very next, their networks must be known to show the same traffic. */
+static ft_flow *find_continued(const ft_meter *m, const twins *others, const ft_flow *own, const ft_packet *p) {
+    if (!ft_takes_sequence(p)) return NULL;
+    const int64_t own_lead = own && own->sequence.next ? ft_sequence_lead(&own->sequence, p) : INT64_MAX;
+    ft_flow *nearest = NULL;
+    int64_t least = INT64_MAX;
+    for (size_t i = 0; i < others->count; i++) {
+        ft_flow *twin = others->at[i];
+        const int64_t lead = twin->sequence.next ? ft_sequence_lead(&twin->sequence, p) : INT64_MAX;
+        if (lead >= own_lead || llabs(lead) >= least) continue;
+        if ((lead || p->tcp_flags & FT_TCP_SYN) &&
+            !ft_show_same_traffic(&m->tenants, twin->key.network, p->key.network))
+            continue;
+        nearest = twin;
+        least = llabs(lead);
+    }
+    return nearest;
+}
+
+static ft_status vote(ft_meter *m, ft_network a, ft_network b, bool same, int64_t time_ns, ft_error *err) {
+    bool regrouped = false;
+    if (!ft_tenants_vote(&m->tenants, a, b, same, time_ns, &regrouped)) return ft_out_of_memory(err);
+    return regrouped ? ft_move_to_tenants(m, err) : FT_OK;
+}
+
+/* Sets `*twin` if the packet belongs to one, and votes on their networks. What another tap cut into other frames says
+ * nothing either way. */
+static ft_status try_twins(ft_meter *m, const twins *others, const ft_flow *own, const ft_packet *p, ft_flow **twin,
+                           ft_error *err) {
+    if ((*twin = find_copied(m, p))) return vote(m, (*twin)->key.network, p->key.network, true, p->time_ns, err);
+    const ft_flow *found = *twin = find_continued(m, others, own, p);
+    if (!found || (p->tap != found->tap && ft_sequence_has_seen(&found->sequence, p))) return FT_OK;
+    return vote(m, found->key.network, p->key.network, ft_sequence_lead(&found->sequence, p) == 0, p->time_ns, err);
+}
+
+/* The packet was seen before, under the other name of its connection. That flow is furthest on, and takes the true key.
+ * If the packet had a flow too, that ends here, between the true hosts. */
+static ft_status join_across_nat(ft_meter *m, ft_flow *other, ft_packet *p, ft_flow *own, ft_error *err) {
+    ft_flow_key true_key;
+    if (!ft_nat_learn(&m->nat, &m->table, other, p, &true_key)) return ft_out_of_memory(err);
+    ft_flow *holder = ft_flow_find(&m->table, &true_key);
+    if (holder && holder != other) {
+        contest(holder);
+        if (!ft_flow_change_key(&m->table, holder, &other->key)) return ft_out_of_memory(err);
+    }
+    if (holder != other && !ft_flow_change_key(&m->table, other, &true_key)) return ft_out_of_memory(err);
+    p->key = true_key;
+    m->tally.translated_flows++;
+    bool moved = false;
+    FT_TRY(ft_move_flow(m, other, &moved, err));
+    if (own) {
+        contest(own);
+        own->src = other->src;
+        own->dst = other->dst;
+    }
+    if (moved || own) ft_move_transfers(m, own && own->first_ns < other->first_ns ? own->first_ns : other->first_ns);
+    return FT_OK;
+}
+
+/* A mirror may tag the two directions of a connection differently. Two tags then show the same tenant, unless each
+ * network carries both directions by itself. */
+static ft_status pair_directions(ft_meter *m, ft_flow *a, ft_flow *b, int64_t time_ns, ft_error *err) {
+    a->reverse_network = b->key.network;
+    b->reverse_network = a->key.network;
+    if (a->key.network == b->key.network) return FT_OK;
+    if (a->key.network && b->key.network) return vote(m, a->key.network, b->key.network, true, time_ns, err);
+    ft_flow *untagged = a->key.network ? b : a;
+    bool moved = false;
+    FT_TRY(ft_move_flow(m, untagged, &moved, err));
+    if (moved) ft_move_transfers(m, untagged->first_ns);
+    return FT_OK;
+}
+
+/* For a new flow with ports. Its reverse is in the same network, or else in one where that has no reverse yet. */
+static ft_status meet_reverse(ft_meter *m, ft_flow *flow, int64_t time_ns, ft_error *err) {
+    if (ft_is_rdma(flow->key.protocol)) return FT_OK;
+    const ft_tenants *t = &m->tenants;
+    flow->reverse_network = flow->key.network;
+    ft_flow *reverse = ft_flow_find_reverse(&m->table, flow);
+    for (const ft_claim *c = ft_first_claim(t, flow->key.family, flow->key.dst); c && !reverse;
+         c = ft_next_claim(t, c)) {
+        flow->reverse_network = t->networks[c->network].id;
+        reverse = ft_flow_find_reverse(&m->table, flow);
+        if (reverse &&
+            (reverse->saw & FT_SAW_ANSWER || (c->tenant != flow->dst_tenant && ft_carries_reverse(t, &reverse->key))))
+            reverse = NULL;
+    }
+    flow->reverse_network = flow->key.network;
+    if (!reverse) return FT_OK;
+    const bool one_way_each = !ft_carries_reverse(t, &flow->key) && !ft_carries_reverse(t, &reverse->key);
+    reverse->saw |= FT_SAW_ANSWER;
+    flow->saw |= FT_SAW_ANSWER;
+    if (one_way_each) return pair_directions(m, flow, reverse, time_ns, err);
+    flow->reverse_network = reverse->key.network;
+    reverse->reverse_network = flow->key.network;
+    return FT_OK;
+}
+
+/* An RDMA flow's first acknowledgement shows its reverse, by the number of a request that has just gone the other way.
+ */
+static ft_status meet_acknowledged(ft_meter *m, ft_flow *flow, const ft_packet *p, ft_error *err) {
+    enum { MOST_PACKETS = 4096, NUMBER = 0xFFFFFF };
+    if (p->rdma_op != FT_RDMA_ACK || flow->saw & FT_SAW_ACK || m->tenants.network_count < 2 ||
+        ft_carries_reverse(&m->tenants, &flow->key))
+        return FT_OK;
+    for (uint64_t back = 1; back <= MOST_PACKETS && back <= m->recent.added; back++) {
+        const ft_sighting *seen = &m->recent.ring[(m->recent.added - back) % FT_RECENT_PACKETS];
+        if ((seen->marks & NUMBER) != p->sequence || seen->marks == p->marks) continue;
+        ft_flow *asked = ft_flow_by_id(&m->table, seen->flow);
+        if (!asked || asked->key.protocol != p->key.protocol ||
+            memcmp(asked->key.src, p->key.dst, sizeof p->key.dst) != 0 ||
+            memcmp(asked->key.dst, p->key.src, sizeof p->key.src) != 0 || ft_carries_reverse(&m->tenants, &asked->key))
+            continue;
+        return pair_directions(m, flow, asked, p->time_ns, err);
+    }
+    return FT_OK;
+}
+
+/* Of two twins at least one is always contested. So a flow whose twins have fallen silent can take the fast lane again,
+ * until one of them sends. */
+static ft_status weigh(ft_meter *m, ft_flow *flow, const twins *others, int64_t time_ns, ft_error *err) {
+    static const int64_t SILENCE_NS = 10000000;
+    if (ft_tenants_weigh(&m->tenants, flow->key.network, time_ns)) FT_TRY(ft_move_to_tenants(m, err));
+    flow->contested = ft_is_suspected(&m->tenants, flow->key.network);
+    for (size_t i = 0; i < others->count; i++) {
+        contest(others->at[i]);
+        flow->contested |= time_ns - others->at[i]->last_ns < SILENCE_NS;
+    }
+    return FT_OK;
+}
+
+ft_status ft_assign_packet(ft_meter *m, ft_packet *p, ft_flow **flow, ft_error *err) {
+    if (!*flow || (*flow)->contested) {
+        if (m->one_tenant) p->key.network = 0;
+        ft_nat_undo(&m->nat, &m->table, &p->key);
+        *flow = ft_flow_find(&m->table, &p->key);
+    }
+    const bool settled = *flow && !(*flow)->contested;
+    const twins others = settled ? (twins){.count = 0} : find_twins(m, p);
+    ft_flow *twin = NULL;
+    if (!settled) FT_TRY(try_twins(m, &others, *flow, p, &twin, err));
+    if (twin) {
+        p->key = twin->key;
+        *flow = twin;
+        return FT_OK;
+    }
+    bool proven = false;
+    ft_flow *original = ft_nat_find_original(&m->nat, &m->recent, &m->table, *flow, p, &proven);
+    if (original) {
+        p->fate = FT_FATE_DUPLICATE;
+        if (proven) FT_TRY(join_across_nat(m, original, p, *flow, err));
+        *flow = original;
+        return proven ? meet_reverse(m, original, p->time_ns, err) : FT_OK;
+    }
+    if (!*flow) {
+        FT_TRY(open_flow(m, p, &others, 0, flow, err));
+        if (!*flow) return FT_OK;
+        FT_TRY(meet_reverse(m, *flow, p->time_ns, err));
+    } else if (!settled) {
+        FT_TRY(weigh(m, *flow, &others, p->time_ns, err));
+    }
+    ft_nat_note(&m->nat, *flow, p);
+    return meet_acknowledged(m, *flow, p, err);
+}
+
+/* Samples show no copies, and each hop may tag a flow in its own way. So only one switch's tags are compared, and the
+ * senders' own Ethernet addresses. */
+ft_status ft_assign_sample(ft_meter *m, ft_packet *p, const ft_sample *sample, ft_flow **flow, ft_error *err) {
+    if (m->one_tenant) p->key.network = 0;
+    *flow = ft_flow_find(&m->table, &p->key);
+    twins others = *flow ? (twins){.count = 0} : find_twins(m, p);
+    for (size_t i = 0; i < others.count; i++) {
+        if (others.at[i]->sampler == sample->view && others.at[i]->key.network && p->key.network) continue;
+        if (ft_has_another_sender(&m->tenants, others.at[i]->key.network, p)) continue;
+        *flow = others.at[i];
+        p->key = (*flow)->key;
+        return FT_OK;
+    }
+    if (*flow) return (*flow)->contested ? weigh(m, *flow, &others, p->time_ns, err) : FT_OK;
+    return open_flow(m, p, &others, sample->view, flow, err);
+}

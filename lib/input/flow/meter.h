@@ -1,0 +1,75 @@
+/* Turns records into transfers, and accounts for each record. It does not know where records come from. */
+#ifndef FT_INPUT_FLOW_METER_H
+#define FT_INPUT_FLOW_METER_H
+
+#include "input/decode/sflow.h"
+#include "input/flow/batch.h"
+#include "input/flow/fragments.h"
+#include "input/flow/hosts.h"
+#include "input/flow/label.h"
+#include "input/flow/ledger.h"
+#include "input/flow/mirrors.h"
+#include "input/flow/nat.h"
+#include "input/flow/observer.h"
+#include "input/flow/recent.h"
+#include "input/flow/samplers.h"
+#include "input/flow/table.h"
+#include "input/flow/tenants.h"
+#include "trace/coarsen.h"
+
+typedef struct {
+    ft_recent recent;
+    ft_trace *trace; /* gets the transfers and the totals */
+    ft_hosts *hosts;
+    uint32_t mtu;      /* or 0, to infer it */
+    uint32_t flow_ids; /* the next that is free */
+    bool use_dpi;
+    bool one_tenant; /* tags are ignored. It and `ports` may be set before the first record. */
+    ft_ports ports;
+    uint32_t latest_datagram; /* of sFlow, for recent.h */
+    ft_observer observer;     /* may be set at any time */
+    size_t most_transfers;    /* likewise: past it the trace is coarsened */
+    ft_bounds bounds;
+    bool keeps_ledger; /* for a part that is to be merged */
+    ft_ledger ledger;
+    ft_tally tally;
+    ft_flow_table table;
+    ft_labeller labeller;
+    ft_mirrors mirrors;
+    ft_fragments fragments;
+    ft_tenants tenants;
+    ft_nat nat;
+    ft_samplers samplers;
+} ft_meter;
+
+/* NULL when out of memory. `hosts` and its trace must outlive the meter. */
+ft_meter *ft_meter_new(ft_hosts *hosts, uint32_t mtu, bool use_dpi);
+void ft_meter_free(ft_meter *m);
+
+/* Takes up to FT_BATCH records, roughly in order of time. */
+ft_status ft_meter_add(ft_meter *m, const ft_record *records, size_t count, ft_error *err);
+
+/* The same for a batch that ft_batch_decode() has been through, in full if ft_meter_needs_all() says so. */
+ft_status ft_meter_add_decoded(ft_meter *m, ft_batch *batch, ft_error *err);
+static inline bool ft_meter_needs_all(const ft_meter *m) { return m->observer.see; }
+
+/* Completes the tally. Call it once, after the last record. The flows stay in the table. */
+void ft_meter_finish(ft_meter *m);
+
+/* Settles the counts of a flow that is about to leave the table. */
+void ft_meter_retire(void *meter, ft_flow *flow);
+
+/* For one more transfer; or for one more stroke of this kind on the flow's link. Either may coarsen the trace, which
+ * closes every open transfer. False when memory runs out. */
+bool ft_meter_make_room(ft_meter *m);
+bool ft_meter_make_room_on_link(ft_meter *m, ft_flow *flow, size_t kind);
+
+/* account.c: adds a packet to its flow, or finds it to be a duplicate and sets its fate. False when out of memory. */
+bool ft_account(ft_meter *m, ft_flow *flow, ft_packet *p);
+bool ft_account_sample(ft_meter *m, ft_flow *flow, ft_packet *p, const ft_sample *sample);
+
+/* Whether the packet moves its flow's sequence numbers; and where the flow has lately shown it, or NULL. */
+bool ft_takes_sequence(const ft_packet *p);
+const ft_sighting *ft_find_sighting(ft_meter *m, const ft_flow *flow, const ft_packet *p);
+
+#endif

@@ -1,0 +1,53 @@
+/* The latest packets, for knowing a mirror's second copy of one.
+ *
+ * A packet that moves its flow forward cannot be a copy, and nearly all do. So packets are only appended to a ring,
+ * each with a link to its flow's packet before. A rare search follows those links, and for frequent ones the ring is
+ * indexed. */
+#ifndef FT_INPUT_FLOW_RECENT_H
+#define FT_INPUT_FLOW_RECENT_H
+
+#include "input/decode/packet.h"
+
+enum { FT_RECENT_PACKETS = 1 << 16 };
+
+typedef struct {
+    uint64_t marks;
+    int64_t time_ns;
+    uint16_t ip_id, tap;
+    uint32_t flow;
+} ft_sighting;
+
+typedef struct {
+    ft_sighting ring[FT_RECENT_PACKETS];
+
+    /* Chains from newer to older, by the low bits of `added` just after each was added: of a flow, and of a hash. They
+     * lie apart from the ring, so that a walk does not wait for each sighting. */
+    uint32_t earlier[FT_RECENT_PACKETS];
+    uint32_t newest[FT_RECENT_PACKETS], older[FT_RECENT_PACKETS];
+
+    uint64_t added, indexed;
+    uint64_t walked; /* links followed; the ring is indexed rather than let it pass `added` */
+} ft_recent;
+
+static inline ft_sighting ft_sighting_of(uint32_t flow, const ft_packet *p) {
+    return (ft_sighting){p->marks, p->time_ns, p->ip_id, p->tap, flow};
+}
+
+/* The place for the next sighting. `latest` is the head of the flow's
+ * chain, and starts as 0. `added` is the ring's, or a copy that will be written back. */
+static inline ft_sighting *ft_recent_next(ft_recent *r, uint64_t *added, uint32_t *latest) {
+    const size_t slot = *added % FT_RECENT_PACKETS;
+    r->earlier[slot] = *latest;
+    *added += 1;
+    *latest = (uint32_t)*added;
+    return &r->ring[slot];
+}
+
+static inline void ft_recent_add(ft_recent *r, uint32_t *latest, ft_sighting sighting) {
+    *ft_recent_next(r, &r->added, latest) = sighting;
+}
+
+/* The latest sighting of the same packet no more than `window_ns` away, or NULL. */
+const ft_sighting *ft_recent_find(ft_recent *r, uint32_t latest, ft_sighting sought, int64_t window_ns);
+
+#endif

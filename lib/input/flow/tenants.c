@@ -1,0 +1,281 @@
+#include "input/flow/tenants.h"
+
+#include "base/array.h"
+#include "base/random.h"
+#include "input/flow/hosts.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void ft_tenants_clear(ft_tenants *t) {
+    free(t->networks);
+    free(t->claims);
+    free(t->votes);
+    ft_map_clear(&t->networks_by_id);
+    ft_map_clear(&t->claims_by_address);
+    ft_map_clear(&t->votes_by_networks);
+    ft_map_clear(&t->pairs);
+    *t = (ft_tenants){0};
+}
+
+static ft_known_network *find_network(const ft_tenants *t, ft_network id) {
+    const uint32_t at = ft_map_get(&t->networks_by_id, id);
+    return at == FT_NONE ? NULL : &t->networks[at];
+}
+
+static uint64_t key_of_networks(ft_network a, ft_network b) { return a < b ? ft_mix(a) + b : ft_mix(b) + a; }
+
+bool ft_show_same_traffic(const ft_tenants *t, ft_network a, ft_network b) {
+    const uint32_t at = ft_map_get(&t->votes_by_networks, key_of_networks(a, b));
+    return at != FT_NONE && t->votes[at].score > 0;
+}
+
+static bool differ(const ft_tenants *t, const ft_known_network *a, const ft_known_network *b) {
+    return a != b && a->has_own_tenant && b->has_own_tenant && !ft_show_same_traffic(t, a->id, b->id);
+}
+
+bool ft_hold_different_tenants(const ft_tenants *t, ft_network a, ft_network b) {
+    const ft_known_network *first = find_network(t, a), *second = find_network(t, b);
+    return first && second && differ(t, first, second);
+}
+
+static ft_network choose_tenant(const ft_tenants *t, const ft_claim *first, const ft_claim *claim);
+
+/* Chooses tenants afresh for the addresses that these networks use. */
+static bool regroup(ft_tenants *t, ft_network a, ft_network b) {
+    bool changed = false;
+    for (uint32_t i = 0; i < t->claim_count; i++) {
+        const ft_claim *first = &t->claims[i];
+        bool touched = false;
+        for (uint32_t at = first->is_first ? i : FT_NONE; at != FT_NONE; at = t->claims[at].next) {
+            ft_claim *claim = &t->claims[at];
+            touched |= t->networks[claim->network].id == a || t->networks[claim->network].id == b;
+            const ft_network tenant = touched ? choose_tenant(t, first, claim) : claim->tenant;
+            changed |= tenant != claim->tenant;
+            claim->tenant = tenant;
+        }
+    }
+    return changed;
+}
+
+static bool either_has_a_tenant(const ft_tenants *t, ft_network a, ft_network b) {
+    const ft_known_network *first = find_network(t, a), *second = find_network(t, b);
+    return first && second && (first->has_own_tenant || second->has_own_tenant);
+}
+
+/* Two jobs can start alike, so an early lead can be lost. One that has held for a second is safe from a burst of
+ * retransmissions, which vote against. */
+bool ft_tenants_vote(ft_tenants *t, ft_network a, ft_network b, bool same, int64_t time_ns, bool *regrouped) {
+    enum { HIGHEST_SCORE = 256, SETTLED_AFTER_NS = 1000000000 };
+    if (t->vote_count == FT_MAX_CLAIMS) return true;
+    if (!FT_RESERVE(t->votes, t->vote_capacity, t->vote_count + 1)) return false;
+    const uint32_t at = ft_map_intern(&t->votes_by_networks, key_of_networks(a, b), (uint32_t)t->vote_count);
+    if (at == FT_NONE) return false;
+    ft_votes *votes = &t->votes[at];
+    if (at == t->vote_count) t->votes[t->vote_count++] = (ft_votes){0};
+    const bool was_even = votes->score == 0;
+    if (was_even) votes->first_ns = time_ns;
+    if (same && votes->score < HIGHEST_SCORE) votes->score++;
+    if (!same && votes->score > 0 && !votes->settled) votes->score--;
+    votes->settled |= votes->score == HIGHEST_SCORE && time_ns - votes->first_ns >= SETTLED_AFTER_NS;
+    *regrouped = was_even != (votes->score == 0) && either_has_a_tenant(t, a, b) && regroup(t, a, b);
+    return true;
+}
+
+const ft_claim *ft_first_claim(const ft_tenants *t, ft_family family, const uint8_t address[16]) {
+    const uint32_t at = ft_map_get(&t->claims_by_address, ft_address_hash(family, address));
+    return at == FT_NONE ? NULL : &t->claims[at];
+}
+
+ft_network ft_tenant_of(const ft_tenants *t, ft_family family, const uint8_t address[16], ft_network network) {
+    for (const ft_claim *c = ft_first_claim(t, family, address); c; c = ft_next_claim(t, c))
+        if (t->networks[c->network].id == network) return c->tenant;
+    return 0;
+}
+
+static bool can_join(const ft_tenants *t, const ft_claim *first, const ft_claim *claim, ft_network tenant) {
+    for (const ft_claim *c = first; c != claim; c = &t->claims[c->next])
+        if (c->tenant == tenant && differ(t, &t->networks[c->network], &t->networks[claim->network])) return false;
+    return true;
+}
+
+/* A claim joins an earlier one that shows the same traffic, or else the first tenant that it does not differ from. */
+static ft_network choose_tenant(const ft_tenants *t, const ft_claim *first, const ft_claim *claim) {
+    const ft_known_network *own = &t->networks[claim->network];
+    if (claim == first) return 0;
+    for (const ft_claim *c = first; c != claim; c = &t->claims[c->next])
+        if (ft_show_same_traffic(t, t->networks[c->network].id, own->id)) return c->tenant;
+    for (const ft_claim *c = first; c != claim; c = &t->claims[c->next])
+        if (!differ(t, &t->networks[c->network], own) && can_join(t, first, claim, c->tenant)) return c->tenant;
+    return own->id ? own->id : FT_UNTAGGED_TENANT;
+}
+
+/* `*claim` is FT_NONE past a limit. */
+static bool stake_claim(ft_tenants *t, ft_family family, const uint8_t address[16], uint32_t network, uint32_t *claim) {
+    *claim = FT_NONE;
+    if (t->claim_count == FT_MAX_CLAIMS) return true;
+    if (!FT_RESERVE(t->claims, t->claim_capacity, t->claim_count + 1)) return false;
+    const uint32_t fresh = (uint32_t)t->claim_count;
+    const uint32_t first = ft_map_intern(&t->claims_by_address, ft_address_hash(family, address), fresh);
+    if (first == FT_NONE) return false;
+    if (first != fresh) {
+        uint32_t last = first;
+        for (size_t count = 1; t->claims[last].network != network && t->claims[last].next != FT_NONE; count++) {
+            if (count + 1 == FT_MAX_CLAIMS_OF_AN_ADDRESS) return true;
+            last = t->claims[last].next;
+        }
+        if (t->claims[last].network == network) {
+            *claim = last;
+            return true;
+        }
+        t->claims[last].next = fresh;
+    }
+    ft_claim *added = &t->claims[t->claim_count++];
+    *added = (ft_claim){.network = network, .next = FT_NONE, .family = (uint8_t)family, .is_first = first == fresh};
+    memcpy(added->address, address, sizeof added->address);
+    added->tenant = choose_tenant(t, &t->claims[first], added);
+    *claim = fresh;
+    return true;
+}
+
+static void suspect(ft_tenants *t, uint32_t network, uint32_t rival, int64_t time_ns) {
+    ft_known_network *own = &t->networks[network];
+    const ft_known_network *other = &t->networks[rival];
+    if (own == other || own->rival != FT_NONE || differ(t, own, other) || ft_show_same_traffic(t, own->id, other->id))
+        return;
+    own->rival = rival;
+    own->packets = 0;
+    own->suspected_ns = time_ns;
+}
+
+/* A packet that has its first TTL still has its sender's own Ethernet address. */
+static uint64_t unrouted_sender(const ft_packet *p) {
+    const unsigned hops = ft_hop_limit(p);
+    if (!p->ethernet || (hops != 64 && hops != 128 && hops != 255)) return 0;
+    uint64_t mac = 0;
+    memcpy(&mac, p->ethernet + FT_MAC_BYTES, FT_MAC_BYTES);
+    return ft_mix(mac) | 1;
+}
+
+bool ft_has_another_sender(const ft_tenants *t, ft_network network, const ft_packet *p) {
+    const uint64_t sender = unrouted_sender(p);
+    for (const ft_claim *c = ft_first_claim(t, p->key.family, p->key.src); c && sender; c = ft_next_claim(t, c))
+        if (t->networks[c->network].id == network) return c->sender && c->sender != sender;
+    return false;
+}
+
+static void compare_senders(ft_tenants *t, ft_claim *claim, const ft_packet *p) {
+    if (claim->sender || !(claim->sender = unrouted_sender(p))) return;
+    for (const ft_claim *c = ft_first_claim(t, p->key.family, p->key.src); c; c = ft_next_claim(t, c))
+        if (c->sender && c->sender != claim->sender) suspect(t, claim->network, c->network, p->time_ns);
+}
+
+static uint64_t key_of_pair(const ft_flow_key *key, uint64_t view) {
+    return ft_mix(ft_address_hash(key->family, key->src) + view) + ft_address_hash(key->family, key->dst);
+}
+
+/* The same map holds each direction that each network has carried. */
+static uint64_t key_of_direction(const ft_flow_key *key, bool backwards) {
+    const uint64_t src = ft_address_hash(key->family, key->src), dst = ft_address_hash(key->family, key->dst);
+    return ft_mix(ft_mix(backwards ? dst : src) + ~key->network) + ft_mix(backwards ? src : dst);
+}
+
+bool ft_carries_reverse(const ft_tenants *t, const ft_flow_key *key) {
+    return ft_map_get(&t->pairs, key_of_direction(key, true)) != FT_NONE;
+}
+
+/* Mirrors strip the tags of some ports only, so untagged frames are left out. */
+static bool compare_pairs(ft_tenants *t, uint32_t network, const ft_packet *p, uint64_t view) {
+    if (t->pairs.count >= FT_MAX_CLAIMS) ft_map_clear(&t->pairs);
+    if (ft_map_intern(&t->pairs, key_of_direction(&p->key, false), network) == FT_NONE) return false;
+    if (!p->key.network) return true;
+    const uint32_t first = ft_map_intern(&t->pairs, key_of_pair(&p->key, view), network);
+    if (first != FT_NONE) suspect(t, network, first, p->time_ns);
+    return first != FT_NONE;
+}
+
+bool ft_tenants_meet(ft_tenants *t, const ft_packet *p, uint64_t view, const ft_network *twin) {
+    if (t->network_count == FT_MAX_NETWORKS && !find_network(t, p->key.network)) return true;
+    if (!FT_RESERVE(t->networks, t->network_capacity, t->network_count + 1)) return false;
+    const uint32_t network = ft_map_intern(&t->networks_by_id, p->key.network, (uint32_t)t->network_count);
+    if (network == FT_NONE) return false;
+    if (network == t->network_count)
+        t->networks[t->network_count++] = (ft_known_network){p->key.network, .rival = FT_NONE};
+    uint32_t src, dst;
+    if (!stake_claim(t, p->key.family, p->key.src, network, &src) ||
+        !stake_claim(t, p->key.family, p->key.dst, network, &dst))
+        return false;
+    if (twin) suspect(t, network, ft_map_get(&t->networks_by_id, *twin), p->time_ns);
+    if (src != FT_NONE) compare_senders(t, &t->claims[src], p);
+    return compare_pairs(t, network, p, view);
+}
+
+bool ft_is_suspected(const ft_tenants *t, ft_network network) {
+    const ft_known_network *own = find_network(t, network);
+    return own && own->rival != FT_NONE;
+}
+
+static bool judge(ft_tenants *t, ft_known_network *own) {
+    ft_known_network *rival = &t->networks[own->rival];
+    own->rival = FT_NONE;
+    if (ft_show_same_traffic(t, own->id, rival->id) || differ(t, own, rival)) return false;
+    const ft_network newcomer = rival->has_own_tenant ? own->id : rival->id;
+    own->has_own_tenant = rival->has_own_tenant = true;
+    regroup(t, own->id, newcomer);
+    return true;
+}
+
+/* A capture can begin between a packet and its copy, so the first few packets prove nothing. */
+bool ft_tenants_weigh(ft_tenants *t, ft_network network, int64_t time_ns) {
+    enum { FEWEST_PACKETS = 8, SHORTEST_NS = 10000000 };
+    ft_known_network *own = find_network(t, network);
+    if (!own || own->rival == FT_NONE) return false;
+    return ++own->packets >= FEWEST_PACKETS && time_ns - own->suspected_ns >= SHORTEST_NS && judge(t, own);
+}
+
+bool ft_tenants_conclude(ft_tenants *t) {
+    bool found = false;
+    for (size_t i = 0; i < t->network_count; i++)
+        if (t->networks[i].rival != FT_NONE) found |= judge(t, &t->networks[i]);
+    return found;
+}
+
+/* Copies the chain of an address, unless `to` has it. */
+static bool keep_claims(ft_tenants *to, const ft_tenants *from, const ft_claim *first) {
+    if (!first || ft_first_claim(to, first->family, first->address)) return true;
+    if (ft_map_intern(&to->claims_by_address, ft_address_hash(first->family, first->address),
+                      (uint32_t)to->claim_count) == FT_NONE)
+        return false;
+    for (const ft_claim *c = first; c; c = ft_next_claim(from, c)) {
+        if (!FT_RESERVE(to->claims, to->claim_capacity, to->claim_count + 1)) return false;
+        ft_claim *copy = &to->claims[to->claim_count++];
+        *copy = *c;
+        if (copy->next != FT_NONE) copy->next = (uint32_t)to->claim_count;
+    }
+    return true;
+}
+
+bool ft_tenants_forget(ft_tenants *t, const ft_flow_table *table) {
+    ft_tenants kept = {0};
+    bool ok = true;
+    for (size_t i = 0; i < t->claim_count && ok; i++)
+        if (t->claims[i].tenant)
+            ok = keep_claims(&kept, t, ft_first_claim(t, t->claims[i].family, t->claims[i].address));
+    for (size_t i = 0; i < table->count && ok; i++) {
+        const ft_flow_key *key = &table->flows[i].key;
+        const uint64_t pair = key_of_pair(key, table->flows[i].sampler);
+        const uint32_t network = ft_map_get(&t->pairs, pair);
+        ok = keep_claims(&kept, t, ft_first_claim(t, key->family, key->src)) &&
+             keep_claims(&kept, t, ft_first_claim(t, key->family, key->dst)) &&
+             ft_map_intern(&kept.pairs, key_of_direction(key, false), 0) != FT_NONE &&
+             (network == FT_NONE || ft_map_intern(&kept.pairs, pair, network) != FT_NONE);
+    }
+    ft_tenants old = {.claims = t->claims, .claims_by_address = t->claims_by_address, .pairs = t->pairs};
+    ft_tenants_clear(&old);
+    t->claims = kept.claims;
+    t->claim_count = kept.claim_count;
+    t->claim_capacity = kept.claim_capacity;
+    t->claims_by_address = kept.claims_by_address;
+    t->pairs = kept.pairs;
+    return ok;
+}

@@ -1,0 +1,59 @@
+/* What ft_load() builds. */
+#ifndef FT_INPUT_LOAD_INPUT_H
+#define FT_INPUT_LOAD_INPUT_H
+
+#include "base/remarks.h"
+#include "input/facts/gatherer.h"
+#include "input/flow/meter.h"
+#include "input/load/seam.h"
+#include "input/load/traces.h"
+#include "trace/volume.h"
+
+#include <fabtap/load.h>
+
+/* A capture whose times were moved to agree with another's. */
+typedef struct {
+    char *path, *reference;
+    int64_t offset_ns;         /* added to its first time */
+    double drift, drift_error; /* the rate at which that grows; the error is NAN if it is unknown */
+    uint64_t shared_packets;
+} ft_clock_offset;
+
+/* A clock that was set back in a capture, or just before it. */
+typedef struct {
+    char *path;
+    ft_set_back step;
+} ft_clock_step;
+
+/* The name under which a part stores `last_shift_ns`. */
+#define FT_SHIFT_COUNT "clock_set_back_ns"
+
+struct ft_input {
+    ft_trace *trace;
+    ft_hosts hosts;
+    ft_meter *meter;     /* its flows' hosts and numbers are those from before the trace was finished */
+    ft_volume *declared; /* the flows of tables */
+    size_t declared_count;
+    ft_gatherer *gatherer; /* both are NULL unless facts are kept */
+    ft_facts *facts;
+    ft_traces reduced;
+    ft_remarks damage, notes;
+
+    uint64_t captures, tables, traces; /* how many were read */
+    uint64_t taps;                     /* the most captures that ran at one time */
+    uint64_t unselected;               /* records and rows outside the filter or the span */
+    uint64_t stray_times, dropped;     /* see ft_reader */
+    bool dropped_known;
+    uint32_t origin; /* of the captures */
+    ft_clock_offset *clocks;
+    size_t clock_count, clock_capacity;
+    ft_clock_step *set_backs;
+    size_t set_back_count, set_back_capacity;
+    int64_t last_shift_ns; /* what set-backs added to the times of the capture that ended last */
+};
+
+/* trace_tenants.c: for a part that has its hosts; and for all parts, before they are united. */
+ft_status ft_save_tenants(const ft_meter *m, ft_part *part, ft_error *err);
+ft_status ft_match_tenants(ft_parts *parts, ft_error *err);
+
+#endif

@@ -1,0 +1,126 @@
+/* The state of one ft_load(), and its steps. */
+#ifndef FT_INPUT_LOAD_LOADER_H
+#define FT_INPUT_LOAD_LOADER_H
+
+#include "input/load/drift.h"
+#include "input/load/input.h"
+#include "input/load/monotonic.h"
+#include "input/table/table.h"
+
+#define FT_LARGEST_OFFSET_NS (FT_NS_PER_S * 86400 * 2)
+#define FT_AGREEMENT_NS (50 * FT_NS_PER_MS) /* how far queues may part two times of one packet */
+
+/* A capture that is being read. */
+typedef struct {
+    ft_stream stream;
+    ft_reader reader;
+    ft_monotonic monotonic;
+    size_t map_hint;
+    ft_record batch[FT_BATCH];
+    size_t at, count;
+} ft_playback;
+
+/* One file. */
+typedef struct ft_source {
+    char *path;
+    bool named; /* by the user, and not found in a directory */
+    bool is_capture;
+    uint64_t counted_bytes;    /* in the loader's `done_bytes` */
+    int64_t first_ns, last_ns; /* by its own clock; the last is known once it has been read */
+    int64_t offset_ns;         /* what aligns the first */
+    ft_playback *playback;     /* NULL unless it is open. A pipe stays open from its first look. */
+    uint16_t tap;
+    bool keeps_times, notes_opening; /* how it is to be read */
+
+    /* For rotation.c. A series is the files that one tap wrote in turn, and goes by its first. */
+    ft_edges edges;
+    struct ft_source *series, *next;
+    bool follows;
+    ft_set_back set_back; /* just before it, if `step_ns` is not 0 */
+    int64_t shift_ns;     /* for all set-backs in its series before it */
+
+    /* For clocks.c; all but the first are of a series. Its times are shifted, and then mapped. */
+    size_t landmark_count, shared_packets;
+    ft_clock_fit fit;
+    const struct ft_source *clock; /* the series that it is aligned with */
+} ft_source;
+
+typedef struct {
+    ft_input *input;
+    ft_input_options options;
+    ft_source *sources;
+    size_t source_count, source_capacity;
+    uint64_t done_bytes, total_bytes;
+    uint64_t reported_bytes; /* to the progress callback */
+    int64_t from_ns, to_ns;  /* the span to keep */
+    struct ft_filter *filter;
+    ft_tables tables;
+    bool compares_all; /* the clocks, however large the input is */
+    bool clocks_compared;
+    bool overlapped;  /* two captures ran at one time, for more than a moment */
+    bool reads_again; /* this reading is void, and the next one compares all */
+
+    /* For `reduce`. */
+    bool reducing;        /* all becomes parts, which are not merged, so the trace stays empty */
+    bool lenient;         /* the paths were found in a directory */
+    bool lacks_pieces;    /* some file was damaged, and may have got none */
+    bool from_pieces;     /* they are its own pieces, whose damage it has told of */
+    const char *unlisted; /* a directory that is not searched */
+} ft_loader;
+
+/* load.c: ft_load() with a loader that is zeroed but for the fields for `reduce`. */
+ft_status ft_load_with(ft_loader l, const char *const *paths, size_t path_count, const ft_input_options *options,
+                       ft_input **input, ft_error *err);
+/* Gives a zeroed input its trace, its hosts and its meter. */
+ft_status ft_prepare_input(ft_loader *l, ft_error *err);
+
+/* paths.c: adds a source for each file at or under `path`, once. */
+ft_status ft_find_sources(ft_loader *l, const char *const *paths, size_t count, ft_error *err);
+
+/* source.c */
+ft_status ft_source_open(ft_source *source, ft_error *err); /* sets `is_capture` */
+size_t ft_source_read(ft_source *source, ft_record *batch); /* with times that are aligned; 0 at its end */
+bool ft_source_refill(ft_source *source);                   /* the same into its playback */
+void ft_source_keep_edges(ft_source *source);               /* once it is read; sets `last_ns` too */
+void ft_source_close(ft_source *source);
+void ft_source_free(ft_source *source);
+void ft_source_count_progress(ft_loader *l, ft_source *source);
+void ft_report_progress(ft_loader *l, uint64_t done_bytes);                 /* on the calling thread only */
+ft_status ft_source_finish(ft_loader *l, ft_source *source, ft_error *err); /* notes how it ended, and closes it */
+
+/* rotation.c: makes series of the sources that have edges. */
+ft_status ft_link_rotations(ft_loader *l, ft_error *err);
+
+/* clocks.c. Aligning comes before the captures are merged, and spares a large input that seems not to need it. The
+ * review comes after, and sets `reads_again` if it did. */
+ft_status ft_align_clocks(ft_loader *l, ft_error *err);
+ft_status ft_review_clocks(ft_loader *l, ft_error *err);
+
+/* clock_notes.c: tells of what was done to the times of one source as it was read, and to those of all by aligning. */
+ft_status ft_note_set_backs(ft_loader *l, const ft_source *source, ft_error *err);
+ft_status ft_note_alignment(const ft_loader *l, ft_error *err);
+void ft_note_stored_set_backs(const ft_loader *l); /* in the parts that were read */
+
+/* span.c. Selecting settles the span once each input's first time is known, and trims what is already in the trace. */
+ft_status ft_parse_span(ft_loader *l, int64_t origin_ns, ft_error *err);
+ft_status ft_select_span(ft_loader *l, ft_error *err);
+
+/* captures.c: feeds every capture to the meter, in order of time. */
+ft_status ft_merge_captures(ft_loader *l, ft_error *err);
+
+/* memory.c */
+size_t ft_most_transfers(const ft_loader *l);
+ft_status ft_finish_within_memory(ft_loader *l, ft_error *err);
+
+/* traces.c: reads an open source that is a .ftap; then a step before the first packet, and one after the last. */
+ft_status ft_load_trace(ft_loader *l, ft_source *source, ft_error *err);
+ft_status ft_expect_parts(ft_loader *l, ft_error *err);
+ft_status ft_join_parts(ft_loader *l, ft_error *err);
+
+/* trace_clocks.c and trace_span.c, for parts that are united. Aligning moves their times; while reducing it
+ * only sets each one's `offset_ns`. */
+ft_status ft_align_parts(ft_loader *l, ft_error *err);
+int64_t ft_parts_first_ns(const ft_parts *parts, int64_t latest_ns);
+ft_status ft_trim_parts(ft_loader *l, uint64_t *unselected, ft_error *err);
+
+#endif

@@ -1,0 +1,21 @@
+/* Merges captures by time. A file is opened when its first record is due, so rotated files are open one at a time, and
+ * it takes the lowest tap number that is free, so they share one. */
+#ifndef FT_INPUT_LOAD_MERGE_H
+#define FT_INPUT_LOAD_MERGE_H
+
+#include "input/flow/batch.h"
+#include "input/load/loader.h"
+
+/* A batch ends early once its records hold this much of the shelf, as large frames do. */
+enum { FT_HELD_BYTES = 1 << 19 };
+
+typedef struct ft_merger ft_merger;
+
+/* NULL when out of memory. The records' bytes are kept on the shelf, which must outlive the merger. */
+ft_merger *ft_merger_new(ft_loader *l, ft_shelf *shelf);
+void ft_merger_free(ft_merger *m);
+
+/* Sets the batch's records to the next that the filter and the span select, which may be none. */
+ft_status ft_merger_next(ft_merger *m, ft_batch *batch, bool *last, ft_error *err);
+
+#endif

@@ -1,0 +1,59 @@
+/* Reads a capture as if its clock had never been set back: later records are moved on by the step. */
+#ifndef FT_INPUT_LOAD_MONOTONIC_H
+#define FT_INPUT_LOAD_MONOTONIC_H
+
+#include "input/pcap/reader.h"
+#include "input/load/seam.h"
+
+enum { FT_JUMPS_KEPT = 8, FT_HEADER_COPY_BYTES = 256 };
+
+/* The two ends of a file, by which it is known to follow another. */
+typedef struct {
+    ft_flow_point first;
+    ft_flow_point *opening; /* the earliest point of some of its flows */
+    size_t opening_count, opening_capacity;
+    int64_t opening_pause_ns; /* the longest among its first few records */
+    ft_history history;
+    int64_t shift_ns; /* that its last record was moved by */
+} ft_edges;
+
+void ft_edges_clear(ft_edges *edges);
+
+/* A record's headers, kept to be decoded if they are ever needed. */
+typedef struct {
+    ft_record record;
+    uint8_t bytes[FT_HEADER_COPY_BYTES];
+} ft_record_copy;
+
+/* A zeroed struct is ready. */
+typedef struct {
+    bool notes_opening; /* set it before the first record to have `edges.opening` */
+    ft_edges edges;
+    ft_set_back *set_backs;
+    size_t set_back_count, set_back_capacity;
+
+    /* The longest jump back that was left as it is, and was neither wild times nor queues that take turns. */
+    int64_t unmended_ns;
+    uint64_t unmended_after; /* records */
+
+    uint64_t records, next_sample, stride, peeked;
+    int64_t last_ns, sampled_ns;
+    ft_record_copy last;
+    ft_record_copy *copies; /* two for each transition of the history */
+    size_t copy_capacity;
+    int64_t jumps_ns[FT_JUMPS_KEPT]; /* the latest that were disorder, or joints of files */
+    uint64_t jumps;
+    int64_t disorder_ns;          /* their median */
+    uint64_t wild_at, stepped_at; /* the record that began the latest wild times, and the latest set-back */
+    int64_t wild_ns, step_ns, resumed_ns;
+    int64_t straggle_ns; /* not 0 while records from before that may still come */
+} ft_monotonic;
+
+/* As ft_reader_next(). */
+size_t ft_monotonic_next(ft_monotonic *m, ft_reader *reader, ft_record *batch);
+
+/* Hands over the edges, once all is read. */
+ft_edges ft_monotonic_take_edges(ft_monotonic *m);
+void ft_monotonic_clear(ft_monotonic *m);
+
+#endif

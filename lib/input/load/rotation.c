@@ -1,0 +1,240 @@
+/* Finds the files that one tap wrote in turn. They share a clock, and if that was set back their times no longer tell
+ * their order, so it is taken from their sequence numbers. */
+#include "input/load/loader.h"
+
+#include "base/array.h"
+
+#include <stdlib.h>
+
+enum { NEIGHBOURS = 4 }; /* several taps may have cut one flow at nearly the same place */
+
+/* Where a flow stood as a file began or ended. */
+typedef struct {
+    ft_flow_point point;
+    uint64_t records; /* from there to the file's edge */
+    uint32_t source;
+    bool opens;
+} terminal;
+
+/* `later` may come straight after `earlier`. */
+typedef struct {
+    uint32_t earlier, later;
+    ft_set_back set_back;
+    unsigned votes;
+    int64_t gap_ns; /* by the clock as it was */
+    bool named_next;
+    struct {
+        unsigned rivals, place;
+    } among[2]; /* the proposals with the same later file, by their ends; and with the same earlier, by their starts */
+} succession;
+
+typedef struct {
+    ft_source *sources;
+    size_t source_count;
+    terminal *terminals;
+    size_t terminal_count, terminal_capacity;
+    succession *successions;
+    size_t count, capacity;
+    ft_seam seam;
+} linker;
+
+/* Each flow of a file gets both terminals, so that the files on its two sides are not taken for neighbours. */
+static bool add_terminals(linker *k, uint32_t source) {
+    const ft_edges *e = &k->sources[source].edges;
+    ft_seam_open(&k->seam, &e->history, 0);
+    if (!FT_RESERVE(k->terminals, k->terminal_capacity, k->terminal_count + 2 * (e->opening_count + k->seam.count)))
+        return false;
+    bool opened[FT_COUNT(k->seam.flows)] = {0};
+    for (const ft_flow_point *p = e->opening; p && p < e->opening + e->opening_count; p++) {
+        const ft_flow_point *end = ft_seam_find(&k->seam, p);
+        k->terminals[k->terminal_count++] = (terminal){*p, p->index, source, .opens = true};
+        if (end)
+            opened[end - k->seam.flows] = true;
+        else
+            k->terminals[k->terminal_count++] =
+                (terminal){*p, e->history.last.index - p->index, source, .opens = false};
+    }
+    for (size_t i = 0; i < k->seam.count; i++) {
+        const ft_flow_point *p = &k->seam.flows[i];
+        k->terminals[k->terminal_count++] = (terminal){*p, e->history.last.index - p->index, source, .opens = false};
+        if (!opened[i]) k->terminals[k->terminal_count++] = (terminal){*p, p->index, source, .opens = true};
+    }
+    return true;
+}
+
+static int by_flow_and_number(const void *left, const void *right) {
+    const terminal *a = left, *b = right;
+    if (a->point.flow != b->point.flow) return a->point.flow < b->point.flow ? -1 : 1;
+    if (a->point.number != b->point.number) return a->point.number < b->point.number ? -1 : 1;
+    if (a->opens != b->opens) return a->opens ? -1 : 1;
+    return (a->source > b->source) - (a->source < b->source);
+}
+
+static bool propose(linker *k, uint32_t earlier, uint32_t later) {
+    if (!FT_RESERVE(k->successions, k->capacity, k->count + 1)) return false;
+    k->successions[k->count++] = (succession){.earlier = earlier, .later = later};
+    return true;
+}
+
+/* Round the circle of one flow's numbers, wherever ends are followed by beginnings. */
+static bool propose_by_flow(linker *k, const terminal *all, size_t count) {
+    for (size_t at = 0; at < count; at++) {
+        if (all[at].opens || !all[(at + 1) % count].opens) continue;
+        for (size_t back = 0; back < NEIGHBOURS && !all[(at + count - back) % count].opens; back++) {
+            for (size_t on = 1; on <= NEIGHBOURS && all[(at + on) % count].opens; on++) {
+                const terminal *end = &all[(at + count - back) % count], *start = &all[(at + on) % count];
+                if (end->source != start->source &&
+                    ft_runs_on(&end->point, &start->point, end->records + start->records) &&
+                    !propose(k, end->source, start->source))
+                    return false;
+            }
+        }
+    }
+    return true;
+}
+
+static bool is_read(const ft_source *s) { return s->edges.history.last.time_ns != 0; }
+
+static bool propose_all(linker *k) {
+    for (uint32_t i = 0; i < k->source_count; i++) {
+        if (!is_read(&k->sources[i])) continue;
+        if (!add_terminals(k, i) || (i && is_read(&k->sources[i - 1]) && !propose(k, i - 1, i))) return false;
+    }
+    if (k->terminal_count) qsort(k->terminals, k->terminal_count, sizeof *k->terminals, by_flow_and_number);
+    for (size_t first = 0, end = 0; first < k->terminal_count; first = end) {
+        while (end < k->terminal_count && k->terminals[end].point.flow == k->terminals[first].point.flow) end++;
+        if (!propose_by_flow(k, k->terminals + first, end - first)) return false;
+    }
+    return true;
+}
+
+/* Completes a proposal, and tells whether it can be true. */
+static bool weigh(linker *k, succession *s) {
+    const ft_edges *a = &k->sources[s->earlier].edges, *b = &k->sources[s->later].edges;
+    s->gap_ns = b->first.time_ns - (a->history.last.time_ns - a->shift_ns);
+    s->named_next = s->later == s->earlier + 1;
+    const int64_t jump_ns = -s->gap_ns;
+    ft_seam_open(&k->seam, &a->history, jump_ns);
+    for (size_t i = 0; i < b->opening_count; i++) {
+        ft_flow_point point = b->opening[i];
+        point.time_ns = ft_time_plus(point.time_ns, a->shift_ns);
+        ft_seam_add(&k->seam, &point);
+    }
+    const ft_seam_verdict verdict = ft_seam_judge(&k->seam);
+    if (verdict == FT_SEAM_BROKEN) return false;
+    if (verdict == FT_SEAM_UNKNOWN)
+        return s->named_next && jump_ns <= 0 && s->gap_ns <= ft_longest_pause_ns(&a->history);
+    if (jump_ns <= FT_PAUSE_NS || ft_undoes(b->opening_pause_ns, jump_ns) || ft_find_wild_rise(&a->history, jump_ns))
+        return true;
+    if (verdict == FT_SEAM_SET_BACK) s->set_back = ft_estimate_set_back(&k->seam, &a->history, &b->first);
+    return verdict == FT_SEAM_SET_BACK || jump_ns <= FT_AGREEMENT_NS;
+}
+
+static int by_sources(const void *left, const void *right) {
+    const succession *a = left, *b = right;
+    if (a->later != b->later) return a->later < b->later ? -1 : 1;
+    return (a->earlier > b->earlier) - (a->earlier < b->earlier);
+}
+
+/* Leaves one of each proposal that can be true, and for each file only those with a fair share of its flows' votes. */
+static void sift(linker *k) {
+    if (k->count) qsort(k->successions, k->count, sizeof *k->successions, by_sources);
+    size_t kept = 0;
+    for (size_t first = 0, end = 0; first < k->count; first = end) {
+        succession s = k->successions[first];
+        while (end < k->count && by_sources(&s, &k->successions[end]) == 0) end++;
+        s.votes = (unsigned)(end - first) - (s.later == s.earlier + 1);
+        if (weigh(k, &s)) k->successions[kept++] = s;
+    }
+    k->count = kept;
+    for (size_t first = 0, end = 0; first < k->count; first = end) {
+        unsigned most = 0;
+        for (; end < k->count && k->successions[end].later == k->successions[first].later; end++)
+            if (k->successions[end].votes > most) most = k->successions[end].votes;
+        for (size_t i = first; i < end; i++) k->successions[i].votes = 2 * k->successions[i].votes > most;
+    }
+}
+
+static int by_earlier(const void *left, const void *right) {
+    const succession *a = left, *b = right;
+    return a->earlier != b->earlier ? (a->earlier < b->earlier ? -1 : 1) : by_sources(a, b);
+}
+
+static void place_among_rivals(linker *k, bool same_earlier) {
+    if (k->count) qsort(k->successions, k->count, sizeof *k->successions, same_earlier ? by_earlier : by_sources);
+    succession *all = k->successions;
+    for (size_t first = 0, end = 0; first < k->count; first = end) {
+        while (end < k->count &&
+               (same_earlier ? all[end].earlier == all[first].earlier : all[end].later == all[first].later))
+            end++;
+        for (succession *s = all + first; s < all + end; s++) {
+            for (const succession *rival = all + first; rival < all + end; rival++) {
+                s->among[same_earlier].rivals += rival->votes;
+                s->among[same_earlier].place +=
+                    rival->votes && (same_earlier ? rival->gap_ns < s->gap_ns : rival->gap_ns > s->gap_ns);
+            }
+        }
+    }
+}
+
+/* Where taps cut the same traffic at the same place, the file that ends first goes on in the one that starts first. */
+static bool crosses_taps(const succession *s) {
+    return s->among[0].rivals == s->among[1].rivals && s->among[0].place != s->among[1].place;
+}
+
+static int likeliest_first(const void *left, const void *right) {
+    const succession *a = left, *b = right;
+    if (a->votes != b->votes) return a->votes > b->votes ? -1 : 1;
+    if (crosses_taps(a) != crosses_taps(b)) return crosses_taps(a) ? 1 : -1;
+    if (a->named_next != b->named_next) return a->named_next ? -1 : 1;
+    if (llabs(a->gap_ns) != llabs(b->gap_ns)) return llabs(a->gap_ns) < llabs(b->gap_ns) ? -1 : 1;
+    return by_sources(a, b);
+}
+
+/* Until all are linked, `series` is right only at the two ends of one, where it names the other end. */
+static void link_likeliest(linker *k) {
+    if (k->count) qsort(k->successions, k->count, sizeof *k->successions, likeliest_first);
+    for (size_t i = 0; i < k->count; i++) {
+        const succession *s = &k->successions[i];
+        ft_source *a = &k->sources[s->earlier], *b = &k->sources[s->later];
+        if (a->next || b->follows || a->series == b) continue;
+        b->set_back = s->set_back;
+        a->next = b;
+        b->follows = true;
+        ft_source *first = a->series, *last = b->series;
+        first->series = last;
+        last->series = first;
+    }
+}
+
+static void carry_shifts(ft_source *first) {
+    first->series = first;
+    for (ft_source *a = first, *b; (b = a->next); a = b) {
+        b->series = first;
+        b->set_back.time_ns = ft_time_plus(b->set_back.time_ns, a->shift_ns);
+        b->shift_ns = ft_time_plus(ft_time_plus(a->shift_ns, a->edges.shift_ns), b->set_back.step_ns);
+        if (b->shift_ns > FT_LATEST_S * FT_NS_PER_S - b->edges.history.last.time_ns)
+            b->shift_ns = b->set_back.step_ns = 0;
+    }
+}
+
+ft_status ft_link_rotations(ft_loader *l, ft_error *err) {
+    linker *k = calloc(1, sizeof *k);
+    if (!k) return ft_out_of_memory(err);
+    k->sources = l->sources;
+    k->source_count = l->source_count;
+    for (size_t i = 0; i < l->source_count; i++) l->sources[i].series = &l->sources[i];
+    const bool proposed = propose_all(k);
+    if (proposed) {
+        sift(k);
+        place_among_rivals(k, false);
+        place_among_rivals(k, true);
+        link_likeliest(k);
+        for (size_t i = 0; i < l->source_count; i++)
+            if (!l->sources[i].follows) carry_shifts(&l->sources[i]);
+    }
+    free(k->terminals);
+    free(k->successions);
+    free(k);
+    return proposed ? FT_OK : ft_out_of_memory(err);
+}

@@ -1,0 +1,108 @@
+/* What happened where time goes back: in a capture, or between the end of one file and the start of another.
+ *
+ * Queues that take turns and files that were joined also make time go back, but within one flow a later time still
+ * means a later sequence number. Only a clock that was set back lets a flow's numbers run on while its time goes back.
+ */
+#ifndef FT_INPUT_LOAD_SEAM_H
+#define FT_INPUT_LOAD_SEAM_H
+
+#include "input/pcap/reader.h"
+
+enum {
+    FT_PAUSES_KEPT = 64,
+    FT_SAMPLES_KEPT = 128,
+    FT_STEPS_KEPT = 32,
+    FT_WILD_RUN = 32 /* fewer records than this, at a time that the capture then returns from, are wild times */
+};
+
+/* Where a flow stood at one record. */
+typedef struct {
+    uint64_t flow;
+    int64_t time_ns;
+    uint64_t index;  /* of the record */
+    uint32_t number; /* scaled to wrap at 32 bits */
+    uint32_t pace;   /* how far the number may go with each record of the capture; 0 if there is no number */
+    uint32_t wire_bytes;
+    uint32_t sender_ms; /* its TCP timestamp, or 0 */
+    bool weak;          /* the number is an IP identifier, which need not count */
+} ft_flow_point;
+
+ft_flow_point ft_flow_point_of(const ft_record *record, uint64_t index);
+
+/* The pace of a sequence number that counts bytes or packets, once it is scaled from `bits`. */
+static inline uint32_t ft_pace_of(bool counts_bytes, unsigned bits) {
+    return counts_bytes ? 1U << 18 : 64U << (32 - bits); /* a few offloaded frames; a mirror's loss, or sampling */
+}
+
+/* Two records in a row. */
+typedef struct {
+    ft_flow_point before, after;
+    uint64_t burst; /* the records since the pause before it */
+} ft_transition;
+
+static inline int64_t ft_gap_ns(const ft_transition *t) { return t->after.time_ns - t->before.time_ns; }
+static inline bool ft_is_pause(const ft_transition *t) { return ft_gap_ns(t) >= FT_PAUSE_NS; }
+
+/* The latest pauses of a capture, and a sample of its other transitions. A zeroed struct is empty. */
+typedef struct {
+    ft_transition *at;
+    size_t count, capacity;
+    uint64_t pauses, samples;
+    uint64_t burst_start; /* the record after the latest pause */
+    uint8_t pause_slots[FT_PAUSES_KEPT], sample_slots[FT_SAMPLES_KEPT];
+    ft_flow_point last; /* the caller sets it before it asks anything */
+} ft_history;
+
+/* Gives the transition, of which only the times and the indices are set; NULL when out of memory. */
+ft_transition *ft_history_add(ft_history *h, int64_t before_ns, int64_t after_ns, uint64_t after_index);
+
+/* 0 if there was none. */
+int64_t ft_longest_pause_ns(const ft_history *h);
+
+/* Whether a pause is long enough to be the way back from times that are `jump_ns` out. */
+static inline bool ft_undoes(int64_t pause_ns, int64_t jump_ns) { return pause_ns >= jump_ns / 4 * 3; }
+
+/* The pause that led up to the last few records, if a jump back of this size undoes it; else NULL. */
+ft_transition *ft_find_wild_rise(const ft_history *h, int64_t jump_ns);
+
+/* A clock that was set back, by `step_ns`: the jump that shows, and the silence that it hides. */
+typedef struct {
+    int64_t time_ns; /* of the last record before it */
+    int64_t step_ns, least_ns, most_ns;
+} ft_set_back;
+
+typedef enum {
+    FT_SEAM_UNKNOWN, /* no flow with numbers shows on both sides */
+    FT_SEAM_BROKEN,  /* the traffic after it is not what came next */
+    FT_SEAM_WHOLE,   /* the traffic runs on, and each flow's times are in order */
+    FT_SEAM_SET_BACK
+} ft_seam_verdict;
+
+typedef struct {
+    ft_flow_point flows[2 * (FT_PAUSES_KEPT + FT_SAMPLES_KEPT) + 1]; /* each one's latest, in order of flow */
+    size_t count;
+    uint64_t last_index;
+    int64_t jump_ns;
+    struct {
+        unsigned runs_on, set_back, broken;
+    } votes[2];                     /* by `weak` */
+    double steps_ns[FT_STEPS_KEPT]; /* as senders' own clocks measure it */
+    size_t step_count;
+} ft_seam;
+
+void ft_seam_open(ft_seam *seam, const ft_history *before, int64_t jump_ns);
+
+/* The point before the seam of the same flow, or NULL. */
+ft_flow_point *ft_seam_find(ft_seam *seam, const ft_flow_point *point);
+
+/* Takes the points after the seam in their order, with indices from 0. Each flow votes once. */
+void ft_seam_add(ft_seam *seam, const ft_flow_point *after);
+ft_seam_verdict ft_seam_judge(const ft_seam *seam);
+
+/* set_back.c: for a seam that was judged so. `next` is the first record after it. */
+ft_set_back ft_estimate_set_back(ft_seam *seam, const ft_history *before, const ft_flow_point *next);
+
+/* Whether `after` has a number that `before` could have reached within so many records. */
+bool ft_runs_on(const ft_flow_point *before, const ft_flow_point *after, uint64_t records);
+
+#endif

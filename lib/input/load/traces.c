@@ -1,0 +1,152 @@
+/* The parts of .ftap files wait until all else has been read. That then becomes a part too, and all are merged. */
+#include "input/load/loader.h"
+
+#include "input/flow/describe.h"
+#include "trace/ftap/ftap.h"
+#include "trace/origin.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static const char DAMAGED[] = "damaged"; /* a count: the part lacks some of its input */
+
+void ft_traces_clear(ft_traces *traces) {
+    ft_parts_clear(&traces->parts);
+    ft_key_clear(&traces->key);
+    ft_trace_free(traces->fact_names.trace);
+    ft_hosts_clear(&traces->fact_names);
+    free(traces->merged.flows);
+}
+
+static size_t read_stream(void *stream, void *bytes, size_t count) { return ft_stream_read(stream, bytes, count); }
+static const char *given_name(void *hosts, const char *name) { return ft_hosts_meet(hosts, name); }
+static bool has_span(const ft_loader *l) { return l->options.from || l->options.to; }
+
+/* `number` is 0 for a file's only part. */
+static ft_status admit(ft_loader *l, const char *file, size_t number, ft_part *part, ft_error *err) {
+    if ((number ? asprintf(&part->origin, "part %zu of %s", number, file) : asprintf(&part->origin, "%s", file)) < 0) {
+        part->origin = NULL;
+        return ft_out_of_memory(err);
+    }
+    if (ft_count_of(part, DAMAGED) && !l->from_pieces)
+        ft_remark(&l->input->notes, "%.300s was reduced from input that was cut short or damaged", part->origin);
+    if (l->options.hosts_path) FT_TRY(ft_part_rename_hosts(part, given_name, &l->input->hosts, err));
+    return has_span(l) ? ft_part_tidy(part, err) : FT_OK; /* which settles its first time */
+}
+
+ft_status ft_load_trace(ft_loader *l, ft_source *source, ft_error *err) {
+    ft_stream *stream = &source->playback->stream;
+    ft_parts *parts = &l->input->reduced.parts;
+    const size_t first = parts->count;
+    ft_error damage, failure;
+    const ft_status status = ft_ftap_read((ft_ftap_source){read_stream, stream}, parts, &damage, &failure);
+    if (status != FT_OK) return ft_fail(err, status, "%.200s: %.300s", stream->name, failure.message);
+    for (size_t i = first; i < parts->count; i++)
+        FT_TRY(admit(l, stream->name, parts->count - first > 1 ? i - first + 1 : 0, parts->at[i], err));
+    l->input->traces++;
+    if (damage.code == FT_OK) return FT_OK;
+    ft_stream_damaged(stream, "is incomplete: %s", damage.message);
+    return l->reducing && parts->count > first ? ft_add_count(parts->at[parts->count - 1], DAMAGED, 1, err) : FT_OK;
+}
+
+ft_status ft_expect_parts(ft_loader *l, ft_error *err) {
+    ft_input *input = l->input;
+    input->meter->keeps_ledger = l->reducing || l->options.key_path || input->traces;
+    return l->options.key_path ? ft_key_read(l->options.key_path, &input->reduced.key, err) : FT_OK;
+}
+
+/* It leaves the input's trace empty. */
+static ft_status make_part_of_the_rest(ft_input *input, ft_error *err) {
+    ft_part *part = ft_parts_add(&input->reduced.parts);
+    if (!part || !(part->origin = strdup("the captures"))) return ft_out_of_memory(err);
+    const ft_trace empty = *part->trace;
+    *part->trace = *input->trace;
+    *input->trace = empty;
+    input->trace->totals.grain_ns = part->trace->totals.grain_ns; /* to be told of */
+    FT_TRY(ft_describe_flows(input->meter, part, err));
+    FT_TRY(ft_save_counts(input, part, err));
+    FT_TRY(ft_save_tenants(input->meter, part, err));
+    if (input->facts) FT_TRY(ft_save_facts(input->facts, part, err));
+    return ft_add_count(part, DAMAGED, input->damage.count > 0, err);
+}
+
+/* Parts under different keys share no host and no flow, so what they both saw would count twice. */
+static ft_status apply_key(ft_traces *traces, ft_error *err) {
+    ft_part **parts = traces->parts.at;
+    for (size_t i = 0; i < traces->parts.count; i++) {
+        if (traces->key.id) FT_TRY(ft_anonymize(parts[i], &traces->key, err));
+        if (parts[i]->key_id == parts[0]->key_id) continue;
+        const bool both = parts[0]->key_id && parts[i]->key_id, plain_first = !parts[0]->key_id;
+        return ft_fail(err, FT_ERR_FORMAT,
+                       both ? "%.200s and %.200s are anonymised with different keys, so their hosts cannot be matched"
+                            : "%.200s is anonymised, unlike %.200s; give its key with --anonymize",
+                       parts[plain_first ? i : 0]->origin, parts[plain_first ? 0 : i]->origin);
+    }
+    return FT_OK;
+}
+
+static ft_status merge(const ft_loader *l, ft_error *err) {
+    ft_input *input = l->input;
+    FT_TRY(ft_merge_parts(&input->reduced.parts, ft_most_transfers(l), input->trace, &input->reduced.merged, err));
+    if (input->trace->host_count > FT_MAX_HOSTS)
+        return ft_fail(err, FT_ERR_LIMIT, "the .ftap files bring the hosts past the limit of 262,144");
+    input->declared_count = 0;
+    ft_restore_counts(input);
+    return input->facts ? ft_restore_facts(input, err) : FT_OK;
+}
+
+/* A file that gave no part at all is told of by another's. */
+static ft_status note_lost_files(const ft_loader *l, ft_error *err) {
+    const ft_parts *parts = &l->input->reduced.parts;
+    if (!l->reducing || !parts->count || !(l->lacks_pieces || l->input->damage.count)) return FT_OK;
+    for (size_t i = 0; i < parts->count; i++)
+        if (ft_count_of(parts->at[i], DAMAGED)) return FT_OK;
+    return ft_add_count(parts->at[0], DAMAGED, 1, err);
+}
+
+static uint32_t origin_of(const ft_parts *parts) {
+    uint32_t origin = 0;
+    for (size_t i = 0; i < parts->count; i++) {
+        const ft_trace *trace = parts->at[i]->trace;
+        origin |= trace->count ? ft_origin_or_recorded(trace->totals.origin) : trace->totals.origin;
+    }
+    return ft_origin_if_marked(origin);
+}
+
+/* As for tables, so that no later sum can overflow. */
+static ft_status check_total_bytes(const ft_parts *parts, ft_error *err) {
+    uint64_t left = INT64_MAX;
+    for (size_t i = 0; i < parts->count; i++) {
+        const ft_trace *trace = parts->at[i]->trace;
+        for (size_t k = 0; k < trace->count; k++) {
+            const ft_transfer *t = &trace->transfers[k];
+            const uint64_t bytes = t->wire_bytes > t->payload_bytes ? t->wire_bytes : t->payload_bytes;
+            if (bytes > left)
+                return ft_fail(err, FT_ERR_LIMIT, "the bytes of the inputs add up to 2^63 (9.2 EB) or more");
+            left -= bytes;
+        }
+    }
+    return FT_OK;
+}
+
+ft_status ft_join_parts(ft_loader *l, ft_error *err) {
+    ft_input *input = l->input;
+    ft_traces *traces = &input->reduced;
+    input->trace->totals.origin = ft_origin_if_marked(input->trace->totals.origin | input->origin);
+    if (!input->meter->keeps_ledger) return FT_OK;
+    if (input->captures + input->tables) FT_TRY(make_part_of_the_rest(input, err));
+    FT_TRY(check_total_bytes(&traces->parts, err));
+    FT_TRY(note_lost_files(l, err));
+    FT_TRY(apply_key(traces, err));
+    if (!l->reducing) FT_TRY(ft_match_tenants(&traces->parts, err));
+    if (traces->parts.count > 1 || l->reducing || traces->key.id) FT_TRY(ft_parts_unite(&traces->parts, err));
+    const bool trims = has_span(l) && input->traces;
+    if (traces->parts.count > 1 && !l->options.keep_clocks && (trims || !l->reducing)) FT_TRY(ft_align_parts(l, err));
+    uint64_t unselected = 0;
+    if (trims) FT_TRY(ft_trim_parts(l, &unselected, err));
+    const uint32_t origin = origin_of(&traces->parts);
+    if (!l->reducing) FT_TRY(merge(l, err));
+    input->trace->totals.origin = origin;
+    input->unselected += unselected;
+    return FT_OK;
+}

@@ -1,0 +1,32 @@
+/* The windows that streams have moved on from. Records point into them, so each is kept until its records are done
+ * with, and then serves again. */
+#ifndef FT_INPUT_PCAP_BUFFER_POOL_H
+#define FT_INPUT_PCAP_BUFFER_POOL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct ft_buffer {
+    struct ft_buffer *next; /* on a shelf */
+    uint64_t mark;
+    size_t capacity;
+    _Alignas(max_align_t) uint8_t bytes[];
+} ft_buffer;
+
+/* A zeroed struct is empty. */
+typedef struct {
+    ft_buffer *oldest, *newest;
+    uint64_t mark;     /* the bytes of all that were ever put on it */
+    uint64_t released; /* set it to an earlier `mark` when no record that was read before then is in use */
+} ft_shelf;
+
+/* A released buffer or a new one, of `capacity` or more. NULL when out of memory. `shelf` may be NULL. */
+ft_buffer *ft_shelf_take(ft_shelf *shelf, size_t capacity);
+
+/* With no shelf the buffer is freed. It may be NULL too. */
+void ft_shelf_put(ft_shelf *shelf, ft_buffer *buffer);
+
+void ft_shelf_clear(ft_shelf *shelf);
+
+#endif

@@ -1,0 +1,15 @@
+/* Whether counters hold running totals or increments, from their readings alone. */
+#ifndef FT_INPUT_TABLE_KIND_H
+#define FT_INPUT_TABLE_KIND_H
+
+#include "input/table/totals.h"
+
+typedef struct {
+    enum { FT_INCREMENTS, FT_TOTALS, FT_EITHER } kind;
+    const char *doubt; /* why it could be either; with FT_INCREMENTS, NULL or why they still might be totals */
+} ft_counter_kind;
+
+/* The counters are of one table, and so of one kind. `rises` has the plain rises of them all. */
+ft_counter_kind ft_kind_of(const ft_levels *counters, size_t count, const ft_rate_histogram *rises, ft_arena *scratch);
+
+#endif

@@ -1,0 +1,120 @@
+/* Applies defenses to the job itself. */
+#include "leakage/score/board.h"
+
+#include "base/parallel.h"
+#include "leakage/score/run.h"
+
+#include <math.h>
+#include <stdio.h>
+
+static const double RUINOUS_SLOWDOWN = 4; /* past it, a defense of the catalogue is priced and no more */
+
+ft_status ft_apply(const char *spec, const ft_trace *trace, const ft_defend_options *how, ft_defended **defended,
+                   ft_error *err) {
+    ft_defense *defense;
+    *defended = NULL;
+    FT_TRY(ft_defense_parse(spec, &defense, err));
+    const ft_status status = ft_defend(trace, defense, how, defended, err);
+    ft_defense_free(defense);
+    return status;
+}
+
+ft_defend_options ft_subject_options(const ft_score *score) {
+    return (ft_defend_options){.size = sizeof(ft_defend_options),
+                               .analysis = score->subject.analysis,
+                               .seed = score->options.seed,
+                               .link_bits_each_s = score->options.link_bits_each_s,
+                               .sites = score->options.sites,
+                               .site_count = score->options.site_count,
+                               .site_bits_each_s = score->options.site_bits_each_s,
+                               .site_latency_s = score->options.site_latency_s,
+                               .job = score->options.job};
+}
+
+bool ft_fits_budget(const ft_score_options *o, double slowdown, double overhead) {
+    const double rounding = 1e-6;
+    return (!o->limit_slowdown || slowdown <= o->max_slowdown + rounding) &&
+           (!o->limit_overhead || overhead <= o->max_overhead + rounding);
+}
+
+static void give_up(ft_entry *entry, const char *why) {
+    snprintf(entry->failure, sizeof entry->failure, "%s", why);
+    entry->row.failure = entry->failure;
+    entry->row.within_budget = false;
+}
+
+void ft_leave_uncapped(ft_score_row *row, const char *reason) {
+    row->window_cap_bits = row->run_cap_bits = row->longest_run_s = NAN;
+    row->cap_reason = reason;
+}
+
+/* The cap covers the longest neighbour, with as many steps as the whole run has. A duration starts at the first
+ * byte, so it lacks part of a step. */
+static void note_cap(const ft_score *score, const ft_defended *defended, ft_score_row *row) {
+    const ft_defense_cost *cost = ft_defended_cost(defended);
+    const double stretch = ft_level_factor(FT_LEVELS - 1) * (1 + FT_WOBBLE) * (double)score->options.steps /
+                           (double)score->subject.job->step_count;
+    row->longest_run_s = stretch * (cost->duration_after_s + fmax(0, cost->period_after_s));
+    row->window_cap_bits = ft_defended_cap_bits(defended, 0, 0);
+    row->run_cap_bits = ft_defended_cap_bits(defended, 0, row->longest_run_s);
+    if (cost->cap_reason) ft_leave_uncapped(row, cost->cap_reason);
+}
+
+/* One draw of noise can hide by luck what most draws show. So it must stay hidden in several. */
+static ft_status draw_again(const ft_score *score, ft_defend_options how, ft_score_row *row, ft_error *err) {
+    enum { MORE_DRAWS = 2 };
+    ft_defense *defense;
+    FT_TRY(ft_defense_parse(row->defense, &defense, err));
+    ft_status status = FT_OK;
+    for (int i = 0; i < MORE_DRAWS && status == FT_OK && ft_adds_noise(defense); i++) {
+        if (row->period != FT_VERDICT_HIDDEN && row->size != FT_VERDICT_HIDDEN) break;
+        ft_defended *defended = NULL;
+        ft_score_row draw = *row;
+        how.seed++;
+        status = ft_defend(score->subject.trace, defense, &how, &defended, err);
+        if (status == FT_OK)
+            status = ft_judge(&score->subject, ft_defended_trace(defended), ft_defended_cost(defended), &draw, err);
+        if (status == FT_OK) ft_credit_draw(row, &draw);
+        ft_defended_free(defended);
+    }
+    ft_defense_free(defense);
+    return status;
+}
+
+static ft_status judge_entry(void *context, size_t index, ft_error *err) {
+    const ft_score *score = context;
+    ft_entry *entry = &score->entries.at[index];
+    ft_score_row *row = &entry->row;
+    ft_defend_options how = ft_subject_options(score);
+    how.bound_overlap = index > 0;
+    ft_defended *defended;
+    ft_error fault;
+    ft_status status = ft_apply(row->defense, score->subject.trace, &how, &defended, &fault);
+    if (status == FT_ERR_MEMORY) return ft_out_of_memory(err);
+    if (status != FT_OK) {
+        give_up(entry, fault.message);
+        row->slowdown = (ft_estimate){NAN, NAN, NAN, entry->failure};
+        row->overhead = NAN;
+        ft_leave_uncapped(row, "the defense was not scored");
+        return FT_OK;
+    }
+    const char *note;
+    for (size_t i = 0; (note = ft_defended_note(defended, i)); i++) ft_remark(&entry->notes, "%s", note);
+    const ft_defense_cost *cost = ft_defended_cost(defended);
+    row->slowdown = (ft_estimate){cost->slowdown, fmin(cost->slowdown, cost->slowdown_low),
+                                  fmax(cost->slowdown, cost->slowdown_high), NULL};
+    row->overhead = cost->bandwidth_overhead;
+    note_cap(score, defended, row);
+    row->within_budget = ft_fits_budget(&score->options, cost->slowdown, cost->bandwidth_overhead);
+    if (cost->slowdown > RUINOUS_SLOWDOWN && score->options.defense_count == 0)
+        give_up(entry, "it slows this job more than fivefold");
+    else
+        status =
+            ft_judge(&score->subject, index > 0 ? ft_defended_trace(defended) : score->subject.trace, cost, row, err);
+    ft_defended_free(defended);
+    return status != FT_OK || row->failure ? status : draw_again(score, how, row, err);
+}
+
+ft_status ft_judge_entries(ft_score *score, ft_error *err) {
+    return ft_run_tasks(judge_entry, score, score->entries.count, score->options.threads, err);
+}

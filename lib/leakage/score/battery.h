@@ -1,0 +1,59 @@
+/* The attackers that see a whole capture, beside ft_analyze(). docs/score.md describes them. */
+#ifndef FT_LEAKAGE_SCORE_BATTERY_H
+#define FT_LEAKAGE_SCORE_BATTERY_H
+
+#include "analysis/steps/spectrum.h"
+#include "leakage/observe.h"
+#include "leakage/score/board.h"
+
+/* What is counted. Small packets are acknowledgements and tiny messages: the reverse path. Odd ones end a message.
+ * Bursts only show a rhythm: each counts once, so that a few large ones cannot drown the rest. */
+typedef enum { FT_BYTES, FT_PACKETS, FT_SMALL_PACKETS, FT_ODD_PACKETS, FT_BURSTS, FT_SERIES_KINDS } ft_counted;
+#define FT_COUNTED_KINDS FT_BURSTS
+typedef enum { FT_FABRIC, FT_PAIR, FT_SENDER, FT_RECEIVER, FT_SCOPE_COUNT } ft_scope;
+
+typedef struct {
+    ft_scope scope;
+    FT_LIST(const ft_transfer *) transfers;
+} ft_vantage;
+
+/* All that a job's hosts send or receive, from each vantage. Those of one scope come busiest first. */
+typedef struct {
+    FT_LIST(ft_vantage) vantages;
+    ft_period_ns span;
+    double period_s; /* about how long a step is, which sets the width of a bin */
+    ft_plans *plans;
+} ft_wiretap;
+
+/* wiretap.c */
+ft_wiretap ft_wiretap_of(const ft_trace *trace, const ft_job *job, double period_s, ft_plans *plans, ft_arena *arena);
+/* Empty if the vantage has none of the unit. */
+ft_series ft_wiretap_series(const ft_wiretap *tap, const ft_vantage *vantage, ft_counted unit, ft_arena *arena);
+double ft_small_packets(const ft_transfer *t);
+
+/* reverse.c. The step that ft_analyze() finds in the acknowledgements alone, or NAN. */
+typedef struct {
+    double period_s, acknowledgements;
+} ft_reverse_step;
+ft_status ft_read_reverse_path(const ft_wiretap *tap, const ft_trace *seen, ft_reverse_step *step, ft_error *err);
+
+/* rhythm.c */
+typedef struct {
+    const char *attacker;
+    double period_s;
+    bool unprompted; /* it stands out even for an attacker that has tried every period, vantage and unit */
+} ft_rhythm;
+typedef FT_LIST(ft_rhythm) ft_rhythms;
+/* The best period within `periods_s` of each attacker, for each vantage and unit in which it stands clear. */
+ft_rhythms ft_find_rhythms(const ft_wiretap *tap, ft_range periods_s, ft_arena *arena);
+
+/* tally.c. What one step holds. Pairs are ranked by each unit apart, as addresses may differ between captures. */
+enum { FT_MAX_VANTAGES = 32 /* of one scope */ };
+typedef struct {
+    double fabric[FT_COUNTED_KINDS], pairs[FT_COUNTED_KINDS][FT_MAX_VANTAGES];
+} ft_step_tally;
+ft_step_tally ft_tally_step(const ft_wiretap *tap, double period_s, ft_arena *arena);
+/* Whether the odd packet sizes that recur in the job's `steps` still stand out in the histogram of `seen`. */
+bool ft_shows_odd_sizes(const ft_wiretap *own, size_t steps, const ft_wiretap *seen, ft_arena *arena);
+
+#endif

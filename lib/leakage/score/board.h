@@ -1,0 +1,152 @@
+/* A scoreboard as it is put together, and as reports read it. */
+#ifndef FT_LEAKAGE_SCORE_BOARD_H
+#define FT_LEAKAGE_SCORE_BOARD_H
+
+#include "base/arena.h"
+#include "base/remarks.h"
+
+#include <fabtap/defend.h>
+#include <fabtap/score.h>
+
+/* The prior: size and step time are each one of FT_LEVELS multiples of the job's own, all equally likely. */
+enum { FT_LEVELS = 5, FT_CELLS = FT_LEVELS * FT_LEVELS };
+double ft_level_factor(size_t level);
+extern const double FT_WOBBLE; /* the share by which a neighbour strays from its level */
+
+typedef FT_LIST(const ft_transfer) ft_transfers;
+
+/* The job that is scored. Bytes are on the wire, between its hosts. */
+typedef struct {
+    const ft_trace *trace;
+    const ft_analysis *analysis;
+    const ft_job *job;
+    const bool *is_member; /* by host */
+    double period_s;
+    double step_bytes, link_step_bytes, host_step_bytes; /* in all, on the busiest link, and from the busiest host */
+    double link_bits_each_s, peak_bits_each_s;           /* that a port sustains, and in a burst */
+    uint16_t frame_bytes;                                /* of a full packet; 0 if the trace has no packets */
+
+    /* What neighbours are made of: its steps, with the transfers of a flow that start within `grain_s` joined. */
+    ft_transfers *outlines;
+    double grain_s;
+} ft_subject;
+
+typedef struct {
+    ft_score_row row; /* first, so that one points to the other */
+    ft_remarks notes; /* of the replay */
+    char failure[sizeof((ft_error *)0)->message];
+} ft_entry;
+
+struct ft_score {
+    ft_arena arena;
+    ft_score_options options; /* filled in; but for `sites`, its pointers last only until the score is made */
+    ft_subject subject;       /* its pointers too */
+    bool deployed;
+    uint32_t origin; /* of its traces together */
+
+    size_t host_count;
+    ft_strategy strategy;
+
+    FT_LIST(ft_entry) entries; /* "none" comes first */
+    ft_entry recommended;
+    double recommended_window_s;
+    const char *no_recommendation; /* why, when there is a budget and none was made */
+};
+
+static inline bool ft_has_budget(const ft_score_options *o) { return o->limit_slowdown || o->limit_overhead; }
+
+/* subject.c. `number` counts from 1, and 0 is the heaviest. The ports' rates are left to the caller. */
+ft_status ft_subject_of(const ft_trace *trace, const ft_analysis *analysis, uint32_t number, ft_subject *subject,
+                        ft_arena *arena, ft_error *err);
+/* The transfers that start within a step, of any hosts. */
+ft_transfers ft_step_transfers(const ft_subject *s, const ft_step *step);
+
+typedef struct {
+    uint32_t src, dst;
+    double bytes;
+} ft_link_load;
+typedef FT_LIST(ft_link_load) ft_link_loads;
+/* Leaves one load for each ordered pair of hosts. */
+void ft_sum_loads(ft_link_loads *loads);
+
+static inline bool ft_is_inside(const ft_subject *s, const ft_transfer *t) {
+    return s->is_member[t->src] && s->is_member[t->dst];
+}
+
+/* catalogue.c. A defense with at most one parameter left open, as a multiple of what suits the job. */
+typedef enum {
+    FT_FIXED,
+    FT_CAPACITY, /* more of it trades slowdown for overhead */
+    FT_STRENGTH  /* more of it hides more and costs more */
+} ft_knob;
+
+typedef struct {
+    char text[160];
+} ft_spec;
+
+typedef struct {
+    ft_spec (*fit)(const ft_subject *s, double knob);
+    const char *fixed; /* in place of `fit` */
+    double shown[2];   /* the settings on the scoreboard; 0 for none */
+    ft_knob knob;
+    double least, most; /* that the search tries */
+} ft_family;
+
+/* NULL past the end. */
+const ft_family *ft_family_at(size_t index);
+
+/* apply.c */
+ft_status ft_apply(const char *spec, const ft_trace *trace, const ft_defend_options *how, ft_defended **defended,
+                   ft_error *err);
+ft_defend_options ft_subject_options(const ft_score *score);
+bool ft_fits_budget(const ft_score_options *o, double slowdown, double overhead);
+/* `reason` must be static. */
+void ft_leave_uncapped(ft_score_row *row, const char *reason);
+/* Fills the costs and verdicts of every entry. */
+ft_status ft_judge_entries(ft_score *score, ft_error *err);
+
+/* verdict.c. What the attackers still read from `seen`, against the subject. `cost` is NULL for a real defense, whose
+ * costs are then measured. */
+ft_status ft_judge(const ft_subject *s, const ft_trace *seen, const ft_defense_cost *cost, ft_score_row *row,
+                   ft_error *err);
+/* Lowers the verdicts to what the row's bits show. */
+void ft_credit_trained(ft_score_row *row);
+/* Keeps the worse verdicts of two draws of the same defense. */
+void ft_credit_draw(ft_score_row *row, const ft_score_row *draw);
+bool ft_may_leak(ft_estimate bits);
+
+/* exposure.c. The job's hosts in a trace. Another capture may have other addresses, and then all are taken. */
+const bool *ft_members_in(const ft_trace *trace, const ft_job *job, ft_arena *scratch);
+/* The FT_EXPOSED_ bits. */
+uint32_t ft_exposure(const ft_subject *s, const ft_trace *seen, const ft_defense_cost *cost, ft_arena *scratch);
+
+/* neighbour.c. Picks the finest grain that leaves a step few enough transfers to be replayed thousands of times. */
+void ft_outline_steps(ft_subject *s, ft_arena *arena);
+
+/* A run of `steps` of the job's steps, drawn at random, with its bytes and its clock scaled. */
+typedef struct {
+    double size, time;
+    size_t steps;
+    uint64_t seed;
+} ft_variation;
+ft_status ft_make_neighbour(const ft_subject *s, ft_variation variation, ft_trace **trace, ft_error *err);
+double ft_neighbour_length_s(const ft_subject *s, ft_variation variation);
+
+/* prior.c. Fills the bits of these entries, from one draw of neighbours. */
+ft_status ft_measure_entries(ft_score *score, ft_entry *entries, size_t count, double window_s, uint64_t seed,
+                             ft_error *err);
+/* So many that even the fastest neighbour outlasts the window. */
+size_t ft_neighbour_steps(const ft_subject *s, double window_s);
+
+/* search.c. Adds an entry for each family that has a setting within the budget. */
+ft_status ft_search(ft_score *score, ft_error *err);
+
+/* choose.c */
+extern const double FT_SAME_BITS; /* a smaller difference is taken for noise */
+void ft_mark_front(ft_score *score);
+ft_status ft_recommend(ft_score *score, ft_error *err);
+
+/* score.c */
+ft_entry *ft_add_entry(ft_score *score, const char *spec);
+
+#endif

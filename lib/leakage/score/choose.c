@@ -1,0 +1,197 @@
+/* Compares the rows: the Pareto front, and the one to recommend. */
+#include "leakage/score/advice.h"
+
+#include "base/random.h"
+#include "base/units.h"
+
+#include <string.h>
+
+enum { LONG_WATCH_STEPS = 30, MOST_TRIES = 2 };
+const double FT_SAME_BITS = 0.25;
+static const double SAME_COST = 0.01; /* a smaller difference does not matter */
+
+/* Of both secrets, averaged over the two observers. */
+static double bits_of(const ft_score_row *row) {
+    return (row->window.size.value + row->window.step_time.value + row->run.size.value + row->run.step_time.value) / 2;
+}
+
+/* A saving is not credited. It comes of changing the training itself, at a price that traffic does not show. */
+static double cost_lead(double own, double other) { return (fmax(other, 0) - fmax(own, 0)) / SAME_COST; }
+
+static bool dominates(const ft_score_row *a, const ft_score_row *b) {
+    const double leads[] = {(bits_of(b) - bits_of(a)) / FT_SAME_BITS, cost_lead(a->slowdown.value, b->slowdown.value),
+                            cost_lead(a->overhead, b->overhead)};
+    bool ahead = false;
+    for (size_t i = 0; i < FT_COUNT(leads); i++) {
+        if (!(leads[i] >= -1)) return false;
+        ahead |= leads[i] > 1;
+    }
+    return ahead;
+}
+
+/* It helps if, for either secret, its whole interval lies under that of "none". */
+static bool helps(const ft_score_row *row, const ft_score_row *open) {
+    return row->window.size.high < open->window.size.low || row->window.step_time.high < open->window.step_time.low;
+}
+
+/* Only a defense that helps can stand beside "none": among the many that do not, noise would favour some. */
+void ft_mark_front(ft_score *score) {
+    const ft_score_row *open = &score->entries.at[0].row;
+    FT_EACH (entry, score->entries) {
+        ft_score_row *row = &entry->row;
+        row->pareto = row == open || helps(row, open);
+        FT_EACH (other, score->entries) row->pareto &= !(helps(&other->row, open) && dominates(&other->row, row));
+    }
+}
+
+/* A row that helps within the budget. */
+typedef struct {
+    const ft_entry *entry;
+    ft_trial trial;
+    ft_choice_bits choice;
+    bool fallen; /* it failed its second measurement, or one of its kind in the catalogue did */
+} candidate;
+
+typedef FT_LIST(candidate) candidates;
+
+/* The sum of the shares of the budget that it spends. A cost without a limit only breaks ties. */
+static double price_of(const ft_score_options *o, const ft_trial *trial) {
+    const double unlimited = 1e-3;
+    return fmax(trial->slowdown, 0) * (o->limit_slowdown ? 1 / fmax(o->max_slowdown, SAME_COST) : unlimited) +
+           fmax(trial->overhead, 0) * (o->limit_overhead ? 1 / fmax(o->max_overhead, SAME_COST) : unlimited);
+}
+
+static ft_status list_candidates(ft_score *score, candidates *all, ft_error *err) {
+    FT_EACH (e, score->entries) {
+        const bool per_host = strstr(e->row.defense, "per=host"); /* it may still serve against a weaker observer */
+        if (!e->row.within_budget || !(per_host || helps(&e->row, &score->entries.at[0].row))) continue;
+        candidate c = {.entry = e};
+        if (score->options.defense_count == 0) c.choice = ft_charge_choice(&score->subject, e->row.defense);
+        FT_TRY(ft_try_on_fleet(score, e->row.defense, &c.trial, err));
+        FT_PUSH(&score->arena, *all, c);
+    }
+    return FT_OK;
+}
+
+/* Bits in a window count for nothing if the whole capture gives both secrets away. Where each host has one peer,
+ * per=host is the same as per=pair, which also holds for the next job. */
+static bool holds(const ft_score *score, const candidate *c) {
+    const ft_score_row *row = &c->entry->row;
+    if (score->options.defense_count == 0 && strstr(row->defense, "per=host")) return false;
+    return !c->trial.shows_receivers && helps(row, &score->entries.at[0].row) &&
+           (row->period != FT_VERDICT_RECOVERED || row->size != FT_VERDICT_RECOVERED);
+}
+
+static bool is_practical(const ft_score *score, const candidate *c) {
+    return c->trial.carried && ft_is_affordable(&score->options, &c->trial);
+}
+
+static bool is_eligible(const ft_score *score, const candidate *c) {
+    return !c->fallen && is_practical(score, c) && holds(score, c);
+}
+
+static double charged_bits(const candidate *c) {
+    return bits_of(&c->entry->row) + c->choice.size + c->choice.step_time;
+}
+
+/* Of those that leak about the least, the cheapest. */
+static const candidate *pick(const ft_score *score, candidates all) {
+    const ft_score_options *o = &score->options;
+    double least = INFINITY;
+    FT_EACH (c, all)
+        if (is_eligible(score, c)) least = fmin(least, charged_bits(c));
+    const candidate *best = NULL;
+    FT_EACH (c, all) {
+        if (!is_eligible(score, c) || charged_bits(c) > least + FT_SAME_BITS) continue;
+        if (!best || price_of(o, &c->trial) < price_of(o, &best->trial)) best = c;
+    }
+    return best;
+}
+
+static void rule_out(const ft_score *score, candidates all, const candidate *failed) {
+    const char *spec = failed->entry->row.defense;
+    const size_t length = strcspn(spec, ":+") + 1;
+    FT_EACH (c, all)
+        c->fallen |=
+            c == failed || (!score->options.defense_count && strncmp(c->entry->row.defense, spec, length) == 0);
+}
+
+/* What stands in the way of the defense that came closest. */
+static const char *why_none(ft_score *score, candidates all) {
+    const char *why = "no defense within the budget that the links carry leaks measurably less than none";
+    FT_EACH (c, all) {
+        if (holds(score, c) && c->trial.carried)
+            return ft_arena_print(&score->arena, "no defense that helps is within the budget for all %zu jobs",
+                                  c->trial.jobs);
+        if (helps(&c->entry->row, &score->entries.at[0].row) && !c->trial.shows_receivers && c->trial.carried)
+            why = "what the best defense within the budget hides comes out in a longer watch";
+    }
+    return why;
+}
+
+static void say_what_it_costs(ft_score *score, const candidate *best) {
+    ft_remarks *notes = &score->recommended.notes;
+    if (best->choice.size + best->choice.step_time > 0)
+        ft_remark(notes,
+                  "these parameters, if fitted to each job, tell %.2f bits of size and %.2f of step time; give all "
+                  "jobs the same ones",
+                  best->choice.size, best->choice.step_time);
+    if (best->trial.jobs > 1)
+        ft_remark(notes, "it fits all %zu jobs, at %.0f%% slowdown and %.0f%% overhead at the most", best->trial.jobs,
+                  100 * best->trial.slowdown, 100 * best->trial.overhead);
+}
+
+/* Whatever the job does, such a port sends the same packets, so the offer needs no attacker's word. */
+static void offer_weaker(ft_score *score, candidates all, const candidate *best) {
+    const ft_score_options *o = &score->options;
+    const candidate *cheapest = best;
+    FT_EACH (c, all)
+        if (c->trial.shows_receivers && is_practical(score, c) &&
+            (!cheapest || price_of(o, &c->trial) < price_of(o, &cheapest->trial)))
+            cheapest = c;
+    if (cheapest == best) return;
+    const char *offer = ft_arena_print(
+        &score->arena,
+        "against an observer of senders alone, who sees no receivers, %s does, at %.0f%% slowdown and %.0f%% overhead",
+        cheapest->entry->row.defense, 100 * cheapest->trial.slowdown, 100 * cheapest->trial.overhead);
+    if (best)
+        ft_remark(&score->recommended.notes, "%s", offer);
+    else
+        score->no_recommendation = ft_arena_print(&score->arena, "%s; %s", score->no_recommendation, offer);
+}
+
+/* The winner of many noisy measurements looks better than it is, so it is measured again on other neighbours. If it
+ * lets some bits through, it may only be noise that more steps average out, so the observer then watches for longer. */
+static ft_status confirm(ft_score *score, const ft_entry *best, ft_error *err) {
+    const ft_score_options *o = &score->options;
+    const bool leaks = ft_may_leak(best->row.window.size) || ft_may_leak(best->row.window.step_time);
+    const double window_s = fmax(o->window_s, leaks ? LONG_WATCH_STEPS * score->subject.period_s : 0);
+    score->recommended = *best;
+    score->recommended_window_s = window_s;
+    FT_TRY(ft_measure_entries(score, &score->recommended, 1, window_s, ft_mix(~o->seed), err));
+    ft_credit_trained(&score->recommended.row);
+    score->no_recommendation = helps(&score->recommended.row, &score->entries.at[0].row) ? NULL
+                               : window_s > o->window_s
+                                   ? "what the best defense within the budget hides comes out in a longer watch"
+                                   : "the best defense within the budget did not help when it was measured again";
+    return FT_OK;
+}
+
+ft_status ft_recommend(ft_score *score, ft_error *err) {
+    candidates all = {0};
+    FT_TRY(list_candidates(score, &all, err));
+    score->no_recommendation = why_none(score, all);
+    const candidate *best = NULL;
+    for (int tries = 0; score->no_recommendation && tries < MOST_TRIES && (best = pick(score, all)); tries++) {
+        FT_TRY(confirm(score, best->entry, err));
+        rule_out(score, all, best);
+    }
+    if (best && !score->no_recommendation)
+        say_what_it_costs(score, best);
+    else if (score->options.link_bits_each_s == 0)
+        score->no_recommendation =
+            ft_arena_print(&score->arena, "%s (the trace shows links of %s; give --link-rate if they are faster)",
+                           score->no_recommendation, ft_show_bitrate(score->subject.link_bits_each_s).text);
+    offer_weaker(score, all, score->no_recommendation ? NULL : best);
+    return FT_OK;
+}

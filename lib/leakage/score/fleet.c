@@ -1,0 +1,59 @@
+/* Tries one SPEC on every job with steps. Jobs that share their parameters cannot be told apart by them. */
+#include "leakage/score/advice.h"
+
+#include <math.h>
+
+/* The job's own bytes have shown that they fit. */
+static bool is_carried(const ft_defense_cost *cost, const ft_defend_options *how) {
+    const double rounding = 1 + 1e-9;
+    if (cost->bandwidth_overhead <= 0) return true;
+    if (how->site_bits_each_s > 0 && cost->site_needed_bits_each_s > rounding * how->site_bits_each_s) return false;
+    return cost->needed_bits_each_s <= rounding * cost->link_bits_each_s;
+}
+
+static ft_status try_on_job(const char *spec, const ft_trace *trace, const ft_defend_options *how, ft_trial *trial,
+                            ft_error *err) {
+    ft_defended *defended;
+    if (ft_apply(spec, trace, how, &defended, NULL) == FT_ERR_MEMORY) return ft_out_of_memory(err);
+    trial->jobs++;
+    trial->refused |= !defended;
+    if (!defended) return FT_OK;
+    const ft_defense_cost *cost = ft_defended_cost(defended);
+    trial->slowdown = fmax(trial->slowdown, cost->slowdown);
+    trial->overhead = fmax(trial->overhead, cost->bandwidth_overhead);
+    trial->carried &= is_carried(cost, how);
+    trial->shows_receivers |= cost->shows_receivers;
+    ft_defended_free(defended);
+    return FT_OK;
+}
+
+static ft_status try_on_jobs(const char *spec, const ft_trace *trace, ft_defend_options how, ft_trial *trial,
+                             ft_error *err) {
+    if (how.job) return try_on_job(spec, trace, &how, trial, err);
+    const ft_job *job;
+    for (how.job = 1; (job = ft_analysis_job(how.analysis, how.job - 1)); how.job++)
+        if (job->step_count > 0) FT_TRY(try_on_job(spec, trace, &how, trial, err));
+    return FT_OK;
+}
+
+static ft_status try_on_other(const ft_score_options *o, size_t index, const char *spec, ft_trial *trial,
+                              ft_error *err) {
+    ft_analysis *analysis;
+    FT_TRY(ft_analyze(o->others[index], NULL, &analysis, err));
+    const ft_defend_options how = {
+        .size = sizeof how, .analysis = analysis, .seed = o->seed, .link_bits_each_s = o->link_bits_each_s};
+    const size_t before = trial->jobs;
+    const ft_status status = try_on_jobs(spec, o->others[index], how, trial, err);
+    ft_analysis_free(analysis);
+    if (status != FT_OK || trial->jobs > before) return status;
+    return ft_fail(err, FT_ERR_FORMAT,
+                   "further capture %zu holds no job with training steps, so no defense can be fitted to it",
+                   index + 1);
+}
+
+ft_status ft_try_on_fleet(const ft_score *score, const char *spec, ft_trial *trial, ft_error *err) {
+    *trial = (ft_trial){.slowdown = NAN, .overhead = NAN, .carried = true};
+    FT_TRY(try_on_jobs(spec, score->subject.trace, ft_subject_options(score), trial, err));
+    for (size_t i = 0; i < score->options.other_count; i++) FT_TRY(try_on_other(&score->options, i, spec, trial, err));
+    return FT_OK;
+}

@@ -1,0 +1,118 @@
+/* Jobs like the one in the capture, but larger or smaller, and faster or slower. */
+#include "leakage/score/board.h"
+
+#include "base/random.h"
+
+enum { SMALLEST_FRAME = 64, STEP_TRANSFERS = 400, FINEST_GRAIN = 4096, COARSEST_GRAIN = 32, MAX_DRAWN_STEPS = 100000 };
+const double FT_WOBBLE = 0.03;
+
+/* From a half to twice. */
+double ft_level_factor(size_t level) { return exp2(2 * (double)level / (FT_LEVELS - 1) - 1); }
+
+static void absorb(ft_transfer *run, const ft_transfer *t) {
+    if (t->end_ns > run->end_ns) run->end_ns = t->end_ns;
+    run->wire_bytes += t->wire_bytes;
+    run->payload_bytes += t->payload_bytes;
+    run->packets += t->packets;
+    run->samples += t->samples;
+    if (t->largest_packet > run->largest_packet) run->largest_packet = t->largest_packet, run->full_packets = 0;
+    if (t->largest_packet == run->largest_packet) run->full_packets += t->full_packets;
+    if (t->smallest_packet < run->smallest_packet) run->smallest_packet = t->smallest_packet;
+}
+
+/* The job's transfers in one step, with those of a flow that start within `grain_s` joined. `latest` has two places for
+ * each flow: data and control. */
+static ft_transfers join(const ft_subject *s, ft_transfers step, double grain_s, size_t *latest, ft_transfer *joined) {
+    size_t count = 0;
+    FT_EACH (t, step) latest[2 * (size_t)t->flow] = latest[2 * (size_t)t->flow + 1] = SIZE_MAX;
+    FT_EACH (t, step) {
+        if (!ft_is_inside(s, t)) continue;
+        size_t *open = &latest[2 * (size_t)t->flow + (t->flags & FT_TRANSFER_CONTROL)];
+        ft_transfer *run = *open == SIZE_MAX ? NULL : &joined[*open];
+        if (run && run->flags == t->flags && (double)(t->start_ns - run->start_ns) < 1e9 * grain_s)
+            absorb(run, t);
+        else
+            joined[ *open = count++] = *t;
+    }
+    return (ft_transfers){joined, count};
+}
+
+void ft_outline_steps(ft_subject *s, ft_arena *arena) {
+    size_t *latest = FT_NEW(arena, size_t, 2 * ft_trace_count(s->trace)); /* there are no more flows than transfers */
+    const ft_transfers typical = ft_step_transfers(s, ft_job_step(s->job, s->job->typical_step));
+    ft_transfer *trial = FT_NEW(arena, ft_transfer, typical.count);
+    while (s->grain_s < s->period_s / COARSEST_GRAIN &&
+           join(s, typical, s->grain_s, latest, trial).count > STEP_TRANSFERS)
+        s->grain_s = fmax(2 * s->grain_s, s->period_s / FINEST_GRAIN);
+    s->outlines = FT_NEW(arena, ft_transfers, s->job->step_count);
+    for (size_t i = 0; i < s->job->step_count; i++) {
+        const ft_transfers step = ft_step_transfers(s, ft_job_step(s->job, i));
+        s->outlines[i] = join(s, step, s->grain_s, latest, FT_NEW(arena, ft_transfer, step.count));
+    }
+}
+
+/* Full packets, and one more for the rest. */
+static void cut_into_packets(ft_transfer *t, uint16_t frame_bytes) {
+    uint16_t rest = (uint16_t)(t->wire_bytes % frame_bytes);
+    const uint32_t full = (uint32_t)(t->wire_bytes / frame_bytes);
+    if (rest < SMALLEST_FRAME && (rest > 0 || full == 0)) rest = SMALLEST_FRAME;
+    t->wire_bytes = (uint64_t)full * frame_bytes + rest;
+    t->packets = full + (rest > 0);
+    t->full_packets = full ? full : 1;
+    t->largest_packet = full ? frame_bytes : rest;
+    t->smallest_packet = rest ? rest : frame_bytes;
+}
+
+static ft_transfer resized(const ft_subject *s, ft_transfer t, double factor) {
+    t.sequence_first = t.sequence_end = 0;
+    if (t.flags & FT_TRANSFER_CONTROL) return t;
+    t.wire_bytes = (uint64_t)ceil((double)t.wire_bytes * factor);
+    t.payload_bytes = (uint64_t)ceil((double)t.payload_bytes * factor);
+    if (t.packets && s->frame_bytes >= SMALLEST_FRAME) cut_into_packets(&t, s->frame_bytes);
+    return t;
+}
+
+static double wobbled(double factor, ft_random *random) {
+    return factor * (1 + FT_WOBBLE * (2 * ft_random_uniform(random) - 1));
+}
+
+/* It draws as fill() does, so a longer run of one seed begins with the shorter. */
+double ft_neighbour_length_s(const ft_subject *s, ft_variation v) {
+    ft_random random = {v.seed};
+    (void)wobbled(v.size, &random);
+    const double time = wobbled(v.time, &random);
+    const size_t drawn = v.steps < MAX_DRAWN_STEPS ? v.steps : MAX_DRAWN_STEPS;
+    double length_s = 0;
+    for (size_t i = 0; i < drawn; i++) {
+        const ft_step *step = ft_job_step(s->job, ft_random_below(&random, s->job->step_count));
+        length_s += step->end_s - step->start_s;
+    }
+    return time * length_s * (double)v.steps / (double)drawn;
+}
+
+static ft_status fill(const ft_subject *s, ft_variation v, ft_trace *trace, ft_error *err) {
+    for (uint32_t i = 0, host; i < ft_trace_host_count(s->trace); i++)
+        FT_TRY(ft_trace_host(trace, ft_trace_host_name(s->trace, i), &host, err));
+    ft_random random = {v.seed};
+    const double size = wobbled(v.size, &random);
+    const double time = wobbled(v.time, &random);
+    double elapsed_ns = 0;
+    for (size_t i = 0; i < v.steps; i++) {
+        const size_t drawn = ft_random_below(&random, s->job->step_count);
+        const ft_step *step = ft_job_step(s->job, drawn);
+        const int64_t origin_ns = ft_trace_totals(s->trace)->start_ns + llround(step->start_s * 1e9);
+        FT_EACH (original, s->outlines[drawn]) {
+            ft_transfer t = resized(s, *original, size);
+            t.start_ns = llround(time * (elapsed_ns + (double)(t.start_ns - origin_ns)));
+            t.end_ns = llround(time * (elapsed_ns + (double)(t.end_ns - origin_ns)));
+            FT_TRY(ft_trace_add(trace, &t, err));
+        }
+        elapsed_ns += 1e9 * (step->end_s - step->start_s);
+    }
+    return ft_trace_finish(trace, err);
+}
+
+ft_status ft_make_neighbour(const ft_subject *s, ft_variation variation, ft_trace **trace, ft_error *err) {
+    *trace = ft_trace_new();
+    return *trace ? fill(s, variation, *trace, err) : ft_out_of_memory(err);
+}

@@ -1,0 +1,46 @@
+/* Finds, for each family of defenses, a rung of the ladder that is within the budget and that the links carry. */
+#include "leakage/score/advice.h"
+
+#include "base/parallel.h"
+
+typedef struct {
+    const ft_score *score;
+    ft_spec *found; /* by family; empty if nothing fits */
+} search;
+
+/* Capacity goes up to relieve the slowdown and down to relieve the overhead. Where both fit, it leaves each the same
+ * share of its limit; with one limit, it spends that one to spare the other. */
+static bool needs_more(const ft_family *family, const ft_score_options *o, const ft_trial *trial) {
+    if (trial->refused || !trial->carried) return false;
+    const bool fits = ft_is_affordable(o, trial);
+    if (family->knob == FT_STRENGTH || !o->limit_slowdown) return fits;
+    if (!o->limit_overhead || trial->slowdown > o->max_slowdown) return !fits;
+    return fits && trial->slowdown * o->max_overhead > trial->overhead * o->max_slowdown;
+}
+
+static ft_status search_family(void *context, size_t index, ft_error *err) {
+    const search *s = context;
+    const ft_family *family = ft_family_at(index);
+    ft_spec rungs[FT_MAX_RUNGS];
+    for (size_t low = 0, high = ft_family_rungs(family, &s->score->subject, rungs); low < high;) {
+        const size_t middle = (low + high) / 2;
+        ft_trial trial;
+        FT_TRY(ft_try_on_fleet(s->score, rungs[middle].text, &trial, err));
+        if (trial.carried && ft_is_affordable(&s->score->options, &trial)) s->found[index] = rungs[middle];
+        if (needs_more(family, &s->score->options, &trial))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return FT_OK;
+}
+
+ft_status ft_search(ft_score *score, ft_error *err) {
+    size_t count = 0;
+    while (ft_family_at(count)) count++;
+    search s = {score, FT_NEW(&score->arena, ft_spec, count)};
+    FT_TRY(ft_run_tasks(search_family, &s, count, score->options.threads, err));
+    for (size_t i = 0; i < count; i++)
+        if (*s.found[i].text) ft_add_entry(score, s.found[i].text)->row.searched = true;
+    return FT_OK;
+}

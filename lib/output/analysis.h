@@ -1,0 +1,26 @@
+/* The forms of an analysis, one file each. They report jobs [first, end). */
+#ifndef FT_OUTPUT_ANALYSIS_H
+#define FT_OUTPUT_ANALYSIS_H
+
+#include "base/writer.h"
+
+#include <fabtap/analysis.h>
+
+typedef struct {
+    const ft_analysis *analysis;
+    const ft_trace *trace;
+    ft_analysis_report_options options;
+    size_t first, end;
+} ft_analysis_report;
+
+void ft_put_analysis_text(ft_writer *w, const ft_analysis_report *report);
+void ft_put_analysis_json(ft_writer *w, const ft_analysis_report *report);
+void ft_put_analysis_table(ft_writer *w, const ft_analysis_report *report);
+
+/* One element of "jobs". */
+json_t *ft_job_json(const ft_job *job, size_t id, bool explain);
+
+/* What holds of a job whichever of its steps are in view: hosts, workload, cadence, parallelism and model. */
+json_t *ft_job_outline_json(const ft_job *job);
+
+#endif

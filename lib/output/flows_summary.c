@@ -1,0 +1,87 @@
+/* What an input holds, in a few lines. */
+#include "output/flows.h"
+
+#include "base/units.h"
+#include "output/capture.h"
+
+#include <time.h>
+
+static const char *plural(uint64_t count) { return count == 1 ? "" : "s"; }
+
+static void put_start(ft_writer *w, int64_t start_ns) {
+    enum { YEAR_S = 366 * 86400 }; /* tables often count from 0 */
+    const time_t start_s = (time_t)(start_ns / 1000000000);
+    struct tm date;
+    char text[32];
+    if (start_s > YEAR_S && gmtime_r(&start_s, &date) && strftime(text, sizeof text, "%F %T", &date))
+        ft_put(w, ", from %s UTC", text);
+}
+
+void ft_put_headline(ft_writer *w, const ft_input *input) {
+    const ft_totals *t = ft_trace_totals(input->trace);
+    const size_t transfers = ft_trace_count(input->trace);
+    uint64_t bytes = t->wire_bytes;
+    for (size_t i = 0; i < transfers && !t->has_packets; i++) bytes += ft_trace_transfers(input->trace)[i].wire_bytes;
+    const uint64_t count = t->has_packets ? t->packets : transfers, hosts = ft_trace_host_count(input->trace);
+    ft_put(w, "%s %s%s", ft_show_count(count).text, t->has_packets ? "packet" : "transfer", plural(count));
+    if (t->packets || transfers) {
+        ft_put(w, ", %s in %s, %s host%s", ft_show_bytes((double)bytes).text,
+               ft_show_seconds((double)(t->end_ns - t->start_ns) / 1e9).text, ft_show_count(hosts).text, plural(hosts));
+        put_start(w, t->start_ns);
+    }
+    ft_put(w, "\n");
+    ft_put_coarseness(w, input->trace);
+}
+
+static void put_paragraph(ft_writer *w, const char *text) {
+    enum { WIDTH = 100 };
+    while (*text) {
+        size_t length = strlen(text);
+        const char *space = length > WIDTH ? memrchr(text, ' ', WIDTH + 1) : NULL;
+        if (space) length = (size_t)(space - text);
+        ft_put(w, "%.*s\n", (int)length, text);
+        text += length + (text[length] == ' ');
+    }
+}
+
+void ft_put_advice(ft_writer *w, const ft_input *input) {
+    ft_advice advice;
+    for (size_t i = 0, count = ft_advise(input, &advice); i < count; i++) {
+        ft_put(w, "\n");
+        put_paragraph(w, advice.sentences[i]);
+    }
+}
+
+void ft_put_unknown_kinds(ft_writer *w, const ft_tally *tally, ft_fate fate) {
+    const char *separator = " ";
+    for (const ft_unknown_kind *kind = tally->unknown; kind < tally->unknown + FT_MAX_UNKNOWN_KINDS; kind++) {
+        if (kind->packets == 0 || kind->fate != fate) continue;
+        ft_put(w, fate == FT_FATE_UNKNOWN_LINK ? "%s%u" : "%s0x%04X", separator, kind->code);
+        separator = ", ";
+    }
+}
+
+static void put_share(ft_writer *w, ft_count count, const char *words) {
+    ft_put(w, "  %9s in %s packet%s: %s", ft_show_bytes((double)count.bytes).text, ft_show_count(count.packets).text,
+           plural(count.packets), words);
+}
+
+ft_status ft_input_write_summary(const ft_input *input, const ft_sink *sink, ft_error *err) {
+    const ft_tally *t = &input->meter->tally;
+    const uint64_t notable = ft_trace_totals(input->trace)->packets / 100;
+    ft_writer w = {.sink = sink};
+    ft_put_headline(&w, input);
+    for (int protocol = 0; protocol < FT_PROTOCOL_COUNT; protocol++) {
+        if (t->protocols[protocol].packets <= notable) continue;
+        put_share(&w, t->protocols[protocol], FT_PROTOCOL_TERMS[protocol].words);
+        ft_put(&w, "\n");
+    }
+    for (ft_fate fate = FT_FATE_FLOW + 1; fate < FT_FATE_COUNT; fate++) {
+        if (t->fates[fate].packets <= notable || fate == FT_FATE_SAME_HOST) continue;
+        put_share(&w, t->fates[fate], FT_FATE_TERMS[fate].words);
+        ft_put_unknown_kinds(&w, t, fate);
+        ft_put(&w, "\n");
+    }
+    ft_put_advice(&w, input);
+    return ft_writer_finish(&w, err);
+}

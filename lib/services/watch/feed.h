@@ -1,0 +1,34 @@
+/* The capturing side of a watch: packets in, parcels out. It never waits for analysis, unless it replays a file. */
+#ifndef FT_SERVICES_WATCH_FEED_H
+#define FT_SERVICES_WATCH_FEED_H
+
+#include "base/remarks.h"
+#include "input/facts/gatherer.h"
+#include "input/flow/meter.h"
+#include "input/live/source.h"
+#include "services/watch/backlog.h"
+#include "services/watch/parcel.h"
+
+/* Set the first four fields and zero the rest. */
+typedef struct {
+    ft_live *live;
+    ft_letterbox *box;
+    int64_t interval_ns;
+    size_t most_transfers; /* in a parcel */
+
+    ft_hosts hosts;
+    ft_meter *meter;
+    ft_gatherer *gatherer;
+    ft_backlog backlog;
+    ft_parcel parcel;
+    int64_t now_ns, post_ns, drain_ns, tidy_ns, gathered_ns;
+    uint64_t skipped_bytes, gathered_packets;
+} ft_feed;
+
+/* Clear it whether or not this succeeds. */
+ft_status ft_feed_open(ft_feed *feed, const char *hosts_path, uint32_t mtu, ft_remarks *notes, ft_error *err);
+void ft_feed_clear(ft_feed *feed);
+
+ft_status ft_feed_run(ft_feed *feed, ft_error *err);
+
+#endif

@@ -1,0 +1,41 @@
+#include "sim/defense/application.h"
+
+bool ft_require_cargo(ft_stage *stage, unsigned cargo, const char *what) {
+    const ft_plan *plan = stage->plan;
+    FT_EACH (p, plan->pieces)
+        if (ft_carries(plan, p, cargo) && ft_is_data(&p->transfer)) return true;
+    if (plan->step_count == 0)
+        ft_refuse(stage, FT_ERR_FORMAT, "%s changes a job's steps, and none are known in this trace",
+                  stage->kind->name);
+    else
+        ft_refuse(stage, FT_ERR_FORMAT, "%s needs %s, and this job (%s parallelism) shows none", stage->kind->name,
+                  what, ft_strategy_name(plan->job->parallelism->strategy));
+    return false;
+}
+
+static void scale_bytes(ft_stage *stage, ft_transfer *t, double factor, uint16_t frame_bytes) {
+    static const double MOST_BYTES = 1e18;
+    double wire_bytes = fmin(MOST_BYTES, ceil((double)t->wire_bytes * factor));
+    t->payload_bytes = (uint64_t)fmin(MOST_BYTES, round((double)t->payload_bytes * factor));
+    t->sequence_first = t->sequence_end = 0;
+    if (t->packets == 0)
+        t->wire_bytes = t->payload_bytes;
+    else
+        ft_refill(stage, t, wire_bytes, frame_bytes);
+}
+
+/* Acknowledgements come and go with the data. Tiny messages stay as they are. */
+void ft_scale_model_state(ft_stage *stage, double factor) {
+    FT_EACH (p, stage->plan->pieces) {
+        ft_transfer *t = &p->transfer;
+        if (!ft_carries(stage->plan, p, FT_MODEL_STATE)) continue;
+        if (ft_is_data(t)) {
+            scale_bytes(stage, t, factor, stage->mtu_bytes);
+            p->scale *= factor;
+        } else if (ft_is_acknowledgement(t) && t->packets && t->largest_packet) {
+            double packets = floor(t->packets * factor + ft_random_uniform(&stage->random));
+            if (packets == 0) p->scale = 0;
+            if (packets > 0) scale_bytes(stage, t, packets / t->packets, t->largest_packet);
+        }
+    }
+}

@@ -1,0 +1,20 @@
+/* Compressed gradients: the steps look like those of a smaller model. */
+#include "sim/defense/application.h"
+
+enum { RATIO };
+
+static void prepare(ft_stage *stage) {
+    if (!ft_require_cargo(stage, FT_MODEL_STATE, "an exchange of gradients")) return;
+    ft_scale_model_state(stage, 1 / stage->arguments[RATIO].number);
+    ft_remark(stage->notes, "the cost leaves out the time that compressing takes, and any further steps to converge");
+}
+
+const ft_defense_kind ft_defense_compress = {
+    .name = "compress",
+    .family = "application",
+    .summary = "compresses the gradients, and the shards of a sharded model",
+    .parameters = {[RATIO] = {"ratio", "4", "bytes before over bytes after", .unit = FT_UNIT_NUMBER, .least = 1,
+                              .most = 1e6}},
+    .place = FT_PLACE_APPLICATION,
+    .prepare = prepare,
+};

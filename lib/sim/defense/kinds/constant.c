@@ -1,0 +1,26 @@
+/* A constant rate, as in BuFLO (Dyer et al., 2012) and IP-TFS (RFC 9347). */
+#include "sim/defense/timetable.h"
+
+enum { RATE, SIZE, PER };
+enum { PER_PAIR, PER_HOST };
+
+static void start(ft_stage *stage) {
+    const ft_argument *a = stage->arguments;
+    ft_timetable_start(stage,
+                       ft_steady_timetable(a[RATE].number, ft_frame_argument(stage, SIZE), a[PER].word == PER_HOST));
+}
+
+const ft_defense_kind ft_defense_constant = {
+    .name = "constant",
+    .family = "shaping",
+    .summary = "equal packets at one rate from the job's first byte to its last (BuFLO, IP-TFS)",
+    .parameters = {[RATE] = {"rate", NULL, "the rate on the wire, such as 700Mbit", FT_A_RATE},
+                   [SIZE] = {"size", "mtu", "the size of each packet", FT_A_FRAME},
+                   [PER] = {"per", "pair", "what has that rate: each ordered pair of hosts, or each host's port",
+                            .words = "pair|host"}},
+    .place = FT_PLACE_WIRE,
+    .pads = true,
+    .start = start,
+    .pass = ft_timetable_pass,
+    .finish = ft_timetable_finish,
+};

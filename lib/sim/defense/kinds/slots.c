@@ -1,0 +1,49 @@
+/* Fixed slots, after Pacer (Mehta et al., 2022). The job gets one of a few schedules, and only that choice shows. */
+#include "base/units.h"
+#include "sim/defense/timetable.h"
+
+enum { PERIOD, BYTES, CLASSES, DUTY, SIZE };
+
+/* A job that computes half of the time needs twice its mean rate while it sends. */
+static const double HEADROOM = 2;
+
+static double busiest_bytes_each_s(const ft_plan *plan) {
+    double *bytes = FT_NEW(plan->arena, double, plan->paths.count), most = 0;
+    FT_EACH (p, plan->pieces)
+        if (p->scale > 0) most = fmax(most, bytes[p->path] += (double)p->transfer.wire_bytes);
+    return most / fmax(1e-9, (double)plan->duration_ns / 1e9);
+}
+
+static void start(ft_stage *stage) {
+    const ft_argument *a = stage->arguments;
+    const double wanted = HEADROOM * busiest_bytes_each_s(stage->plan) * a[PERIOD].number;
+    int doublings = 0;
+    while (doublings + 1 < a[CLASSES].number && ldexp(a[BYTES].number, doublings) < wanted) doublings++;
+    const double bytes = ldexp(a[BYTES].number, doublings);
+    if (a[CLASSES].number > 1)
+        ft_remark(stage->notes, "slots takes class %d of %.0f, %s a slot; the choice leaks up to %.1f bits",
+                  doublings + 1, a[CLASSES].number, ft_show_bytes(bytes).text, log2(a[CLASSES].number));
+    const uint16_t frame_bytes = ft_frame_argument(stage, SIZE);
+    ft_timetable_start(stage, (ft_timetable){.slot_ns = 1e9 * a[PERIOD].number,
+                                             .slot_packets = ceil(bytes / frame_bytes),
+                                             .busy_share = a[DUTY].number,
+                                             .frame_bytes = frame_bytes,
+                                             .other_classes = a[CLASSES].number - 1});
+}
+
+const ft_defense_kind ft_defense_slots = {
+    .name = "slots",
+    .family = "shaping",
+    .summary = "the same bytes in every slot, from a small set of classes (Pacer)",
+    .parameters = {[PERIOD] = {"period", "10ms", "from one slot to the next", FT_A_TIME},
+                   [BYTES] = {"bytes", "256KiB", "of a slot on one pair of hosts, in the smallest class", FT_A_SIZE},
+                   [CLASSES] = {"classes", "4", "each has twice the bytes of the last", FT_A_COUNT(32)},
+                   [DUTY] = {"duty", "50%", "the share of a period that its packets take", .unit = FT_UNIT_SHARE,
+                             .least = 0.001, .most = 1},
+                   [SIZE] = {"size", "mtu", "the size of each packet", FT_A_FRAME}},
+    .place = FT_PLACE_WIRE,
+    .pads = true,
+    .start = start,
+    .pass = ft_timetable_pass,
+    .finish = ft_timetable_finish,
+};

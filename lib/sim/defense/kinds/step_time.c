@@ -1,0 +1,41 @@
+/* A fixed step time: each host sleeps until the period is over. A step that takes longer still shows. */
+#include "base/units.h"
+#include "sim/defense/application.h"
+
+enum { PERIOD };
+
+typedef struct {
+    ft_piece *first; /* message of its current step */
+    bool has_data;   /* in that step */
+    int64_t lead_ns; /* from the first message to the first data, in the step before */
+} sender;
+
+/* It is the data that keeps the beat. The host sleeps ahead of the tiny messages that announce it, or they would show.
+ */
+static void prepare(ft_stage *stage) {
+    if (!ft_require_cargo(stage, FT_ANY_CARGO, "traffic between its hosts")) return;
+    const ft_plan *plan = stage->plan;
+    const double period_s = stage->arguments[PERIOD].number;
+    if (period_s < plan->job->period_s.value)
+        ft_remark(stage->notes, "step-time cannot shorten a step, and this job's take %s",
+                  ft_show_seconds(plan->job->period_s.value).text);
+    sender *senders = FT_NEW(plan->arena, sender, plan->host_count);
+    FT_EACH (p, plan->pieces) {
+        sender *s = &senders[p->transfer.src];
+        if (!ft_carries(plan, p, FT_ANY_CARGO) || ft_is_acknowledgement(&p->transfer)) continue;
+        if (!s->first || s->first->step != p->step) *s = (sender){p, false, s->lead_ns};
+        if (s->has_data || !ft_is_data(&p->transfer)) continue;
+        int64_t lead_ns = p->transfer.start_ns - s->first->transfer.start_ns;
+        s->first->beat_ns = ft_later(1, ft_ns_of(period_s) + s->lead_ns - lead_ns);
+        *s = (sender){s->first, true, lead_ns};
+    }
+}
+
+const ft_defense_kind ft_defense_step_time = {
+    .name = "step-time",
+    .family = "application",
+    .summary = "makes every step last at least a fixed time",
+    .parameters = {[PERIOD] = {"period", NULL, "that time, such as 500ms", FT_A_TIME}},
+    .place = FT_PLACE_APPLICATION,
+    .prepare = prepare,
+};

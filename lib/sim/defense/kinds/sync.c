@@ -1,0 +1,28 @@
+/* Fewer synchronisations, as in local SGD: replicas average after some steps only. */
+#include "sim/defense/application.h"
+
+enum { EVERY };
+
+static void prepare(ft_stage *stage) {
+    if (!ft_require_cargo(stage, FT_AVERAGES, "replicas that average their gradients")) return;
+    ft_plan *plan = stage->plan;
+    const uint32_t every = (uint32_t)stage->arguments[EVERY].number;
+    if (every > plan->step_count) {
+        ft_refuse(stage, FT_ERR_FORMAT, "sync:every=%u needs that many steps, and the trace has %zu", every,
+                  plan->step_count);
+        return;
+    }
+    FT_EACH (p, plan->pieces)
+        if (ft_carries(plan, p, FT_AVERAGES) && (p->step + 1) % every) p->scale = 0;
+    plan->cycle_steps = every;
+    ft_remark(stage->notes, "the cost is that of a step, and leaves out any further steps to converge");
+}
+
+const ft_defense_kind ft_defense_sync = {
+    .name = "sync",
+    .family = "application",
+    .summary = "averages the replicas only once in several steps (local SGD)",
+    .parameters = {[EVERY] = {"every", "4", "that many steps", FT_A_COUNT(1e6)}},
+    .place = FT_PLACE_APPLICATION,
+    .prepare = prepare,
+};

@@ -1,0 +1,46 @@
+/* Decides which traffic the job computes under. */
+#include "sim/defense/plan.h"
+
+#include "input/flow/label.h"
+
+/* Gloo announces every message with a header of its own. It is the library of jobs that run on CPUs. */
+static bool runs_on_gloo(const ft_plan *plan) {
+    size_t tiny = 0, headers = 0;
+    FT_EACH (p, plan->pieces) {
+        if (ft_is_data(&p->transfer) || ft_is_acknowledgement(&p->transfer)) continue;
+        tiny++;
+        headers += p->transfer.payload_bytes % FT_GLOO_HEADER_BYTES == 0;
+    }
+    return 2 * headers > tiny;
+}
+
+/* The cargo that the job computes under, as bits. Gradient buckets are reduced while the backward pass goes on, under
+ * DDP and the first two stages of ZeRO. Shards are fetched ahead only by a GPU, which has streams for it. All else is
+ * needed at once. */
+static unsigned overlapped_cargo(const ft_plan *plan, ft_overlap_model overlap) {
+    if (plan->step_count == 0 || overlap == FT_OVERLAP_NONE) return 0;
+    if (overlap == FT_OVERLAP_FULL) return ~0U;
+    uint32_t stage = plan->job->parallelism->zero_stage;
+    unsigned shards = stage == 1 || stage == 2 || !runs_on_gloo(plan);
+    return 1U << FT_CARGO_GRADIENTS | shards << FT_CARGO_SHARDS;
+}
+
+/* The job waits for other hosts while it starts and while it writes a checkpoint. Pieces come in order of time, so
+ * `phase` only moves on. */
+static bool waits_for_outside(const ft_plan *plan, int64_t time_ns, size_t *phase) {
+    const ft_phase *p;
+    while ((p = ft_job_phase(plan->job, *phase)) && ft_plan_time_ns(plan, p->end_s) < time_ns) ++*phase;
+    return !p ? plan->step_count == 0 : p->phase != FT_PHASE_TRAIN || plan->step_count == 0;
+}
+
+void ft_plan_lanes(ft_plan *plan, ft_overlap_model overlap) {
+    const unsigned overlapped = overlapped_cargo(plan, overlap);
+    size_t phase = 0;
+    FT_EACH (p, plan->pieces) {
+        ft_cargo cargo = plan->paths.at[p->path].cargo;
+        if (cargo == FT_CARGO_OUTSIDE)
+            p->lane = waits_for_outside(plan, p->transfer.start_ns, &phase) ? FT_LANE_BLOCKING : FT_LANE_ASIDE;
+        else
+            p->lane = overlapped >> cargo & 1 ? FT_LANE_OVERLAPPED : FT_LANE_BLOCKING;
+    }
+}

@@ -1,0 +1,224 @@
+/* Picks the transfers that a defense covers, and turns them into pieces. */
+#include "sim/defense/plan.h"
+
+#include "base/stats.h"
+#include "sim/defense/packets.h"
+#include "trace/trace.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_SLICES = 16, ETHERNET_FRAME_BYTES = 1514 };
+
+int64_t ft_plan_time_ns(const ft_plan *plan, double time_s) {
+    return ft_trace_totals(plan->trace)->start_ns - plan->origin_ns + ft_ns_of(time_s);
+}
+
+uint32_t ft_plan_add_path(ft_plan *plan, uint32_t src, uint32_t dst) {
+    ft_cargo cargo = plan->in_job[src] && plan->in_job[dst] ? FT_CARGO_OTHER : FT_CARGO_OUTSIDE;
+    FT_PUSH(plan->arena, plan->paths, (ft_path){.src = src, .dst = dst, .reverse = FT_NONE, .cargo = cargo});
+    return (uint32_t)plan->paths.count - 1;
+}
+
+/* Without a job, every host that moves data stands in for one. */
+static void find_members(ft_plan *plan) {
+    const ft_trace *trace = plan->trace;
+    plan->in_job = FT_NEW(plan->arena, bool, plan->host_count);
+    for (size_t i = 0; plan->job && i < plan->job->host_count; i++) {
+        uint32_t host = ft_trace_find_host(trace, plan->job->hosts[i]);
+        if (host != FT_NONE) plan->in_job[host] = true;
+    }
+    for (const ft_transfer *t = trace->transfers; !plan->job && t && t < trace->transfers + trace->count; t++)
+        if (ft_is_data(t)) plan->in_job[t->src] = plan->in_job[t->dst] = true;
+}
+
+/* A flow has one pair of hosts in any trace that was read, but a program can build another, so pairs are looked up. */
+typedef struct {
+    uint64_t key;
+    bool has_data;
+    uint32_t path;
+} pair;
+
+typedef FT_LIST(pair) pair_list;
+
+static int by_key(const void *left, const void *right) {
+    const pair *a = left, *b = right;
+    return (a->key > b->key) - (a->key < b->key);
+}
+
+static pair *find_pair(pair_list pairs, uint32_t src, uint32_t dst) {
+    if (!pairs.at) return NULL;
+    return bsearch(&(pair){.key = ft_pair_key(src, dst)}, pairs.at, pairs.count, sizeof(pair), by_key);
+}
+
+static pair_list list_pairs(const ft_plan *plan) {
+    const ft_trace *trace = plan->trace;
+    pair_list pairs = {0};
+    size_t *latest = FT_NEW(plan->arena, size_t, trace->count); /* by flow: its last pair, counted from 1 */
+    for (const ft_transfer *t = trace->transfers; t < trace->transfers + trace->count; t++) {
+        uint64_t key = ft_pair_key(t->src, t->dst);
+        if (!pairs.at || !latest[t->flow] || pairs.at[latest[t->flow] - 1].key != key) {
+            FT_PUSH(plan->arena, pairs, (pair){key, false, FT_NONE});
+            latest[t->flow] = pairs.count;
+        }
+        pairs.at[latest[t->flow] - 1].has_data |= ft_is_data(t);
+    }
+    if (!pairs.at) return pairs;
+    qsort(pairs.at, pairs.count, sizeof(pair), by_key);
+    pair *last = pairs.at;
+    FT_EACH (p, pairs) {
+        if (p->key != last->key) *++last = *p;
+        last->has_data |= p->has_data;
+    }
+    pairs.count = (size_t)(last - pairs.at) + 1;
+    return pairs;
+}
+
+/* The job uses every pair of its own hosts that exchanges anything, and every other host that it exchanges data with.
+ */
+static void find_paths(ft_plan *plan, pair_list pairs) {
+    FT_EACH (p, pairs) {
+        uint32_t src = (uint32_t)(p->key >> 32), dst = (uint32_t)p->key;
+        const pair *back = find_pair(pairs, dst, src);
+        int members = plan->in_job[src] + plan->in_job[dst];
+        if (src == dst || members < (p->has_data || (back && back->has_data) ? 1 : 2)) continue;
+        p->path = ft_plan_add_path(plan, src, dst);
+        plan->paths.at[p->path].has_data = p->has_data;
+        if (!back || back->path == FT_NONE) continue;
+        plan->paths.at[p->path].reverse = back->path;
+        plan->paths.at[back->path].reverse = p->path;
+    }
+}
+
+static ft_cargo cargo_of(const char *role) {
+    static const char *const ROLES[] = {[FT_CARGO_GRADIENTS] = "data",
+                                        [FT_CARGO_SERVER] = "parameter-server",
+                                        [FT_CARGO_SHARDS] = "shard",
+                                        [FT_CARGO_ACTIVATIONS] = "pipeline"};
+    for (ft_cargo cargo = FT_CARGO_GRADIENTS; cargo < FT_COUNT(ROLES); cargo++)
+        if (strcmp(role, ROLES[cargo]) == 0) return cargo;
+    return strcmp(role, "tensor") == 0 || strcmp(role, "expert") == 0 ? FT_CARGO_TENSORS : FT_CARGO_OTHER;
+}
+
+/* A sharded job has a group of each role only where it also has replicas. Else its one data group holds the shards. */
+static bool shards_among_replicas(const ft_job *job) {
+    const ft_group *group;
+    for (size_t g = 0; (group = ft_job_group(job, g)); g++)
+        if (cargo_of(group->role) == FT_CARGO_SHARDS) return false;
+    return job->parallelism->zero_stage > 0 || job->parallelism->strategy == FT_STRATEGY_SHARDED_DATA;
+}
+
+/* Where groups share a pair of hosts, the heaviest group names its cargo. */
+static void find_cargo(ft_plan *plan) {
+    size_t *seen_in = FT_NEW(plan->arena, size_t, plan->host_count); /* the latest group, counted from 1 */
+    double *heaviest = FT_NEW(plan->arena, double, plan->paths.count);
+    const bool sharded = shards_among_replicas(plan->job);
+    const ft_group *group;
+    for (size_t g = 1; (group = ft_job_group(plan->job, g - 1)); g++) {
+        ft_cargo cargo = cargo_of(group->role);
+        if (cargo == FT_CARGO_GRADIENTS && sharded) cargo = FT_CARGO_SHARDS;
+        for (size_t i = 0; i < group->host_count; i++) {
+            uint32_t host = ft_trace_find_host(plan->trace, group->hosts[i]);
+            if (host != FT_NONE) seen_in[host] = g;
+        }
+        for (size_t i = 0; i < plan->paths.count; i++) {
+            ft_path *path = &plan->paths.at[i];
+            if (seen_in[path->src] != g || seen_in[path->dst] != g || group->step_bytes < heaviest[i]) continue;
+            path->cargo = cargo;
+            heaviest[i] = group->step_bytes;
+        }
+    }
+}
+
+/* A queue takes a transfer whole. That is too coarse for a long one that shares a port with one that starts later. */
+static bool *find_crowded(const ft_plan *plan) {
+    const ft_trace *trace = plan->trace;
+    bool *crowded = FT_NEW(plan->arena, bool, trace->count);
+    int64_t(*starts_ns)[2] = ft_arena_take(plan->arena, 2 * (size_t)plan->host_count, sizeof *starts_ns);
+    for (size_t i = trace->count; i-- > 0;) {
+        const ft_transfer *t = &trace->transfers[i];
+        if (!ft_is_data(t)) continue;
+        const size_t ports[] = {t->src, (size_t)plan->host_count + t->dst};
+        for (size_t side = 0; side < FT_COUNT(ports); side++) {
+            int64_t *next_ns = starts_ns[ports[side]]; /* the port's next two distinct starts; 0 for none */
+            if (next_ns[0] != t->start_ns) next_ns[1] = next_ns[0];
+            next_ns[0] = t->start_ns;
+            crowded[i] |= next_ns[1] && next_ns[1] < t->end_ns - FT_NS_PER_MS;
+        }
+    }
+    return crowded;
+}
+
+static uint32_t count_slices(const ft_transfer *t, bool crowded) {
+    if (!crowded) return 1;
+    size_t slices = ft_min(MOST_SLICES, (size_t)((t->end_ns - t->start_ns) / FT_NS_PER_MS));
+    return (uint32_t)ft_max(1, ft_min(slices, t->packets ? t->packets : t->wire_bytes));
+}
+
+/* Until the pieces are in order, `task` holds a piece's place in the trace. */
+static int by_start(const void *left, const void *right) {
+    const ft_piece *a = left, *b = right;
+    if (a->transfer.start_ns != b->transfer.start_ns) return a->transfer.start_ns < b->transfer.start_ns ? -1 : 1;
+    return (a->task > b->task) - (a->task < b->task);
+}
+
+static void add_piece(ft_plan *plan, ft_transfer t, uint32_t path, bool last_slice) {
+    t.start_ns -= plan->origin_ns;
+    t.end_ns -= plan->origin_ns;
+    plan->duration_ns = ft_later(plan->duration_ns, t.end_ns);
+    plan->paths.at[path].wire_bytes += (double)t.wire_bytes;
+    if (ft_is_data(&t) && t.largest_packet > plan->mtu_bytes) plan->mtu_bytes = t.largest_packet;
+
+    /* A sender fills every packet of a message but the last. A table's row is a message. */
+    bool ends = last_slice && (!ft_is_data(&t) || t.packets == 0 || t.full_packets < t.packets);
+    plan->pieces.at[plan->pieces.count] = (ft_piece){.transfer = t,
+                                                     .path = path,
+                                                     .previous = FT_NONE,
+                                                     .step = FT_NONE,
+                                                     .ends_message = ends,
+                                                     .scale = 1,
+                                                     .task = (uint32_t)plan->pieces.count};
+    plan->pieces.count++;
+}
+
+static void find_pieces(ft_plan *plan, pair_list pairs) {
+    const ft_trace *trace = plan->trace;
+    const bool *crowded = find_crowded(plan);
+    size_t room = 0;
+    for (size_t i = 0; i < trace->count; i++) room += count_slices(&trace->transfers[i], crowded[i]);
+    plan->pieces.at = FT_NEW(plan->arena, ft_piece, room);
+    for (size_t i = 0; i < trace->count; i++) {
+        const ft_transfer *t = &trace->transfers[i];
+        const pair *on = find_pair(pairs, t->src, t->dst);
+        uint32_t path = on ? on->path : FT_NONE, slices = count_slices(t, crowded[i]);
+        if (path == FT_NONE) {
+            FT_PUSH(plan->arena, plan->left_alone, i);
+            continue;
+        }
+        if (plan->pieces.count == 0) plan->origin_ns = t->start_ns;
+        for (uint32_t k = 0; k < slices; k++) add_piece(plan, ft_slice(t, k, slices), path, k + 1 == slices);
+    }
+    if (room > trace->count) qsort(plan->pieces.at, plan->pieces.count, sizeof(ft_piece), by_start);
+}
+
+ft_plan ft_plan_of(const ft_trace *trace, const ft_job *job, ft_arena *arena) {
+    ft_plan plan = {.arena = arena,
+                    .trace = trace,
+                    .job = job,
+                    .host_count = ft_trace_host_count(trace),
+                    .reaction_ns = FT_NS_PER_MS,
+                    .cycle_steps = 1};
+    find_members(&plan);
+    if (trace->count) {
+        pair_list pairs = list_pairs(&plan);
+        find_paths(&plan, pairs);
+        find_pieces(&plan, pairs);
+    }
+    if (job) find_cargo(&plan);
+    if (plan.mtu_bytes < FT_LEAST_FRAME_BYTES) plan.mtu_bytes = ETHERNET_FRAME_BYTES;
+    if (job && job->period_s.value > 0) {
+        plan.step_count = job->step_count;
+        plan.reaction_ns = ft_ns_of(fmin(job->period_s.value / 100, FT_NS_PER_MS / 1e9));
+    }
+    return plan;
+}

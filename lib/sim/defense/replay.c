@@ -1,0 +1,248 @@
+#include "sim/defense/replay.h"
+
+#include "base/array.h"
+#include "base/units.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* A parcel on its way to a stage, or that stage's alarm. */
+struct ft_event {
+    ft_parcel parcel; /* while the slot is free, `path` is the next free slot */
+    uint32_t stage;
+    bool is_alarm;
+};
+
+void ft_refuse(ft_stage *stage, ft_status code, const char *format, ...) {
+    ft_error *failure = &stage->replay->failure;
+    if (failure->code != FT_OK) return;
+    failure->code = code;
+    va_list values;
+    va_start(values, format);
+    vsnprintf(failure->message, sizeof failure->message, format, values);
+    va_end(values);
+}
+
+bool ft_expect_transfers(ft_stage *stage, double count) {
+    if (count <= (double)stage->replay->wire.most_transfers) return true;
+    ft_refuse(stage, FT_ERR_LIMIT,
+              "%s would add more than %s transfers to the trace; make it coarser or faster, or defend a shorter span",
+              stage->kind->name, ft_show_count(FT_MOST_ADDED_TRANSFERS).text);
+    return false;
+}
+
+static bool is_in_time(ft_stage *stage, int64_t time_ns) {
+    if (time_ns <= FT_LONGEST_RUN_NS) return true;
+    ft_refuse(stage, FT_ERR_LIMIT, "the defended job would run for more than three years");
+    return false;
+}
+
+void ft_refill(ft_stage *stage, ft_transfer *t, double wire_bytes, uint16_t frame_bytes) {
+    if (!ft_fill(t, wire_bytes, frame_bytes))
+        ft_refuse(stage, FT_ERR_LIMIT, "a transfer of %s has too many packets to count",
+                  ft_show_bytes(wire_bytes).text);
+}
+
+bool ft_job_is_running(const ft_stage *stage, int64_t now_ns) {
+    return stage->replay->undelivered > 0 || now_ns <= stage->replay->end_ns;
+}
+
+int64_t ft_job_end_ns(const ft_stage *stage) { return stage->replay->end_ns; }
+
+static void postpone(ft_replay *r, int64_t time_ns, struct ft_event event) {
+    uint32_t slot = r->free_slot;
+    if (slot == FT_NONE) {
+        if (!FT_RESERVE(r->slots, r->slot_capacity, r->slot_count + 1)) ft_arena_require(&r->arena, NULL);
+        slot = (uint32_t)r->slot_count++;
+    } else {
+        r->free_slot = r->slots[slot].parcel.path;
+    }
+    r->slots[slot] = event;
+    if (!ft_agenda_push(&r->events, time_ns, ft_pair_key(r->serial++, slot))) ft_arena_require(&r->arena, NULL);
+}
+
+void ft_wake_at(ft_stage *stage, uint32_t path, int64_t time_ns) {
+    ft_replay *r = stage->replay;
+    postpone(r, time_ns, (struct ft_event){{.path = path}, (uint32_t)(stage - r->stages), true});
+}
+
+void ft_deliver_parcel(ft_stage *stage, const ft_parcel *parcel, int64_t start_ns, int64_t end_ns) {
+    ft_replay *r = stage->replay;
+    if (parcel->piece == FT_NONE || !is_in_time(stage, end_ns)) return;
+    ft_piece *piece = &r->plan.pieces.at[parcel->piece];
+    if (piece->scale > 0 && ft_crosses(&r->sites, parcel->transfer.src, parcel->transfer.dst)) {
+        start_ns += r->sites.latency_ns;
+        end_ns += r->sites.latency_ns;
+    }
+    piece->left_ns = start_ns;
+    piece->delivered_ns = end_ns;
+    r->end_ns = ft_later(r->end_ns, end_ns);
+    r->undelivered--;
+    ft_schedule_end(&r->schedule, piece->task, end_ns);
+}
+
+/* Gives the parcel to the first stage from `index` on that takes parcels. Past the last lies the wire. */
+static void enter(ft_replay *r, size_t index, const ft_parcel *parcel) {
+    while (index < r->stage_count && !r->stages[index].kind->pass) index++;
+    if (parcel->transfer.start_ns > r->now_ns) {
+        postpone(r, parcel->transfer.start_ns, (struct ft_event){*parcel, (uint32_t)index, false});
+    } else if (index < r->stage_count) {
+        r->stages[index].kind->pass(&r->stages[index], *parcel);
+    } else {
+        ft_deliver_parcel(&r->stages[index - 1], parcel, parcel->transfer.start_ns, parcel->transfer.end_ns);
+        if (!r->wire.timetabled) ft_wire_put(&r->stages[index - 1], *parcel);
+    }
+}
+
+void ft_pass_on(ft_stage *stage, ft_parcel parcel) {
+    ft_replay *r = stage->replay;
+    if (r->failure.code == FT_OK && is_in_time(stage, parcel.transfer.end_ns))
+        enter(r, (size_t)(stage - r->stages) + 1, &parcel);
+}
+
+void ft_pass_dummy(ft_stage *stage, uint32_t path, int64_t start_ns, int64_t end_ns, double wire_bytes) {
+    enum { LONGEST_BACKLOG = 1000000 };
+    if (stage->replay->events.count > LONGEST_BACKLOG + 16 * stage->plan->pieces.count)
+        ft_refuse(stage, FT_ERR_LIMIT,
+                  "%s adds traffic faster than the rest of the chain and the links carry them, so the queues grow "
+                  "without end",
+                  stage->kind->name);
+    const ft_path *on = &stage->plan->paths.at[path];
+    ft_parcel dummy = {{.start_ns = start_ns, .end_ns = end_ns, .src = on->src, .dst = on->dst}, path, FT_NONE};
+    ft_refill(stage, &dummy.transfer, wire_bytes, stage->mtu_bytes);
+    if (ft_expect_transfers(stage, (double)++stage->replay->dummy_count)) ft_pass_on(stage, dummy);
+}
+
+/* The job hands a piece to the first stage. */
+static void offer(ft_replay *r, ft_turn turn) {
+    ft_piece *piece = &r->plan.pieces.at[turn.tag];
+    ft_parcel parcel = {piece->transfer, piece->path, turn.tag};
+    r->now_ns = piece->offered_ns = parcel.transfer.start_ns = turn.ready_ns;
+    parcel.transfer.end_ns = ft_after(turn.ready_ns, ft_piece_duration_ns(piece));
+    if (piece->scale == 0)
+        ft_deliver_parcel(r->stages, &parcel, turn.ready_ns, turn.ready_ns);
+    else if (is_in_time(r->stages, parcel.transfer.end_ns))
+        enter(r, 0, &parcel);
+}
+
+static void take_event(ft_replay *r) {
+    ft_appointment due = ft_agenda_pop(&r->events);
+    struct ft_event event = r->slots[(uint32_t)due.item];
+    r->slots[(uint32_t)due.item].parcel.path = r->free_slot;
+    r->free_slot = (uint32_t)due.item;
+    r->now_ns = due.time_ns;
+    if (event.is_alarm)
+        r->stages[event.stage].kind->wake(&r->stages[event.stage], event.parcel.path, due.time_ns);
+    else
+        enter(r, event.stage, &event.parcel);
+}
+
+static void run_events(ft_replay *r) {
+    ft_schedule_begin(&r->schedule);
+    while (r->failure.code == FT_OK) {
+        ft_turn turn;
+        if (ft_schedule_take(&r->schedule, r->events.count ? r->events.heap->time_ns : INT64_MAX, &turn))
+            offer(r, turn);
+        else if (r->schedule.out_of_memory)
+            ft_arena_require(&r->arena, NULL);
+        else if (r->events.count)
+            take_event(r);
+        else
+            break;
+    }
+}
+
+static void add_stage(ft_replay *r, const ft_defense_kind *kind, const ft_argument *arguments, uint64_t seed) {
+    ft_stage *stage = &r->stages[r->stage_count];
+    *stage = (ft_stage){.kind = kind,
+                        .arguments = arguments,
+                        .replay = r,
+                        .plan = &r->plan,
+                        .cost = r->cost,
+                        .sites = &r->sites,
+                        .wires = &r->wires,
+                        .notes = r->notes,
+                        .random = {ft_mix(ft_mix(seed) + r->stage_count)},
+                        .mtu_bytes = r->stage_count ? stage[-1].mtu_bytes : r->plan.mtu_bytes};
+    r->stage_count++;
+    r->wire.padded |= kind->pads;
+    r->wire.timetabled |= kind->place == FT_PLACE_WIRE;
+    r->wire.tunnelled |= kind->encrypts;
+    if (kind->prepare && r->failure.code == FT_OK) kind->prepare(stage);
+}
+
+typedef struct {
+    ft_replay *replay;
+    const ft_trace *trace;
+    const ft_job *job;
+    const ft_defense *defense;
+    const ft_defend_options *options;
+} order;
+
+static ft_status simulate(void *context, ft_arena *arena, ft_error *err) {
+    const order *o = context;
+    ft_replay *r = o->replay;
+    const ft_defense *defense = o->defense;
+    const ft_defend_options *options = o->options;
+    r->plan = ft_plan_of(o->trace, o->job, arena);
+    FT_TRY(ft_sites_of(&r->plan, options, &r->sites, err));
+    r->free_slot = FT_NONE;
+    r->undelivered = r->plan.pieces.count;
+    r->wire.most_transfers = r->plan.pieces.count + r->plan.left_alone.count + FT_MOST_ADDED_TRANSFERS;
+    ft_plan_lanes(&r->plan, options->overlap);
+    ft_plan_steps(&r->plan);
+
+    r->capacity = ft_port_rates_of(&r->plan);
+    const double given = options->link_bits_each_s;
+    ft_plan_messages(&r->plan, r->capacity.peak);
+    *r->cost = (ft_defense_cost){.link_bits_each_s = given > 0 ? given : 8 * r->capacity.sustained,
+                                 .link_peak_bits_each_s = given > 0 ? given : 8 * r->capacity.peak,
+                                 .link_rate_estimated = given == 0,
+                                 .site_needed_bits_each_s = r->sites.of_host ? 0 : NAN,
+                                 .epsilon = NAN,
+                                 .delta = NAN,
+                                 .privacy_reason = "the chain has no netshaper"};
+    r->wires.reason = "the wire follows the job: only constant, tamaraw and slots send by a fixed timetable";
+
+    for (const ft_defense_use *use = defense->uses; use < defense->uses + defense->count; use++)
+        add_stage(r, use->kind, use->arguments, options->seed);
+    add_stage(r, &ft_link_out, NULL, 0);
+    if (r->sites.bits_each_s > 0) {
+        add_stage(r, &ft_site_out, NULL, 0);
+        add_stage(r, &ft_site_in, NULL, 0);
+    }
+    add_stage(r, &ft_link_in, NULL, 0);
+    FT_TRY(r->failure.code);
+
+    ft_plan_schedule(&r->plan, &r->schedule);
+    ft_wire_open(r);
+    for (ft_stage *stage = r->stages; stage < r->stages + r->stage_count; stage++)
+        if (stage->kind->start) stage->kind->start(stage);
+    run_events(r);
+    for (ft_stage *stage = r->stages; stage < r->stages + r->stage_count; stage++)
+        if (stage->kind->finish && r->failure.code == FT_OK) stage->kind->finish(stage);
+    FT_TRY(r->failure.code);
+    ft_wire_close(r);
+    ft_measure_cost(r, options);
+    return r->failure.code;
+}
+
+ft_status ft_replay_run(ft_replay *r, const ft_trace *trace, const ft_job *job, const ft_defense *defense,
+                        const ft_defend_options *options, ft_error *err) {
+    const ft_totals *totals = ft_trace_totals(trace);
+    if (totals->end_ns > FT_END_OF_TIME_NS || totals->end_ns - totals->start_ns > FT_LONGEST_RUN_NS)
+        return ft_fail(err, FT_ERR_LIMIT, "a trace to defend must span at most three years and end before 2096");
+    const ft_status status =
+        ft_arena_guard(&r->arena, simulate, &(order){r, trace, job, defense, options}, &r->failure);
+    if (err && status != FT_OK) *err = r->failure;
+    return status;
+}
+
+void ft_replay_clear(ft_replay *r) {
+    ft_arena_release(&r->arena, NULL);
+    ft_schedule_clear(&r->schedule);
+    ft_agenda_clear(&r->events);
+    ft_trace_free(r->wire.trace);
+    free(r->slots);
+}

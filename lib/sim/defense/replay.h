@@ -1,0 +1,63 @@
+/* Runs a plan through a chain of defenses and the hosts' links, in closed loop. */
+#ifndef FT_SIM_DEFENSE_REPLAY_H
+#define FT_SIM_DEFENSE_REPLAY_H
+
+#include "sim/defense/capacity.h"
+#include "sim/defense/defense.h"
+#include "sim/defense/sites.h"
+
+#define FT_LONGEST_RUN_NS INT64_C(100000000000000000) /* three years */
+enum { FT_MOST_ADDED_TRANSFERS = 20000000 };
+
+/* What an observer sees. */
+typedef struct {
+    ft_trace *trace;
+    size_t most_transfers;
+    bool padded, tunnelled;
+    bool timetabled;   /* a defense says what is seen, and parcels only travel inside that */
+    size_t (*open)[2]; /* by path, for data and for control: the transfer that may still grow, counted from 1 */
+    double bytes;
+    double *path_bytes; /* not counted under a timetable */
+} ft_wire;
+
+/* Zero it, and set `cost` and `notes`. */
+typedef struct ft_replay {
+    ft_defense_cost *cost;
+    ft_remarks *notes;
+    ft_arena arena;
+    ft_error failure; /* the first */
+
+    ft_plan plan;
+    ft_port_rates capacity;
+    ft_sites sites;
+    ft_schedule schedule;
+    ft_stage stages[FT_LONGEST_CHAIN + 4]; /* the chain, then the links from the sender to the receiver */
+    size_t stage_count;
+    ft_wire wire;
+    ft_wires wires;
+
+    ft_agenda events; /* an item is a serial number, which breaks ties, and then a slot */
+    struct ft_event *slots;
+    size_t slot_count, slot_capacity, dummy_count;
+    uint32_t free_slot, serial;
+    int64_t now_ns, end_ns;
+    size_t undelivered;
+} ft_replay;
+
+/* replay.c. Fills in the cost and `wire.trace`. Clear the replay whether or not it succeeds. */
+ft_status ft_replay_run(ft_replay *replay, const ft_trace *trace, const ft_job *job, const ft_defense *defense,
+                        const ft_defend_options *options, ft_error *err);
+void ft_replay_clear(ft_replay *replay);
+
+/* link.c */
+extern const ft_defense_kind ft_link_out, ft_link_in;
+
+/* wire.c */
+void ft_wire_open(ft_replay *replay);
+void ft_wire_put(ft_stage *stage, ft_parcel parcel);
+void ft_wire_close(ft_replay *replay);
+
+/* cost.c */
+void ft_measure_cost(const ft_replay *replay, const ft_defend_options *options);
+
+#endif

@@ -1,0 +1,87 @@
+/* A burst: a transfer, with what it takes to write out its packets. */
+#ifndef FT_SIM_PACKETS_BURST_H
+#define FT_SIM_PACKETS_BURST_H
+
+#include <fabtap/trace.h>
+
+typedef enum { FT_CARRIER_ROCE, FT_CARRIER_INFINIBAND, FT_CARRIER_TCP } ft_carrier;
+
+typedef enum {
+    FT_BURST_MESSAGE, /* an RDMA write with immediate data, or bytes of a TCP stream */
+    FT_BURST_WRITE,   /* an RDMA write without */
+    FT_BURST_ACK,
+    FT_BURST_NAK,   /* RDMA's request for a repeat, or TCP's repeated acknowledgement */
+    FT_BURST_CNP,   /* RoCEv2 congestion notification */
+    FT_BURST_PAUSE, /* priority flow control, from `src` to its switch */
+    FT_BURST_SFLOW, /* a datagram of counters, from `src` to a collector */
+    FT_BURST_REPLAY /* any transfer of a trace: only its summary of sizes is known */
+} ft_burst_kind;
+
+/* What protects a packet. From FT_COVER_ESP on, it is wrapped whole. */
+typedef enum {
+    FT_COVER_UNSEEN,
+    FT_COVER_NONE,
+    FT_COVER_TLS,
+    FT_COVER_ESP,
+    FT_COVER_WIREGUARD,
+    FT_COVER_PSP,
+    FT_COVER_MACSEC
+} ft_cover;
+
+/* What the captured start of a TCP message shows. */
+typedef enum {
+    FT_OPENING_NONE,
+    FT_OPENING_FLOATS, /* a size, and gradients among which some are 0 */
+    FT_OPENING_GLOO,
+    FT_OPENING_HTTP,
+    FT_OPENING_STORE,
+    FT_OPENING_TLS,
+    FT_OPENING_INT
+} ft_opening;
+
+/* How a message is cut into packets. */
+typedef struct {
+    uint64_t bytes;
+    uint16_t segment_bytes; /* the payload of a full packet */
+    uint8_t carrier, kind;
+} ft_message;
+
+/* Sequence numbers are left to whoever writes the packets in order. */
+typedef struct {
+    ft_transfer transfer; /* flows 2n and 2n + 1 are the two directions of one connection */
+    ft_message message; /* for an RDMA acknowledgement, `bytes` counts the packets that it adds; for TCP's NAK, what is
+                           missing */
+    uint32_t first_packet; /* of the message; a loss splits a message into several bursts */
+    uint16_t repeated;     /* its first packets that repeat the flow's last; for a NAK, the packets that it asks for */
+    bool congested;        /* ECN marks its packets */
+    bool best_effort;      /* RoCE with DSCP 0 */
+    uint8_t cover, opening;
+} ft_burst;
+
+/* Packets summed. A zeroed struct is none. */
+typedef struct {
+    uint64_t packets, full_packets, wire_bytes;
+    uint16_t largest, smallest;
+} ft_tally;
+
+static inline uint64_t ft_divide_up(uint64_t a, uint64_t b) { return (a + b - 1) / b; }
+
+static inline uint64_t ft_message_packets(ft_message m) {
+    return m.bytes <= m.segment_bytes ? 1 : ft_divide_up(m.bytes, m.segment_bytes);
+}
+
+/* The payload of one packet of a message, and its length on the wire without the FCS. */
+uint32_t ft_packet_payload(ft_message message, uint64_t index);
+uint16_t ft_packet_bytes(ft_message message, uint64_t index);
+
+/* The length of an acknowledgement, notification or pause frame. */
+uint16_t ft_signal_bytes(ft_carrier carrier, ft_burst_kind kind);
+
+/* What a cover adds to each packet. */
+uint16_t ft_cover_bytes(ft_cover cover);
+
+void ft_tally_packets(ft_tally *tally, uint16_t wire_bytes, uint64_t count);
+/* Adds packets [first, end) of a message, `times` times. */
+void ft_tally_message(ft_tally *tally, ft_message message, uint64_t first, uint64_t end, uint64_t times);
+
+#endif

@@ -1,0 +1,89 @@
+/* Takes out of a part all that names a host or a service, and keeps what merging needs. */
+#include "trace/anonymize/key.h"
+
+#include "base/error.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+typedef struct {
+    const ft_key *key;
+    ft_pseudonym latest;
+} namer;
+
+static const char *rename_host(void *context, const char *name) {
+    namer *n = context;
+    n->latest = ft_pseudonym_of(n->key, name);
+    return n->latest.text;
+}
+
+static const char *or_nothing(const char *word) { return word ? word : ""; }
+
+/* Gives the flow's disguise, whose high half is added to its sequence numbers. A first number
+ * tells of the clock or the software that chose it. */
+static uint64_t hide_flow(const ft_part *part, const ft_key *key, ft_part_flow *flow) {
+    char text[512];
+    const int length =
+        snprintf(text, sizeof text, "%.99s %.99s %.99s %" PRIu64 " %u %d", ft_part_word(part, flow->protocol),
+                 or_nothing(ft_part_word(part, flow->src_address)), or_nothing(ft_part_word(part, flow->dst_address)),
+                 flow->channel, flow->ip_protocol, (flow->flags & FT_FLOW_READ_RESPONSES) != 0);
+    uint64_t hash[2];
+    ft_key_hash(key, "flow", text, (size_t)length, hash);
+    *flow = (ft_part_flow){.channel = hash[0],
+                           .protocol = flow->protocol,
+                           .label = flow->label,
+                           .evidence = flow->evidence,
+                           .flags = flow->flags &
+                                    (FT_FLOW_COUNTS_BYTES | FT_FLOW_READ_RESPONSES | FT_FLOW_OPENS | FT_FLOW_ONE_SIDED),
+                           .mtu = flow->mtu,
+                           .number_bits = flow->number_bits};
+    return hash[1];
+}
+
+static void disguise_numbers(ft_part *part, const uint64_t *disguises) {
+    for (size_t i = 0; i < part->trace->count; i++) {
+        ft_transfer *t = &part->trace->transfers[i];
+        if (!ft_part_describe(part, t->flow)) t->sequence_first = t->sequence_end = 0;
+        if (t->sequence_end == 0) continue;
+        t->sequence_first += disguises[t->flow] >> 32;
+        t->sequence_end += disguises[t->flow] >> 32;
+    }
+    for (ft_part_stretch *s = part->stretches; s && s < part->stretches + part->stretch_count; s++) {
+        s->first += disguises[s->flow] >> 32;
+        s->end += disguises[s->flow] >> 32;
+    }
+}
+
+/* A plain hash would confirm a guess at the numbers that were on the wire, and so would the difference of two. */
+static void disguise_marks(ft_part *part, const ft_key *key, const uint64_t *disguises) {
+    for (size_t i = 0; i < part->mark_count; i++) {
+        ft_mark *mark = &part->marks[i];
+        char text[40];
+        uint64_t hash[2];
+        const int length = snprintf(text, sizeof text, "%" PRIu64 " %" PRIu32, disguises[mark->flow], mark->hash);
+        ft_key_hash(key, "mark", text, (size_t)length, hash);
+        mark->hash = (uint32_t)hash[0];
+    }
+}
+
+/* Parts that two keys anonymised in turn match only those that went the same way. */
+static uint64_t chain_ids(const ft_key *key, uint64_t earlier_id) {
+    char text[24];
+    uint64_t hash[2];
+    ft_key_hash(key, "id", text, (size_t)snprintf(text, sizeof text, "%" PRIu64, earlier_id), hash);
+    return hash[0] | 1;
+}
+
+ft_status ft_anonymize(ft_part *part, const ft_key *key, ft_error *err) {
+    if (part->key_id == key->id) return FT_OK;
+    uint64_t *disguises = calloc(part->described + 1, sizeof *disguises);
+    if (!disguises) return ft_out_of_memory(err);
+    for (uint32_t flow = 0; flow < part->described; flow++)
+        if (ft_part_describe(part, flow)) disguises[flow] = hide_flow(part, key, &part->flows[flow]);
+    disguise_numbers(part, disguises);
+    disguise_marks(part, key, disguises);
+    free(disguises);
+    part->key_id = part->key_id ? chain_ids(key, part->key_id) : key->id;
+    return ft_part_rename_hosts(part, rename_host, &(namer){.key = key}, err);
+}

@@ -1,0 +1,49 @@
+/* Reading and writing a .ftap as a stream. */
+#ifndef FT_TRACE_FTAP_FTAP_H
+#define FT_TRACE_FTAP_FTAP_H
+
+#include "trace/part.h"
+
+#include <fabtap/ftap.h>
+
+#include <stdio.h>
+
+enum { FT_FTAP_MAGIC_BYTES = 8 };
+
+/* Whether a file that starts with these bytes is a .ftap. It takes FT_FTAP_MAGIC_BYTES to tell. */
+bool ft_ftap_sniff(const void *bytes, size_t count);
+
+typedef struct {
+    /* Gives the file from its first byte, and fewer than `count` bytes only at its end. */
+    size_t (*read)(void *context, void *bytes, size_t count);
+    void *context;
+} ft_ftap_source;
+
+/* Appends the file's parts as they were written, which need not be tidy. With damage it gives FT_OK and the blocks that
+ * came before, and `damage` has a phrase such as "ends early, at byte 1200"; `damage->code` is FT_OK otherwise.
+ * Messages name no file: the caller knows it. With no `parts`, it only checks the checksums. */
+ft_status ft_ftap_read(ft_ftap_source source, ft_parts *parts, ft_error *damage, ft_error *err);
+
+/* The same for a file, from its start. False unless all of it is sound. */
+typedef enum { FT_FTAP_EVERYTHING, FT_FTAP_TOTALS_ONLY } ft_ftap_depth;
+bool ft_ftap_read_file(FILE *file, ft_ftap_depth depth, ft_parts *parts);
+
+typedef struct ft_ftap_writer ft_ftap_writer;
+
+/* Starts a file. Free the writer whether or not this succeeds.
+ *
+ * For a file of whole parts, `hosts` is NULL. Otherwise the file is one part that is given a transfer at a time:
+ * `hosts` has the names, and may gain more meanwhile. */
+ft_status ft_ftap_begin(const ft_trace *hosts, const ft_sink *sink, ft_ftap_writer **writer, ft_error *err);
+/* Flows must be numbered from 0 in order of first appearance. */
+ft_status ft_ftap_put(ft_ftap_writer *writer, const ft_transfer *transfer, ft_error *err);
+/* A tidy part. All of it has reached the sink when this returns. */
+ft_status ft_ftap_put_part(ft_ftap_writer *writer, const ft_part *part, ft_error *err);
+/* `totals`, unless NULL, replace those that `hosts` had at the beginning. */
+ft_status ft_ftap_end(ft_ftap_writer *writer, const ft_totals *totals, ft_error *err);
+void ft_ftap_writer_free(ft_ftap_writer *writer);
+
+/* A whole file of tidy parts. */
+ft_status ft_ftap_write_parts(const ft_parts *parts, const ft_sink *sink, ft_error *err);
+
+#endif

@@ -1,0 +1,283 @@
+/* Each transfer claims the positions that it saw, and those that it was credited for. Where claims overlap one wins,
+ * and keeps the payload. A loser's packets were copies if its tap ran beside the winner's, and otherwise
+ * retransmissions. */
+#include "trace/merge/witness.h"
+
+#include "input/flow/fold.h"
+
+#include <math.h>
+
+enum { TINY_FRAME_BYTES = FT_TINY_BYTES + 128 }; /* with its headers */
+
+typedef enum { SEEN, EARLY, GAP } claim_kind; /* strongest first */
+
+typedef struct {
+    uint64_t first, end, bytes;
+    uint64_t won, copied;         /* how many of its positions */
+    uint64_t won_first, won_end;  /* around those that it won */
+    uint64_t unclaimed;           /* the positions just before it that nobody claims */
+    double wire_each;             /* the wire bytes of each position */
+    double lost_bytes, lost_wire; /* what the winners have in the positions that it lost */
+    ft_transfer *row;
+    const ft_number_run *run;
+    claim_kind kind;
+} claim;
+
+typedef struct {
+    FT_LIST(claim) claims; /* those of one range stand together */
+    ft_arena *arena;
+    bool counts_bytes;
+    bool skips_numbers; /* as RDMA READs do, so that a gap need not have held anything */
+    double bytes, positions;
+} docket;
+
+static uint64_t share_of(uint64_t whole, uint64_t part, uint64_t of) {
+    if (part >= of) return whole;
+    const double share = (double)whole * (double)part / (double)of + 0.5;
+    return share < (double)whole ? (uint64_t)share : whole;
+}
+
+/* A claim takes its bytes out of the transfer, and the verdict gives back what it won. */
+static void add_claim(docket *d, const ft_number_run *run, ft_transfer *row, claim_kind kind, ft_part_stretch s) {
+    if (s.first + run->shift >= s.end + run->shift) return;
+    if (s.bytes > row->payload_bytes) s.bytes = row->payload_bytes;
+    row->payload_bytes -= s.bytes;
+    FT_PUSH(d->arena, d->claims,
+            (claim){s.first + run->shift, s.end + run->shift, s.bytes, .row = row, .run = run, .kind = kind});
+}
+
+static const ft_part_stretch *first_ending_after(const ft_witness *w, uint64_t number) {
+    size_t low = 0, high = w->stretches.count;
+    while (low < high) {
+        const size_t middle = low + (high - low) / 2;
+        if (w->stretches.at[middle].end > number)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return w->stretches.at + low;
+}
+
+static bool is_of(const ft_part_stretch *s, const ft_transfer *t) {
+    return (s->kind == FT_CONTROL_GAP || s->kind == FT_EARLY_CONTROL) == ((t->flags & FT_TRANSFER_CONTROL) != 0);
+}
+
+/* A flow has a data and a control transfer open at once, so either may be the one before the last to start. */
+static void claim_early_packets(docket *d, const ft_number_run *run) {
+    enum { LOOK_BACK = 16, REACH = 1 << 30 };
+    const ft_witness *w = run->witness;
+    const ft_part_stretch *end = w->stretches.at + w->stretches.count;
+    for (const ft_part_stretch *s = first_ending_after(w, run->first - REACH); s < end && s->first < run->first; s++) {
+        if (s->kind != FT_EARLY_DATA && s->kind != FT_EARLY_CONTROL) continue;
+        const size_t started = ft_started_by(w->rows.at, w->rows.count, s->time_ns);
+        for (size_t back = 1; back <= started && back <= LOOK_BACK; back++) {
+            ft_transfer *row = w->rows.at[started - back];
+            if (!is_of(s, row) || row->end_ns < s->time_ns) continue;
+            if (!ft_is_dropped(row)) add_claim(d, run, row, EARLY, *s);
+            break;
+        }
+    }
+}
+
+/* The payload that is not credit is spread evenly over the positions that were seen. `*next` is the first stretch that
+ * no transfer of this kind has passed. */
+static void claim_range(docket *d, const ft_number_run *run, ft_transfer *row, const ft_part_stretch **next) {
+    const ft_witness *w = run->witness;
+    const size_t first_claim = d->claims.count;
+    uint64_t at = row->sequence_first;
+    d->bytes += (double)row->payload_bytes;
+    d->positions += (double)(row->sequence_end - at);
+    const ft_part_stretch *s = w->stretches.count ? first_ending_after(w, at) : NULL;
+    for (s = s && s < *next ? *next : s; s && s < w->stretches.at + w->stretches.count; *next = ++s) {
+        if (s->end > row->sequence_end) break;
+        if (!ft_is_gap(s->kind) || s->first < at || s->first >= s->end) continue;
+        add_claim(d, run, row, SEEN, (ft_part_stretch){.first = at, .end = s->first});
+        if (is_of(s, row)) add_claim(d, run, row, GAP, *s);
+        d->skips_numbers |= s->bytes == 0;
+        at = s->end;
+    }
+    add_claim(d, run, row, SEEN, (ft_part_stretch){.first = at, .end = row->sequence_end});
+
+    uint64_t seen = 0;
+    for (size_t i = first_claim; i < d->claims.count; i++)
+        if (d->claims.at[i].kind == SEEN) seen += d->claims.at[i].end - d->claims.at[i].first;
+    const double wire_each = seen ? (double)row->wire_bytes / (double)seen : 0;
+    for (size_t i = first_claim; i < d->claims.count; i++) {
+        claim *c = &d->claims.at[i];
+        if (c->kind != SEEN) continue;
+        row->payload_bytes -= c->bytes = share_of(row->payload_bytes, c->end - c->first, seen);
+        c->wire_each = wire_each;
+        seen -= c->end - c->first;
+    }
+}
+
+static int by_position(const void *left, const void *right) {
+    const claim *a = *(claim *const *)left, *b = *(claim *const *)right;
+    if (a->run->family != b->run->family) return a->run->family < b->run->family ? -1 : 1;
+    if (a->first != b->first) return a->first < b->first ? -1 : 1;
+    return (a > b) - (a < b);
+}
+
+/* A first transmission beats a later one. */
+static bool beats(const claim *a, const claim *b) {
+    const ft_witness *x = a->run->witness, *y = b->run->witness;
+    if (a->kind != b->kind) return a->kind < b->kind;
+    return ft_ran_together(x, y) ? ft_outranks(x, y) : x < y;
+}
+
+/* A data transfer's range can enclose a control transfer's, so a witness's claims do not compete with each other. */
+static void judge(claim *const *rivals, size_t count, uint64_t first, uint64_t end) {
+    const claim *winner = rivals[0];
+    for (size_t i = 1; i < count; i++)
+        if (beats(rivals[i], winner)) winner = rivals[i];
+    for (size_t i = 0; i < count; i++) {
+        claim *c = rivals[i];
+        if (c->run->witness == winner->run->witness) {
+            if (c->won == 0) c->won_first = first;
+            c->won_end = end;
+            c->won += end - first;
+            continue;
+        }
+        c->lost_bytes += (double)winner->bytes * (double)(end - first) / (double)(winner->end - winner->first);
+        if (!ft_ran_together(c->run->witness, winner->run->witness)) continue;
+        c->copied += end - first;
+        c->lost_wire += winner->wire_each * (double)(end - first);
+    }
+}
+
+/* Walks one family's claims, which are in order, from one edge of a claim to the next. */
+static void sweep(claim **waiting, claim *const *end, claim **rivals) {
+    size_t count = 0;
+    for (uint64_t at = (*waiting)->first; waiting < end || count;) {
+        if (count == 0) {
+            (*waiting)->unclaimed = (*waiting)->first - at;
+            at = (*waiting)->first;
+        }
+        for (; waiting < end && (*waiting)->first == at; waiting++) {
+            if (count < (size_t)2 * FT_MAX_OVERLAPPING_PARTS) rivals[count++] = *waiting;
+        }
+        uint64_t edge = waiting < end ? (*waiting)->first : UINT64_MAX;
+        for (size_t i = 0; i < count; i++)
+            if (rivals[i]->end < edge) edge = rivals[i]->end;
+        judge(rivals, count, at, edge);
+        at = edge;
+        size_t kept = 0;
+        for (size_t i = 0; i < count; i++)
+            if (rivals[i]->end > at) rivals[kept++] = rivals[i];
+        count = kept;
+    }
+}
+
+static void hold_hearings(docket *d) {
+    const size_t count = d->claims.count;
+    claim **order = FT_NEW(d->arena, claim *, count), **rivals = FT_NEW(d->arena, claim *, count);
+    for (size_t i = 0; i < count; i++) order[i] = &d->claims.at[i];
+    qsort(order, count, sizeof(claim *), by_position);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && order[end]->run->family == order[first]->run->family) end++;
+        sweep(order + first, order + end, rivals);
+    }
+}
+
+static ft_count count_of(const docket *d, const claim *c, uint64_t positions, uint64_t bytes) {
+    const uint64_t largest = c->row->largest_packet;
+    return (ft_count){d->counts_bytes && largest ? (bytes + largest - 1) / largest : bytes ? positions : 0, bytes};
+}
+
+/* A gap or an early packet. */
+static void pay_for_stretch(const docket *d, const claim *c, ft_merged *merged) {
+    const uint64_t length = c->end - c->first, bytes = share_of(c->bytes, c->won, length);
+    c->row->payload_bytes += bytes;
+    if (c->kind != GAP) return;
+    const ft_count found = count_of(d, c, length - c->won, c->bytes - bytes);
+    ft_count_add(&merged->found, found.packets, found.bytes);
+}
+
+/* What fell between two parts is credited to the next transfer, as a capture's gap would be. */
+static void credit_the_unclaimed(const docket *d, const claim *c, ft_merged *merged) {
+    if (!c->unclaimed || c->kind != SEEN || (d->skips_numbers && !d->counts_bytes)) return;
+    const double credit = (double)c->unclaimed * (d->counts_bytes ? 1 : d->bytes / d->positions);
+    const ft_count missed = count_of(d, c, c->unclaimed, credit < 0x1p62 ? (uint64_t)credit : 0);
+    ft_count_add(&merged->missed, missed.packets, missed.bytes);
+    c->row->payload_bytes += missed.bytes;
+    if (missed.bytes > FT_TINY_BYTES) c->row->flags &= (uint16_t)~FT_TRANSFER_CONTROL;
+}
+
+static int64_t time_of(const ft_transfer *t, uint64_t number) {
+    const uint64_t duration_ns = (uint64_t)(t->end_ns - t->start_ns), span = t->sequence_end - t->sequence_first;
+    return t->start_ns + (int64_t)share_of(duration_ns, number - t->sequence_first, span);
+}
+
+/* Sizes vary within a transfer. Taking off what the winner has, and not an even share, is exact wherever the winner's
+ * transfer lies inside this one. The result must suit the packets that are left. */
+static uint64_t take_off(uint64_t whole, double lost, double least, double most) {
+    const double left = fmax(fmin((double)whole - lost, most), least) + 0.5;
+    return left < (double)whole ? (uint64_t)left : whole;
+}
+
+/* `all` is the sum of a transfer's claims to what it saw, of which there are `seen` positions. */
+static void trim(const docket *d, const claim *all, uint64_t seen) {
+    ft_transfer *t = all->row;
+    const ft_transfer whole = *t;
+    const double lost_bytes = d->counts_bytes ? (double)(seen - all->won) : all->lost_bytes;
+    const double most_bytes = (double)all->won * (d->counts_bytes ? 1 : whole.largest_packet);
+    t->payload_bytes += all->won == seen ? all->bytes : take_off(all->bytes, lost_bytes, 0, most_bytes);
+    if (all->copied == 0) return;
+    t->packets = (uint32_t)share_of(whole.packets, seen - all->copied, seen);
+    if (t->packets == 0 && t->payload_bytes) t->packets = 1;
+    t->full_packets = (uint32_t)share_of(whole.full_packets, t->packets, whole.packets);
+    t->wire_bytes = take_off(whole.wire_bytes, all->lost_wire, (double)t->packets * whole.smallest_packet,
+                             (double)t->packets * whole.largest_packet);
+    ft_count_add(&all->run->witness->copies, whole.packets - t->packets, whole.wire_bytes - t->wire_bytes);
+    if (t->packets == 0) t->flow = FT_NONE;
+    if (all->won == 0) return;
+    t->start_ns = time_of(&whole, all->won_first - all->run->shift);
+    t->end_ns = time_of(&whole, all->won_end - all->run->shift);
+}
+
+/* Takes all the claims of one range. A tiny message passes for data if a gap was credited to it. */
+static void pay_for_range(const docket *d, const claim *first, const claim *end) {
+    claim all = {.row = first->row, .run = first->run};
+    uint64_t seen = 0;
+    bool lost_credit = false;
+    for (const claim *c = first; c < end; c++) {
+        lost_credit |= c->kind == GAP && c->won == 0;
+        if (c->kind != SEEN) continue;
+        seen += c->end - c->first;
+        if (all.won == 0) all.won_first = c->won_first;
+        if (c->won) all.won_end = c->won_end;
+        all.run = c->run;
+        all.bytes += c->bytes;
+        all.won += c->won;
+        all.copied += c->copied;
+        all.lost_bytes += c->lost_bytes;
+        all.lost_wire += c->lost_wire;
+    }
+    trim(d, &all, seen);
+    ft_transfer *t = all.row;
+    if (lost_credit && t->payload_bytes <= (uint64_t)t->packets * FT_TINY_BYTES &&
+        t->largest_packet <= TINY_FRAME_BYTES)
+        t->flags |= FT_TRANSFER_CONTROL;
+}
+
+void ft_settle_claims(ft_number_runs runs, ft_merged *merged, ft_arena *arena) {
+    if (runs.count == 0) return;
+    const uint32_t flags = runs.at->witness->facts->flags;
+    docket d = {
+        .arena = arena, .counts_bytes = flags & FT_FLOW_COUNTS_BYTES, .skips_numbers = flags & FT_FLOW_READ_RESPONSES};
+    FT_EACH (run, runs)
+        if (run->witness->stretches.count) claim_early_packets(&d, run);
+    FT_EACH (run, runs) {
+        const ft_part_stretch *next[2] = {run->witness->stretches.at, run->witness->stretches.at};
+        FT_EACH (row, run->rows) claim_range(&d, run, *row, &next[(*row)->flags & FT_TRANSFER_CONTROL]);
+    }
+    hold_hearings(&d);
+    FT_EACH (c, d.claims) {
+        if (c->kind != SEEN) pay_for_stretch(&d, c, merged);
+        credit_the_unclaimed(&d, c, merged);
+    }
+    for (size_t first = 0, end = 0; first < d.claims.count; first = end) {
+        while (end < d.claims.count && d.claims.at[end].row == d.claims.at[first].row) end++;
+        pay_for_range(&d, d.claims.at + first, d.claims.at + end);
+    }
+}

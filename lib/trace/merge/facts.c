@@ -1,0 +1,55 @@
+/* A part's facts are sums that do not say which packets they count. So those about a pair of hosts keep the share that
+ * the part's traffic between them kept. */
+#include "trace/merge/witness.h"
+
+typedef struct {
+    double bytes, copied;
+    double carried[2]; /* what rounding has left over, so that many small counts keep their share too */
+} pair_share;
+
+typedef struct {
+    ft_map *by_hosts;
+    pair_share *at;
+    uint32_t most; /* a flow has one pair, unless the file is odd, and then the last place takes the rest */
+    ft_arena *arena;
+} shares;
+
+static pair_share *share_of(shares s, const ft_transfer *t) {
+    const uint32_t fresh = s.by_hosts->count < s.most ? (uint32_t)s.by_hosts->count : s.most;
+    const uint32_t pair = ft_map_intern(s.by_hosts, ft_pair_key(t->src, t->dst), fresh);
+    return ft_arena_require(s.arena, pair == FT_NONE ? NULL : &s.at[pair]);
+}
+
+static void discount(uint64_t *amount, double kept, double *carried) {
+    const double exact = (double)*amount * kept + *carried;
+    if (exact + 0.5 < (double)*amount) *amount = exact > 0 ? (uint64_t)(exact + 0.5) : 0;
+    *carried = exact - (double)*amount;
+}
+
+static uint32_t host_of(const ft_part *part, uint32_t word) {
+    return word ? ft_trace_find_host(part->trace, ft_part_word(part, word)) : FT_NONE;
+}
+
+void ft_discount_facts(ft_part *part, ft_witness *const *witnesses, ft_map *spare, ft_arena *arena) {
+    const shares s = {spare, FT_NEW(arena, pair_share, part->flow_count + 1), part->flow_count, arena};
+    for (uint32_t flow = 0; flow < part->flow_count; flow++) {
+        const ft_witness *w = witnesses[flow];
+        if (!w) continue;
+        pair_share *pair = share_of(s, w->rows.at[0]);
+        pair->bytes += (double)w->wire_bytes;
+        pair->copied += (double)w->copies.bytes;
+    }
+    for (size_t i = 0; i < part->trace->count; i++) {
+        const ft_transfer *t = &part->trace->transfers[i];
+        if (!ft_is_dropped(t) && !witnesses[t->flow]) share_of(s, t)->bytes += (double)t->wire_bytes;
+    }
+    for (size_t i = 0; i < part->fact_count; i++) {
+        ft_part_fact *fact = &part->facts[i];
+        const uint32_t at = ft_map_get(spare, ft_pair_key(host_of(part, fact->src), host_of(part, fact->dst)));
+        if (at == FT_NONE || !(s.at[at].copied > 0 && s.at[at].bytes > 0)) continue;
+        const double kept = 1 - s.at[at].copied / s.at[at].bytes;
+        discount(&fact->count, kept, &s.at[at].carried[fact->bytes > 0]);
+        discount(&fact->bytes, kept, &(double){0});
+    }
+    ft_map_clear(spare);
+}

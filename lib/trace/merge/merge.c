@@ -1,0 +1,255 @@
+/* Finds the flows that several parts have, makes their witnesses agree, and puts the transfers that are left together.
+ */
+#include "trace/merge/witness.h"
+
+#include "trace/coarsen.h"
+
+#include <string.h>
+
+typedef struct {
+    ft_parts *parts;
+    ft_trace *trace;
+    ft_merged *merged;
+    size_t most_transfers;
+    ft_arena *arena;
+    uint32_t **numbers;  /* for each part and each of its flows, the merged flow */
+    uint32_t *shares;    /* for each merged flow, how many parts have it */
+    ft_witness ***heard; /* for each part and each of its flows, its witness or NULL */
+    ft_merged_flow *flows;
+    uint32_t flow_count;
+    ft_map identities, pairs;
+    ft_twins twins;
+} merger;
+
+static ft_status count_taps(merger *m, ft_error *err) {
+    int64_t *ends_ns = FT_NEW(m->arena, int64_t, FT_MAX_OVERLAPPING_PARTS);
+    uint32_t *taps = &m->merged->taps;
+    for (size_t i = 0; i < m->parts->count; i++) {
+        const ft_totals *span = &m->parts->at[i]->trace->totals;
+        if (m->parts->at[i]->described == 0) continue;
+        uint32_t tap = 0;
+        while (tap < *taps && ends_ns[tap] > span->start_ns) tap++;
+        if (tap == FT_MAX_OVERLAPPING_PARTS)
+            return ft_fail(err, FT_ERR_LIMIT, "more than 4,096 reduced captures overlap in time");
+        *taps += tap == *taps;
+        ends_ns[tap] = span->end_ns;
+    }
+    return FT_OK;
+}
+
+/* A flow that is not described can be no other's. */
+static ft_status number_flows(merger *m, ft_error *err) {
+    uint64_t most = 0;
+    for (size_t i = 0; i < m->parts->count; i++) most += m->parts->at[i]->flow_count;
+    if (most >= FT_NONE) return ft_fail(err, FT_ERR_LIMIT, "the inputs hold more than 2^32 flows");
+    m->numbers = FT_NEW(m->arena, uint32_t *, m->parts->count);
+    m->shares = FT_NEW(m->arena, uint32_t, most);
+    m->flows = FT_NEW(m->arena, ft_merged_flow, most);
+    for (size_t i = 0; i < m->parts->count; i++) {
+        const ft_part *part = m->parts->at[i];
+        m->numbers[i] = FT_NEW(m->arena, uint32_t, part->flow_count);
+        for (uint32_t flow = 0; flow < part->flow_count; flow++) {
+            const ft_part_flow *facts = ft_part_describe(part, flow);
+            uint32_t number = m->flow_count;
+            if (facts && m->parts->count > 1)
+                number = ft_map_intern(&m->identities, ft_part_flow_identity(part, facts), number);
+            if (number == FT_NONE) return ft_out_of_memory(err);
+            if (number == m->flow_count) m->flows[m->flow_count++] = (ft_merged_flow){.part = part, .facts = facts};
+            m->flows[number].one_sided |= facts && facts->flags & FT_FLOW_ONE_SIDED;
+            m->shares[m->numbers[i][flow] = number]++;
+        }
+    }
+    return FT_OK;
+}
+
+static void hear_part(const ft_part *part, ft_witness **witnesses, ft_arena *arena) {
+    ft_transfer *all = part->trace->transfers;
+    for (size_t i = 0; i < part->trace->count; i++)
+        if (witnesses[all[i].flow]) witnesses[all[i].flow]->rows.count++;
+    for (size_t i = 0; i < part->mark_count; i++)
+        if (witnesses[part->marks[i].flow]) witnesses[part->marks[i].flow]->marks.count++;
+    ft_transfer **rows = FT_NEW(arena, ft_transfer *, part->trace->count);
+    ft_mark *marks = FT_NEW(arena, ft_mark, part->mark_count);
+    for (uint32_t flow = 0; flow < part->flow_count; flow++) {
+        ft_witness *w = witnesses[flow];
+        if (!w) continue;
+        w->rows.at = rows;
+        w->marks.at = marks;
+        rows += w->rows.count;
+        marks += w->marks.count;
+        w->rows.count = w->marks.count = 0;
+    }
+    for (size_t i = 0; i < part->trace->count; i++) {
+        ft_witness *w = witnesses[all[i].flow];
+        if (!w) continue;
+        w->rows.at[w->rows.count++] = &all[i];
+        w->packets += all[i].packets;
+        w->wire_bytes += all[i].wire_bytes;
+        w->sampled |= (all[i].flags & FT_TRANSFER_SAMPLED) != 0;
+    }
+    for (size_t i = 0; i < part->mark_count; i++) {
+        ft_witness *w = witnesses[part->marks[i].flow];
+        if (w) w->marks.at[w->marks.count++] = part->marks[i];
+    }
+    for (size_t i = 0; i < part->stretch_count; i++) {
+        const ft_part_stretch *s = &part->stretches[i];
+        ft_witness *w = witnesses[s->flow];
+        if (w && w->stretches.count++ == 0) w->stretches.at = s;
+        if (w && ft_is_gap(s->kind) && s->bytes) w->missed += s->end - s->first;
+    }
+}
+
+/* For each merged flow. One that a single part has needs none. */
+static ft_witnesses *call_witnesses(merger *m) {
+    m->heard = FT_NEW(m->arena, ft_witness **, m->parts->count);
+    ft_witnesses *by_flow = FT_NEW(m->arena, ft_witnesses, m->flow_count);
+    for (uint32_t flow = 0; flow < m->flow_count; flow++)
+        if (m->shares[flow] > 1) by_flow[flow].at = FT_NEW(m->arena, ft_witness, m->shares[flow]);
+    for (uint32_t i = 0; i < m->parts->count; i++) {
+        const ft_part *part = m->parts->at[i];
+        ft_witness **witnesses = m->heard[i] = FT_NEW(m->arena, ft_witness *, part->flow_count);
+        for (uint32_t flow = 0; flow < part->flow_count; flow++) {
+            ft_witnesses *all = &by_flow[m->numbers[i][flow]];
+            if (all->at)
+                *(witnesses[flow] = &all->at[all->count++]) = (ft_witness){part, &part->flows[flow], .part_number = i};
+        }
+        hear_part(part, witnesses, m->arena);
+    }
+    return by_flow;
+}
+
+/* What names a flow comes at its start, or only now and then, so the part that saw the most of it may not know. */
+static unsigned insight(const ft_witness *w) {
+    const char *label = ft_part_word(w->part, w->facts->label), *evidence = ft_part_word(w->part, w->facts->evidence);
+    const bool from_payload = evidence && strcmp(evidence, "payload") == 0, named = label && strcmp(label, "rdma") != 0;
+    const bool inspected = w->facts->application && !(w->facts->flags & FT_FLOW_GUESSED);
+    return 8U * from_payload + 4U * named + 2U * inspected + ((w->facts->flags & FT_FLOW_OPENS) != 0);
+}
+
+static const ft_witness *best_informed(ft_witnesses all) {
+    const ft_witness *best = all.at;
+    FT_EACH (w, all)
+        if (insight(w) != insight(best) ? insight(w) > insight(best) : ft_outranks(w, best)) best = w;
+    return best;
+}
+
+static void reconcile(merger *m) {
+    const void *before = m->arena->last;
+    const ft_witnesses *by_flow = call_witnesses(m);
+    for (uint32_t flow = 0; flow < m->flow_count; flow++) ft_compare_marks(&m->twins, by_flow[flow], m->arena);
+    for (uint32_t number = 0; number < m->flow_count; number++) {
+        const ft_witnesses all = by_flow[number];
+        if (all.count == 0) continue;
+        ft_merged_flow *flow = &m->flows[number];
+        const ft_witness *best = best_informed(all);
+        flow->part = best->part;
+        flow->facts = best->facts;
+        const void *mark = m->arena->last;
+        ft_agree_on_mtu(all);
+        ft_drop_twins(&m->twins, all);
+        ft_settle_claims(ft_place_runs(all, m->arena), m->merged, m->arena);
+        ft_arena_release(m->arena, mark);
+        ft_stitch(all, m->arena);
+        ft_arena_release(m->arena, mark);
+        FT_EACH (w, all)
+            if (!w->sampled) ft_count_add(&flow->copies, w->copies.packets, w->copies.bytes);
+    }
+    for (size_t i = 0; i < m->parts->count && m->merged->taps > 1; i++) {
+        const void *mark = m->arena->last;
+        if (m->parts->at[i]->fact_count) ft_discount_facts(m->parts->at[i], m->heard[i], &m->pairs, m->arena);
+        ft_arena_release(m->arena, mark);
+    }
+    ft_arena_release(m->arena, before);
+}
+
+static void add_totals(ft_totals *sum, const ft_totals *part) {
+    sum->packets += part->packets;
+    sum->wire_bytes += part->wire_bytes;
+    sum->rdma_packets += part->rdma_packets;
+    sum->cnp_packets += part->cnp_packets;
+    sum->has_packets |= part->has_packets;
+    if (part->grain_ns > sum->grain_ns) sum->grain_ns = part->grain_ns;
+    if (part->end_ns == 0) return;
+    if (sum->end_ns == 0 || part->start_ns < sum->start_ns) sum->start_ns = part->start_ns;
+    if (part->end_ns > sum->end_ns) sum->end_ns = part->end_ns;
+}
+
+/* The first part's transfers stay where they are, and each other's are freed once they are copied. */
+static ft_status take_transfers(merger *m, size_t index, ft_error *err) {
+    ft_trace *from = m->parts->at[index]->trace, *to = m->trace;
+    uint32_t *hosts = FT_NEW(m->arena, uint32_t, from->host_count);
+    for (size_t i = 0; i < from->host_count; i++) FT_TRY(ft_trace_host(to, from->names[i], &hosts[i], err));
+    const ft_transfer *rows = from->transfers;
+    const size_t count = from->count;
+    if (!to->transfers) {
+        to->transfers = from->transfers;
+        to->capacity = from->capacity;
+        from->transfers = NULL;
+    }
+    if (!ft_trace_reserve(to, to->count + count)) return ft_out_of_memory(err);
+    for (size_t i = 0; i < count; i++) {
+        ft_transfer t = rows[i];
+        if (ft_is_dropped(&t) || t.src == t.dst) continue;
+        t.src = hosts[t.src];
+        t.dst = hosts[t.dst];
+        t.flow = m->numbers[index][t.flow];
+        to->transfers[to->count++] = t;
+    }
+    add_totals(&to->totals, &from->totals);
+    free(from->transfers);
+    from->transfers = NULL;
+    from->count = from->capacity = 0;
+    return FT_OK;
+}
+
+/* An optical tap gives each direction its own capture, in which every flow looks one-sided. */
+static ft_status look_for_answers(merger *m, ft_error *err) {
+    const ft_trace *trace = m->trace;
+    uint64_t *answers = FT_NEW(m->arena, uint64_t, m->merged->flow_count);
+    for (size_t i = 0, flows = 0; i < trace->count; i++) {
+        const ft_transfer *t = &trace->transfers[i];
+        if (t->flow != flows) continue;
+        answers[flows++] = ft_pair_key(t->dst, t->src);
+        if (ft_map_intern(&m->pairs, ft_pair_key(t->src, t->dst), 0) == FT_NONE) return ft_out_of_memory(err);
+    }
+    for (uint32_t flow = 0; flow < m->merged->flow_count; flow++)
+        m->merged->flows[flow].one_sided &= ft_map_get(&m->pairs, answers[flow]) == FT_NONE;
+    return FT_OK;
+}
+
+static ft_status finish(merger *m, ft_error *err) {
+    ft_merged *merged = m->merged;
+    uint32_t *becomes = FT_NEW(m->arena, uint32_t, m->flow_count);
+    merged->flow_count = m->flow_count;
+    m->trace->finished = false;
+    if (m->trace->count > m->most_transfers) {
+        FT_TRY(ft_trace_sort(m->trace, err));
+        FT_TRY(ft_trace_coarsen(m->trace, m->most_transfers, err));
+    }
+    FT_TRY(ft_trace_finish_flows(m->trace, becomes, &merged->flow_count, err));
+    merged->flows = ft_arena_require(m->arena, calloc((size_t)merged->flow_count + 1, sizeof *merged->flows));
+    for (uint32_t flow = 0; flow < m->flow_count; flow++)
+        if (becomes[flow] != FT_NONE) merged->flows[becomes[flow]] = m->flows[flow];
+    return m->identities.count ? look_for_answers(m, err) : FT_OK;
+}
+
+static ft_status merge(void *context, ft_arena *arena, ft_error *err) {
+    merger *m = context;
+    m->arena = arena;
+    ft_parts_sort(m->parts);
+    FT_TRY(count_taps(m, err));
+    FT_TRY(number_flows(m, err));
+    if (m->identities.count) reconcile(m);
+    for (size_t i = 0; i < m->parts->count; i++) FT_TRY(take_transfers(m, i, err));
+    return finish(m, err);
+}
+
+ft_status ft_merge_parts(ft_parts *parts, size_t most_transfers, ft_trace *trace, ft_merged *merged, ft_error *err) {
+    merger m = {.parts = parts, .trace = trace, .merged = merged, .most_transfers = most_transfers};
+    *merged = (ft_merged){0};
+    const ft_status status = ft_with_scratch(merge, &m, err);
+    ft_map_clear(&m.identities);
+    ft_map_clear(&m.pairs);
+    ft_map_clear(&m.twins.by_parts);
+    return status;
+}

@@ -1,0 +1,29 @@
+/* Makes one trace of several parts. What two taps saw counts once, what went by two paths adds up, and a flow that was
+ * cut in time is whole again. docs/reduce.md gives the rules. */
+#ifndef FT_TRACE_MERGE_MERGE_H
+#define FT_TRACE_MERGE_MERGE_H
+
+#include "input/flow/tally.h"
+#include "trace/part.h"
+
+enum { FT_MAX_OVERLAPPING_PARTS = 4096 };
+
+typedef struct {
+    const ft_part *part;       /* the one that knows best what it is */
+    const ft_part_flow *facts; /* that part's, or NULL */
+    ft_count copies;           /* the packets and wire bytes that were left out, because another tap has them */
+    bool one_sided;
+} ft_merged_flow;
+
+typedef struct {
+    ft_merged_flow *flows; /* by their numbers in the trace; the caller frees them */
+    uint32_t flow_count;
+    uint32_t taps;          /* the most parts with packets that ran at one time */
+    ft_count found, missed; /* payload that one part missed and another has; payload that fell between two parts */
+} ft_merged;
+
+/* Several parts must have been through ft_parts_unite(), and their clocks must agree. `trace` is empty, and is
+ * finished with the parts' transfers, which they lose. Past `most_transfers` it is coarsened. */
+ft_status ft_merge_parts(ft_parts *parts, size_t most_transfers, ft_trace *trace, ft_merged *merged, ft_error *err);
+
+#endif

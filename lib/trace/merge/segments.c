@@ -1,0 +1,48 @@
+/* A part that lacks a connection's handshake may have cut its offloaded frames at the wrong MTU. If another part has
+ * the handshake, they are cut again. The frames' own sizes are gone, so those of one transfer are taken to be equal. */
+#include "trace/merge/witness.h"
+
+enum { ETHERNET_BYTES = 14, MOST_HEADER_BYTES = 160, ETHERNET_MTU = 1500, LARGEST_MTU = 9216 };
+
+/* From a transfer with no gap and no repeat. 0 if there is none. */
+static uint64_t header_bytes_of(const ft_witness *w) {
+    FT_EACH (row, w->rows) {
+        const ft_transfer *t = *row;
+        const uint64_t headers = t->wire_bytes - t->payload_bytes;
+        if (t->packets && headers % t->packets == 0 && headers / t->packets <= MOST_HEADER_BYTES)
+            return headers / t->packets;
+    }
+    return 0;
+}
+
+/* With no MTU to go by, the meter leaves a frame whole up to the largest MTU, and cuts a longer one at Ethernet's. */
+static void cut_again(ft_transfer *t, uint64_t header_bytes, uint64_t mtu) {
+    const uint64_t full_bytes = ETHERNET_BYTES + mtu, guessed_bytes = ETHERNET_BYTES + ETHERNET_MTU;
+    if (t->packets == 0 || t->wire_bytes <= t->packets * header_bytes || t->wire_bytes > UINT32_MAX) return;
+    const uint64_t bytes = t->wire_bytes - t->packets * header_bytes, mean_bytes = t->wire_bytes / t->packets;
+    const bool left_whole = t->largest_packet > full_bytes + 2 * sizeof(uint32_t); /* beyond two VLAN tags */
+    const bool cut_small = mtu > ETHERNET_MTU && bytes > LARGEST_MTU && t->largest_packet >= guessed_bytes &&
+                           t->largest_packet != full_bytes && mean_bytes < guessed_bytes * 9 / 8 &&
+                           mean_bytes > guessed_bytes * 6 / 8;
+    if (!left_whole && !cut_small) return;
+    const uint64_t tails = t->largest_packet == guessed_bytes ? t->packets - t->full_packets : 0;
+    const uint64_t frames = left_whole && mean_bytes > guessed_bytes * 2 ? t->packets : tails ? tails : 1;
+    const uint64_t segment = full_bytes - header_bytes, each = (bytes + frames - 1) / frames;
+    const uint64_t full = (each - 1) / segment;
+    t->packets = (uint32_t)(frames * (full + 1));
+    t->wire_bytes = bytes + t->packets * header_bytes;
+    t->smallest_packet = (uint16_t)(each - full * segment + header_bytes);
+    t->largest_packet = full ? (uint16_t)full_bytes : t->smallest_packet;
+    t->full_packets = t->smallest_packet == t->largest_packet ? t->packets : (uint32_t)(frames * full);
+}
+
+void ft_agree_on_mtu(ft_witnesses all) {
+    uint32_t mtu = 0;
+    FT_EACH (w, all) {
+        if (w->facts->mtu) mtu = w->facts->mtu;
+        if (w->facts->mtu || w->sampled || mtu <= MOST_HEADER_BYTES || mtu > UINT16_MAX - ETHERNET_BYTES) continue;
+        const uint64_t header_bytes = header_bytes_of(w);
+        FT_EACH (row, w->rows)
+            if (header_bytes) cut_again(*row, header_bytes, mtu);
+    }
+}

@@ -1,0 +1,115 @@
+/* A witness is one part's account of a flow. The steps of merging make the witnesses of each flow agree. */
+#ifndef FT_TRACE_MERGE_WITNESS_H
+#define FT_TRACE_MERGE_WITNESS_H
+
+#include "base/arena.h"
+#include "trace/merge/merge.h"
+
+#include <stdlib.h>
+
+/* Further apart than this, two packets are not copies, as for captures. */
+static const int64_t FT_COPY_WINDOW_NS = 200000000;
+
+typedef struct {
+    const ft_part *part;
+    const ft_part_flow *facts;
+    uint32_t part_number;
+    FT_LIST(ft_transfer *) rows;              /* by start */
+    FT_LIST(const ft_part_stretch) stretches; /* by number */
+    FT_LIST(ft_mark) marks;
+    uint64_t packets, wire_bytes;
+    uint64_t missed; /* sequence numbers */
+    ft_count copies; /* that were taken out of its transfers */
+    bool sampled;
+} ft_witness;
+
+/* In order of their parts' starts. */
+typedef FT_LIST(ft_witness) ft_witnesses;
+
+/* A transfer is dropped by giving it no flow. */
+static inline bool ft_is_dropped(const ft_transfer *t) { return t->flow == FT_NONE; }
+
+static inline const ft_totals *ft_span_of(const ft_witness *w) { return &w->part->trace->totals; }
+
+static inline bool ft_ran_together(const ft_witness *a, const ft_witness *b) {
+    return ft_span_of(a)->start_ns < ft_span_of(b)->end_ns && ft_span_of(b)->start_ns < ft_span_of(a)->end_ns;
+}
+
+/* Whose copy is kept: that of the witness which missed the smaller share of the flow, or else saw more of it. */
+static inline bool ft_outranks(const ft_witness *a, const ft_witness *b) {
+    if (a->sampled != b->sampled) return b->sampled;
+    const double a_missed = (double)a->missed * (double)b->packets, b_missed = (double)b->missed * (double)a->packets;
+    if (a_missed != b_missed) return a_missed < b_missed;
+    return a->packets != b->packets ? a->packets > b->packets : a < b;
+}
+
+/* Numbers start afresh 2^32 or more further on, so a transfer in which they did has no range that means anything. */
+static inline bool ft_has_range(const ft_transfer *t) {
+    const uint64_t span = t->sequence_end - t->sequence_first;
+    return t->sequence_first < t->sequence_end && span >> 48 == 0 && (span >> 32 == 0 || span / 2 < t->payload_bytes);
+}
+
+/* How many of some transfers, which are in order, start at or before a time. */
+static inline size_t ft_started_by(ft_transfer *const *rows, size_t count, int64_t time_ns) {
+    size_t low = 0;
+    while (low < count) {
+        const size_t middle = low + (count - low) / 2;
+        if (rows[middle]->start_ns <= time_ns)
+            low = middle + 1;
+        else
+            count = middle;
+    }
+    return low;
+}
+
+/* 0 for a time inside the transfer. */
+static inline int64_t ft_time_from(const ft_transfer *t, int64_t time_ns) {
+    return time_ns < t->start_ns ? t->start_ns - time_ns : time_ns > t->end_ns ? time_ns - t->end_ns : 0;
+}
+
+/* Of one or more transfers in order. */
+static inline const ft_transfer *ft_nearest(ft_transfer *const *rows, size_t count, int64_t time_ns) {
+    const size_t next = ft_started_by(rows, count, time_ns);
+    if (next == 0 || next == count) return rows[next ? next - 1 : 0];
+    return rows[next - (ft_time_from(rows[next - 1], time_ns) <= ft_time_from(rows[next], time_ns))];
+}
+
+/* segments.c */
+void ft_agree_on_mtu(ft_witnesses all);
+
+/* twins.c: for transfers without sequence numbers. */
+typedef struct {
+    ft_map by_parts;
+    FT_LIST(struct ft_likeness) pairs;
+} ft_twins;
+
+/* First for every flow, to learn which parts hold the same packets, and then for each to drop its copies. */
+void ft_compare_marks(ft_twins *twins, ft_witnesses all, ft_arena *arena);
+void ft_drop_twins(const ft_twins *twins, ft_witnesses all);
+
+/* numbers.c. A run is a witness's transfers from one start of the flow's sequence numbers to the next. Runs of one
+ * family share a scale of positions, in which equal positions are the same bytes or packets. */
+typedef struct {
+    ft_witness *witness;
+    FT_LIST(ft_transfer *) rows; /* those with a range */
+    uint64_t first, end;         /* the witness's own numbers */
+    int64_t start_ns, end_ns;
+    bool restarts; /* it is not the witness's first */
+    uint32_t family;
+    uint64_t shift; /* from numbers to positions */
+} ft_number_run;
+
+typedef FT_LIST(ft_number_run) ft_number_runs;
+
+ft_number_runs ft_place_runs(ft_witnesses all, ft_arena *arena);
+
+/* claims.c: leaves each position with one witness, and credits those between parts. */
+void ft_settle_claims(ft_number_runs runs, ft_merged *merged, ft_arena *arena);
+
+/* facts.c. `witnesses` has one or NULL for each of the part's flows, and `spare` is an empty map. */
+void ft_discount_facts(ft_part *part, ft_witness *const *witnesses, ft_map *spare, ft_arena *arena);
+
+/* stitch.c: joins the transfers that one capture would have shown as one. */
+void ft_stitch(ft_witnesses all, ft_arena *arena);
+
+#endif
