@@ -1,7 +1,7 @@
 /* What incidents cost a job: the steps that they touched, against those that they spared. */
 #include "audit/trouble.h"
 
-enum { FEWEST_SPARED = 3, FEWEST_FOR_TREND = 8 };
+enum { MIN_SPARED = 3, MIN_FOR_TREND = 8 };
 static const double OUTLIER_DEVIATIONS = 5, LEAST_SLOWDOWN = 0.01, MEDIUM_LOSS = 0.02, HEAVY_LOSS = 0.1;
 static const double MIN_LOSS_S = 1e-6; /* less is rounding */
 
@@ -54,8 +54,8 @@ static baseline from_spared(ft_inquiry *q, double *spared_s, size_t count, size_
     double *off_s = FT_NEW(q->scratch, double, count), sum = 0, squares = 0;
     for (size_t i = 0; i < count; i++) off_s[i] = fabs(spared_s[i] - median_s);
     const double limit_s = OUTLIER_DEVIATIONS * 1.4826 * ft_median(off_s, count);
-    while (count > FEWEST_SPARED && spared_s[count - 1] > median_s + limit_s) count--;
-    while (count > FEWEST_SPARED && spared_s[0] < median_s - limit_s) spared_s++, count--;
+    while (count > MIN_SPARED && spared_s[count - 1] > median_s + limit_s) count--;
+    while (count > MIN_SPARED && spared_s[0] < median_s - limit_s) spared_s++, count--;
     for (size_t i = 0; i < count; i++) sum += spared_s[i];
     const double n = (double)count, k = (double)touched, mean_s = sum / n;
     for (size_t i = 0; i < count; i++) squares += (spared_s[i] - mean_s) * (spared_s[i] - mean_s);
@@ -73,7 +73,7 @@ static baseline from_trend(const ft_audit_job *job, const double *doses) {
         const double x = doses[i] - dose, y = length_of(&job->steps.at[i]) - time_s;
         xx += x * x, xy += x * y, yy += y * y;
     }
-    if (count < FEWEST_FOR_TREND || xx == 0) return (baseline){.usual_s = NAN};
+    if (count < MIN_FOR_TREND || xx == 0) return (baseline){.usual_s = NAN};
     const double deviation_s = sqrt(fmax(0, yy - xy * xy / xx) / (n - 2));
     const baseline b = {time_s - xy / xx * dose, deviation_s, t_factor(count - 3) * deviation_s / sqrt(xx) * dose * n};
     return b.usual_s > 0 && b.margin_s < n * time_s / 2 ? b : (baseline){.usual_s = NAN};
@@ -109,7 +109,7 @@ void ft_charge(ft_inquiry *q, const ft_audit_job *job, ft_incidents incidents, f
     }
     for (size_t i = 1; i < count; i++) /* the start of the first step is a guess */
         if (doses[i] == 0) spared_s[spared++] = length_of(&job->steps.at[i]);
-    const bool by_trend = spared < FEWEST_SPARED;
+    const bool by_trend = spared < MIN_SPARED;
     const baseline b = by_trend ? from_trend(job, doses) : from_spared(q, spared_s, spared, touched);
     if (isnan(b.usual_s)) {
         cannot_charge(f, "it touched nearly every step alike, so none shows the pace without it");

@@ -1,8 +1,8 @@
 /* Sorts transfers and facts by link, and links by job. */
 #include "audit/inquiry.h"
 
-#include "base/random.h"
 #include "base/cursor.h"
+#include "base/random.h"
 #include "trace/trace.h"
 
 #include <stdlib.h>
@@ -50,7 +50,7 @@ static const uint32_t *index_links(ft_inquiry *q) {
         FT_PUSH(q->scratch, q->hosts[link->dst].in, link);
     }
     for (uint32_t i = 0; i < count; i++) {
-        ft_numbers *sent = &q->links.at[link_of[i]].sent;
+        ft_audit_numbers *sent = &q->links.at[link_of[i]].sent;
         if (ft_stretch_of(q, i).bytes > 0) sent->at[sent->count++] = i;
     }
     return link_of;

@@ -9,7 +9,7 @@
 
 #include <fabtap/audit.h>
 
-typedef FT_LIST(uint32_t) ft_numbers;
+typedef FT_LIST(uint32_t) ft_audit_numbers;
 
 enum { FT_COARSE_TRANSFER = FT_TRANSFER_COUNTER | FT_TRANSFER_SAMPLED };
 
@@ -24,10 +24,10 @@ typedef FT_LIST(ft_timed_signs) ft_sign_list;
 /* All that one host sent to another. */
 typedef struct {
     uint32_t src, dst;
-    ft_numbers sent; /* the transfers that hold payload, by start */
-    double bytes;    /* in those that are not control traffic */
-    double first_s;  /* of any transfer */
-    unsigned flags;  /* of all its transfers together */
+    ft_audit_numbers sent; /* the transfers that hold payload, by start */
+    double bytes;          /* in those that are not control traffic */
+    double first_s;        /* of any transfer */
+    unsigned flags;        /* of all its transfers together */
     FT_LIST(const ft_usage *) usage;
     ft_sign_list signs; /* by start */
 } ft_audit_link;
@@ -43,8 +43,8 @@ typedef FT_LIST(ft_stretch) ft_stretches;
 
 typedef struct {
     const ft_job *job;
-    uint32_t number;  /* counted from 1 */
-    ft_numbers hosts; /* ascending */
+    uint32_t number;        /* counted from 1 */
+    ft_audit_numbers hosts; /* ascending */
     FT_LIST(ft_step) steps;
     double start_s, end_s;
     double host_step_bytes; /* that a host sends to the others, on average */
@@ -102,7 +102,7 @@ struct ft_audit {
 };
 
 /* The least that makes a finding. */
-enum { FT_FEWEST_SYMBOLS = 24, FT_MIN_CNPS = 10, FT_MIN_MARKS = 20, FT_MIN_NAKS = 5 };
+enum { FT_MIN_SYMBOLS = 24, FT_MIN_CNPS = 10, FT_MIN_MARKS = 20, FT_MIN_NAKS = 5 };
 
 /* `job` is NULL for a check of the whole fabric. */
 #define CHECK(name, ...) void ft_check_##name(ft_inquiry *q, const ft_audit_job *job);
@@ -158,7 +158,7 @@ bool ft_is_real_job(const ft_audit_job *job);
 /* The index of the step that holds this time, or FT_NONE. */
 uint32_t ft_audit_step_at(const ft_audit_job *job, double time_s);
 /* The link's transfers with payload that start in this span. */
-ft_numbers ft_sent_between(const ft_inquiry *q, const ft_audit_link *link, double from_s, double to_s);
+ft_audit_numbers ft_sent_between(const ft_inquiry *q, const ft_audit_link *link, double from_s, double to_s);
 /* The link's data in this span, with transfers that cross its ends shared out by time. */
 double ft_bytes_between(const ft_inquiry *q, const ft_audit_link *link, double from_s, double to_s);
 /* Adds a stretch that starts no earlier than the last, and joins it to that one if it is within `gap_s`. */

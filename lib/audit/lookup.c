@@ -84,7 +84,7 @@ uint32_t ft_audit_step_at(const ft_audit_job *job, double time_s) {
     return at < job->steps.count && job->steps.at[at].start_s <= time_s ? (uint32_t)at : FT_NONE;
 }
 
-static size_t count_before(const ft_inquiry *q, ft_numbers sent, double time_s) {
+static size_t count_before(const ft_inquiry *q, ft_audit_numbers sent, double time_s) {
     size_t low = 0;
     while (low < sent.count) {
         const size_t middle = (low + sent.count) / 2;
@@ -96,13 +96,13 @@ static size_t count_before(const ft_inquiry *q, ft_numbers sent, double time_s) 
     return low;
 }
 
-ft_numbers ft_sent_between(const ft_inquiry *q, const ft_audit_link *link, double from_s, double to_s) {
+ft_audit_numbers ft_sent_between(const ft_inquiry *q, const ft_audit_link *link, double from_s, double to_s) {
     const size_t first = count_before(q, link->sent, from_s), end = count_before(q, link->sent, to_s + 1e-10);
-    return (ft_numbers){link->sent.at + first, end > first ? end - first : 0};
+    return (ft_audit_numbers){link->sent.at + first, end > first ? end - first : 0};
 }
 
 double ft_bytes_between(const ft_inquiry *q, const ft_audit_link *link, double from_s, double to_s) {
-    ft_numbers sent = ft_sent_between(q, link, from_s, to_s);
+    ft_audit_numbers sent = ft_sent_between(q, link, from_s, to_s);
     for (; sent.at > link->sent.at && ft_stretch_of(q, sent.at[-1]).end_s > from_s; sent.at--) sent.count++;
     double bytes = 0;
     FT_EACH (transfer, sent) {

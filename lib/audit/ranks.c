@@ -85,7 +85,7 @@ const ft_latecomer *ft_latecomers_of(ft_inquiry *q, const ft_audit_job *job, siz
         const size_t src = ft_audit_place(job, (*link)->src), dst = ft_audit_place(job, (*link)->dst);
         for (size_t i = 0; on_rail[src] && (*link)->bytes > 0 && i < steps; i++) {
             const ft_step *step = &job->steps.at[i];
-            const ft_numbers sent = ft_sent_between(q, *link, step->start_s + 1e-9, step->end_s);
+            const ft_audit_numbers sent = ft_sent_between(q, *link, step->start_s + 1e-9, step->end_s);
             FT_EACH (transfer, sent) {
                 if (!ft_is_data(q, *transfer)) continue;
                 const double time_s = ft_stretch_of(q, *transfer).start_s;

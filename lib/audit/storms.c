@@ -2,10 +2,10 @@
  * One that is merely busy sends a resume for about each pause. Switches' watchdogs give up after 100 ms or more. */
 #include "audit/trouble.h"
 
-static const double LONGEST_GAP_S = 0.02, MOST_RESUMES = 0.1;
+static const double LONGEST_GAP_S = 0.02, MAX_RESUMES = 0.1;
 
 static bool is_unrelenting(const ft_signs *signs) {
-    return signs->count[FT_SIGN_RESUMES] <= MOST_RESUMES * signs->count[FT_SIGN_PAUSES];
+    return signs->count[FT_SIGN_RESUMES] <= MAX_RESUMES * signs->count[FT_SIGN_PAUSES];
 }
 
 ft_incidents ft_storms_of(ft_inquiry *q, const ft_pauser *pauser) {

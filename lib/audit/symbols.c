@@ -1,10 +1,10 @@
 #include "audit/symbols.h"
 
-static const double RAREST_LEVEL = 0.15, MOST_STRAYS = 0.1, GRID_TOLERANCE = 0.15;
+static const double RAREST_LEVEL = 0.15, MAX_STRAYS = 0.1, GRID_TOLERANCE = 0.15;
 enum { LONGEST_PATTERN = 32 };
 
 /* Shares of what symbols in a random order would give. */
-static const double FEWEST_SWITCHES = 0.5, FEWEST_SURPRISES = 0.25;
+static const double MIN_SWITCHES = 0.5, MIN_SURPRISES = 0.25;
 
 static double entropy_of(double p) { return p > 0 && p < 1 ? -p * log2(p) - (1 - p) * log2(1 - p) : 0; }
 
@@ -14,7 +14,7 @@ static bool is_predictable(const uint8_t *symbols, size_t count, double chance) 
         size_t misses = 0;
         for (size_t i = lag; i < count; i++) misses += symbols[i] != symbols[i - lag];
         const double share = (double)misses / (double)(count - lag);
-        if (share < (lag == 1 ? FEWEST_SWITCHES : FEWEST_SURPRISES) * (1 - chance)) return true;
+        if (share < (lag == 1 ? MIN_SWITCHES : MIN_SURPRISES) * (1 - chance)) return true;
     }
     return false;
 }
@@ -35,7 +35,7 @@ static bool read_symbols(ft_keying *k, size_t count) {
 
 /* Otsu's split of sorted values, with the outermost held back so that a stall does not claim a level of its own. */
 static size_t best_split(const double *sorted, size_t count) {
-    const size_t edge = (size_t)(MOST_STRAYS * (double)count);
+    const size_t edge = (size_t)(MAX_STRAYS * (double)count);
     const double least = sorted[edge], most = sorted[count - 1 - edge];
     double total = 0, below = 0, best = -1;
     size_t split = count / 2;
@@ -52,7 +52,7 @@ static size_t best_split(const double *sorted, size_t count) {
 static double least_separation(size_t count) { return 3.5 + 14 / sqrt((double)count); }
 
 ft_keying ft_two_levels(const double *values, size_t count, double least_step, ft_arena *scratch) {
-    if (count < FT_FEWEST_SYMBOLS) return (ft_keying){0};
+    if (count < FT_MIN_SYMBOLS) return (ft_keying){0};
     double *sorted = FT_COPY(scratch, values, count), squares = 0;
     ft_sort(sorted, count);
     const size_t split = best_split(sorted, count);
@@ -69,7 +69,7 @@ ft_keying ft_two_levels(const double *values, size_t count, double least_step, f
         uses[symbols[i]]++;
     }
     const size_t kept = uses[0] + uses[1];
-    if ((double)kept < (1 - MOST_STRAYS) * (double)count ||
+    if ((double)kept < (1 - MAX_STRAYS) * (double)count ||
         (double)ft_min(uses[0], uses[1]) < RAREST_LEVEL * (double)count)
         return k;
     k.separation = step / fmax(sqrt(squares / (double)(kept - 2)), step / 1000);
@@ -81,7 +81,7 @@ ft_keying ft_two_levels(const double *values, size_t count, double least_step, f
 }
 
 static ft_keying try_pitch(const double *values, size_t count, double pitch, ft_arena *scratch) {
-    enum { LONGEST_RUN = 16, FEWEST_OTHERS = 12 };
+    enum { LONGEST_RUN = 16, MIN_OTHERS = 12 };
     double sum = 0, multiples = 0;
     for (size_t i = 0; i < count; i++)
         if (values[i] < 4.5 * pitch) sum += values[i], multiples += round(values[i] / pitch);
@@ -97,16 +97,16 @@ static ft_keying try_pitch(const double *values, size_t count, double pitch, ft_
     }
     ft_keying k = {.low = pitch, .symbols = symbols};
     const double others = (double)(all - commonest); /* the pitch was fitted to the rest, so only these are evidence */
-    k.found = others >= fmax(FEWEST_OTHERS, RAREST_LEVEL * (double)count) &&
-              (double)(count - all) <= MOST_STRAYS * others && read_symbols(&k, count);
+    k.found = others >= fmax(MIN_OTHERS, RAREST_LEVEL * (double)count) &&
+              (double)(count - all) <= MAX_STRAYS * others && read_symbols(&k, count);
     return k;
 }
 
 /* A sender that stays on through a run of ones starts at most every second slot. */
 ft_keying ft_on_a_grid(const double *values, size_t count, double least_pitch, ft_arena *scratch) {
     ft_keying k = {0};
-    if (count < FT_FEWEST_SYMBOLS) return k;
-    const double shortest = ft_quantile(FT_COPY(scratch, values, count), count, MOST_STRAYS);
+    if (count < FT_MIN_SYMBOLS) return k;
+    const double shortest = ft_quantile(FT_COPY(scratch, values, count), count, MAX_STRAYS);
     for (int slots = 1; slots <= 3 && !k.found && shortest > 0 && shortest / slots >= least_pitch; slots++)
         k = try_pitch(values, count, shortest / slots, scratch);
     return k;

@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <sched.h>
 
-enum { MOST_THREADS = 256 };
+enum { MAX_THREADS = 256 };
 
 typedef struct {
     ft_task *task;
@@ -35,13 +35,13 @@ static void *work_through(void *queue) {
 size_t ft_thread_count(uint32_t asked) {
     cpu_set_t allowed;
     if (asked == 0) asked = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (uint32_t)CPU_COUNT(&allowed) : 1;
-    return ft_min(asked, MOST_THREADS);
+    return ft_min(asked, MAX_THREADS);
 }
 
 ft_status ft_run_tasks(ft_task *task, void *context, size_t count, uint32_t threads, ft_error *err) {
     task_queue q = {.task = task, .context = context, .lock = PTHREAD_MUTEX_INITIALIZER, .end = count};
     const size_t wanted = ft_min(ft_thread_count(threads), count);
-    pthread_t others[MOST_THREADS];
+    pthread_t others[MAX_THREADS];
     size_t started = 0;
     while (started + 1 < wanted && pthread_create(&others[started], NULL, work_through, &q) == 0) started++;
     work_through(&q);

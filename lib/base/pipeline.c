@@ -7,23 +7,23 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-enum { MOST_HELPERS = 3 }; /* more would only wait for the two stages that run in order */
+enum { MAX_HELPERS = 3 }; /* more would only wait for the two stages that run in order */
 
-/* Parcel n lies in slot n % FT_RELAY_SLOTS. */
+/* Parcel n lies in slot n % FT_PIPELINE_SLOTS. */
 typedef struct {
-    const ft_relay *relay;
+    const ft_pipeline *pipeline;
     pthread_mutex_t lock;
     pthread_cond_t for_helpers, for_caller;
     size_t filled, used;
     bool filling, ended;
-    bool ready[FT_RELAY_SLOTS];
+    bool ready[FT_PIPELINE_SLOTS];
     ft_error failure; /* of filling */
     atomic_uint news; /* counts what a spinning thread may be waiting for */
 } course;
 
-static bool can_fill(const course *c) { return !c->filling && !c->ended && c->filled - c->used < FT_RELAY_SLOTS; }
+static bool can_fill(const course *c) { return !c->filling && !c->ended && c->filled - c->used < FT_PIPELINE_SLOTS; }
 
-/* Waits for another thread's parcel. That is often sooner done than a sleeper is woken, so it spins at first. */
+/* Waits for another thread's batch. That is often sooner done than a sleeper is woken, so it spins at first. */
 static void await_news(course *c, pthread_cond_t *condition) {
     enum { SPIN_NS = 200000 };
     const unsigned seen = c->news;
@@ -35,11 +35,11 @@ static void await_news(course *c, pthread_cond_t *condition) {
 
 /* It is entered and left with the lock held. */
 static void supply(course *c) {
-    const size_t slot = c->filled % FT_RELAY_SLOTS;
+    const size_t slot = c->filled % FT_PIPELINE_SLOTS;
     c->filling = true;
     pthread_mutex_unlock(&c->lock);
     bool last = false;
-    const ft_status status = c->relay->fill(c->relay->context, slot, &last, &c->failure);
+    const ft_status status = c->pipeline->fill(c->pipeline->context, slot, &last, &c->failure);
     pthread_mutex_lock(&c->lock);
     c->filling = false;
     c->filled += status == FT_OK;
@@ -49,7 +49,7 @@ static void supply(course *c) {
     if (can_fill(c)) pthread_cond_signal(&c->for_helpers);
     if (status == FT_OK) {
         pthread_mutex_unlock(&c->lock);
-        c->relay->prepare(c->relay->context, slot);
+        c->pipeline->prepare(c->pipeline->context, slot);
         pthread_mutex_lock(&c->lock);
         c->ready[slot] = true;
         c->news++;
@@ -73,17 +73,17 @@ static void *help(void *shared) {
 }
 
 /* Likewise with the lock held. Waking a thread is dear, so a helper that got ahead sleeps until it has much to do. The
- * caller fills a parcel itself rather than wait. */
+ * caller fills a batch itself rather than wait. */
 static ft_status use_all(course *c, ft_error *err) {
     ft_status status = FT_OK;
     while (status == FT_OK && !(c->ended && c->used == c->filled)) {
-        const size_t slot = c->used % FT_RELAY_SLOTS;
+        const size_t slot = c->used % FT_PIPELINE_SLOTS;
         if (c->ready[slot]) {
             pthread_mutex_unlock(&c->lock);
-            status = c->relay->use(c->relay->context, slot, err);
+            status = c->pipeline->use(c->pipeline->context, slot, err);
             pthread_mutex_lock(&c->lock);
             c->ready[slot] = false;
-            if (c->filled - ++c->used <= FT_RELAY_SLOTS / 2 && can_fill(c)) pthread_cond_signal(&c->for_helpers);
+            if (c->filled - ++c->used <= FT_PIPELINE_SLOTS / 2 && can_fill(c)) pthread_cond_signal(&c->for_helpers);
         } else if (can_fill(c)) {
             supply(c);
         } else {
@@ -93,26 +93,26 @@ static ft_status use_all(course *c, ft_error *err) {
     return status;
 }
 
-static ft_status run_alone(const ft_relay *relay, ft_error *err) {
+static ft_status run_alone(const ft_pipeline *pipeline, ft_error *err) {
     for (bool last = false; !last;) {
-        FT_TRY(relay->fill(relay->context, 0, &last, err));
-        relay->prepare(relay->context, 0);
-        FT_TRY(relay->use(relay->context, 0, err));
+        FT_TRY(pipeline->fill(pipeline->context, 0, &last, err));
+        pipeline->prepare(pipeline->context, 0);
+        FT_TRY(pipeline->use(pipeline->context, 0, err));
     }
     return FT_OK;
 }
 
-ft_status ft_run_relay(const ft_relay *relay, size_t threads, ft_error *err) {
-    if (threads <= 1) return run_alone(relay, err);
-    course c = {.relay = relay,
+ft_status ft_pipeline_run(const ft_pipeline *pipeline, size_t threads, ft_error *err) {
+    if (threads <= 1) return run_alone(pipeline, err);
+    course c = {.pipeline = pipeline,
                 .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
                 .for_helpers = PTHREAD_COND_INITIALIZER,
                 .for_caller = PTHREAD_COND_INITIALIZER};
-    pthread_t helpers[MOST_HELPERS];
+    pthread_t helpers[MAX_HELPERS];
     size_t started = 0;
     pthread_mutex_lock(&c.lock);
     supply(&c);
-    const size_t wanted = c.ended ? 0 : ft_min(threads - 1, MOST_HELPERS);
+    const size_t wanted = c.ended ? 0 : ft_min(threads - 1, MAX_HELPERS);
     while (started < wanted && pthread_create(&helpers[started], NULL, help, &c) == 0) started++;
     const ft_status status = use_all(&c, err);
     c.ended = true;

@@ -1,4 +1,4 @@
-/* A stream of work in three stages, of which only the middle one may run out of order. Each parcel is filled and then
+/* A stream of work in three stages, of which only the middle one may run out of order. Each batch is filled and then
  * prepared by one thread, whichever is free, and is used by the calling thread. So the result cannot depend on the
  * number of threads. */
 #ifndef FT_BASE_PIPELINE_H
@@ -6,18 +6,18 @@
 
 #include <fabtap/base.h>
 
-enum { FT_RELAY_SLOTS = 8 };
+enum { FT_PIPELINE_SLOTS = 8 };
 
-/* Parcels are the caller's, and are named by their slot. A slot is filled again only after it was used. */
+/* Batches are the caller's, and are named by their slot. A slot is filled again only after it was used. */
 typedef struct {
     ft_status (*fill)(void *context, size_t slot, bool *last, ft_error *err);
     void (*prepare)(void *context, size_t slot);
     ft_status (*use)(void *context, size_t slot, ft_error *err);
     void *context;
-} ft_relay;
+} ft_pipeline;
 
-/* On one thread it needs only slot 0. Others start once a first parcel has proved not to be the last. If filling
- * fails, the parcels before are still used. */
-ft_status ft_run_relay(const ft_relay *relay, size_t threads, ft_error *err);
+/* On one thread it needs only slot 0. Others start once a first batch has proved not to be the last. If filling
+ * fails, the batches before are still used. */
+ft_status ft_pipeline_run(const ft_pipeline *pipeline, size_t threads, ft_error *err);
 
 #endif

@@ -6,7 +6,7 @@
 #include "leakage/measure.h"
 
 typedef struct {
-    const ft_labels *labels;
+    const ft_run_labels *labels;
     ft_matrix all, inferred;
     ft_neighbours neighbours;
     double prior[FT_MAX_SECRET_VALUES];

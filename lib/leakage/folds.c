@@ -19,7 +19,7 @@ static void deal_strangers(const uint32_t *strangers, const uint32_t *order, siz
 }
 
 ft_folds ft_deal_folds(const ft_contest *c, const uint8_t *secret, uint8_t count, ft_random *random, ft_arena *arena) {
-    const ft_labels *l = c->labels;
+    const ft_run_labels *l = c->labels;
     const size_t dealt_runs = l->runs - l->test_runs;
     uint32_t *order = FT_NEW(arena, uint32_t, dealt_runs);
     for (uint32_t run = 0; run < dealt_runs; run++) order[run] = run;
@@ -42,7 +42,7 @@ ft_folds ft_deal_folds(const ft_contest *c, const uint8_t *secret, uint8_t count
 }
 
 ft_trial ft_hold_out(const ft_contest *c, const ft_folds *folds, size_t a, size_t b, ft_arena *arena) {
-    const ft_labels *l = c->labels;
+    const ft_run_labels *l = c->labels;
     uint32_t *train = FT_NEW(arena, uint32_t, l->rows), *test = FT_NEW(arena, uint32_t, l->rows);
     double *trained_on = FT_NEW(arena, double, l->values);
     ft_trial trial = {.neighbours = &c->neighbours,

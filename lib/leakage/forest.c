@@ -5,7 +5,7 @@
 #include "base/stats.h"
 #include "leakage/branch.h"
 
-enum { MOST_ROWS = 2048, MOST_CUTS = 16, MOST_DEPTH = 48 };
+enum { MAX_ROWS = 2048, MAX_CUTS = 16, MAX_DEPTH = 48 };
 
 typedef struct {
     const ft_trial *trial;
@@ -45,7 +45,7 @@ static cut random_cut(const ft_trial *trial, const ft_branch *b, const uint32_t 
 
 static cut best_cut(const forest *f, const ft_branch *b, const uint32_t *counts) {
     cut best = {0};
-    if (b->train_count < f->smallest_split || b->depth == MOST_DEPTH) return best;
+    if (b->train_count < f->smallest_split || b->depth == MAX_DEPTH) return best;
     if (counts[f->trial->label[b->train[0]]] == b->train_count) return best;
     for (size_t i = 0; i < f->cuts; i++) {
         const cut c = random_cut(f->trial, b, counts);
@@ -62,7 +62,7 @@ static void vote(const forest *f, const ft_branch *leaf, const uint32_t *counts)
 }
 
 static void grow(const forest *f, ft_branch root) {
-    ft_branch pending[MOST_DEPTH + 1] = {root};
+    ft_branch pending[MAX_DEPTH + 1] = {root};
     for (size_t count = 1; count > 0;) {
         const ft_branch b = pending[--count];
         if (b.test_count == 0) continue;
@@ -83,15 +83,15 @@ void ft_attack_by_forest(const ft_trial *trial, float *evidence, ft_arena *scrat
     for (uint32_t i = 0; i < trial->test.count; i++) place[trial->test.at[i]] = i;
     const ft_branch root = {.train = FT_COPY(scratch, trial->train.at, trial->train.count),
                             .test = FT_COPY(scratch, trial->test.at, trial->test.count),
-                            .train_count = ft_min(trial->train.count, MOST_ROWS),
+                            .train_count = ft_min(trial->train.count, MAX_ROWS),
                             .test_count = trial->test.count};
     const forest f = {.trial = trial,
-                      .cuts = ft_min(2 + trial->features->columns / 2, MOST_CUTS),
+                      .cuts = ft_min(2 + trial->features->columns / 2, MAX_CUTS),
                       .smallest_split = (size_t)(sqrt((double)root.train_count) / 2),
                       .place = place,
                       .votes = evidence};
     for (size_t tree = 0; tree < trial->trees; tree++) {
-        if (trial->train.count > MOST_ROWS) ft_random_shuffle(trial->random, root.train, trial->train.count);
+        if (trial->train.count > MAX_ROWS) ft_random_shuffle(trial->random, root.train, trial->train.count);
         grow(&f, root);
     }
     ft_weigh_votes(trial, evidence);

@@ -189,7 +189,7 @@ static ft_status find(void *context, ft_arena *scratch, ft_error *err) {
         const struct ft_arena_piece *mark = scratch->last;
         const grouping g = group_by(&t, c, scratch);
         if (looks_like_runs(&t, c, &g)) {
-            const bool sure = !t.numeric[c] && g.pure && g.fewest >= FT_FEWEST_RUNS;
+            const bool sure = !t.numeric[c] && g.pure && g.fewest >= FT_MIN_RUNS;
             const size_t rank = (size_t)(sure + !t.numeric[c] + g.pure) * sheet->rows.count + g.count;
             if (rank > best_rank) likeliest = c, best_rank = rank;
             agree &= !sure || !sure_groups || sure_groups == g.count;

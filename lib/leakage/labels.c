@@ -137,8 +137,8 @@ static ft_status number_runs(ft_leakage *study, const entry *entries, size_t cou
     double *numbers = FT_NEW(&study->arena, double, count);
     uint8_t *secret = FT_NEW(&study->arena, uint8_t, count);
     uint32_t *run_of = FT_NEW(&study->arena, uint32_t, count);
-    ft_labels *l = &study->labels;
-    *l = (ft_labels){.rows = count, .values = study->values.count, .secret = secret, .run_of = run_of};
+    ft_run_labels *l = &study->labels;
+    *l = (ft_run_labels){.rows = count, .values = study->values.count, .secret = secret, .run_of = run_of};
     for (const entry *e = entries; e < entries + count; e++) {
         run_of[e->index] = e->first == e->index ? (uint32_t)l->runs : run_of[e->first];
         if (e->first != e->index) continue;
@@ -154,7 +154,7 @@ static ft_status number_runs(ft_leakage *study, const entry *entries, size_t cou
 }
 
 static ft_status describe_secret(ft_leakage *study, ft_error *err) {
-    const ft_labels *l = &study->labels;
+    const ft_run_labels *l = &study->labels;
     ft_secret *secret = &study->secret;
     double prior[FT_MAX_SECRET_VALUES];
     size_t trained[FT_MAX_SECRET_VALUES] = {0};
@@ -166,16 +166,16 @@ static ft_status describe_secret(ft_leakage *study, ft_error *err) {
                 err, FT_ERR_FORMAT,
                 "every run in %.200s has %.60s '%.60s', so there is nothing to guess; it takes two values or "
                 "more, with %d runs of each",
-                study->sheets[study->sheet_count - 1].name, secret->name, study->values.at[v], FT_FEWEST_RUNS);
+                study->sheets[study->sheet_count - 1].name, secret->name, study->values.at[v], FT_MIN_RUNS);
         secret->value_count += prior[v] > 0;
         secret->chance = fmax(secret->chance, prior[v]);
     }
     for (size_t v = 0; v < l->values; v++)
-        if (prior[v] > 0 && trained[v] < FT_FEWEST_RUNS)
+        if (prior[v] > 0 && trained[v] < FT_MIN_RUNS)
             return ft_fail(err, FT_ERR_FORMAT,
                            "%.200s has %zu run%s with %.60s '%.60s'; holding runs out takes at least %d of each value",
                            study->sheets[0].name, trained[v], trained[v] == 1 ? "" : "s", secret->name,
-                           study->values.at[v], FT_FEWEST_RUNS);
+                           study->values.at[v], FT_MIN_RUNS);
     secret->run_count = l->runs - ft_first_tested(l);
     secret->prior_bits = ft_entropy_bits(prior, l->values);
     return FT_OK;

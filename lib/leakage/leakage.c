@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { MOST_PERMUTATIONS = 100000, MOST_DEFENSES = 64 };
+enum { MAX_PERMUTATIONS = 100000, MAX_DEFENSES = 64 };
 static const double SHORTEST_S = 1e-6, LONGEST_S = 1e8;
 
 ft_measurement ft_plan_headline(const ft_leakage *study, ft_features features) {
@@ -52,8 +52,8 @@ static ft_status check_options(const ft_leakage_options *o, bool of_runs, ft_err
         return ft_fail(err, FT_ERR_ARGUMENT, "independent rows apply to ready-made features with no column of runs");
     if (o->numeric && o->monitored_count)
         return ft_fail(err, FT_ERR_ARGUMENT, "a secret is either numeric or has monitored values");
-    if (o->permutations > MOST_PERMUTATIONS) return ft_fail(err, FT_ERR_ARGUMENT, "the most permutations is 100,000");
-    if (o->defense_count > MOST_DEFENSES) return ft_fail(err, FT_ERR_ARGUMENT, "one study takes at most 64 defenses");
+    if (o->permutations > MAX_PERMUTATIONS) return ft_fail(err, FT_ERR_ARGUMENT, "the most permutations is 100,000");
+    if (o->defense_count > MAX_DEFENSES) return ft_fail(err, FT_ERR_ARGUMENT, "one study takes at most 64 defenses");
     if (!is_span(o->window_s) || !is_span(o->counter_interval_s) || !is_span(o->cotenant_interval_s))
         return ft_fail(err, FT_ERR_ARGUMENT, "a window or an interval must lie between 1 us and three years");
     if (o->window_s > 0 && ft_observer_interval_s(o) > o->window_s)

@@ -16,7 +16,7 @@ typedef struct {
     double *gains[FT_BELIEF_COUNT], *hits[FT_BELIEF_COUNT], *alarms; /* for each run */
 } marks;
 
-void ft_prior_of(const ft_labels *labels, double *prior) {
+void ft_prior_of(const ft_run_labels *labels, double *prior) {
     const size_t first = ft_first_tested(labels);
     for (size_t v = 0; v < labels->values; v++) prior[v] = 0;
     for (size_t run = first; run < labels->runs; run++) prior[labels->secret[run]]++;
@@ -30,7 +30,7 @@ double ft_entropy_bits(const double *shares, size_t count) {
 }
 
 static ft_contest prepare(const ft_measurement *m, ft_random *random, ft_arena *arena) {
-    const ft_labels *l = m->labels;
+    const ft_run_labels *l = m->labels;
     const ft_features *f = &m->features;
     double *weight = FT_NEW(arena, double, l->rows), *rows_of = FT_NEW(arena, double, l->runs);
     size_t training_rows = 0;
@@ -83,7 +83,7 @@ static double share_right(const double *belief, size_t values, size_t truth) {
 
 static void mark_fold(const ft_contest *c, const ft_folds *folds, row_opinions *opinions, size_t f, const marks *marked,
                       ft_arena *scratch) {
-    const ft_labels *l = c->labels;
+    const ft_run_labels *l = c->labels;
     const struct ft_arena_piece *mark = scratch->last;
     FT_LIST(ft_opinion) others = {0};
     for (size_t row = 0; row < l->rows; row++)

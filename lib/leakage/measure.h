@@ -6,7 +6,7 @@
 
 #include <fabtap/leakage.h>
 
-enum { FT_FEWEST_RUNS = 4 /* of each value, to train on */, FT_DEFAULT_PERMUTATIONS = 199 };
+enum { FT_MIN_RUNS = 4 /* of each value, to train on */, FT_DEFAULT_PERMUTATIONS = 199 };
 
 /* Runs are independent, and each gives one or more rows. Runs and rows that only test come after the others. */
 typedef struct {
@@ -14,9 +14,9 @@ typedef struct {
     size_t test_runs;       /* if 0, every run is held out in turn */
     const uint8_t *secret;  /* of each run */
     const uint32_t *run_of; /* each row */
-} ft_labels;
+} ft_run_labels;
 
-static inline size_t ft_first_tested(const ft_labels *l) { return l->test_runs ? l->runs - l->test_runs : 0; }
+static inline size_t ft_first_tested(const ft_run_labels *l) { return l->test_runs ? l->runs - l->test_runs : 0; }
 
 /* Some columns of a table that is stored row by row. */
 typedef struct {
@@ -48,7 +48,7 @@ typedef struct {
 
 typedef struct {
     /* Given. */
-    const ft_labels *labels;
+    const ft_run_labels *labels;
     ft_features features;
     uint64_t seed;
     uint32_t permutations; /* 0 leaves out the test */
@@ -71,7 +71,7 @@ ft_status ft_measure(ft_measurement *m, ft_error *err);
 ft_status ft_measure_task(void *measurements, size_t index, ft_error *err);
 
 /* How often each value occurs among the tested runs. `prior` has room for all values. */
-void ft_prior_of(const ft_labels *labels, double *prior);
+void ft_prior_of(const ft_run_labels *labels, double *prior);
 double ft_entropy_bits(const double *shares, size_t count);
 
 /* interval.c. One less the ratio of the defended bits to the open ones, in an interval from the far ends of theirs. */

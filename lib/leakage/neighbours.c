@@ -5,9 +5,9 @@
 
 #include <string.h>
 
-enum { MOST_CANDIDATES = 4096, SPARE = 3 /* lists are this much longer than a vote needs, as folds are held out */ };
+enum { MAX_CANDIDATES = 4096, SPARE = 3 /* lists are this much longer than a vote needs, as folds are held out */ };
 
-static size_t voters(size_t candidates) { return (size_t)ceil(sqrt((double)ft_min(candidates, MOST_CANDIDATES))); }
+static size_t voters(size_t candidates) { return (size_t)ceil(sqrt((double)ft_min(candidates, MAX_CANDIDATES))); }
 
 /* Keeps the `most` nearest in order. Of equals the earlier stays, and candidates come in random order. */
 static void offer(uint32_t *rows, float *distances, size_t most, uint32_t row, float distance) {
@@ -25,7 +25,7 @@ ft_neighbours ft_neighbours_of(const ft_matrix *m, const uint32_t *run_of, size_
     uint32_t *order = FT_NEW(arena, uint32_t, candidates);
     for (uint32_t i = 0; i < candidates; i++) order[i] = i;
     ft_random_shuffle(random, order, candidates);
-    const size_t count = ft_min(candidates, MOST_CANDIDATES), each = SPARE * voters(count);
+    const size_t count = ft_min(candidates, MAX_CANDIDATES), each = SPARE * voters(count);
     float *pool = FT_NEW(arena, float, (m->columns * count));
     for (size_t c = 0; c < m->columns; c++)
         for (size_t i = 0; i < count; i++) pool[c * count + i] = ft_matrix_column(m, c)[order[i]];

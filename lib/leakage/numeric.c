@@ -41,23 +41,23 @@ ft_status ft_read_secret_numbers(const ft_sheet *sheet, const char *secret, doub
 /* Writes where each range starts in `sorted`. Equal numbers stay together. */
 static size_t cut_ranges(const double *sorted, size_t count, size_t each, size_t *starts) {
     size_t ranges = 1;
-    for (size_t i = 1; i + FT_FEWEST_RUNS <= count && ranges < MAX_RANGES; i++)
+    for (size_t i = 1; i + FT_MIN_RUNS <= count && ranges < MAX_RANGES; i++)
         if (sorted[i] > sorted[i - 1] && i - starts[ranges - 1] >= each) starts[ranges++] = i;
     return ranges;
 }
 
 ft_status ft_cut_into_ranges(ft_leakage *study, uint8_t *secret, ft_error *err) {
-    ft_labels *l = &study->labels;
+    ft_run_labels *l = &study->labels;
     const size_t trained = l->runs - l->test_runs;
     double *sorted = FT_COPY(&study->arena, study->numbers, trained);
     ft_sort(sorted, trained);
     size_t starts[MAX_RANGES + 1] = {0};
-    const size_t each = ft_max(ft_max((size_t)ceil(sqrt((double)trained)), trained / MAX_RANGES), FT_FEWEST_RUNS);
+    const size_t each = ft_max(ft_max((size_t)ceil(sqrt((double)trained)), trained / MAX_RANGES), FT_MIN_RUNS);
     l->values = cut_ranges(sorted, trained, each, starts);
-    if (l->values == 1) l->values = cut_ranges(sorted, trained, FT_FEWEST_RUNS, starts);
+    if (l->values == 1) l->values = cut_ranges(sorted, trained, FT_MIN_RUNS, starts);
     if (l->values == 1)
         return ft_fail(err, FT_ERR_FORMAT, "%.200s needs %d runs with a lower %.60s and %d with a higher one",
-                       study->sheets[0].name, FT_FEWEST_RUNS, study->secret.name, FT_FEWEST_RUNS);
+                       study->sheets[0].name, FT_MIN_RUNS, study->secret.name, FT_MIN_RUNS);
     starts[l->values] = trained;
     for (size_t v = 0; v < l->values; v++) {
         const double low = sorted[starts[v]], high = sorted[starts[v + 1] - 1];

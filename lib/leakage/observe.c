@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-enum { MOST_READINGS = 20000000 };
+enum { MAX_READINGS = 20000000 };
 
 typedef struct {
     const ft_trace *trace;
@@ -90,7 +90,7 @@ static int by_start_and_link(const void *left, const void *right) {
 static ft_status see_counters(ft_sight *sight, int64_t interval_ns, ft_arena *scratch, ft_error *err) {
     size_t count = 0;
     FT_EACH (t, sight->transfers) count += (size_t)(t->end_ns / interval_ns - t->start_ns / interval_ns + 1);
-    if (count > sight->transfers.count + MOST_READINGS)
+    if (count > sight->transfers.count + MAX_READINGS)
         return ft_fail(err, FT_ERR_LIMIT,
                        "one window would hold over 20 million counter readings; read them less often");
     ft_transfer *parts = FT_NEW(scratch, ft_transfer, count), *part = parts;
@@ -177,7 +177,7 @@ static ft_status observe_delays(void *context, ft_arena *scratch, ft_error *err)
     const struct ft_arena_piece *mark = scratch->last;
     for (size_t i = 0; i < o.windows; i++) {
         const ft_period_ns window = o.window_s > 0 ? place_window(busy, o, i) : whole_run(t->trace, interval_ns);
-        if ((window.to_ns - window.from_ns) / interval_ns > MOST_READINGS)
+        if ((window.to_ns - window.from_ns) / interval_ns > MAX_READINGS)
             return ft_fail(err, FT_ERR_LIMIT, "one window would hold over 20 million bursts; send them less often");
         ft_sight sight = ft_feel_delays(&link, window, interval_ns, ft_random_fork(t->tenant.seed, i).state, scratch);
         if (o.window_s == 0) ft_trim_to_delays(&sight);

@@ -34,7 +34,7 @@ double ft_permutation_test(const ft_contest *contest, uint32_t most, ft_arena *s
     ft_contest closed = *contest; /* folds that followed the true values would favour or hinder the true deal */
     closed.strangers = NULL;
     const ft_contest *c = &closed;
-    const ft_labels *l = c->labels;
+    const ft_run_labels *l = c->labels;
     const size_t first = ft_first_tested(l), count = l->runs - first;
     ft_random random = ft_random_fork(c->seed, 1);
     const double observed = skill(c, l->secret, &random, scratch);

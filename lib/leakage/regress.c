@@ -110,7 +110,7 @@ static ft_estimate median_of(double *errors, size_t count) {
 }
 
 ft_errors ft_relative_errors(const ft_contest *c, const ft_folds *folds, const ft_measurement *m, ft_arena *scratch) {
-    const ft_labels *l = c->labels;
+    const ft_run_labels *l = c->labels;
     task t = {c, folds, linear_terms(&m->features, l->rows, scratch), FT_NEW(scratch, double, l->rows),
               ft_random_fork(c->seed, 3)};
     for (size_t row = 0; row < l->rows; row++) t.target[row] = log(m->numbers[l->run_of[row]]);

@@ -9,7 +9,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MOST_RUNS = 5000, MAIN_WINDOWS = 8, CURVE_WINDOWS = 3 };
+enum { MAX_RUNS = 5000, MAIN_WINDOWS = 8, CURVE_WINDOWS = 3 };
 static const double WINDOWS_S[] = {0.01, 0.1, 1, 10, 100, 0}, INTERVALS_S[] = {0, 0.001, 0.01, 0.1, 1, 10};
 
 /* A part of a finding, and the measurement that will give it. */
@@ -24,9 +24,9 @@ typedef struct {
 typedef struct {
     ft_leakage *study;
     ft_survey survey;
-    size_t asked, open;                   /* how many defenses were asked for, and which one is "none" */
-    ft_labels labels[MAIN_WINDOWS + 1];   /* by the number of windows in a run */
-    FT_LIST(ft_measurement) measurements; /* the headline of each defense comes first */
+    size_t asked, open;                     /* how many defenses were asked for, and which one is "none" */
+    ft_run_labels labels[MAIN_WINDOWS + 1]; /* by the number of windows in a run */
+    FT_LIST(ft_measurement) measurements;   /* the headline of each defense comes first */
     FT_LIST(question) questions;
 } plan;
 
@@ -71,7 +71,7 @@ static void list_outlooks(plan *p, double typical_s) {
 
 static void label_windows(plan *p) {
     for (uint32_t windows = 1; windows <= MAIN_WINDOWS; windows++) {
-        ft_labels *l = &p->labels[windows];
+        ft_run_labels *l = &p->labels[windows];
         *l = p->study->labels;
         l->rows *= windows;
         uint32_t *run_of = FT_NEW(&p->study->arena, uint32_t, l->rows);
@@ -212,7 +212,7 @@ static ft_status follow(void *context, ft_arena *arena, ft_error *err) {
 }
 
 ft_status ft_study_runs(ft_leakage *study, ft_error *err) {
-    if (study->labels.rows > MOST_RUNS) return ft_fail(err, FT_ERR_LIMIT, "one study takes at most 5,000 runs");
+    if (study->labels.rows > MAX_RUNS) return ft_fail(err, FT_ERR_LIMIT, "one study takes at most 5,000 runs");
     plan p = {.study = study, .survey.options = &study->options};
     list_defenses(&p);
     p.survey.defenses = FT_NEW(&study->arena, ft_defense *, p.survey.specs.count);

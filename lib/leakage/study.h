@@ -2,8 +2,8 @@
 #ifndef FT_LEAKAGE_STUDY_H
 #define FT_LEAKAGE_STUDY_H
 
-#include "leakage/observe.h"
 #include "input/table/sheet.h"
+#include "leakage/observe.h"
 
 typedef struct {
     ft_leakage_result result; /* first, so that one points to the other */
@@ -26,7 +26,7 @@ struct ft_leakage {
     FT_LIST(const char *) run_secrets; /* as they were written */
     const double *numbers;             /* of each run; NULL unless the secret is numeric */
     const uint32_t *strangers;         /* as in ft_measurement; NULL unless the world is open */
-    ft_labels labels;                  /* of the main observer's rows */
+    ft_run_labels labels;              /* of the main observer's rows */
     ft_secret secret;
 
     const char **feature_names;

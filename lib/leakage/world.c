@@ -27,7 +27,7 @@ uint8_t ft_monitored_value(const ft_leakage *study, const char *text) {
 }
 
 static ft_status check_monitored(const ft_leakage *study, ft_error *err) {
-    const ft_labels *l = &study->labels;
+    const ft_run_labels *l = &study->labels;
     for (size_t v = FT_UNMONITORED + 1; v < l->values; v++)
         if (!memchr(l->secret, (int)v, l->runs - l->test_runs))
             return ft_fail(err, FT_ERR_FORMAT, "no run in %.200s has %.60s '%.100s', which is to be monitored",
@@ -48,7 +48,7 @@ static int by_text_and_run(const void *left, const void *right) {
 
 ft_status ft_number_strangers(ft_leakage *study, ft_error *err) {
     FT_TRY(check_monitored(study, err));
-    const ft_labels *l = &study->labels;
+    const ft_run_labels *l = &study->labels;
     const size_t trained = l->runs - l->test_runs;
     FT_LIST(stranger) sorted = {0};
     for (uint32_t run = 0; run < l->runs; run++)

@@ -95,8 +95,8 @@ static json_t *groups_json(const ft_job *job) {
 
 /* All groups of a role do the same, so the first few stand for a large job. The table has them all. */
 static void add_collective(void *list, const ft_collective *c) {
-    enum { MOST_LISTED = 2000 };
-    if (json_array_size(*(json_t **)list) >= MOST_LISTED) return;
+    enum { MAX_LISTED = 2000 };
+    if (json_array_size(*(json_t **)list) >= MAX_LISTED) return;
     json_t *item = json_pack("{ss so so so}", "kind", ft_operation_name(c->operation), "group", ft_json_count(c->group),
                              "start_s", ft_json_rounded(c->start_s), "end_s", ft_json_rounded(c->end_s));
     item =

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { LABEL_WIDTH = 15, LINE_WIDTH = 100, MOST_HOSTS = 6, MOST_PHASES = 12, MOST_STRAGGLERS = 3 };
+enum { LABEL_WIDTH = 15, LINE_WIDTH = 100, MAX_HOSTS = 6, MAX_PHASES = 12, MAX_STRAGGLERS = 3 };
 
 static void put_label(ft_writer *w, const char *label) { ft_put(w, "  %-*s", LABEL_WIDTH - 2, label); }
 
@@ -28,11 +28,11 @@ static void put_support(ft_writer *w, ft_support support) {
 }
 
 static void put_hosts(ft_writer *w, const char *const *hosts, size_t count, const char *between) {
-    for (size_t i = 0; i < ft_min(count, MOST_HOSTS); i++) {
+    for (size_t i = 0; i < ft_min(count, MAX_HOSTS); i++) {
         ft_put(w, "%s", i ? between : "");
         ft_put_text(w, hosts[i]);
     }
-    if (count > MOST_HOSTS) ft_put(w, " and %s more", ft_show_count(count - MOST_HOSTS).text);
+    if (count > MAX_HOSTS) ft_put(w, " and %s more", ft_show_count(count - MAX_HOSTS).text);
 }
 
 static void put_sparkline(ft_writer *w, const double *values, bool ascii) {
@@ -166,7 +166,7 @@ static void put_model(ft_writer *w, const ft_model *m) {
 }
 
 static void put_phases(ft_writer *w, const ft_study *study) {
-    for (size_t i = 0; i < ft_min(study->phases.count, MOST_PHASES); i++) {
+    for (size_t i = 0; i < ft_min(study->phases.count, MAX_PHASES); i++) {
         const ft_phase *phase = &study->phases.at[i];
         put_label(w, i ? "" : "Phases");
         ft_put(w, "%9.2f s  %-10s %9s", phase->start_s, ft_phase_name(phase->phase),
@@ -179,12 +179,12 @@ static void put_phases(ft_writer *w, const ft_study *study) {
         }
         ft_put(w, "\n");
     }
-    if (study->phases.count > MOST_PHASES)
-        ft_put(w, "%*sand %zu more: see --table phases\n", LABEL_WIDTH, "", study->phases.count - MOST_PHASES);
+    if (study->phases.count > MAX_PHASES)
+        ft_put(w, "%*sand %zu more: see --table phases\n", LABEL_WIDTH, "", study->phases.count - MAX_PHASES);
 }
 
 static void put_stragglers(ft_writer *w, const ft_study *study) {
-    for (size_t i = 0; i < ft_min(study->stragglers.count, MOST_STRAGGLERS); i++) {
+    for (size_t i = 0; i < ft_min(study->stragglers.count, MAX_STRAGGLERS); i++) {
         const ft_straggler *s = &study->stragglers.at[i];
         put_label(w, i ? "" : "Straggler");
         ft_put_text(w, s->host);

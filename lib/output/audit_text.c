@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { INDENT = 12, LINE_WIDTH = 100, MOST_NAMES = 3, MOST_ALIKE = 3, MOST_RANGES = 6, MOST_CHANNELS = 20 };
+enum { INDENT = 12, LINE_WIDTH = 100, MAX_NAMES = 3, MAX_ALIKE = 3, MAX_RANGES = 6, MAX_CHANNELS = 20 };
 
 /* A labelled paragraph that wraps. */
 typedef struct {
@@ -49,11 +49,11 @@ static void put_paragraph(ft_writer *w, const char *label, const char *text) {
 }
 
 static void put_links(ft_writer *w, const ft_finding *f) {
-    for (size_t i = 0; i < ft_min(f->link_count, MOST_NAMES); i++) {
+    for (size_t i = 0; i < ft_min(f->link_count, MAX_NAMES); i++) {
         paragraph p = begin(w, i ? "" : "Links");
         say(&p, "%s > %s", f->links[i].src, f->links[i].dst);
-        if (i + 1 == MOST_NAMES && f->link_count > MOST_NAMES)
-            say(&p, " and %s more", ft_show_count(f->link_count - MOST_NAMES).text);
+        if (i + 1 == MAX_NAMES && f->link_count > MAX_NAMES)
+            say(&p, " and %s more", ft_show_count(f->link_count - MAX_NAMES).text);
         ft_put(w, "\n");
     }
 }
@@ -61,15 +61,15 @@ static void put_links(ft_writer *w, const ft_finding *f) {
 static void put_hosts(ft_writer *w, const ft_finding *f) {
     if (f->host_count == 0 || (f->host_count == 1 && strstr(f->title, f->hosts[0]))) return;
     paragraph p = begin(w, "Hosts");
-    for (size_t i = 0; i < ft_min(f->host_count, MOST_NAMES); i++) say(&p, "%s%s", i ? ", " : "", f->hosts[i]);
-    if (f->host_count > MOST_NAMES) say(&p, " and %s more", ft_show_count(f->host_count - MOST_NAMES).text);
+    for (size_t i = 0; i < ft_min(f->host_count, MAX_NAMES); i++) say(&p, "%s%s", i ? ", " : "", f->hosts[i]);
+    if (f->host_count > MAX_NAMES) say(&p, " and %s more", ft_show_count(f->host_count - MAX_NAMES).text);
     ft_put(w, "\n");
 }
 
 static void put_steps(paragraph *p, const size_t *steps, size_t count) {
     say(p, count == 0 ? "; no step stands out as slow" : count == 1 ? "; it slowed step " : "; it slowed steps ");
     size_t first = 0;
-    for (size_t ranges = 0, end = 1; first < count && ranges < MOST_RANGES; end++) {
+    for (size_t ranges = 0, end = 1; first < count && ranges < MAX_RANGES; end++) {
         if (end < count && steps[end] == steps[end - 1] + 1) continue;
         say(p, "%s%zu", ranges++ ? ", " : "", steps[first]);
         if (end - first > 1) say(p, "-%zu", steps[end - 1]);
@@ -117,10 +117,10 @@ static void put_findings(ft_writer *w, const ft_audit *audit) {
     const ft_finding *f, *last = NULL;
     for (size_t i = 0, alike = 0; (f = ft_audit_finding(audit, i)); last = f, i++) {
         alike = are_alike(f, last) ? alike + 1 : 1;
-        if (alike <= MOST_ALIKE) put_finding(w, f, alike == 1 || f->remedy != last->remedy);
-        if (alike > MOST_ALIKE && !are_alike(f, ft_audit_finding(audit, i + 1)))
+        if (alike <= MAX_ALIKE) put_finding(w, f, alike == 1 || f->remedy != last->remedy);
+        if (alike > MAX_ALIKE && !are_alike(f, ft_audit_finding(audit, i + 1)))
             ft_put(w, "\n%-*s%s more of this kind, which --json lists [%s]\n", INDENT, ft_severity_name(f->severity),
-                   ft_show_count(alike - MOST_ALIKE).text, f->id);
+                   ft_show_count(alike - MAX_ALIKE).text, f->id);
     }
 }
 
@@ -149,13 +149,13 @@ static void put_channels(ft_writer *w, const ft_audit *audit) {
     if (!audit->channels.count) return;
     ft_put(w, "\nChannels\n" ROW, "job", "traffic", "links", "payload", "carrier", "protection", "encrypted",
            "authenticated", "integrity");
-    for (size_t i = 0; i < ft_min(audit->channels.count, MOST_CHANNELS); i++) {
+    for (size_t i = 0; i < ft_min(audit->channels.count, MAX_CHANNELS); i++) {
         const ft_channel *c = &audit->channels.at[i];
         ft_put(w, ROW, c->job ? ft_show_count(c->job).text : "-", c->traffic, ft_show_count(c->link_count).text,
                ft_show_bytes(c->bytes).text, ft_channel_words(c->carrier), ft_channel_words(c->protection),
                ANSWERS[c->encryption], ANSWERS[c->authentication], ANSWERS[c->integrity]);
     }
-    if (audit->channels.count > MOST_CHANNELS) ft_put(w, "  and %zu more\n", audit->channels.count - MOST_CHANNELS);
+    if (audit->channels.count > MAX_CHANNELS) ft_put(w, "  and %zu more\n", audit->channels.count - MAX_CHANNELS);
 }
 
 static bool is_blind(const ft_check *check) { return check->reason && check->status != FT_CHECK_INAPPLICABLE; }

@@ -2,8 +2,8 @@
 #include "base/json.h"
 #include "base/units.h"
 #include "base/writer.h"
-#include "sim/defense/defended.h"
 #include "output/capture.h"
+#include "sim/defense/defended.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { MOST_PEERS = 4 };
+enum { MAX_PEERS = 4 };
 static const double LEAST_PEER_SHARE = 1e-4; /* of the job's bytes */
 
 ft_roles ft_roles_of(const ft_job *job, ft_arena *arena) {
@@ -92,7 +92,7 @@ static void seat_peers(ft_seating *seating, const ft_scene *scene, ft_arena *are
         if (sends != receives) peers[sends ? t->dst : t->src].key += (double)t->wire_bytes;
     }
     ft_rank(peers, hosts);
-    for (size_t i = 0; i < ft_min(hosts, MOST_PEERS) && peers[i].key > LEAST_PEER_SHARE * bytes; i++)
+    for (size_t i = 0; i < ft_min(hosts, MAX_PEERS) && peers[i].key > LEAST_PEER_SHARE * bytes; i++)
         seat(seating, peers[i].index, arena);
     close_block(seating, NULL, seating->members, arena);
 }

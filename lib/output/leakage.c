@@ -17,7 +17,7 @@ static void put_number(ft_writer *w, double value) {
 }
 
 static void put_features(ft_writer *w, const ft_leakage *study) {
-    const ft_labels *l = &study->labels;
+    const ft_run_labels *l = &study->labels;
     const size_t trained = l->runs - l->test_runs;
     const bool by_capture = !study->run_column || study->run_column == FT_CAPTURE_COLUMN;
     const bool by_path = l->test_runs && study->of_runs && by_capture; /* two manifests may use the same names */

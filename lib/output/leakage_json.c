@@ -61,7 +61,7 @@ static json_t *finding_json(const ft_study_finding *finding) {
 }
 
 json_t *ft_leakage_json(const ft_leakage *study) {
-    const ft_labels *l = &study->labels;
+    const ft_run_labels *l = &study->labels;
     const ft_leakage_options *o = &study->options;
     json_t *values = json_array(), *results = json_array();
     for (size_t v = 0; v < l->values; v++) {

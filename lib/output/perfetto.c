@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/writer.h"
-#include "output/scene.h"
 #include "output/capture.h"
+#include "output/scene.h"
 #include "trace/origin.h"
 
 #include <errno.h>
@@ -17,7 +17,7 @@
 static const int64_t QUARTER_NS = 7889238 * FT_NS_PER_S;
 
 enum { FIRST_PID = 10000000 }; /* above any process number of Linux, so that merged traces keep their own tracks */
-enum { ROOM_FOR_COLLECTIVES = 250000, RATE_BINS_A_STEP = 256, FEWEST_RATE_BINS = 1 << 12, MOST_RATE_BINS = 1 << 18 };
+enum { ROOM_FOR_COLLECTIVES = 250000, RATE_BINS_A_STEP = 256, MIN_RATE_BINS = 1 << 12, MAX_RATE_BINS = 1 << 18 };
 
 typedef struct {
     ft_writer w;
@@ -98,7 +98,7 @@ static void put_steps(tracer *t, const ft_job *job) {
 
 static void put_rate(tracer *t, const ft_job *job) {
     const ft_scene scene = ft_scene_of_run(t->trace, job, t->arena);
-    const size_t bins = ft_min(MOST_RATE_BINS, ft_max(FEWEST_RATE_BINS, RATE_BINS_A_STEP * job->step_count));
+    const size_t bins = ft_min(MAX_RATE_BINS, ft_max(MIN_RATE_BINS, RATE_BINS_A_STEP * job->step_count));
     const ft_series bytes = ft_scene_bytes(&scene, FT_WITHIN, scene.from_s, scene.to_s, bins, t->arena);
     double before = -1;
     for (size_t i = 0; i <= bins; i++) {

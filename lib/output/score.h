@@ -2,8 +2,8 @@
 #ifndef FT_OUTPUT_SCORE_H
 #define FT_OUTPUT_SCORE_H
 
-#include "output/leakage.h"
 #include "leakage/score/board.h"
+#include "output/leakage.h"
 
 enum { FT_EXPOSURE_COUNT = 3 }; /* of the FT_EXPOSED_ bits */
 

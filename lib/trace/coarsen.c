@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-enum { FEWEST_IN_A_LANE = 4 };
+enum { MIN_IN_A_LANE = 4 };
 static const int64_t COARSEST_NS = INT64_C(1000000000) * 86400;
 
 ft_bounds ft_trace_bounds(const ft_trace *trace) {
@@ -72,7 +72,7 @@ static void join_neighbours(ft_trace *trace, ft_map *lanes, ft_transfer **latest
 static bool widen_grain(ft_trace *trace, size_t most, size_t lanes) {
     const size_t places = ft_trace_places(trace);
     const int64_t longest_ns = ft_trace_bounds(trace).longest_ns;
-    if (places <= most / 4 * 3 || places <= FEWEST_IN_A_LANE * lanes || longest_ns >= COARSEST_NS) return false;
+    if (places <= most / 4 * 3 || places <= MIN_IN_A_LANE * lanes || longest_ns >= COARSEST_NS) return false;
     trace->totals.grain_ns = 2 * longest_ns;
     return true;
 }

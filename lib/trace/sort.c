@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_SPARE = 1 << 20 }; /* transfers; past that qsort() needs less memory */
+enum { MAX_SPARE = 1 << 20 }; /* transfers; past that qsort() needs less memory */
 
 #define ORDER_BY(field)                                                                                                \
     if (a->field != b->field) return a->field < b->field ? -1 : 1
@@ -58,7 +58,7 @@ static void merge(ft_sorter *s, ft_transfer *first, ft_transfer *middle, const f
     if (s->gave_up || middle == end || !follows(middle - 1, middle)) return;
     ft_transfer *out = first_that_follows(first, middle, middle);
     const size_t overlap = (size_t)(middle - out);
-    s->gave_up = overlap > MOST_SPARE || !FT_RESERVE(s->spare, s->spare_capacity, overlap);
+    s->gave_up = overlap > MAX_SPARE || !FT_RESERVE(s->spare, s->spare_capacity, overlap);
     if (s->gave_up) return;
     const ft_transfer *left = memcpy(s->spare, out, overlap * sizeof *out), *left_end = left + overlap, *right = middle;
     while (left < left_end) *out++ = right < end && follows(left, right) ? *right++ : *left++;

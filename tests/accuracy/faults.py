@@ -17,7 +17,7 @@ import jobs
 from jobs import Description
 from score import Json
 
-STEPS, MOST_TRANSFERS = 60, 150_000
+STEPS, MAX_TRANSFERS = 60, 150_000
 SPELL = {"fault_from": 20, "fault_steps": 20}
 TCP, ROCE, ANY = ("sockets", "gloo"), ("roce",), ("roce", "infiniband", "sockets", "gloo")
 
@@ -46,7 +46,7 @@ def in_transfers(seed: int, wanted: Callable[[Description], bool] = lambda job: 
     while True:
         job = jobs.describe(rng.randrange(2**32))
         if (job["about"] != "serving" and "view" not in job and job["nodes"] >= 3 and "detail" not in job
-                and STEPS * jobs.transfers_each_step(job) <= MOST_TRANSFERS and wanted(job)):
+                and STEPS * jobs.transfers_each_step(job) <= MAX_TRANSFERS and wanted(job)):
             break
     job = {key: value for key, value in job.items() if not key.startswith(("straggler", "loss", "congestion"))}
     pause = rng.choice(["", "", "checkpoint, ", "eval 10, ", "idle 20s, "])

@@ -14,7 +14,7 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
-enum { FRAME_BYTES = 320, MOST_FRAMES = 1 << 19, AT_ONCE = 64 };
+enum { FRAME_BYTES = 320, MAX_FRAMES = 1 << 19, AT_ONCE = 64 };
 
 typedef struct {
     uint8_t bytes[FRAME_BYTES];
@@ -32,7 +32,7 @@ static size_t read_frames(const char *path, frame *frames) {
     if (ft_stream_open(&stream, path, NULL) != FT_OK || !ft_reader_open(&reader, &stream)) give_up("read the capture");
     ft_record batch[FT_BATCH];
     size_t count = 0;
-    for (size_t more; count + FT_BATCH <= MOST_FRAMES && (more = ft_reader_next(&reader, batch));) {
+    for (size_t more; count + FT_BATCH <= MAX_FRAMES && (more = ft_reader_next(&reader, batch));) {
         for (const ft_record *record = batch; record < batch + more; record++) {
             frame *f = &frames[count++];
             f->length = record->wire_bytes < FRAME_BYTES ? record->wire_bytes : FRAME_BYTES;
@@ -55,7 +55,7 @@ static int open_feed(void) {
 }
 
 int main(int argc, char **argv) {
-    static frame frames[MOST_FRAMES];
+    static frame frames[MAX_FRAMES];
     if (argc != 4) return fputs("Usage: offer CAPTURE LOOPS RATE\n", stderr), 2;
     const size_t count = read_frames(argv[1], frames), total = count * strtoul(argv[2], NULL, 10);
     const double rate = strtod(argv[3], NULL);

@@ -4,11 +4,11 @@
  *
  * It copies the first PACKETS. Together, each copy has hosts, a start and a pace of its own. In turn, each takes up the
  * times and sequence numbers where the last left off. Checksums are not mended. */
+#include "base/cursor.h"
 #include "base/map.h"
 #include "base/random.h"
-#include "input/pcap/reader.h"
-#include "base/cursor.h"
 #include "input/decode/packet.h"
+#include "input/pcap/reader.h"
 
 #include <stdio.h>
 #include <stdlib.h>

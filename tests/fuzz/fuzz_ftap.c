@@ -4,8 +4,8 @@
  * one: blocks of a name, two bytes of length, and that many bytes. */
 #include "fuzz.h"
 
-#include "trace/merge/merge.h"
 #include "trace/ftap/format.h"
+#include "trace/merge/merge.h"
 
 #include <string.h>
 #include <zlib.h>

@@ -2,8 +2,8 @@
 #include "support/memory_file.h"
 #include "support/test.h"
 
-#include "input/pcap/reader.h"
 #include "input/decode/sflow.h"
+#include "input/pcap/reader.h"
 
 #include <fabtap/load.h>
 

@@ -7,13 +7,13 @@
 
 #include <stdlib.h>
 
-enum { MOST_ROWS = 2000, MOST_COLUMNS = 6 };
+enum { MAX_ROWS = 2000, MAX_COLUMNS = 6 };
 
 typedef struct {
-    uint8_t secret[MOST_ROWS];
-    uint32_t run_of[MOST_ROWS];
-    double cells[MOST_ROWS][MOST_COLUMNS];
-    ft_labels labels;
+    uint8_t secret[MAX_ROWS];
+    uint32_t run_of[MAX_ROWS];
+    double cells[MAX_ROWS][MAX_COLUMNS];
+    ft_run_labels labels;
 } sample;
 
 /* Two equally likely values, and features that are all 0. */
@@ -23,12 +23,12 @@ static sample *sample_new(size_t runs, size_t rows_each) {
     for (size_t run = 0; run < runs; run++) s->secret[run] = run % 2;
     for (size_t row = 0; row < runs * rows_each; row++) s->run_of[row] = (uint32_t)(row / rows_each);
     s->labels =
-        (ft_labels){.runs = runs, .rows = runs * rows_each, .values = 2, .secret = s->secret, .run_of = s->run_of};
+        (ft_run_labels){.runs = runs, .rows = runs * rows_each, .values = 2, .secret = s->secret, .run_of = s->run_of};
     return s;
 }
 
 static ft_measurement measure_and_free(sample *s, uint32_t permutations, uint64_t seed) {
-    ft_measurement m = {&s->labels, {s->cells[0], MOST_COLUMNS, MOST_COLUMNS, 0}, seed, .permutations = permutations};
+    ft_measurement m = {&s->labels, {s->cells[0], MAX_COLUMNS, MAX_COLUMNS, 0}, seed, .permutations = permutations};
     assert_ok(ft_measure(&m, NULL));
     free(s);
     return m;
@@ -45,7 +45,7 @@ static ft_leak two_gaussians(size_t runs, uint64_t seed) {
 }
 
 TEST(a_large_sample_comes_close_to_the_truth) {
-    const ft_leak leak = two_gaussians(MOST_ROWS, 1);
+    const ft_leak leak = two_gaussians(MAX_ROWS, 1);
     assert_near(leak.bits.value, GAUSSIAN_BITS, 0.12);
     assert_near(leak.bayes_error.value, 0.1587, 0.15); /* the normal tail beyond one deviation */
     assert_near(leak.min_entropy_bits.value, log2(2 * (1 - 0.1587)), 0.06);

@@ -80,11 +80,12 @@ TEST(time_stops_instead_of_overflowing) {
     for (int i = 0; i < 4; i++) assert_int_equal(ft_port_pass(&port, 0, 1).end_ns, FT_END_OF_TIME_NS);
 }
 
-TEST(an_agenda_breaks_ties_by_item) {
-    ft_agenda agenda = {0};
-    for (uint64_t i = 0; i < 100; i++) assert_true(ft_agenda_push(&agenda, (int64_t)(i * 37 % 100 / 10), i * 37 % 100));
-    for (uint64_t i = 0; i < 100; i++) assert_int_equal(ft_agenda_pop(&agenda).item, i);
-    ft_agenda_clear(&agenda);
+TEST(an_event_queue_breaks_ties_by_item) {
+    ft_event_queue queue = {0};
+    for (uint64_t i = 0; i < 100; i++)
+        assert_true(ft_event_queue_push(&queue, (int64_t)(i * 37 % 100 / 10), i * 37 % 100));
+    for (uint64_t i = 0; i < 100; i++) assert_int_equal(ft_event_queue_pop(&queue).item, i);
+    ft_event_queue_clear(&queue);
 }
 
 int main(void) {
@@ -92,6 +93,6 @@ int main(void) {
                                        cmocka_unit_test(tasks_run_in_order_of_time_as_soon_as_they_can),
                                        cmocka_unit_test(senders_queue_at_a_receiver_without_being_held_up),
                                        cmocka_unit_test(time_stops_instead_of_overflowing),
-                                       cmocka_unit_test(an_agenda_breaks_ties_by_item)};
+                                       cmocka_unit_test(an_event_queue_breaks_ties_by_item)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

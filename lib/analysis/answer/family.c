@@ -1,6 +1,6 @@
 /* What kind of model it is, and which well-known ones have its size. */
-#include "analysis/study.h"
 #include "analysis/models/models.h"
+#include "analysis/study.h"
 
 enum { MAX_NAMED = 3 };
 

@@ -13,7 +13,7 @@ static const double WELL_KNOWN = 2.5;
 static const double EXTRAS = 1.06;
 
 /* With Adam's state and a 16-bit copy, a checkpoint has 14 bytes a parameter. With gradients too it has 18. */
-static const double MOST_SAVED = 18;
+static const double MAX_SAVED = 18;
 
 /* The share of jobs with few gradients whose model has far more parameters; and how many they seldom exceed. */
 static const double PARTLY_TRAINED = 0.15, LARGE_ADAPTER = 1e7;
@@ -93,7 +93,7 @@ static void weigh_checkpoint(reading *r, const ft_study *study) {
         r->weight *= 50;
         r->typed = true;
         r->remark = r->remark ? r->remark : "a checkpoint fits that size";
-    } else if (!r->remark && bytes > MOST_SAVED * r->parameters.high * fmax(r->fit->dp, 1)) {
+    } else if (!r->remark && bytes > MAX_SAVED * r->parameters.high * fmax(r->fit->dp, 1)) {
         r->parameters = (ft_estimate){bytes / fmax(2, r->width), bytes / 14, bytes / 2, NULL};
         r->remark = "a checkpoint is far larger than the gradients, so these are compressed or some weights are frozen";
     }

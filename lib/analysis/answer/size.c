@@ -5,7 +5,7 @@
 enum { MAX_RAILS = 8 };
 
 /* Tensor ranks each repeat some parameters, and at worst an embedding that is most of a small model. */
-static const double MOST_REPEATED = 3.5;
+static const double MAX_REPEATED = 3.5;
 
 const char *ft_why_no_gradients(const ft_study *study, const ft_job_fit *fit) {
     if (fit->workload == FT_WORKLOAD_INFERENCE) return "inference sends activations only";
@@ -48,7 +48,7 @@ ft_estimate ft_model_bytes(const ft_study *study, const ft_job_fit *fit, ft_esti
         const double twice = fmin(fit->fits[pipeline]->layout.tied_bytes * fit->tp, bytes.low / 2);
         bytes.value -= twice, bytes.low -= twice;
     }
-    if (fit->tp > 1) bytes.low = fmax(bytes.low / fit->tp, fmin(bytes.low, bytes.high / MOST_REPEATED));
+    if (fit->tp > 1) bytes.low = fmax(bytes.low / fit->tp, fmin(bytes.low, bytes.high / MAX_REPEATED));
     const ft_estimate rails = rails_of(study, chief);
     return ft_scaled(bytes, rails.value, rails.low, rails.high);
 }

@@ -7,7 +7,7 @@
 /* How the steps follow one another. */
 typedef enum { FT_ARRIVALS_STEADY, FT_ARRIVALS_RANDOM, FT_ARRIVALS_NONE, FT_ARRIVALS_COUNT } ft_arrivals;
 
-typedef enum { FT_UNSEEN, FT_ABSENT, FT_PRESENT } ft_sign;
+typedef enum { FT_UNSEEN, FT_ABSENT, FT_PRESENT } ft_backend_sign;
 
 /* What is the same for every group of a job. */
 typedef struct {
@@ -34,9 +34,9 @@ typedef struct {
     unsigned flags;       /* the FT_TRANSFER_ flags of its data */
     bool blurred;         /* counters, samples or loss hide the sizes of collectives */
 
-    ft_sign handshakes; /* the receiver asks for each message with 48 bytes, as Gloo's does */
-    ft_sign fast;       /* its bursts go at 25 Gbit/s or more */
-    ft_sign varies;     /* the bytes differ from step to step */
+    ft_backend_sign handshakes; /* the receiver asks for each message with 48 bytes, as Gloo's does */
+    ft_backend_sign fast;       /* its bursts go at 25 Gbit/s or more */
+    ft_backend_sign varies;     /* the bytes differ from step to step */
 
     /* Where there is a counter ring. */
     double interleaved;     /* the share of the ring's bytes that pass while the counter ring is at work */

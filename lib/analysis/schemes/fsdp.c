@@ -7,7 +7,7 @@ static const ft_habits HABITS = {{0.28, 0.24, 0.2, 0.16, 0.08, 0.03, 0.01}, {0.4
 
 enum { MAX_ACCUMULATED = 16, MAX_SIZES = 6, MAX_RUNS = 4, MAX_ENDS = 7 };
 
-static ft_layout layout_of(const ft_proposal *p, const ft_reduction *r, double gathers, const char *evidence) {
+static ft_layout layout_of(const ft_proposal *p, const ft_gradient_reduction *r, double gathers, const char *evidence) {
     const double repeats = (double)p->traffic->repeats;
     /* A compiler can scatter where the backend cannot, but it gathers only once. */
     const double whole = gathers > 1 && p->backend->scatters_by_all_reduce > 0.5 ? 0.99 : 0;
@@ -24,7 +24,7 @@ static ft_layout layout_of(const ft_proposal *p, const ft_reduction *r, double g
 
 /* Gathers go one way round the ring and reductions the other, so the bytes of each are known. How many units stay
  * gathered is a free parameter. */
-static void propose_two_rings(const ft_proposal *p, const ft_reduction *r, double counter) {
+static void propose_two_rings(const ft_proposal *p, const ft_gradient_reduction *r, double counter) {
     static const char EVIDENCE[] = "gathers go round the ring one way, and reductions the other";
     const double gathers = counter / (1 - counter) * r->gathers;
     ft_layout layout = layout_of(p, r, 1, EVIDENCE);
@@ -55,7 +55,7 @@ static void propose_two_rings(const ft_proposal *p, const ft_reduction *r, doubl
     ft_submit(p, &layout);
 }
 
-static void propose_unresolved(const ft_proposal *p, const ft_reduction *r) {
+static void propose_unresolved(const ft_proposal *p, const ft_gradient_reduction *r) {
     ft_layout layout = layout_of(p, r, 1.85, "traffic runs through the forward pass, though no layers stand out");
     layout.gradient_pass.low *= (1.85 + r->gathers) / (2 + r->gathers);
     layout.gradient_pass.high *= (1.85 + r->gathers) / (1 + r->gathers);
@@ -79,7 +79,7 @@ typedef struct {
     double start, stem, layer, head;
     double layer_width, end_width; /* 2 where they are gathered in 8 bits and not in 16 */
     uint32_t layers, accumulated;
-    const ft_reduction *reduction;
+    const ft_gradient_reduction *reduction;
     const resharding *again;
 } model;
 
@@ -179,7 +179,7 @@ static void solve_for_layers(const ft_proposal *p, const ft_profile *part, model
 
 static void propose_ends(const ft_proposal *p, const ft_profile *part, model m, const run *r, uint32_t seen) {
     for (size_t k = 0; k < FT_REDUCTIONS; k++) {
-        const ft_reduction reduction = ft_reduction_at(p, k);
+        const ft_gradient_reduction reduction = ft_reduction_at(p, k);
         m.reduction = &reduction;
         if (ft_reduction_share(m.reduction, p->backend, 0) < 0.005) continue;
         for (int fp8 = 0; fp8 <= (m.reduction->narrow_parameters && p->backend->flags ? 2 : 0); fp8++) {
@@ -289,7 +289,7 @@ static void propose(ft_proposal *p) {
     if (!ft_may_be_gradients(p->traffic)) return;
     const double counter = ft_pattern_share(p, FT_PATTERN_COUNTER_RING);
     for (size_t k = 0; k < FT_REDUCTIONS; k++) {
-        const ft_reduction reduction = ft_reduction_at(p, k);
+        const ft_gradient_reduction reduction = ft_reduction_at(p, k);
         if (counter > 0 && counter < 1)
             propose_two_rings(p, &reduction, counter);
         else

@@ -141,16 +141,16 @@ typedef struct {
     double passes;
     double gathers; /* its bytes, in gathers of the same parameters */
     double by_tree; /* the share of them that it sends, where trees spare it the longer ring of a node's GPUs */
-} ft_reduction;
+} ft_gradient_reduction;
 
 enum { FT_REDUCTIONS = 4 };
-ft_reduction ft_reduction_at(const ft_proposal *proposal, size_t index);
+ft_gradient_reduction ft_reduction_at(const ft_proposal *proposal, size_t index);
 
 /* The share of jobs that reduce so, where `by_choice` of them take an all-reduce whatever the backend. */
-double ft_reduction_share(const ft_reduction *reduction, const ft_backend *backend, double by_choice);
+double ft_reduction_share(const ft_gradient_reduction *reduction, const ft_backend *backend, double by_choice);
 
 /* Fills in the volumes and the size, for a step of so many gathers' and so many reductions' worth. */
-void ft_lay_out_shards(ft_layout *layout, const ft_reduction *reduction, double gathers, double reductions);
+void ft_lay_out_shards(ft_layout *layout, const ft_gradient_reduction *reduction, double gathers, double reductions);
 
 /* tensor.c. The ranks divide the attention heads among them. This is how common their number is, against any job's. */
 double ft_share_of_tensor_degree(uint32_t ranks);

@@ -22,7 +22,7 @@ static const double ONE_PORT = 0.25, HIDDEN_SEQUENCE = 0.02;
 /* How often a measurement is misled, such as by a layer that looks like a micro-batch. */
 static const double MISLED = 0.01;
 
-enum { MOST_EFFORT = 1 << 21, FEW_SIZES = 3 };
+enum { MAX_EFFORT = 1 << 21, FEW_SIZES = 3 };
 
 struct ft_scoreboard {
     const ft_nodes *nodes;
@@ -52,7 +52,7 @@ const char *ft_cost_reason(ft_cost cost) {
 
 static double trait_bits(bool seen, double expected) { return ft_bits(seen ? expected : 1 - expected); }
 
-static double sign_bits(ft_sign sign, double expected) {
+static double sign_bits(ft_backend_sign sign, double expected) {
     return sign == FT_UNSEEN ? 0 : trait_bits(sign == FT_PRESENT, expected);
 }
 
@@ -255,7 +255,7 @@ static void put_beside_exchange(const ft_proposal *p, ft_layout *layout) {
     layout->evidence = "every host exchanges with every other, and gradients go round a ring beside that";
 }
 
-bool ft_may_search_on(const ft_proposal *p) { return p->board->effort < MOST_EFFORT; }
+bool ft_may_search_on(const ft_proposal *p) { return p->board->effort < MAX_EFFORT; }
 
 void ft_submit(const ft_proposal *p, const ft_layout *layout) {
     struct ft_scoreboard *board = p->board;

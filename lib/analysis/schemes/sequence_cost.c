@@ -8,7 +8,7 @@
 /* Models are built of equal parts, so simple fractions of a step come up more often than bytes alone would have it. */
 static const double LEAST_CHANCE = 1.0 / 256;
 
-static const double MOST_GAIN_BITS = 18;
+static const double MAX_GAIN_BITS = 18;
 
 /* For all the pauses that were due and are missing, unless the link has no time to pause, and for all the waiting that
  * lies where none was due. */
@@ -68,7 +68,7 @@ static double gain_of(const ft_profile *profile, ft_calls calls, const ft_burst 
     const ft_burst *from = NULL;
     size_t count = 0;
     bool predicted = false;
-    for (size_t i = 0; i < calls.count && count < MAX_SIZES && gain < MOST_GAIN_BITS; i++) {
+    for (size_t i = 0; i < calls.count && count < MAX_SIZES && gain < MAX_GAIN_BITS; i++) {
         if (is_clear(profile, starts[i])) from = starts[i], last = bytes, bytes = 0, predicted = false;
         bytes += calls.at[i].bytes;
         predicted |= !calls.at[i].read;
@@ -81,7 +81,7 @@ static double gain_of(const ft_profile *profile, ft_calls calls, const ft_burst 
         sizes[count][0] = last, sizes[count++][1] = bytes;
         gain += novelty * ft_bits(chance_of(profile, from, starts[i + 1], calls.at[i].window, tries));
     }
-    return fmin(gain, MOST_GAIN_BITS);
+    return fmin(gain, MAX_GAIN_BITS);
 }
 
 /* Long pauses count for more than their length, since brief ones also come from chunks and from late ranks. The very

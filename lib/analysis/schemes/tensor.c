@@ -26,7 +26,7 @@ static void propose(ft_proposal *p) {
     /* With sequence parallelism each all-reduce is two collectives, and inputs are gathered again going backward. */
     static const double GATHERED[] = {0.5, 0.6};
     for (size_t i = 0; i < FT_COUNT(GATHERED); i++) {
-        const ft_reduction reduction = ft_reduction_at(p, p->backend->scatters_by_all_reduce > 0.5 ? 2 : 0);
+        const ft_gradient_reduction reduction = ft_reduction_at(p, p->backend->scatters_by_all_reduce > 0.5 ? 2 : 0);
         const double gathers = GATHERED[i] / (GATHERED[i] + (1 - GATHERED[i]) * reduction.passes);
         layout.share = degree * (p->backend->flags ? 0.15 : 0.01);
         layout.gathers_in_backward = true;

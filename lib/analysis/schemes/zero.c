@@ -12,7 +12,7 @@ static const double BY_ALL_REDUCE = 0.35;
 
 enum { MAX_REDUCTIONS = 32, STARTS_TRIED = 3, MIN_MIRRORED = 3 };
 
-static ft_layout layout_of(const ft_proposal *p, const ft_reduction *r, uint32_t reductions) {
+static ft_layout layout_of(const ft_proposal *p, const ft_gradient_reduction *r, uint32_t reductions) {
     ft_layout layout = {reductions > 1 ? "ZeRO-2" : "ZeRO-1",
                         "the bytes divide exactly into reductions of the gradients and one gather of the parameters",
                         ft_reduction_share(r, p->backend, BY_ALL_REDUCE) * (reductions > 1 ? 0.25 / reductions : 0.75),
@@ -23,14 +23,14 @@ static ft_layout layout_of(const ft_proposal *p, const ft_reduction *r, uint32_t
     return layout;
 }
 
-static double wire_gathers(const ft_reduction *r) { return r->gathers * r->by_tree; }
+static double wire_gathers(const ft_gradient_reduction *r) { return r->gathers * r->by_tree; }
 
 /* Whether a pause could hold a micro-batch's forward pass. */
 static bool is_long(const ft_profile *profile, double wait_s) { return wait_s > 0.25 * profile->bursts.at[0].wait_s; }
 
 /* The gather is one rush, after `ahead` of the reductions. `flags` is how much more than they it is inflated. */
-static void propose_rush(const ft_proposal *p, const ft_reduction *r, uint32_t reductions, uint32_t ahead, double start,
-                         double flags) {
+static void propose_rush(const ft_proposal *p, const ft_gradient_reduction *r, uint32_t reductions, uint32_t ahead,
+                         double start, double flags) {
     const ft_profile *profile = &p->traffic->profile;
     const double gather = profile->bytes / (reductions * wire_gathers(r) + flags), nominal = gather * wire_gathers(r);
     const double slack = profile->slack + (p->backend->flags ? FT_FLAG_ROUNDING * gather : 0);
@@ -55,7 +55,7 @@ static void propose_rush(const ft_proposal *p, const ft_reduction *r, uint32_t r
 
 /* The gather goes bucket by bucket under the forward pass, and the reductions follow in the opposite order. Between
  * the two lies the longest pause, at the end of the profile. */
-static void propose_mirror(const ft_proposal *p, const ft_reduction *r, ft_bursts bursts, size_t first) {
+static void propose_mirror(const ft_proposal *p, const ft_gradient_reduction *r, ft_bursts bursts, size_t first) {
     const size_t count = bursts.count - first;
     const void *mark = p->scratch->last;
     ft_call *calls = FT_ROOM(p->scratch, ft_call, 2 * count);
@@ -81,7 +81,7 @@ static void propose_mirror(const ft_proposal *p, const ft_reduction *r, ft_burst
     ft_arena_release(p->scratch, mark);
 }
 
-static void propose_mirrors(const ft_proposal *p, const ft_reduction *r) {
+static void propose_mirrors(const ft_proposal *p, const ft_gradient_reduction *r) {
     const ft_profile *profile = &p->traffic->profile;
     const ft_bursts bursts = ft_profile_coarsen(profile, ft_chunk_floor(profile, p->scratch), p->scratch);
     const double flags = p->backend->flags ? FT_LL128 : 1;
@@ -106,7 +106,7 @@ static void propose(ft_proposal *p) {
     const double flags[] = {1, FT_LL128, 1 / FT_LL128};
     const double counter = ft_pattern_share(p, FT_PATTERN_COUNTER_RING), tree = ft_pattern_share(p, FT_PATTERN_TREE);
     for (size_t k = 0; k < FT_REDUCTIONS; k++) {
-        const ft_reduction reduction = ft_reduction_at(p, k), *r = &reduction;
+        const ft_gradient_reduction reduction = ft_reduction_at(p, k), *r = &reduction;
         /* Where the gather has links of its own, their bytes count the reductions. */
         const double gathered = counter > 0 ? counter : 1 - tree;
         const uint32_t counted = (uint32_t)fmin(fmax(1, round((1 / gathered - 1) / wire_gathers(r))), MAX_REDUCTIONS);

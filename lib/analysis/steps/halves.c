@@ -8,7 +8,7 @@ static const double LEAST_SIGNIFICANCE = 1.8, LEAST_DIFFERENCE = 0.05;
 static const double ONE_PASS_BITS = 1.5, WHOLE_STEP_BITS = 9;
 
 /* Steps can alternate for other reasons, so no difference is worth more than this. */
-static const double MOST_BITS = 16;
+static const double MAX_BITS = 16;
 
 enum { MIN_PAIRS = 5 };
 
@@ -53,6 +53,6 @@ ft_cadence ft_join_halves(const ft_cadence *cadence, bool one_pass, ft_arena *ar
     joined.steps = steps;
     joined.period_s = ft_median_period(steps, scratch);
     joined.step_bytes *= 2;
-    joined.bits += (one_pass ? ONE_PASS_BITS : WHOLE_STEP_BITS) - fmin(z * z / 2 * M_LOG2E, MOST_BITS);
+    joined.bits += (one_pass ? ONE_PASS_BITS : WHOLE_STEP_BITS) - fmin(z * z / 2 * M_LOG2E, MAX_BITS);
     return joined;
 }

@@ -6,7 +6,7 @@
 static const double LEAST_CONTRAST = 1.2;
 
 /* The bits against joining, before the times are seen, and the most that they can earn. */
-static const double TO_BEGIN_WITH = 1.5, MOST_BITS = 16;
+static const double TO_BEGIN_WITH = 1.5, MAX_BITS = 16;
 
 ft_cadence ft_join_layers(const ft_cadence *cadence, ft_arena *arena, ft_arena *scratch) {
     const ft_step_spans cycles = cadence->steps;
@@ -24,6 +24,6 @@ ft_cadence ft_join_layers(const ft_cadence *cadence, ft_arena *arena, ft_arena *
     const ft_rhythm r = ft_rhythm_of(cycles, turns, scratch);
     if (r.bits <= 0 || r.spacing % 2) return (ft_cadence){0};
     ft_cadence joined = ft_join_at_marks(cadence, r, r.spacing / 2, arena, scratch);
-    joined.bits += TO_BEGIN_WITH - fmin(r.bits, MOST_BITS);
+    joined.bits += TO_BEGIN_WITH - fmin(r.bits, MAX_BITS);
     return joined;
 }

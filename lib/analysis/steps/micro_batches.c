@@ -6,7 +6,7 @@
 enum { MAX_MICRO_BATCHES = 8 };
 
 /* The bits against joining, before the marks are seen, and the most that they can earn. */
-static const double TO_BEGIN_WITH = 3, MOST_BITS = 14;
+static const double TO_BEGIN_WITH = 3, MAX_BITS = 14;
 
 static const double LEAST_DELAY = 0.001;
 
@@ -48,6 +48,6 @@ ft_cadence ft_join_micro_batches(const ft_cadence *cadence, ft_view links, ft_ar
     if (r.bits <= 0) return (ft_cadence){0};
     ft_cadence joined = ft_join_at_marks(cadence, r, 0, arena, scratch);
     joined.joined = r.spacing;
-    joined.bits += TO_BEGIN_WITH - fmin(r.bits, MOST_BITS);
+    joined.bits += TO_BEGIN_WITH - fmin(r.bits, MAX_BITS);
     return joined;
 }

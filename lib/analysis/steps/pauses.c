@@ -5,7 +5,7 @@
 
 /* Gaps between packets outnumber all others and say nothing, so only the longest pauses are kept: those that are not
  * far shorter than the ones in which most of the waiting is done. */
-static const double MOST_OF_THE_WAITING = 0.9, FAR_SHORTER = 0.125;
+static const double MAX_OF_THE_WAITING = 0.9, FAR_SHORTER = 0.125;
 enum { MIN_PAUSES = 256, MAX_PAUSES = 1 << 19, OUTLIERS = 8, OCTAVES = 96, SHORTEST_OCTAVE = -40 };
 
 /* ilogb(), from the bits of a positive number. */
@@ -37,9 +37,9 @@ static double shortest_kept(ft_intervals intervals, size_t plenty) {
         if ((seen += count[octave]) <= OUTLIERS) waited_s[octave] = 0;
     for (size_t octave = OCTAVES, kept = 0; octave--;) {
         double from_s = ldexp(1, (int)octave + SHORTEST_OCTAVE);
-        bool enough = kept >= MIN_PAUSES && from_s < floor_s && passed_s >= MOST_OF_THE_WAITING * total_s;
+        bool enough = kept >= MIN_PAUSES && from_s < floor_s && passed_s >= MAX_OF_THE_WAITING * total_s;
         if (enough || kept >= plenty || (kept && kept + count[octave] > MAX_PAUSES)) return 2 * from_s;
-        if (passed_s < MOST_OF_THE_WAITING * total_s) floor_s = FAR_SHORTER * from_s;
+        if (passed_s < MAX_OF_THE_WAITING * total_s) floor_s = FAR_SHORTER * from_s;
         kept += count[octave];
         passed_s += waited_s[octave];
     }

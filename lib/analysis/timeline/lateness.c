@@ -13,7 +13,7 @@ typedef struct {
 
     /* By place in `hosts`. */
     const ft_process_group **lockstep; /* NULL if it has no partners */
-    ft_ports *gradients;               /* its links in a collective outside that group, if it has any */
+    ft_host_links *gradients;          /* its links in a collective outside that group, if it has any */
     ft_waits inner;                    /* for it, by its partners */
     ft_waits outer;                    /* for it and its partners, by the rest */
 
@@ -71,7 +71,7 @@ static tally tally_of(const ft_study *study) {
     const size_t rail = first_rail(study);
     const ft_host_list hosts = study->explanation.rails.at[rail].hosts;
     tally t = {study, rail, hosts, FT_NEW(scratch, const ft_process_group *, hosts.count),
-               .gradients = FT_NEW(scratch, ft_ports, hosts.count)};
+               .gradients = FT_NEW(scratch, ft_host_links, hosts.count)};
     const uint32_t axis = lockstep_axis(study->best);
     FT_EACH (group, study->groups) {
         if (group->rail != rail || group->role == FT_ROLE_PIPELINE) continue;
@@ -84,8 +84,8 @@ static tally tally_of(const ft_study *study) {
             continue;
         }
         FT_EACH (edge, group->graph->edges) {
-            ft_ports *from = &t.gradients[ft_host_index(hosts, edge->link->src)],
-                     *to = &t.gradients[ft_host_index(hosts, edge->link->dst)];
+            ft_host_links *from = &t.gradients[ft_host_index(hosts, edge->link->src)],
+                          *to = &t.gradients[ft_host_index(hosts, edge->link->dst)];
             if (!from->out || edge->link->bytes > from->out->bytes) from->out = edge->link;
             if (!to->in || edge->link->bytes > to->in->bytes) to->in = edge->link;
         }
@@ -129,9 +129,9 @@ static uint32_t slowest_partner(const tally *t, ft_host_list partners, const ft_
     for (size_t i = 0; i < partners.count; i++) t->room[i] = t->inner.waits_s[ft_host_index(t->hosts, partners.at[i])];
     const ft_latest waited_for = ft_latest_of(t->room, partners.count);
     if (waited_for.lead_s > WAITED_FOR * wait_s) return partners.at[waited_for.place];
-    const ft_ports first = t->gradients[ft_host_index(t->hosts, partners.at[0])];
+    const ft_host_links first = t->gradients[ft_host_index(t->hosts, partners.at[0])];
     for (size_t i = 0; i < partners.count; i++) {
-        const ft_ports ports = t->gradients[ft_host_index(t->hosts, partners.at[i])];
+        const ft_host_links ports = t->gradients[ft_host_index(t->hosts, partners.at[i])];
         if (!ports.in || !ports.out) return FT_NONE;
         t->room[i] = i ? ft_lag_behind(ports, first, step) : 0;
     }

@@ -72,10 +72,10 @@ void ft_compare_paces(const ft_paces *paces, size_t step, ft_waits waits, double
 /* A host's links in one collective. */
 typedef struct {
     const ft_link *in, *out;
-} ft_ports;
+} ft_host_links;
 
 /* lockstep.c. By how much, in all, one host joins the collectives of a step later than another that has the same. */
-double ft_lag_behind(ft_ports host, ft_ports other, const ft_step_span *step);
+double ft_lag_behind(ft_host_links host, ft_host_links other, const ft_step_span *step);
 
 /* stages.c. The pipelines of one rail, timed, in `study->scratch`; and the waits for their stages in a step. */
 typedef struct ft_pipelines ft_pipelines;

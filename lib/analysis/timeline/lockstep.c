@@ -103,7 +103,7 @@ void ft_compare_paces(const ft_paces *paces, size_t step, ft_waits waits, double
 }
 
 /* NAN unless the host is silent at `from_s`, and has joined by `to_s`. */
-static double joins_at(ft_ports host, double from_s, double to_s) {
+static double joins_at(ft_host_links host, double from_s, double to_s) {
     const ft_link *links[] = {host.in, host.out};
     double at_s = INFINITY;
     for (size_t i = 0; i < FT_COUNT(links); i++) {
@@ -116,7 +116,7 @@ static double joins_at(ft_ports host, double from_s, double to_s) {
 }
 
 /* The two hosts are in different collectives, whose pauses need not begin together. */
-static double lag_after_pauses(ft_ports host, ft_ports other, const ft_step_span *step) {
+static double lag_after_pauses(ft_host_links host, ft_host_links other, const ft_step_span *step) {
     static const double INTO_PAUSE[] = {0.1, 0.5};
     double lag_s = 0;
     const ft_link_transfers data = ft_step_transfers(step, host.out);
@@ -134,6 +134,6 @@ static double lag_after_pauses(ft_ports host, ft_ports other, const ft_step_span
 }
 
 /* Timed by each host's pauses in turn, so that neither is favoured. */
-double ft_lag_behind(ft_ports host, ft_ports other, const ft_step_span *step) {
+double ft_lag_behind(ft_host_links host, ft_host_links other, const ft_step_span *step) {
     return (lag_after_pauses(host, other, step) - lag_after_pauses(other, host, step)) / 2;
 }

@@ -70,12 +70,12 @@ static ft_estimate median_of(double *values, size_t count) {
 /* A step's length in counters is a whole number of polls, so their median is off by up to one. That of runs of steps
  * is off by one in each run. */
 static ft_estimate period_of(const ft_study *study) {
-    enum { POLLS_A_RUN = 24, FEWEST_RUNS = 5 };
+    enum { POLLS_A_RUN = 24, MIN_RUNS = 5 };
     const size_t count = study->steps.count;
     const double poll_s = ft_heaviest_link(study->found.links)->resolution_s;
     const ft_estimate single = median_of(times_of(study, 0, count), count);
     if (poll_s == 0) return single;
-    const size_t run = ft_max(1, (size_t)fmin(POLLS_A_RUN * poll_s / single.value, (double)count / FEWEST_RUNS));
+    const size_t run = ft_max(1, (size_t)fmin(POLLS_A_RUN * poll_s / single.value, (double)count / MIN_RUNS));
     double *times_s = times_of(study, 0, count);
     for (size_t i = 1; i < count; i++) { /* a poll that the cut left between two steps is no break */
         const double between_s = study->steps.at[i].start_s - study->steps.at[i - 1].end_s;

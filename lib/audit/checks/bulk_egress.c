@@ -11,7 +11,7 @@ enum { MIN_SAMPLES = 5 };              /* with that many expected, a flow escape
 
 /* What a job sent to one outside host, or to several. */
 typedef struct {
-    ft_numbers hosts;
+    ft_audit_numbers hosts;
     ft_audit_links links;
     double start_s, end_s, bytes;
     double broadcast_bytes; /* that a parameter server sent while it sent weights to others too */

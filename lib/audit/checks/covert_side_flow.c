@@ -3,7 +3,7 @@
 #include "audit/symbols.h"
 
 static const double FINEST_GAP_S = 2e-4, LEAST_DIFFERENCE = 0.1; /* of two gaps, against their mean */
-enum { LEAST_TICKS = 8, FEWEST_STEPS = 3, COARSER = 3 };
+enum { LEAST_TICKS = 8, MIN_STEPS = 3, COARSER = 3 };
 
 /* Whatever a job does in some steps and not in others lies on the grid of its steps. */
 static bool keeps_step(const ft_audit_job *job, double pitch_s) {
@@ -53,12 +53,12 @@ static bool check_bursts(ft_inquiry *q, const ft_audit_job *job, const ft_audit_
 /* What counts as one burst is not known, so ever longer gaps are closed. A single write, whose packets follow the
  * ticks of a pacer, does not last for several steps. */
 static void check_link(ft_inquiry *q, const ft_audit_job *job, const ft_audit_link *link) {
-    const ft_numbers sent = ft_sent_between(q, link, job->start_s, job->end_s);
+    const ft_audit_numbers sent = ft_sent_between(q, link, job->start_s, job->end_s);
     ft_stretches bursts = {0};
     double gap_s = FINEST_GAP_S;
     FT_EACH (transfer, sent) ft_stretches_add(&bursts, ft_stretch_of(q, *transfer), gap_s, q->scratch);
-    while (bursts.count > FT_FEWEST_SYMBOLS &&
-           bursts.at[bursts.count - 1].start_s - bursts.at[0].start_s >= FEWEST_STEPS * job->job->period_s.value &&
+    while (bursts.count > FT_MIN_SYMBOLS &&
+           bursts.at[bursts.count - 1].start_s - bursts.at[0].start_s >= MIN_STEPS * job->job->period_s.value &&
            !check_bursts(q, job, link, bursts, gap_s)) {
         const ft_stretches finer = bursts;
         bursts = (ft_stretches){0};

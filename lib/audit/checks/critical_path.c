@@ -27,7 +27,7 @@ static void check_load(ft_inquiry *q, const ft_audit_job *job) {
     }
     ft_rank(load, count);
     const double usual = load[count / 2].key;
-    ft_numbers heavy = {0};
+    ft_audit_numbers heavy = {0};
     for (size_t i = 0; i < count / 3 && usual > 0 && load[i].key >= HEAVY * usual; i++)
         FT_PUSH(q->scratch, heavy, load[i].index);
     if (!heavy.count) return;

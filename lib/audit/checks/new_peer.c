@@ -4,8 +4,8 @@
 enum { SETTLED_STEPS = 3 };
 static const double LEAST_BYTES = 0.01; /* of a host's step */
 
-static void report(ft_inquiry *q, const ft_audit_job *job, const ft_numbers hosts, double first_s, ft_severity severity,
-                   const char *evidence) {
+static void report(ft_inquiry *q, const ft_audit_job *job, const ft_audit_numbers hosts, double first_s,
+                   ft_severity severity, const char *evidence) {
     ft_finding *f = ft_find(q, job, ft_audit_name(q, hosts.at[0]), severity);
     ft_name_hosts(q, f, hosts.at, hosts.count);
     f->start_s = first_s;
@@ -34,7 +34,7 @@ static void check_outsiders(ft_inquiry *q, const ft_audit_job *job) {
         const bool rdma = ft_speaks_rdma(peer->to) || ft_speaks_rdma(peer->from);
         if (!library && !rdma && peer->sent + peer->received < LEAST_BYTES * job->host_step_bytes) continue;
         uint32_t host = peer->host;
-        report(q, job, (ft_numbers){&host, 1}, peer->first_s, library ? FT_SEVERITY_HIGH : FT_SEVERITY_MEDIUM,
+        report(q, job, (ft_audit_numbers){&host, 1}, peer->first_s, library ? FT_SEVERITY_HIGH : FT_SEVERITY_MEDIUM,
                FT_SAY(q, "it first appeared after %s, then received %s from the job and sent it %s%s",
                       ft_counted(q, (double)steps, "step"), ft_show_bytes(peer->sent).text,
                       ft_show_bytes(peer->received).text,
@@ -49,7 +49,7 @@ static void check_members(ft_inquiry *q, const ft_audit_job *job) {
     const ft_audit_job *earlier = NULL;
     FT_EACH (other, q->jobs)
         if (ft_goes_on_with(job, other) && (!earlier || other->start_s > earlier->start_s)) earlier = other;
-    ft_numbers joined = {0};
+    ft_audit_numbers joined = {0};
     double joined_s = INFINITY;
     FT_EACH (host, job->hosts) {
         double first_s = INFINITY;

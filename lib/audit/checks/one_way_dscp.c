@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { FEWEST_ANSWERS = 4, LEAST_BYTES = 1 << 16, LEAST_MEAN_PAYLOAD = 512, CLASSES = 2 * FT_NO_DSCP };
+enum { MIN_ANSWERS = 4, LEAST_BYTES = 1 << 16, LEAST_MEAN_PAYLOAD = 512, CLASSES = 2 * FT_NO_DSCP };
 static const double LONGEST_WAIT_S = 1; /* for an answer */
 
 /* What a link sent with one DSCP, by RDMA or else otherwise. */
@@ -57,7 +57,7 @@ typedef struct {
 /* Answers in another class count where none came in the data's own: at all, or before or after those that did. */
 static bool compare(const use *data, const use *same, const use *other, ft_incident *incident) {
     const double start_s = fmax(data->start_s, other->start_s), end_s = fmin(data->end_s, other->end_s);
-    if (other->packets < FEWEST_ANSWERS) return false;
+    if (other->packets < MIN_ANSWERS) return false;
     *incident = (ft_incident){fmin(start_s, end_s), fmax(start_s, end_s), .packets = other->packets};
     if (same->packets == 0) return other->end_s >= data->start_s && other->start_s <= data->end_s + LONGEST_WAIT_S;
     return ft_overlap(start_s, end_s, same->start_s, same->end_s) < (end_s - start_s) / 2;

@@ -4,8 +4,8 @@
  * between what the rank sends and what it receives. */
 #include "audit/ranks.h"
 
-static const double LEAST_DEPARTURE = 0.03, MOST_SCATTER = 0.25 /* of the departure, among its equals */;
-enum { FEWEST_STEPS = 4 };
+static const double LEAST_DEPARTURE = 0.03, MAX_SCATTER = 0.25 /* of the departure, among its equals */;
+enum { MIN_STEPS = 4 };
 
 /* As a share of what its equals send; 0 if it is too small, or comes back. */
 static double departure_at(const ft_volumes *v, size_t cell) {
@@ -21,8 +21,7 @@ static bool stands_alone(const ft_audit_job *job, const ft_volumes *v, size_t pl
     for (size_t i = 0; i < job->hosts.count; i++) {
         if (i == place || v->kind[i] != v->kind[place]) continue;
         equals++;
-        strays +=
-            fabs(v->sent[i * steps + step] - v->usual[cell]) > MOST_SCATTER * fabs(v->sent[cell] - v->usual[cell]);
+        strays += fabs(v->sent[i * steps + step] - v->usual[cell]) > MAX_SCATTER * fabs(v->sent[cell] - v->usual[cell]);
     }
     return strays <= equals / 10;
 }
@@ -34,7 +33,7 @@ static void check_rank(ft_inquiry *q, const ft_audit_job *job, const ft_volumes 
         for (to = from; to < steps && departure_at(v, row + to) * departure_at(v, row + from) > 0;) to++;
         if (to - from > end - first) first = from, end = to;
     }
-    if (end - first < FEWEST_STEPS || !stands_alone(job, v, place, first + 1) || !stands_alone(job, v, place, end - 2))
+    if (end - first < MIN_STEPS || !stands_alone(job, v, place, first + 1) || !stands_alone(job, v, place, end - 2))
         return;
     double sent = 0, usual = 0;
     for (size_t i = first; i < end; i++) sent += v->sent[row + i], usual += v->usual[row + i];

@@ -1,7 +1,7 @@
 /* Spells in which a link loses packets again and again. */
 #include "audit/trouble.h"
 
-enum { FEWEST_LOSSES = 8 };
+enum { MIN_LOSSES = 8 };
 static const double LEAST_TCP_SHARE = 0.001, LONGEST_GAP_S = 1;
 
 static double refusals_of(const ft_signs *signs) {
@@ -13,8 +13,8 @@ static bool is_burst(const ft_inquiry *q, const ft_audit_link *link, ft_sign_lis
     double refusals = 0, losses = 0, packets = 0;
     FT_EACH (row, spell) refusals += refusals_of(row->signs), losses += row->signs->count[FT_SIGN_LOSSES];
     if (refusals > 0) return refusals + losses >= FT_MIN_NAKS;
-    if (losses < FEWEST_LOSSES) return false;
-    const ft_numbers sent = ft_sent_between(q, link, spell.at[0].start_s, spell.at[spell.count - 1].end_s);
+    if (losses < MIN_LOSSES) return false;
+    const ft_audit_numbers sent = ft_sent_between(q, link, spell.at[0].start_s, spell.at[spell.count - 1].end_s);
     FT_EACH (transfer, sent) packets += q->transfers[*transfer].packets;
     return losses >= LEAST_TCP_SHARE * packets;
 }
@@ -24,9 +24,9 @@ static bool is_burst(const ft_inquiry *q, const ft_audit_link *link, ft_sign_lis
 static void look_for_doubts(ft_inquiry *q, const ft_audit_link *link) {
     double packets = 0;
     FT_EACH (usage, link->usage) packets += (double)(*usage)->packets;
-    const double least = fmax(FEWEST_LOSSES, LEAST_TCP_SHARE * packets), retries = ft_signs_on(link, FT_SIGN_RETRIES);
+    const double least = fmax(MIN_LOSSES, LEAST_TCP_SHARE * packets), retries = ft_signs_on(link, FT_SIGN_RETRIES);
     const double refusals = ft_signs_on(link, FT_SIGN_NAKS) + ft_signs_on(link, FT_SIGN_NOT_READY);
-    if (retries >= FEWEST_LOSSES && !ft_audit_link_of(q, link->dst, link->src))
+    if (retries >= MIN_LOSSES && !ft_audit_link_of(q, link->dst, link->src))
         ft_cannot_tell(q, NULL, "a link repeats itself, and the capture shows only that direction");
     if (ft_has_other_transport(link) && refusals == 0 && retries - ft_signs_on(link, FT_SIGN_LOSSES) >= least)
         ft_cannot_tell(q, NULL, "a link repeats packets with no NAK, so it does not show whether they were lost");

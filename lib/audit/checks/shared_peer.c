@@ -27,7 +27,7 @@ static const ft_audit_job *other_client_of(const ft_inquiry *q, const ft_audit_j
 void ft_check_shared_peer(ft_inquiry *q, const ft_audit_job *job) {
     const ft_audit_job *neighbour = NULL, *client = NULL, *other;
     const ft_peers peers = ft_peers_of(q, job);
-    ft_numbers members = {0}, servers = {0};
+    ft_audit_numbers members = {0}, servers = {0};
     FT_EACH (host, job->hosts)
         if ((other = other_job_of(q, job, *host))) FT_PUSH(q->scratch, members, *host), neighbour = other;
     FT_EACH (peer, peers) {

@@ -12,7 +12,8 @@ typedef struct {
 typedef FT_LIST(member) members;
 
 static double first_data_s(const ft_inquiry *q, const ft_audit_link *link, const ft_step *step) {
-    const ft_numbers sent = link ? ft_sent_between(q, link, step->start_s + 1e-9, step->end_s) : (ft_numbers){0};
+    const ft_audit_numbers sent =
+        link ? ft_sent_between(q, link, step->start_s + 1e-9, step->end_s) : (ft_audit_numbers){0};
     FT_EACH (transfer, sent)
         if (ft_is_data(q, *transfer)) return ft_stretch_of(q, *transfer).start_s;
     return INFINITY;
@@ -42,18 +43,18 @@ static members members_of(ft_inquiry *q, const ft_audit_job *job, const ft_group
 }
 
 /* The servers come first, and each is joined to every worker. */
-static void add_servers(ft_inquiry *q, members all, ft_numbers *servers) {
+static void add_servers(ft_inquiry *q, members all, ft_audit_numbers *servers) {
     for (size_t i = 0; all.count && i + all.at[0].peers < all.count; i++) FT_PUSH(q->scratch, *servers, all.at[i].host);
 }
 
 /* A single tree's root hears from all its neighbours before it sends. NCCL's two trees give every host two parents and
  * two children between them, except the roots, which send half as much. On an odd number of nodes only one does. */
-static void add_roots(ft_inquiry *q, members all, ft_numbers *roots) {
+static void add_roots(ft_inquiry *q, members all, ft_audit_numbers *roots) {
     double most = 0;
     size_t ends = 0;
     FT_EACH (m, all) most = fmax(most, m->bytes), ends += m->peers;
     const bool single = ends == 2 * (all.count - 1);
-    ft_numbers found = {0};
+    ft_audit_numbers found = {0};
     FT_EACH (m, all)
         if (single ? m->opens == 0 : m->bytes < 0.625 * most) FT_PUSH(q->scratch, found, m->host);
     if (found.count > 2) return;
@@ -62,7 +63,7 @@ static void add_roots(ft_inquiry *q, members all, ft_numbers *roots) {
 
 void ft_check_single_point(ft_inquiry *q, const ft_audit_job *job) {
     bool *inside = FT_NEW(q->scratch, bool, ft_trace_host_count(q->trace));
-    ft_numbers servers = {0}, roots = {0};
+    ft_audit_numbers servers = {0}, roots = {0};
     const ft_group *group;
     size_t groups = 0, trees = 0;
     for (; (group = ft_job_group(job->job, groups)); groups++) {
@@ -75,7 +76,7 @@ void ft_check_single_point(ft_inquiry *q, const ft_audit_job *job) {
         if (roots.count == known) ft_cannot_tell(q, job, "the traffic shows a tree, but not its root");
     }
     if (groups == 0) ft_cannot_tell(q, job, "the job's topology is unknown");
-    const ft_numbers hosts = servers.count ? servers : roots;
+    const ft_audit_numbers hosts = servers.count ? servers : roots;
     if (!hosts.count && !job->steps.count)
         ft_cannot_tell(q, job, "without steps, it is not sure that all its hosts show");
     if (!hosts.count) return;

@@ -4,7 +4,7 @@
 
 static const double LEAST_BYTES = 0.05; /* of a host's step: less cannot compete with it */
 static const double LEAST_EXCESS = 0.5, FULL_DUTY = 0.95, SIGNIFICANCE = 1e-3, LEAST_FOLLOWING = 4.5 /* deviations */;
-enum { FEWEST_STEPS = 6 };
+enum { MIN_STEPS = 6 };
 
 typedef struct {
     double *before_s; /* the job's busy time before each of its busy stretches */
@@ -67,7 +67,7 @@ static double following_of(const ft_audit_job *job, const visit *visits) {
         const double other = centre_of(v) - 2 * centre_of(v - 1) + centre_of(v - 2);
         n++, xx += own * own, xy += own * other, yy += other * other;
     }
-    return xx * yy > 0 && n >= FEWEST_STEPS ? atanh(fmin(0.999, xy / sqrt(xx * yy))) * sqrt(2 * n / 3 - 2) : 0;
+    return xx * yy > 0 && n >= MIN_STEPS ? atanh(fmin(0.999, xy / sqrt(xx * yy))) * sqrt(2 * n / 3 - 2) : 0;
 }
 
 /* `host` is the tenant's only one, or the first of `other`. */
@@ -83,7 +83,7 @@ static void judge(ft_inquiry *q, const rhythm *r, const visit *visits, uint32_t 
         share += visits[i].aligned / visits[i].bytes;
         bytes += visits[i].bytes;
     }
-    if (met.count < FEWEST_STEPS) return;
+    if (met.count < MIN_STEPS) return;
     const double steps = (double)met.count, needed = log(tenants / SIGNIFICANCE);
     share = fmin(1, share / steps);
     if (share < r->duty + LEAST_EXCESS * (1 - r->duty) && r->duty < FULL_DUTY) return;
@@ -114,7 +114,7 @@ static bool is_tenant(const ft_inquiry *q, const ft_audit_job *job, uint32_t hos
     double bytes = 0;
     FT_EACH (link, q->hosts[host].out) bytes += (*link)->bytes;
     return !q->hosts[host].jobs.count && !q->hosts[host].expected &&
-           bytes >= FEWEST_STEPS * LEAST_BYTES * job->host_step_bytes;
+           bytes >= MIN_STEPS * LEAST_BYTES * job->host_step_bytes;
 }
 
 /* Jobs that exchange data wait for each other. */
@@ -127,7 +127,7 @@ static bool work_together(const ft_audit_job *job, const ft_audit_job *other) {
 /* What goes to the job's own hosts is left out: a data loader keeps its time too. */
 void ft_check_tenant_bursts(ft_inquiry *q, const ft_audit_job *job) {
     const rhythm r = rhythm_of(q, job);
-    ft_numbers hosts = {0};
+    ft_audit_numbers hosts = {0};
     for (uint32_t host = 0; host < ft_trace_host_count(q->trace); host++)
         if (is_tenant(q, job, host)) FT_PUSH(q->scratch, hosts, host);
     const double tenants = (double)(hosts.count + q->jobs.count - 1);

@@ -35,9 +35,9 @@ ft_layer ft_decode_wireguard(ft_decoder *d) {
 
 /* RFC 3948. Indexes below 256 are reserved, and 0 marks IKE. The ciphertext is padded to whole words. */
 bool ft_is_esp(const ft_decoder *d) {
-    enum { LOWEST_INDEX = 256, FEWEST_BYTES = 36 };
+    enum { LOWEST_INDEX = 256, MIN_BYTES = 36 };
     const uint8_t *header = ft_peek(&d->c, 8);
-    return header && ft_be32(header) >= LOWEST_INDEX && ft_bytes_left(d) % 4 == 0 && ft_bytes_left(d) >= FEWEST_BYTES;
+    return header && ft_be32(header) >= LOWEST_INDEX && ft_bytes_left(d) % 4 == 0 && ft_bytes_left(d) >= MIN_BYTES;
 }
 
 /* RFC 4303. The cipher is not on the wire; this takes AES-GCM (RFC 4106), the one that NICs offload. */
@@ -56,9 +56,9 @@ ft_layer ft_decode_esp(ft_decoder *d) {
 
 /* The PSP architecture specification. The header's length counts the 8-byte words after its first. */
 bool ft_is_psp(const ft_decoder *d) {
-    enum { ALWAYS_SET = 1, MOST_WORDS = 4 };
+    enum { ALWAYS_SET = 1, MAX_WORDS = 4 };
     const uint8_t *header = ft_peek(&d->c, 8);
-    return header && header[3] & ALWAYS_SET && header[1] >= 1 && header[1] <= MOST_WORDS &&
+    return header && header[3] & ALWAYS_SET && header[1] >= 1 && header[1] <= MAX_WORDS &&
            ft_bytes_left(d) >= 8 + 8 * header[1] + TAG_BYTES;
 }
 

@@ -2,8 +2,8 @@
 #ifndef FT_INPUT_DECODE_PACKET_H
 #define FT_INPUT_DECODE_PACKET_H
 
-#include "input/pcap/record.h"
 #include "input/decode/ports.h"
+#include "input/pcap/record.h"
 
 #include <stdbool.h>
 #include <stddef.h>

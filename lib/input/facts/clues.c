@@ -3,7 +3,7 @@
 #include "base/cursor.h"
 #include "input/flow/label.h"
 
-enum { SEARCHED_BYTES = 96, FEWEST_BYTES = 12, ENOUGH_READABLE = 3, ENOUGH_RECORDS = 2, ENOUGH_BARE = 8 };
+enum { SEARCHED_BYTES = 96, MIN_BYTES = 12, ENOUGH_READABLE = 3, ENOUGH_RECORDS = 2, ENOUGH_BARE = 8 };
 enum { TLS_HANDSHAKE = 22, TLS_DATA = 23, TLS_LONGEST = 16384 + 2048, TLS_SHORTEST = 5 + 1 + 16 };
 
 static void count(uint8_t *counter) {
@@ -77,7 +77,7 @@ void ft_clues_add(ft_clues *clues, const ft_observation *seen) {
         if (!clues->content && clues->looked < UINT8_MAX) read_signature(clues, payload);
         if (CONTENT_OF[seen->flow->label]) clues->content = CONTENT_OF[seen->flow->label];
     }
-    if (clues->looked == UINT8_MAX || payload.left < FEWEST_BYTES) return;
+    if (clues->looked == UINT8_MAX || payload.left < MIN_BYTES) return;
     count(&clues->looked);
     if (is_readable(payload)) count(&clues->readable);
 }

@@ -1,8 +1,8 @@
 #include "input/facts/facts.h"
 
 #include "base/array.h"
-#include "base/random.h"
 #include "base/cursor.h"
+#include "base/random.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 #include "input/facts/gatherer.h"
 
 #include "base/array.h"
-#include "base/random.h"
 #include "base/cursor.h"
+#include "base/random.h"
 #include "input/facts/clues.h"
 #include "input/facts/progress.h"
 #include "input/facts/retries.h"
@@ -220,7 +220,7 @@ static bool see(void *gatherer, const ft_observation *seen) {
            (seen->sampling_rate || seen->tenant_in_doubt || note_signs(g, flow, seen));
 }
 
-ft_observer ft_gatherer_observer(ft_gatherer *g) { return (ft_observer){see, g}; }
+ft_packet_hook ft_gatherer_observer(ft_gatherer *g) { return (ft_packet_hook){see, g}; }
 
 bool ft_gatherer_hand_over(ft_gatherer *g, ft_facts *facts) {
     return sweep(g, g->now_ns - FORGET_AFTER_NS) && ft_facts_merge(facts, g->fresh) &&

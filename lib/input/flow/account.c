@@ -1,6 +1,6 @@
 /* What one packet adds to its flow: nothing if it is a mirror's copy, otherwise control traffic or data. */
-#include "input/flow/fold.h"
 #include "input/flow/fast_path.h"
+#include "input/flow/fold.h"
 
 /* How far apart two copies can be: a switch's deepest queue. Without an IP identifier a retransmission looks the same
  * as a copy, so the window stays below the shortest usual retransmission timeout. */

@@ -16,7 +16,7 @@ static twins find_twins(const ft_meter *m, const ft_packet *p) {
     const ft_tenants *t = &m->tenants;
     twins found = {.count = 0};
     ft_flow_key key = p->key;
-    for (const ft_claim *c = ft_first_claim(t, key.family, key.src); c && found.count < FT_COUNT(found.at);
+    for (const ft_address_use *c = ft_first_claim(t, key.family, key.src); c && found.count < FT_COUNT(found.at);
          c = ft_next_claim(t, c)) {
         key.network = t->networks[c->network].id;
         if (key.network == p->key.network || ft_hold_different_tenants(t, key.network, p->key.network)) continue;
@@ -71,7 +71,7 @@ static ft_status open_flow(ft_meter *m, const ft_packet *p, const twins *others,
 static ft_flow *find_copied(ft_meter *m, const ft_packet *p) {
     const ft_tenants *t = &m->tenants;
     ft_flow_key key = p->key;
-    for (const ft_claim *c = ft_first_claim(t, key.family, key.src); c; c = ft_next_claim(t, c)) {
+    for (const ft_address_use *c = ft_first_claim(t, key.family, key.src); c; c = ft_next_claim(t, c)) {
         key.network = t->networks[c->network].id;
         ft_flow *twin = key.network == p->key.network ? NULL : ft_flow_find(&m->table, &key);
         if (twin && ft_find_sighting(m, twin, p)) return twin;
@@ -159,7 +159,7 @@ static ft_status meet_reverse(ft_meter *m, ft_flow *flow, int64_t time_ns, ft_er
     const ft_tenants *t = &m->tenants;
     flow->reverse_network = flow->key.network;
     ft_flow *reverse = ft_flow_find_reverse(&m->table, flow);
-    for (const ft_claim *c = ft_first_claim(t, flow->key.family, flow->key.dst); c && !reverse;
+    for (const ft_address_use *c = ft_first_claim(t, flow->key.family, flow->key.dst); c && !reverse;
          c = ft_next_claim(t, c)) {
         flow->reverse_network = t->networks[c->network].id;
         reverse = ft_flow_find_reverse(&m->table, flow);
@@ -181,11 +181,11 @@ static ft_status meet_reverse(ft_meter *m, ft_flow *flow, int64_t time_ns, ft_er
 /* An RDMA flow's first acknowledgement shows its reverse, by the number of a request that has just gone the other way.
  */
 static ft_status meet_acknowledged(ft_meter *m, ft_flow *flow, const ft_packet *p, ft_error *err) {
-    enum { MOST_PACKETS = 4096, NUMBER = 0xFFFFFF };
+    enum { MAX_PACKETS = 4096, NUMBER = 0xFFFFFF };
     if (p->rdma_op != FT_RDMA_ACK || flow->saw & FT_SAW_ACK || m->tenants.network_count < 2 ||
         ft_carries_reverse(&m->tenants, &flow->key))
         return FT_OK;
-    for (uint64_t back = 1; back <= MOST_PACKETS && back <= m->recent.added; back++) {
+    for (uint64_t back = 1; back <= MAX_PACKETS && back <= m->recent.added; back++) {
         const ft_sighting *seen = &m->recent.ring[(m->recent.added - back) % FT_RECENT_PACKETS];
         if ((seen->marks & NUMBER) != p->sequence || seen->marks == p->marks) continue;
         ft_flow *asked = ft_flow_by_id(&m->table, seen->flow);

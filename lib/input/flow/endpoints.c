@@ -60,7 +60,7 @@ ft_status ft_name_tenants(ft_meter *m, ft_remarks *notes, ft_error *err) {
     if (ft_tenants_conclude(&m->tenants)) FT_TRY(ft_move_to_tenants(m, err));
     size_t reused = 0;
     for (size_t i = 0; i < t->claim_count; i++) {
-        const ft_claim *first = &t->claims[i], *other = first->is_first ? first : NULL;
+        const ft_address_use *first = &t->claims[i], *other = first->is_first ? first : NULL;
         while (other && !other->tenant) other = ft_next_claim(t, other);
         if (!other) continue;
         reused++;

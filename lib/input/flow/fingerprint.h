@@ -3,8 +3,8 @@
 #ifndef FT_INPUT_FLOW_FINGERPRINT_H
 #define FT_INPUT_FLOW_FINGERPRINT_H
 
-#include "base/secret.h"
 #include "base/cursor.h"
+#include "base/secret.h"
 #include "input/decode/packet.h"
 
 typedef struct {

@@ -2,11 +2,11 @@
 #ifndef FT_INPUT_FLOW_HOSTS_H
 #define FT_INPUT_FLOW_HOSTS_H
 
-#include "trace/anonymize/key.h"
+#include "base/cursor.h"
 #include "base/map.h"
 #include "base/random.h"
-#include "base/cursor.h"
 #include "input/decode/packet.h"
+#include "trace/anonymize/key.h"
 
 #include <fabtap/trace.h>
 

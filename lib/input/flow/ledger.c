@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 enum { FILLED = FT_STRETCH_KINDS }; /* a late packet, whose numbers are in no gap after all */
-enum { FEWEST_MARKS = 128, PACKETS_EACH_MARK = 128 };
+enum { MIN_MARKS = 128, PACKETS_EACH_MARK = 128 };
 
 struct ft_candidate {
     uint64_t score;
@@ -119,7 +119,7 @@ static bool add_stretches(ft_ledger *ledger, const ft_map *numbers, ft_part *par
 }
 
 static bool add_marks(ft_ledger *ledger, const ft_map *numbers, ft_part *part) {
-    keep_best(ledger, ft_min(ft_max(ledger->packets / PACKETS_EACH_MARK, FEWEST_MARKS), FT_MAX_MARKS));
+    keep_best(ledger, ft_min(ft_max(ledger->packets / PACKETS_EACH_MARK, MIN_MARKS), FT_MAX_MARKS));
     if (!FT_RESERVE(part->marks, part->mark_capacity, part->mark_count + ledger->candidate_count)) return false;
     for (size_t i = 0; i < ledger->candidate_count; i++) {
         const struct ft_candidate *c = &ledger->candidates[i];

@@ -27,7 +27,7 @@ typedef struct {
     bool one_tenant; /* tags are ignored. It and `ports` may be set before the first record. */
     ft_ports ports;
     uint32_t latest_datagram; /* of sFlow, for recent.h */
-    ft_observer observer;     /* may be set at any time */
+    ft_packet_hook observer;  /* may be set at any time */
     size_t most_transfers;    /* likewise: past it the trace is coarsened */
     ft_bounds bounds;
     bool keeps_ledger; /* for a part that is to be merged */

@@ -19,10 +19,10 @@ void ft_nat_undo(const ft_nat *nat, const ft_flow_table *table, ft_flow_key *key
 /* A translator is a router, so it lowers the TTL. TCP's numbers tell one packet from all others. Datagrams can be
  * alike, so one of its ends must be unchanged too. */
 static bool is_translated(const ft_flow *other, const ft_packet *p) {
-    enum { MOST_HOPS = 16 };
+    enum { MAX_HOPS = 16 };
     const ft_flow_key *a = &other->key, *b = &p->key;
     const int hops = abs(other->hop_limit - ft_hop_limit(p));
-    if (a->protocol != b->protocol || a->family != b->family || hops == 0 || hops > MOST_HOPS) return false;
+    if (a->protocol != b->protocol || a->family != b->family || hops == 0 || hops > MAX_HOPS) return false;
     const bool same_src = memcmp(a->src, b->src, sizeof a->src) == 0,
                same_dst = memcmp(a->dst, b->dst, sizeof a->dst) == 0;
     if (same_src && same_dst && a->channel == b->channel) return false;
@@ -36,11 +36,11 @@ static const int64_t WINDOW_NS = 10000000;
 /* The two names of a connection appear together, so only a few of a flow's first packets are looked for. */
 static ft_flow *find_segment(const ft_recent *recent, const ft_flow_table *table, const ft_flow *own,
                              const ft_packet *p) {
-    enum { LAST_PACKET = 16, MOST_PACKETS = 256, MOST_CANDIDATES = 4 };
+    enum { LAST_PACKET = 16, MAX_PACKETS = 256, MAX_CANDIDATES = 4 };
     const uint64_t packets = own ? own->packets : 0;
     if (packets > LAST_PACKET || (packets & (packets - 1)) != 0 || p->is & FT_IS_SHALLOW) return NULL;
     int candidates = 0;
-    for (uint64_t back = 1; back <= MOST_PACKETS && back <= recent->added && candidates < MOST_CANDIDATES; back++) {
+    for (uint64_t back = 1; back <= MAX_PACKETS && back <= recent->added && candidates < MAX_CANDIDATES; back++) {
         const ft_sighting *seen = &recent->ring[(recent->added - back) % FT_RECENT_PACKETS];
         if (p->time_ns - seen->time_ns > WINDOW_NS) break;
         if (seen->marks != p->marks || seen->ip_id != p->ip_id || (own && seen->flow == own->id)) continue;

@@ -18,6 +18,6 @@ typedef struct {
 typedef struct {
     bool (*see)(void *context, const ft_observation *seen);
     void *context;
-} ft_observer;
+} ft_packet_hook;
 
 #endif

@@ -17,10 +17,10 @@ void ft_learn_from_handshake(ft_pair *pair, uint16_t mss, ft_family family);
 void ft_learn_from_size(ft_pair *pair, uint32_t header_bytes, uint32_t payload_bytes);
 
 static inline uint32_t ft_infer_mtu(const ft_packet *p, ft_pair *pair) {
-    enum { ETHERNET_MTU = 1500, LARGEST_MTU = 9216, MOST_VOTES = 16 };
+    enum { ETHERNET_MTU = 1500, LARGEST_MTU = 9216, MAX_VOTES = 16 };
     const uint64_t ip_bytes = (uint64_t)p->header_bytes + p->payload_bytes;
     if (p->mss) ft_learn_from_handshake(pair, p->mss, p->key.family);
-    if (pair->mtu_votes < MOST_VOTES && ip_bytes >= ETHERNET_MTU)
+    if (pair->mtu_votes < MAX_VOTES && ip_bytes >= ETHERNET_MTU)
         ft_learn_from_size(pair, p->header_bytes, p->payload_bytes);
     if (pair->mtu) return pair->mtu;
     return ip_bytes <= LARGEST_MTU ? LARGEST_MTU : ETHERNET_MTU;

@@ -15,7 +15,7 @@ void ft_samplers_clear(ft_samplers *s) {
 
 /* A longer run of missing samples is a pause in the capture, and no single sample can stand for it. Dropped ones are
  * the agent's own count, and a larger step of that or of the pool is a restart. */
-enum { LONGEST_GAP = 256, MOST_DROPS = 1 << 16, MOST_POOL_RATIO = 1 << 10 };
+enum { LONGEST_GAP = 256, MAX_DROPS = 1 << 16, MAX_POOL_RATIO = 1 << 10 };
 
 /* Some agents read the pool only now and then, so it is compared with all the samples since it last moved. Others make
  * it up from the samples that they sent, and that says nothing. */
@@ -26,7 +26,7 @@ static void follow_pool(ft_sampler *port, const ft_sample *sample, uint32_t sent
     port->pending_samples += taken;
     if (growth == 0) return;
     const double packets = growth == (uint64_t)sent * sample->rate ? port->pending_packets : growth;
-    if (port->pool_has_moved && packets <= MOST_POOL_RATIO * port->pending_packets && growth < INT32_MAX) {
+    if (port->pool_has_moved && packets <= MAX_POOL_RATIO * port->pending_packets && growth < INT32_MAX) {
         const double kept = REMEMBERED_SAMPLES / (REMEMBERED_SAMPLES + port->pending_samples);
         port->pool_packets = kept * port->pool_packets + packets;
         port->stated_packets = kept * port->stated_packets + port->pending_packets;
@@ -38,8 +38,8 @@ static void follow_pool(ft_sampler *port, const ft_sample *sample, uint32_t sent
 
 /* The pool outranks the stated rate where they differ by more than chance. */
 static double correction_of(const ft_sampler *port) {
-    static const double FEWEST_SAMPLES = 8, DEVIATIONS = 3;
-    if (port->samples < FEWEST_SAMPLES) return 1;
+    static const double MIN_SAMPLES = 8, DEVIATIONS = 3;
+    if (port->samples < MIN_SAMPLES) return 1;
     const double ratio = port->pool_packets / port->stated_packets;
     return fabs(log(ratio)) * sqrt(port->samples) > DEVIATIONS ? ratio : 1;
 }
@@ -59,7 +59,7 @@ bool ft_samplers_weigh(ft_samplers *s, ft_sample *sample, uint64_t *lost) {
         return true;
     }
     uint32_t taken = 1;
-    if (sent > LONGEST_GAP || dropped > MOST_DROPS) {
+    if (sent > LONGEST_GAP || dropped > MAX_DROPS) {
         port->pool_has_moved = false;
     } else {
         /* Some agents number the samples that they drop too. */

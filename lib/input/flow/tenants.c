@@ -39,16 +39,16 @@ bool ft_hold_different_tenants(const ft_tenants *t, ft_network a, ft_network b) 
     return first && second && differ(t, first, second);
 }
 
-static ft_network choose_tenant(const ft_tenants *t, const ft_claim *first, const ft_claim *claim);
+static ft_network choose_tenant(const ft_tenants *t, const ft_address_use *first, const ft_address_use *claim);
 
 /* Chooses tenants afresh for the addresses that these networks use. */
 static bool regroup(ft_tenants *t, ft_network a, ft_network b) {
     bool changed = false;
     for (uint32_t i = 0; i < t->claim_count; i++) {
-        const ft_claim *first = &t->claims[i];
+        const ft_address_use *first = &t->claims[i];
         bool touched = false;
         for (uint32_t at = first->is_first ? i : FT_NONE; at != FT_NONE; at = t->claims[at].next) {
-            ft_claim *claim = &t->claims[at];
+            ft_address_use *claim = &t->claims[at];
             touched |= t->networks[claim->network].id == a || t->networks[claim->network].id == b;
             const ft_network tenant = touched ? choose_tenant(t, first, claim) : claim->tenant;
             changed |= tenant != claim->tenant;
@@ -82,30 +82,30 @@ bool ft_tenants_vote(ft_tenants *t, ft_network a, ft_network b, bool same, int64
     return true;
 }
 
-const ft_claim *ft_first_claim(const ft_tenants *t, ft_family family, const uint8_t address[16]) {
+const ft_address_use *ft_first_claim(const ft_tenants *t, ft_family family, const uint8_t address[16]) {
     const uint32_t at = ft_map_get(&t->claims_by_address, ft_address_hash(family, address));
     return at == FT_NONE ? NULL : &t->claims[at];
 }
 
 ft_network ft_tenant_of(const ft_tenants *t, ft_family family, const uint8_t address[16], ft_network network) {
-    for (const ft_claim *c = ft_first_claim(t, family, address); c; c = ft_next_claim(t, c))
+    for (const ft_address_use *c = ft_first_claim(t, family, address); c; c = ft_next_claim(t, c))
         if (t->networks[c->network].id == network) return c->tenant;
     return 0;
 }
 
-static bool can_join(const ft_tenants *t, const ft_claim *first, const ft_claim *claim, ft_network tenant) {
-    for (const ft_claim *c = first; c != claim; c = &t->claims[c->next])
+static bool can_join(const ft_tenants *t, const ft_address_use *first, const ft_address_use *claim, ft_network tenant) {
+    for (const ft_address_use *c = first; c != claim; c = &t->claims[c->next])
         if (c->tenant == tenant && differ(t, &t->networks[c->network], &t->networks[claim->network])) return false;
     return true;
 }
 
 /* A claim joins an earlier one that shows the same traffic, or else the first tenant that it does not differ from. */
-static ft_network choose_tenant(const ft_tenants *t, const ft_claim *first, const ft_claim *claim) {
+static ft_network choose_tenant(const ft_tenants *t, const ft_address_use *first, const ft_address_use *claim) {
     const ft_known_network *own = &t->networks[claim->network];
     if (claim == first) return 0;
-    for (const ft_claim *c = first; c != claim; c = &t->claims[c->next])
+    for (const ft_address_use *c = first; c != claim; c = &t->claims[c->next])
         if (ft_show_same_traffic(t, t->networks[c->network].id, own->id)) return c->tenant;
-    for (const ft_claim *c = first; c != claim; c = &t->claims[c->next])
+    for (const ft_address_use *c = first; c != claim; c = &t->claims[c->next])
         if (!differ(t, &t->networks[c->network], own) && can_join(t, first, claim, c->tenant)) return c->tenant;
     return own->id ? own->id : FT_UNTAGGED_TENANT;
 }
@@ -130,8 +130,9 @@ static bool stake_claim(ft_tenants *t, ft_family family, const uint8_t address[1
         }
         t->claims[last].next = fresh;
     }
-    ft_claim *added = &t->claims[t->claim_count++];
-    *added = (ft_claim){.network = network, .next = FT_NONE, .family = (uint8_t)family, .is_first = first == fresh};
+    ft_address_use *added = &t->claims[t->claim_count++];
+    *added =
+        (ft_address_use){.network = network, .next = FT_NONE, .family = (uint8_t)family, .is_first = first == fresh};
     memcpy(added->address, address, sizeof added->address);
     added->tenant = choose_tenant(t, &t->claims[first], added);
     *claim = fresh;
@@ -159,14 +160,14 @@ static uint64_t unrouted_sender(const ft_packet *p) {
 
 bool ft_has_another_sender(const ft_tenants *t, ft_network network, const ft_packet *p) {
     const uint64_t sender = unrouted_sender(p);
-    for (const ft_claim *c = ft_first_claim(t, p->key.family, p->key.src); c && sender; c = ft_next_claim(t, c))
+    for (const ft_address_use *c = ft_first_claim(t, p->key.family, p->key.src); c && sender; c = ft_next_claim(t, c))
         if (t->networks[c->network].id == network) return c->sender && c->sender != sender;
     return false;
 }
 
-static void compare_senders(ft_tenants *t, ft_claim *claim, const ft_packet *p) {
+static void compare_senders(ft_tenants *t, ft_address_use *claim, const ft_packet *p) {
     if (claim->sender || !(claim->sender = unrouted_sender(p))) return;
-    for (const ft_claim *c = ft_first_claim(t, p->key.family, p->key.src); c; c = ft_next_claim(t, c))
+    for (const ft_address_use *c = ft_first_claim(t, p->key.family, p->key.src); c; c = ft_next_claim(t, c))
         if (c->sender && c->sender != claim->sender) suspect(t, claim->network, c->network, p->time_ns);
 }
 
@@ -227,10 +228,10 @@ static bool judge(ft_tenants *t, ft_known_network *own) {
 
 /* A capture can begin between a packet and its copy, so the first few packets prove nothing. */
 bool ft_tenants_weigh(ft_tenants *t, ft_network network, int64_t time_ns) {
-    enum { FEWEST_PACKETS = 8, SHORTEST_NS = 10000000 };
+    enum { MIN_PACKETS = 8, SHORTEST_NS = 10000000 };
     ft_known_network *own = find_network(t, network);
     if (!own || own->rival == FT_NONE) return false;
-    return ++own->packets >= FEWEST_PACKETS && time_ns - own->suspected_ns >= SHORTEST_NS && judge(t, own);
+    return ++own->packets >= MIN_PACKETS && time_ns - own->suspected_ns >= SHORTEST_NS && judge(t, own);
 }
 
 bool ft_tenants_conclude(ft_tenants *t) {
@@ -241,14 +242,14 @@ bool ft_tenants_conclude(ft_tenants *t) {
 }
 
 /* Copies the chain of an address, unless `to` has it. */
-static bool keep_claims(ft_tenants *to, const ft_tenants *from, const ft_claim *first) {
+static bool keep_claims(ft_tenants *to, const ft_tenants *from, const ft_address_use *first) {
     if (!first || ft_first_claim(to, first->family, first->address)) return true;
     if (ft_map_intern(&to->claims_by_address, ft_address_hash(first->family, first->address),
                       (uint32_t)to->claim_count) == FT_NONE)
         return false;
-    for (const ft_claim *c = first; c; c = ft_next_claim(from, c)) {
+    for (const ft_address_use *c = first; c; c = ft_next_claim(from, c)) {
         if (!FT_RESERVE(to->claims, to->claim_capacity, to->claim_count + 1)) return false;
-        ft_claim *copy = &to->claims[to->claim_count++];
+        ft_address_use *copy = &to->claims[to->claim_count++];
         *copy = *c;
         if (copy->next != FT_NONE) copy->next = (uint32_t)to->claim_count;
     }

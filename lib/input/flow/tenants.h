@@ -30,7 +30,7 @@ typedef struct {
     uint32_t network, next; /* indexes; `next` is FT_NONE at the end */
     uint8_t address[16], family;
     bool is_first;
-} ft_claim;
+} ft_address_use;
 
 typedef struct {
     int64_t first_ns;
@@ -41,7 +41,7 @@ typedef struct {
 /* A zeroed struct knows nothing. Past its limits an address stays one host. */
 typedef struct {
     ft_known_network *networks;
-    ft_claim *claims;
+    ft_address_use *claims;
     ft_votes *votes;
     size_t network_count, network_capacity, claim_count, claim_capacity, vote_count, vote_capacity;
     ft_map networks_by_id, claims_by_address, votes_by_networks;
@@ -51,8 +51,8 @@ typedef struct {
 void ft_tenants_clear(ft_tenants *t);
 
 /* The first claim on an address, and the one after another. NULL at the end. */
-const ft_claim *ft_first_claim(const ft_tenants *t, ft_family family, const uint8_t address[16]);
-static inline const ft_claim *ft_next_claim(const ft_tenants *t, const ft_claim *claim) {
+const ft_address_use *ft_first_claim(const ft_tenants *t, ft_family family, const uint8_t address[16]);
+static inline const ft_address_use *ft_next_claim(const ft_tenants *t, const ft_address_use *claim) {
     return claim->next == FT_NONE ? NULL : &t->claims[claim->next];
 }
 

@@ -45,8 +45,8 @@ static ft_status install(pcap_t *pcap, const stage *stages, size_t count, ft_err
 
 /* Linux takes the outermost tag off before a program runs. It also limits a program's size, so few more are allowed. */
 static ft_status compile(pcap_t *pcap, stage *s) {
-    enum { MOST_TAGS = 2 };
-    return ft_bpf_compile(pcap, s->text, MOST_TAGS, &s->code);
+    enum { MAX_TAGS = 2 };
+    return ft_bpf_compile(pcap, s->text, MAX_TAGS, &s->code);
 }
 
 typedef struct {

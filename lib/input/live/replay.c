@@ -12,7 +12,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-typedef struct ft_replay {
+typedef struct ft_playback {
     ft_stream stream;
     ft_reader reader;
     ft_monotonic monotonic;
@@ -22,7 +22,7 @@ typedef struct ft_replay {
     size_t at, count;
     bool begun;
     int64_t first_ns, begun_steady_ns;
-} ft_replay;
+} ft_playback;
 
 static ft_status load_whole(ft_live *live, ft_error *err) {
     const ft_live_options *o = &live->options;
@@ -45,7 +45,7 @@ static ft_status load_whole(ft_live *live, ft_error *err) {
 
 ft_status ft_replay_open(ft_live *live, ft_error *err) {
     const char *path = live->options.path;
-    ft_replay *r = live->replay = calloc(1, sizeof *r);
+    ft_playback *r = live->replay = calloc(1, sizeof *r);
     if (!r) return ft_out_of_memory(err);
     struct stat status;
     if (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode)) return load_whole(live, err);
@@ -60,7 +60,7 @@ ft_status ft_replay_open(ft_live *live, ft_error *err) {
                                 : "is empty");
 }
 
-void ft_replay_free(ft_replay *r) {
+void ft_replay_free(ft_playback *r) {
     if (!r) return;
     ft_input_free(r->whole);
     ft_filter_free(r->filter);
@@ -73,7 +73,7 @@ void ft_replay_free(ft_replay *r) {
 const ft_input *ft_replay_whole(const ft_live *live) { return live->replay ? live->replay->whole : NULL; }
 
 static int64_t played_ns(const ft_live *live) {
-    const ft_replay *r = live->replay;
+    const ft_playback *r = live->replay;
     return r->first_ns + ft_ns_of(ft_seconds_of(ft_steady_ns() - r->begun_steady_ns) * live->options.speed);
 }
 
@@ -82,7 +82,7 @@ static bool is_past_the_end(const ft_live *live, int64_t time_ns) {
 }
 
 bool ft_replay_reach(ft_live *live, int64_t due_ns) {
-    ft_replay *r = live->replay;
+    ft_playback *r = live->replay;
     if (!r->begun) {
         r->begun = true;
         r->first_ns = due_ns;
@@ -102,7 +102,7 @@ bool ft_replay_reach(ft_live *live, int64_t due_ns) {
 }
 
 ft_status ft_replay_next(ft_live *live, ft_record *batch, size_t *count, ft_error *err) {
-    ft_replay *r = live->replay;
+    ft_playback *r = live->replay;
     if (r->whole) return ft_fail(err, FT_ERR_FORMAT, "%.300s is not a single capture", live->options.path);
     if (r->at == r->count) {
         r->at = 0;

@@ -6,11 +6,11 @@
 #include <stdlib.h>
 
 static ft_status check(const ft_live_options *o, ft_error *err) {
-    enum { FEWEST_SNAP_BYTES = 14, SMALLEST_BUFFER_BYTES = 1 << 20 };
+    enum { MIN_SNAP_BYTES = 14, SMALLEST_BUFFER_BYTES = 1 << 20 };
     if (!o->device == !o->path) return ft_fail(err, FT_ERR_ARGUMENT, "give either an interface or a file");
     if (!(o->duration_s >= 0) || !(o->speed >= 0))
         return ft_fail(err, FT_ERR_ARGUMENT, "a duration or a speed cannot be negative");
-    if (o->snap_bytes && (o->snap_bytes < FEWEST_SNAP_BYTES || o->snap_bytes > FT_WHOLE_FRAMES))
+    if (o->snap_bytes && (o->snap_bytes < MIN_SNAP_BYTES || o->snap_bytes > FT_WHOLE_FRAMES))
         return ft_fail(err, FT_ERR_ARGUMENT, "a snap length of %u is not between 14 and 262144", o->snap_bytes);
     if (o->buffer_bytes && (o->buffer_bytes < SMALLEST_BUFFER_BYTES || o->buffer_bytes > INT32_MAX))
         return ft_fail(err, FT_ERR_ARGUMENT, "the kernel's buffer must be at least 1MiB and less than 2GiB");

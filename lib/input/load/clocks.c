@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-enum { FEWEST_MATCHES = 8, LANDMARK_BUDGET = 1 << 19, LARGEST_SKETCH = 1 << 13, SMALLEST_SKETCH = 64, PARTNERS = 4 };
+enum { MIN_MATCHES = 8, LANDMARK_BUDGET = 1 << 19, LARGEST_SKETCH = 1 << 13, SMALLEST_SKETCH = 64, PARTNERS = 4 };
 static const uint64_t ALWAYS_COMPARED_BYTES = 64 << 20;
 
 /* One packet at two taps. */
@@ -100,13 +100,12 @@ static bool is_credible(const comparison *c) {
         steady += i && differ_by_drift(&c->matches[i], &c->matches[i - 1], FT_AGREEMENT_NS);
         certain += !c->matches[i].may_repeat;
     }
-    if (c->count < FEWEST_MATCHES || steady < c->count / 3 * 2) return false;
+    if (c->count < MIN_MATCHES || steady < c->count / 3 * 2) return false;
     const int64_t a_first_ns = c->a->first_ns + c->a->shift_ns, a_last_ns = c->a->last_ns + c->a->shift_ns,
                   b_first_ns = c->b->first_ns + c->b->shift_ns, b_last_ns = c->b->last_ns + c->b->shift_ns;
     if (a_first_ns + FT_AGREEMENT_NS < b_last_ns && b_first_ns + FT_AGREEMENT_NS < a_last_ns) return true;
     const bool overlap = a_first_ns < b_last_ns && b_first_ns < a_last_ns;
-    return c->count >= ft_min(c->a->landmark_count, c->b->landmark_count) / 10 &&
-           (overlap || certain >= FEWEST_MATCHES);
+    return c->count >= ft_min(c->a->landmark_count, c->b->landmark_count) / 10 && (overlap || certain >= MIN_MATCHES);
 }
 
 static int strongest_first(const void *left, const void *right) {
@@ -160,7 +159,7 @@ static bool fit_series(aligner *al, ft_source *series, const ft_source *clock) {
         if (!add_lags(al, c, own)) return false;
         c->count = 0;
     }
-    if (al->lag_count < FEWEST_MATCHES) return true;
+    if (al->lag_count < MIN_MATCHES) return true;
     series->clock = clock;
     series->shared_packets = al->lag_count;
     return ft_fit_clock(al->lags, al->lag_count, &series->fit);

@@ -1,8 +1,8 @@
 #include "input/load/filter.h"
 
 #include "base/array.h"
-#include "input/pcap/bpf.h"
 #include "input/decode/packet.h"
+#include "input/pcap/bpf.h"
 
 #include <stdlib.h>
 
@@ -18,11 +18,11 @@ struct ft_filter {
 };
 
 static ft_status compile(const char *text, uint16_t link_type, struct bpf_program *code, ft_error *err) {
-    enum { SNAP_BYTES = 262144, MOST_TAGS = 8 };
+    enum { SNAP_BYTES = 262144, MAX_TAGS = 8 };
     /* Raw IP is the one link type in use whose number in files is not its number in libpcap. */
     pcap_t *pcap = pcap_open_dead(link_type == FT_LINK_RAW ? DLT_RAW : link_type, SNAP_BYTES);
     if (!pcap) return ft_out_of_memory(err);
-    const ft_status status = ft_bpf_compile(pcap, text, MOST_TAGS, code);
+    const ft_status status = ft_bpf_compile(pcap, text, MAX_TAGS, code);
     if (status == FT_ERR_ARGUMENT)
         ft_describe(err, status, "the filter '%.200s' does not compile for link type %u: %s", text, link_type,
                     pcap_geterr(pcap));

@@ -33,7 +33,7 @@ typedef struct ft_source {
     bool keeps_times, notes_opening; /* how it is to be read */
 
     /* For rotation.c. A series is the files that one tap wrote in turn, and goes by its first. */
-    ft_edges edges;
+    ft_file_ends edges;
     struct ft_source *series, *next;
     bool follows;
     ft_set_back set_back; /* just before it, if `step_ns` is not 0 */

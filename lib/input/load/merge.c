@@ -14,7 +14,7 @@ typedef struct {
 
 struct ft_merger {
     ft_loader *loader;
-    ft_shelf *shelf;
+    ft_buffer_pool *pool;
     size_t waiting, playing;
     int64_t latest_start_ns;
     bool tap_taken[MAX_TAPS];
@@ -41,7 +41,7 @@ static ft_status start(ft_merger *m, ft_source *source, ft_error *err) {
                        source->path);
     FT_TRY(ft_source_open(source, err));
     if (!source->is_capture) return ft_fail(err, FT_ERR_IO, "%.300s changed while it was being read", source->path);
-    source->playback->stream.shelf = m->shelf;
+    source->playback->stream.pool = m->pool;
     m->latest_start_ns = source->first_ns;
     source->tap = 0;
     while (m->tap_taken[source->tap]) source->tap++;
@@ -111,10 +111,10 @@ static bool play_alone(ft_merger *m, ft_batch *batch) {
 
 ft_status ft_merger_next(ft_merger *m, ft_batch *batch, bool *last, ft_error *err) {
     ft_loader *l = m->loader;
-    const uint64_t mark = m->shelf->mark;
+    const uint64_t mark = m->pool->mark;
     batch->count = 0;
     const bool played = play_alone(m, batch);
-    while (!played && m->waiting && batch->count < FT_BATCH && m->shelf->mark - mark < FT_HELD_BYTES)
+    while (!played && m->waiting && batch->count < FT_BATCH && m->pool->mark - mark < FT_HELD_BYTES)
         FT_TRY(take_turn(m, batch, err));
     *last = m->waiting == 0;
     const size_t offered = batch->count;
@@ -124,11 +124,11 @@ ft_status ft_merger_next(ft_merger *m, ft_batch *batch, bool *last, ft_error *er
     return FT_OK;
 }
 
-ft_merger *ft_merger_new(ft_loader *l, ft_shelf *shelf) {
+ft_merger *ft_merger_new(ft_loader *l, ft_buffer_pool *pool) {
     ft_merger *m = calloc(1, sizeof *m + (l->source_count + 1) * sizeof *m->heap);
     if (!m) return NULL;
     m->loader = l;
-    m->shelf = shelf;
+    m->pool = pool;
     for (ft_source *source = l->sources; source < l->sources + l->source_count; source++) {
         source->tap = NO_TAP;
         if (source->is_capture) m->heap[m->waiting++] = (turn){source->first_ns + source->offset_ns, source};

@@ -6,13 +6,13 @@
 #include "input/flow/batch.h"
 #include "input/load/loader.h"
 
-/* A batch ends early once its records hold this much of the shelf, as large frames do. */
+/* A batch ends early once its records hold this much of the pool, as large frames do. */
 enum { FT_HELD_BYTES = 1 << 19 };
 
 typedef struct ft_merger ft_merger;
 
-/* NULL when out of memory. The records' bytes are kept on the shelf, which must outlive the merger. */
-ft_merger *ft_merger_new(ft_loader *l, ft_shelf *shelf);
+/* NULL when out of memory. The records' bytes are kept on the pool, which must outlive the merger. */
+ft_merger *ft_merger_new(ft_loader *l, ft_buffer_pool *pool);
 void ft_merger_free(ft_merger *m);
 
 /* Sets the batch's records to the next that the filter and the span select, which may be none. */

@@ -73,7 +73,7 @@ static void decode_history(ft_monotonic *m, const ft_record *last, uint64_t last
 }
 
 static void note_opening(const pass *p, ft_flow_point point) {
-    ft_edges *e = &p->m->edges;
+    ft_file_ends *e = &p->m->edges;
     if (!point.pace || e->opening_count == MAX_OPENING_FLOWS) return;
     for (size_t i = e->opening_count; i-- > 0;)
         if (e->opening[i].flow == point.flow) return;
@@ -282,17 +282,17 @@ size_t ft_monotonic_next(ft_monotonic *m, ft_reader *reader, ft_record *batch) {
     return p.count;
 }
 
-ft_edges ft_monotonic_take_edges(ft_monotonic *m) {
+ft_file_ends ft_monotonic_take_edges(ft_monotonic *m) {
     if (m->records) decode_history(m, record_in(&m->last), m->records - 1);
-    const ft_edges edges = m->edges;
-    m->edges = (ft_edges){0};
+    const ft_file_ends edges = m->edges;
+    m->edges = (ft_file_ends){0};
     return edges;
 }
 
-void ft_edges_clear(ft_edges *edges) {
+void ft_edges_clear(ft_file_ends *edges) {
     free(edges->opening);
     free(edges->history.at);
-    *edges = (ft_edges){0};
+    *edges = (ft_file_ends){0};
 }
 
 void ft_monotonic_clear(ft_monotonic *m) {

@@ -2,8 +2,8 @@
 #ifndef FT_INPUT_LOAD_MONOTONIC_H
 #define FT_INPUT_LOAD_MONOTONIC_H
 
-#include "input/pcap/reader.h"
 #include "input/load/seam.h"
+#include "input/pcap/reader.h"
 
 enum { FT_JUMPS_KEPT = 8, FT_HEADER_COPY_BYTES = 256 };
 
@@ -15,9 +15,9 @@ typedef struct {
     int64_t opening_pause_ns; /* the longest among its first few records */
     ft_history history;
     int64_t shift_ns; /* that its last record was moved by */
-} ft_edges;
+} ft_file_ends;
 
-void ft_edges_clear(ft_edges *edges);
+void ft_edges_clear(ft_file_ends *edges);
 
 /* A record's headers, kept to be decoded if they are ever needed. */
 typedef struct {
@@ -28,7 +28,7 @@ typedef struct {
 /* A zeroed struct is ready. */
 typedef struct {
     bool notes_opening; /* set it before the first record to have `edges.opening` */
-    ft_edges edges;
+    ft_file_ends edges;
     ft_set_back *set_backs;
     size_t set_back_count, set_back_capacity;
 
@@ -53,7 +53,7 @@ typedef struct {
 size_t ft_monotonic_next(ft_monotonic *m, ft_reader *reader, ft_record *batch);
 
 /* Hands over the edges, once all is read. */
-ft_edges ft_monotonic_take_edges(ft_monotonic *m);
+ft_file_ends ft_monotonic_take_edges(ft_monotonic *m);
 void ft_monotonic_clear(ft_monotonic *m);
 
 #endif

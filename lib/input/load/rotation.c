@@ -40,7 +40,7 @@ typedef struct {
 
 /* Each flow of a file gets both terminals, so that the files on its two sides are not taken for neighbours. */
 static bool add_terminals(linker *k, uint32_t source) {
-    const ft_edges *e = &k->sources[source].edges;
+    const ft_file_ends *e = &k->sources[source].edges;
     ft_seam_open(&k->seam, &e->history, 0);
     if (!FT_RESERVE(k->terminals, k->terminal_capacity, k->terminal_count + 2 * (e->opening_count + k->seam.count)))
         return false;
@@ -110,7 +110,7 @@ static bool propose_all(linker *k) {
 
 /* Completes a proposal, and tells whether it can be true. */
 static bool weigh(linker *k, succession *s) {
-    const ft_edges *a = &k->sources[s->earlier].edges, *b = &k->sources[s->later].edges;
+    const ft_file_ends *a = &k->sources[s->earlier].edges, *b = &k->sources[s->later].edges;
     s->gap_ns = b->first.time_ns - (a->history.last.time_ns - a->shift_ns);
     s->named_next = s->later == s->earlier + 1;
     const int64_t jump_ns = -s->gap_ns;

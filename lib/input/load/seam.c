@@ -1,9 +1,9 @@
 #include "input/load/seam.h"
 
 #include "base/array.h"
+#include "base/cursor.h"
 #include "base/random.h"
 #include "base/stats.h"
-#include "base/cursor.h"
 #include "input/flow/table.h"
 
 #include <stdlib.h>

@@ -52,7 +52,7 @@ static bool add_transition(ft_history *h, ft_flow_point before, ft_flow_point af
 }
 
 /* The samples of the history are the flows' last transfers. `lasts` has a 0 for each flow. */
-static bool trace_edges(const ft_part *part, const uint64_t *identities, size_t *lasts, ft_edges *e) {
+static bool trace_edges(const ft_part *part, const uint64_t *identities, size_t *lasts, ft_file_ends *e) {
     enum { MAX_OPENING_FLOWS = 256 };
     const ft_transfer *all = part->trace->transfers, *latest = all;
     for (size_t i = 0; i < part->trace->count; i++) {
@@ -83,7 +83,7 @@ static bool trace_edges(const ft_part *part, const uint64_t *identities, size_t 
     return true;
 }
 
-static bool find_edges(const ft_part *part, ft_edges *edges) {
+static bool find_edges(const ft_part *part, ft_file_ends *edges) {
     if (part->described == 0 || part->trace->count == 0) return true;
     uint64_t *identities = calloc((size_t)part->flow_count + 1, sizeof *identities);
     size_t *lasts = calloc((size_t)part->flow_count + 1, sizeof *lasts);
@@ -109,12 +109,12 @@ static bool stand_in_for(const ft_part *part, uint32_t number, size_t share, ft_
 }
 
 ft_status ft_align_parts(ft_loader *l, ft_error *err) {
-    enum { LANDMARK_BUDGET = 1 << 21, FEWEST_LANDMARKS = 128 };
+    enum { LANDMARK_BUDGET = 1 << 21, MIN_LANDMARKS = 128 };
     const ft_parts *parts = &l->input->reduced.parts;
     ft_loader stand_in = {.input = l->input, .source_count = parts->count};
     ft_source *sources = stand_in.sources = calloc(parts->count, sizeof *stand_in.sources);
     if (!sources) return ft_out_of_memory(err);
-    const size_t share = LANDMARK_BUDGET / parts->count + FEWEST_LANDMARKS;
+    const size_t share = LANDMARK_BUDGET / parts->count + MIN_LANDMARKS;
     ft_landmarks landmarks = {0};
     bool added = true;
     for (uint32_t i = 0; i < parts->count && added; i++)

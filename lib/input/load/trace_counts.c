@@ -13,13 +13,13 @@ static const char *const FATES[] = {FT_FATES(AS_KEY)}, *const PROTOCOLS[] = {FT_
 
 static const char HINT[] = "hint.";
 
-enum { MOST_COUNTERS = 2 * (FT_FATE_COUNT + FT_PROTOCOL_COUNT) + FT_TUNNEL_COUNT + FT_RDMA_OP_COUNT + 32 };
+enum { MAX_COUNTERS = 2 * (FT_FATE_COUNT + FT_PROTOCOL_COUNT) + FT_TUNNEL_COUNT + FT_RDMA_OP_COUNT + 32 };
 
 typedef struct {
     struct {
         char name[64];
         uint64_t *value;
-    } at[MOST_COUNTERS];
+    } at[MAX_COUNTERS];
     size_t count;
 } counters;
 

@@ -8,7 +8,7 @@
 
 static const char KIND[] = "tenant";
 
-static ft_status save_tenant(const ft_hosts *hosts, const ft_claim *claim, ft_network network, ft_part *part,
+static ft_status save_tenant(const ft_hosts *hosts, const ft_address_use *claim, ft_network network, ft_part *part,
                              ft_error *err) {
     const ft_address_text plain = ft_show_address(claim->family, claim->address),
                           full = ft_show_host(claim->family, claim->address, network);

@@ -2,8 +2,8 @@
 #ifndef FT_INPUT_LOAD_TRACES_H
 #define FT_INPUT_LOAD_TRACES_H
 
-#include "trace/anonymize/key.h"
 #include "input/facts/facts.h"
+#include "trace/anonymize/key.h"
 #include "trace/merge/merge.h"
 
 #include <fabtap/load.h>

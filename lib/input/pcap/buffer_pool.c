@@ -2,15 +2,15 @@
 
 #include <stdlib.h>
 
-static ft_buffer *take_oldest(ft_shelf *shelf) {
-    ft_buffer *buffer = shelf->oldest;
-    shelf->oldest = buffer->next;
+static ft_buffer *take_oldest(ft_buffer_pool *pool) {
+    ft_buffer *buffer = pool->oldest;
+    pool->oldest = buffer->next;
     return buffer;
 }
 
-ft_buffer *ft_shelf_take(ft_shelf *shelf, size_t capacity) {
-    while (shelf && shelf->oldest && shelf->oldest->mark <= shelf->released) {
-        ft_buffer *buffer = take_oldest(shelf);
+ft_buffer *ft_buffer_pool_take(ft_buffer_pool *pool, size_t capacity) {
+    while (pool && pool->oldest && pool->oldest->mark <= pool->released) {
+        ft_buffer *buffer = take_oldest(pool);
         if (buffer->capacity >= capacity) return buffer;
         free(buffer);
     }
@@ -19,17 +19,17 @@ ft_buffer *ft_shelf_take(ft_shelf *shelf, size_t capacity) {
     return buffer;
 }
 
-void ft_shelf_put(ft_shelf *shelf, ft_buffer *buffer) {
-    if (!shelf || !buffer) {
+void ft_buffer_pool_put(ft_buffer_pool *pool, ft_buffer *buffer) {
+    if (!pool || !buffer) {
         free(buffer);
         return;
     }
     buffer->next = NULL;
-    buffer->mark = shelf->mark += buffer->capacity;
-    *(shelf->oldest ? &shelf->newest->next : &shelf->oldest) = buffer;
-    shelf->newest = buffer;
+    buffer->mark = pool->mark += buffer->capacity;
+    *(pool->oldest ? &pool->newest->next : &pool->oldest) = buffer;
+    pool->newest = buffer;
 }
 
-void ft_shelf_clear(ft_shelf *shelf) {
-    while (shelf->oldest) free(take_oldest(shelf));
+void ft_buffer_pool_clear(ft_buffer_pool *pool) {
+    while (pool->oldest) free(take_oldest(pool));
 }

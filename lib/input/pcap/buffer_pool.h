@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 typedef struct ft_buffer {
-    struct ft_buffer *next; /* on a shelf */
+    struct ft_buffer *next; /* on a pool */
     uint64_t mark;
     size_t capacity;
     _Alignas(max_align_t) uint8_t bytes[];
@@ -19,14 +19,14 @@ typedef struct {
     ft_buffer *oldest, *newest;
     uint64_t mark;     /* the bytes of all that were ever put on it */
     uint64_t released; /* set it to an earlier `mark` when no record that was read before then is in use */
-} ft_shelf;
+} ft_buffer_pool;
 
-/* A released buffer or a new one, of `capacity` or more. NULL when out of memory. `shelf` may be NULL. */
-ft_buffer *ft_shelf_take(ft_shelf *shelf, size_t capacity);
+/* A released buffer or a new one, of `capacity` or more. NULL when out of memory. `pool` may be NULL. */
+ft_buffer *ft_buffer_pool_take(ft_buffer_pool *pool, size_t capacity);
 
-/* With no shelf the buffer is freed. It may be NULL too. */
-void ft_shelf_put(ft_shelf *shelf, ft_buffer *buffer);
+/* With no pool the buffer is freed. It may be NULL too. */
+void ft_buffer_pool_put(ft_buffer_pool *pool, ft_buffer *buffer);
 
-void ft_shelf_clear(ft_shelf *shelf);
+void ft_buffer_pool_clear(ft_buffer_pool *pool);
 
 #endif

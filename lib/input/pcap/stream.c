@@ -69,13 +69,13 @@ static size_t read_compressed(ft_stream *s, uint8_t *out, size_t room) {
     return 0;
 }
 
-/* Moves what is left to the start of a buffer. On a shelf that is always another one. */
+/* Moves what is left to the start of a buffer. On a pool that is always another one. */
 static bool move_window(ft_stream *s, size_t capacity) {
-    const bool in_place = !s->shelf && s->buffer && s->buffer->capacity >= capacity;
-    ft_buffer *buffer = in_place ? s->buffer : ft_shelf_take(s->shelf, capacity);
+    const bool in_place = !s->pool && s->buffer && s->buffer->capacity >= capacity;
+    ft_buffer *buffer = in_place ? s->buffer : ft_buffer_pool_take(s->pool, capacity);
     if (!buffer) return false;
     if (s->left > 0) memmove(buffer->bytes, s->at, s->left);
-    if (!in_place) ft_shelf_put(s->shelf, s->buffer);
+    if (!in_place) ft_buffer_pool_put(s->pool, s->buffer);
     s->buffer = buffer;
     s->at = buffer->bytes;
     return true;
@@ -105,7 +105,7 @@ void ft_stream_widen(ft_stream *s, size_t count) {
 /* If there was no memory for a wider window, the window is still in the old one. */
 void ft_stream_let_go(ft_stream *s) {
     if (s->buffer)
-        ft_shelf_put(s->shelf, s->held);
+        ft_buffer_pool_put(s->pool, s->held);
     else
         s->buffer = s->held;
     s->held = NULL;
@@ -156,7 +156,7 @@ void ft_stream_park(ft_stream *s) {
 void ft_stream_close(ft_stream *s) {
     if (s->path && s->fd >= 0) close(s->fd);
     ft_codec_free(s->codec);
-    ft_shelf_put(s->shelf, s->held);
-    ft_shelf_put(s->shelf, s->buffer);
+    ft_buffer_pool_put(s->pool, s->held);
+    ft_buffer_pool_put(s->pool, s->buffer);
     *s = (ft_stream){0};
 }

@@ -61,7 +61,7 @@ static ft_status add_increments(const table *t, ft_arena *scratch, ft_error *err
 
     uint64_t copies = 0;
     FT_EACH (r, t->all) {
-        if (r->bytes > FT_MOST_ROW_BYTES)
+        if (r->bytes > FT_MAX_ROW_BYTES)
             return ft_fail(err, FT_ERR_FORMAT, "%.300s, line %u: an increment of %" PRIu64 " bytes is past 2^60",
                            t->tables->names[r->file], r->line, r->bytes);
         const int64_t wait_ns = r > t->all.at && r->flow == r[-1].flow ? r->time_ns - r[-1].time_ns : -1;
@@ -123,7 +123,7 @@ static ft_status add_totals(const table *t, const ft_levels *levels, const ft_ra
         const void *mark = scratch->last;
         const uint32_t flow = t->series.at[i].at->flow;
         const struct ft_table_flow *f = &t->tables->flow_list[flow];
-        const ft_history h = ft_history_of(levels[i], rises, scratch);
+        const ft_counter_history h = ft_history_of(levels[i], rises, scratch);
         if (h.overrun)
             return ft_fail(err, FT_ERR_FORMAT,
                            "%s: the 32-bit total from %.40s to %.40s was polled too slowly: it can wrap more than once "

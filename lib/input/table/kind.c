@@ -57,7 +57,7 @@ static uint64_t first_above_zero(ft_levels levels) {
 }
 
 /* A total stalls and leaps as its traffic does. Noisy growth leaps too, but only now and then, and it dips. */
-static double unevenness_bits(const ft_history *h) {
+static double unevenness_bits(const ft_counter_history *h) {
     double stalls = 0, leaps = -DIP_BITS * (double)h->dips;
     for (size_t i = 1; i < h->increases.count; i++) {
         const ft_increase *a = &h->increases.at[i - 1], *b = a + 1;
@@ -70,7 +70,7 @@ static double unevenness_bits(const ft_history *h) {
 }
 
 /* A total that has counted for long dwarfs its rises. Increments that grew so little would not rise at every poll. */
-static double height_bits(ft_levels levels, const ft_history *h) {
+static double height_bits(ft_levels levels, const ft_counter_history *h) {
     static const double NOTICEABLE_GROWTH = 1.0 / 32;
     double mean = 0;
     FT_EACH (increase, h->increases) mean += (double)increase->bytes / (double)h->increases.count;
@@ -78,7 +78,7 @@ static double height_bits(ft_levels levels, const ft_history *h) {
 }
 
 /* Only a total wraps, and only one that was started with the polling rises from exactly 0 as it goes on to rise. */
-static bool has_marks_of_a_total(ft_levels levels, const ft_history *h) {
+static bool has_marks_of_a_total(ft_levels levels, const ft_counter_history *h) {
     double later = 0;
     for (size_t i = 1; i < h->increases.count; i++) later = fmax(later, (double)h->increases.at[i].bytes);
     return (h->events.wraps && h->dips <= h->events.wraps) ||
@@ -115,7 +115,7 @@ static void weigh(evidence *e, ft_levels levels, const ft_rate_histogram *rises,
     }
     if (levels.count < 2 || e->changes > ENOUGH_IN_ALL) return;
     levels.count = ft_min(levels.count, ENOUGH_LEVELS);
-    const ft_history h = ft_history_of(levels, rises, scratch);
+    const ft_counter_history h = ft_history_of(levels, rises, scratch);
     const double changes = (double)levels.count - 1;
     /* People save the minutes around an event, so a short table is about as likely to hold one as a long table is. */
     const double excused = fmax(0, h.rarest_bits - 2 - log2(changes));

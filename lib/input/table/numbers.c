@@ -9,7 +9,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { MOST_DIGITS = 400 };
+enum { MAX_DIGITS = 400 };
 
 typedef struct {
     ft_numeral numeral;
@@ -27,11 +27,11 @@ static bool parse(const char *text, signed_numeral *n) {
     text += *text == '\'';
     const size_t sign = *text == '-' ? 1 : strncmp(text, "\xE2\x88\x92", 3) == 0 ? 3 : 0; /* U+2212 is a minus too */
     n->negative = sign > 0;
-    return ft_numeral_parse(text + sign, &n->numeral) && !*n->numeral.suffix && strlen(text) < MOST_DIGITS;
+    return ft_numeral_parse(text + sign, &n->numeral) && !*n->numeral.suffix && strlen(text) < MAX_DIGITS;
 }
 
 static double value_of(const signed_numeral *n, char decimal_mark) {
-    char plain[MOST_DIGITS + 16], *out = plain;
+    char plain[MAX_DIGITS + 16], *out = plain;
     for (const char *at = n->numeral.digits; at < n->numeral.end; at++) {
         if (*at >= '0' && *at <= '9') *out++ = *at;
         if (*at == decimal_mark) *out++ = '.';

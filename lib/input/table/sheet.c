@@ -15,10 +15,10 @@ typedef struct {
 
 /* One piece of the arena holds the pointers and, after them, the text. */
 static const char **copy_cells(const ft_rows *rows, size_t columns, ft_arena *arena) {
-    enum { MOST_GROWTH = 3 }; /* from Windows-1252 to UTF-8 */
+    enum { MAX_GROWTH = 3 }; /* from Windows-1252 to UTF-8 */
     size_t room = 0;
     for (const char *at = rows->cells; at < rows->cells + rows->used; at++)
-        room += (uint8_t)*at < 0x80 ? 1 : MOST_GROWTH;
+        room += (uint8_t)*at < 0x80 ? 1 : MAX_GROWTH;
     const char **cells = ft_arena_take(arena, 1, columns * (sizeof *cells + 1) + room);
     char *text = (char *)(cells + columns), *const end = text + columns + room;
     for (size_t i = 0; i < columns; i++) {
@@ -40,18 +40,18 @@ size_t ft_sheet_column(const ft_sheet *sheet, const char *name) {
 }
 
 static ft_status check_column(const ft_sheet *sheet, const char *name, ft_arena *arena, ft_error *err) {
-    enum { MOST_LISTED = 12 };
+    enum { MAX_LISTED = 12 };
     const size_t found = ft_sheet_column(sheet, name);
     const char *listed = "";
     for (size_t i = 0; i < sheet->columns; i++) {
         if (found != SIZE_MAX && i != found && ft_same_column(sheet->header[i], name))
             return ft_fail(err, FT_ERR_FORMAT, "%.200s has two columns that could be '%.100s'; rename one", sheet->name,
                            name);
-        if (i < MOST_LISTED) listed = ft_arena_print(arena, "%s%s%.30s", listed, i ? ", " : "", sheet->header[i]);
+        if (i < MAX_LISTED) listed = ft_arena_print(arena, "%s%s%.30s", listed, i ? ", " : "", sheet->header[i]);
     }
     if (found != SIZE_MAX) return FT_OK;
     return ft_fail(err, FT_ERR_FORMAT, "%.200s has no column '%.60s'; its header seems to be: %.200s%s", sheet->name,
-                   name, listed, sheet->columns > MOST_LISTED ? ", ..." : "");
+                   name, listed, sheet->columns > MAX_LISTED ? ", ..." : "");
 }
 
 static bool repeats_header(const ft_sheet *sheet, const char **cells) {

@@ -4,8 +4,8 @@
 #include "base/array.h"
 #include "base/random.h"
 #include "base/stats.h"
-#include "input/pcap/reader.h"
 #include "input/flow/fold.h"
+#include "input/pcap/reader.h"
 #include "input/table/rows.h"
 #include "input/table/values.h"
 #include "trace/origin.h"
@@ -89,7 +89,7 @@ static ft_status read_value(reader *r, int column, uint64_t *value, ft_error *er
                             "%s '%.60s' is past the year 2106; if it is not in seconds, end the "
                             "column's name in _ms, _us or _ns",
                             name, text);
-    if (is_time || (fits && (r->counters || *value <= FT_MOST_ROW_BYTES))) return FT_OK;
+    if (is_time || (fits && (r->counters || *value <= FT_MAX_ROW_BYTES))) return FT_OK;
     return ft_rows_fail(&r->rows, err, "bytes '%.60s' is past 2^%d", text, r->counters ? 64 : 60);
 }
 

@@ -3,8 +3,8 @@
 #define FT_INPUT_TABLE_TABLE_H
 
 #include "base/remarks.h"
-#include "input/pcap/stream.h"
 #include "input/flow/hosts.h"
+#include "input/pcap/stream.h"
 
 /* One row of a counter table. */
 typedef struct {
@@ -15,7 +15,7 @@ typedef struct {
 } ft_reading;
 
 /* Of a transfer or an increment. A running total may use all 64 bits. */
-#define FT_MOST_ROW_BYTES (UINT64_C(1) << 60)
+#define FT_MAX_ROW_BYTES (UINT64_C(1) << 60)
 
 /* Reads any number of tables into the hosts' trace. Counters wait for ft_tables_finish(), since one series may run on
  * through several files. Set the first five fields and zero the rest. */

@@ -155,7 +155,7 @@ static path cheapest_path(counter *c, uint64_t mask, ft_arena *arena) {
     return p;
 }
 
-static void count_strays(ft_history *h, const ft_level *first, const ft_level *end) {
+static void count_strays(ft_counter_history *h, const ft_level *first, const ft_level *end) {
     for (const ft_level *stray = first; stray < end; stray++) {
         h->events.strays += stray->readings;
         h->faults++;
@@ -165,8 +165,8 @@ static void count_strays(ft_history *h, const ft_level *first, const ft_level *e
     }
 }
 
-static ft_history follow(ft_levels levels, path p, ft_arena *arena) {
-    ft_history h = {.bits = p.bits};
+static ft_counter_history follow(ft_levels levels, path p, ft_arena *arena) {
+    ft_counter_history h = {.bits = p.bits};
     ft_increase *end = FT_ROOM(arena, ft_increase, levels.count) + levels.count, *first = end;
     count_strays(&h, levels.at + p.last + 1, levels.at + levels.count);
     for (const ft_level *to = levels.at + p.last;;) {
@@ -201,7 +201,7 @@ bool ft_fills_32_bits(double *values, size_t count) {
     return widest < 0x1p31 && (by_chance > 0.01 || widest < 0x1p32 / 20);
 }
 
-static bool is_overrun(const counter *c, const ft_history *h, ft_arena *arena) {
+static bool is_overrun(const counter *c, const ft_counter_history *h, ft_arena *arena) {
     double *bytes = FT_ROOM(arena, double, h->increases.count);
     size_t count = 0;
     FT_EACH (increase, h->increases)
@@ -219,7 +219,7 @@ static bool may_wrap_at_32_bits(ft_levels levels) {
     return falls;
 }
 
-ft_history ft_history_of(ft_levels levels, const ft_rate_histogram *others, ft_arena *arena) {
+ft_counter_history ft_history_of(ft_levels levels, const ft_rate_histogram *others, ft_arena *arena) {
     counter c = {.levels = levels};
     ft_rate_histogram own = {0};
     ft_add_plain_rises(&own, levels);
@@ -231,7 +231,7 @@ ft_history ft_history_of(ft_levels levels, const ft_rate_histogram *others, ft_a
         narrow.bits += NARROW_COUNTER_BITS;
         if (narrow.bits < best.bits) best = narrow;
     }
-    ft_history h = follow(levels, best, arena);
+    ft_counter_history h = follow(levels, best, arena);
     h.overrun = best.mask == UINT32_MAX && is_overrun(&c, &h, arena);
     return h;
 }

@@ -48,10 +48,10 @@ typedef struct {
     bool overrun; /* it has 32 bits and may have gone round unseen between polls, so the increases are not known */
     double bits;  /* that the account takes to write down the levels' values */
     double rarest_bits; /* of those, for the mere occurrence of its rarest event */
-} ft_history;
+} ft_counter_history;
 
 /* `others` has the plain rises of the counters that were read with this one, or is NULL. There must be a level. */
-ft_history ft_history_of(ft_levels levels, const ft_rate_histogram *others, ft_arena *arena);
+ft_counter_history ft_history_of(ft_levels levels, const ft_rate_histogram *others, ft_arena *arena);
 
 /* Whether these could be the remainders of much larger numbers: they are many, and spread evenly up to 2^32. It sorts
  * them. */

@@ -6,7 +6,7 @@
 
 /* catalogue.c. The family's SPECs for this job, as its knob rises. A fixed family has none. */
 enum { FT_MAX_RUNGS = 32 };
-size_t ft_family_rungs(const ft_family *family, const ft_subject *s, ft_spec rungs[FT_MAX_RUNGS]);
+size_t ft_family_rungs(const ft_defense_family *family, const ft_subject *s, ft_spec rungs[FT_MAX_RUNGS]);
 
 /* What a SPEC's parameters tell of the job under the prior, if every job gets its own from the catalogue. */
 typedef struct {
@@ -21,12 +21,12 @@ typedef struct {
     double slowdown, overhead;
     bool carried;         /* the ports sustain what it asks of them */
     bool shows_receivers; /* it hides only from an observer of senders */
-} ft_trial;
+} ft_fleet_trial;
 
 /* A defense that is refused is no failure. */
-ft_status ft_try_on_fleet(const ft_score *score, const char *spec, ft_trial *trial, ft_error *err);
+ft_status ft_try_on_fleet(const ft_score *score, const char *spec, ft_fleet_trial *trial, ft_error *err);
 
-static inline bool ft_is_affordable(const ft_score_options *o, const ft_trial *trial) {
+static inline bool ft_is_affordable(const ft_score_options *o, const ft_fleet_trial *trial) {
     return !trial->refused && ft_fits_budget(o, trial->slowdown, trial->overhead);
 }
 

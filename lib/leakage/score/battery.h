@@ -42,8 +42,8 @@ typedef struct {
     const char *attacker;
     double period_s;
     bool unprompted; /* it stands out even for an attacker that has tried every period, vantage and unit */
-} ft_rhythm;
-typedef FT_LIST(ft_rhythm) ft_rhythms;
+} ft_periodicity;
+typedef FT_LIST(ft_periodicity) ft_rhythms;
 /* The best period within `periods_s` of each attacker, for each vantage and unit in which it stands clear. */
 ft_rhythms ft_find_rhythms(const ft_wiretap *tap, ft_range periods_s, ft_arena *arena);
 

@@ -90,10 +90,10 @@ typedef struct {
     double shown[2];   /* the settings on the scoreboard; 0 for none */
     ft_knob knob;
     double least, most; /* that the search tries */
-} ft_family;
+} ft_defense_family;
 
 /* NULL past the end. */
-const ft_family *ft_family_at(size_t index);
+const ft_defense_family *ft_family_at(size_t index);
 
 /* apply.c */
 ft_status ft_apply(const char *spec, const ft_trace *trace, const ft_defend_options *how, ft_defended **defended,

@@ -100,7 +100,7 @@ static ft_spec step_time(const ft_subject *s, double knob) {
     return spell("step-time:period=%s", span(knob * s->period_s).text);
 }
 
-static const ft_family FAMILIES[] = {
+static const ft_defense_family FAMILIES[] = {
     {.fixed = "pad:size=mtu"},
     {.fixed = "pad-bursts:to=pow2"},
     {.fit = dummies, .shown = {1}, .knob = FT_STRENGTH, .least = 0.05, .most = 16},
@@ -121,13 +121,13 @@ static const ft_family FAMILIES[] = {
     {.fixed = "sync:every=2"},
 };
 
-const ft_family *ft_family_at(size_t index) { return index < FT_COUNT(FAMILIES) ? &FAMILIES[index] : NULL; }
+const ft_defense_family *ft_family_at(size_t index) { return index < FT_COUNT(FAMILIES) ? &FAMILIES[index] : NULL; }
 
-static double setting(const ft_family *family, int index) {
+static double setting(const ft_defense_family *family, int index) {
     return family->least * pow(family->most / family->least, (double)index / KNOB_SETTINGS);
 }
 
-size_t ft_family_rungs(const ft_family *family, const ft_subject *s, ft_spec rungs[FT_MAX_RUNGS]) {
+size_t ft_family_rungs(const ft_defense_family *family, const ft_subject *s, ft_spec rungs[FT_MAX_RUNGS]) {
     size_t count = 0;
     for (int i = 0; family->knob != FT_FIXED && i <= KNOB_SETTINGS && count < FT_MAX_RUNGS; i++) {
         rungs[count] = family->fit(s, setting(family, i));
@@ -153,7 +153,7 @@ static double information(ft_spec specs[FT_LEVELS][FT_LEVELS]) {
 }
 
 /* If each neighbour were given its own SPEC by this setting. */
-static ft_choice_bits choice_at(const ft_family *family, const ft_subject *s, double knob) {
+static ft_choice_bits choice_at(const ft_defense_family *family, const ft_subject *s, double knob) {
     ft_spec by_size[FT_LEVELS][FT_LEVELS], by_time[FT_LEVELS][FT_LEVELS];
     for (size_t i = 0; i < FT_LEVELS; i++)
         for (size_t k = 0; k < FT_LEVELS; k++) {
@@ -166,7 +166,8 @@ static ft_choice_bits choice_at(const ft_family *family, const ft_subject *s, do
     return (ft_choice_bits){information(by_size), information(by_time)};
 }
 
-static void charge(ft_choice_bits *most, const ft_family *family, const ft_subject *s, double knob, const char *spec) {
+static void charge(ft_choice_bits *most, const ft_defense_family *family, const ft_subject *s, double knob,
+                   const char *spec) {
     if (!(knob > 0) || strcmp(family->fit(s, knob).text, spec) != 0) return;
     const ft_choice_bits bits = choice_at(family, s, knob);
     *most = (ft_choice_bits){fmax(most->size, bits.size), fmax(most->step_time, bits.step_time)};
@@ -175,7 +176,7 @@ static void charge(ft_choice_bits *most, const ft_family *family, const ft_subje
 /* Several settings give one rung, and the charge is that of the worst. */
 ft_choice_bits ft_charge_choice(const ft_subject *s, const char *spec) {
     ft_choice_bits most = {0, 0};
-    for (const ft_family *f = FAMILIES; f < FAMILIES + FT_COUNT(FAMILIES); f++) {
+    for (const ft_defense_family *f = FAMILIES; f < FAMILIES + FT_COUNT(FAMILIES); f++) {
         for (size_t i = 0; i < FT_COUNT(f->shown); i++) charge(&most, f, s, f->shown[i], spec);
         for (int i = 0; f->knob != FT_FIXED && i <= KNOB_SETTINGS; i++) charge(&most, f, s, setting(f, i), spec);
     }

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { LONG_WATCH_STEPS = 30, MOST_TRIES = 2 };
+enum { LONG_WATCH_STEPS = 30, MAX_TRIES = 2 };
 const double FT_SAME_BITS = 0.25;
 static const double SAME_COST = 0.01; /* a smaller difference does not matter */
 
@@ -47,7 +47,7 @@ void ft_mark_front(ft_score *score) {
 /* A row that helps within the budget. */
 typedef struct {
     const ft_entry *entry;
-    ft_trial trial;
+    ft_fleet_trial trial;
     ft_choice_bits choice;
     bool fallen; /* it failed its second measurement, or one of its kind in the catalogue did */
 } candidate;
@@ -55,7 +55,7 @@ typedef struct {
 typedef FT_LIST(candidate) candidates;
 
 /* The sum of the shares of the budget that it spends. A cost without a limit only breaks ties. */
-static double price_of(const ft_score_options *o, const ft_trial *trial) {
+static double price_of(const ft_score_options *o, const ft_fleet_trial *trial) {
     const double unlimited = 1e-3;
     return fmax(trial->slowdown, 0) * (o->limit_slowdown ? 1 / fmax(o->max_slowdown, SAME_COST) : unlimited) +
            fmax(trial->overhead, 0) * (o->limit_overhead ? 1 / fmax(o->max_overhead, SAME_COST) : unlimited);
@@ -182,7 +182,7 @@ ft_status ft_recommend(ft_score *score, ft_error *err) {
     FT_TRY(list_candidates(score, &all, err));
     score->no_recommendation = why_none(score, all);
     const candidate *best = NULL;
-    for (int tries = 0; score->no_recommendation && tries < MOST_TRIES && (best = pick(score, all)); tries++) {
+    for (int tries = 0; score->no_recommendation && tries < MAX_TRIES && (best = pick(score, all)); tries++) {
         FT_TRY(confirm(score, best->entry, err));
         rule_out(score, all, best);
     }

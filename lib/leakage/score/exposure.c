@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_BINS = 4096 };
+enum { MAX_BINS = 4096 };
 static const double HEAVY_SHARE = 0.05; /* of the busiest pair */
 static const double STANDS_OUT = 1.2;   /* a pair that carries this many times the bytes of another is told from it */
 
@@ -79,7 +79,7 @@ static bool shows_writes(const ft_subject *s, const ft_trace *seen, const ft_pha
         if (t->end_ns >= span.to_ns) span.to_ns = t->end_ns + 1;
     }
     if (storage == FT_NONE || span.from_ns > span.to_ns) return false;
-    const size_t bins = (size_t)fmin(MOST_BINS, ceil(span_s(span) / s->period_s));
+    const size_t bins = (size_t)fmin(MAX_BINS, ceil(span_s(span) / s->period_s));
     const double bins_each_ns = (double)bins / (double)(span.to_ns - span.from_ns);
     double *bytes = FT_NEW(scratch, double, bins), excess = 0;
     FT_EACH (t, all) {

@@ -11,8 +11,8 @@ static bool is_carried(const ft_defense_cost *cost, const ft_defend_options *how
     return cost->needed_bits_each_s <= rounding * cost->link_bits_each_s;
 }
 
-static ft_status try_on_job(const char *spec, const ft_trace *trace, const ft_defend_options *how, ft_trial *trial,
-                            ft_error *err) {
+static ft_status try_on_job(const char *spec, const ft_trace *trace, const ft_defend_options *how,
+                            ft_fleet_trial *trial, ft_error *err) {
     ft_defended *defended;
     if (ft_apply(spec, trace, how, &defended, NULL) == FT_ERR_MEMORY) return ft_out_of_memory(err);
     trial->jobs++;
@@ -27,7 +27,7 @@ static ft_status try_on_job(const char *spec, const ft_trace *trace, const ft_de
     return FT_OK;
 }
 
-static ft_status try_on_jobs(const char *spec, const ft_trace *trace, ft_defend_options how, ft_trial *trial,
+static ft_status try_on_jobs(const char *spec, const ft_trace *trace, ft_defend_options how, ft_fleet_trial *trial,
                              ft_error *err) {
     if (how.job) return try_on_job(spec, trace, &how, trial, err);
     const ft_job *job;
@@ -36,7 +36,7 @@ static ft_status try_on_jobs(const char *spec, const ft_trace *trace, ft_defend_
     return FT_OK;
 }
 
-static ft_status try_on_other(const ft_score_options *o, size_t index, const char *spec, ft_trial *trial,
+static ft_status try_on_other(const ft_score_options *o, size_t index, const char *spec, ft_fleet_trial *trial,
                               ft_error *err) {
     ft_analysis *analysis;
     FT_TRY(ft_analyze(o->others[index], NULL, &analysis, err));
@@ -51,8 +51,8 @@ static ft_status try_on_other(const ft_score_options *o, size_t index, const cha
                    index + 1);
 }
 
-ft_status ft_try_on_fleet(const ft_score *score, const char *spec, ft_trial *trial, ft_error *err) {
-    *trial = (ft_trial){.slowdown = NAN, .overhead = NAN, .carried = true};
+ft_status ft_try_on_fleet(const ft_score *score, const char *spec, ft_fleet_trial *trial, ft_error *err) {
+    *trial = (ft_fleet_trial){.slowdown = NAN, .overhead = NAN, .carried = true};
     FT_TRY(try_on_jobs(spec, score->subject.trace, ft_subject_options(score), trial, err));
     for (size_t i = 0; i < score->options.other_count; i++) FT_TRY(try_on_other(&score->options, i, spec, trial, err));
     return FT_OK;

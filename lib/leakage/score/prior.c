@@ -6,15 +6,15 @@
 #include "base/parallel.h"
 #include "base/random.h"
 #include "base/stats.h"
-#include "sim/defense/defense.h"
 #include "leakage/observe.h"
 #include "leakage/score/run.h"
+#include "sim/defense/defense.h"
 
 /* A row holds the run's length and volume, and then the features of one window. That is too short for ft_analyze(),
  * whose turn comes with the verdicts. */
 enum { RUN_LENGTH, RUN_VOLUME, WINDOW, COLUMNS = WINDOW + FT_FEATURE_COUNT };
 enum { SIZE, TIME, SECRETS };
-enum { MOST_DRAWS = 4, SPARE_STEPS = 2, NOISY_TRANSFERS = 12000, MAX_NOISY_STEPS = 250 };
+enum { MAX_DRAWS = 4, SPARE_STEPS = 2, NOISY_TRANSFERS = 12000, MAX_NOISY_STEPS = 250 };
 
 typedef struct {
     const ft_score *score;
@@ -102,7 +102,7 @@ static ft_status draw_neighbour(const draw *d, size_t run, ft_random *random, ne
         *n = (neighbour){.extension = extension_of(d->score, variation)};
         FT_TRY(ft_make_neighbour(s, variation, &n->trace, err));
         FT_TRY(ft_analyze(n->trace, NULL, &n->analysis, err));
-        if (tries == MOST_DRAWS || is_like(n->analysis, s->job)) return FT_OK;
+        if (tries == MAX_DRAWS || is_like(n->analysis, s->job)) return FT_OK;
         ft_analysis_free(n->analysis);
         ft_trace_free(n->trace);
     }
@@ -142,8 +142,9 @@ static const char *obstacle(const draw *d, size_t entry, ft_arena *arena) {
 static ft_status measure_draw(const draw *d, ft_entry *entries, ft_arena *arena, ft_error *err) {
     uint32_t *run_of = FT_NEW(arena, uint32_t, d->runs);
     for (uint32_t run = 0; run < d->runs; run++) run_of[run] = run;
-    ft_labels labels[SECRETS];
-    for (size_t i = 0; i < SECRETS; i++) labels[i] = (ft_labels){d->runs, d->runs, FT_LEVELS, 0, d->levels[i], run_of};
+    ft_run_labels labels[SECRETS];
+    for (size_t i = 0; i < SECRETS; i++)
+        labels[i] = (ft_run_labels){d->runs, d->runs, FT_LEVELS, 0, d->levels[i], run_of};
 
     FT_LIST(ft_measurement) measurements = {0};
     FT_LIST(ft_estimate *) answers = {0};

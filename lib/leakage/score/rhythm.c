@@ -127,7 +127,7 @@ static bool take_periodogram(const ft_series *series, ft_range periods_s, ft_pla
 
 ft_rhythms ft_find_rhythms(const ft_wiretap *tap, ft_range periods_s, ft_arena *arena) {
     const size_t series_count = tap->vantages.count * FT_SERIES_KINDS;
-    ft_rhythms rhythms = {FT_NEW(arena, ft_rhythm, 2 * series_count), 0};
+    ft_rhythms rhythms = {FT_NEW(arena, ft_periodicity, 2 * series_count), 0};
     const struct ft_arena_piece *mark = arena->last;
     for (ft_counted unit = 0; unit < FT_SERIES_KINDS; unit++)
         FT_EACH (vantage, tap->vantages) {
@@ -139,8 +139,9 @@ ft_rhythms ft_find_rhythms(const ft_wiretap *tap, ft_range periods_s, ft_arena *
                 const double tries = (double)(series_count * (p.last - p.first + 1));
                 for (size_t i = 0; i < FT_COUNT(found); i++)
                     if (found[i].surprise >= CLEAR)
-                        rhythms.at[rhythms.count++] = (ft_rhythm){names[i], 1 / ((double)found[i].bin * p.power.width),
-                                                                  found[i].surprise >= log2(tries / CHANCE)};
+                        rhythms.at[rhythms.count++] =
+                            (ft_periodicity){names[i], 1 / ((double)found[i].bin * p.power.width),
+                                             found[i].surprise >= log2(tries / CHANCE)};
             }
             ft_arena_release(arena, mark);
         }

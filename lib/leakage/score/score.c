@@ -8,9 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DEFAULT_RUNS = 2 * FT_CELLS, MOST_RUNS = 1000, MOST_DEFENSES = 64, MIN_STEPS = 2, MAX_STEPS = 1000000000 };
-enum { DEFAULT_WINDOW_STEPS = 3, MOST_WINDOW_STEPS = 200, FEWEST_DEFENDED_STEPS = 5 };
-static const double MOST_BARE_SLOWDOWN = 0.1;
+enum { DEFAULT_RUNS = 2 * FT_CELLS, MAX_RUNS = 1000, MAX_DEFENSES = 64, MIN_STEPS = 2, MAX_STEPS = 1000000000 };
+enum { DEFAULT_WINDOW_STEPS = 3, MAX_WINDOW_STEPS = 200, MIN_DEFENDED_STEPS = 5 };
+static const double MAX_BARE_SLOWDOWN = 0.1;
 
 typedef FT_LIST(const ft_deployment) deployment_list;
 
@@ -32,7 +32,7 @@ static void list_entries(ft_score *score) {
     const ft_score_options *o = &score->options;
     ft_add_entry(score, "none");
     for (size_t i = 0; i < o->defense_count; i++) ft_add_entry(score, o->defenses[i]);
-    const ft_family *family;
+    const ft_defense_family *family;
     for (size_t i = 0; o->defense_count == 0 && (family = ft_family_at(i)); i++) {
         if (family->fixed) ft_add_entry(score, family->fixed);
         for (size_t k = 0; k < FT_COUNT(family->shown) && family->shown[k] > 0; k++)
@@ -44,10 +44,10 @@ static ft_status settle_window(ft_score *score, ft_error *err) {
     ft_score_options *o = &score->options;
     if (o->window_s == 0) o->window_s = fmax(DEFAULT_WINDOW_STEPS * score->subject.period_s, o->counter_interval_s);
     const double steps = o->window_s / score->subject.period_s;
-    if (steps > MOST_WINDOW_STEPS)
+    if (steps > MAX_WINDOW_STEPS)
         return ft_fail(err, FT_ERR_ARGUMENT, "%s spans %.0f of the job's steps, and the most is %d",
                        o->window_s == o->counter_interval_s ? "the counters' interval" : "the window", steps,
-                       MOST_WINDOW_STEPS);
+                       MAX_WINDOW_STEPS);
     if (o->counter_interval_s > o->window_s)
         return ft_fail(err, FT_ERR_ARGUMENT, "the counters' interval is longer than the window");
     return FT_OK;
@@ -62,7 +62,7 @@ static ft_status settle_link_rate(ft_score *score, ft_error *err) {
     ft_defended_free(replayed);
     score->subject.link_bits_each_s = cost.link_bits_each_s;
     score->subject.peak_bits_each_s = cost.link_peak_bits_each_s;
-    if (cost.link_rate_estimated || how.site_count > 0 || !(cost.slowdown > MOST_BARE_SLOWDOWN)) return FT_OK;
+    if (cost.link_rate_estimated || how.site_count > 0 || !(cost.slowdown > MAX_BARE_SLOWDOWN)) return FT_OK;
     return ft_fail(
         err, FT_ERR_ARGUMENT,
         "the capture was made on faster links than %s: at that rate the job slows by %.0f%% without a defense",
@@ -96,11 +96,11 @@ static ft_status check_deployed(const ft_subject *s, const ft_deployment *after,
     }
     if (first_ns > last_ns) return ft_fail(err, FT_ERR_FORMAT, "%.200s holds no data between hosts", name);
     const double length_s = 1e-9 * (double)(last_ns - first_ns);
-    if (length_s >= FEWEST_DEFENDED_STEPS * s->period_s) return FT_OK;
+    if (length_s >= MIN_DEFENDED_STEPS * s->period_s) return FT_OK;
     return ft_fail(err, FT_ERR_FORMAT,
                    "%.200s holds %s of traffic, which is too little to show steps of %s; record at least "
                    "%d of them",
-                   name, ft_show_seconds(length_s).text, ft_show_seconds(s->period_s).text, FEWEST_DEFENDED_STEPS);
+                   name, ft_show_seconds(length_s).text, ft_show_seconds(s->period_s).text, MIN_DEFENDED_STEPS);
 }
 
 static ft_status score_deployed(ft_score *score, const ft_deployment *after, ft_error *err) {
@@ -147,10 +147,10 @@ static ft_status check_options(ft_score_options *o, ft_error *err) {
         return ft_fail(err, FT_ERR_ARGUMENT, "a window or an interval must be at least 1 us");
     if ((o->site_count && !o->sites) || (o->other_count && !o->others))
         return ft_fail(err, FT_ERR_ARGUMENT, "sites or other traces are counted, and not given");
-    if (o->runs > MOST_RUNS) return ft_fail(err, FT_ERR_ARGUMENT, "the most runs is 1,000");
+    if (o->runs > MAX_RUNS) return ft_fail(err, FT_ERR_ARGUMENT, "the most runs is 1,000");
     if (o->steps && (o->steps < MIN_STEPS || o->steps > MAX_STEPS))
         return ft_fail(err, FT_ERR_ARGUMENT, "a run has from 2 to 1,000,000,000 steps");
-    if (o->defense_count > MOST_DEFENSES) return ft_fail(err, FT_ERR_ARGUMENT, "one score takes at most 64 defenses");
+    if (o->defense_count > MAX_DEFENSES) return ft_fail(err, FT_ERR_ARGUMENT, "one score takes at most 64 defenses");
     o->runs = o->runs ? (o->runs + FT_CELLS - 1) / FT_CELLS * FT_CELLS : DEFAULT_RUNS;
     for (size_t i = 0; i < o->defense_count; i++) {
         ft_defense *defense;
@@ -199,7 +199,7 @@ ft_status ft_score_deployed(const ft_trace *before, const ft_trace *after, const
 ft_status ft_score_deployments(const ft_trace *before, const ft_deployment *deployments, size_t count,
                                const ft_score_options *options, ft_score **score, ft_error *err) {
     *score = NULL;
-    if (!deployments || count == 0 || count > MOST_DEFENSES)
+    if (!deployments || count == 0 || count > MAX_DEFENSES)
         return ft_fail(err, FT_ERR_ARGUMENT, "one score takes from 1 to 64 defended captures");
     return make_score(before, (deployment_list){deployments, count}, options, score, err);
 }

@@ -10,7 +10,7 @@ typedef struct {
 
 /* Capacity goes up to relieve the slowdown and down to relieve the overhead. Where both fit, it leaves each the same
  * share of its limit; with one limit, it spends that one to spare the other. */
-static bool needs_more(const ft_family *family, const ft_score_options *o, const ft_trial *trial) {
+static bool needs_more(const ft_defense_family *family, const ft_score_options *o, const ft_fleet_trial *trial) {
     if (trial->refused || !trial->carried) return false;
     const bool fits = ft_is_affordable(o, trial);
     if (family->knob == FT_STRENGTH || !o->limit_slowdown) return fits;
@@ -20,11 +20,11 @@ static bool needs_more(const ft_family *family, const ft_score_options *o, const
 
 static ft_status search_family(void *context, size_t index, ft_error *err) {
     const search *s = context;
-    const ft_family *family = ft_family_at(index);
+    const ft_defense_family *family = ft_family_at(index);
     ft_spec rungs[FT_MAX_RUNGS];
     for (size_t low = 0, high = ft_family_rungs(family, &s->score->subject, rungs); low < high;) {
         const size_t middle = (low + high) / 2;
-        ft_trial trial;
+        ft_fleet_trial trial;
         FT_TRY(ft_try_on_fleet(s->score, rungs[middle].text, &trial, err));
         if (trial.carried && ft_is_affordable(&s->score->options, &trial)) s->found[index] = rungs[middle];
         if (needs_more(family, &s->score->options, &trial))

@@ -124,7 +124,7 @@ static ft_step_tally scaled(ft_step_tally tally, double factor) {
 
 /* Nothing logs the true steps under a real defense. A rhythm that keeps the job's time, or whose cycle holds the job's
  * step on every pair, is taken to be its own. Any other may be the defense's clock. */
-static ft_verdict judge_rhythm(const hearing *h, const evidence *e, const ft_rhythm *rhythm) {
+static ft_verdict judge_rhythm(const hearing *h, const evidence *e, const ft_periodicity *rhythm) {
     const double truth_s = h->cost ? h->cost->period_after_s : h->subject->period_s;
     const bool keeps_time = closeness(rhythm->period_s, truth_s) == FT_VERDICT_RECOVERED;
     if (!rhythm->unprompted) return keeps_time ? FT_VERDICT_BLURRED : FT_VERDICT_HIDDEN;
@@ -174,7 +174,7 @@ static ft_status attack_reverse_path(const hearing *h, const evidence *e, double
         const ft_verdict size = closeness(step.acknowledgements, own.acknowledgements);
         const ft_verdict period = !h->cost && size == FT_VERDICT_RECOVERED
                                       ? size
-                                      : judge_rhythm(h, e, &(ft_rhythm){ATTACKER, step.period_s, true});
+                                      : judge_rhythm(h, e, &(ft_periodicity){ATTACKER, step.period_s, true});
         if (period < row->period) *read_s = step.period_s;
         credit(&row->period, &row->period_attacker, period, ATTACKER);
         credit(&row->size, &row->size_attacker, size, ATTACKER);

@@ -3,7 +3,7 @@
 
 #include "output/audit.h"
 
-enum { MOST_FINDINGS = 100, MOST_CHANNELS = 200, MOST_NAMED = 12, OVERVIEW_BINS = 1 << 14 };
+enum { MAX_FINDINGS = 100, MAX_CHANNELS = 200, MAX_NAMED = 12, OVERVIEW_BINS = 1 << 14 };
 
 typedef struct {
     const ft_audit *audit;
@@ -14,14 +14,14 @@ typedef struct {
 static void trim(const ft_page *page, json_t *audit) {
     size_t index;
     json_t *item;
-    ft_page_trim(page, audit, "findings", MOST_FINDINGS, "finding_count");
+    ft_page_trim(page, audit, "findings", MAX_FINDINGS, "finding_count");
     json_array_foreach(json_object_get(audit, "findings"), index, item) {
-        ft_page_trim(page, item, "hosts", MOST_NAMED, "host_count");
-        ft_page_trim(page, item, "links", MOST_NAMED, "link_count");
+        ft_page_trim(page, item, "hosts", MAX_NAMED, "host_count");
+        ft_page_trim(page, item, "links", MAX_NAMED, "link_count");
         json_t *cost = json_object_get(item, "cost");
         if (json_is_object(cost)) ft_page_trim(page, cost, "slowed_steps", 0, "slowed_step_count");
     }
-    ft_page_trim(page, audit, "channels", MOST_CHANNELS, "channel_count");
+    ft_page_trim(page, audit, "channels", MAX_CHANNELS, "channel_count");
     json_array_foreach(json_object_get(audit, "channels"), index, item) {
         ft_page_trim(page, item, "links", 0, "link_count");
     }

@@ -3,8 +3,8 @@
 
 #include "output/analysis.h"
 
-enum { MOST_JOBS = 16, ROOM_FOR_HOSTS = 1024, ROOM_FOR_PHASES = 1200, MOST_STRAGGLERS = 6, ROOM_FOR_SPELLS = 1000 };
-enum { MOST_DRAWN_WHOLE = 16 }; /* hosts; of a larger job, the heaviest group stands for each role */
+enum { MAX_JOBS = 16, ROOM_FOR_HOSTS = 1024, ROOM_FOR_PHASES = 1200, MAX_STRAGGLERS = 6, ROOM_FOR_SPELLS = 1000 };
+enum { MAX_DRAWN_WHOLE = 16 }; /* hosts; of a larger job, the heaviest group stands for each role */
 
 /* [first, last] of each run of steps. Past the room, runs are joined across ever wider holes. */
 static json_t *spells_json(const ft_straggler *s, size_t room) {
@@ -26,7 +26,7 @@ static json_t *add_findings(const ft_page *page, json_t *jobs, const ft_scene *s
     json_object_del(job, "groups");
     ft_page_trim(page, job, "hosts", ft_scene_room(scene, ROOM_FOR_HOSTS), "host_count");
     ft_page_trim(page, job, "phases", ft_scene_room(scene, ROOM_FOR_PHASES), "phase_count");
-    ft_page_trim(page, job, "stragglers", MOST_STRAGGLERS, "straggler_count");
+    ft_page_trim(page, job, "stragglers", MAX_STRAGGLERS, "straggler_count");
     size_t index;
     json_t *straggler;
     json_array_foreach(json_object_get(job, "stragglers"), index, straggler) {
@@ -54,7 +54,7 @@ static void add_job(const ft_page *page, json_t *jobs, const ft_scene *scene, si
     ft_page_set(page, job, "typical", ft_page_typical_step(scene, &seating, arena));
     json_t *groups = ft_page_set(page, job, "groups", json_array());
     const ft_roles roles = ft_roles_of(scene->job, arena);
-    const bool small = scene->job->host_count <= MOST_DRAWN_WHOLE;
+    const bool small = scene->job->host_count <= MAX_DRAWN_WHOLE;
     ft_page_set(page, job, "all_groups", json_boolean(small));
     FT_EACH (role, roles)
         for (size_t rank = 0; rank < (small ? role->groups.count : 1); rank++)
@@ -68,7 +68,7 @@ ft_status ft_page_add_jobs(const ft_page *page, const ft_analysis *analysis, con
     ft_page_add_origin(page, ft_page_set(page, page->data, "capture", ft_capture_json(trace)));
     ft_page_set(page, page->data, "job_count", ft_json_count(count));
     json_t *jobs = ft_page_set(page, page->data, "jobs", json_array());
-    const size_t first = asked ? asked - 1 : 0, end = asked ? asked : ft_min(count, MOST_JOBS);
+    const size_t first = asked ? asked - 1 : 0, end = asked ? asked : ft_min(count, MAX_JOBS);
     for (size_t i = first; i < end; i++) {
         const struct ft_arena_piece *mark = page->arena->last;
         ft_scene scene = ft_scene_of_run(trace, ft_analysis_job(analysis, i), page->arena);

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { MOST_VALUES = 24 };
+enum { MAX_VALUES = 24 };
 
 typedef struct {
     const ft_leakage *leakage;
@@ -20,7 +20,7 @@ static ft_status fill(ft_page *page, const void *context, ft_error *err) {
     for (size_t i = 0; (text = ft_leakage_note(s->leakage, i)); i++) ft_page_remark(page, "notes", text);
     json_t *study = ft_page_set(page, page->data, "leakage", ft_leakage_json(s->leakage));
     ft_page_add_origin(page, study);
-    ft_page_trim(page, study, "values", MOST_VALUES, "value_count");
+    ft_page_trim(page, study, "values", MAX_VALUES, "value_count");
     if (!s->sample) return FT_OK;
 
     FT_LIST(ft_offer) offers = {0};

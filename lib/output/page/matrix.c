@@ -3,7 +3,7 @@
 
 #include "trace/trace.h"
 
-enum { ROOM_FOR_PLACES = 2048, ROOM_FOR_CELLS = 24000, MOST_BLOCKS = 512 };
+enum { ROOM_FOR_PLACES = 2048, ROOM_FOR_CELLS = 24000, MAX_BLOCKS = 512 };
 enum { ROOM_FOR_DOTS = 256, ROOM_FOR_ARROWS = 1200 };
 static const double FAINTEST_ARROW = 0.01; /* of the heaviest */
 
@@ -147,7 +147,7 @@ json_t *ft_page_matrix(const ft_scene *scene, const ft_seating *seating, ft_aren
     const uint8_t *bits = find_roles(scene, &g, roles, arena);
     json_t *blocks = json_array();
     FT_EACH (block, seating->blocks) {
-        if (block->role && seating->blocks.count > ft_scene_room(scene, MOST_BLOCKS)) continue;
+        if (block->role && seating->blocks.count > ft_scene_room(scene, MAX_BLOCKS)) continue;
         const double each = block->role ? (double)g.each : 1,
                      first = block->role ? (double)block->first / each : (double)member_places(&g);
         blocks = ft_json_append(blocks, json_pack("{ss? sf sf}", "role", block->role, "from", first, "to",

@@ -8,8 +8,8 @@
 
 #include "base/json.h"
 #include "base/writer.h"
-#include "output/scene.h"
 #include "output/capture.h"
+#include "output/scene.h"
 
 #include <fabtap/defend.h>
 #include <fabtap/page.h>

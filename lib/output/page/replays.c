@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { ROOM_FOR_BINS = 400000, MOST_BINS = 1 << 14, FEWEST_BINS = 1 << 8, MOST_STEPS = 100 };
+enum { ROOM_FOR_BINS = 400000, MAX_BINS = 1 << 14, MIN_BINS = 1 << 8, MAX_STEPS = 100 };
 
 typedef struct {
     double until_s; /* a long run is cut here, so that single steps can still be seen */
@@ -20,9 +20,9 @@ typedef struct {
 } sitting;
 
 static framing frame_for(const ft_job *job, size_t pictures) {
-    const bool is_long = job && job->step_count > MOST_STEPS;
-    return (framing){is_long ? ft_job_step(job, MOST_STEPS - 1)->end_s : INFINITY,
-                     ft_max(FEWEST_BINS, ft_min(MOST_BINS, ROOM_FOR_BINS / pictures)), job};
+    const bool is_long = job && job->step_count > MAX_STEPS;
+    return (framing){is_long ? ft_job_step(job, MAX_STEPS - 1)->end_s : INFINITY,
+                     ft_max(MIN_BINS, ft_min(MAX_BINS, ROOM_FOR_BINS / pictures)), job};
 }
 
 static ft_status draw(void *context, ft_arena *arena, ft_error *err) {

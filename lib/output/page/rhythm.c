@@ -1,17 +1,17 @@
 /* The spectrum, and a typical step. */
 #include "output/page/page.h"
 
-enum { BINS_A_STEP = 64, FEWEST_BINS = 1 << 10, MOST_STEPS = 1 << 10, ROOM_FOR_FREQUENCIES = 1 << 15 };
-enum { PROFILE_BINS = 360, COMPARED_STEPS = 100, MOST_ROWS = 64, ROOM_FOR_ROWS = 256 };
+enum { BINS_A_STEP = 64, MIN_BINS = 1 << 10, MAX_STEPS = 1 << 10, ROOM_FOR_FREQUENCIES = 1 << 15 };
+enum { PROFILE_BINS = 360, COMPARED_STEPS = 100, MAX_ROWS = 64, ROOM_FOR_ROWS = 256 };
 
 /* Over the steps alone where there are some, so that start-up and shutdown do not drown them. */
 json_t *ft_page_spectrum(const ft_scene *scene, ft_arena *arena) {
     const ft_job *job = scene->job;
-    const size_t steps = job ? ft_min(job->step_count, MOST_STEPS) : 0;
+    const size_t steps = job ? ft_min(job->step_count, MAX_STEPS) : 0;
     const double from_s = steps ? ft_job_step(job, 0)->start_s : scene->from_s,
                  to_s = steps ? ft_job_step(job, steps - 1)->end_s : scene->to_s,
-                 periods = steps ? fmin((to_s - from_s) / job->period_s.value, 4 * MOST_STEPS) : 0;
-    size_t bins = FEWEST_BINS;
+                 periods = steps ? fmin((to_s - from_s) / job->period_s.value, 4 * MAX_STEPS) : 0;
+    size_t bins = MIN_BINS;
     while ((double)bins < BINS_A_STEP * periods) bins *= 2;
     const ft_series bytes = ft_scene_bytes(scene, FT_WITHIN, from_s, to_s, bins, arena);
     const ft_series power = ft_spectrum_of(&bytes, arena).power;
@@ -64,7 +64,7 @@ static void find_spread(const ft_scene *scene, ft_series *low, ft_series *high, 
 static ft_bins *find_senders(const ft_scene *scene, const ft_seating *seating, size_t each, ft_arena *arena) {
     const size_t index = scene->job->typical_step;
     const ft_step *step = ft_job_step(scene->job, index);
-    ft_bins *rows = FT_NEW(arena, ft_bins, MOST_ROWS);
+    ft_bins *rows = FT_NEW(arena, ft_bins, MAX_ROWS);
     for (size_t row = 0; row * each < seating->members; row++)
         rows[row] = ft_bins_new(step->start_s, step->end_s, PROFILE_BINS, arena);
     const ft_scene_transfers near = ft_scene_between(scene, step->start_s, step->end_s);
@@ -82,7 +82,7 @@ json_t *ft_page_typical_step(const ft_scene *scene, const ft_seating *seating, f
     const ft_series bytes = step_profile(scene, scene->job->typical_step, arena);
     ft_series low = bytes, high = bytes;
     find_spread(scene, &low, &high, arena);
-    const size_t most = ft_min(MOST_ROWS, ft_scene_room(scene, ROOM_FOR_ROWS)),
+    const size_t most = ft_min(MAX_ROWS, ft_scene_room(scene, ROOM_FOR_ROWS)),
                  each = ft_max(1, (seating->members + most - 1) / most);
     const ft_bins *rows = find_senders(scene, seating, each, arena);
 

@@ -1,11 +1,11 @@
 /* The rows of a timeline: the rate, the steps and the collectives. */
 #include "output/page/page.h"
 
-enum { BINS_A_STEP = 1024, FEWEST_BINS = 1 << 14, ROOM_FOR_BINS = 1 << 17, COARSER_FOR_OTHERS = 4 };
+enum { BINS_A_STEP = 1024, MIN_BINS = 1 << 14, ROOM_FOR_BINS = 1 << 17, COARSER_FOR_OTHERS = 4 };
 enum { ROOM_FOR_STEPS = 10000, ROOM_FOR_COLLECTIVES = 24000, LANES_A_ROLE = 2 };
 
 json_t *ft_page_traffic(const ft_scene *scene, ft_reach reach, ft_arena *arena) {
-    const size_t wanted = ft_max(FEWEST_BINS, scene->job ? BINS_A_STEP * scene->job->step_count : 0),
+    const size_t wanted = ft_max(MIN_BINS, scene->job ? BINS_A_STEP * scene->job->step_count : 0),
                  bins = ft_min(wanted, ft_scene_room(scene, ROOM_FOR_BINS));
     return ft_page_rate(ft_scene_bytes(scene, reach, scene->from_s, scene->to_s,
                                        reach == FT_WITHIN ? bins : bins / COARSER_FOR_OTHERS, arena));

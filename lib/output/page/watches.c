@@ -5,20 +5,20 @@
 
 #include <string.h>
 
-enum { MOST_CURVES = 7 };
+enum { MAX_CURVES = 7 };
 static const double WINDOW_FACTORS[] = {1.0 / 3, 1, 4};
 
 typedef struct {
-    size_t count, rows[MOST_CURVES];
-    const char *specs[MOST_CURVES];
+    size_t count, rows[MAX_CURVES];
+    const char *specs[MAX_CURVES];
 } shortlist;
 
 /* No defense, the recommended one, the front, and all others if they are few. */
 static shortlist shortlist_of(const ft_score *score) {
     const ft_score_row *recommended = ft_score_recommended(score), *row;
     shortlist list = {0};
-    for (int pass = 0; pass < (score->entries.count > MOST_CURVES ? 2 : 3); pass++)
-        for (size_t i = 0; list.count < MOST_CURVES && (row = ft_score_row_at(score, i)); i++) {
+    for (int pass = 0; pass < (score->entries.count > MAX_CURVES ? 2 : 3); pass++)
+        for (size_t i = 0; list.count < MAX_CURVES && (row = ft_score_row_at(score, i)); i++) {
             const bool leads = i == 0 || (recommended && strcmp(row->defense, recommended->defense) == 0);
             if ((leads ? 0 : row->pareto ? 1 : 2) != pass || (i > 0 && row->failure)) continue;
             list.rows[list.count] = i;

@@ -82,7 +82,7 @@ static void take_next_name(ft_files *f) {
 }
 
 static ft_status begin_file(ft_files *f, ft_error *err) {
-    const ft_path previous = f->path;
+    const ft_file_path previous = f->path;
     if (rotates(f)) take_next_name(f);
     f->file_bytes = f->file_packets = 0;
     const ft_status status = create(f, err);

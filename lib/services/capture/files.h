@@ -27,7 +27,7 @@ typedef struct {
     ft_capture_totals totals;
 
     int fd; /* -1 between two files */
-    ft_path path;
+    ft_file_path path;
     bool regular;
     uint64_t file_bytes, file_packets;
     uint64_t number, oldest; /* of this file, and of the oldest that the ring may delete */

@@ -2,8 +2,8 @@
 #ifndef FT_SERVICES_CAPTURE_FORMAT_H
 #define FT_SERVICES_CAPTURE_FORMAT_H
 
-#include "input/pcap/record.h"
 #include "input/decode/ports.h"
+#include "input/pcap/record.h"
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -22,8 +22,8 @@ ft_names ft_names_of(const char *path) {
     return names;
 }
 
-ft_path ft_numbered_path(const ft_names *names, uint64_t number) {
-    ft_path path;
+ft_file_path ft_numbered_path(const ft_names *names, uint64_t number) {
+    ft_file_path path;
     snprintf(path.text, sizeof path.text, "%.*s-%06" PRIu64 "%s", (int)names->stem, names->path, number,
              names->path + names->stem);
     return path;
@@ -34,7 +34,7 @@ void ft_find_numbers(const ft_names *names, uint64_t *lowest, uint64_t *highest)
     const char *slash = memrchr(names->path, '/', names->stem);
     const size_t folder_length = slash ? (size_t)(slash + 1 - names->path) : 0,
                  digits_at = names->stem - folder_length + 1;
-    ft_path folder;
+    ft_file_path folder;
     snprintf(folder.text, sizeof folder.text, "%.*s.", (int)folder_length, names->path);
     DIR *listing = opendir(folder.text);
     if (!listing) return;

@@ -15,13 +15,13 @@ typedef struct {
 
 typedef struct {
     char text[PATH_MAX + 32];
-} ft_path;
+} ft_file_path;
 
 /* `path` is shorter than PATH_MAX, and must outlive the result. */
 ft_names ft_names_of(const char *path);
 
 /* tap.pcap.zst becomes tap-000012.pcap.zst. */
-ft_path ft_numbered_path(const ft_names *names, uint64_t number);
+ft_file_path ft_numbered_path(const ft_names *names, uint64_t number);
 
 /* The lowest and the highest number among the files that exist; both 0 if there is none. */
 void ft_find_numbers(const ft_names *names, uint64_t *lowest, uint64_t *highest);

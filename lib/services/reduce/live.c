@@ -12,7 +12,7 @@
 #include <stdlib.h>
 
 /* Packets wait in the kernel's ring while a part is written, so it must not take long. */
-enum { MOST_ROWS = 1 << 16 };
+enum { MAX_ROWS = 1 << 16 };
 static const double DEFAULT_FLUSH_S = 10, LONGEST_FLUSH_S = 1e9;
 static const int64_t FLOW_IDLE_NS = 120 * FT_NS_PER_S, TIDY_NS = 30 * FT_NS_PER_S;
 
@@ -120,7 +120,7 @@ static ft_status forget_the_idle(reducer *r, ft_error *err) {
 static ft_status flush_if_due(reducer *r, int64_t flush_ns, ft_error *err) {
     const ft_meter *m = r->feed->meter;
     const int64_t now_ns = r->live->now_ns;
-    if (m->trace->count < MOST_ROWS && m->ledger.stretch_count < MOST_ROWS && llabs(now_ns - r->flushed_ns) < flush_ns)
+    if (m->trace->count < MAX_ROWS && m->ledger.stretch_count < MAX_ROWS && llabs(now_ns - r->flushed_ns) < flush_ns)
         return FT_OK;
     r->flushed_ns = now_ns;
     if (m->trace->totals.packets) FT_TRY(write_part(r, err));

@@ -94,7 +94,7 @@ static bool is_due(const ft_analyst *a) {
 }
 
 /* Traffic on the two sides of a break cannot be analysed as one. Jobs outlast a gap, but not a change of the clock. */
-static ft_status cross_break(ft_analyst *a, const ft_parcel *parcel, ft_error *err) {
+static ft_status cross_break(ft_analyst *a, const ft_trace_chunk *parcel, ft_error *err) {
     ft_watch_state *s = &a->state;
     s->finishing = parcel->joint == FT_JOINT_CLOCK_SET_BACK;
     FT_TRY(analyse(a, err));
@@ -118,7 +118,7 @@ static ft_status cross_break(ft_analyst *a, const ft_parcel *parcel, ft_error *e
     return ft_facts_forget(s->facts, INT64_MAX) ? FT_OK : ft_out_of_memory(err);
 }
 
-static void note_counts(ft_watch_state *s, const ft_parcel *parcel) {
+static void note_counts(ft_watch_state *s, const ft_trace_chunk *parcel) {
     const ft_live_status *was = &s->status, *is = &parcel->status;
     const double span_s = ft_seconds_of(parcel->to_ns - s->now_ns);
     const uint64_t dropped = is->dropped + is->interface_dropped;
@@ -146,7 +146,7 @@ static void note_counts(ft_watch_state *s, const ft_parcel *parcel) {
     s->skipped_bytes = parcel->skipped_bytes;
 }
 
-ft_status ft_analyst_take(ft_analyst *a, const ft_parcel *parcel, ft_error *err) {
+ft_status ft_analyst_take(ft_analyst *a, const ft_trace_chunk *parcel, ft_error *err) {
     ft_watch_state *s = &a->state;
     ft_tell_origin(s, parcel->status.origin);
     if (!a->analysed_ns) {

@@ -17,7 +17,7 @@ typedef struct {
 
 /* Publishes the first metrics, so that a bad path shows at once. */
 ft_status ft_analyst_begin(ft_analyst *a, ft_error *err);
-ft_status ft_analyst_take(ft_analyst *a, const ft_parcel *parcel, ft_error *err);
+ft_status ft_analyst_take(ft_analyst *a, const ft_trace_chunk *parcel, ft_error *err);
 void ft_analyst_clear(ft_analyst *a);
 
 #endif

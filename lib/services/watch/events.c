@@ -5,8 +5,8 @@
 #include "base/units.h"
 #include "input/live/status.h"
 #include "output/capture.h"
-#include "trace/origin.h"
 #include "services/watch/words.h"
+#include "trace/origin.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -48,7 +48,8 @@ void ft_feed_clear(ft_feed *f) {
 
 static ft_status begin_parcel(ft_feed *f, ft_joint joint, ft_error *err) {
     ft_parcel_clear(&f->parcel);
-    f->parcel = (ft_parcel){.trace = ft_trace_new(), .facts = ft_facts_new(NULL), .from_ns = f->now_ns, .joint = joint};
+    f->parcel =
+        (ft_trace_chunk){.trace = ft_trace_new(), .facts = ft_facts_new(NULL), .from_ns = f->now_ns, .joint = joint};
     f->post_ns = f->now_ns + f->interval_ns;
     return f->parcel.trace && f->parcel.facts ? FT_OK : ft_out_of_memory(err);
 }
@@ -63,7 +64,7 @@ static int64_t fixed_grain(void *grain_ns, const ft_transfer *first) {
     return *(int64_t *)grain_ns;
 }
 
-static size_t load_of(const ft_parcel *p) {
+static size_t load_of(const ft_trace_chunk *p) {
     return ft_load_of(p->trace) + p->facts->usage_count + p->facts->signs_count;
 }
 

@@ -20,7 +20,7 @@ typedef struct {
     ft_meter *meter;
     ft_gatherer *gatherer;
     ft_backlog backlog;
-    ft_parcel parcel;
+    ft_trace_chunk parcel;
     int64_t now_ns, post_ns, drain_ns, tidy_ns, gathered_ns;
     uint64_t skipped_bytes, gathered_packets;
 } ft_feed;

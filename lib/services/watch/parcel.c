@@ -1,19 +1,19 @@
 #include "services/watch/parcel.h"
 
-void ft_parcel_clear(ft_parcel *parcel) {
+void ft_parcel_clear(ft_trace_chunk *parcel) {
     ft_trace_free(parcel->trace);
     ft_facts_free(parcel->facts);
-    *parcel = (ft_parcel){0};
+    *parcel = (ft_trace_chunk){0};
 }
 
-bool ft_letterbox_post(ft_letterbox *box, ft_parcel *parcel, bool wait) {
+bool ft_letterbox_post(ft_letterbox *box, ft_trace_chunk *parcel, bool wait) {
     pthread_mutex_lock(&box->lock);
     while (wait && box->full && !box->closed) pthread_cond_wait(&box->changed, &box->lock);
     const bool closed = box->closed, posted = !closed && !box->full;
     if (posted) {
         box->held = *parcel;
         box->full = true;
-        *parcel = (ft_parcel){0};
+        *parcel = (ft_trace_chunk){0};
         pthread_cond_signal(&box->changed);
     }
     pthread_mutex_unlock(&box->lock);
@@ -21,12 +21,12 @@ bool ft_letterbox_post(ft_letterbox *box, ft_parcel *parcel, bool wait) {
     return posted || closed;
 }
 
-bool ft_letterbox_take(ft_letterbox *box, ft_parcel *parcel) {
+bool ft_letterbox_take(ft_letterbox *box, ft_trace_chunk *parcel) {
     pthread_mutex_lock(&box->lock);
     while (!box->full && !box->closed) pthread_cond_wait(&box->changed, &box->lock);
     const bool taken = box->full;
     *parcel = box->held;
-    box->held = (ft_parcel){0};
+    box->held = (ft_trace_chunk){0};
     box->full = false;
     pthread_cond_signal(&box->changed);
     pthread_mutex_unlock(&box->lock);

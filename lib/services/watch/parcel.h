@@ -19,15 +19,15 @@ typedef struct {
     ft_live_status status;
     uint64_t skipped_bytes; /* since the start, in gaps */
     bool is_last;
-} ft_parcel;
+} ft_trace_chunk;
 
-void ft_parcel_clear(ft_parcel *parcel);
+void ft_parcel_clear(ft_trace_chunk *parcel);
 
 /* It holds one parcel at most. */
 typedef struct {
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    ft_parcel held;
+    ft_trace_chunk held;
     bool full, closed;
 } ft_letterbox;
 
@@ -35,10 +35,10 @@ typedef struct {
     { .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER }
 
 /* Takes over what the parcel owns, unless the box is full and `wait` is false. A closed box discards it. */
-bool ft_letterbox_post(ft_letterbox *box, ft_parcel *parcel, bool wait);
+bool ft_letterbox_post(ft_letterbox *box, ft_trace_chunk *parcel, bool wait);
 
 /* Waits for a parcel. False once the box is closed and empty. */
-bool ft_letterbox_take(ft_letterbox *box, ft_parcel *parcel);
+bool ft_letterbox_take(ft_letterbox *box, ft_trace_chunk *parcel);
 
 /* Either side may close it. */
 void ft_letterbox_close(ft_letterbox *box);

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-enum { MOST_PEERS = 4096 };
+enum { MAX_PEERS = 4096 };
 
 /* The map holds seconds since the job's first step. */
 bool ft_met_peer_before(const ft_track *t, const char *host, int64_t time_ns) {
@@ -17,7 +17,7 @@ typedef struct {
 } host_role;
 
 static bool meet(const ft_watch_state *s, host_role *roles, ft_track *t, uint32_t peer, int64_t time_ns) {
-    if (!t || t == roles[peer].job || t == roles[peer].latest_met || t->peers.count >= MOST_PEERS) return true;
+    if (!t || t == roles[peer].job || t == roles[peer].latest_met || t->peers.count >= MAX_PEERS) return true;
     roles[peer].latest_met = t;
     const uint32_t met_s = (uint32_t)(ft_later(time_ns - t->first_ns, 0) / FT_NS_PER_S);
     return ft_map_intern(&t->peers, ft_hash_name(0, s->window->names[peer]), met_s) != FT_NONE;

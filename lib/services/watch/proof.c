@@ -10,7 +10,7 @@
 static const int64_t BRIEF_NS = 3 * FT_NS_PER_S, AMPLE_NS = 30 * FT_NS_PER_S, LONGEST_PASS_NS = 300 * FT_NS_PER_S;
 static const double SURE = 0.8; /* as in the report of analyze */
 static const double WELL_EXPLAINED = 0.9;
-enum { MANY_LAYERS = 64, MOST_COLLECTIVES_OF_A_LAYER = 2, PERIODS_TO_UNSEAT = 3 };
+enum { MANY_LAYERS = 64, MAX_COLLECTIVES_OF_A_LAYER = 2, PERIODS_TO_UNSEAT = 3 };
 
 typedef struct {
     int64_t from_ns;
@@ -105,7 +105,7 @@ static bool could_be_a_layer_or_micro_batch(const ft_job *job) {
     if (job->parallelism->pp > 1 && job->parallelism->dp <= 1 && job->parallelism->micro_batches <= 1) return true;
     if (job->parallelism->strategy == FT_STRATEGY_PARAMETER_SERVER) return false;
     ft_job_collectives(job, job->typical_step, count_collective, &collectives);
-    return collectives <= MOST_COLLECTIVES_OF_A_LAYER;
+    return collectives <= MAX_COLLECTIVES_OF_A_LAYER;
 }
 
 /* While a job with longer steps is still due to take its next, this may be no more than a part of that. */

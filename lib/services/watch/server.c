@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MOST_CLIENTS = 64, CLIENT_TIMEOUT_S = 10 };
+enum { MAX_CLIENTS = 64, CLIENT_TIMEOUT_S = 10 };
 
 struct ft_server {
     int fd; /* until the daemon has it */
@@ -41,7 +41,7 @@ static bool take_port(ft_server *s, const struct addrinfo *where) {
     char host[NI_MAXHOST], port[NI_MAXSERV];
     s->fd = socket(where->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (s->fd < 0 || setsockopt(s->fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0 ||
-        bind(s->fd, where->ai_addr, where->ai_addrlen) != 0 || listen(s->fd, MOST_CLIENTS) != 0 ||
+        bind(s->fd, where->ai_addr, where->ai_addrlen) != 0 || listen(s->fd, MAX_CLIENTS) != 0 ||
         getsockname(s->fd, (struct sockaddr *)&bound, &length) != 0 ||
         getnameinfo((struct sockaddr *)&bound, length, host, sizeof host, port, sizeof port,
                     NI_NUMERICHOST | NI_NUMERICSERV) != 0)
@@ -111,7 +111,7 @@ ft_status ft_server_publish(ft_server *s, char *text, size_t length, ft_error *e
     if (stale) MHD_destroy_response(stale);
     if (s->daemon) return FT_OK;
     s->daemon = MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, answer, s,
-                                 MHD_OPTION_LISTEN_SOCKET, s->fd, MHD_OPTION_CONNECTION_LIMIT, (unsigned)MOST_CLIENTS,
+                                 MHD_OPTION_LISTEN_SOCKET, s->fd, MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CLIENTS,
                                  MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)CLIENT_TIMEOUT_S, MHD_OPTION_END);
     if (!s->daemon) return ft_fail(err, FT_ERR_IO, "cannot serve the metrics on %s", s->address);
     s->fd = -1;

@@ -23,7 +23,7 @@ typedef struct {
     ft_dtype dtype;
     uint32_t dp, tp, pp;
     double step_bytes, gradient_bytes;
-} ft_verdict;
+} ft_watch_verdict;
 
 typedef struct {
     int64_t start_ns, end_ns;
@@ -36,7 +36,7 @@ typedef struct {
     uint64_t id; /* from 1; 0 until it is announced */
     char **hosts;
     size_t host_count;
-    ft_verdict verdict, rival;
+    ft_watch_verdict verdict, rival;
     int64_t rival_since_ns, rival_first_ns; /* the first is 0 without a rival; the second is where its steps begin */
     uint64_t squeezes;                      /* that the window had been through when the verdict was told */
     bool coarsened;                         /* the traffic behind the verdict had been through one */

@@ -17,7 +17,7 @@ static bool are_alike(double a, double b, double tolerance) {
     return isnan(a) ? isnan(b) : !isnan(b) && ft_near(a, b, tolerance);
 }
 
-static bool agree(const ft_verdict *a, const ft_verdict *b) {
+static bool agree(const ft_watch_verdict *a, const ft_watch_verdict *b) {
     return a->hosts == b->hosts && a->workload == b->workload && a->strategy == b->strategy && a->dtype == b->dtype &&
            a->dp == b->dp && a->tp == b->tp && a->pp == b->pp &&
            are_alike(a->step_bytes, b->step_bytes, FT_SAME_STEP) &&
@@ -38,21 +38,21 @@ static uint64_t hash_hosts(const ft_job *job) {
     return hash;
 }
 
-static ft_verdict verdict_on(const ft_track *t, const ft_job *job) {
+static ft_watch_verdict verdict_on(const ft_track *t, const ft_job *job) {
     const ft_parallelism *p = job->parallelism;
-    return (ft_verdict){hash_hosts(job),
-                        job->workload,
-                        p->strategy,
-                        knows_model_better(t, job) ? t->verdict.dtype : job->model->dtype,
-                        p->dp,
-                        p->tp,
-                        p->pp,
-                        job->step_bytes.value,
-                        job->model->gradient_bytes.value};
+    return (ft_watch_verdict){hash_hosts(job),
+                              job->workload,
+                              p->strategy,
+                              knows_model_better(t, job) ? t->verdict.dtype : job->model->dtype,
+                              p->dp,
+                              p->tp,
+                              p->pp,
+                              job->step_bytes.value,
+                              job->model->gradient_bytes.value};
 }
 
 /* The scheme shows in short pauses, which a squeeze takes out. While the steps are the same, what they showed holds. */
-static bool saw_more_detail(const ft_watch_state *s, const ft_track *t, const ft_verdict *v) {
+static bool saw_more_detail(const ft_watch_state *s, const ft_track *t, const ft_watch_verdict *v) {
     return t->id && s->squeezes > t->squeezes && v->hosts == t->verdict.hosts && v->workload == t->verdict.workload &&
            are_alike(v->step_bytes, t->verdict.step_bytes, 0.01) &&
            (v->dtype == t->verdict.dtype || !are_alike(v->gradient_bytes, t->verdict.gradient_bytes, 0.05));
@@ -79,7 +79,7 @@ static bool copy_hosts(ft_track *t, const ft_job *job) {
     return true;
 }
 
-static ft_status believe(ft_track *t, const ft_job *job, const ft_verdict *verdict, ft_error *err) {
+static ft_status believe(ft_track *t, const ft_job *job, const ft_watch_verdict *verdict, ft_error *err) {
     json_t *outline = ft_job_outline_json(job);
     if (knows_model_better(t, job)) {
         outline = ft_json_with(outline, "model", json_incref(json_object_get(t->outline, "model")));
@@ -123,7 +123,7 @@ static ft_status weigh(ft_watch_state *s, ft_track *t, ft_error *err) {
     const int64_t first_ns = job->step_count ? ft_time_of(s, ft_job_step(job, 0)->start_s) : t->first_data_ns;
     t->active_ns = ft_later(t->id ? t->active_ns : 0, last_activity(s, t));
     if (!t->step_count) t->first_ns = first_ns;
-    const ft_verdict verdict = verdict_on(t, job);
+    const ft_watch_verdict verdict = verdict_on(t, job);
     const bool blurred = saw_more_detail(s, t, &verdict);
     if (blurred || (t->id && agree(&verdict, &t->verdict))) {
         t->rival_since_ns = 0;

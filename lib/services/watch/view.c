@@ -3,15 +3,15 @@
 
 #include "base/stats.h"
 #include "base/units.h"
-#include "trace/origin.h"
 #include "services/watch/words.h"
+#include "trace/origin.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
-enum { SPARK_STEPS = 32, ROWS_OF_A_JOB = 4, MOST_ALERT_ROWS = 12 };
+enum { SPARK_STEPS = 32, ROWS_OF_A_JOB = 4, MAX_ALERT_ROWS = 12 };
 
 typedef struct {
     ft_watch_state *s;
@@ -130,7 +130,7 @@ void ft_draw_view(ft_watch_state *s) {
     screen v = {s, height ? height - 1 : UINT32_MAX, width ? width : UINT32_MAX};
     size_t active = 0;
     for (size_t i = 0; i < s->alert_count; i++) active += s->alerts[i].active;
-    const size_t alert_rows = ft_min(active, ft_min(MOST_ALERT_ROWS, v.rows_left / 3));
+    const size_t alert_rows = ft_min(active, ft_min(MAX_ALERT_ROWS, v.rows_left / 3));
 
     ft_put(&s->out, "%s\033[H\033[?7l", s->drawn ? "" : "\033[2J"); /* wide characters must not wrap a row */
     s->drawn = true;

@@ -139,7 +139,7 @@ const char *ft_watch_note(const ft_watch *w, size_t index) { return ft_remark_at
 static void *analyse_parcels(void *watch) {
     ft_watch *w = watch;
     ft_status status = FT_OK;
-    for (ft_parcel parcel; status == FT_OK && ft_letterbox_take(&w->box, &parcel); ft_parcel_clear(&parcel)) {
+    for (ft_trace_chunk parcel; status == FT_OK && ft_letterbox_take(&w->box, &parcel); ft_parcel_clear(&parcel)) {
         for (size_t i = 0; i < w->audit.expected_count; i++)
             w->met[i] |= ft_trace_find_host(parcel.trace, w->audit.expected[i]) != FT_NONE;
         status = ft_analyst_take(&w->analyst, &parcel, &w->failure);

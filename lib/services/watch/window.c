@@ -13,14 +13,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FEWEST_STEPS = 32, SMALLEST_GRADIENTS_BYTES = 1 << 17 };
+enum { MIN_STEPS = 32, SMALLEST_GRADIENTS_BYTES = 1 << 17 };
 
 /* What is given up under pressure, rung by rung: the steps that a job keeps, and the grain as a share of its period. */
 static const struct {
     size_t steps;
     double grain;
 } LADDER[] = {{SIZE_MAX, 1.0 / 8192}, {FT_RECENT_STEPS, 1.0 / 8192},
-              {64, 1.0 / 4096},       {FEWEST_STEPS, 1.0 / 2048},
+              {64, 1.0 / 4096},       {MIN_STEPS, 1.0 / 2048},
               {16, 1.0 / 1024},       {12, 1.0 / 256}};
 
 typedef struct {
@@ -44,10 +44,10 @@ static int64_t needed_from(const ft_watch_state *s, ft_track *t, size_t most_ste
         t->rival_since_ns ? ft_later(ft_earlier(oldest_ns, t->rival_first_ns), oldest_ns - s->window_ns) : oldest_ns;
     if (!t->alike_steps) return open_ns;
     size_t kept = ft_min(ft_min(t->alike_steps, FT_RECENT_STEPS), most_steps);
-    while (kept > FEWEST_STEPS && ft_recent_step(t, kept - 1)->start_ns < oldest_ns) kept--;
-    const int64_t limit_ns = ft_earlier(oldest_ns, s->now_ns - ft_periods_ns(t, 2 * FEWEST_STEPS));
+    while (kept > MIN_STEPS && ft_recent_step(t, kept - 1)->start_ns < oldest_ns) kept--;
+    const int64_t limit_ns = ft_earlier(oldest_ns, s->now_ns - ft_periods_ns(t, 2 * MIN_STEPS));
     int64_t from_ns = ft_later(ft_recent_step(t, kept - 1)->start_ns, limit_ns);
-    if (!pressed && (!steady || t->alike_steps < FEWEST_STEPS)) from_ns = ft_earlier(from_ns, open_ns);
+    if (!pressed && (!steady || t->alike_steps < MIN_STEPS)) from_ns = ft_earlier(from_ns, open_ns);
     t->trimmed |= from_ns >= t->first_ns;
     return from_ns;
 }

@@ -27,7 +27,7 @@ ft_words ft_show_span(int64_t span_ns) {
 }
 
 ft_words ft_show_work(const ft_track *t) {
-    const ft_verdict *v = &t->verdict;
+    const ft_watch_verdict *v = &t->verdict;
     const char *const names[] = {"dp", "tp", "pp"};
     const uint32_t degrees[] = {v->dp, v->tp, v->pp};
     ft_words shown;

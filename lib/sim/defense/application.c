@@ -14,9 +14,9 @@ bool ft_require_cargo(ft_stage *stage, unsigned cargo, const char *what) {
 }
 
 static void scale_bytes(ft_stage *stage, ft_transfer *t, double factor, uint16_t frame_bytes) {
-    static const double MOST_BYTES = 1e18;
-    double wire_bytes = fmin(MOST_BYTES, ceil((double)t->wire_bytes * factor));
-    t->payload_bytes = (uint64_t)fmin(MOST_BYTES, round((double)t->payload_bytes * factor));
+    static const double MAX_BYTES = 1e18;
+    double wire_bytes = fmin(MAX_BYTES, ceil((double)t->wire_bytes * factor));
+    t->payload_bytes = (uint64_t)fmin(MAX_BYTES, round((double)t->payload_bytes * factor));
     t->sequence_first = t->sequence_end = 0;
     if (t->packets == 0)
         t->wire_bytes = t->payload_bytes;

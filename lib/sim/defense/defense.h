@@ -11,7 +11,7 @@
 #include "sim/defense/packets.h"
 #include "sim/defense/plan.h"
 
-enum { FT_MOST_PARAMETERS = 6, FT_LONGEST_CHAIN = 16 };
+enum { FT_MAX_PARAMETERS = 6, FT_LONGEST_CHAIN = 16 };
 
 typedef struct {
     const char *name;
@@ -53,7 +53,7 @@ typedef struct ft_stage ft_stage;
 /* Any of the functions may be NULL. */
 typedef struct {
     const char *name, *family, *summary;
-    ft_parameter parameters[FT_MOST_PARAMETERS];
+    ft_parameter parameters[FT_MAX_PARAMETERS];
     ft_place place;
     bool encrypts;
     bool pads; /* it adds bytes that must pass for data, which implies encryption */
@@ -67,7 +67,7 @@ typedef struct {
 
 static inline size_t ft_parameter_count(const ft_defense_kind *kind) {
     size_t count = 0;
-    while (count < FT_MOST_PARAMETERS && kind->parameters[count].name) count++;
+    while (count < FT_MAX_PARAMETERS && kind->parameters[count].name) count++;
     return count;
 }
 
@@ -79,7 +79,7 @@ const ft_defense_kind *ft_defense_kind_at(size_t index);
 
 typedef struct {
     const ft_defense_kind *kind;
-    ft_argument arguments[FT_MOST_PARAMETERS];
+    ft_argument arguments[FT_MAX_PARAMETERS];
 } ft_defense_use;
 
 struct ft_defense {

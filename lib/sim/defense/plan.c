@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_SLICES = 16, ETHERNET_FRAME_BYTES = 1514 };
+enum { MAX_SLICES = 16, ETHERNET_FRAME_BYTES = 1514 };
 
 int64_t ft_plan_time_ns(const ft_plan *plan, double time_s) {
     return ft_trace_totals(plan->trace)->start_ns - plan->origin_ns + ft_ns_of(time_s);
@@ -151,7 +151,7 @@ static bool *find_crowded(const ft_plan *plan) {
 
 static uint32_t count_slices(const ft_transfer *t, bool crowded) {
     if (!crowded) return 1;
-    size_t slices = ft_min(MOST_SLICES, (size_t)((t->end_ns - t->start_ns) / FT_NS_PER_MS));
+    size_t slices = ft_min(MAX_SLICES, (size_t)((t->end_ns - t->start_ns) / FT_NS_PER_MS));
     return (uint32_t)ft_max(1, ft_min(slices, t->packets ? t->packets : t->wire_bytes));
 }
 

@@ -28,7 +28,7 @@ bool ft_expect_transfers(ft_stage *stage, double count) {
     if (count <= (double)stage->replay->wire.most_transfers) return true;
     ft_refuse(stage, FT_ERR_LIMIT,
               "%s would add more than %s transfers to the trace; make it coarser or faster, or defend a shorter span",
-              stage->kind->name, ft_show_count(FT_MOST_ADDED_TRANSFERS).text);
+              stage->kind->name, ft_show_count(FT_MAX_ADDED_TRANSFERS).text);
     return false;
 }
 
@@ -59,7 +59,7 @@ static void postpone(ft_replay *r, int64_t time_ns, struct ft_event event) {
         r->free_slot = r->slots[slot].parcel.path;
     }
     r->slots[slot] = event;
-    if (!ft_agenda_push(&r->events, time_ns, ft_pair_key(r->serial++, slot))) ft_arena_require(&r->arena, NULL);
+    if (!ft_event_queue_push(&r->events, time_ns, ft_pair_key(r->serial++, slot))) ft_arena_require(&r->arena, NULL);
 }
 
 void ft_wake_at(ft_stage *stage, uint32_t path, int64_t time_ns) {
@@ -127,7 +127,7 @@ static void offer(ft_replay *r, ft_turn turn) {
 }
 
 static void take_event(ft_replay *r) {
-    ft_appointment due = ft_agenda_pop(&r->events);
+    ft_appointment due = ft_event_queue_pop(&r->events);
     struct ft_event event = r->slots[(uint32_t)due.item];
     r->slots[(uint32_t)due.item].parcel.path = r->free_slot;
     r->free_slot = (uint32_t)due.item;
@@ -189,7 +189,7 @@ static ft_status simulate(void *context, ft_arena *arena, ft_error *err) {
     FT_TRY(ft_sites_of(&r->plan, options, &r->sites, err));
     r->free_slot = FT_NONE;
     r->undelivered = r->plan.pieces.count;
-    r->wire.most_transfers = r->plan.pieces.count + r->plan.left_alone.count + FT_MOST_ADDED_TRANSFERS;
+    r->wire.most_transfers = r->plan.pieces.count + r->plan.left_alone.count + FT_MAX_ADDED_TRANSFERS;
     ft_plan_lanes(&r->plan, options->overlap);
     ft_plan_steps(&r->plan);
 
@@ -242,7 +242,7 @@ ft_status ft_replay_run(ft_replay *r, const ft_trace *trace, const ft_job *job, 
 void ft_replay_clear(ft_replay *r) {
     ft_arena_release(&r->arena, NULL);
     ft_schedule_clear(&r->schedule);
-    ft_agenda_clear(&r->events);
+    ft_event_queue_clear(&r->events);
     ft_trace_free(r->wire.trace);
     free(r->slots);
 }

@@ -7,7 +7,7 @@
 #include "sim/defense/sites.h"
 
 #define FT_LONGEST_RUN_NS INT64_C(100000000000000000) /* three years */
-enum { FT_MOST_ADDED_TRANSFERS = 20000000 };
+enum { FT_MAX_ADDED_TRANSFERS = 20000000 };
 
 /* What an observer sees. */
 typedef struct {
@@ -36,7 +36,7 @@ typedef struct ft_replay {
     ft_wire wire;
     ft_wires wires;
 
-    ft_agenda events; /* an item is a serial number, which breaks ties, and then a slot */
+    ft_event_queue events; /* an item is a serial number, which breaks ties, and then a slot */
     struct ft_event *slots;
     size_t slot_count, slot_capacity, dummy_count;
     uint32_t free_slot, serial;

@@ -18,7 +18,7 @@ const ft_defense_kind *ft_defense_kind_at(size_t index) { return index < FT_COUN
 /* One defense as it was typed. */
 typedef struct {
     const ft_defense_kind *kind;
-    const char *values[FT_MOST_PARAMETERS];
+    const char *values[FT_MAX_PARAMETERS];
 } typed_use;
 
 static char *trim(char *text) {

@@ -45,7 +45,7 @@ uint16_t ft_cover_bytes(ft_cover cover) {
     return BYTES[cover];
 }
 
-void ft_tally_packets(ft_tally *t, uint16_t wire_bytes, uint64_t count) {
+void ft_tally_packets(ft_packet_sum *t, uint16_t wire_bytes, uint64_t count) {
     if (count == 0) return;
     if (t->packets == 0 || wire_bytes < t->smallest) t->smallest = wire_bytes;
     if (wire_bytes > t->largest) {
@@ -58,7 +58,7 @@ void ft_tally_packets(ft_tally *t, uint16_t wire_bytes, uint64_t count) {
 }
 
 /* Only the first and the last packet of a message can differ from the rest. */
-void ft_tally_message(ft_tally *t, ft_message m, uint64_t first, uint64_t end, uint64_t times) {
+void ft_tally_message(ft_packet_sum *t, ft_message m, uint64_t first, uint64_t end, uint64_t times) {
     ft_tally_packets(t, ft_packet_bytes(m, first), times);
     if (end - first > 1) ft_tally_packets(t, ft_packet_bytes(m, end - 1), times);
     if (end - first > 2) ft_tally_packets(t, ft_packet_bytes(m, first + 1), (end - first - 2) * times);

@@ -56,13 +56,13 @@ typedef struct {
     bool congested;        /* ECN marks its packets */
     bool best_effort;      /* RoCE with DSCP 0 */
     uint8_t cover, opening;
-} ft_burst;
+} ft_packet_train;
 
 /* Packets summed. A zeroed struct is none. */
 typedef struct {
     uint64_t packets, full_packets, wire_bytes;
     uint16_t largest, smallest;
-} ft_tally;
+} ft_packet_sum;
 
 static inline uint64_t ft_divide_up(uint64_t a, uint64_t b) { return (a + b - 1) / b; }
 
@@ -80,8 +80,8 @@ uint16_t ft_signal_bytes(ft_carrier carrier, ft_burst_kind kind);
 /* What a cover adds to each packet. */
 uint16_t ft_cover_bytes(ft_cover cover);
 
-void ft_tally_packets(ft_tally *tally, uint16_t wire_bytes, uint64_t count);
+void ft_tally_packets(ft_packet_sum *tally, uint16_t wire_bytes, uint64_t count);
 /* Adds packets [first, end) of a message, `times` times. */
-void ft_tally_message(ft_tally *tally, ft_message message, uint64_t first, uint64_t end, uint64_t times);
+void ft_tally_message(ft_packet_sum *tally, ft_message message, uint64_t first, uint64_t end, uint64_t times);
 
 #endif

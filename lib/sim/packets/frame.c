@@ -8,7 +8,7 @@
 #include <string.h>
 #include <zlib.h>
 
-enum { ETHERNET_BYTES = 14, IPV4_BYTES = 20, IPV6_BYTES = 40, TCP_BYTES = 20, MOST_TCP_OPTIONS = 40, ESP_BYTES = 8 };
+enum { ETHERNET_BYTES = 14, IPV4_BYTES = 20, IPV6_BYTES = 40, TCP_BYTES = 20, MAX_TCP_OPTIONS = 40, ESP_BYTES = 8 };
 enum { ESP_SEAL_BYTES = 8 + 2 + 16 }; /* the IV, trailer and tag of AES-GCM, which even an empty packet has */
 enum { ETHER_IPV4 = 0x0800, ETHER_IPV6 = 0x86DD, ETHER_MAC_CONTROL = 0x8808, ROCE_PORT = 4791, VCRC_BYTES = 2 };
 enum { DSCP_DATA = 26, DSCP_CNP = 48, ECN_CAPABLE = 2, ECN_CONGESTED = 3, LOSSLESS_PRIORITY = 3 };
@@ -18,7 +18,7 @@ enum { TCP_PUSH = 0x08, TCP_ACK = 0x10, TCP_NO_OPERATION = 1, TCP_TIMESTAMPS = 8
 
 typedef struct {
     ft_frame *frame;
-    const ft_burst *burst;
+    const ft_packet_train *burst;
     uint32_t index;
     int64_t time_ns;
     const ft_endpoint *src, *dst;
@@ -105,7 +105,7 @@ static uint32_t entropy_port(uint32_t flow) {
 }
 
 static void put_bth(const packet *p, unsigned opcode, unsigned pad, bool wants_ack, uint32_t psn) {
-    const ft_burst *b = p->burst;
+    const ft_packet_train *b = p->burst;
     uint32_t flow = b->transfer.flow;
     if (b->message.carrier == FT_CARRIER_INFINIBAND) {
         put(p, 0x0002, 2); /* a BTH follows */
@@ -313,7 +313,7 @@ static void put_replay(const packet *p) {
     }
     uint64_t headers = t->wire_bytes > t->payload_bytes ? (t->wire_bytes - t->payload_bytes) / t->packets : 0;
     uint64_t options = (headers < size ? headers : size) > bare ? (headers < size ? headers : size) - bare : 0;
-    options = (options < MOST_TCP_OPTIONS ? options : MOST_TCP_OPTIONS) & ~UINT64_C(3);
+    options = (options < MAX_TCP_OPTIONS ? options : MAX_TCP_OPTIONS) & ~UINT64_C(3);
     uint64_t payload = size - bare - options, spent = (p->index + UINT64_C(1)) * (bare + options);
     uint64_t carried = end > spent ? end - spent : 0,
              surplus = carried > t->payload_bytes ? carried - t->payload_bytes : 0;
@@ -321,8 +321,8 @@ static void put_replay(const packet *p) {
     put_tcp(p, advance(p, fresh) + fresh - (uint32_t)payload, (uint32_t)options, TCP_ACK);
 }
 
-void ft_frame_build(ft_frame *frame, const ft_burst *burst, uint32_t index, int64_t time_ns, const ft_endpoint *hosts,
-                    ft_connection *connection) {
+void ft_frame_build(ft_frame *frame, const ft_packet_train *burst, uint32_t index, int64_t time_ns,
+                    const ft_endpoint *hosts, ft_connection *connection) {
     const ft_transfer *t = &burst->transfer;
     packet p = {frame, burst, index, time_ns, &hosts[t->src], &hosts[t->dst], connection, t->flow % 2};
     bool tcp = burst->message.carrier == FT_CARRIER_TCP;

@@ -18,7 +18,7 @@ enum { ROW_FRAME_BYTES = 1514, ROW_IPV4_HEADER_BYTES = 66, ROW_IPV6_HEADER_BYTES
 static const uint32_t NANOSECOND_MAGIC = 0xA1B23C4D, VERSION_2_4 = 4 << 16 | 2;
 
 typedef struct {
-    ft_burst burst;
+    ft_packet_train burst;
     uint32_t written; /* packets; or, while the slot is free, the next free slot */
     uint32_t connection;
 } open_burst;
@@ -31,7 +31,7 @@ struct ft_pcap_writer {
     size_t host_count, host_capacity, connection_capacity, open_count, open_capacity;
     ft_map connections_by_flow;
     uint32_t free_slot, serial;
-    ft_agenda next_packets; /* an item is a burst's serial number, which breaks ties, and then its slot */
+    ft_event_queue next_packets; /* an item is a burst's serial number, which breaks ties, and then its slot */
     ft_writer out;
 };
 
@@ -60,7 +60,7 @@ void ft_pcap_writer_free(ft_pcap_writer *w) {
     free(w->connections);
     free(w->open);
     ft_map_clear(&w->connections_by_flow);
-    ft_agenda_clear(&w->next_packets);
+    ft_event_queue_clear(&w->next_packets);
     free(w);
 }
 
@@ -89,7 +89,7 @@ static void put_record(ft_writer *out, const ft_frame *frame, int64_t time_ns, f
 
 static ft_status write_until(ft_pcap_writer *w, int64_t until_ns, ft_error *err) {
     while (w->next_packets.count && w->next_packets.heap->time_ns <= until_ns && !w->out.failure) {
-        ft_appointment due = ft_agenda_pop(&w->next_packets);
+        ft_appointment due = ft_event_queue_pop(&w->next_packets);
         open_burst *o = &w->open[(uint32_t)due.item];
         ft_frame frame;
         ft_frame_build(&frame, &o->burst, o->written++, due.time_ns, w->hosts, &w->connections[o->connection]);
@@ -97,7 +97,7 @@ static ft_status write_until(ft_pcap_writer *w, int64_t until_ns, ft_error *err)
         if (o->written == o->burst.transfer.packets) {
             o->written = w->free_slot;
             w->free_slot = (uint32_t)due.item;
-        } else if (!ft_agenda_push(&w->next_packets, packet_time_ns(&o->burst.transfer, o->written), due.item)) {
+        } else if (!ft_event_queue_push(&w->next_packets, packet_time_ns(&o->burst.transfer, o->written), due.item)) {
             return ft_out_of_memory(err);
         }
     }
@@ -120,7 +120,7 @@ static uint32_t find_connection(ft_pcap_writer *w, uint32_t flow) {
     return ft_map_intern(&w->connections_by_flow, flow / 2, fresh);
 }
 
-ft_status ft_pcap_put(ft_pcap_writer *w, const ft_burst *burst, ft_error *err) {
+ft_status ft_pcap_put(ft_pcap_writer *w, const ft_packet_train *burst, ft_error *err) {
     if (burst->transfer.end_ns / NS > UINT32_MAX)
         return ft_fail(err, FT_ERR_LIMIT, "a pcap holds no time after the year 2106");
     FT_TRY(write_until(w, burst->transfer.start_ns, err));
@@ -132,7 +132,7 @@ ft_status ft_pcap_put(ft_pcap_writer *w, const ft_burst *burst, ft_error *err) {
     else
         w->free_slot = w->open[slot].written;
     w->open[slot] = (open_burst){*burst, 0, connection};
-    return ft_agenda_push(&w->next_packets, burst->transfer.start_ns, ft_pair_key(w->serial++, slot))
+    return ft_event_queue_push(&w->next_packets, burst->transfer.start_ns, ft_pair_key(w->serial++, slot))
                ? FT_OK
                : ft_out_of_memory(err);
 }
@@ -142,7 +142,7 @@ ft_status ft_pcap_end(ft_pcap_writer *w, ft_error *err) {
     return ft_writer_finish(&w->out, err);
 }
 
-static uint64_t record_bytes(ft_burst burst, uint32_t index) {
+static uint64_t record_bytes(ft_packet_train burst, uint32_t index) {
     ft_frame frame;
     burst.transfer.src = burst.transfer.dst = 0;
     ft_frame_build(&frame, &burst, index, 0, &(ft_endpoint){0}, &(ft_connection){0});
@@ -150,7 +150,7 @@ static uint64_t record_bytes(ft_burst burst, uint32_t index) {
 }
 
 /* Only the first and the last packet can have other headers than the rest. */
-uint64_t ft_pcap_burst_bytes(const ft_burst *burst) {
+uint64_t ft_pcap_burst_bytes(const ft_packet_train *burst) {
     uint32_t packets = burst->transfer.packets;
     return record_bytes(*burst, 0) + (packets > 1 ? record_bytes(*burst, packets - 1) : 0) +
            (packets > 2 ? record_bytes(*burst, 1) * (packets - 2) : 0);
@@ -173,7 +173,8 @@ static ft_status put_transfer(ft_pcap_writer *w, ft_transfer t, ft_error *err) {
     }
     t.flow *= 2;
     return t.packets
-               ? ft_pcap_put(w, &(ft_burst){t, .message = {.carrier = FT_CARRIER_TCP, .kind = FT_BURST_REPLAY}}, err)
+               ? ft_pcap_put(w, &(ft_packet_train){t, .message = {.carrier = FT_CARRIER_TCP, .kind = FT_BURST_REPLAY}},
+                             err)
                : FT_OK;
 }
 

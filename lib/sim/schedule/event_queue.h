@@ -1,4 +1,4 @@
-/* A priority queue by time, and among equal times by item. A zeroed struct is an empty agenda. */
+/* A priority queue by time, and among equal times by item. A zeroed struct is an empty queue. */
 #ifndef FT_SIM_SCHEDULE_EVENT_QUEUE_H
 #define FT_SIM_SCHEDULE_EVENT_QUEUE_H
 
@@ -14,12 +14,12 @@ typedef struct {
 typedef struct {
     ft_appointment *heap; /* heap[0] is the earliest */
     size_t count, capacity;
-} ft_agenda;
+} ft_event_queue;
 
 /* False when memory runs out. */
-bool ft_agenda_push(ft_agenda *agenda, int64_t time_ns, uint64_t item);
-/* Takes the earliest from an agenda that is not empty. */
-ft_appointment ft_agenda_pop(ft_agenda *agenda);
-void ft_agenda_clear(ft_agenda *agenda);
+bool ft_event_queue_push(ft_event_queue *queue, int64_t time_ns, uint64_t item);
+/* Takes the earliest from an event queue that is not empty. */
+ft_appointment ft_event_queue_pop(ft_event_queue *queue);
+void ft_event_queue_clear(ft_event_queue *queue);
 
 #endif

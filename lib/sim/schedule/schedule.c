@@ -49,7 +49,7 @@ ft_moment ft_schedule_latest(ft_schedule *s, ft_moment a, ft_moment b) {
 }
 
 static void make_ready(ft_schedule *s, uint32_t id) {
-    if (!ft_agenda_push(&s->ready, s->tasks[id].time_ns, id)) s->out_of_memory = true;
+    if (!ft_event_queue_push(&s->ready, s->tasks[id].time_ns, id)) s->out_of_memory = true;
 }
 
 void ft_schedule_begin(ft_schedule *s) {
@@ -57,7 +57,8 @@ void ft_schedule_begin(ft_schedule *s) {
         if (s->tasks[id].unmet == 0) make_ready(s, id);
 }
 
-/* A task that takes no time ends at once, and spares the agenda. Those still to be ended are linked through `unmet`. */
+/* A task that takes no time ends at once, and spares the event queue. Those still to be ended are linked through
+ * `unmet`. */
 void ft_schedule_end(ft_schedule *s, uint32_t task, int64_t end_ns) {
     s->tasks[task].time_ns = ft_later(s->tasks[task].time_ns, end_ns);
     s->tasks[task].unmet = FT_NONE;
@@ -81,7 +82,7 @@ void ft_schedule_end(ft_schedule *s, uint32_t task, int64_t end_ns) {
 
 bool ft_schedule_take(ft_schedule *s, int64_t until_ns, ft_turn *turn) {
     while (!s->out_of_memory && s->ready.count && s->ready.heap->time_ns <= until_ns) {
-        uint32_t id = (uint32_t)ft_agenda_pop(&s->ready).item;
+        uint32_t id = (uint32_t)ft_event_queue_pop(&s->ready).item;
         *turn = (ft_turn){s->tasks[id].time_ns, id, s->tasks[id].tag};
         if (turn->tag != FT_NONE) return true;
         ft_schedule_end(s, id, turn->ready_ns);
@@ -105,6 +106,6 @@ void ft_schedule_reset(ft_schedule *s) { s->task_count = s->wait_count = s->read
 void ft_schedule_clear(ft_schedule *s) {
     free(s->tasks);
     free(s->waits);
-    ft_agenda_clear(&s->ready);
+    ft_event_queue_clear(&s->ready);
     *s = (ft_schedule){0};
 }

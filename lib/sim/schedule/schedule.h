@@ -22,7 +22,7 @@ typedef struct {
     struct ft_task *tasks;
     struct ft_wait *waits;
     size_t task_count, task_capacity, wait_count, wait_capacity;
-    ft_agenda ready;
+    ft_event_queue ready;
     bool out_of_memory; /* stays set, so that a caller adds many tasks and checks once, at ft_schedule_run() */
 } ft_schedule;
 

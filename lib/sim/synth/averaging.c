@@ -2,19 +2,19 @@
  */
 #include "sim/synth/job.h"
 
-static void node_awaits(ft_job *job, uint32_t node, ft_moment moment) {
+static void node_awaits(ft_synth_job *job, uint32_t node, ft_moment moment) {
     uint32_t gpus = job->spec->gpus_per_node;
     for (uint32_t rank = node * gpus; rank < (node + 1) * gpus; rank++) ft_await(job, rank, moment);
 }
 
-static ft_op server_share(const ft_job *job, uint32_t server, uint32_t element_bytes) {
+static ft_op server_share(const ft_synth_job *job, uint32_t server, uint32_t element_bytes) {
     uint64_t all = job->tensors.trainable, servers = job->spec->servers;
     return (ft_op){OP_SEND, .communicator = AXIS_DATA,
                    .bytes = (all / servers + (server < all % servers)) * element_bytes};
 }
 
 /* Each node starts with another server, so that they are all busy from the start. */
-void ft_pull_from_servers(ft_job *job, ft_moment ready) {
+void ft_pull_from_servers(ft_synth_job *job, ft_moment ready) {
     const ft_job_spec *spec = job->spec;
     for (uint32_t turn = 0; turn < spec->servers; turn++)
         for (uint32_t node = 0; node < spec->nodes && ft_net_ok(&job->net); node++) {
@@ -24,7 +24,7 @@ void ft_pull_from_servers(ft_job *job, ft_moment ready) {
         }
 }
 
-static ft_moment push_to_servers(ft_job *job) {
+static ft_moment push_to_servers(ft_synth_job *job) {
     const ft_job_spec *spec = job->spec;
     ft_moment pushed = ft_moment_at(0);
     for (uint32_t turn = 0; turn < spec->servers; turn++)
@@ -38,7 +38,7 @@ static ft_moment push_to_servers(ft_job *job) {
 }
 
 /* The one-peer exponential graph: a node sends to the node 1, 2, 4... places on, one of them in each step. */
-static void gossip(ft_job *job) {
+static void gossip(ft_synth_job *job) {
     const ft_job_spec *spec = job->spec;
     uint32_t distances = 32 - (uint32_t)__builtin_clz(spec->nodes - 1), distance = 1U << job->steps_done % distances;
     ft_op op = {OP_SEND, .communicator = AXIS_DATA, .bytes = job->tensors.trainable * spec->parameter_bytes};
@@ -54,7 +54,7 @@ static void gossip(ft_job *job) {
 }
 
 /* Each rank of a site averages its share of the model with the other sites, and the site then gathers the shares. */
-static void average_sites(ft_job *job) {
+static void average_sites(ft_synth_job *job) {
     const ft_job_spec *spec = job->spec;
     uint64_t all = job->tensors.trainable, share = ft_divide_up(all, spec->shard);
     ft_perform_op(job, job->stages, AXIS_REPLICA,
@@ -66,7 +66,7 @@ bool ft_steps_are_rounds(const ft_job_spec *spec) {
     return spec->scheme == SCHEME_LOCAL_SGD || (spec->scheme == SCHEME_DILOCO && spec->nodes == spec->sites);
 }
 
-void ft_average_models(ft_job *job) {
+void ft_average_models(ft_synth_job *job) {
     const ft_job_spec *spec = job->spec;
     ft_stage_clocks(job, job->stages);
     if (spec->scheme == SCHEME_SERVER) ft_pull_from_servers(job, push_to_servers(job));

@@ -12,8 +12,8 @@ static int64_t next_request_ns(ft_background *b, int64_t after_ns) {
     return ft_after(after_ns, 1 + ft_ns_of(-mean_s * log1p(-ft_random_uniform(&b->net.random))));
 }
 
-void ft_background_open(ft_background *b, ft_fabric *fabric) {
-    const ft_spec *spec = fabric->spec;
+void ft_background_open(ft_background *b, ft_synth_fabric *fabric) {
+    const ft_synth_spec *spec = fabric->spec;
     b->layout = (ft_job_spec){.nodes = spec->background_hosts, .gpus_per_node = 1, .rails = 1, .sites = 1};
     ft_net_open(&b->net, fabric, &b->layout);
     b->request_ns = next_request_ns(b, EPOCH_NS);
@@ -27,7 +27,7 @@ static ft_moment stream(ft_net *net, uint32_t from, uint32_t to, double bytes, f
 
 static void add_next(ft_background *b) {
     ft_net *net = &b->net;
-    const ft_spec *spec = net->fabric->spec;
+    const ft_synth_spec *spec = net->fabric->spec;
     uint32_t hosts = b->layout.nodes;
 
     if (b->backup_ns < b->request_ns) {

@@ -11,7 +11,7 @@ typedef struct {
 } ft_background;
 
 /* Clear its net afterwards, whether or not it opens. */
-void ft_background_open(ft_background *background, ft_fabric *fabric);
+void ft_background_open(ft_background *background, ft_synth_fabric *fabric);
 
 /* Runs the next `count` requests and backups. Returns the time before which nothing more will start. */
 int64_t ft_background_advance(ft_background *background, size_t count);

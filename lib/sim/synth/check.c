@@ -101,7 +101,7 @@ static ft_status check_pipeline(ft_job_spec *job, ft_error *err) {
     return FT_OK;
 }
 
-static ft_status check_scheme(const ft_spec *spec, ft_job_spec *job, ft_error *err) {
+static ft_status check_scheme(const ft_synth_spec *spec, ft_job_spec *job, ft_error *err) {
     REQUIRE(job->scheme < SCHEME_SERVER || (job->tp == 1 && job->pp == 1 && job->ep == 1 && job->cp == 1),
             "parameter-server, gossip, local-sgd and diloco take no tp, pp, ep or cp");
     REQUIRE(job->ep == 1 || job->scheme == SCHEME_DDP || job->scheme == SCHEME_ZERO1,
@@ -130,7 +130,7 @@ static ft_status check_scheme(const ft_spec *spec, ft_job_spec *job, ft_error *e
     return FT_OK;
 }
 
-static ft_status check_fault(const ft_spec *spec, const ft_job_spec *job, ft_error *err) {
+static ft_status check_fault(const ft_synth_spec *spec, const ft_job_spec *job, ft_error *err) {
     if (job->fault == FAULT_NONE) return FT_OK;
     REQUIRE(job->fault_node < job->nodes, "fault_node must be below the job's %u nodes", job->nodes);
     REQUIRE(job->fault_from < job->train_steps, "fault_from must be below the job's %u steps",
@@ -142,7 +142,7 @@ static ft_status check_fault(const ft_spec *spec, const ft_job_spec *job, ft_err
     return FT_OK;
 }
 
-ft_status ft_check_job(const ft_spec *spec, ft_job_spec *job, ft_error *err) {
+ft_status ft_check_job(const ft_synth_spec *spec, ft_job_spec *job, ft_error *err) {
     static const uint32_t BYTES_OF[] = {[DTYPE_FP32] = 4, [DTYPE_BF16] = 2, [DTYPE_FP16] = 2, [DTYPE_FP8] = 1};
     if (job->parameter_dtype == DTYPE_SAME) job->parameter_dtype = job->dtype;
     job->gradient_bytes = BYTES_OF[job->dtype];
@@ -155,7 +155,7 @@ ft_status ft_check_job(const ft_spec *spec, ft_job_spec *job, ft_error *err) {
     return check_scheme(spec, job, err);
 }
 
-ft_status ft_check_fabric(const ft_spec *spec, ft_error *err) {
+ft_status ft_check_fabric(const ft_synth_spec *spec, ft_error *err) {
     const ft_job_spec *first = &spec->jobs[0];
     REQUIRE(spec->view_node < first->nodes, "view_node must be below the first job's %u nodes", first->nodes);
     REQUIRE(spec->view_rail < first->rails, "view_rail must be below the first job's %u rails", first->rails);

@@ -4,20 +4,20 @@
 enum { RETRIES = 7 /* NCCL_IB_RETRY_CNT */, SYMBOL_BYTES = 200 };
 static const double SYMBOL_JITTER = 0.02;
 
-static uint32_t faulty_rank(const ft_job *job) { return job->spec->fault_node * job->spec->gpus_per_node; }
-static bool next_bit(ft_job *job) { return ft_random_bits(&job->fault_random) & 1; }
+static uint32_t faulty_rank(const ft_synth_job *job) { return job->spec->fault_node * job->spec->gpus_per_node; }
+static bool next_bit(ft_synth_job *job) { return ft_random_bits(&job->fault_random) & 1; }
 
-const ft_path *ft_job_path(ft_job *job, ft_op op, uint32_t from, uint32_t to) {
+const ft_synth_path *ft_job_path(ft_synth_job *job, ft_op op, uint32_t from, uint32_t to) {
     const uint32_t path =
-        ft_net_ok(&job->net) ? ft_net_path(&job->net, &op, &(ft_link){.from = from, .to = to}) : FT_NONE;
+        ft_net_ok(&job->net) ? ft_net_path(&job->net, &op, &(ft_synth_link){.from = from, .to = to}) : FT_NONE;
     return path == FT_NONE ? NULL : &job->net.paths[path];
 }
 
-static const ft_path *stream(ft_job *job, uint32_t from, uint32_t to) {
+static const ft_synth_path *stream(ft_synth_job *job, uint32_t from, uint32_t to) {
     return ft_job_path(job, (ft_op){OP_STREAM, .communicator = STREAM_FAULT}, from, to);
 }
 
-void ft_fault_begin(ft_job *job) {
+void ft_fault_begin(ft_synth_job *job) {
     const ft_job_spec *spec = job->spec;
     if (job->steps_done < spec->fault_from ||
         (spec->fault_steps && job->steps_done - spec->fault_from >= spec->fault_steps))
@@ -34,12 +34,12 @@ typedef struct {
     uint32_t flow;    /* of that burst */
 } output;
 
-static bool is_own_data(const ft_job *job, const ft_transfer *t) {
+static bool is_own_data(const ft_synth_job *job, const ft_transfer *t) {
     return t->src == ft_net_host(&job->net, job->spec->fault_node * job->spec->rails) && t->dst != STORAGE_HOST &&
            !(t->flags & FT_TRANSFER_CONTROL);
 }
 
-static output output_of(const ft_job *job, size_t first_burst) {
+static output output_of(const ft_synth_job *job, size_t first_burst) {
     output sent = {0};
     uint64_t most = 0;
     for (size_t i = first_burst; i < job->net.burst_count; i++) {
@@ -52,25 +52,25 @@ static output output_of(const ft_job *job, size_t first_burst) {
     return sent;
 }
 
-static const ft_path *path_of_flow(const ft_job *job, uint32_t flow) {
-    const ft_path *path = job->net.paths;
+static const ft_synth_path *path_of_flow(const ft_synth_job *job, uint32_t flow) {
+    const ft_synth_path *path = job->net.paths;
     while (path->flow != flow) path++;
     return path;
 }
 
-static void send_aside(ft_job *job, const ft_path *path, ft_span span, double bytes) {
+static void send_aside(ft_synth_job *job, const ft_synth_path *path, ft_span span, double bytes) {
     if (path && bytes >= 1) ft_wire_aside(&job->net, path, span, (uint64_t)bytes);
 }
 
 /* On a connection of its own to the peer that gets the most, while it sends there anyway. */
-static void send_extra(ft_job *job, output sent) {
+static void send_extra(ft_synth_job *job, output sent) {
     const uint32_t peer = path_of_flow(job, sent.flow)->dst / job->spec->rails * job->spec->gpus_per_node;
     send_aside(job, stream(job, faulty_rank(job), peer), sent.heaviest, job->spec->fault_size * sent.bytes);
 }
 
 /* The tenant sends to its own peer whenever the faulty node sends. */
-static void send_as_tenant(ft_job *job, size_t first_burst) {
-    const ft_path *path = stream(job, ft_outsider_rank(job->spec, 0), ft_outsider_rank(job->spec, 1));
+static void send_as_tenant(ft_synth_job *job, size_t first_burst) {
+    const ft_synth_path *path = stream(job, ft_outsider_rank(job->spec, 0), ft_outsider_rank(job->spec, 1));
     for (size_t i = first_burst, end = job->net.burst_count; i < end; i++) {
         const ft_transfer t = job->net.bursts[i].transfer;
         if (is_own_data(job, &t))
@@ -80,8 +80,8 @@ static void send_as_tenant(ft_job *job, size_t first_burst) {
 
 /* A symbol lasts a share of the first faulty step. On-off keying sends in a slot or not; the other kind waits one
  * symbol's time or half as long again. */
-static void send_symbols(ft_job *job, ft_span step) {
-    const ft_path *path = stream(job, faulty_rank(job), ft_outsider_rank(job->spec, 0));
+static void send_symbols(ft_synth_job *job, ft_span step) {
+    const ft_synth_path *path = stream(job, faulty_rank(job), ft_outsider_rank(job->spec, 0));
     if (job->symbol_ns == 0)
         job->symbol_ns = 1 + ft_ns_of(job->spec->fault_size * (double)(step.end_ns - step.start_ns) / 1e9);
     if (job->next_symbol_ns < step.start_ns - job->symbol_ns) job->next_symbol_ns = step.start_ns;
@@ -94,9 +94,11 @@ static void send_symbols(ft_job *job, ft_span step) {
     }
 }
 
-static double model_bytes(const ft_job *job) { return (double)job->tensors.trainable * job->spec->gradient_bytes; }
+static double model_bytes(const ft_synth_job *job) {
+    return (double)job->tensors.trainable * job->spec->gradient_bytes;
+}
 
-static void add_traffic(ft_job *job, ft_span step, size_t first_burst) {
+static void add_traffic(ft_synth_job *job, ft_span step, size_t first_burst) {
     const ft_job_spec *spec = job->spec;
     const output sent = output_of(job, first_burst);
     const uint32_t own = faulty_rank(job), outsider = ft_outsider_rank(spec, 0);
@@ -127,7 +129,7 @@ static void add_traffic(ft_job *job, ft_span step, size_t first_burst) {
     }
 }
 
-void ft_fault_end(ft_job *job, ft_span before, size_t first_burst) {
+void ft_fault_end(ft_synth_job *job, ft_span before, size_t first_burst) {
     if (!job->net.fault || !ft_net_ok(&job->net)) return;
     const ft_span step = {before.end_ns, job->clock.end_ns};
     if (job->faulty.end_ns == 0) job->faulty.start_ns = step.start_ns;

@@ -20,7 +20,7 @@ static bool fills_buckets(const ft_job_spec *spec, const ft_pass *pass) {
            pass->micro_batch + 1 == spec->micro_batches;
 }
 
-static double bucket_elements(const ft_job *job, const ft_stage *stage) {
+static double bucket_elements(const ft_synth_job *job, const ft_pipeline_stage *stage) {
     const ft_job_spec *spec = job->spec;
     double given = spec->bucket / spec->gradient_bytes;
     if (uses_torch_reducer(spec)) {
@@ -34,34 +34,34 @@ static double bucket_elements(const ft_job *job, const ft_stage *stage) {
     return spec->overlap && stage->index == 0 ? fmax(MEGATRON_BUCKET, MEGATRON_BUCKET_EACH_RANK * spec->dp) : INFINITY;
 }
 
-static void send_buckets(ft_job *job, ft_stage *stage) {
+static void send_buckets(ft_synth_job *job, ft_pipeline_stage *stage) {
     ft_op_kind kind = job->spec->scheme == SCHEME_ZERO1 ? OP_REDUCE_SCATTER : OP_ALL_REDUCE;
     for (; stage->buckets_sent < stage->bucket_count; stage->buckets_sent++) {
-        const ft_bucket *b = &stage->buckets[stage->buckets_sent];
+        const ft_gradient_bucket *b = &stage->buckets[stage->buckets_sent];
         ft_start(job, stage, b->axis, ft_op_on(job, b->axis, kind, b->elements, job->spec->gradient_bytes));
     }
 }
 
-static void close_bucket(ft_job *job, ft_stage *stage, bool of_experts) {
+static void close_bucket(ft_synth_job *job, ft_pipeline_stage *stage, bool of_experts) {
     const ft_job_spec *spec = job->spec;
     if (stage->filling[of_experts] == 0 ||
         !ft_net_allocated(&job->net, FT_RESERVE(stage->buckets, stage->bucket_capacity, stage->bucket_count + 1)))
         return;
     ft_axis axis = of_experts ? AXIS_EXPERT_DATA : spec->scheme == SCHEME_DILOCO ? AXIS_SHARD : AXIS_DATA;
-    stage->buckets[stage->bucket_count++] = (ft_bucket){axis, stage->filling[of_experts]};
+    stage->buckets[stage->bucket_count++] = (ft_gradient_bucket){axis, stage->filling[of_experts]};
     stage->filling[of_experts] = 0;
     if (spec->overlap && spec->scheme != SCHEME_DEEPSPEED_ZERO1) send_buckets(job, stage);
 }
 
 /* A tensor is never split, so a bucket overshoots its limit. */
-void ft_gradient_ready(ft_job *job, ft_stage *stage, const ft_pass *pass, const ft_tensor *tensor) {
+void ft_gradient_ready(ft_synth_job *job, ft_pipeline_stage *stage, const ft_pass *pass, const ft_tensor *tensor) {
     if (!fills_buckets(job->spec, pass)) return;
     bool of_experts = tensor->flags & FT_TENSOR_EXPERT && job->spec->ep > 1;
     stage->filling[of_experts] += ft_local_elements(job, tensor);
     if ((double)stage->filling[of_experts] >= bucket_elements(job, stage)) close_bucket(job, stage, of_experts);
 }
 
-void ft_gradients_complete(ft_job *job, ft_stage *stage, const ft_pass *pass) {
+void ft_gradients_complete(ft_synth_job *job, ft_pipeline_stage *stage, const ft_pass *pass) {
     if (!fills_buckets(job->spec, pass)) return;
     close_bucket(job, stage, false);
     close_bucket(job, stage, true);
@@ -73,7 +73,7 @@ void ft_gradients_complete(ft_job *job, ft_stage *stage, const ft_pass *pass) {
 }
 
 /* The first and the last stage each hold the embedding, and sum its gradient between them. */
-static void join_tied_embeddings(ft_job *job) {
+static void join_tied_embeddings(ft_synth_job *job) {
     const ft_job_spec *spec = job->spec;
     const ft_tensor *output = &job->tensors.items[job->tensors.count - 1];
     if (spec->pp == 1 || (output->flags & (FT_TENSOR_TIED | FT_TENSOR_FROZEN)) != FT_TENSOR_TIED) return;
@@ -90,13 +90,13 @@ static void join_tied_embeddings(ft_job *job) {
     }
 }
 
-static void gather_bucket(ft_job *job, ft_stage *stage, size_t index) {
-    const ft_bucket *b = &stage->buckets[index];
+static void gather_bucket(ft_synth_job *job, ft_pipeline_stage *stage, size_t index) {
+    const ft_gradient_bucket *b = &stage->buckets[index];
     ft_start(job, stage, b->axis, ft_op_on(job, b->axis, OP_ALL_GATHER, b->elements, job->spec->parameter_bytes));
 }
 
 /* The forward pass takes the buckets in reverse. As it enters one, the gather of the next starts. */
-void ft_parameter_needed(ft_job *job, ft_stage *stage, const ft_tensor *tensor) {
+void ft_parameter_needed(ft_synth_job *job, ft_pipeline_stage *stage, const ft_tensor *tensor) {
     if (stage->stale_buckets == 0 || tensor->flags & FT_TENSOR_FROZEN) return;
     const uint64_t elements = ft_local_elements(job, tensor);
     while (stage->stale_buckets && stage->fresh_elements < elements) {
@@ -111,7 +111,7 @@ void ft_parameter_needed(ft_job *job, ft_stage *stage, const ft_tensor *tensor) 
 }
 
 /* Each rank has updated its own share of the parameters. */
-static void share_parameters(ft_job *job, ft_stage *stage) {
+static void share_parameters(ft_synth_job *job, ft_pipeline_stage *stage) {
     const ft_job_spec *spec = job->spec;
     if (spec->scheme == SCHEME_TORCH_ZERO1) {
         uint64_t all = ft_stage_elements(job, stage, true);
@@ -131,7 +131,7 @@ static void share_parameters(ft_job *job, ft_stage *stage) {
     if (spec->ep > 1) ft_await_idle(job, stage, AXIS_EXPERT_DATA);
 }
 
-void ft_update_parameters(ft_job *job) {
+void ft_update_parameters(ft_synth_job *job) {
     const ft_job_spec *spec = job->spec;
     FOR_EACH_STAGE(stage, job) {
         if (spec->scheme > SCHEME_HSDP && spec->scheme != SCHEME_DILOCO) continue;

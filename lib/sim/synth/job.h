@@ -28,21 +28,21 @@ typedef struct {
 typedef struct {
     ft_axis axis;
     uint64_t elements;
-} ft_bucket;
+} ft_gradient_bucket;
 
 typedef struct {
     uint32_t index, first_rank;
     double computed_s; /* that the ranks' clocks do not show yet */
 
-    uint64_t filling[2]; /* elements in the open buckets, of dense and of expert gradients */
-    ft_bucket *buckets;  /* the closed ones, of this backward pass */
+    uint64_t filling[2];         /* elements in the open buckets, of dense and of expert gradients */
+    ft_gradient_bucket *buckets; /* the closed ones, of this backward pass */
     size_t bucket_count, bucket_capacity, buckets_sent;
 
     /* With overlap_gather: the last step's buckets that have yet to be gathered, and what is gathered but not used. */
     size_t stale_buckets;
     uint64_t fresh_elements;
     bool gathering;
-} ft_stage;
+} ft_pipeline_stage;
 
 /* Tensors [first, end). */
 typedef struct {
@@ -59,7 +59,7 @@ typedef struct {
 } ft_pass;
 
 typedef struct {
-    ft_phase phase;
+    ft_synth_phase phase;
     ft_span span;
 } ft_phase_span;
 
@@ -70,7 +70,7 @@ typedef struct {
     ft_slice *parts; /* of the model, for each chunk of each stage in the order of the forward pass */
 
     uint32_t width; /* ranks in a stage */
-    ft_stage *stages;
+    ft_pipeline_stage *stages;
     ft_moment *clocks, *arrivals;   /* for each rank; the second is scratch space */
     ft_communicator *communicators; /* for each axis and rank, at the first rank of each group */
     double *paces;                  /* how long each node takes for a second of computing, in this step */
@@ -89,76 +89,76 @@ typedef struct {
     ft_span *steps;
     ft_phase_span *phases;
     size_t step_count, step_capacity, phase_count, phase_capacity;
-} ft_job;
+} ft_synth_job;
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `stage` is a name that the loop declares */
 #define FOR_EACH_STAGE(stage, job)                                                                                     \
-    for (ft_stage *stage = (job)->stages; stage < (job)->stages + (job)->spec->pp; stage++)
+    for (ft_pipeline_stage *stage = (job)->stages; stage < (job)->stages + (job)->spec->pp; stage++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /* job.c. Failures are kept in job->net.failure. Clear the job whether or not it opens. */
-void ft_job_open(ft_job *job, ft_fabric *fabric, const ft_job_spec *spec);
-void ft_job_clear(ft_job *job);
-void ft_job_begin_batch(ft_job *job);
-void ft_job_end_batch(ft_job *job);
+void ft_job_open(ft_synth_job *job, ft_synth_fabric *fabric, const ft_job_spec *spec);
+void ft_job_clear(ft_synth_job *job);
+void ft_job_begin_batch(ft_synth_job *job);
+void ft_job_end_batch(ft_synth_job *job);
 /* What one rank holds of a tensor, before any sharding of the data-parallel kind. */
-uint64_t ft_local_elements(const ft_job *job, const ft_tensor *tensor);
+uint64_t ft_local_elements(const ft_synth_job *job, const ft_tensor *tensor);
 /* The same for a slice, of all its tensors or only of the trained ones. */
-uint64_t ft_slice_elements(const ft_job *job, ft_slice slice, bool trained);
-uint64_t ft_stage_elements(const ft_job *job, const ft_stage *stage, bool trained);
+uint64_t ft_slice_elements(const ft_synth_job *job, ft_slice slice, bool trained);
+uint64_t ft_stage_elements(const ft_synth_job *job, const ft_pipeline_stage *stage, bool trained);
 
 /* ranks.c */
 /* The group of rank 0. */
-ft_group ft_axis_group(const ft_job_spec *spec, ft_axis axis);
+ft_synth_group ft_axis_group(const ft_job_spec *spec, ft_axis axis);
 /* The nodes that each of the axis's groups spans. */
 uint32_t ft_axis_nodes(const ft_job_spec *spec, ft_axis axis);
 /* Brings the clocks of a stage's ranks up to date, and gives them. */
-ft_moment *ft_stage_clocks(ft_job *job, ft_stage *stage);
+ft_moment *ft_stage_clocks(ft_synth_job *job, ft_pipeline_stage *stage);
 /* Starts an operation in each of the stage's groups, once the communicator of `after` is idle too, and computes on. */
-void ft_start_after(ft_job *job, ft_stage *stage, ft_axis axis, ft_op op, ft_axis after);
-void ft_start(ft_job *job, ft_stage *stage, ft_axis axis, ft_op op);
-void ft_await_idle(ft_job *job, ft_stage *stage, ft_axis axis);
-void ft_await_gathered(ft_job *job, ft_stage *stage, ft_axis axis);
+void ft_start_after(ft_synth_job *job, ft_pipeline_stage *stage, ft_axis axis, ft_op op, ft_axis after);
+void ft_start(ft_synth_job *job, ft_pipeline_stage *stage, ft_axis axis, ft_op op);
+void ft_await_idle(ft_synth_job *job, ft_pipeline_stage *stage, ft_axis axis);
+void ft_await_gathered(ft_synth_job *job, ft_pipeline_stage *stage, ft_axis axis);
 /* Starts an operation and waits for it. */
-void ft_perform_op(ft_job *job, ft_stage *stage, ft_axis axis, ft_op op);
+void ft_perform_op(ft_synth_job *job, ft_pipeline_stage *stage, ft_axis axis, ft_op op);
 /* A small all-reduce among all the job's ranks. */
-void ft_meet(ft_job *job, uint32_t bytes);
+void ft_meet(ft_synth_job *job, uint32_t bytes);
 /* When what `from` sends at `ready` has reached `to`. `op` gives the kind, communicator and bytes. */
-ft_moment ft_send(ft_job *job, ft_op op, uint32_t from, uint32_t to, ft_moment ready);
-void ft_await(ft_job *job, uint32_t rank, ft_moment moment);
+ft_moment ft_send(ft_synth_job *job, ft_op op, uint32_t from, uint32_t to, ft_moment ready);
+void ft_await(ft_synth_job *job, uint32_t rank, ft_moment moment);
 
 /* An operation on so many elements. Gathering and scattering pad them to a multiple of the group. */
-ft_op ft_op_on(const ft_job *job, ft_axis axis, ft_op_kind kind, uint64_t elements, uint32_t element_bytes);
+ft_op ft_op_on(const ft_synth_job *job, ft_axis axis, ft_op_kind kind, uint64_t elements, uint32_t element_bytes);
 
 /* pass.c. One micro-batch through one chunk of a stage. */
-void ft_run_pass(ft_job *job, ft_stage *stage, const ft_pass *pass);
-uint64_t ft_activation_elements(const ft_job *job, const ft_pass *pass);
+void ft_run_pass(ft_synth_job *job, ft_pipeline_stage *stage, const ft_pass *pass);
+uint64_t ft_activation_elements(const ft_synth_job *job, const ft_pass *pass);
 
 /* pipeline.c. All the micro-batches through all the stages, and back if `training`. */
-void ft_run_pipeline(ft_job *job, bool training, uint32_t micro_batches, uint64_t tokens);
+void ft_run_pipeline(ft_synth_job *job, bool training, uint32_t micro_batches, uint64_t tokens);
 
 /* gradients.c */
-void ft_gradient_ready(ft_job *job, ft_stage *stage, const ft_pass *pass, const ft_tensor *tensor);
-void ft_gradients_complete(ft_job *job, ft_stage *stage, const ft_pass *pass);
+void ft_gradient_ready(ft_synth_job *job, ft_pipeline_stage *stage, const ft_pass *pass, const ft_tensor *tensor);
+void ft_gradients_complete(ft_synth_job *job, ft_pipeline_stage *stage, const ft_pass *pass);
 /* Before a forward pass uses a tensor, waits for any gather that it still needs. */
-void ft_parameter_needed(ft_job *job, ft_stage *stage, const ft_tensor *tensor);
+void ft_parameter_needed(ft_synth_job *job, ft_pipeline_stage *stage, const ft_tensor *tensor);
 /* From the end of the last backward pass until every rank has the new parameters. */
-void ft_update_parameters(ft_job *job);
+void ft_update_parameters(ft_synth_job *job);
 
 /* averaging.c. Schemes that exchange whole models. */
-void ft_pull_from_servers(ft_job *job, ft_moment ready);
-void ft_average_models(ft_job *job);
+void ft_pull_from_servers(ft_synth_job *job, ft_moment ready);
+void ft_average_models(ft_synth_job *job);
 /* Whether the job talks between nodes only once in `sync_every` steps, which then count as one. */
 bool ft_steps_are_rounds(const ft_job_spec *spec);
 
 /* faults.c. Around a training step: before its operations, and once they have run. `before` is the clock at its start.
  */
-void ft_fault_begin(ft_job *job);
-void ft_fault_end(ft_job *job, ft_span before, size_t first_burst);
+void ft_fault_begin(ft_synth_job *job);
+void ft_fault_end(ft_synth_job *job, ft_span before, size_t first_burst);
 /* The path of a stream, or of the library's data, between two ranks. NULL on failure. */
-const ft_path *ft_job_path(ft_job *job, ft_op op, uint32_t from, uint32_t to);
+const ft_synth_path *ft_job_path(ft_synth_job *job, ft_op op, uint32_t from, uint32_t to);
 
 /* phases.c. Runs the next batch of the plan: a step, a request, or a whole short phase. False when there is none. */
-bool ft_job_advance(ft_job *job);
+bool ft_job_advance(ft_synth_job *job);
 
 #endif

@@ -25,7 +25,7 @@ struct ft_crossing {
     uint32_t path;
     union {
         struct {
-            ft_cargo cargo;
+            ft_link_operation cargo;
             int64_t start_ns;
         };
         struct {
@@ -60,7 +60,8 @@ static ft_moment arrival_of(const ft_op *op, const ft_moment *arrivals, uint32_t
     return arrivals[op->group.size == 1 ? 0 : (rank - op->group.first) / op->group.stride];
 }
 
-static void load_link(const ft_route *route, const ft_link *link, const ft_path *path, ft_cargo *cargo) {
+static void load_link(const ft_route *route, const ft_synth_link *link, const ft_synth_path *path,
+                      ft_link_operation *cargo) {
     for (const ft_chunks *c = route->chunks + link->first_chunks; c < route->chunks + link->end_chunks; c++) {
         uint64_t whole = c->bytes / c->slice_bytes, rest = c->bytes % c->slice_bytes;
         ft_wire_load(cargo, path, ft_route_inflate(route, c->slice_bytes), c->count * whole);
@@ -79,9 +80,9 @@ static int64_t perform_operation(void *context, uint32_t tag, int64_t ready_ns) 
     const ft_route *route = &net->route;
     int64_t latencies_ns = 0, idle_ns = ft_schedule_time(&net->schedule, arrivals[op->group.size]);
     for (size_t i = 0; i < route->link_count; i++) {
-        const ft_link *link = &route->links[i];
+        const ft_synth_link *link = &route->links[i];
         struct ft_crossing *c = &net->crossings[i];
-        const ft_path *path = &net->paths[c->path];
+        const ft_synth_path *path = &net->paths[c->path];
         load_link(route, link, path, &c->cargo);
         c->start_ns = ft_later(ft_schedule_time(&net->schedule, arrival_of(op, arrivals, link->from)),
                                ft_schedule_time(&net->schedule, arrival_of(op, arrivals, link->to)));
@@ -111,13 +112,13 @@ static ft_moment submit_operation(ft_net *net, const ft_op *op, const ft_moment 
 static int64_t perform_message(void *context, uint32_t tag, int64_t ready_ns) {
     ft_net *net = context;
     const struct ft_errand *message = &net->errands[tag];
-    const ft_path *path = &net->paths[message->path];
+    const ft_synth_path *path = &net->paths[message->path];
     if (!ft_net_ok(net) || (message->bytes == 0 && path->skips_empty)) return ready_ns;
     ft_wire_ready(net, path, ft_schedule_time(&net->schedule, message->room));
     return ft_wire_message(net, path, ready_ns, message->bytes);
 }
 
-static uint64_t next_message_bytes(const ft_route *route, const ft_link *link, struct ft_crossing *c) {
+static uint64_t next_message_bytes(const ft_route *route, const ft_synth_link *link, struct ft_crossing *c) {
     const ft_chunks *chunks = &route->chunks[c->chunks];
     uint64_t offset = c->slice % link->slices * chunks->slice_bytes;
     uint64_t left = chunks->bytes > offset ? chunks->bytes - offset : 0;
@@ -128,10 +129,10 @@ static uint64_t next_message_bytes(const ft_route *route, const ft_link *link, s
 /* A message waits for the one before it, for room at the receiver, and for the messages that it passes on. */
 static void submit_message(ft_net *net, const ft_op *op, const ft_moment *arrivals, size_t link_index, uint64_t i) {
     const ft_route *route = &net->route;
-    const ft_link *link = &route->links[link_index];
+    const ft_synth_link *link = &route->links[link_index];
     struct ft_crossing *c = &net->crossings[link_index];
     const struct ft_crossing *drain = link->drain == FT_NONE ? c : &net->crossings[link->drain];
-    ft_path *path = &net->paths[c->path];
+    ft_synth_path *path = &net->paths[c->path];
     ft_moment room =
         i < route->window ? arrival_of(op, arrivals, link->to) : net->moments[drain->ends + i - route->window];
     ft_moment after[3 + MAX_FEEDS] = {arrival_of(op, arrivals, link->from),
@@ -154,7 +155,7 @@ static ft_moment submit_messages(ft_net *net, const ft_op *op, const ft_moment *
     const ft_route *route = &net->route;
     uint64_t total = 0, longest = 0;
     for (size_t i = 0; i < route->link_count; i++) {
-        const ft_link *link = &route->links[i];
+        const ft_synth_link *link = &route->links[i];
         struct ft_crossing *c = &net->crossings[i];
         c->chunks = link->first_chunks;
         c->ends = total;
@@ -173,7 +174,7 @@ static ft_moment submit_messages(ft_net *net, const ft_op *op, const ft_moment *
         for (size_t link = 0; link < route->link_count; link++)
             if (i < net->crossings[link].messages) submit_message(net, op, ready, link, i);
     for (size_t link = 0; link < route->link_count; link++) {
-        const ft_path *path = &net->paths[net->crossings[link].path];
+        const ft_synth_path *path = &net->paths[net->crossings[link].path];
         net->moments[link] = ft_moment_plus(path->last, path->latency_ns);
     }
     memmove(net->moments + route->link_count, ready, op->group.size * sizeof *ready);

@@ -17,9 +17,9 @@ enum { STREAM_CHECKPOINT, STREAM_INPUT, STREAM_STORE, STREAM_FAULT, STREAM_TELEM
 
 /* What the jobs share. Hosts are numbered node by node and job by job, after the storage server. */
 typedef struct {
-    const ft_spec *spec;
+    const ft_synth_spec *spec;
     uint32_t host_count, connection_count;
-} ft_fabric;
+} ft_synth_fabric;
 
 typedef struct {
     ft_port out, in;
@@ -39,10 +39,10 @@ typedef struct {
     bool adaptive;        /* adaptive routing: a long message is a plain write, and an empty one announces it */
     uint8_t opening;
     bool skips_empty, crosses_sites, seen;
-} ft_path;
+} ft_synth_path;
 
 typedef struct {
-    ft_fabric *fabric;
+    ft_synth_fabric *fabric;
     const ft_job_spec *job;
     ft_error failure; /* the first; after it, nothing more is done */
     ft_random random;
@@ -53,7 +53,7 @@ typedef struct {
 
     uint32_t first_host, nic_count;
     ft_nic *nics, *sites;
-    ft_path *paths;
+    ft_synth_path *paths;
     size_t path_count, path_capacity;
     ft_map paths_by_key;
     uint32_t incarnation; /* a restart opens new connections */
@@ -73,7 +73,7 @@ typedef struct {
     struct ft_crossing *crossings; /* one for each link of the route */
     size_t crossing_capacity;
 
-    ft_burst *bursts; /* in no order */
+    ft_packet_train *bursts; /* in no order */
     size_t burst_count, burst_capacity;
 } ft_net;
 
@@ -89,7 +89,7 @@ static inline bool ft_net_allocated(ft_net *net, bool succeeded) {
 }
 
 /* paths.c. Clear the net whether or not it opens. */
-void ft_net_open(ft_net *net, ft_fabric *fabric, const ft_job_spec *job);
+void ft_net_open(ft_net *net, ft_synth_fabric *fabric, const ft_job_spec *job);
 void ft_net_clear(ft_net *net);
 /* Parameter servers follow the job's nodes, and then comes storage, as if each were a node. */
 uint32_t ft_storage_rank(const ft_job_spec *job);
@@ -99,7 +99,7 @@ static inline uint32_t ft_outsider_rank(const ft_job_spec *job, uint32_t which) 
 }
 uint32_t ft_net_host(const ft_net *net, uint32_t nic);
 /* The index in `paths` of the connection that a link of an operation uses, or FT_NONE on failure. */
-uint32_t ft_net_path(ft_net *net, const ft_op *op, const ft_link *link);
+uint32_t ft_net_path(ft_net *net, const ft_op *op, const ft_synth_link *link);
 
 /* net.c. `arrivals` says when each member of the group comes to the operation, and `idle` when their communicator has
  * finished the one before. The result is when the operation is over. */
@@ -112,30 +112,30 @@ void ft_net_begin(ft_net *net);
 /* Fails the net if the step has become too large. */
 bool ft_wire_admits(ft_net *net, uint64_t bursts);
 /* The receiver's go-ahead for one message. */
-void ft_wire_ready(ft_net *net, const ft_path *path, int64_t time_ns);
+void ft_wire_ready(ft_net *net, const ft_synth_path *path, int64_t time_ns);
 /* Sends one message, and returns when its last packet has arrived. */
-int64_t ft_wire_message(ft_net *net, const ft_path *path, int64_t ready_ns, uint64_t bytes);
+int64_t ft_wire_message(ft_net *net, const ft_synth_path *path, int64_t ready_ns, uint64_t bytes);
 
 /* Frames that are no part of a stream, from the path's sender, spread over the span. */
-void ft_wire_signal(ft_net *net, const ft_path *path, ft_span span, uint64_t count, ft_burst_kind kind);
+void ft_wire_signal(ft_net *net, const ft_synth_path *path, ft_span span, uint64_t count, ft_burst_kind kind);
 /* A message over the span, past every queue. */
-void ft_wire_aside(ft_net *net, const ft_path *path, ft_span span, uint64_t bytes);
+void ft_wire_aside(ft_net *net, const ft_synth_path *path, ft_span span, uint64_t bytes);
 /* The first packet of a message, and then the same again after each timeout, with no answer. */
-void ft_wire_in_vain(ft_net *net, const ft_path *path, int64_t time_ns, int64_t timeout_ns, uint32_t retries);
+void ft_wire_in_vain(ft_net *net, const ft_synth_path *path, int64_t time_ns, int64_t timeout_ns, uint32_t retries);
 
 /* All that one operation sends over one link. */
 typedef struct {
-    ft_tally tally;
+    ft_packet_sum tally;
     uint64_t payload_bytes;
     bool bulk;
     int64_t congested_ns;
-} ft_cargo;
+} ft_link_operation;
 
-void ft_wire_load(ft_cargo *cargo, const ft_path *path, uint64_t message_bytes, uint64_t messages);
+void ft_wire_load(ft_link_operation *cargo, const ft_synth_path *path, uint64_t message_bytes, uint64_t messages);
 /* When the path's queues run empty. */
-int64_t ft_wire_free_ns(const ft_net *net, const ft_path *path);
+int64_t ft_wire_free_ns(const ft_net *net, const ft_synth_path *path);
 /* Queues the cargo, with the repeats that losses cause, and returns when it has passed. */
-int64_t ft_wire_haul(ft_net *net, const ft_path *path, int64_t ready_ns, ft_cargo *cargo);
-void ft_wire_record(ft_net *net, const ft_path *path, ft_span span, const ft_cargo *cargo);
+int64_t ft_wire_haul(ft_net *net, const ft_synth_path *path, int64_t ready_ns, ft_link_operation *cargo);
+void ft_wire_record(ft_net *net, const ft_synth_path *path, ft_span span, const ft_link_operation *cargo);
 
 #endif

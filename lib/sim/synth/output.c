@@ -24,7 +24,7 @@ typedef struct output output;
 struct output {
     ft_synth *synth;
     ft_synth_options options;
-    ft_status (*put)(output *o, const ft_burst *burst, ft_error *err);
+    ft_status (*put)(output *o, const ft_packet_train *burst, ft_error *err);
 
     /* Only what the tap saw is named, and it is numbered as it appears. */
     ft_trace *seen;
@@ -63,7 +63,7 @@ static ft_status rename_host(output *o, uint32_t *host, ft_error *err) {
     return FT_OK;
 }
 
-static void add_to_totals(ft_synth *synth, const ft_burst *burst) {
+static void add_to_totals(ft_synth *synth, const ft_packet_train *burst) {
     const ft_transfer *t = &burst->transfer;
     ft_totals *totals = &synth->totals;
     if (totals->packets == 0) totals->start_ns = t->start_ns;
@@ -76,10 +76,10 @@ static void add_to_totals(ft_synth *synth, const ft_burst *burst) {
     if (burst->message.kind == FT_BURST_CNP) totals->cnp_packets += t->packets;
 }
 
-static ft_status take(void *context, const ft_burst *made, ft_error *err) {
+static ft_status take(void *context, const ft_packet_train *made, ft_error *err) {
     output *o = context;
     ft_synth *synth = o->synth;
-    ft_burst burst = *made;
+    ft_packet_train burst = *made;
     FT_TRY(rename_host(o, &burst.transfer.src, err));
     FT_TRY(rename_host(o, &burst.transfer.dst, err));
     add_to_totals(synth, &burst);
@@ -102,15 +102,15 @@ static ft_status run(output *o, uint32_t detail, ft_error *err) {
 }
 
 /* Pause frames go to a switch, and sFlow comes from one. */
-static bool is_transfer(const ft_burst *burst) {
+static bool is_transfer(const ft_packet_train *burst) {
     return burst->message.kind != FT_BURST_PAUSE && burst->message.kind != FT_BURST_SFLOW;
 }
 
-static ft_status put_in_trace(output *o, const ft_burst *burst, ft_error *err) {
+static ft_status put_in_trace(output *o, const ft_packet_train *burst, ft_error *err) {
     return !is_transfer(burst) ? FT_OK : ft_trace_add(o->seen, &burst->transfer, err);
 }
 
-static ft_status put_in_ftap(output *o, const ft_burst *burst, ft_error *err) {
+static ft_status put_in_ftap(output *o, const ft_packet_train *burst, ft_error *err) {
     if (!is_transfer(burst)) return FT_OK;
     ft_transfer transfer = burst->transfer;
     uint32_t *flow = slot_of(&o->flows, transfer.flow);
@@ -127,7 +127,7 @@ static ft_status write_ftap(output *o, ft_error *err) {
     return ft_ftap_end(o->ftap, &o->synth->totals, err);
 }
 
-static ft_status put_in_table(output *o, const ft_burst *burst, ft_error *err) {
+static ft_status put_in_table(output *o, const ft_packet_train *burst, ft_error *err) {
     const ft_transfer *t = &burst->transfer;
     if (t->payload_bytes == 0) return FT_OK;
     ft_put(o->table, "%" PRId64 ".%09" PRId64 ",%" PRId64 ".%09" PRId64 ",%s,%s,%" PRIu64 ",generated\n",
@@ -145,7 +145,7 @@ static ft_status write_table(output *o, ft_error *err) {
     return ft_writer_finish(o->table, err);
 }
 
-static ft_status measure_pcap(output *o, const ft_burst *burst, ft_error *err) {
+static ft_status measure_pcap(output *o, const ft_packet_train *burst, ft_error *err) {
     uint64_t limit = o->options.max_pcap_bytes ? o->options.max_pcap_bytes : DEFAULT_PCAP_BYTES;
     bool exact = o->synth->spec.detail == DETAIL_MESSAGE;
     o->bytes += exact ? ft_pcap_burst_bytes(burst)
@@ -158,7 +158,7 @@ static ft_status measure_pcap(output *o, const ft_burst *burst, ft_error *err) {
                    ft_show_seconds((double)(burst->transfer.end_ns - EPOCH_NS) / NS).text);
 }
 
-static ft_status put_in_pcap(output *o, const ft_burst *burst, ft_error *err) {
+static ft_status put_in_pcap(output *o, const ft_packet_train *burst, ft_error *err) {
     return ft_pcap_put(o->pcap, burst, err);
 }
 

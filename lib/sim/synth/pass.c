@@ -6,8 +6,8 @@ static const uint64_t ZERO3_REUSE_ELEMENTS = 1000000000; /* DeepSpeed's stage3_m
 enum { LOSS_REDUCTIONS = 3 };                            /* the largest logit, the target's, and the sum */
 
 typedef struct {
-    ft_job *job;
-    ft_stage *stage;
+    ft_synth_job *job;
+    ft_pipeline_stage *stage;
     const ft_pass *pass;
     bool backward;
 } walk;
@@ -30,7 +30,7 @@ static ft_slice take(const walk *w, ft_slice *rest, bool by_part) {
     return taken;
 }
 
-uint64_t ft_activation_elements(const ft_job *job, const ft_pass *pass) {
+uint64_t ft_activation_elements(const ft_synth_job *job, const ft_pass *pass) {
     const ft_job_spec *spec = job->spec;
     return ft_divide_up(pass->tokens, spec->sequence_parallel ? spec->tp : 1) * spec->shape.hidden;
 }
@@ -165,7 +165,7 @@ static void run_sharded(const walk *w, ft_slice chunk) {
     if (w->backward) scatter(w, root_elements(w, chunk, true));
 }
 
-void ft_run_pass(ft_job *job, ft_stage *stage, const ft_pass *pass) {
+void ft_run_pass(ft_synth_job *job, ft_pipeline_stage *stage, const ft_pass *pass) {
     walk w = {job, stage, pass, pass->direction == PASS_BACKWARD};
     ft_slice chunk = job->parts[pass->chunk * job->spec->pp + stage->index];
     if (ft_shards_parameters(job->spec))

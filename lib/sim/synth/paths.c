@@ -20,7 +20,7 @@ static ft_nic *new_nics(uint32_t count, double bits_each_s) {
     return nics;
 }
 
-void ft_net_open(ft_net *net, ft_fabric *fabric, const ft_job_spec *job) {
+void ft_net_open(ft_net *net, ft_synth_fabric *fabric, const ft_job_spec *job) {
     *net = (ft_net){fabric, job, .random = {ft_mix(ft_pair_key(fabric->spec->seed, fabric->host_count))},
                     .first_host = fabric->host_count, .nic_count = (job->nodes + job->servers) * job->rails};
     net->congestion_seed = ft_random_bits(&net->random);
@@ -51,7 +51,7 @@ uint32_t ft_net_host(const ft_net *net, uint32_t nic) {
 }
 
 static bool is_tapped(const ft_net *net, uint32_t nic) {
-    const ft_spec *spec = net->fabric->spec;
+    const ft_synth_spec *spec = net->fabric->spec;
     if (spec->view == VIEW_FABRIC) return true;
     if (nic >= net->nic_count || nic % net->job->rails != spec->view_rail) return false;
     return spec->view == VIEW_RAIL || (net->job == spec->jobs && nic / net->job->rails == spec->view_node);
@@ -69,7 +69,7 @@ static uint16_t path_mtu(uint32_t room_bytes) {
     return mtu;
 }
 
-static void choose_framing(const ft_spec *spec, bool of_library, ft_path *path) {
+static void choose_framing(const ft_synth_spec *spec, bool of_library, ft_synth_path *path) {
     if (spec->transport == TRANSPORT_INFINIBAND) {
         path->carrier = FT_CARRIER_INFINIBAND;
         path->segment_bytes = path_mtu(spec->mtu);
@@ -93,7 +93,7 @@ static void choose_framing(const ft_spec *spec, bool of_library, ft_path *path) 
     }
 }
 
-static ft_opening opening_of(const ft_spec *spec, const ft_op *op) {
+static ft_opening opening_of(const ft_synth_spec *spec, const ft_op *op) {
     if (spec->telemetry == TELEMETRY_INT) return FT_OPENING_INT;
     if (spec->protection != FT_COVER_NONE) return spec->protection == FT_COVER_TLS ? FT_OPENING_TLS : FT_OPENING_NONE;
     if (op->kind == OP_STREAM) return op->communicator == STREAM_STORE ? FT_OPENING_STORE : FT_OPENING_HTTP;
@@ -102,10 +102,10 @@ static ft_opening opening_of(const ft_spec *spec, const ft_op *op) {
 
 static bool open_connection(ft_net *net, uint32_t a, uint32_t b, const ft_op *op) {
     const bool of_library = op->kind != OP_STREAM;
-    const ft_spec *spec = net->fabric->spec;
+    const ft_synth_spec *spec = net->fabric->spec;
     if (!FT_RESERVE(net->paths, net->path_capacity, net->path_count + 2)) return false;
-    ft_path path = {a, b, 2 * net->fabric->connection_count++, .crosses_sites = crosses_sites(net->job, a, b),
-                    .seen = is_tapped(net, a) || is_tapped(net, b)};
+    ft_synth_path path = {a, b, 2 * net->fabric->connection_count++, .crosses_sites = crosses_sites(net->job, a, b),
+                          .seen = is_tapped(net, a) || is_tapped(net, b)};
     path.latency_ns = ft_ns_of(path.crosses_sites ? net->job->wan_latency : spec->latency);
     choose_framing(spec, of_library, &path);
     path.opening = (uint8_t)opening_of(spec, op);
@@ -118,7 +118,7 @@ static bool open_connection(ft_net *net, uint32_t a, uint32_t b, const ft_op *op
 
 /* Traffic leaves on the receiver's rail, relayed inside the sender's node if need be, as NCCL's PXN does. NCCL opens a
  * connection for each direction; Gloo and other programs use one for both. */
-uint32_t ft_net_path(ft_net *net, const ft_op *op, const ft_link *link) {
+uint32_t ft_net_path(ft_net *net, const ft_op *op, const ft_synth_link *link) {
     const ft_job_spec *job = net->job;
     uint32_t storage = ft_storage_rank(job), gpus = job->gpus_per_node;
     uint32_t rail = (link->to >= storage ? link->from : link->to) % gpus * job->rails / gpus;

@@ -9,25 +9,26 @@ enum { DDP_BROADCAST_BYTES = 250 << 20, BARRIER_BYTES = 1, TOKEN_BYTES = 8, MEAN
 enum { DECODE_TOKENS_WORTH = 100 };
 
 static uint64_t tokens_of(const ft_job_spec *spec) { return (uint64_t)spec->batch * spec->sequence / spec->cp; }
-static double exponential(ft_job *job, double mean) { return -mean * log1p(-ft_random_uniform(&job->random)); }
+static double exponential(ft_synth_job *job, double mean) { return -mean * log1p(-ft_random_uniform(&job->random)); }
 
-static void pause_for(ft_job *job, double seconds) {
+static void pause_for(ft_synth_job *job, double seconds) {
     for (uint32_t rank = 0; rank < job->spec->ranks; rank++)
         job->clocks[rank] = ft_moment_at(ft_after(job->clock.end_ns, ft_ns_of(seconds)));
 }
 
-static void broadcast(ft_job *job, ft_stage *stage, ft_axis axis, uint64_t elements, uint32_t element_bytes) {
+static void broadcast(ft_synth_job *job, ft_pipeline_stage *stage, ft_axis axis, uint64_t elements,
+                      uint32_t element_bytes) {
     ft_perform_op(job, stage, axis, ft_op_on(job, axis, OP_BROADCAST, elements, element_bytes));
 }
 
 /* DDP hands out rank 0's batch-normalisation statistics, and how many batches each layer has seen. */
-static void broadcast_buffers(ft_job *job) {
+static void broadcast_buffers(ft_synth_job *job) {
     if (job->spec->scheme != SCHEME_DDP && job->spec->scheme != SCHEME_TORCH_ZERO1) return;
     broadcast(job, job->stages, AXIS_DATA, job->tensors.statistics, sizeof(float));
     broadcast(job, job->stages, AXIS_DATA, job->tensors.norms, sizeof(int64_t));
 }
 
-static void broadcast_parameters(ft_job *job, ft_stage *stage) {
+static void broadcast_parameters(ft_synth_job *job, ft_pipeline_stage *stage) {
     const ft_job_spec *spec = job->spec;
     uint64_t dense = 0, experts = 0;
     for (uint32_t chunk = 0; chunk < spec->chunks; chunk++) {
@@ -43,7 +44,7 @@ static void broadcast_parameters(ft_job *job, ft_stage *stage) {
     broadcast(job, stage, AXIS_EXPERT_DATA, experts, spec->parameter_bytes);
 }
 
-static void call_store(ft_job *job) {
+static void call_store(ft_synth_job *job) {
     enum { QUERY_BYTES = 64 };
     const ft_op op = {OP_STREAM, .communicator = STREAM_STORE, .bytes = QUERY_BYTES};
     for (uint32_t rank = job->spec->gpus_per_node; rank < job->spec->ranks; rank += job->spec->gpus_per_node)
@@ -51,14 +52,14 @@ static void call_store(ft_job *job) {
 }
 
 /* One datagram after each batch. The first node stands in for a switch, and storage for the collector. */
-static void export_counters(ft_job *job) {
-    const ft_path *path =
+static void export_counters(ft_synth_job *job) {
+    const ft_synth_path *path =
         ft_job_path(job, (ft_op){OP_STREAM, .communicator = STREAM_TELEMETRY}, 0, ft_storage_rank(job->spec));
     if (path) ft_wire_signal(&job->net, path, (ft_span){job->clock.end_ns, job->clock.end_ns}, 1, FT_BURST_SFLOW);
 }
 
 /* Sharded parameters, and Megatron's, are made alike by a shared seed instead. */
-static void start_up(ft_job *job) {
+static void start_up(ft_synth_job *job) {
     const ft_job_spec *spec = job->spec;
     job->steps_since_start = 0;
     if (spec->rendezvous) call_store(job);
@@ -71,7 +72,7 @@ static void start_up(ft_job *job) {
 }
 
 /* Every rank with a share of the optimizer's state saves its own. Otherwise one copy of the model does. */
-static void move_checkpoint(ft_job *job, bool saving) {
+static void move_checkpoint(ft_synth_job *job, bool saving) {
     const ft_job_spec *spec = job->spec;
     uint32_t storage = ft_storage_rank(spec), ways = ft_shards_optimizer(spec) ? spec->shard : 1;
     uint32_t holders = spec->tp * (ways > spec->ep ? ways : spec->ep);
@@ -86,7 +87,7 @@ static void move_checkpoint(ft_job *job, bool saving) {
 }
 
 /* A data loader works ahead: it fetches the next step's input while this one runs. */
-static ft_moment fetch_input(ft_job *job) {
+static ft_moment fetch_input(ft_synth_job *job) {
     const ft_job_spec *spec = job->spec;
     ft_moment fetched = ft_moment_at(0);
     ft_op op = {OP_STREAM, .communicator = STREAM_INPUT, .bytes = (uint64_t)spec->input};
@@ -97,7 +98,7 @@ static ft_moment fetch_input(ft_job *job) {
     return fetched;
 }
 
-static void train(ft_job *job) {
+static void train(ft_synth_job *job) {
     const ft_job_spec *spec = job->spec;
     ft_fault_begin(job);
     ft_moment fetched = fetch_input(job);
@@ -113,16 +114,16 @@ static void train(ft_job *job) {
     job->steps_since_start++;
 }
 
-static void evaluate(ft_job *job) {
+static void evaluate(ft_synth_job *job) {
     ft_run_pipeline(job, false, job->spec->micro_batches, tokens_of(job->spec));
     ft_meet(job, sizeof(float));
 }
 
 /* The last stage tells the first which tokens it chose. */
-static void return_tokens(ft_job *job) {
+static void return_tokens(ft_synth_job *job) {
     const ft_job_spec *spec = job->spec;
     if (spec->pp == 1) return;
-    ft_stage *last = &job->stages[spec->pp - 1];
+    ft_pipeline_stage *last = &job->stages[spec->pp - 1];
     ft_op op = {OP_SEND, .communicator = BETWEEN_STAGES, .bytes = (uint64_t)spec->batch * TOKEN_BYTES};
     const ft_moment *clocks = ft_stage_clocks(job, last);
     ft_stage_clocks(job, job->stages);
@@ -130,7 +131,7 @@ static void return_tokens(ft_job *job) {
 }
 
 /* A batch of prompts of one random length, and then a random number of tokens, one at a time. */
-static void serve(ft_job *job) {
+static void serve(ft_synth_job *job) {
     const ft_job_spec *spec = job->spec;
     double work = 0;
     for (size_t i = 0; i < job->tensors.count; i++) work += job->tensors.items[i].work;
@@ -144,7 +145,7 @@ static void serve(ft_job *job) {
     }
 }
 
-static void run_item(ft_job *job, const ft_plan_item *item) {
+static void run_item(ft_synth_job *job, const ft_plan_item *item) {
     switch (item->phase) {
     case PHASE_INIT: start_up(job); break;
     case PHASE_TRAIN: train(job); break;
@@ -164,7 +165,7 @@ static void run_item(ft_job *job, const ft_plan_item *item) {
 }
 
 /* A step lasts from its first rank's start to its last rank's end. A phase ends when its last rank leaves it. */
-static void keep_truth(ft_job *job, ft_phase phase, ft_span before) {
+static void keep_truth(ft_synth_job *job, ft_synth_phase phase, ft_span before) {
     if (!ft_net_allocated(&job->net, FT_RESERVE(job->steps, job->step_capacity, job->step_count + 1) &&
                                          FT_RESERVE(job->phases, job->phase_capacity, job->phase_count + 1)))
         return;
@@ -174,7 +175,7 @@ static void keep_truth(ft_job *job, ft_phase phase, ft_span before) {
     job->phases[job->phase_count - 1].span.end_ns = job->clock.end_ns;
 }
 
-bool ft_job_advance(ft_job *job) {
+bool ft_job_advance(ft_synth_job *job) {
     if (job->item == job->spec->item_count || !ft_net_ok(&job->net)) return false;
     const ft_plan_item *item = &job->spec->items[job->item];
     ft_span before = job->clock;

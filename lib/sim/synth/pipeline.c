@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 typedef struct {
-    ft_job *job;
+    ft_synth_job *job;
     ft_pass common;
     uint32_t micro_batches, stages, chunks, parts;
     uint32_t *done;        /* passes, for each stage */
@@ -43,8 +43,8 @@ static ft_moment *inbox(const pipeline *p, const ft_pass *pass, uint32_t part) {
 }
 
 /* Runs the stage's next pass, unless the pass that feeds it has yet to be run. */
-static bool try_pass(pipeline *p, ft_stage *stage) {
-    ft_job *job = p->job;
+static bool try_pass(pipeline *p, ft_pipeline_stage *stage) {
+    ft_synth_job *job = p->job;
     if (p->done[stage->index] == p->micro_batches * p->chunks * (p->common.training ? 2 : 1)) return false;
     ft_pass pass = pass_number(p, stage->index, p->done[stage->index]);
     bool forward = pass.direction == PASS_FORWARD;
@@ -68,7 +68,7 @@ static bool try_pass(pipeline *p, ft_stage *stage) {
     return true;
 }
 
-void ft_run_pipeline(ft_job *job, bool training, uint32_t micro_batches, uint64_t tokens) {
+void ft_run_pipeline(ft_synth_job *job, bool training, uint32_t micro_batches, uint64_t tokens) {
     const ft_job_spec *spec = job->spec;
     pipeline p = {job,          {.training = training, .tokens = tokens}, micro_batches, spec->pp,
                   spec->chunks, .parts = spec->pp * spec->chunks};

@@ -14,7 +14,7 @@ typedef enum { TAKES_NOTHING, TAKES_COUNT, TAKES_TIME } argument;
 
 static const struct {
     const char *word;
-    ft_phase phase;
+    ft_synth_phase phase;
     argument takes;
 } WORDS[] = {{"init", PHASE_INIT, TAKES_NOTHING}, {"train", PHASE_TRAIN, TAKES_COUNT},
              {"eval", PHASE_EVAL, TAKES_COUNT},   {"checkpoint", PHASE_CHECKPOINT, TAKES_NOTHING},

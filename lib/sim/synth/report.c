@@ -20,7 +20,7 @@ static const char *text_of(const json_t *object, const char *key) {
     return json_string_value(json_object_get(object, key));
 }
 
-static void put_job(ft_writer *w, size_t number, const ft_job *job, const json_t *truth) {
+static void put_job(ft_writer *w, size_t number, const ft_synth_job *job, const json_t *truth) {
     const ft_job_spec *spec = job->spec;
     ft_put(w, "job %zu: %s, %s trained parameters, on %s nodes of %u GPU%s\n", number, spec->shape.name,
            ft_show_number((double)job->tensors.trainable).text, ft_show_count(spec->nodes).text, spec->gpus_per_node,

@@ -25,7 +25,7 @@ typedef struct {
     bool gloo;
     uint32_t nodes, per_node;
     uint32_t channel, local; /* the channel being laid, and the member of each node whose NIC it uses */
-    ft_link spare;           /* stands in for a link that there was no memory for */
+    ft_synth_link spare;     /* stands in for a link that there was no memory for */
 } planner;
 
 static uint64_t least(uint64_t a, uint64_t b) { return a < b ? a : b; }
@@ -33,7 +33,7 @@ static uint64_t most(uint64_t a, uint64_t b) { return a > b ? a : b; }
 static uint64_t round_up(uint64_t bytes, uint64_t unit) { return ft_divide_up(bytes, unit) * unit; }
 static uint32_t highest_bit(uint32_t x) { return 31U - (uint32_t)__builtin_clz(x); }
 
-uint32_t ft_members_per_node(const ft_job_spec *job, ft_group group) {
+uint32_t ft_members_per_node(const ft_job_spec *job, ft_synth_group group) {
     return (uint32_t)least(most(job->gpus_per_node / group.stride, 1), group.size);
 }
 
@@ -45,17 +45,17 @@ uint64_t ft_route_inflate(const ft_route *route, uint64_t bytes) {
 static uint32_t rank_of(const planner *p, uint32_t member) { return p->op->group.first + member * p->op->group.stride; }
 static uint32_t rank_on(const planner *p, uint32_t node) { return rank_of(p, node * p->per_node + p->local); }
 
-static ft_link *add_link(planner *p, uint32_t from, uint32_t to, uint64_t slices) {
+static ft_synth_link *add_link(planner *p, uint32_t from, uint32_t to, uint64_t slices) {
     ft_route *r = p->route;
     r->out_of_memory |= !FT_RESERVE(r->links, r->link_capacity, r->link_count + 1);
-    ft_link *link = r->out_of_memory ? &p->spare : &r->links[r->link_count++];
+    ft_synth_link *link = r->out_of_memory ? &p->spare : &r->links[r->link_count++];
     uint32_t chunks = (uint32_t)r->chunks_count;
-    *link = (ft_link){from, to, p->channel, chunks, chunks, slices, .drain = FT_NONE};
+    *link = (ft_synth_link){from, to, p->channel, chunks, chunks, slices, .drain = FT_NONE};
     return link;
 }
 
 /* To the latest link. */
-static void add_chunks(planner *p, ft_link *link, ft_chunks chunks) {
+static void add_chunks(planner *p, ft_synth_link *link, ft_chunks chunks) {
     ft_route *r = p->route;
     if (chunks.count == 0) return;
     if (link->end_chunks > link->first_chunks && r->chunks[link->end_chunks - 1].bytes == chunks.bytes &&
@@ -70,9 +70,9 @@ static void add_chunks(planner *p, ft_link *link, ft_chunks chunks) {
 }
 
 /* A link that carries one buffer, in messages of up to `slice_bytes`. */
-static ft_link *add_stream(planner *p, uint32_t from, uint32_t to, uint64_t bytes, uint64_t slice_bytes) {
+static ft_synth_link *add_stream(planner *p, uint32_t from, uint32_t to, uint64_t bytes, uint64_t slice_bytes) {
     slice_bytes = most(slice_bytes, 1);
-    ft_link *link = add_link(p, from, to, most(ft_divide_up(bytes, slice_bytes), 1));
+    ft_synth_link *link = add_link(p, from, to, most(ft_divide_up(bytes, slice_bytes), 1));
     add_chunks(p, link, (ft_chunks){1, bytes, slice_bytes});
     return link;
 }
@@ -103,7 +103,7 @@ static ring_cut cut_for_gloo(const planner *p, uint64_t bytes) {
 
 /* The member at `position` sends chunks position - 1, position - 2 and so on, round and round. The first chunks are
  * whole, the next may be short, and any after it are empty. */
-static void add_last_round(planner *p, ft_link *link, const ring_cut *cut, uint64_t position, uint64_t sends) {
+static void add_last_round(planner *p, ft_synth_link *link, const ring_cut *cut, uint64_t position, uint64_t sends) {
     uint64_t n = p->op->group.size, whole = cut->rest_bytes / cut->chunk_bytes, next = position ? position - 1 : n - 1;
     while (sends) {
         uint64_t alike = least(sends, next < whole ? next + 1 : most(next - whole, 1));
@@ -123,7 +123,7 @@ static void lay_ring(planner *p, uint64_t bytes) {
     for (uint32_t node = 0; node < p->nodes; node++) {
         uint32_t up = node + 1 < p->nodes ? node + 1 : 0, down = node ? node - 1 : p->nodes - 1;
         uint32_t next = backwards ? down : up, previous = backwards ? up : down;
-        ft_link *link = add_link(p, rank_on(p, node), rank_on(p, next), cut.slices);
+        ft_synth_link *link = add_link(p, rank_on(p, node), rank_on(p, next), cut.slices);
         add_chunks(p, link, (ft_chunks){cut.full_rounds * sends, cut.full_bytes, cut.full_bytes / cut.slices});
         if (cut.rest_bytes) add_last_round(p, link, &cut, (node + 1) * p->per_node - 1, sends);
         link->feeds[link->feed_count++] = base + previous;
@@ -157,11 +157,11 @@ static void lay_tree(planner *p, uint64_t bytes, bool second) {
     for (uint32_t i = base; i <= last; i++) add_stream(p, 0, 0, bytes, SLOT_DATA_BYTES[r->method.protocol]);
     for (uint32_t place = 1; place < nodes && !r->out_of_memory; place++) {
         uint32_t parent = tree_parent(place, nodes), order = tree_order(place, nodes);
-        ft_link *up = &r->links[base + order], *down = &r->links[last - order];
+        ft_synth_link *up = &r->links[base + order], *down = &r->links[last - order];
         up->from = down->to = tree_rank(p, place, second);
         up->to = down->from = tree_rank(p, parent, second);
         up->drain = parent ? base + tree_order(parent, nodes) : last - order;
-        ft_link *onward = &r->links[up->drain];
+        ft_synth_link *onward = &r->links[up->drain];
         onward->feeds[onward->feed_count++] = base + order;
         if (parent) down->feeds[down->feed_count++] = last - tree_order(parent, nodes);
     }
@@ -187,8 +187,8 @@ static void lay_pat(planner *p, uint64_t bytes) {
         const uint32_t shift = gathers ? nodes - distance : distance, base = (uint32_t)p->route->link_count;
         const uint64_t shards = ((nodes - 1) / distance + 1) / 2;
         for (uint32_t node = 0; node < nodes; node++) {
-            ft_link *link = add_stream(p, rank_on(p, node), rank_on(p, (node + shift) % nodes),
-                                       shards * ft_divide_up(bytes, nodes), slice_bytes);
+            ft_synth_link *link = add_stream(p, rank_on(p, node), rank_on(p, (node + shift) % nodes),
+                                             shards * ft_divide_up(bytes, nodes), slice_bytes);
             if (round) link->feeds[link->feed_count++] = base - nodes + (node + nodes - previous_shift) % nodes;
         }
         previous_shift = shift;
@@ -201,8 +201,9 @@ static void lay_broadcast(planner *p, uint64_t bytes) {
     uint32_t root = p->op->peer / p->per_node, base = (uint32_t)p->route->link_count;
     for (uint32_t place = 1; place < p->nodes; place++) {
         uint32_t source = p->gloo ? place ^ 1U << highest_bit(place) : place - 1;
-        ft_link *link = add_stream(p, rank_on(p, (root + source) % p->nodes), rank_on(p, (root + place) % p->nodes),
-                                   bytes, p->gloo ? bytes : SLOT_DATA_BYTES[p->route->method.protocol]);
+        ft_synth_link *link =
+            add_stream(p, rank_on(p, (root + source) % p->nodes), rank_on(p, (root + place) % p->nodes), bytes,
+                       p->gloo ? bytes : SLOT_DATA_BYTES[p->route->method.protocol]);
         if (source) link->feeds[link->feed_count++] = base + source - 1;
         if (!p->gloo && place + 1 < p->nodes) link->drain = base + place;
     }
@@ -236,11 +237,11 @@ static void lay_all_to_all(planner *p) {
 }
 
 /* Channels take the group's NICs in turn. A small buffer uses fewer. */
-static void lay_channels(planner *p, const ft_spec *spec) {
+static void lay_channels(planner *p, const ft_synth_spec *spec) {
     const ft_op *op = p->op;
     uint32_t members_each_nic = (uint32_t)most(p->job->gpus_per_node / p->job->rails / op->group.stride, 1);
     uint32_t lanes = (uint32_t)ft_divide_up(p->per_node, members_each_nic);
-    if (!p->gloo) p->route->method = ft_tune(spec, p->job, op, (ft_topology){p->nodes, p->per_node, lanes});
+    if (!p->gloo) p->route->method = ft_tune(spec, p->job, op, (ft_communicator_shape){p->nodes, p->per_node, lanes});
     bool tree = p->route->method.algorithm == ALGORITHM_TREE;
     uint64_t worthwhile = p->gloo ? 1 : most(op->bytes / LEAST_CHANNEL_BYTES, 1);
     lanes = (uint32_t)most(least(lanes, worthwhile), 1);
@@ -261,7 +262,7 @@ static void lay_channels(planner *p, const ft_spec *spec) {
     }
 }
 
-void ft_route_plan(ft_route *route, const ft_spec *spec, const ft_job_spec *job, const ft_op *op) {
+void ft_route_plan(ft_route *route, const ft_synth_spec *spec, const ft_job_spec *job, const ft_op *op) {
     planner p = {route, job, op, spec->transport == TRANSPORT_GLOO, .per_node = ft_members_per_node(job, op->group)};
     p.nodes = op->group.size / p.per_node;
     route->link_count = route->chunks_count = 0;

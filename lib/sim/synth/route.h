@@ -19,11 +19,11 @@ typedef enum {
 /* The ranks first, first + stride, and so on. */
 typedef struct {
     uint32_t first, stride, size;
-} ft_group;
+} ft_synth_group;
 
 typedef struct {
     ft_op_kind kind;
-    ft_group group;        /* of a send: the sender alone */
+    ft_synth_group group;  /* of a send: the sender alone */
     uint32_t peer;         /* the member that broadcasts, or the rank that receives a send */
     uint32_t communicator; /* operations share connections only if they share this */
     uint32_t unit_bytes;   /* of an element, or of a token in an all-to-all */
@@ -52,10 +52,10 @@ typedef struct {
      * feeds come earlier in the route. */
     uint32_t feeds[MAX_FEEDS], feed_count, lead;
     uint32_t drain; /* the link that empties the receiver's buffer, or FT_NONE if the receiver keeps the data */
-} ft_link;
+} ft_synth_link;
 
 typedef struct {
-    ft_link *links;
+    ft_synth_link *links;
     ft_chunks *chunks;
     size_t link_count, link_capacity, chunks_count, chunks_capacity;
     ft_method method;
@@ -65,10 +65,10 @@ typedef struct {
 } ft_route;
 
 /* How many members of a group share a node. */
-uint32_t ft_members_per_node(const ft_job_spec *job, ft_group group);
+uint32_t ft_members_per_node(const ft_job_spec *job, ft_synth_group group);
 
 /* Replaces the route. Without the detail of messages, channels that would use the same links are taken as one. */
-void ft_route_plan(ft_route *route, const ft_spec *spec, const ft_job_spec *job, const ft_op *op);
+void ft_route_plan(ft_route *route, const ft_synth_spec *spec, const ft_job_spec *job, const ft_op *op);
 void ft_route_clear(ft_route *route);
 
 /* A message's bytes with the flags that the protocol mixes in. */

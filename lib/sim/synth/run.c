@@ -11,20 +11,20 @@ enum { CARRIED_EACH_REQUEST = 16 };
 
 struct ft_source {
     ft_net *net;
-    ft_job *job;        /* NULL for the background */
+    ft_synth_job *job;  /* NULL for the background */
     int64_t settled_ns; /* no burst that is still to be made starts before this */
-    ft_burst *made;
+    ft_packet_train *made;
     ft_appointment *order; /* of `made`, by start */
     size_t made_capacity, order_capacity, count, next;
 };
 
-ft_status ft_run_open(ft_run *run, const ft_spec *spec, ft_error *err) {
-    *run = (ft_run){.fabric = {spec, .host_count = STORAGE_HOST + 1}};
+ft_status ft_run_open(ft_synth_run *run, const ft_synth_spec *spec, ft_error *err) {
+    *run = (ft_synth_run){.fabric = {spec, .host_count = STORAGE_HOST + 1}};
     run->jobs = calloc(spec->job_count, sizeof *run->jobs);
     run->sources = calloc(spec->job_count + 1, sizeof *run->sources);
     if (!run->jobs || !run->sources) return ft_out_of_memory(err);
     for (size_t i = 0; i < spec->job_count; i++) {
-        ft_job *job = &run->jobs[i];
+        ft_synth_job *job = &run->jobs[i];
         ft_job_open(job, &run->fabric, &spec->jobs[i]);
         if (!ft_net_ok(&job->net)) return ft_out_of_memory(err);
         run->sources[i] = (struct ft_source){&job->net, job, .settled_ns = job->clock.start_ns};
@@ -36,7 +36,7 @@ ft_status ft_run_open(ft_run *run, const ft_spec *spec, ft_error *err) {
     return ft_net_ok(&run->background.net) ? FT_OK : ft_out_of_memory(err);
 }
 
-void ft_run_clear(ft_run *run) {
+void ft_run_clear(ft_synth_run *run) {
     for (size_t i = 0; run->jobs && i < run->fabric.spec->job_count; i++) ft_job_clear(&run->jobs[i]);
     for (size_t i = 0; run->sources && i <= run->fabric.spec->job_count; i++) {
         free(run->sources[i].made);
@@ -45,7 +45,7 @@ void ft_run_clear(ft_run *run) {
     ft_net_clear(&run->background.net);
     free(run->jobs);
     free(run->sources);
-    *run = (ft_run){0};
+    *run = (ft_synth_run){0};
 }
 
 static int by_time(const void *left, const void *right) {
@@ -55,7 +55,7 @@ static int by_time(const void *left, const void *right) {
 }
 
 /* Runs the source's next batch, and sorts its bursts in with those that are left. */
-static void refill(ft_run *run, struct ft_source *s) {
+static void refill(ft_synth_run *run, struct ft_source *s) {
     ft_net *net = s->net;
     net->burst_count = 0;
     if (!ft_net_allocated(net, FT_RESERVE(net->bursts, net->burst_capacity, s->count - s->next))) return;
@@ -81,14 +81,14 @@ static bool has_settled_burst(const struct ft_source *s) {
     return s->next < s->count && s->order[s->next].time_ns < s->settled_ns;
 }
 
-/* Each source is on the agenda with its next burst or, if that is not known, with the time of its next batch. The
+/* Each source is on the event queue with its next burst or, if that is not known, with the time of its next batch. The
  * background goes on for as long as any job does. */
-static ft_status merge(ft_run *run, ft_agenda *agenda, ft_burst_taker *take, void *context, ft_error *err) {
+static ft_status merge(ft_synth_run *run, ft_event_queue *queue, ft_burst_taker *take, void *context, ft_error *err) {
     size_t running = run->fabric.spec->job_count;
     for (size_t i = 0; i <= running; i++)
-        if (!ft_agenda_push(agenda, run->sources[i].settled_ns, i)) return ft_out_of_memory(err);
+        if (!ft_event_queue_push(queue, run->sources[i].settled_ns, i)) return ft_out_of_memory(err);
     while (running) {
-        uint64_t index = ft_agenda_pop(agenda).item;
+        uint64_t index = ft_event_queue_pop(queue).item;
         struct ft_source *s = &run->sources[index];
         if (has_settled_burst(s))
             FT_TRY(take(context, &s->made[s->order[s->next++].item], err));
@@ -98,16 +98,16 @@ static ft_status merge(ft_run *run, ft_agenda *agenda, ft_burst_taker *take, voi
         int64_t due_ns = has_settled_burst(s) ? s->order[s->next].time_ns : s->settled_ns;
         if (due_ns == FT_END_OF_TIME_NS)
             running -= s->job != NULL;
-        else if (!ft_agenda_push(agenda, due_ns, index))
+        else if (!ft_event_queue_push(queue, due_ns, index))
             return ft_out_of_memory(err);
     }
     return FT_OK;
 }
 
-ft_status ft_run_all(ft_run *run, ft_burst_taker *take, void *context, ft_error *err) {
-    ft_agenda agenda = {0};
-    ft_status status = merge(run, &agenda, take, context, err);
-    ft_agenda_clear(&agenda);
+ft_status ft_run_all(ft_synth_run *run, ft_burst_taker *take, void *context, ft_error *err) {
+    ft_event_queue queue = {0};
+    ft_status status = merge(run, &queue, take, context, err);
+    ft_event_queue_clear(&queue);
     return status;
 }
 
@@ -124,9 +124,9 @@ static uint32_t shuffle(uint32_t value, uint32_t count, uint32_t seed) {
     return value;
 }
 
-ft_address ft_run_address(const ft_run *run, uint32_t host) {
+ft_address ft_run_address(const ft_synth_run *run, uint32_t host) {
     enum { UNICAST_LIDS = 0xBFFF, HOSTS_EACH_SUBNET = 254 };
-    const ft_spec *spec = run->fabric.spec;
+    const ft_synth_spec *spec = run->fabric.spec;
     ft_address address;
     if (spec->transport == TRANSPORT_INFINIBAND) {
         snprintf(address.text, sizeof address.text, "lid-%u", (1 + shuffle(host, UNICAST_LIDS, spec->seed)) & 0xFFFF);

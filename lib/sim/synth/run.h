@@ -6,28 +6,28 @@
 #include "sim/synth/job.h"
 
 typedef struct {
-    ft_fabric fabric;
-    ft_job *jobs;
+    ft_synth_fabric fabric;
+    ft_synth_job *jobs;
     ft_background background;
     struct ft_source *sources; /* the jobs, and then the background */
     uint64_t batches_done, batch_count;
-} ft_run;
+} ft_synth_run;
 
-typedef ft_status ft_burst_taker(void *context, const ft_burst *burst, ft_error *err);
+typedef ft_status ft_burst_taker(void *context, const ft_packet_train *burst, ft_error *err);
 
 /* Clear the run whether or not it opens. It must not move, and `spec` must outlive it. */
-ft_status ft_run_open(ft_run *run, const ft_spec *spec, ft_error *err);
-ft_status ft_run_all(ft_run *run, ft_burst_taker *take, void *context, ft_error *err);
-void ft_run_clear(ft_run *run);
+ft_status ft_run_open(ft_synth_run *run, const ft_synth_spec *spec, ft_error *err);
+ft_status ft_run_all(ft_synth_run *run, ft_burst_taker *take, void *context, ft_error *err);
+void ft_run_clear(ft_synth_run *run);
 
 typedef struct {
     char text[16];
 } ft_address;
 
 /* A host's IPv4 address or InfiniBand LID. They are shuffled, so that their order says nothing. */
-ft_address ft_run_address(const ft_run *run, uint32_t host);
+ft_address ft_run_address(const ft_synth_run *run, uint32_t host);
 
 /* truth.c. NULL when memory runs out. */
-json_t *ft_run_truth(const ft_run *run, const char *capture);
+json_t *ft_run_truth(const ft_synth_run *run, const char *capture);
 
 #endif

@@ -21,7 +21,7 @@ typedef struct {
 
 static const key KEYS[] = {
 #define FABRIC(name, kind, fallback, least, most, help)                                                                \
-    {#name, fallback, help, least, most, offsetof(ft_spec, name), kind, false},
+    {#name, fallback, help, least, most, offsetof(ft_synth_spec, name), kind, false},
 #define JOB(name, kind, fallback, least, most, help)                                                                   \
     {#name, fallback, help, least, most, offsetof(ft_job_spec, name), kind, true},
 #include "sim/synth/keys.def"
@@ -98,7 +98,7 @@ static ft_status collect_job_keys(json_t *object, bool is_top, json_t *given, ft
     return FT_OK;
 }
 
-static ft_status read_job(const ft_spec *spec, json_t *own, ft_job_spec *job, ft_error *err) {
+static ft_status read_job(const ft_synth_spec *spec, json_t *own, ft_job_spec *job, ft_error *err) {
     if (own && !json_is_object(own)) return ft_fail(err, FT_ERR_ARGUMENT, "a job must be a JSON object");
     if (!(job->given = json_object())) return ft_out_of_memory(err);
     FT_TRY(collect_job_keys(spec->source, true, job->given, err));
@@ -108,8 +108,8 @@ static ft_status read_job(const ft_spec *spec, json_t *own, ft_job_spec *job, ft
     return ft_check_job(spec, job, err);
 }
 
-ft_status ft_spec_read(const json_t *description, ft_spec *spec, ft_error *err) {
-    *spec = (ft_spec){.source = json_deep_copy(description)};
+ft_status ft_spec_read(const json_t *description, ft_synth_spec *spec, ft_error *err) {
+    *spec = (ft_synth_spec){.source = json_deep_copy(description)};
     if (!spec->source) return ft_out_of_memory(err);
     FT_TRY(collect_job_keys(spec->source, true, NULL, err));
     FT_TRY(read_keys(spec->source, false, spec, err));
@@ -126,14 +126,14 @@ ft_status ft_spec_read(const json_t *description, ft_spec *spec, ft_error *err) 
     return ft_check_fabric(spec, err);
 }
 
-void ft_spec_clear(ft_spec *spec) {
+void ft_spec_clear(ft_synth_spec *spec) {
     for (size_t i = 0; i < spec->job_count; i++) {
         free(spec->jobs[i].items);
         json_decref(spec->jobs[i].given);
     }
     free(spec->jobs);
     json_decref(spec->source);
-    *spec = (ft_spec){0};
+    *spec = (ft_synth_spec){0};
 }
 
 json_t *ft_spec_choice(const char *name, uint32_t choice) {

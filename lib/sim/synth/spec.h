@@ -2,8 +2,8 @@
 #ifndef FT_SIM_SYNTH_SPEC_H
 #define FT_SIM_SYNTH_SPEC_H
 
-#include "base/writer.h"
 #include "analysis/models/models.h"
+#include "base/writer.h"
 
 enum { TRANSPORT_ROCE, TRANSPORT_INFINIBAND, TRANSPORT_SOCKETS, TRANSPORT_GLOO };
 enum { DETAIL_COLLECTIVE, DETAIL_MESSAGE };
@@ -46,10 +46,18 @@ enum {
 
 enum { OUTSIDERS = 2 }; /* hosts that come with a fault */
 
-typedef enum { PHASE_INIT, PHASE_TRAIN, PHASE_EVAL, PHASE_CHECKPOINT, PHASE_IDLE, PHASE_RESTORE, PHASE_SERVE } ft_phase;
+typedef enum {
+    PHASE_INIT,
+    PHASE_TRAIN,
+    PHASE_EVAL,
+    PHASE_CHECKPOINT,
+    PHASE_IDLE,
+    PHASE_RESTORE,
+    PHASE_SERVE
+} ft_synth_phase;
 
 typedef struct {
-    ft_phase phase;
+    ft_synth_phase phase;
     uint32_t count; /* steps, batches or requests; otherwise 1 */
     double seconds; /* of idling */
 } ft_plan_item;
@@ -79,7 +87,7 @@ typedef struct {
     ft_job_spec *jobs;
     size_t job_count;
     json_t *source; /* owns the text that the fields point to */
-} ft_spec;
+} ft_synth_spec;
 
 static inline bool ft_shards_parameters(const ft_job_spec *job) {
     return job->scheme == SCHEME_ZERO3 || job->scheme == SCHEME_FSDP || job->scheme == SCHEME_HSDP;
@@ -94,16 +102,16 @@ static inline bool ft_is_transformer(const ft_known_model *shape) {
 }
 
 /* spec.c. Clear `spec` whether or not reading succeeds. */
-ft_status ft_spec_read(const json_t *description, ft_spec *spec, ft_error *err);
-void ft_spec_clear(ft_spec *spec);
+ft_status ft_spec_read(const json_t *description, ft_synth_spec *spec, ft_error *err);
+void ft_spec_clear(ft_synth_spec *spec);
 /* The name of an alternative of a CHOICE, as a new JSON string. */
 json_t *ft_spec_choice(const char *name, uint32_t choice);
 /* {key: {"default", "help"}} */
 json_t *ft_spec_keys(void);
 
 /* check.c. They fill in what follows from the keys, and refuse what no cluster could run. */
-ft_status ft_check_job(const ft_spec *spec, ft_job_spec *job, ft_error *err);
-ft_status ft_check_fabric(const ft_spec *spec, ft_error *err);
+ft_status ft_check_job(const ft_synth_spec *spec, ft_job_spec *job, ft_error *err);
+ft_status ft_check_fabric(const ft_synth_spec *spec, ft_error *err);
 
 /* plan.c */
 ft_status ft_read_plan(ft_job_spec *job, ft_error *err);

@@ -10,8 +10,8 @@ struct ft_synth {
     json_t *description;
 
     /* The latest run. */
-    ft_spec spec;
-    ft_run run;
+    ft_synth_spec spec;
+    ft_synth_run run;
     ft_totals totals;
     uint64_t transfers;
     bool succeeded;

@@ -56,9 +56,9 @@ static double flag_share(const ft_net *net) {
 }
 
 /* Why the bytes of a step do not give the trained parameters, even with their type known. NULL if they do. */
-static const char *size_hidden_by(const ft_run *run, const ft_job *job, degrees d) {
+static const char *size_hidden_by(const ft_synth_run *run, const ft_synth_job *job, degrees d) {
     const ft_job_spec *spec = job->spec;
-    const ft_spec *fabric = run->fabric.spec;
+    const ft_synth_spec *fabric = run->fabric.spec;
     bool sharded_across_nodes = ft_shards_optimizer(spec) && ft_axis_nodes(spec, AXIS_SHARD) > 1;
     bool by_ring = spec->scheme != SCHEME_SERVER && spec->scheme != SCHEME_GOSSIP;
     bool tap_misses_links = fabric->view == VIEW_HOST && (d.pp > 1 || spec->shard < spec->dp || !by_ring);
@@ -75,7 +75,7 @@ static const char *size_hidden_by(const ft_run *run, const ft_job *job, degrees 
     return flag_share(&job->net) > MAX_FLAG_SHARE ? "the protocol's flags inflate the bytes" : NULL;
 }
 
-static json_t *addresses_of(const ft_run *run, const ft_net *net, uint32_t first_nic, uint32_t count) {
+static json_t *addresses_of(const ft_synth_run *run, const ft_net *net, uint32_t first_nic, uint32_t count) {
     json_t *list = json_array();
     for (uint32_t nic = first_nic; nic < first_nic + count; nic++)
         if (net->nics[nic].used)
@@ -83,21 +83,21 @@ static json_t *addresses_of(const ft_run *run, const ft_net *net, uint32_t first
     return list;
 }
 
-static json_t *nodes_of(const ft_run *run, const ft_job *job) {
+static json_t *nodes_of(const ft_synth_run *run, const ft_synth_job *job) {
     json_t *list = json_array();
     for (uint32_t nic = 0; nic < job->net.nic_count; nic += job->spec->rails)
         list = ft_json_append(list, addresses_of(run, &job->net, nic, job->spec->rails));
     return list;
 }
 
-static json_t *steps_of(const ft_job *job) {
+static json_t *steps_of(const ft_synth_job *job) {
     json_t *list = json_array();
     for (size_t i = 0; i < job->step_count; i++)
         list = ft_json_append(list, json_pack("[ff]", unix_s(job->steps[i].start_ns), unix_s(job->steps[i].end_ns)));
     return list;
 }
 
-static json_t *phases_of(const ft_job *job) {
+static json_t *phases_of(const ft_synth_job *job) {
     static const char *const NAMES[] = {"init", "train", "eval", "checkpoint", "idle", "init", "inference"};
     json_t *list = json_array();
     for (const ft_phase_span *p = job->phases; p < job->phases + job->phase_count; p++)
@@ -106,7 +106,7 @@ static json_t *phases_of(const ft_job *job) {
     return list;
 }
 
-static json_t *period_of(const ft_job *job) {
+static json_t *period_of(const ft_synth_job *job) {
     if (job->step_count < 2) return json_null();
     double *periods = calloc(job->step_count, sizeof *periods);
     if (!periods) return NULL;
@@ -135,7 +135,7 @@ static json_t *calls_of(const ft_net *net) {
     return list;
 }
 
-static json_t *fault_of(const ft_run *run, const ft_job *job) {
+static json_t *fault_of(const ft_synth_run *run, const ft_synth_job *job) {
     const ft_job_spec *spec = job->spec;
     json_t *fault = ft_json_with(json_object(), "kind", ft_spec_choice("fault", spec->fault));
     fault = ft_json_with(fault, "hosts", addresses_of(run, &job->net, spec->fault_node * spec->rails, spec->rails));
@@ -146,7 +146,7 @@ static json_t *fault_of(const ft_run *run, const ft_job *job) {
                         json_real(unix_s(job->faulty.end_ns)));
 }
 
-static json_t *job_truth(const ft_run *run, const ft_job *job) {
+static json_t *job_truth(const ft_synth_run *run, const ft_synth_job *job) {
     const ft_job_spec *spec = job->spec;
     degrees d = visible_degrees(spec);
     const char *hidden_by = size_hidden_by(run, job, d);
@@ -163,7 +163,7 @@ static json_t *job_truth(const ft_run *run, const ft_job *job) {
                                    spec->pp, "ep", spec->ep, "shard", spec->shard));
     truth = ft_json_with(truth, "period_s", period_of(job));
     if (spec->straggler > 0 && spec->straggler_from < spec->train_steps) {
-        const ft_spec *fabric = run->fabric.spec;
+        const ft_synth_spec *fabric = run->fabric.spec;
         uint32_t nic = spec->straggler_node * spec->rails + (fabric->view_rail < spec->rails ? fabric->view_rail : 0);
         truth = ft_json_with(truth, "straggler", json_string(ft_run_address(run, ft_net_host(&job->net, nic)).text));
     }
@@ -176,17 +176,17 @@ static json_t *job_truth(const ft_run *run, const ft_job *job) {
     return ft_json_with(truth, "steps", steps_of(job));
 }
 
-static json_t *view_of(const ft_run *run) {
-    const ft_spec *spec = run->fabric.spec;
+static json_t *view_of(const ft_synth_run *run) {
+    const ft_synth_spec *spec = run->fabric.spec;
     if (spec->view == VIEW_FABRIC) return json_string("whole switch");
     if (spec->view == VIEW_RAIL) return json_sprintf("one rail: %u", spec->view_rail);
     uint32_t host = ft_net_host(&run->jobs->net, spec->view_node * spec->jobs->rails + spec->view_rail);
     return json_sprintf("one host: %s", ft_run_address(run, host).text);
 }
 
-json_t *ft_run_truth(const ft_run *run, const char *capture) {
+json_t *ft_run_truth(const ft_synth_run *run, const char *capture) {
     static const char *const SOURCES[] = {"NCCL over RoCEv2", "NCCL over InfiniBand", "NCCL over TCP", "Gloo over TCP"};
-    const ft_spec *spec = run->fabric.spec;
+    const ft_synth_spec *spec = run->fabric.spec;
     json_t *jobs = json_array(),
            *truth = json_pack("{si sb ss}", "schema", 1, "generated", true, "origin", "generated");
     for (size_t i = 0; i < spec->job_count; i++) jobs = ft_json_append(jobs, job_truth(run, &run->jobs[i]));

@@ -27,7 +27,7 @@ static const double PAT_EFFICIENCY = 0.75, PAT_ROUND_US = 4, PAT_RANK_US = 2.8;
 
 typedef struct {
     const ft_op *op;
-    ft_topology topology;
+    ft_communicator_shape topology;
     double line_bytes_each_s; /* of all the NICs that the communicator uses on a node */
 } call;
 
@@ -84,13 +84,13 @@ static bool allows_algorithm(const ft_job_spec *job, const call *c, uint32_t alg
 }
 
 /* NCCL enables LL128 only where the NIC is close to the GPU, which hosts that use sockets are taken to lack. */
-static bool allows_protocol(const ft_spec *spec, const ft_job_spec *job, ft_method method) {
+static bool allows_protocol(const ft_synth_spec *spec, const ft_job_spec *job, ft_method method) {
     if (method.algorithm == ALGORITHM_PAT && method.protocol != PROTOCOL_SIMPLE) return false;
     if (job->protocol != PROTOCOL_AUTO) return method.protocol == job->protocol;
     return method.protocol != PROTOCOL_LL128 || spec->transport != TRANSPORT_SOCKETS;
 }
 
-ft_method ft_tune(const ft_spec *spec, const ft_job_spec *job, const ft_op *op, ft_topology topology) {
+ft_method ft_tune(const ft_synth_spec *spec, const ft_job_spec *job, const ft_op *op, ft_communicator_shape topology) {
     const call c = {op, topology, topology.nics * spec->link_rate / 8};
     ft_method best = {ALGORITHM_RING, PROTOCOL_SIMPLE};
     double best_us = INFINITY;

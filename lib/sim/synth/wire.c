@@ -10,12 +10,12 @@ enum {
     ADAPTIVE_BYTES = 8192, /* NCCL_IB_AR_THRESHOLD */
     SEGMENTS_EACH_ACK = 8, /* a receiver that merges segments acknowledges far fewer than every second one */
     REPEATED_ACKS = 3,
-    MOST_REPEATED = 64,   /* packets, after one loss */
+    MAX_REPEATED = 64,    /* packets, after one loss */
     LINE_BYTES = 24,      /* of FCS, preamble and gap, that each packet occupies besides its own */
     TURNAROUND_NS = 1000, /* from an RDMA packet to its acknowledgement */
     CNP_EVERY_NS = 50000, /* DCQCN's interval */
     PAUSE_EVERY_NS = 200000,
-    MOST_EPISODES = 1 << 12 /* that one transfer is checked against */
+    MAX_EPISODES = 1 << 12 /* that one transfer is checked against */
 };
 
 bool ft_wire_admits(ft_net *net, uint64_t bursts) {
@@ -33,12 +33,12 @@ static bool is_faulty(const ft_net *net, uint32_t nic) {
 }
 
 /* The fault that data on this path meets. */
-static uint32_t fault_on(const ft_net *net, const ft_path *path) {
+static uint32_t fault_on(const ft_net *net, const ft_synth_path *path) {
     return net->fault && is_faulty(net, path->dst) ? net->fault : FAULT_NONE;
 }
 
 /* A tunnel's payload is the inner packets, whose headers it cannot tell from data. */
-static void cover(ft_burst *burst, ft_cover kind) {
+static void cover(ft_packet_train *burst, ft_cover kind) {
     enum { ETHERNET_BYTES = 14, IPV4_BYTES = 20 };
     ft_transfer *t = &burst->transfer;
     const uint16_t added = ft_cover_bytes(kind);
@@ -52,7 +52,8 @@ static void cover(ft_burst *burst, ft_cover kind) {
     t->smallest_packet += added;
 }
 
-static void add_burst(ft_net *net, const ft_path *path, ft_span span, const ft_tally *tally, ft_burst burst) {
+static void add_burst(ft_net *net, const ft_synth_path *path, ft_span span, const ft_packet_sum *tally,
+                      ft_packet_train burst) {
     if (!path->seen || tally->packets == 0 || !ft_wire_admits(net, net->burst_count) ||
         !ft_net_allocated(net, FT_RESERVE(net->bursts, net->burst_capacity, net->burst_count + 1)))
         return;
@@ -80,35 +81,38 @@ static void add_burst(ft_net *net, const ft_path *path, ft_span span, const ft_t
     net->bursts[net->burst_count++] = burst;
 }
 
-static const ft_path *reverse(const ft_net *net, const ft_path *path) { return &net->paths[(path - net->paths) ^ 1]; }
+static const ft_synth_path *reverse(const ft_net *net, const ft_synth_path *path) {
+    return &net->paths[(path - net->paths) ^ 1];
+}
 
 /* Packets without payload, from the path's receiver to its sender. */
-static void answer(ft_net *net, const ft_path *path, ft_span span, uint64_t count, ft_burst burst) {
-    ft_tally tally = {0};
+static void answer(ft_net *net, const ft_synth_path *path, ft_span span, uint64_t count, ft_packet_train burst) {
+    ft_packet_sum tally = {0};
     ft_tally_packets(&tally, ft_signal_bytes(path->carrier, burst.message.kind), count);
     burst.transfer.flags = FT_TRANSFER_CONTROL;
     add_burst(net, reverse(net, path), span, &tally, burst);
 }
 
-void ft_wire_signal(ft_net *net, const ft_path *path, ft_span span, uint64_t count, ft_burst_kind kind) {
-    answer(net, reverse(net, path), span, count, (ft_burst){.message.kind = (uint8_t)kind});
+void ft_wire_signal(ft_net *net, const ft_synth_path *path, ft_span span, uint64_t count, ft_burst_kind kind) {
+    answer(net, reverse(net, path), span, count, (ft_packet_train){.message.kind = (uint8_t)kind});
 }
 
 /* RDMA acknowledges a message at its end. TCP does so all along, here for the part after the last loss. */
-static void acknowledge(ft_net *net, const ft_path *path, ft_span span, uint64_t span_packets, uint64_t packets) {
+static void acknowledge(ft_net *net, const ft_synth_path *path, ft_span span, uint64_t span_packets, uint64_t packets) {
     bool tcp = path->carrier == FT_CARRIER_TCP;
     uint64_t acks = tcp ? ft_divide_up(span_packets, SEGMENTS_EACH_ACK) : 1;
     int64_t last_ns = (span_packets > 1 ? span.end_ns : span.start_ns) + (tcp ? 0 : TURNAROUND_NS);
     int64_t between_ns = (span.end_ns - span.start_ns) / (int64_t)acks;
     answer(net, path, (ft_span){last_ns - between_ns * (int64_t)(acks - 1), last_ns}, acks,
-           (ft_burst){.message = {packets, .kind = FT_BURST_ACK}});
+           (ft_packet_train){.message = {packets, .kind = FT_BURST_ACK}});
 }
 
 /* A count whose mean is `expected`. */
 static uint64_t about(ft_net *net, double expected) { return (uint64_t)(expected + ft_random_uniform(&net->random)); }
 
 /* A receiver sends at most one CNP for each marked packet. */
-static void signal_congestion(ft_net *net, const ft_path *path, ft_span span, int64_t congested_ns, uint64_t packets) {
+static void signal_congestion(ft_net *net, const ft_synth_path *path, ft_span span, int64_t congested_ns,
+                              uint64_t packets) {
     if (path->carrier != FT_CARRIER_ROCE) return;
     if (fault_on(net, path) == FAULT_FORGED_CNP)
         ft_wire_signal(net, reverse(net, path), span,
@@ -119,16 +123,16 @@ static void signal_congestion(ft_net *net, const ft_path *path, ft_span span, in
                    FT_BURST_CNP);
     if (net->fabric->spec->pfc)
         answer(net, path, span, about(net, (double)congested_ns / PAUSE_EVERY_NS),
-               (ft_burst){.message.kind = FT_BURST_PAUSE});
+               (ft_packet_train){.message.kind = FT_BURST_PAUSE});
 }
 
 /* How much of the span falls in episodes that hit the path's receiver. Each episode closes a period. */
-static int64_t congested_part(const ft_net *net, const ft_path *path, ft_span span) {
-    const ft_spec *spec = net->fabric->spec;
+static int64_t congested_part(const ft_net *net, const ft_synth_path *path, ft_span span) {
+    const ft_synth_spec *spec = net->fabric->spec;
     int64_t every_ns = ft_ns_of(spec->congestion_every), lasts_ns = ft_ns_of(spec->congestion_lasts), sum = 0;
     if (every_ns == 0) return 0;
     int64_t first = (span.start_ns - EPOCH_NS) / every_ns, last = (span.end_ns - EPOCH_NS) / every_ns;
-    for (int64_t episode = first; episode <= last && episode < first + MOST_EPISODES; episode++) {
+    for (int64_t episode = first; episode <= last && episode < first + MAX_EPISODES; episode++) {
         if (ft_mix(net->congestion_seed + (uint64_t)episode) % net->job->nodes != path->dst / net->job->rails) continue;
         int64_t end_ns = EPOCH_NS + (episode + 1) * every_ns, start_ns = ft_later(end_ns - lasts_ns, span.start_ns);
         sum += ft_later((end_ns < span.end_ns ? end_ns : span.end_ns) - start_ns, 0);
@@ -140,20 +144,21 @@ static ft_nic *site_of(const ft_net *net, uint32_t nic) {
     return &net->sites[nic / (net->job->nodes * net->job->rails / net->job->sites)];
 }
 
-int64_t ft_wire_free_ns(const ft_net *net, const ft_path *path) {
+int64_t ft_wire_free_ns(const ft_net *net, const ft_synth_path *path) {
     int64_t free_ns = ft_later(net->nics[path->src].out.free_ns, net->nics[path->dst].in.free_ns);
     if (!path->crosses_sites) return free_ns;
     return ft_later(free_ns, ft_later(site_of(net, path->src)->out.free_ns, site_of(net, path->dst)->in.free_ns));
 }
 
 /* Its size is a share of a second. */
-static void begin_storm(ft_net *net, const ft_path *path, int64_t time_ns) {
+static void begin_storm(ft_net *net, const ft_synth_path *path, int64_t time_ns) {
     net->paused = (ft_span){time_ns, ft_after(time_ns, ft_ns_of(net->job->fault_size))};
     ft_wire_signal(net, reverse(net, path), net->paused, 1 + (uint64_t)(net->paused.end_ns - time_ns) / PAUSE_EVERY_NS,
                    FT_BURST_PAUSE);
 }
 
-static ft_span cross(ft_net *net, const ft_path *path, int64_t ready_ns, const ft_tally *tally, int64_t *congested_ns) {
+static ft_span cross(ft_net *net, const ft_synth_path *path, int64_t ready_ns, const ft_packet_sum *tally,
+                     int64_t *congested_ns) {
     double bytes =
         (double)(tally->wire_bytes + tally->packets * (LINE_BYTES + ft_cover_bytes(net->fabric->spec->protection)));
     ft_port *in = &net->nics[path->dst].in;
@@ -176,19 +181,19 @@ static ft_span cross(ft_net *net, const ft_path *path, int64_t ready_ns, const f
 }
 
 /* TCP repeats the lost segment. RDMA goes back to it, and repeats all that left in the round trip since. */
-static uint16_t repeats_each_loss(const ft_net *net, const ft_path *path) {
+static uint16_t repeats_each_loss(const ft_net *net, const ft_synth_path *path) {
     if (path->carrier == FT_CARRIER_TCP) return 1;
     double round_trip_bytes = 2e-9 * (double)path->latency_ns * net->fabric->spec->link_rate / 8;
-    return (uint16_t)fmin(1 + round_trip_bytes / path->segment_bytes, MOST_REPEATED);
+    return (uint16_t)fmin(1 + round_trip_bytes / path->segment_bytes, MAX_REPEATED);
 }
 
-static double loss_on(const ft_net *net, const ft_path *path) {
+static double loss_on(const ft_net *net, const ft_synth_path *path) {
     return net->fabric->spec->loss + (fault_on(net, path) == FAULT_RETRY_BURST ? net->job->fault_size : 0);
 }
 
 /* The next packet to be lost, from packet `sent` on, or `packets` if none is. The first and the last packet of a
  * message are never lost or repeated. */
-static uint64_t next_loss(ft_net *net, const ft_path *path, uint64_t sent, uint64_t packets) {
+static uint64_t next_loss(ft_net *net, const ft_synth_path *path, uint64_t sent, uint64_t packets) {
     double loss = loss_on(net, path);
     if (loss == 0) return packets;
     double lost = (double)(sent ? sent : 1) + floor(log1p(-ft_random_uniform(&net->random)) / log1p(-loss));
@@ -196,12 +201,14 @@ static uint64_t next_loss(ft_net *net, const ft_path *path, uint64_t sent, uint6
 }
 
 /* A plain write is acknowledged with the message that follows it, whose `earlier` are its packets. */
-static int64_t send_packets(ft_net *net, const ft_path *path, int64_t ready_ns, ft_message message, uint64_t earlier) {
-    ft_burst burst = {.transfer.flags = message.bytes <= TINY_BYTES ? FT_TRANSFER_CONTROL : 0, .message = message};
+static int64_t send_packets(ft_net *net, const ft_synth_path *path, int64_t ready_ns, ft_message message,
+                            uint64_t earlier) {
+    ft_packet_train burst = {.transfer.flags = message.bytes <= TINY_BYTES ? FT_TRANSFER_CONTROL : 0,
+                             .message = message};
     for (uint64_t sent = 0, packets = ft_message_packets(message);;) {
         uint64_t lost = next_loss(net, path, sent, packets);
         uint64_t end = lost == packets ? packets : ft_min(lost + repeats_each_loss(net, path), packets - 1);
-        ft_tally tally = {0};
+        ft_packet_sum tally = {0};
         ft_tally_message(&tally, message, burst.first_packet, end, 1);
         int64_t congested_ns;
         ft_span span = cross(net, path, ready_ns, &tally, &congested_ns);
@@ -217,58 +224,58 @@ static int64_t send_packets(ft_net *net, const ft_path *path, int64_t ready_ns, 
         burst.first_packet = (uint32_t)lost;
         const bool tcp = path->carrier == FT_CARRIER_TCP;
         answer(net, path, (ft_span){span.end_ns + 1, span.end_ns + 1}, tcp ? REPEATED_ACKS : 1,
-               (ft_burst){.message = {tcp ? message.segment_bytes : 0, .kind = FT_BURST_NAK},
-                          .repeated = tcp ? 0 : burst.repeated});
+               (ft_packet_train){.message = {tcp ? message.segment_bytes : 0, .kind = FT_BURST_NAK},
+                                 .repeated = tcp ? 0 : burst.repeated});
         ready_ns = ft_after(span.end_ns, path->carrier == FT_CARRIER_TCP ? 2 * path->latency_ns : TURNAROUND_NS);
         sent = end;
     }
 }
 
-static ft_message message_of(const ft_path *path, uint64_t bytes) {
+static ft_message message_of(const ft_synth_path *path, uint64_t bytes) {
     bool plain = path->adaptive && bytes > ADAPTIVE_BYTES;
     return (ft_message){bytes + path->header_bytes, path->segment_bytes, path->carrier,
                         plain ? FT_BURST_WRITE : FT_BURST_MESSAGE};
 }
 
-int64_t ft_wire_message(ft_net *net, const ft_path *path, int64_t ready_ns, uint64_t bytes) {
+int64_t ft_wire_message(ft_net *net, const ft_synth_path *path, int64_t ready_ns, uint64_t bytes) {
     ft_message message = message_of(path, bytes);
     int64_t end_ns = send_packets(net, path, ready_ns, message, 0);
     if (message.kind == FT_BURST_MESSAGE) return end_ns;
     return send_packets(net, path, end_ns, message_of(path, 0), ft_message_packets(message));
 }
 
-void ft_wire_aside(ft_net *net, const ft_path *path, ft_span span, uint64_t bytes) {
+void ft_wire_aside(ft_net *net, const ft_synth_path *path, ft_span span, uint64_t bytes) {
     const ft_message message = {bytes, path->segment_bytes, path->carrier, FT_BURST_MESSAGE};
-    ft_tally tally = {0};
+    ft_packet_sum tally = {0};
     ft_tally_message(&tally, message, 0, ft_message_packets(message), 1);
     add_burst(net, path, span, &tally,
-              (ft_burst){{.payload_bytes = bytes, .flags = bytes <= TINY_BYTES ? FT_TRANSFER_CONTROL : 0},
-                         .message = message});
+              (ft_packet_train){{.payload_bytes = bytes, .flags = bytes <= TINY_BYTES ? FT_TRANSFER_CONTROL : 0},
+                                .message = message});
     acknowledge(net, path, span, tally.packets, tally.packets);
 }
 
-void ft_wire_in_vain(ft_net *net, const ft_path *path, int64_t time_ns, int64_t timeout_ns, uint32_t retries) {
+void ft_wire_in_vain(ft_net *net, const ft_synth_path *path, int64_t time_ns, int64_t timeout_ns, uint32_t retries) {
     const ft_message message = {2 * (uint64_t)path->segment_bytes, path->segment_bytes, path->carrier, FT_BURST_WRITE};
-    ft_tally tally = {0};
+    ft_packet_sum tally = {0};
     ft_tally_message(&tally, message, 0, 1, 1);
     for (uint32_t i = 0; i <= retries; i++, time_ns = ft_after(time_ns, timeout_ns))
         add_burst(net, path, (ft_span){time_ns, time_ns}, &tally,
-                  (ft_burst){{.payload_bytes = i ? 0 : path->segment_bytes}, message, .repeated = i > 0});
+                  (ft_packet_train){{.payload_bytes = i ? 0 : path->segment_bytes}, message, .repeated = i > 0});
 }
 
 /* Like acknowledgements, a go-ahead is too small to queue. */
-void ft_wire_ready(ft_net *net, const ft_path *path, int64_t time_ns) {
+void ft_wire_ready(ft_net *net, const ft_synth_path *path, int64_t time_ns) {
     if (path->ready_bytes == 0) return;
     bool rdma = path->carrier != FT_CARRIER_TCP;
-    ft_burst burst = {.transfer = {.flags = FT_TRANSFER_CONTROL, .payload_bytes = rdma ? 0 : path->ready_bytes},
-                      .message = {path->ready_bytes, path->segment_bytes, path->carrier, FT_BURST_WRITE}};
-    ft_tally tally = {0};
+    ft_packet_train burst = {.transfer = {.flags = FT_TRANSFER_CONTROL, .payload_bytes = rdma ? 0 : path->ready_bytes},
+                             .message = {path->ready_bytes, path->segment_bytes, path->carrier, FT_BURST_WRITE}};
+    ft_packet_sum tally = {0};
     ft_tally_message(&tally, burst.message, 0, 1, 1);
     add_burst(net, reverse(net, path), (ft_span){time_ns, time_ns}, &tally, burst);
     if (rdma) acknowledge(net, reverse(net, path), (ft_span){time_ns, time_ns}, 1, 1);
 }
 
-void ft_wire_load(ft_cargo *cargo, const ft_path *path, uint64_t message_bytes, uint64_t messages) {
+void ft_wire_load(ft_link_operation *cargo, const ft_synth_path *path, uint64_t message_bytes, uint64_t messages) {
     if (messages == 0 || (message_bytes == 0 && path->skips_empty)) return;
     ft_message message = message_of(path, message_bytes);
     ft_tally_message(&cargo->tally, message, 0, ft_message_packets(message), messages);
@@ -277,7 +284,7 @@ void ft_wire_load(ft_cargo *cargo, const ft_path *path, uint64_t message_bytes, 
     cargo->bulk |= message.bytes > TINY_BYTES;
 }
 
-int64_t ft_wire_haul(ft_net *net, const ft_path *path, int64_t ready_ns, ft_cargo *cargo) {
+int64_t ft_wire_haul(ft_net *net, const ft_synth_path *path, int64_t ready_ns, ft_link_operation *cargo) {
     double loss = loss_on(net, path);
     if (loss > 0 && cargo->tally.largest > path->segment_bytes) {
         ft_message long_enough = {UINT32_MAX, path->segment_bytes, path->carrier, FT_BURST_WRITE};
@@ -287,8 +294,8 @@ int64_t ft_wire_haul(ft_net *net, const ft_path *path, int64_t ready_ns, ft_carg
     return cross(net, path, ready_ns, &cargo->tally, &cargo->congested_ns).end_ns;
 }
 
-void ft_wire_record(ft_net *net, const ft_path *path, ft_span span, const ft_cargo *cargo) {
+void ft_wire_record(ft_net *net, const ft_synth_path *path, ft_span span, const ft_link_operation *cargo) {
     ft_transfer transfer = {.payload_bytes = cargo->payload_bytes, .flags = cargo->bulk ? 0 : FT_TRANSFER_CONTROL};
-    add_burst(net, path, span, &cargo->tally, (ft_burst){.transfer = transfer});
+    add_burst(net, path, span, &cargo->tally, (ft_packet_train){.transfer = transfer});
     signal_congestion(net, path, span, cargo->congested_ns, cargo->tally.packets);
 }

@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { LONGEST_FILE = 4096, FEWEST_BYTES = 16, FEWEST_BITS = 80 };
+enum { LONGEST_FILE = 4096, MIN_BYTES = 16, MIN_BITS = 80 };
 
 /* With room for a conversion to UTF-8, and for an ending. */
 typedef struct {
@@ -80,7 +80,7 @@ static double most_bits(const phrase *p) {
 static ft_status derive(const char *path, const phrase *p, ft_key *key, ft_error *err) {
     enum { PASSES = 3, MEMORY_BYTES = 16 << 20 };
     static const unsigned char SALT[crypto_pwhash_argon2id_SALTBYTES + 1] = "fabtap-anonymize";
-    if (p->count < FEWEST_BYTES || most_bits(p) < FEWEST_BITS)
+    if (p->count < MIN_BYTES || most_bits(p) < MIN_BITS)
         return ft_fail(err, FT_ERR_FORMAT, "the key in %.300s is %s; make one with 'head -c 32 /dev/urandom | base64'",
                        path, p->count ? "too short or too regular to resist guessing" : "empty");
     if (sodium_init() < 0) return ft_fail(err, FT_ERR_IO, "libsodium cannot start");

@@ -2,14 +2,14 @@
  * the handshake, they are cut again. The frames' own sizes are gone, so those of one transfer are taken to be equal. */
 #include "trace/merge/witness.h"
 
-enum { ETHERNET_BYTES = 14, MOST_HEADER_BYTES = 160, ETHERNET_MTU = 1500, LARGEST_MTU = 9216 };
+enum { ETHERNET_BYTES = 14, MAX_HEADER_BYTES = 160, ETHERNET_MTU = 1500, LARGEST_MTU = 9216 };
 
 /* From a transfer with no gap and no repeat. 0 if there is none. */
 static uint64_t header_bytes_of(const ft_witness *w) {
     FT_EACH (row, w->rows) {
         const ft_transfer *t = *row;
         const uint64_t headers = t->wire_bytes - t->payload_bytes;
-        if (t->packets && headers % t->packets == 0 && headers / t->packets <= MOST_HEADER_BYTES)
+        if (t->packets && headers % t->packets == 0 && headers / t->packets <= MAX_HEADER_BYTES)
             return headers / t->packets;
     }
     return 0;
@@ -40,7 +40,7 @@ void ft_agree_on_mtu(ft_witnesses all) {
     uint32_t mtu = 0;
     FT_EACH (w, all) {
         if (w->facts->mtu) mtu = w->facts->mtu;
-        if (w->facts->mtu || w->sampled || mtu <= MOST_HEADER_BYTES || mtu > UINT16_MAX - ETHERNET_BYTES) continue;
+        if (w->facts->mtu || w->sampled || mtu <= MAX_HEADER_BYTES || mtu > UINT16_MAX - ETHERNET_BYTES) continue;
         const uint64_t header_bytes = header_bytes_of(w);
         FT_EACH (row, w->rows)
             if (header_bytes) cut_again(*row, header_bytes, mtu);

@@ -35,7 +35,7 @@ const STATUSES = {
     unknown: ["?", "orange", "could not tell"],
     inapplicable: ["–", "grey", "does not apply"],
 };
-const MOST_TIMED = 16;
+const MAX_TIMED = 16;
 
 /** @type {(cost: NonNullable<Finding["cost"]>) => string} */
 const costWords = cost => {
@@ -78,7 +78,7 @@ const findingCard = (f, index) => {
 
 /** @type {(page: AuditPage) => Child} */
 const findingsTimeline = ({ audit, rate, jobs }) => {
-    const timed = audit.findings.filter(f => f.start_s !== null && f.end_s !== null).slice(0, MOST_TIMED);
+    const timed = audit.findings.filter(f => f.start_s !== null && f.end_s !== null).slice(0, MAX_TIMED);
     if (!timed.length) return !jobs.length && trafficTimeline(rate);
     const view = viewOfSeries(rate),
         rowsTop = RATE_HEIGHT + 10;

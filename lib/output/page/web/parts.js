@@ -121,7 +121,7 @@ export const folded = (title, make) => {
 export const specCode = spec =>
     el("code", {}, ...spec.split(/([:,+])/).flatMap((part, i) => (i % 2 ? [part, el("wbr")] : [part])));
 
-const MOST_ROWS = 1000;
+const MAX_ROWS = 1000;
 
 /**
  * @typedef {<T>(name: string, titles: string[], items: T[], row: (item: T, index: number) => Child[]) => HTMLElement}
@@ -132,8 +132,8 @@ const MOST_ROWS = 1000;
 export const cappedTable = (name, titles, items, row) =>
     box(
         "",
-        table(name, titles, items.slice(0, MOST_ROWS).map(row)),
-        items.length > MOST_ROWS && aside(`These are the first ${showCount(MOST_ROWS)} of ${showCount(items.length)}.`),
+        table(name, titles, items.slice(0, MAX_ROWS).map(row)),
+        items.length > MAX_ROWS && aside(`These are the first ${showCount(MAX_ROWS)} of ${showCount(items.length)}.`),
     );
 
 /**

@@ -8,7 +8,7 @@ import { SWATCH, blankFigure, figure, legend } from "./parts.js";
 import { plot } from "./plot.js";
 import { largest } from "./series.js";
 
-const MOST_NAMED = 16;
+const MAX_NAMED = 16;
 /**
  * By role. Those that can meet in one job differ in dashes as well as in hue.
  * @type {Record<string, string>}
@@ -27,11 +27,11 @@ const layOut = (frame, topology, names) => {
         x = (frame.left + frame.right) / 2,
         y = (frame.top + frame.bottom) / 2;
     const height = frame.bottom - frame.top,
-        named = count <= MOST_NAMED && frame.right - frame.left > 380;
+        named = count <= MAX_NAMED && frame.right - frame.left > 380;
     const radius = Math.min(height / 2 - 24, frame.width / 2 - (named ? nameRoom(frame.width) + 14 : 24));
-    if ((topology === "chain" && count <= 2 * MOST_NAMED) || count <= 2) {
+    if ((topology === "chain" && count <= 2 * MAX_NAMED) || count <= 2) {
         const pitch = Math.min(110, (height - 24) / Math.max(1, count - 1));
-        return names.map((_, i) => [x - (count <= MOST_NAMED ? 36 : 0), y + pitch * (i - (count - 1) / 2), 0]);
+        return names.map((_, i) => [x - (count <= MAX_NAMED ? 36 : 0), y + pitch * (i - (count - 1) / 2), 0]);
     }
     const hubs = topology === "star" ? 1 : 0;
     return names.map((_, i) => {
@@ -59,7 +59,7 @@ const arrow = ([x0, y0], [x1, y1], clear, side) => {
 const drawArrows = (frame, places, cells, clear, pen) => {
     const most = largest(cells.map(cell => cell[2])),
         pairs = new Set(cells.map(([from, to]) => `${from} ${to}`));
-    const crowded = cells.length > 4 * MOST_NAMED && cells.length > 2 * places.length;
+    const crowded = cells.length > 4 * MAX_NAMED && cells.length > 2 * places.length;
     for (const heavy of [false, true]) {
         const arrows = cells
             .filter(([from, to, bytes]) => from !== to && bytes > most / 4 === heavy)
@@ -108,7 +108,7 @@ const diagram = (label, topology, links, groups, job) => {
             places.forEach(([x, y], i) => {
                 if (late.has(names[i])) path(frame.front, "solid red", marker(x, y, Math.max(4, radius), 1));
                 else path(frame.body, "solid ink", marker(x, y, radius));
-                if (names.length <= MOST_NAMED) nameHost(frame, places[i], short(names[i], nameRoom(frame.width)));
+                if (names.length <= MAX_NAMED) nameHost(frame, places[i], short(names[i], nameRoom(frame.width)));
             });
             return (px, py) => {
                 const i = nearest(places, ([x, y]) => Math.hypot(x - px, y - py), 20);

@@ -4,7 +4,7 @@
 #include "sim/defense/rounding.h"
 
 enum { TO, GAP };
-enum { MOST_DUMMIES = 1024 };
+enum { MAX_DUMMIES = 1024 };
 
 typedef struct {
     double bytes, parcels;
@@ -41,7 +41,7 @@ static void start(ft_stage *stage) {
 /* The padding goes on as the burst went: in parcels of its size, at its rate. */
 static void pad(ft_stage *stage, uint32_t path, burst b, int64_t end_ns, double extra) {
     if (extra <= 0) return;
-    double each = ft_in_full_packets(stage, fmax(b.bytes / b.parcels, extra / MOST_DUMMIES));
+    double each = ft_in_full_packets(stage, fmax(b.bytes / b.parcels, extra / MAX_DUMMIES));
     double s_each_byte = fmax((double)(end_ns - b.start_ns) / 1e9 / b.bytes, 8 / stage->cost->link_peak_bits_each_s);
     for (int i = 0; i * each < extra; i++) {
         double from = i * each, to = fmin(extra, from + each);

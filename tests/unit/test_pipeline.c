@@ -1,4 +1,4 @@
-/* Parcels are used in order and once, whatever the threads, and a failure stops them all. */
+/* Batches are used in order and once, whatever the threads, and a failure stops them all. */
 #include "support/test.h"
 
 #include "base/error.h"
@@ -11,28 +11,28 @@ enum { NEVER = 1 << 30 };
 typedef struct {
     size_t count, bad_fill, bad_use;
     size_t filled, used;
-    size_t parcels[FT_RELAY_SLOTS];
+    size_t batches[FT_PIPELINE_SLOTS];
     pthread_t caller;
 } squares;
 
 static ft_status fill(void *context, size_t slot, bool *last, ft_error *err) {
     squares *s = context;
     if (s->filled == s->bad_fill) return ft_fail(err, FT_ERR_IO, "cannot fill");
-    s->parcels[slot] = s->filled++;
+    s->batches[slot] = s->filled++;
     *last = s->filled == s->count;
     return FT_OK;
 }
 
 static void prepare(void *context, size_t slot) {
     squares *s = context;
-    s->parcels[slot] *= s->parcels[slot];
+    s->batches[slot] *= s->batches[slot];
 }
 
 static ft_status use(void *context, size_t slot, ft_error *err) {
     squares *s = context;
     if (s->used == s->bad_use) return ft_fail(err, FT_ERR_LIMIT, "cannot use");
     assert_true(pthread_equal(pthread_self(), s->caller));
-    assert_int_equal(s->parcels[slot], s->used * s->used);
+    assert_int_equal(s->batches[slot], s->used * s->used);
     s->used++;
     return FT_OK;
 }
@@ -41,13 +41,13 @@ static void check(size_t count, size_t bad_fill, size_t bad_use, size_t used, ft
     for (size_t threads = 1; threads <= 6; threads++) {
         squares s = {count, bad_fill, bad_use, .caller = pthread_self()};
         ft_error err = {0};
-        assert_int_equal(ft_run_relay(&(ft_relay){fill, prepare, use, &s}, threads, &err), status);
+        assert_int_equal(ft_pipeline_run(&(ft_pipeline){fill, prepare, use, &s}, threads, &err), status);
         assert_int_equal(err.code, status);
         assert_int_equal(s.used, used);
     }
 }
 
-TEST(every_parcel_is_used_in_order) {
+TEST(every_batch_is_used_in_order) {
     for (size_t count = 1; count < 20000; count *= 3) check(count, NEVER, NEVER, count, FT_OK);
 }
 
@@ -59,7 +59,7 @@ TEST(the_earliest_failure_is_the_one_reported) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(every_parcel_is_used_in_order),
+    const struct CMUnitTest tests[] = {cmocka_unit_test(every_batch_is_used_in_order),
                                        cmocka_unit_test(the_earliest_failure_is_the_one_reported)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
