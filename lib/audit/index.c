@@ -1,6 +1,7 @@
 /* Sorts transfers and facts by link, and links by job. */
 #include "audit/inquiry.h"
 
+#include "base/clock.h"
 #include "base/cursor.h"
 #include "base/random.h"
 #include "trace/trace.h"
@@ -38,7 +39,7 @@ static const uint32_t *index_links(ft_inquiry *q) {
         if (tick_ns != 1) tick_ns = common_divisor(t->start_ns - q->transfers[0].start_ns, tick_ns);
         if (length_tick_ns != 1) length_tick_ns = common_divisor(t->end_ns - t->start_ns, length_tick_ns);
     }
-    q->tick_s = (double)tick_ns / 1e9;
+    q->tick_s = ft_seconds_of(tick_ns);
     q->resolution_s =
         fmax((double)common_divisor(tick_ns, length_tick_ns), (double)ft_trace_totals(q->trace)->grain_ns) / 1e9;
     uint32_t *room = FT_NEW(q->scratch, uint32_t, count);

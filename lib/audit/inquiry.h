@@ -3,6 +3,7 @@
 #define FT_AUDIT_INQUIRY_H
 
 #include "base/arena.h"
+#include "base/clock.h"
 #include "base/stats.h"
 #include "base/units.h"
 #include "input/facts/facts.h"
@@ -109,7 +110,7 @@ enum { FT_MIN_SYMBOLS = 24, FT_MIN_CNPS = 10, FT_MIN_MARKS = 20, FT_MIN_NAKS = 5
 #include "audit/checks.def"
 
 static inline double ft_audit_seconds(const ft_inquiry *q, int64_t time_ns) {
-    return (double)(time_ns - q->origin_ns) / 1e9;
+    return ft_seconds_of(time_ns - q->origin_ns);
 }
 
 static inline ft_stretch ft_stretch_of(const ft_inquiry *q, uint32_t transfer) {

@@ -4,6 +4,7 @@
  * suit a step of a millisecond as well as one of a minute. */
 #include "leakage/observe.h"
 
+#include "base/clock.h"
 #include "base/stats.h"
 
 /* Values with weights. The `index` of a value is that of its weight. */
@@ -86,10 +87,10 @@ static void add_bursts(const ft_seen_link *link, double longest_within_s, bursts
             gap_s = t < end ? gap_s_before(t[0], t[-1], end_ns) : 0;
         } while (t < end && gap_s <= longest_within_s);
         count_in(&b->bytes, bytes, bytes, scratch);
-        count_in(&b->durations, 1e-9 * (double)(end_ns - start_ns), bytes, scratch);
+        count_in(&b->durations, ft_seconds_of(end_ns - start_ns), bytes, scratch);
         if (gap_s > 0) count_in(&b->gaps, gap_s, gap_s, scratch);
     }
-    b->spanned_s += 1e-9 * (double)(end_ns - link->data.at[0]->start_ns);
+    b->spanned_s += ft_seconds_of(end_ns - link->data.at[0]->start_ns);
 }
 
 /* On each link, weighted by its bytes, so that a quiet side link does not set the scale. */

@@ -2,6 +2,7 @@
 #include "leakage/observe.h"
 
 #include "analysis/steps/spectrum.h"
+#include "base/clock.h"
 #include "base/stats.h"
 
 static const struct {
@@ -57,7 +58,7 @@ static void note_volume(const ft_sight *sight, ft_seen_links links, double *row)
         control_packets += t->flags & FT_TRANSFER_CONTROL ? t->packets : 0;
     }
     FT_EACH (link, links) top_link = fmax(top_link, link->bytes);
-    const double seconds = 1e-9 * (double)sight->length_ns;
+    const double seconds = ft_seconds_of(sight->length_ns);
     row[FT_F_BYTES] = log(bytes);
     row[FT_F_BYTE_RATE] = log(bytes / seconds);
     row[FT_F_PACKET_RATE] = log(packets / seconds);
@@ -86,7 +87,7 @@ static double variation(const ft_series *series) {
 
 static void note_rhythm(const ft_sight *sight, double *row, ft_arena *scratch) {
     enum { BINS = 512 };
-    ft_series rate = {FT_NEW(scratch, double, BINS), BINS, 0, 1e-9 * (double)sight->length_ns / BINS};
+    ft_series rate = {FT_NEW(scratch, double, BINS), BINS, 0, ft_seconds_of(sight->length_ns) / BINS};
     const double bins_each_ns = BINS / (double)sight->length_ns;
     FT_EACH (t, sight->transfers) {
         const double from = (double)t->start_ns * bins_each_ns, to = (double)t->end_ns * bins_each_ns;

@@ -1,6 +1,7 @@
 /* Cuts windows out of a trace, and reduces them to counters or to a co-tenant's delays. */
 #include "leakage/observe.h"
 
+#include "base/clock.h"
 #include "base/random.h"
 #include "base/stats.h"
 #include "leakage/cotenant.h"
@@ -133,7 +134,7 @@ static ft_status observe_window(void *context, ft_arena *scratch, ft_error *err)
 
 /* Windows start evenly over the middle half of the room that they have, or are centred on a run that is too short. */
 static ft_period_ns place_window(ft_period_ns busy, ft_observer observer, size_t index) {
-    const int64_t length_ns = llround(observer.window_s * 1e9), room_ns = busy.to_ns - busy.from_ns - length_ns;
+    const int64_t length_ns = ft_ns_of(observer.window_s), room_ns = busy.to_ns - busy.from_ns - length_ns;
     const double share = room_ns > 0 ? 0.25 + 0.5 * ((double)index + 0.5) / (double)observer.windows : 0.5;
     const int64_t from_ns = busy.from_ns + llround(share * (double)room_ns);
     return (ft_period_ns){from_ns, from_ns + length_ns};
@@ -151,7 +152,7 @@ static ft_period_ns whole_run(const ft_trace *trace, int64_t interval_ns) {
 
 ft_status ft_observe(const ft_trace *trace, ft_observer observer, double *rows, ft_error *err) {
     const ft_period_ns busy = ft_busy_span(trace);
-    watch w = {.trace = trace, .interval_ns = llround(observer.interval_s * 1e9), .analyses = observer.analyses};
+    watch w = {.trace = trace, .interval_ns = ft_ns_of(observer.interval_s), .analyses = observer.analyses};
     for (size_t i = 0; i < observer.windows; i++) {
         w.window = observer.window_s > 0 ? place_window(busy, observer, i) : whole_run(trace, w.interval_ns);
         w.row = rows + i * FT_FEATURE_COUNT;
@@ -170,7 +171,7 @@ typedef struct {
 static ft_status observe_delays(void *context, ft_arena *scratch, ft_error *err) {
     const tenancy *t = context;
     const ft_observer o = t->observer;
-    const int64_t interval_ns = llround(o.interval_s * 1e9);
+    const int64_t interval_ns = ft_ns_of(o.interval_s);
     const ft_period_ns busy = ft_busy_span(t->trace);
     ft_shared_link link;
     FT_TRY(ft_share_link(t->trace, t->tenant.link_bits_each_s, &link, scratch, err));

@@ -1,5 +1,6 @@
 #include "leakage/survey.h"
 
+#include "base/clock.h"
 #include "base/parallel.h"
 #include "base/random.h"
 #include "base/stats.h"
@@ -90,7 +91,7 @@ static ft_status watch(const ft_survey *survey, size_t index, const ft_input *in
     run->origin = ft_trace_totals(trace)->origin;
     run->is_counters = ft_trace_transfers(trace)->flags & FT_TRANSFER_COUNTER;
     const ft_period_ns busy = ft_busy_span(trace);
-    run->busy_s = 1e-9 * (double)(busy.to_ns - busy.from_ns);
+    run->busy_s = ft_seconds_of(busy.to_ns - busy.from_ns);
     if (ft_input_damage(input, 0)) snprintf(run->damage, sizeof run->damage, "%s", ft_input_damage(input, 0));
     if (ft_input_note(input, 0)) snprintf(run->note, sizeof run->note, "%s", ft_input_note(input, 0));
     ft_analysis *analysis = NULL;

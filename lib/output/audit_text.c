@@ -132,7 +132,7 @@ static void put_heading(ft_writer *w, const ft_audit *audit, const ft_trace *tra
     FT_EACH (check, audit->checks) unknown += check->status == FT_CHECK_UNKNOWN;
     ft_put(w, "%s finding%s on %zu job%s in %s of traffic", ft_show_count(count).text, count == 1 ? "" : "s",
            audit->job_count, audit->job_count == 1 ? "" : "s",
-           ft_show_seconds((double)(totals->end_ns - totals->start_ns) / 1e9).text);
+           ft_show_seconds(ft_seconds_of(totals->end_ns - totals->start_ns)).text);
     const char *between = ": ";
     for (ft_severity severity = FT_SEVERITY_HIGH + 1; severity--;) {
         if (!by_severity[severity]) continue;

@@ -1,10 +1,11 @@
 #include "output/capture.h"
 
+#include "base/clock.h"
 #include "base/units.h"
 #include "trace/origin.h"
 #include "trace/trace.h"
 
-static json_t *seconds_if(bool known, int64_t ns) { return known ? json_real((double)ns / 1e9) : json_null(); }
+static json_t *seconds_if(bool known, int64_t ns) { return known ? json_real(ft_seconds_of(ns)) : json_null(); }
 
 json_t *ft_capture_json(const ft_trace *trace) {
     const ft_totals *t = ft_trace_totals(trace);
@@ -28,7 +29,7 @@ void ft_put_coarseness(ft_writer *w, const ft_trace *trace) {
     if (ft_trace_totals(trace)->grain_ns == 0) return;
     const ft_bounds bounds = ft_trace_bounds(trace);
     ft_put(w, "The trace was coarsened to stay within --max-memory: it has all bytes, but no pauses under %s.\n",
-           ft_show_seconds((double)bounds.gap_ns / 1e9).text);
+           ft_show_seconds(ft_seconds_of(bounds.gap_ns)).text);
 }
 
 void ft_put_loss(ft_writer *w, const ft_trace *trace) {

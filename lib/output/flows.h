@@ -51,7 +51,7 @@ typedef struct {
 void ft_describe_flow(const ft_flows_report *r, size_t index, ft_flow_row *row);
 
 static inline double ft_seconds_in(const ft_flows_report *r, int64_t time_ns) {
-    return (double)(time_ns - ft_trace_totals(r->input->trace)->start_ns) / 1e9;
+    return ft_seconds_of(time_ns - ft_trace_totals(r->input->trace)->start_ns);
 }
 
 /* Half the 95% interval of a volume estimated from this many samples, as a share of it. */

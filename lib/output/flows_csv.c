@@ -17,7 +17,7 @@ static void put_number(ft_writer *w, bool known, uint64_t number) {
 
 static void put_time(ft_writer *w, const ft_flows_report *r, int64_t time_ns) {
     const int64_t ns = time_ns - ft_trace_totals(r->input->trace)->start_ns;
-    ft_put(w, ",%" PRId64 ".%09" PRId64, ns / 1000000000, ns % 1000000000);
+    ft_put(w, ",%" PRId64 ".%09" PRId64, ns / FT_NS_PER_S, ns % FT_NS_PER_S);
 }
 
 static void put_volume(ft_writer *w, const ft_flows_report *r, const ft_volume *v) {

@@ -72,7 +72,7 @@ static json_t *clocks_json(const ft_input *input, bool hidden) {
         const ft_clock_offset *c = &input->clocks[i];
         clocks = ft_json_append(
             clocks, json_pack("{so so sf so so so}", "file", ft_json_text(hidden ? NULL : c->path), "reference",
-                              ft_json_text(hidden ? NULL : c->reference), "offset_s", (double)c->offset_ns / 1e9,
+                              ft_json_text(hidden ? NULL : c->reference), "offset_s", ft_seconds_of(c->offset_ns),
                               "drift_ppm", ft_json_rounded(c->drift * 1e6), "drift_error_ppm",
                               ft_json_rounded(c->drift_error * 1e6), "matches", ft_json_count(c->shared_packets)));
     }

@@ -10,7 +10,7 @@ static const char *plural(uint64_t count) { return count == 1 ? "" : "s"; }
 
 static void put_start(ft_writer *w, int64_t start_ns) {
     enum { YEAR_S = 366 * 86400 }; /* tables often count from 0 */
-    const time_t start_s = (time_t)(start_ns / 1000000000);
+    const time_t start_s = (time_t)(start_ns / FT_NS_PER_S);
     struct tm date;
     char text[32];
     if (start_s > YEAR_S && gmtime_r(&start_s, &date) && strftime(text, sizeof text, "%F %T", &date))
@@ -26,7 +26,7 @@ void ft_put_headline(ft_writer *w, const ft_input *input) {
     ft_put(w, "%s %s%s", ft_show_count(count).text, t->has_packets ? "packet" : "transfer", plural(count));
     if (t->packets || transfers) {
         ft_put(w, ", %s in %s, %s host%s", ft_show_bytes((double)bytes).text,
-               ft_show_seconds((double)(t->end_ns - t->start_ns) / 1e9).text, ft_show_count(hosts).text, plural(hosts));
+               ft_show_seconds(ft_seconds_of(t->end_ns - t->start_ns)).text, ft_show_count(hosts).text, plural(hosts));
         put_start(w, t->start_ns);
     }
     ft_put(w, "\n");

@@ -1,12 +1,13 @@
 #include "trace/coarsen.h"
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "trace/trace.h"
 
 #include <stdlib.h>
 
 enum { MIN_IN_A_LANE = 4 };
-static const int64_t COARSEST_NS = INT64_C(1000000000) * 86400;
+static const int64_t COARSEST_NS = FT_NS_PER_S * 86400;
 
 ft_bounds ft_trace_bounds(const ft_trace *trace) {
     const int64_t longest_ns = trace->totals.grain_ns ? trace->totals.grain_ns : FT_TRANSFER_LONGEST_NS;

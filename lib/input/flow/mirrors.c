@@ -1,8 +1,10 @@
 #include "input/flow/mirrors.h"
 
+#include "base/clock.h"
+
 #include <stdlib.h>
 
-static const int64_t SECOND_NS = 1000000000;
+static const int64_t SECOND_NS = FT_NS_PER_S;
 
 static void follow_sequence(ft_mirror *m, uint32_t sequence, ft_tally *tally) {
     enum { REACH = 1 << 20 }; /* further than this, the session was restarted */

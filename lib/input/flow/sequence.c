@@ -2,12 +2,14 @@
  * record as a hole, so that a packet that comes late is not counted twice and corrects the estimate. */
 #include "input/flow/sequence.h"
 
+#include "base/clock.h"
+
 enum { SMALLEST_RDMA_MTU = 256, PSN_BITS = 24 };
 
 /* How far a sender can be from the highest number seen and still be in the same run of numbers. */
 static const int64_t TCP_REACH = 1 << 30; /* the largest window (RFC 7323) */
 static const int64_t PACKET_REACH = 1 << 16;
-static const int64_t REUSE_IDLE_NS = 1000000000;
+static const int64_t REUSE_IDLE_NS = FT_NS_PER_S;
 
 static bool is_tcp(const ft_packet *p) { return p->key.protocol == FT_PROTOCOL_TCP; }
 static unsigned bits_of(const ft_packet *p) { return ft_is_rdma(p->key.protocol) ? PSN_BITS : 32; }

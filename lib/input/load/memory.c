@@ -27,7 +27,7 @@ ft_status ft_finish_within_memory(ft_loader *l, ft_error *err) {
     const ft_bounds bounds = ft_trace_bounds(trace);
     if (trace->totals.grain_ns)
         ft_remark(&l->input->notes, "the trace was coarsened to save memory: it has lost pauses under %s",
-                  ft_show_seconds((double)bounds.gap_ns / 1e9).text);
+                  ft_show_seconds(ft_seconds_of(bounds.gap_ns)).text);
     if (ft_trace_places(trace) > most)
         ft_remark(&l->input->notes, "the trace has too many flows to fit in %s, however coarse",
                   ft_show_bytes((double)limit_bytes(l)).text);

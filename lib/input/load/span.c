@@ -10,7 +10,7 @@ static ft_status parse_time(const char *text, int64_t origin_ns, int64_t *time_n
     if (ft_parse_quantity(text, FT_UNIT_SECONDS, &seconds, NULL) != FT_OK || seconds > (double)FT_LATEST_S)
         return ft_fail(err, FT_ERR_ARGUMENT,
                        "'%.100s' is not a time such as 90s or a date such as 2025-03-01T12:00:00Z", text);
-    *time_ns = origin_ns + (int64_t)(seconds * 1e9 + 0.5);
+    *time_ns = origin_ns + ft_ns_of(seconds);
     return FT_OK;
 }
 

@@ -1,6 +1,7 @@
 /* What an observer sees without any inference: who talks to whom, from when to when, and writes to storage. */
 #include "leakage/score/board.h"
 
+#include "base/clock.h"
 #include "base/stats.h"
 #include "leakage/observe.h"
 #include "trace/trace.h"
@@ -53,7 +54,7 @@ static bool shows_peers(const ft_subject *s, const ft_trace *seen, ft_arena *scr
     return after.at[used - 1].bytes >= STANDS_OUT * after.at[possible - 1].bytes;
 }
 
-static double span_s(ft_period_ns span) { return 1e-9 * (double)(span.to_ns - span.from_ns); }
+static double span_s(ft_period_ns span) { return ft_seconds_of(span.to_ns - span.from_ns); }
 
 /* When the job's hosts send. The capture may hold others that go on for longer. */
 static ft_period_ns sending_span(const ft_subject *s, const ft_trace *seen, ft_arena *scratch) {

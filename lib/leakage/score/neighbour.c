@@ -1,6 +1,7 @@
 /* Jobs like the one in the capture, but larger or smaller, and faster or slower. */
 #include "leakage/score/board.h"
 
+#include "base/clock.h"
 #include "base/random.h"
 
 enum { SMALLEST_FRAME = 64, STEP_TRANSFERS = 400, FINEST_GRAIN = 4096, COARSEST_GRAIN = 32, MAX_DRAWN_STEPS = 100000 };
@@ -100,7 +101,7 @@ static ft_status fill(const ft_subject *s, ft_variation v, ft_trace *trace, ft_e
     for (size_t i = 0; i < v.steps; i++) {
         const size_t drawn = ft_random_below(&random, s->job->step_count);
         const ft_step *step = ft_job_step(s->job, drawn);
-        const int64_t origin_ns = ft_trace_totals(s->trace)->start_ns + llround(step->start_s * 1e9);
+        const int64_t origin_ns = ft_trace_totals(s->trace)->start_ns + ft_ns_of(step->start_s);
         FT_EACH (original, s->outlines[drawn]) {
             ft_transfer t = resized(s, *original, size);
             t.start_ns = llround(time * (elapsed_ns + (double)(t.start_ns - origin_ns)));

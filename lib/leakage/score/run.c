@@ -29,7 +29,7 @@ ft_run ft_extend_run(const ft_trace *seen, const ft_defense *defense, const ft_d
     double bytes = 0, seen_s = 0;
     for (size_t i = 0; i < ft_trace_count(seen); i++) {
         bytes += (double)t[i].wire_bytes;
-        seen_s = fmax(seen_s, 1e-9 * (double)(t[i].end_ns - t[0].start_ns));
+        seen_s = fmax(seen_s, ft_seconds_of(t[i].end_ns - t[0].start_ns));
     }
     const double held_s = cost ? cost->duration_after_s - cost->duration_before_s : 0;
     const double more_s = by.more_s + (by.factor - 1) * held_s;

@@ -1,6 +1,7 @@
 /* The public face of a scoreboard, and the order of its work. */
 #include "leakage/score/board.h"
 
+#include "base/clock.h"
 #include "base/units.h"
 #include "trace/origin.h"
 
@@ -95,7 +96,7 @@ static ft_status check_deployed(const ft_subject *s, const ft_deployment *after,
         if (t->end_ns > last_ns) last_ns = t->end_ns;
     }
     if (first_ns > last_ns) return ft_fail(err, FT_ERR_FORMAT, "%.200s holds no data between hosts", name);
-    const double length_s = 1e-9 * (double)(last_ns - first_ns);
+    const double length_s = ft_seconds_of(last_ns - first_ns);
     if (length_s >= MIN_DEFENDED_STEPS * s->period_s) return FT_OK;
     return ft_fail(err, FT_ERR_FORMAT,
                    "%.200s holds %s of traffic, which is too little to show steps of %s; record at least "

@@ -1,13 +1,14 @@
 /* Picks the job, and takes the measures that defenses are fitted to. */
 #include "leakage/score/board.h"
 
+#include "base/clock.h"
 #include "base/stats.h"
 #include "trace/trace.h"
 
 #include <stdlib.h>
 
 static const ft_transfer *first_after(const ft_trace *trace, double time_s) {
-    const int64_t time_ns = ft_trace_totals(trace)->start_ns + llround(time_s * 1e9);
+    const int64_t time_ns = ft_trace_totals(trace)->start_ns + ft_ns_of(time_s);
     const ft_transfer *low = ft_trace_transfers(trace);
     for (size_t count = ft_trace_count(trace); count > 0;) {
         const size_t half = count / 2;

@@ -137,7 +137,7 @@ static ft_status run(reducer *r, ft_error *err) {
         FT_TRY(ft_live_next(r->live, batch, &count, err));
         FT_TRY(ft_meter_add(r->feed->meter, batch, count, err));
         if (r->flushed_ns == 0) r->flushed_ns = r->tidied_ns = r->live->now_ns;
-        FT_TRY(flush_if_due(r, (int64_t)(1e9 * (flush_s > 0 ? flush_s : DEFAULT_FLUSH_S)), err));
+        FT_TRY(flush_if_due(r, ft_ns_of(flush_s > 0 ? flush_s : DEFAULT_FLUSH_S), err));
     }
     ft_meter_finish(r->feed->meter);
     if (r->feed->hosts.given_count && !r->feed->hosts.renamed)

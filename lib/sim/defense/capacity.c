@@ -16,7 +16,7 @@ static double extend(busy_interval *busy, const ft_transfer *t, double rate) {
     if (busy->bytes <= rate * (double)(t->start_ns - busy->start_ns) / 1e9) *busy = (busy_interval){t->start_ns, 0, 0};
     busy->end_ns = ft_later(busy->end_ns, t->end_ns);
     busy->bytes += (double)t->wire_bytes;
-    return (double)(t->end_ns - busy->start_ns) / 1e9 + FT_RESOLUTION_S;
+    return ft_seconds_of(t->end_ns - busy->start_ns) + FT_RESOLUTION_S;
 }
 
 /* The rate that the most demanding interval needs, with the intervals that `rate` gives. An offloaded frame is let off
@@ -55,7 +55,7 @@ static bool raise_rates(const ft_plan *plan, sender *senders) {
     FT_EACH (p, plan->pieces) {
         sender *s = &senders[p->transfer.src];
         extend(&s->busy, &p->transfer, s->rate);
-        const double took_s = (double)(s->busy.end_ns - s->busy.start_ns) / 1e9 + FT_RESOLUTION_S;
+        const double took_s = ft_seconds_of(s->busy.end_ns - s->busy.start_ns) + FT_RESOLUTION_S;
         const double needed = (s->busy.bytes - FT_CREDIT_BYTES) / took_s;
         if (!ft_is_data(&p->transfer) || needed <= s->needed) continue;
         s->needed = needed;

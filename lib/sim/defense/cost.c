@@ -22,7 +22,7 @@ static double late_s(lateness *l, int64_t time_ns) {
         l->was_ns = ft_later(l->was_ns, p->transfer.end_ns);
         l->is_ns = ft_later(l->is_ns, p->delivered_ns);
     }
-    return (double)(l->is_ns - l->was_ns) / 1e9;
+    return ft_seconds_of(l->is_ns - l->was_ns);
 }
 
 static void measure_period(const ft_plan *plan, ft_defense_cost *cost) {
@@ -49,8 +49,8 @@ static void measure_delay(const ft_plan *plan, ft_defense_cost *cost) {
     double bytes = 0, byte_seconds = 0;
     FT_EACH (p, plan->pieces) {
         if (p->scale == 0) continue;
-        double first_s = (double)(p->left_ns - p->offered_ns) / 1e9;
-        double last_s = (double)(p->delivered_ns - p->offered_ns - ft_piece_duration_ns(p)) / 1e9;
+        double first_s = ft_seconds_of(p->left_ns - p->offered_ns);
+        double last_s = ft_seconds_of(p->delivered_ns - p->offered_ns - ft_piece_duration_ns(p));
         bytes += (double)p->transfer.wire_bytes;
         byte_seconds += (double)p->transfer.wire_bytes * (first_s + last_s) / 2;
         cost->delay_max_s = fmax(cost->delay_max_s, fmax(first_s, last_s));
@@ -92,7 +92,7 @@ static void measure_queue(const ft_plan *plan, ft_defense_cost *cost) {
 static double growth(double before, double after) { return before > 0 ? after / before - 1 : NAN; }
 
 static void measure_cap(const ft_replay *r, const ft_defend_options *options, ft_defense_cost *cost) {
-    const double run_s = (double)r->end_ns / 1e9;
+    const double run_s = ft_seconds_of(r->end_ns);
     cost->longest_run_s = options->longest_run_s > 0 ? options->longest_run_s : 2 * run_s;
     cost->cap_reason = r->wires.reason;
     if (!cost->cap_reason && cost->longest_run_s < run_s) cost->cap_reason = "this run outlasts the longest run given";
@@ -138,8 +138,8 @@ void ft_measure_cost(const ft_replay *r, const ft_defend_options *options) {
         was_ns = ft_later(was_ns, p->transfer.end_ns);
         is_ns = ft_later(is_ns, p->delivered_ns);
     }
-    cost->duration_before_s = (double)was_ns / 1e9;
-    cost->duration_after_s = (double)is_ns / 1e9;
+    cost->duration_before_s = ft_seconds_of(was_ns);
+    cost->duration_after_s = ft_seconds_of(is_ns);
     cost->slowdown = cost->period_reason ? growth(cost->duration_before_s, cost->duration_after_s)
                                          : growth(cost->period_before_s, cost->period_after_s);
     cost->slowdown_low = cost->slowdown_high = NAN;

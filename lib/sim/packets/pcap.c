@@ -1,6 +1,7 @@
 #include "sim/packets/pcap.h"
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/map.h"
 #include "base/writer.h"
 #include "sim/packets/frame.h"
@@ -13,7 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LINKTYPE_ETHERNET = 1, LINKTYPE_ERF = 197, ERF_INFINIBAND = 21, ERF_BYTES = 16, NS = 1000000000 };
+enum { LINKTYPE_ETHERNET = 1, LINKTYPE_ERF = 197, ERF_INFINIBAND = 21, ERF_BYTES = 16 };
 enum { ROW_FRAME_BYTES = 1514, ROW_IPV4_HEADER_BYTES = 66, ROW_IPV6_HEADER_BYTES = 86 };
 static const uint32_t NANOSECOND_MAGIC = 0xA1B23C4D, VERSION_2_4 = 4 << 16 | 2;
 
@@ -75,11 +76,12 @@ static uint32_t wrapper_bytes(ft_carrier carrier) { return carrier == FT_CARRIER
 /* InfiniBand packets come in ERF records, as ibdump writes them. */
 static void put_record(ft_writer *out, const ft_frame *frame, int64_t time_ns, ft_carrier carrier) {
     enum { VARYING_LENGTH = 0x04 };
-    uint32_t seconds = (uint32_t)(time_ns / NS), nanoseconds = (uint32_t)(time_ns % NS), extra = wrapper_bytes(carrier);
+    uint32_t seconds = (uint32_t)(time_ns / FT_NS_PER_S), nanoseconds = (uint32_t)(time_ns % FT_NS_PER_S),
+             extra = wrapper_bytes(carrier);
     uint32_t record[] = {seconds, nanoseconds, frame->captured_bytes + extra, frame->wire_bytes + extra};
     put_words(out, record, FT_COUNT(record));
     if (extra) {
-        uint32_t erf[] = {(uint32_t)ft_divide_up((uint64_t)nanoseconds << 32, NS), seconds,
+        uint32_t erf[] = {(uint32_t)ft_divide_up((uint64_t)nanoseconds << 32, FT_NS_PER_S), seconds,
                           ERF_INFINIBAND | VARYING_LENGTH << 8 | __builtin_bswap32(frame->captured_bytes + extra),
                           __builtin_bswap32(frame->wire_bytes)};
         put_words(out, erf, FT_COUNT(erf));
@@ -121,7 +123,7 @@ static uint32_t find_connection(ft_pcap_writer *w, uint32_t flow) {
 }
 
 ft_status ft_pcap_put(ft_pcap_writer *w, const ft_packet_train *burst, ft_error *err) {
-    if (burst->transfer.end_ns / NS > UINT32_MAX)
+    if (burst->transfer.end_ns / FT_NS_PER_S > UINT32_MAX)
         return ft_fail(err, FT_ERR_LIMIT, "a pcap holds no time after the year 2106");
     FT_TRY(write_until(w, burst->transfer.start_ns, err));
     uint32_t connection = find_connection(w, burst->transfer.flow), slot = w->free_slot;

@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DEFAULT_PCAP_BYTES = 1 << 30, BURSTS_EACH_REPORT = 1 << 14, NS = 1000000000 };
+enum { DEFAULT_PCAP_BYTES = 1 << 30, BURSTS_EACH_REPORT = 1 << 14 };
 
 /* For each old number the new one plus 1, or 0. */
 typedef struct {
@@ -131,8 +131,8 @@ static ft_status put_in_table(output *o, const ft_packet_train *burst, ft_error 
     const ft_transfer *t = &burst->transfer;
     if (t->payload_bytes == 0) return FT_OK;
     ft_put(o->table, "%" PRId64 ".%09" PRId64 ",%" PRId64 ".%09" PRId64 ",%s,%s,%" PRIu64 ",generated\n",
-           t->start_ns / NS, t->start_ns % NS, t->end_ns / NS, t->end_ns % NS, ft_trace_host_name(o->seen, t->src),
-           ft_trace_host_name(o->seen, t->dst), t->payload_bytes);
+           t->start_ns / FT_NS_PER_S, t->start_ns % FT_NS_PER_S, t->end_ns / FT_NS_PER_S, t->end_ns % FT_NS_PER_S,
+           ft_trace_host_name(o->seen, t->src), ft_trace_host_name(o->seen, t->dst), t->payload_bytes);
     return o->table->failure ? ft_writer_finish(o->table, err) : FT_OK;
 }
 
@@ -155,7 +155,7 @@ static ft_status measure_pcap(output *o, const ft_packet_train *burst, ft_error 
                    "the pcap would outgrow the limit of %s within %s of traffic; raise --max-size, "
                    "describe a smaller job, or write a .ftap",
                    ft_show_bytes((double)limit).text,
-                   ft_show_seconds((double)(burst->transfer.end_ns - EPOCH_NS) / NS).text);
+                   ft_show_seconds((double)(burst->transfer.end_ns - EPOCH_NS) / FT_NS_PER_S).text);
 }
 
 static ft_status put_in_pcap(output *o, const ft_packet_train *burst, ft_error *err) {

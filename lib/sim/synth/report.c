@@ -41,7 +41,7 @@ ft_status ft_synth_write_summary(const ft_synth *synth, const ft_sink *sink, ft_
     ft_writer w = {.sink = sink};
     const ft_totals *totals = &synth->totals;
     ft_put(&w, "Generated %s of traffic: %s in %s packets, as %s transfers\n",
-           ft_show_seconds((double)(totals->end_ns - totals->start_ns) / 1e9).text,
+           ft_show_seconds(ft_seconds_of(totals->end_ns - totals->start_ns)).text,
            ft_show_bytes((double)totals->wire_bytes).text, ft_show_count(totals->packets).text,
            ft_show_count(synth->transfers).text);
     for (size_t i = 0; i < synth->spec.job_count; i++)

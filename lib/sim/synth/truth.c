@@ -16,7 +16,7 @@ typedef struct {
     uint32_t dp, tp, pp;
 } degrees;
 
-static double unix_s(int64_t time_ns) { return (double)time_ns / 1e9; }
+static double unix_s(int64_t time_ns) { return ft_seconds_of(time_ns); }
 
 static degrees visible_degrees(const ft_job_spec *spec) {
     uint32_t dp = ft_axis_nodes(spec, AXIS_DATA), tp = ft_axis_nodes(spec, AXIS_TENSOR);
@@ -111,7 +111,7 @@ static json_t *period_of(const ft_synth_job *job) {
     double *periods = calloc(job->step_count, sizeof *periods);
     if (!periods) return NULL;
     for (size_t i = 1; i < job->step_count; i++)
-        periods[i - 1] = (double)(job->steps[i].end_ns - job->steps[i - 1].end_ns) / 1e9;
+        periods[i - 1] = ft_seconds_of(job->steps[i].end_ns - job->steps[i - 1].end_ns);
     json_t *period = json_real(ft_median(periods, job->step_count - 1));
     free(periods);
     return period;

@@ -2,7 +2,9 @@
  * A run is placed by the number that another had reached at the time, with the allowances that the meter makes. */
 #include "trace/merge/witness.h"
 
-static const int64_t REUSE_IDLE_NS = 1000000000;
+#include "base/clock.h"
+
+static const int64_t REUSE_IDLE_NS = FT_NS_PER_S;
 
 static void add_runs(ft_number_runs *runs, ft_witness *w, ft_arena *arena) {
     ft_transfer **room = FT_NEW(arena, ft_transfer *, w->rows.count);

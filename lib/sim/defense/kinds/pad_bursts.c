@@ -42,7 +42,7 @@ static void start(ft_stage *stage) {
 static void pad(ft_stage *stage, uint32_t path, burst b, int64_t end_ns, double extra) {
     if (extra <= 0) return;
     double each = ft_in_full_packets(stage, fmax(b.bytes / b.parcels, extra / MAX_DUMMIES));
-    double s_each_byte = fmax((double)(end_ns - b.start_ns) / 1e9 / b.bytes, 8 / stage->cost->link_peak_bits_each_s);
+    double s_each_byte = fmax(ft_seconds_of(end_ns - b.start_ns) / b.bytes, 8 / stage->cost->link_peak_bits_each_s);
     for (int i = 0; i * each < extra; i++) {
         double from = i * each, to = fmin(extra, from + each);
         ft_pass_dummy(stage, path, ft_after(end_ns, ft_ns_of(from * s_each_byte)),

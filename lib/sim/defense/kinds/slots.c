@@ -11,7 +11,7 @@ static double busiest_bytes_each_s(const ft_plan *plan) {
     double *bytes = FT_NEW(plan->arena, double, plan->paths.count), most = 0;
     FT_EACH (p, plan->pieces)
         if (p->scale > 0) most = fmax(most, bytes[p->path] += (double)p->transfer.wire_bytes);
-    return most / fmax(1e-9, (double)plan->duration_ns / 1e9);
+    return most / fmax(1e-9, ft_seconds_of(plan->duration_ns));
 }
 
 static void start(ft_stage *stage) {
