@@ -1,8 +1,6 @@
 /* The progress bar. */
 #include "cli.h"
 
-#include "base/clock.h"
-
 #include <math.h>
 #include <stdio.h>
 #include <time.h>
@@ -14,7 +12,7 @@ enum { BAR_CELLS = 30 };
 static double now_s(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + ft_seconds_of(now.tv_nsec);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
 cli_progress cli_progress_start(const cli_args *args, const char *doing) {

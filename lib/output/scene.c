@@ -29,7 +29,7 @@ ft_scene ft_scene_of(const ft_trace *trace, const ft_job *job, ft_arena *arena) 
         const uint64_t length_ns = (uint64_t)t->end_ns - (uint64_t)t->start_ns;
         if (length_ns > longest_ns && (is_member[t->src] || is_member[t->dst])) longest_ns = length_ns;
     }
-    scene.longest_s = ft_seconds_of(longest_ns);
+    scene.longest_s = ft_seconds_of((int64_t)longest_ns);
     return scene;
 }
 
