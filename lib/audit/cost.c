@@ -1,8 +1,8 @@
-/* What incidents cost a job: the steps that they touched, against those that they spared. */
-#include "audit/trouble.h"
+/* Estimates the time that incidents cost a job, by comparing affected steps with unaffected ones. */
+#include "audit/incidents.h"
 
-enum { MIN_SPARED = 3, MIN_FOR_TREND = 8 };
-static const double OUTLIER_DEVIATIONS = 5, LEAST_SLOWDOWN = 0.01, MEDIUM_LOSS = 0.02, HEAVY_LOSS = 0.1;
+enum { MIN_UNAFFECTED = 3, MIN_FOR_TREND = 8 };
+static const double OUTLIER_DEVIATIONS = 5, MIN_SLOWDOWN = 0.01, MEDIUM_LOSS = 0.02, HEAVY_LOSS = 0.1;
 static const double MIN_LOSS_S = 1e-6; /* less is rounding */
 
 /* Student's 97.5% point, to within 2% from two degrees of freedom on. */
@@ -10,22 +10,22 @@ static double t_factor(size_t freedom) { return 1.96 + 2.37 / (double)freedom + 
 
 static double length_of(const ft_step *step) { return step->end_s - step->start_s; }
 
-/* The packets that fall to each step. */
-static double *doses_of(ft_inquiry *q, const ft_audit_job *job, ft_incidents incidents) {
-    double *doses = FT_NEW(q->scratch, double, job->steps.count);
+/* Shares out the incidents' packets among the steps, by overlap in time. */
+static double *exposure_of(ft_audit_context *ctx, const ft_audit_job *job, ft_incidents incidents) {
+    double *exposure = FT_NEW(ctx->scratch, double, job->steps.count);
     FT_EACH (incident, incidents) {
         const double length_s = incident->end_s - incident->start_s;
         for (size_t i = FT_FIRST_AT_LEAST(job->steps.at, job->steps.count, end_s, incident->start_s);
              i < job->steps.count && job->steps.at[i].start_s <= incident->end_s; i++) {
             const ft_step *step = &job->steps.at[i];
             const double shared_s = ft_overlap(step->start_s, step->end_s, incident->start_s, incident->end_s);
-            doses[i] += length_s > 0 ? incident->packets * shared_s / length_s : incident->packets;
+            exposure[i] += length_s > 0 ? incident->packets * shared_s / length_s : incident->packets;
         }
     }
-    return doses;
+    return exposure;
 }
 
-/* A job that stands still makes no steps: the time goes to a break, or to its end if it never goes on. */
+/* The time for which incidents halted the job outside its steps: in a break, or after its last step. */
 static double stalled_time(const ft_audit_job *job, ft_incidents incidents) {
     const double period_s = job->job->period_s.value;
     double stalled_s = 0;
@@ -49,33 +49,34 @@ typedef struct {
     double margin_s; /* of the summed loss */
 } baseline;
 
-static baseline from_spared(ft_inquiry *q, double *spared_s, size_t count, size_t touched) {
-    const double median_s = ft_median(spared_s, count);
-    double *off_s = FT_NEW(q->scratch, double, count), sum = 0, squares = 0;
-    for (size_t i = 0; i < count; i++) off_s[i] = fabs(spared_s[i] - median_s);
+static baseline from_unaffected(ft_audit_context *ctx, double *unaffected_s, size_t count, size_t affected) {
+    const double median_s = ft_median(unaffected_s, count);
+    double *off_s = FT_NEW(ctx->scratch, double, count), sum = 0, squares = 0;
+    for (size_t i = 0; i < count; i++) off_s[i] = fabs(unaffected_s[i] - median_s);
     const double limit_s = OUTLIER_DEVIATIONS * 1.4826 * ft_median(off_s, count);
-    while (count > MIN_SPARED && spared_s[count - 1] > median_s + limit_s) count--;
-    while (count > MIN_SPARED && spared_s[0] < median_s - limit_s) spared_s++, count--;
-    for (size_t i = 0; i < count; i++) sum += spared_s[i];
-    const double n = (double)count, k = (double)touched, mean_s = sum / n;
-    for (size_t i = 0; i < count; i++) squares += (spared_s[i] - mean_s) * (spared_s[i] - mean_s);
+    while (count > MIN_UNAFFECTED && unaffected_s[count - 1] > median_s + limit_s) count--;
+    while (count > MIN_UNAFFECTED && unaffected_s[0] < median_s - limit_s) unaffected_s++, count--;
+    for (size_t i = 0; i < count; i++) sum += unaffected_s[i];
+    const double n = (double)count, k = (double)affected, mean_s = sum / n;
+    for (size_t i = 0; i < count; i++) squares += (unaffected_s[i] - mean_s) * (unaffected_s[i] - mean_s);
     const double deviation_s = sqrt(squares / (n - 1));
     return (baseline){mean_s, deviation_s, t_factor(count - 1) * deviation_s * sqrt(k + k * k / n)};
 }
 
-/* Where no step was spared, the line through dose and time is followed back to no dose. */
-static baseline from_trend(const ft_audit_job *job, const double *doses) {
+/* Where every step was affected, regresses step time on the incidents' packets and extrapolates to zero packets. */
+static baseline from_trend(const ft_audit_job *job, const double *exposure) {
     const size_t count = job->steps.count;
     const double n = (double)count - 1;
-    double dose = 0, time_s = 0, xx = 0, xy = 0, yy = 0;
-    for (size_t i = 1; i < count; i++) dose += doses[i] / n, time_s += length_of(&job->steps.at[i]) / n;
+    double mean_exposure = 0, time_s = 0, xx = 0, xy = 0, yy = 0;
+    for (size_t i = 1; i < count; i++) mean_exposure += exposure[i] / n, time_s += length_of(&job->steps.at[i]) / n;
     for (size_t i = 1; i < count; i++) {
-        const double x = doses[i] - dose, y = length_of(&job->steps.at[i]) - time_s;
+        const double x = exposure[i] - mean_exposure, y = length_of(&job->steps.at[i]) - time_s;
         xx += x * x, xy += x * y, yy += y * y;
     }
     if (count < MIN_FOR_TREND || xx == 0) return (baseline){.usual_s = NAN};
     const double deviation_s = sqrt(fmax(0, yy - xy * xy / xx) / (n - 2));
-    const baseline b = {time_s - xy / xx * dose, deviation_s, t_factor(count - 3) * deviation_s / sqrt(xx) * dose * n};
+    const baseline b = {time_s - xy / xx * mean_exposure, deviation_s,
+                        t_factor(count - 3) * deviation_s / sqrt(xx) * mean_exposure * n};
     return b.usual_s > 0 && b.margin_s < n * time_s / 2 ? b : (baseline){.usual_s = NAN};
 }
 
@@ -91,42 +92,45 @@ void ft_set_loss(const ft_audit_job *job, ft_estimate lost_s, double stalled_s, 
     if (earned > f->severity) f->severity = earned;
 }
 
-static void cannot_charge(ft_finding *f, const char *reason) { f->lost_s.reason = f->throughput_lost.reason = reason; }
+static void set_cost_unknown(ft_finding *f, const char *reason) {
+    f->lost_s.reason = f->throughput_lost.reason = reason;
+}
 
-void ft_charge(ft_inquiry *q, const ft_audit_job *job, ft_incidents incidents, ft_finding *f) {
+void ft_estimate_cost(ft_audit_context *ctx, const ft_audit_job *job, ft_incidents incidents, ft_finding *f) {
     if (!job || job->steps.count == 0) {
-        cannot_charge(f, job ? "the job shows no steps" : "it touched no job that the capture shows");
+        set_cost_unknown(f, job ? "the job shows no steps" : "it touched no job that the capture shows");
         return;
     }
     const size_t count = job->steps.count;
-    const double *doses = doses_of(q, job, incidents), stalled_s = stalled_time(job, incidents);
-    double *spared_s = FT_NEW(q->scratch, double, count), lost_s = 0;
-    size_t spared = 0, touched = 0;
-    for (size_t i = 0; i < count; i++) touched += doses[i] > 0;
-    if (touched == 0 && stalled_s == 0) {
-        cannot_charge(f, "it fell outside the job's steps");
+    const double *exposure = exposure_of(ctx, job, incidents), stalled_s = stalled_time(job, incidents);
+    double *unaffected_s = FT_NEW(ctx->scratch, double, count), lost_s = 0;
+    size_t unaffected = 0, affected = 0;
+    for (size_t i = 0; i < count; i++) affected += exposure[i] > 0;
+    if (affected == 0 && stalled_s == 0) {
+        set_cost_unknown(f, "it fell outside the job's steps");
         return;
     }
     for (size_t i = 1; i < count; i++) /* the start of the first step is a guess */
-        if (doses[i] == 0) spared_s[spared++] = length_of(&job->steps.at[i]);
-    const bool by_trend = spared < MIN_SPARED;
-    const baseline b = by_trend ? from_trend(job, doses) : from_spared(q, spared_s, spared, touched);
+        if (exposure[i] == 0) unaffected_s[unaffected++] = length_of(&job->steps.at[i]);
+    const bool by_trend = unaffected < MIN_UNAFFECTED;
+    const baseline b = by_trend ? from_trend(job, exposure) : from_unaffected(ctx, unaffected_s, unaffected, affected);
     if (isnan(b.usual_s)) {
-        cannot_charge(f, "it touched nearly every step alike, so none shows the pace without it");
+        set_cost_unknown(f, "it touched nearly every step alike, so none shows the pace without it");
         return;
     }
-    size_t *slowed = FT_NEW(q->arena, size_t, count - spared);
+    size_t *slowed = FT_NEW(ctx->arena, size_t, count - unaffected);
     for (size_t i = 0; i < count; i++) {
         const double extra_s = length_of(&job->steps.at[i]) - b.usual_s;
-        if (i ? doses[i] > 0 || by_trend : doses[0] > 0 && extra_s > 0) lost_s += extra_s;
-        if (doses[i] > 0 && extra_s > fmax(2 * b.deviation_s, LEAST_SLOWDOWN * b.usual_s))
+        if (i ? exposure[i] > 0 || by_trend : exposure[0] > 0 && extra_s > 0) lost_s += extra_s;
+        if (exposure[i] > 0 && extra_s > fmax(2 * b.deviation_s, MIN_SLOWDOWN * b.usual_s))
             slowed[f->slowed_step_count++] = i;
     }
     if (lost_s < MIN_LOSS_S && stalled_s == 0) {
         f->slowed_step_count = 0;
-        cannot_charge(f, b.margin_s < MIN_LOSS_S
+        set_cost_unknown(f,
+                         b.margin_s < MIN_LOSS_S
                              ? "the steps that it touched took no longer than the others"
-                             : FT_SAY(q,
+                             : FT_SAY(ctx,
                                       "the steps that it touched took no longer than the others, whose scatter would "
                                       "hide a loss of %s",
                                       ft_show_seconds(b.margin_s).text));

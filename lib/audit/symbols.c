@@ -1,16 +1,17 @@
 #include "audit/symbols.h"
 
-static const double RAREST_LEVEL = 0.15, MAX_STRAYS = 0.1, GRID_TOLERANCE = 0.15;
-enum { LONGEST_PATTERN = 32 };
+static const double MIN_LEVEL_SHARE = 0.15, MAX_OUTLIERS = 0.1, GRID_TOLERANCE = 0.15;
+enum { MAX_PATTERN = 32 };
 
-/* Shares of what symbols in a random order would give. */
+/* As shares of the values that a random order of symbols would give. */
 static const double MIN_SWITCHES = 0.5, MIN_SURPRISES = 0.25;
 
 static double entropy_of(double p) { return p > 0 && p < 1 ? -p * log2(p) - (1 - p) * log2(1 - p) : 0; }
 
-/* Logging every fifth step, or a slow spell, has two levels too, but each symbol then follows from an earlier one. */
+/* Periodic logging or a run of slow steps also has two levels, but then each symbol can be predicted from an earlier
+ * one. */
 static bool is_predictable(const uint8_t *symbols, size_t count, double chance) {
-    for (size_t lag = 1; lag <= ft_min(LONGEST_PATTERN, count / 3); lag++) {
+    for (size_t lag = 1; lag <= ft_min(MAX_PATTERN, count / 3); lag++) {
         size_t misses = 0;
         for (size_t i = lag; i < count; i++) misses += symbols[i] != symbols[i - lag];
         const double share = (double)misses / (double)(count - lag);
@@ -19,7 +20,7 @@ static bool is_predictable(const uint8_t *symbols, size_t count, double chance) 
     return false;
 }
 
-/* Fills in what follows from the symbols, and gives whether they could be a message. */
+/* Sets the switches and the entropy. Returns whether the symbols could be a message. */
 static bool read_symbols(ft_keying *k, size_t count) {
     double uses[UINT8_MAX + 1] = {0}, chance = 0;
     for (size_t i = 0; i < count; i++) {
@@ -33,9 +34,9 @@ static bool read_symbols(ft_keying *k, size_t count) {
     return !is_predictable(k->symbols, count, chance);
 }
 
-/* Otsu's split of sorted values, with the outermost held back so that a stall does not claim a level of its own. */
+/* Otsu's threshold for sorted values. Outliers are clamped, so that one stall does not become a level. */
 static size_t best_split(const double *sorted, size_t count) {
-    const size_t edge = (size_t)(MAX_STRAYS * (double)count);
+    const size_t edge = (size_t)(MAX_OUTLIERS * (double)count);
     const double least = sorted[edge], most = sorted[count - 1 - edge];
     double total = 0, below = 0, best = -1;
     size_t split = count / 2;
@@ -49,9 +50,9 @@ static size_t best_split(const double *sorted, size_t count) {
 }
 
 /* Splitting one bell curve in two gives a separation of 2.7, and a flat spread 3.5. Few values give more by chance. */
-static double least_separation(size_t count) { return 3.5 + 14 / sqrt((double)count); }
+static double min_separation(size_t count) { return 3.5 + 14 / sqrt((double)count); }
 
-ft_keying ft_two_levels(const double *values, size_t count, double least_step, ft_arena *scratch) {
+ft_keying ft_two_levels(const double *values, size_t count, double min_step, ft_arena *scratch) {
     if (count < FT_MIN_SYMBOLS) return (ft_keying){0};
     double *sorted = FT_COPY(scratch, values, count), squares = 0;
     ft_sort(sorted, count);
@@ -59,7 +60,7 @@ ft_keying ft_two_levels(const double *values, size_t count, double least_step, f
     uint8_t *symbols = FT_NEW(scratch, uint8_t, count);
     ft_keying k = {.low = sorted[split / 2], .high = sorted[(split + count) / 2], .symbols = symbols};
     const double step = k.high - k.low;
-    if (step <= 0 || step < least_step) return k;
+    if (step <= 0 || step < min_step) return k;
     size_t uses[2] = {0};
     for (size_t i = 0; i < count; i++) {
         symbols[i] = values[i] > k.low + step / 2;
@@ -69,46 +70,47 @@ ft_keying ft_two_levels(const double *values, size_t count, double least_step, f
         uses[symbols[i]]++;
     }
     const size_t kept = uses[0] + uses[1];
-    if ((double)kept < (1 - MAX_STRAYS) * (double)count ||
-        (double)ft_min(uses[0], uses[1]) < RAREST_LEVEL * (double)count)
+    if ((double)kept < (1 - MAX_OUTLIERS) * (double)count ||
+        (double)ft_min(uses[0], uses[1]) < MIN_LEVEL_SHARE * (double)count)
         return k;
     k.separation = step / fmax(sqrt(squares / (double)(kept - 2)), step / 1000);
-    k.found = k.separation >= least_separation(count) && read_symbols(&k, count);
+    k.found = k.separation >= min_separation(count) && read_symbols(&k, count);
     const double errors = erfc(k.separation / 2 / M_SQRT2) / 2 + (double)(count - kept) / (double)count / 2;
     k.most_bits = 1 - entropy_of(errors);
     k.bits = fmax(0, k.bits - entropy_of(errors + 1 / (double)count));
     return k;
 }
 
-static ft_keying try_pitch(const double *values, size_t count, double pitch, ft_arena *scratch) {
-    enum { LONGEST_RUN = 16, MIN_OTHERS = 12 };
+static ft_keying try_slot(const double *values, size_t count, double slot, ft_arena *scratch) {
+    enum { MAX_RUN = 16, MIN_OTHERS = 12 };
     double sum = 0, multiples = 0;
     for (size_t i = 0; i < count; i++)
-        if (values[i] < 4.5 * pitch) sum += values[i], multiples += round(values[i] / pitch);
-    if (multiples > 0) pitch = sum / multiples;
+        if (values[i] < 4.5 * slot) sum += values[i], multiples += round(values[i] / slot);
+    if (multiples > 0) slot = sum / multiples;
     uint8_t *symbols = FT_NEW(scratch, uint8_t, count);
-    size_t hits[LONGEST_RUN + 1] = {0}, all = 0, commonest = 0;
+    size_t hits[MAX_RUN + 1] = {0}, all = 0, commonest = 0;
     for (size_t i = 0; i < count; i++) {
-        const double multiple = round(values[i] / pitch);
-        if (multiple < 1 || multiple > LONGEST_RUN || fabs(values[i] / pitch - multiple) > GRID_TOLERANCE) continue;
+        const double multiple = round(values[i] / slot);
+        if (multiple < 1 || multiple > MAX_RUN || fabs(values[i] / slot - multiple) > GRID_TOLERANCE) continue;
         symbols[i] = (uint8_t)multiple;
         commonest = ft_max(commonest, ++hits[symbols[i]]);
         all++;
     }
-    ft_keying k = {.low = pitch, .symbols = symbols};
-    const double others = (double)(all - commonest); /* the pitch was fitted to the rest, so only these are evidence */
-    k.found = others >= fmax(MIN_OTHERS, RAREST_LEVEL * (double)count) &&
-              (double)(count - all) <= MAX_STRAYS * others && read_symbols(&k, count);
+    ft_keying k = {.low = slot, .symbols = symbols};
+    const double others = (double)(all - commonest); /* the slot was fitted to the commonest */
+    k.found = others >= fmax(MIN_OTHERS, MIN_LEVEL_SHARE * (double)count) &&
+              (double)(count - all) <= MAX_OUTLIERS * others && read_symbols(&k, count);
     return k;
 }
 
-/* A sender that stays on through a run of ones starts at most every second slot. */
-ft_keying ft_on_a_grid(const double *values, size_t count, double least_pitch, ft_arena *scratch) {
+/* A sender that stays on through a run of ones starts a burst in every second slot at most, so fractions of the
+ * shortest gap are tried too. */
+ft_keying ft_on_a_grid(const double *values, size_t count, double min_slot, ft_arena *scratch) {
     ft_keying k = {0};
     if (count < FT_MIN_SYMBOLS) return k;
-    const double shortest = ft_quantile(FT_COPY(scratch, values, count), count, MAX_STRAYS);
-    for (int slots = 1; slots <= 3 && !k.found && shortest > 0 && shortest / slots >= least_pitch; slots++)
-        k = try_pitch(values, count, shortest / slots, scratch);
+    const double shortest = ft_quantile(FT_COPY(scratch, values, count), count, MAX_OUTLIERS);
+    for (int slots = 1; slots <= 3 && !k.found && shortest > 0 && shortest / slots >= min_slot; slots++)
+        k = try_slot(values, count, shortest / slots, scratch);
     return k;
 }
 

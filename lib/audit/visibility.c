@@ -16,18 +16,18 @@ static const struct {
 #include "audit/blind_spots.def"
 };
 
-/* Of the fabric's traffic, or of what a job's average host sends. Every capture has some DNS and NTP. */
+/* A share of the fabric's traffic, or of what a job's average host sends. Every capture has some DNS and NTP. */
 static const double NEGLIGIBLE = 0.01;
 static const double MAX_CAPTURE_LOSS = 0.05;
-enum { MIN_TICKS_EACH_STEP = 4 };
+enum { MIN_QUANTA_EACH_STEP = 4 };
 
 /* An answer counts only for its own kind of transport: a TCP handshake says nothing of the path that RDMA takes. */
 static unsigned transport_of(const ft_usage *usage) {
     return ft_is_rdma_usage(usage) ? 1 : usage->content == FT_CONTENT_OTHER ? 2 : 4;
 }
 
-static unsigned answered_transports(const ft_inquiry *q, const ft_audit_link *link) {
-    const ft_audit_link *back = ft_audit_link_of(q, link->dst, link->src);
+static unsigned answered_transports(const ft_audit_context *ctx, const ft_audit_link *link) {
+    const ft_audit_link *back = ft_audit_link_of(ctx, link->dst, link->src);
     unsigned transports = 0;
     if (!back) return 0;
     FT_EACH (usage, back->usage)
@@ -53,8 +53,8 @@ typedef struct {
     double payload_bytes, hidden_bytes[BLIND_SPOT_COUNT];
 } tally;
 
-static void add_link(const ft_inquiry *q, const ft_audit_link *link, tally *t) {
-    const unsigned answered = answered_transports(q, link);
+static void add_link(const ft_audit_context *ctx, const ft_audit_link *link, tally *t) {
+    const unsigned answered = answered_transports(ctx, link);
     FT_EACH (usage, link->usage) {
         t->payload_bytes += (double)(*usage)->payload_bytes;
         for (unsigned spots = blind_spots_of(*usage, answered); spots; spots &= spots - 1)
@@ -69,50 +69,50 @@ static unsigned beyond_negligible(const tally *t, size_t senders) {
     return spots;
 }
 
-static unsigned blind_spots_of_packets(const ft_inquiry *q) {
-    if (!q->facts) return 1U << NO_PACKETS;
+static unsigned blind_spots_of_packets(const ft_audit_context *ctx) {
+    if (!ctx->facts) return 1U << NO_PACKETS;
     tally all = {0};
-    FT_EACH (link, q->links) add_link(q, link, &all);
+    FT_EACH (link, ctx->links) add_link(ctx, link, &all);
     unsigned spots = beyond_negligible(&all, 1);
-    FT_EACH (job, q->jobs) {
+    FT_EACH (job, ctx->jobs) {
         tally own = {0};
-        FT_EACH (link, job->inner) add_link(q, *link, &own);
+        FT_EACH (link, job->inner) add_link(ctx, *link, &own);
         spots |= beyond_negligible(&own, job->hosts.count);
     }
-    if (q->has_links_without_facts) spots |= 1U << TABLE;
-    if (q->facts->overflow_ns) spots |= 1U << OVERFLOW;
-    if (q->undecoded_packets > NEGLIGIBLE * q->packets) spots |= 1U << UNDECODED;
+    if (ctx->has_links_without_facts) spots |= 1U << TABLE;
+    if (ctx->facts->overflow_ns) spots |= 1U << OVERFLOW;
+    if (ctx->undecoded_packets > NEGLIGIBLE * ctx->packets) spots |= 1U << UNDECODED;
     if (all.payload_bytes == 0) spots |= 1U << NO_DATA;
-    if (ft_trace_lost_share(q->trace) > MAX_CAPTURE_LOSS) spots |= 1U << CAPTURE_LOSS;
+    if (ft_trace_lost_share(ctx->trace) > MAX_CAPTURE_LOSS) spots |= 1U << CAPTURE_LOSS;
     return spots;
 }
 
-static unsigned blind_spots_of_job(const ft_inquiry *q, const ft_audit_job *job) {
+static unsigned blind_spots_of_job(const ft_audit_context *ctx, const ft_audit_job *job) {
     unsigned flags = 0, spots = ft_is_real_job(job) ? 0 : 1U << NO_WORKLOAD;
     FT_EACH (link, job->inner) flags |= (*link)->flags;
     if (flags & FT_COARSE_TRANSFER) spots |= 1U << COUNTERS;
     if (flags & FT_TRANSFER_SAMPLED) spots |= 1U << SAMPLED_FLOWS;
     if (flags & FT_TRANSFER_PADDED) spots |= 1U << PADDING;
-    if (MIN_TICKS_EACH_STEP * q->resolution_s > job->job->period_s.value) spots |= 1U << COARSE_TIMES;
+    if (MIN_QUANTA_EACH_STEP * ctx->resolution_s > job->job->period_s.value) spots |= 1U << COARSE_TIMES;
     const ft_group *group;
     for (size_t i = 0; (group = ft_job_group(job->job, i)); i++) spots |= (unsigned)group->partial << PARTIAL;
     return spots;
 }
 
-void ft_find_blind_spots(ft_inquiry *q) {
-    q->blind_spots = blind_spots_of_packets(q);
-    FT_EACH (job, q->jobs) job->blind_spots = blind_spots_of_job(q, job);
+void ft_find_blind_spots(ft_audit_context *ctx) {
+    ctx->blind_spots = blind_spots_of_packets(ctx);
+    FT_EACH (job, ctx->jobs) job->blind_spots = blind_spots_of_job(ctx, job);
 }
 
-unsigned ft_hidden_from(const ft_inquiry *q, const ft_audit_job *job) {
+unsigned ft_hidden_from(const ft_audit_context *ctx, const ft_audit_job *job) {
     unsigned hidden = 0;
-    for (unsigned spots = job ? job->blind_spots : q->blind_spots; spots; spots &= spots - 1)
+    for (unsigned spots = job ? job->blind_spots : ctx->blind_spots; spots; spots &= spots - 1)
         hidden |= BLIND_SPOTS[__builtin_ctz(spots)].hides;
     return hidden;
 }
 
-void ft_must_see(ft_inquiry *q, const ft_audit_job *job, unsigned needs) {
-    for (unsigned spots = job ? job->blind_spots : q->blind_spots; spots; spots &= spots - 1)
+void ft_must_see(ft_audit_context *ctx, const ft_audit_job *job, unsigned needs) {
+    for (unsigned spots = job ? job->blind_spots : ctx->blind_spots; spots; spots &= spots - 1)
         if (BLIND_SPOTS[__builtin_ctz(spots)].hides & needs)
-            ft_cannot_tell(q, job, "%s", BLIND_SPOTS[__builtin_ctz(spots)].reason);
+            ft_cannot_tell(ctx, job, "%s", BLIND_SPOTS[__builtin_ctz(spots)].reason);
 }

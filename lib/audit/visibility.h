@@ -1,8 +1,8 @@
-/* What the input lets a check see. Each check lists what it needs, and is clean only where nothing hides that. */
+/* What the input lets a check see. Each check lists its needs, and can be clean only if none of them is hidden. */
 #ifndef FT_AUDIT_VISIBILITY_H
 #define FT_AUDIT_VISIBILITY_H
 
-#include "audit/inquiry.h"
+#include "audit/context.h"
 
 enum {
     /* Of the packets on any link. */
@@ -22,13 +22,13 @@ enum {
     FT_SEE_WORKLOAD = 1 << 10,   /* that it is a job at all */
 };
 
-/* Fills in the inquiry's `blind_spots`, and each job's. */
-void ft_find_blind_spots(ft_inquiry *q);
+/* Fills in `blind_spots`, of the context and of each job. */
+void ft_find_blind_spots(ft_audit_context *ctx);
 
-/* What is hidden of this job, or with NULL of the fabric's packets. */
-unsigned ft_hidden_from(const ft_inquiry *q, const ft_audit_job *job);
+/* The FT_SEE_ needs that are hidden for this job, or with NULL for the fabric's packets. */
+unsigned ft_hidden_from(const ft_audit_context *ctx, const ft_audit_job *job);
 
-/* Makes the check under way unknown if that holds any of `needs`. */
-void ft_must_see(ft_inquiry *q, const ft_audit_job *job, unsigned needs);
+/* Makes the running check unknown if any of `needs` is hidden. */
+void ft_must_see(ft_audit_context *ctx, const ft_audit_job *job, unsigned needs);
 
 #endif

@@ -1,17 +1,18 @@
 /* A receiver sends at most one CNP for each marked packet, and some NICs one for each packet out of order. */
-#include "audit/trouble.h"
+#include "audit/incidents.h"
 
 /* The mirror may miss some of the marked packets. */
-static const double CNPS_EACH_CAUSE = 2, REACTION_S = 0.01, LEAST_SHARE = 0.1;
+static const double CNPS_EACH_CAUSE = 2, REACTION_S = 0.01, MIN_SHARE = 0.1;
 
 static double causes_of(const ft_timed_signs *row) {
     return (double)row->signs->count[FT_SIGN_MARKS] + row->signs->count[FT_SIGN_NAKS] +
            row->signs->count[FT_SIGN_RETRIES];
 }
 
-/* Marks that the tap saw on their way to this receiver show that it lies behind the queue that makes them. */
-static bool shows_marks(const ft_inquiry *q, uint32_t receiver) {
-    FT_EACH (link, q->hosts[receiver].in)
+/* Whether the tap saw ECN marks on the way to this receiver, which shows that the tap lies behind the marking
+ * queue. */
+static bool shows_marks(const ft_audit_context *ctx, uint32_t receiver) {
+    FT_EACH (link, ctx->hosts[receiver].in)
         FT_EACH (row, (*link)->signs)
             if (row->signs->count[FT_SIGN_MARKS]) return true;
     return false;
@@ -23,7 +24,7 @@ static bool can_be_marked(const ft_audit_link *link) {
     return false;
 }
 
-static void check_link(ft_inquiry *q, const ft_audit_link *link, ft_incidents *all) {
+static void check_link(ft_audit_context *ctx, const ft_audit_link *link, ft_incidents *all) {
     ft_incidents own = {0};
     double cnps = 0, unmatched = 0;
     FT_EACH (row, link->signs) {
@@ -33,34 +34,34 @@ static void check_link(ft_inquiry *q, const ft_audit_link *link, ft_incidents *a
         cnps += sent;
         if (spare <= 0) continue;
         unmatched += spare;
-        FT_PUSH(q->scratch, own, (ft_incident){row->start_s, row->end_s, spare, .link = link});
+        FT_PUSH(ctx->scratch, own, (ft_incident){row->start_s, row->end_s, spare, .link = link});
     }
-    if (unmatched < fmax(FT_MIN_CNPS, LEAST_SHARE * cnps)) return;
-    const bool proven = !can_be_marked(link) || shows_marks(q, link->dst);
+    if (unmatched < fmax(FT_MIN_CNPS, MIN_SHARE * cnps)) return;
+    const bool proven = !can_be_marked(link) || shows_marks(ctx, link->dst);
     FT_EACH (incident, own) {
-        incident->grave = proven;
-        FT_PUSH(q->scratch, *all, *incident);
+        incident->severe = proven;
+        FT_PUSH(ctx->scratch, *all, *incident);
     }
 }
 
-void ft_check_unmatched_cnp(ft_inquiry *q, const ft_audit_job *job) {
+void ft_check_unmatched_cnp(ft_audit_context *ctx, const ft_audit_job *job) {
     (void)job;
     ft_incidents incidents = {0};
-    FT_EACH (link, q->links) check_link(q, link, &incidents);
-    const ft_troubles troubles = ft_troubles_of(q, incidents);
-    FT_EACH (t, troubles) {
-        ft_finding *f = ft_find_trouble(q, t, t->grave ? FT_SEVERITY_HIGH : FT_SEVERITY_MEDIUM);
+    FT_EACH (link, ctx->links) check_link(ctx, link, &incidents);
+    const ft_incident_groups groups = ft_group_incidents(ctx, incidents);
+    FT_EACH (t, groups) {
+        ft_finding *f = ft_report_incidents(ctx, t, t->severe ? FT_SEVERITY_HIGH : FT_SEVERITY_MEDIUM);
         f->title = "CNPs throttle senders whose packets were not marked";
-        f->evidence = FT_SAY(q, "%s on %s had no ECN mark or loss before them; %s", ft_counted(q, t->packets, "CNP"),
-                             ft_counted(q, (double)t->links.count, "link"),
-                             t->grave ? "the tap would have seen a mark"
-                                      : "a tap in front of the marking queue would show the same");
+        f->evidence = FT_SAY(ctx, "%s on %s had no ECN mark or loss before them; %s",
+                             ft_counted(ctx, t->packets, "CNP"), ft_counted(ctx, (double)t->links.count, "link"),
+                             t->severe ? "the tap would have seen a mark"
+                                       : "a tap in front of the marking queue would show the same");
         f->remedy =
             "Compare the receivers' counters of marked packets and of CNPs sent. If they sent none, the CNPs are "
             "forged: filter source addresses at the switch ports.";
     }
-    if (q->has_answers_without_link)
-        ft_cannot_tell(q, NULL, "the capture shows CNPs or NAKs, but not the data that they answer");
-    if (ft_trace_totals(q->trace)->rdma_packets == 0 && !incidents.count && !ft_carries(q, FT_CONTENT_ROCE))
-        ft_does_not_apply(q, "there is no RDMA traffic");
+    if (ctx->has_answers_without_link)
+        ft_cannot_tell(ctx, NULL, "the capture shows CNPs or NAKs, but not the data that they answer");
+    if (ft_trace_totals(ctx->trace)->rdma_packets == 0 && !incidents.count && !ft_carries(ctx, FT_CONTENT_ROCE))
+        ft_does_not_apply(ctx, "there is no RDMA traffic");
 }
