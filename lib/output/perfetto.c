@@ -8,6 +8,7 @@
 #include "base/json.h"
 #include "base/writer.h"
 #include "output/capture.h"
+#include "output/job_summary.h"
 #include "output/scene.h"
 #include "trace/origin.h"
 
@@ -197,12 +198,11 @@ static ft_status put_jobs(void *context, ft_arena *arena, ft_error *err) {
     for (size_t i = t->first; i < t->end; i++) {
         const ft_job *job = ft_analysis_job(t->analysis, i);
         const char *name =
-            ft_arena_print(arena, "fabtap job %zu: %s on %zu hosts", i + 1,
-                           job->workload ? ft_workload_name(job->workload) : "collectives", job->host_count);
+            ft_arena_print(arena, "fabtap job %zu: %s", i + 1, ft_summarize_job(job, false, arena).title);
         const uint32_t origin = ft_trace_totals(t->trace)->origin;
         if (origin) name = ft_arena_print(arena, "%s (%s)", name, ft_origin_name(origin));
         t->pid = FIRST_PID + i + 1;
-        put_event(t, 'M', t->pid, "process_name", 0, 0, json_pack("{ss}", "name", name));
+        put_event(t, 'M', t->pid, "process_name", 0, 0, json_pack("{so}", "name", ft_json_text(name)));
         put_phases(t, job);
         put_steps(t, job);
         put_rate(t, job);

@@ -13,14 +13,22 @@ from rings import write_halves, write_ring
 class AnalyzeTest(PageTest):
     def test_findings_come_first_and_axes_have_units(self):
         self.open("analyze", PHASES, "--dtype", "fp32", "--explain")
-        self.assertIn("a training job on 4 hosts", self.text("main > :first-child h1"))
-        self.assertRegex(self.text(".lede"), r"every \d+ ms and uses data parallelism.*1\.5\d M parameters")
-        self.assertRegex(self.text(".facts"), r"\d+ ms to \d+ ms; 40 steps")
+        self.assertIn("training on 4 hosts", self.text("main > :first-child h1"))
+        self.assertRegex(self.text(".lede"), r"every \d+ ms, data parallelism.*1\.5\d M parameters")
+        self.assertRegex(self.text(".facts"), r"40 of \d+ ms\(\d+ ms to \d+ ms\)")
         self.assert_drawn(*JOB_FIGURES)
         self.assertLessEqual({"Rate on the wire (Gbit/s)", "Time after the start of the capture (s)", "Frequency (Hz)",
                               "Step time (ms)", "Time into the step (ms)", "step", "×2", "eval"},
                              set(self.texts("svg text")))
         self.assertIn("rejected", self.text())
+
+    def test_cards_say_what_the_text_report_says(self):
+        text = "".join(self.run_fabtap("analyze", PHASES)[0].lower().split())
+        self.open("analyze", PHASES)
+        parts = self.texts(".facts dd")
+        self.assertGreater(len(parts), 10)
+        for part in parts:
+            self.assertIn("".join(part.lower().rstrip(".").split()), text)
 
     def test_every_bundled_capture_in_a_narrow_dark_window(self):
         for capture in sorted(REAL.glob("*.pcap.zst")):
@@ -44,7 +52,7 @@ class AnalyzeTest(PageTest):
         self.press("[role=tab]", RIGHT)
         self.check()
         self.assertIn("Job 2", self.script("return document.activeElement.textContent"))
-        self.assertRegex(self.text(".facts"), "Pipeline.*Model sizeUnknown.*activations")
+        self.assertRegex(self.text(".facts"), "pipeline.*Model sizeUnknown.*activations")
         self.open("analyze", write_rings(self.tmp / "rings.csv", 17))
         self.assertIn("the heaviest 16 of 17 jobs", self.text())
 
@@ -81,7 +89,8 @@ class AnalyzeTest(PageTest):
         self.open("analyze", table, width=360)
         self.assertIn("Also fits", self.texts(".facts dt"))
         for rival in rivals:
-            self.assertIn(f"{rival['scheme']} ({rival['weight']:.0%})".lower(), self.text(".facts").lower())
+            self.assertIn(f"{rival['scheme']}({rival['weight']:.0%})".lower(),
+                          self.text(".facts").lower().replace(" (", "("))
         self.open("analyze", REAL / "fsdp4.pcap.zst")
         self.assertEqual({"Also fits", "Reduced", "Unexplained"} & set(self.texts(".facts dt")), set())
 
@@ -89,8 +98,8 @@ class AnalyzeTest(PageTest):
         self.run_fabtap("synth", "--model", "llama-1b", "-s", "lora_rank=8", "-o", self.tmp / "lora.ftap")
         for flags in (), ("--dtype", "fp32"):
             self.open("analyze", self.tmp / "lora.ftap", *flags)
-            self.assertRegex(self.text(".lede"), r"about [\d.]+ B parameters.*gradients of [\d.]+ [kM] parameters")
-            self.assertRegex(self.text(".facts"), r"Model size.*\d B parameters.*Reduced[\d.]+ [kM] parameters")
+            self.assertRegex(self.text(".lede"), r" [\d.]+ B parameters.*gradients of [\d.]+ [kM] parameters")
+            self.assertRegex(self.text(".facts"), r"Model size.*\d B parameters.*Reducedthe gradients of [\d.]+ [kM] parameters")
 
     def test_names_stay_text(self):
         ring = write_ring(self.tmp / "<b onclick=x>.csv", names=MARKUP)

@@ -2,6 +2,7 @@
 #include "output/page/page.h"
 
 #include "output/analysis.h"
+#include "output/job_summary.h"
 
 enum { MAX_JOBS = 16, ROOM_FOR_HOSTS = 1024, ROOM_FOR_PHASES = 1200, MAX_STRAGGLERS = 6, ROOM_FOR_SPELLS = 1000 };
 enum { MAX_DRAWN_WHOLE = 16 }; /* hosts; of a larger job, the heaviest group stands for each role */
@@ -20,10 +21,42 @@ static json_t *spells_json(const ft_straggler *s, size_t room) {
     return spells;
 }
 
+static json_t *phrase_json(ft_phrase p) {
+    return p.value ? json_pack("[ooo]", ft_json_text(p.before), ft_json_text(p.value), ft_json_text(p.after))
+                   : json_null();
+}
+
+static json_t *statement_json(const ft_statement *s) {
+    json_t *notes = json_array();
+    if (s->support.evidence) notes = ft_json_append(notes, ft_json_text(s->support.evidence));
+    FT_EACH (note, s->notes) notes = ft_json_append(notes, ft_json_text(*note));
+    return json_pack("{so so sb ss? so}", "line", phrase_json(s->line), "brief", phrase_json(s->brief), "unknown",
+                     s->unknown, "confidence", s->support.evidence ? ft_confidence_word(s->support.confidence) : NULL,
+                     "notes", notes);
+}
+
+static json_t *topics_json(const ft_job_summary *summary, ft_topic_layout layout) {
+    json_t *list = json_array();
+    for (const ft_summary_topic *topic = summary->topics; topic < summary->topics + FT_TOPIC_COUNT; topic++) {
+        if (topic->layout != layout || !topic->statements.count) continue;
+        json_t *statements = json_array();
+        FT_EACH (s, topic->statements) statements = ft_json_append(statements, statement_json(s));
+        list = ft_json_append(list, json_pack("{ss so}", "label", topic->label, "statements", statements));
+    }
+    return list;
+}
+
+static json_t *summary_json(const ft_job *job, ft_arena *arena) {
+    const ft_job_summary summary = ft_summarize_job(job, false, arena);
+    return json_pack("{so so so}", "title", ft_json_text(summary.title), "cards", topics_json(&summary, FT_LAYOUT_CARD),
+                     "remarks", topics_json(&summary, FT_LAYOUT_REMARK));
+}
+
 /* The job as `analyze --json` gives it, less the lists that have no bound. */
 static json_t *add_findings(const ft_page *page, json_t *jobs, const ft_scene *scene, size_t id) {
     json_t *job = ft_page_append(page, jobs, ft_job_json(scene->job, id, page->options.explain));
     json_object_del(job, "groups");
+    ft_page_set(page, job, "summary", summary_json(scene->job, page->arena));
     ft_page_trim(page, job, "hosts", ft_scene_room(scene, ROOM_FOR_HOSTS), "host_count");
     ft_page_trim(page, job, "phases", ft_scene_room(scene, ROOM_FOR_PHASES), "phase_count");
     ft_page_trim(page, job, "stragglers", MAX_STRAGGLERS, "straggler_count");
@@ -76,6 +109,7 @@ ft_status ft_page_add_jobs(const ft_page *page, const ft_analysis *analysis, con
         add_job(page, jobs, &scene, i + 1);
         ft_arena_release(page->arena, mark);
     }
+    if (count == 0) ft_page_set(page, page->data, "why_no_job", ft_json_text(ft_why_no_job(trace)));
     if (count == 0 && ft_trace_count(trace) > 0) {
         const ft_scene scene = ft_scene_of(trace, NULL, page->arena);
         const ft_seating seating = ft_seat_scene(&scene, page->arena);

@@ -62,13 +62,12 @@ FT_PRINTF(3) static void put_sentence(ft_watch_state *s, int64_t time_ns, const 
 static json_t *job_json(const ft_track *t) {
     return merged(json_pack("{so so sb}", "job", ft_json_count(t->id), "step_count", ft_json_count(t->step_count),
                             "coarsened", t->coarsened),
-                  json_incref(t->outline));
+                  json_incref(t->outline.json));
 }
 
 static void put_job_sentence(ft_watch_state *s, const char *verb, const ft_track *t) {
-    put_sentence(s, s->now_ns, "job %" PRIu64 " %s: %s; %s; %s; hosts %.255s to %.255s", t->id, verb,
-                 ft_show_work(t).text, ft_show_pace(t).text, ft_show_model_size(t).text, t->hosts[0],
-                 t->hosts[t->host_count - 1]);
+    put_sentence(s, s->now_ns, "job %" PRIu64 " %s: %s; %s; %s; hosts %.255s to %.255s", t->id, verb, t->outline.title,
+                 t->outline.cadence, t->outline.model, t->hosts[0], t->hosts[t->host_count - 1]);
 }
 
 void ft_tell_start(ft_watch_state *s) {

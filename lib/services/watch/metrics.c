@@ -61,9 +61,9 @@ static void put_source(ft_writer *w, const ft_watch_state *s) {
 static ft_estimate exactly(double value) { return (ft_estimate){value, NAN, NAN, NULL}; }
 static ft_estimate hosts(const ft_track *t) { return exactly((double)t->host_count); }
 static ft_estimate steps(const ft_track *t) { return exactly((double)t->step_count); }
-static ft_estimate period(const ft_track *t) { return t->period_s; }
-static ft_estimate parameters(const ft_track *t) { return t->parameters; }
-static ft_estimate gradients(const ft_track *t) { return t->gradient_bytes; }
+static ft_estimate period(const ft_track *t) { return t->outline.period_s; }
+static ft_estimate parameters(const ft_track *t) { return t->outline.parameters; }
+static ft_estimate gradients(const ft_track *t) { return t->outline.gradient_bytes; }
 static ft_estimate step_bytes(const ft_track *t) { return exactly(t->verdict.step_bytes); }
 
 static ft_estimate last_step(const ft_track *t) {

@@ -112,7 +112,7 @@ static bool could_be_a_layer_or_micro_batch(const ft_job *job) {
 static bool could_be_within_a_step(const ft_watch_state *s, const ft_job *job) {
     for (size_t i = 0; i < s->track_count; i++) {
         const ft_track *other = s->tracks[i];
-        if (other->period_s.value > 2 * job->period_s.value && holds_hosts_of(other, job) &&
+        if (other->outline.period_s.value > 2 * job->period_s.value && holds_hosts_of(other, job) &&
             s->now_ns - ft_recent_step(other, 0)->end_ns < ft_periods_ns(other, PERIODS_TO_UNSEAT))
             return true;
     }

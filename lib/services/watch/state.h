@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/random.h"
 #include "base/writer.h"
+#include "output/job_outline.h"
 #include "trace/trace.h"
 
 #include <fabtap/watch.h>
@@ -40,8 +41,7 @@ typedef struct {
     int64_t rival_since_ns, rival_first_ns; /* the first is 0 without a rival; the second is where its steps begin */
     uint64_t squeezes;                      /* that the window had been through when the verdict was told */
     bool coarsened;                         /* the traffic behind the verdict had been through one */
-    json_t *outline;                        /* what events say of it */
-    ft_estimate period_s, parameters, gradient_bytes; /* without their reasons */
+    ft_job_outline outline;
 
     const ft_job *sighting; /* in the latest analysis, while that lasts */
     ft_ending ending;
@@ -65,7 +65,7 @@ static inline const ft_time_span *ft_recent_step(const ft_track *t, uint64_t bac
 
 /* 0 while the period is unknown. */
 static inline int64_t ft_periods_ns(const ft_track *t, double count) {
-    return isnan(t->period_s.value) ? 0 : ft_ns_of(count * t->period_s.value);
+    return isnan(t->outline.period_s.value) ? 0 : ft_ns_of(count * t->outline.period_s.value);
 }
 
 static inline uint64_t ft_hash_name(uint64_t hash, const char *name) {

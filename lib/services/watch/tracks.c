@@ -1,17 +1,13 @@
 /* The life of a job: suspected, announced, changed and ended. */
 #include "services/watch/state.h"
 
-#include "base/json.h"
 #include "base/stats.h"
-#include "output/analysis.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 static const int64_t LONGEST_SILENCE_NS = 600 * FT_NS_PER_S;
 enum { SILENT_PERIODS = 10 };
-
-static ft_estimate bare(ft_estimate e) { return (ft_estimate){e.value, e.low, e.high, NULL}; }
 
 static bool are_alike(double a, double b, double tolerance) {
     return isnan(a) ? isnan(b) : !isnan(b) && ft_near(a, b, tolerance);
@@ -58,14 +54,6 @@ static bool saw_more_detail(const ft_watch_state *s, const ft_track *t, const ft
            (v->dtype == t->verdict.dtype || !are_alike(v->gradient_bytes, t->verdict.gradient_bytes, 0.05));
 }
 
-static ft_status update_cadence(ft_track *t, const ft_job *job, ft_error *err) {
-    json_t *outline = ft_job_outline_json(job);
-    const int failed = json_object_set(t->outline, "cadence", json_object_get(outline, "cadence"));
-    json_decref(outline);
-    t->period_s = bare(job->period_s);
-    return failed ? ft_out_of_memory(err) : FT_OK;
-}
-
 static void free_hosts(ft_track *t) {
     while (t->host_count) free(t->hosts[--t->host_count]);
     free(t->hosts);
@@ -80,18 +68,9 @@ static bool copy_hosts(ft_track *t, const ft_job *job) {
 }
 
 static ft_status believe(ft_track *t, const ft_job *job, const ft_watch_verdict *verdict, ft_error *err) {
-    json_t *outline = ft_job_outline_json(job);
-    if (knows_model_better(t, job)) {
-        outline = ft_json_with(outline, "model", json_incref(json_object_get(t->outline, "model")));
-    } else {
-        t->parameters = bare(job->model->parameters);
-        t->gradient_bytes = bare(job->model->gradient_bytes);
-    }
-    json_decref(t->outline);
-    t->outline = outline;
-    t->period_s = bare(job->period_s);
-    if (!outline || ((!t->hosts || verdict->hosts != t->verdict.hosts) && !copy_hosts(t, job)))
-        return ft_out_of_memory(err);
+    const unsigned parts = knows_model_better(t, job) ? FT_OUTLINE_TITLE | FT_OUTLINE_CADENCE : FT_OUTLINE_ALL;
+    FT_TRY(ft_job_outline_update(&t->outline, job, parts, err));
+    if ((!t->hosts || verdict->hosts != t->verdict.hosts) && !copy_hosts(t, job)) return ft_out_of_memory(err);
     t->verdict = *verdict;
     return FT_OK;
 }
@@ -127,7 +106,8 @@ static ft_status weigh(ft_watch_state *s, ft_track *t, ft_error *err) {
     const bool blurred = saw_more_detail(s, t, &verdict);
     if (blurred || (t->id && agree(&verdict, &t->verdict))) {
         t->rival_since_ns = 0;
-        return blurred ? update_cadence(t, job, err) : believe(t, job, &verdict, err);
+        return blurred ? ft_job_outline_update(&t->outline, job, FT_OUTLINE_CADENCE, err)
+                       : believe(t, job, &verdict, err);
     }
     if (!t->rival_since_ns || !agree(&verdict, &t->rival)) t->rival = verdict, t->rival_since_ns = s->now_ns;
     t->rival_first_ns = job->step_count ? first_ns : s->now_ns;
@@ -204,7 +184,7 @@ void ft_sweep_tracks(ft_watch_state *s) {
             continue;
         }
         free_hosts(t);
-        json_decref(t->outline);
+        json_decref(t->outline.json);
         ft_map_clear(&t->peers);
         free(t);
     }

@@ -61,7 +61,8 @@ static void draw_steps(const ft_track *t, size_t room, bool ascii, char *out) {
     static const char *const BLOCKS[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     static const char *const PLAIN[] = {".", ":", "-", "=", "+", "*", "%", "#"};
     for (size_t back = ft_min(t->step_count, ft_min(room, SPARK_STEPS)); back--;) {
-        const double level = fmin(fmax(round(4 * duration_s(ft_recent_step(t, back)) / t->period_s.value), 1), 8);
+        const double level =
+            fmin(fmax(round(4 * duration_s(ft_recent_step(t, back)) / t->outline.period_s.value), 1), 8);
         const size_t bar = (size_t)(level - 1);
         out = stpcpy(out, ascii ? PLAIN[bar] : BLOCKS[bar]);
     }
@@ -70,19 +71,19 @@ static void draw_steps(const ft_track *t, size_t room, bool ascii, char *out) {
 static void put_job(screen *v, const ft_track *t) {
     put_row(v, false, "%s", "");
     if (!t->id) {
-        put_row(v, false, "Perhaps %s; %s; waiting for that to hold", ft_show_work(t).text, ft_show_pace(t).text);
+        put_row(v, false, "Perhaps %s; %s; waiting for that to hold", t->outline.title, t->outline.cadence);
         return;
     }
-    put_row(v, true, "Job %" PRIu64 ": %s", t->id, ft_show_work(t).text);
-    put_row(v, false, "  %s", ft_show_model_size(t).text);
-    if (!t->step_count || isnan(t->period_s.value)) {
+    put_row(v, true, "Job %" PRIu64 ": %s", t->id, t->outline.title);
+    put_row(v, false, "  %s", t->outline.model);
+    if (!t->step_count || isnan(t->outline.period_s.value)) {
         put_row(v, false, "  no steps; last active %s ago", ft_show_span(v->s->now_ns - t->active_ns).text);
         return;
     }
     char words[256], spark[4 * SPARK_STEPS] = "";
     snprintf(words, sizeof words, "  %s for %s   step %s took %s, usually %s   ", ft_phase_name(t->phase),
              ft_show_span(v->s->now_ns - t->phase_since_ns).text, ft_show_count(t->step_count - 1).text,
-             ft_show_seconds(duration_s(ft_recent_step(t, 0))).text, ft_show_seconds(t->period_s.value).text);
+             ft_show_seconds(duration_s(ft_recent_step(t, 0))).text, ft_show_seconds(t->outline.period_s.value).text);
     draw_steps(t, v->columns - ft_min(v->columns, strlen(words)), v->s->options.ascii, spark);
     put_row(v, false, "%s%s", words, spark);
 }

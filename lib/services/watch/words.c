@@ -1,7 +1,5 @@
 #include "services/watch/words.h"
 
-#include "base/units.h"
-
 #include <inttypes.h>
 
 ft_words ft_show_time(int64_t time_ns) {
@@ -23,38 +21,5 @@ ft_words ft_show_span(int64_t span_ns) {
         snprintf(shown.text, sizeof shown.text, "%" PRId64 " min %" PRId64 " s", minutes, s % 60);
     else
         snprintf(shown.text, sizeof shown.text, "%" PRId64 " s", s);
-    return shown;
-}
-
-ft_words ft_show_work(const ft_track *t) {
-    const ft_watch_verdict *v = &t->verdict;
-    const char *const names[] = {"dp", "tp", "pp"};
-    const uint32_t degrees[] = {v->dp, v->tp, v->pp};
-    ft_words shown;
-    size_t used = (size_t)snprintf(shown.text, sizeof shown.text, "%s on %s hosts",
-                                   v->workload ? ft_workload_name(v->workload) : "collectives",
-                                   ft_show_count(t->host_count).text);
-    if (v->strategy)
-        used += (size_t)snprintf(shown.text + used, sizeof shown.text - used, ", %s", ft_strategy_name(v->strategy));
-    for (size_t i = 0; i < FT_COUNT(names) && used < sizeof shown.text; i++)
-        if (degrees[i] > 1)
-            used += (size_t)snprintf(shown.text + used, sizeof shown.text - used, ", %s %u", names[i], degrees[i]);
-    return shown;
-}
-
-ft_words ft_show_pace(const ft_track *t) {
-    ft_words shown = {"no steps"};
-    if (!isnan(t->period_s.value))
-        snprintf(shown.text, sizeof shown.text, "a step every %s", ft_show_seconds(t->period_s.value).text);
-    return shown;
-}
-
-ft_words ft_show_model_size(const ft_track *t) {
-    ft_words shown = {"size unknown"};
-    if (!isnan(t->parameters.value))
-        snprintf(shown.text, sizeof shown.text, "%.12s parameters (%.12s to %.12s) %s %.8s",
-                 ft_show_number(t->parameters.value).text, ft_show_number(t->parameters.low).text,
-                 ft_show_number(t->parameters.high).text, t->verdict.dtype ? "in" : "if",
-                 ft_dtype_name(t->verdict.dtype ? t->verdict.dtype : FT_DTYPE_FP32));
     return shown;
 }

@@ -23,13 +23,29 @@ type Traffic = { rate: Series; spectrum: Spectrum; matrix: Matrix };
 type Lane = { role: string; rank: number; alike: number; items: number[][] };
 type Collectives = { lanes: Lane[]; kinds: string[]; only: number[] | null; overflowed: boolean };
 type Phase = Support & { phase: string; start_s: number; end_s: number; bytes: number; destination: string | null };
-type Straggler = Support & Estimate<"lost", "_s"> & { host: string; step_count: number; spells: number[][] };
-type Rival = { scheme: string; weight: number; gradient_bytes: number | null };
+type Straggler = Support&Estimate<"lost", "_s">&{
+    host: string;
+    step_count: number;
+    spells: number[][]
+};
 type TypicalStep = { rate: Series; low: Series; high: Series; senders: (Series & { host: string })[]; each: number };
+
+/** The wording of a job, as in lib/output/job_summary.h. */
+type Phrase = [ before: string, value: string, after: string ];
+type Confidence = "sure"|"likely"|"unsure";
+type Statement = {
+    line: Phrase; brief : Phrase | null; unknown : boolean; confidence : Confidence | null; notes : string[]
+};
+type Topic = {
+    label: string; statements : Statement[]
+};
+type JobSummary = {
+    title: string; cards : Topic[]; remarks : Topic[]
+};
 
 type Job = Traffic & Support & {
     id: number;
-    workload: string;
+    summary: JobSummary;
     hosts: string[];
     host_count: number;
     cadence: Support & Estimate<"period", "_s"> & Estimate<"step_bytes"> & {
@@ -37,13 +53,6 @@ type Job = Traffic & Support & {
         typical_step: number | null;
         changes: { step: number; period_before_s: number; period_after_s: number }[];
     };
-    parallelism: Support & Record<"dp" | "tp" | "pp" | "micro_batches" | "rails", number | null> &
-        Record<"variant" | "schedule" | "reason", string | null> & { strategy: string };
-    model: Support & Estimate<"parameters"> & Estimate<"reduced_parameters"> & Estimate<"gradient_bytes"> &
-        Record<"dtype" | "family" | "nearest" | "assumptions", string | null>;
-    rivals: Rival[];
-    unexplained_bytes: number;
-    checkpoints: Estimate<"bytes"> & Estimate<"interval", "_s">;
     phases: Phase[];
     phase_count: number;
     stragglers: Straggler[];
@@ -133,7 +142,13 @@ type Leakage = {
 /** `origin` is a sentence, or null for a recording. */
 type Page = { version: string; title: string | null; origin: string | null; damage: string[]; notes: string[] };
 type Capture = Record<"packets" | "wire_bytes" | "start_unix_s" | "duration_s", number | null> & { hosts: number };
-type JobsPage = Page & { capture: Capture; jobs: Job[]; job_count: number; traffic?: Traffic };
+type JobsPage = Page&{
+    capture: Capture;
+    jobs: Job[];
+    job_count: number;
+    why_no_job?: string;
+    traffic?: Traffic
+};
 type AnalyzePage = JobsPage & { kind: "analyze" };
 type AuditPage = JobsPage & { kind: "audit"; audit: Audit; rate: Series };
 type ScorePage = Page & { kind: "score"; score: Score; tradeoff?: Tradeoff; watches?: Watches; replays: Replays };

@@ -32,8 +32,9 @@ type Interval = { value: number | null; low: number | null; high: number | null 
 type Curve = { name: string; points: Interval[] };
 type Fact = {
     label: string;
-    value: string | null;
+    before?: string; value : string | null;
+    unknown?: boolean;
     detail?: string | false;
-    notes?: (string | null | undefined | false)[];
-    confidence?: number | null;
+    notes?: (string|null|undefined|false)[];
+    confidence?: Confidence | null;
 };

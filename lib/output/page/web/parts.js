@@ -55,26 +55,19 @@ export const legend = (...keys) =>
 export const badge = (sign, hue, words) =>
     el("span", { class: `badge ${hue}` }, el("i", { "aria-hidden": "true" }, sign), words);
 
-/**
- * As in the text report.
- * @type {(confidence: number) => HTMLElement}
- */
-const confidenceBadge = confidence =>
-    confidence >= 0.8
-        ? badge("●●●", "blue", "sure")
-        : confidence >= 0.5
-          ? badge("●●○", "blue", "likely")
-          : badge("●○○", "orange", "unsure");
+/** @type {(confidence: Confidence) => HTMLElement} */
+const confidenceBadge = confidence => confidence === "unsure"
+                                          ? badge("●○○", "orange", confidence)
+                                          : badge(confidence === "sure" ? "●●●" : "●●○", "blue", confidence);
 
 /** @type {(fact: Fact) => HTMLElement} */
-const factCard = ({ label, value, detail, notes = [], confidence }) =>
-    box(
-        "card",
-        el("dt", {}, label, value !== null && typeof confidence === "number" && confidenceBadge(confidence)),
-        el("dd", { class: value === null ? "value unknown" : "value" }, value === null ? "Unknown" : value),
-        detail && el("dd", { class: "detail" }, detail),
-        ...notes.map(note => note && el("dd", { class: "aside" }, sentence(note))),
-    );
+const factCard = ({label, before, value, unknown = value === null, detail, notes = [], confidence}) => box(
+    "card",
+    el("dt", {}, label, confidence && confidenceBadge(confidence)),
+    el("dd", {class : unknown ? "value unknown" : "value"}, before && el("small", {}, before), value ?? "Unknown"),
+    detail && el("dd", {class : "detail"}, detail),
+    ...notes.map(note => note && el("dd", {class : "aside"}, sentence(note))),
+);
 
 /**
  * A card with more to say is wider, so that all end near the same line.
