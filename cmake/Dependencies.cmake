@@ -22,6 +22,7 @@ fabtap_need(ZLIB zlib zlib1g-dev)
 fabtap_need(ZSTD libzstd libzstd-dev)
 fabtap_need(MICROHTTPD libmicrohttpd libmicrohttpd-dev)
 fabtap_need(SODIUM libsodium libsodium-dev)
+fabtap_need(ICU icu-uc libicu-dev)
 find_library(CSV_LIBRARY csv) # it has no pkg-config file
 if(NOT CSV_LIBRARY)
   string(APPEND missing_packages " libcsv-dev")
@@ -37,4 +38,5 @@ endif()
 find_library(FFTW_THREADS fftw3_threads HINTS ${FFTW_LIBRARY_DIRS} REQUIRED)
 
 set(FABTAP_LIBRARIES PkgConfig::PCAP PkgConfig::NDPI ${FFTW_THREADS} PkgConfig::FFTW PkgConfig::JANSSON
-    PkgConfig::ZLIB PkgConfig::ZSTD PkgConfig::SODIUM PkgConfig::MICROHTTPD ${CSV_LIBRARY} Threads::Threads m)
+    PkgConfig::ZLIB PkgConfig::ZSTD PkgConfig::SODIUM PkgConfig::MICROHTTPD PkgConfig::ICU ${CSV_LIBRARY}
+    Threads::Threads m)

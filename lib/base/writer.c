@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unicode/utf8.h>
 
 static void flush(ft_writer *w) {
     if (!w->failure && w->used) w->failure = w->sink->write(w->sink->context, w->buffer, w->used);
@@ -36,21 +37,13 @@ void ft_put(ft_writer *w, const char *format, ...) {
     free(text);
 }
 
-/* The length of the UTF-8 character at `text` (RFC 3629), or 0 if it is not one. */
+/* The length of the character at `text`, or 0 if the bytes there are not UTF-8. */
 static size_t decode_utf8(const char *text, uint32_t *code) {
-    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    const uint8_t *at = (const uint8_t *)text;
-    *code = *at;
-    if (*at < 0x80) return 1;
-    if (*at < 0xC0 || *at >= 0xF8) return 0;
-    size_t length = *at >= 0xF0 ? 4 : *at >= 0xE0 ? 3 : 2;
-    *code &= 0x7FU >> length;
-    for (size_t i = 1; i < length; i++) {
-        if ((at[i] & 0xC0) != 0x80) return 0;
-        *code = *code << 6 | (at[i] & 0x3FU);
-    }
-    bool surrogate = *code >= 0xD800 && *code <= 0xDFFF;
-    return *code < smallest[length] || *code > 0x10FFFF || surrogate ? 0 : length;
+    int32_t length = 0;
+    UChar32 decoded;
+    U8_NEXT((const uint8_t *)text, length, -1, decoded);
+    *code = (uint32_t)decoded;
+    return decoded < 0 ? 0 : (size_t)length;
 }
 
 static bool steers_terminal(uint32_t code) {

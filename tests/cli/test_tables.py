@@ -22,7 +22,8 @@ class Transfers(ReadingTest):
     def test_other_forms_give_the_same_answer(self):
         forms = [TABLE.replace(",", separator) for separator in (";", "\t", "|", "   ", " , ")]
         forms += [TABLE.replace("\n", ending) for ending in ("\r\n", "\r", "\n\n,,,,\n", ",\n")]
-        forms += [TABLE.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "cp1252")]
+        forms += [TABLE.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "utf-32")]
+        forms += [("\ufeff" + TABLE).encode("utf-16-be"), "Données\n".encode("cp1252") + TABLE.encode()]
         forms += [TABLE.rstrip(), gzip.compress(TABLE.encode()), TABLE + HEADER, "# made on Monday\n" + TABLE,
                   "# " + TABLE.replace(",", " "),
                   "Bytes by source and destination\nRack 7,,\n\n" + TABLE, TABLE + "Total,,,,1236067\n",
@@ -37,6 +38,19 @@ class Transfers(ReadingTest):
         for form in forms:
             with self.subTest(form):
                 self.assertEqual(essence(self.read(form)), essence(clean))
+
+    def test_windows_1252_is_refused_only_where_a_cell_that_is_read_depends_on_it(self):
+        noted = self.read("start_s,end_s,src,dst,bytes,détail\n0,1,a,b,999,câble\n".encode("cp1252"))
+        self.assertEqual(payloads(noted), {("a", "b"): 999})
+        for line, text in (2, TABLE), (2, HEADER + "0,1,a,b,1\xa0500\n"), (1, "start (µs),end (µs),src,dst,bytes\n"):
+            self.refuses(self.file(text.encode("cp1252")), saying=[f"line {line}", "not UTF-8", "iconv -f"])
+
+    def test_characters_and_line_ends_survive_the_edges_of_the_read_buffer(self):
+        table = HEADER + "".join(f"{n},{n + 1},nœud😀,b,1000\r\n" for n in range(60000))
+        for encoding in "utf-8", "utf-16":
+            self.assertEqual(payloads(self.read(table.encode(encoding))), {("nœud😀", "b"): 60000000})
+            self.refuses(self.file((table + "x\ty,1,a,b,1").encode(encoding)), saying=["line 60002"])
+        self.assertEqual(payloads(self.read(table.encode("utf-16")[:-7], code=3)), {("nœud😀", "b"): 59999000})
 
     def test_unix_time_keeps_its_nanoseconds(self):
         report = self.read(HEADER + "1700000000.000000001,1700000000.000000004,a,b,999\n")

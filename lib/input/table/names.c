@@ -1,7 +1,7 @@
 /* The hosts file: a table with an address and a name column, or lines as in /etc/hosts. */
 #include "input/table/table.h"
 
-#include "input/table/rows.h"
+#include "input/table/columns.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -9,21 +9,21 @@
 
 enum { ADDRESS, NAME, COLUMN_COUNT };
 static const ft_column COLUMNS[] = {[ADDRESS] = {"address", "address addr ip ipaddress mac gid lid", false},
-                                    [NAME] = {"name", "name host hostname node nodename", false}};
+                                    [NAME] = {"name", "name host hostname node nodename", false},
+                                    {0}};
 
 static ft_status add_name(ft_hosts *hosts, const ft_rows *rows, int address_field, int name_field, ft_remarks *notes,
                           ft_error *err) {
-    ft_name address, name;
-    const char *kept;
+    const char *address, *name, *kept;
     FT_TRY(ft_rows_name(rows, address_field, "the address", &address, err));
     FT_TRY(ft_rows_name(rows, name_field, "the name", &name, err));
-    if (name.text[0] == '#') return ft_rows_fail(rows, err, "the name is empty");
+    if (name[0] == '#') return ft_rows_fail(rows, err, "the name is empty");
     if (hosts->given_count == (size_t)FT_MAX_HOSTS * 4)
         return ft_rows_fail(rows, err, "it is past the limit of 1,048,576 addresses");
-    FT_TRY(ft_hosts_name(hosts, address.text, name.text, &kept, err));
-    if (strcmp(kept, name.text) != 0)
+    FT_TRY(ft_hosts_name(hosts, address, name, &kept, err));
+    if (strcmp(kept, name) != 0)
         ft_remark(notes, "%.200s, line %" PRIu64 ": %.60s keeps its first name, '%.60s'", rows->text.stream->name,
-                  rows->line, address.text, kept);
+                  rows->line, address, kept);
     return FT_OK;
 }
 
@@ -74,11 +74,11 @@ static ft_status add_row(ft_hosts *hosts, const ft_rows *rows, ft_remarks *notes
 
 static ft_status read_rows(ft_hosts *hosts, ft_rows *rows, ft_remarks *notes, ft_error *err) {
     ft_header header;
-    const bool headed = ft_rows_find_header(rows, COLUMNS, COLUMN_COUNT, &header) && rows->separator != ' ';
+    const bool headed = ft_find_columns(rows, COLUMNS, &header) && rows->separator != ' ';
     if (headed && header.repeated != FT_NO_FIELD)
         return ft_rows_fail(rows, err, "two columns could be the %s; rename one", COLUMNS[header.repeated].name);
     for (uint64_t first_line = 0; ft_rows_next(rows);) {
-        if (ft_rows_match(rows, COLUMNS, COLUMN_COUNT).found == COLUMN_COUNT) continue;
+        if (ft_match_columns(rows, COLUMNS).found == COLUMN_COUNT) continue;
         if (!first_line) first_line = rows->line;
         if (!headed) FT_TRY(check_separator(rows, first_line, err));
         FT_TRY(headed ? add_name(hosts, rows, header.field[ADDRESS], header.field[NAME], notes, err)

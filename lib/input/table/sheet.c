@@ -1,8 +1,11 @@
 #include "input/table/sheet.h"
 
-#include "input/table/rows.h"
+#include "input/table/columns.h"
+#include "input/table/values.h"
 
+#include <math.h>
 #include <string.h>
+#include <strings.h>
 
 typedef struct {
     const char *const *names;
@@ -13,21 +16,23 @@ typedef struct {
     ft_rows rows;
 } sheet_reader;
 
-/* One piece of the arena holds the pointers and, after them, the text. */
 static const char **copy_cells(const ft_rows *rows, size_t columns, ft_arena *arena) {
-    enum { MAX_GROWTH = 3 }; /* from Windows-1252 to UTF-8 */
-    size_t room = 0;
-    for (const char *at = rows->cells; at < rows->cells + rows->used; at++)
-        room += (uint8_t)*at < 0x80 ? 1 : MAX_GROWTH;
-    const char **cells = ft_arena_take(arena, 1, columns * (sizeof *cells + 1) + room);
-    char *text = (char *)(cells + columns), *const end = text + columns + room;
-    for (size_t i = 0; i < columns; i++) {
-        const char *cell = ft_text_as_utf8(ft_rows_field(rows, (int)i), text, (size_t)(end - text));
-        const size_t size = strlen(cell) + 1;
-        cells[i] = memmove(text, cell, size);
-        text += size;
-    }
+    const char **cells = ft_arena_room(arena, 1, columns * sizeof *cells + rows->used); /* the text follows them */
+    const char *text = memcpy(cells + columns, rows->cells, rows->used);
+    for (size_t i = 0; i < columns; i++) cells[i] = i < rows->count ? text + rows->starts[i] : "";
     return cells;
+}
+
+/* The header is the row that has all the names. Without one it is the widest, so that the error can list it. */
+static size_t rate_header(const ft_rows *rows, bool in_comment, const void *reader) {
+    enum { PUNCTUATED = 2 * FT_MAX_FIELDS, PLAIN = 2 * PUNCTUATED, NAMED = 2 * PLAIN }; /* each outranks the last */
+    const sheet_reader *r = reader;
+    const bool split = rows->count > 1;
+    bool named = split;
+    for (size_t i = 0; i < r->name_count; i++) named = named && ft_find_field(rows, r->names[i]) != FT_NO_FIELD;
+    if (rows->count == 0) return 0;
+    return rows->count + (split && rows->separator != ' ' ? PUNCTUATED : 0) + (in_comment ? 0 : PLAIN) +
+           (named ? NAMED : 0);
 }
 
 size_t ft_sheet_column(const ft_sheet *sheet, const char *name) {
@@ -39,8 +44,9 @@ size_t ft_sheet_column(const ft_sheet *sheet, const char *name) {
     return alike;
 }
 
-static ft_status check_column(const ft_sheet *sheet, const char *name, ft_arena *arena, ft_error *err) {
+static ft_status check_column(const sheet_reader *r, const char *name, ft_arena *arena, ft_error *err) {
     enum { MAX_LISTED = 12 };
+    const ft_sheet *sheet = r->sheet;
     const size_t found = ft_sheet_column(sheet, name);
     const char *listed = "";
     for (size_t i = 0; i < sheet->columns; i++) {
@@ -50,6 +56,7 @@ static ft_status check_column(const ft_sheet *sheet, const char *name, ft_arena 
         if (i < MAX_LISTED) listed = ft_arena_print(arena, "%s%s%.30s", listed, i ? ", " : "", sheet->header[i]);
     }
     if (found != SIZE_MAX) return FT_OK;
+    if (strstr(listed, FT_UNDECODABLE)) return ft_rows_fail(&r->rows, err, "there is no column '%.60s'", name);
     return ft_fail(err, FT_ERR_FORMAT, "%.200s has no column '%.60s'; its header seems to be: %.200s%s", sheet->name,
                    name, listed, sheet->columns > MAX_LISTED ? ", ..." : "");
 }
@@ -63,16 +70,18 @@ static bool repeats_header(const ft_sheet *sheet, const char **cells) {
 static ft_status read_rows(sheet_reader *r, ft_arena *arena, ft_error *err) {
     ft_sheet *sheet = r->sheet;
     while (ft_rows_next(&r->rows)) {
-        if (r->rows.count > sheet->columns)
-            return ft_rows_fail(&r->rows, err, "it has %zu fields and the header has %zu; quote any that holds a '%c'",
-                                r->rows.count, sheet->columns, sheet->separator);
+        FT_TRY(ft_rows_check_width(&r->rows, sheet->columns, err));
         if (sheet->rows.count == FT_MAX_SHEET_ROWS)
             return ft_fail(err, FT_ERR_LIMIT, "%.300s is past the limit of 50,000 rows", sheet->name);
         const ft_sheet_row row = {copy_cells(&r->rows, sheet->columns, arena), r->rows.line};
-        if (r->rows.count == 1 && sheet->columns > 1 && strchr(row.cells[0], ' '))
+        if (r->rows.count == 1 && sheet->columns > 1 && strchr(row.cells[0], ' ')) {
             ft_remark(r->notes, "%.300s, line %lu was skipped: it is a line of text", sheet->name, row.line);
-        else if (!repeats_header(sheet, row.cells))
-            FT_PUSH(arena, sheet->rows, row);
+            continue;
+        }
+        for (size_t i = 0; i < r->name_count; i++)
+            if (strstr(row.cells[ft_sheet_column(sheet, r->names[i])], FT_UNDECODABLE))
+                return ft_rows_fail(&r->rows, err, "%.60s cannot be read", r->names[i]);
+        if (!repeats_header(sheet, row.cells)) FT_PUSH(arena, sheet->rows, row);
     }
     return ft_rows_end(&r->rows, err);
 }
@@ -82,15 +91,15 @@ static ft_status read_sheet(void *reader, ft_arena *arena, ft_error *err) {
     ft_sheet *sheet = r->sheet;
     const ft_error *failure = &r->stream.failure;
     *sheet = (ft_sheet){.name = ft_arena_print(arena, "%s", r->stream.name)};
-    if (!ft_rows_find_names(&r->rows, r->names, r->name_count)) {
+    if (!ft_rows_find_header(&r->rows, rate_header, r, SIZE_MAX)) {
         if (failure->code != FT_OK) return ft_fail(err, failure->code, "%s", failure->message);
-        if (r->rows.text.unreadable) return ft_fail(err, FT_ERR_FORMAT, "%.300s is not a table of text", sheet->name);
-        if (r->rows.count == 0) return ft_fail(err, FT_ERR_FORMAT, "%.300s is empty", sheet->name);
+        return ft_fail(err, FT_ERR_FORMAT, "%.300s is %s", sheet->name,
+                       r->rows.text.unreadable ? "not a table of text" : "empty");
     }
     sheet->columns = r->rows.count;
     sheet->separator = r->rows.separator;
     sheet->header = copy_cells(&r->rows, sheet->columns, arena);
-    for (size_t i = 0; i < r->name_count; i++) FT_TRY(check_column(sheet, r->names[i], arena, err));
+    for (size_t i = 0; i < r->name_count; i++) FT_TRY(check_column(r, r->names[i], arena, err));
     FT_TRY(read_rows(r, arena, err));
     if (failure->code != FT_OK) return ft_fail(err, failure->code, "%s", failure->message);
     return sheet->rows.count ? FT_OK : ft_fail(err, FT_ERR_FORMAT, "%.300s has a header and no rows", sheet->name);
@@ -107,4 +116,49 @@ ft_status ft_sheet_read(const char *path, const char *const *names, size_t name_
     }
     ft_stream_close(&r.stream);
     return status;
+}
+
+static bool is_missing(const char *text) {
+    static const char *const WORDS[] = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"};
+    for (size_t i = 0; i < FT_COUNT(WORDS); i++)
+        if (strcasecmp(text, WORDS[i]) == 0) return true;
+    return false;
+}
+
+static bool parse_number(const char *text, ft_numeral *n) { return ft_numeral_parse(text, n) && !*n->suffix; }
+
+/* The first number that shows its decimal mark sets it for the column. If none does, it is a point, unless semicolons
+ * separate the fields: spreadsheets use them where the comma is the decimal mark. */
+static char decimal_mark_of(const ft_sheet *sheet, size_t column, bool *numeric) {
+    char mark = '.';
+    *numeric = false;
+    FT_EACH (row, sheet->rows) {
+        ft_numeral n;
+        if (!parse_number(row->cells[column], &n)) continue;
+        *numeric = true;
+        if (n.decimal_mark) return n.decimal_mark;
+        if (n.ambiguous_mark && sheet->separator == ';') mark = ',';
+    }
+    return mark;
+}
+
+ft_status ft_sheet_numbers(const ft_sheet *sheet, size_t column, double *numbers, size_t stride, bool *numeric,
+                           ft_error *err) {
+    const char mark = decimal_mark_of(sheet, column, numeric);
+    for (size_t i = 0; i < sheet->rows.count; i++) {
+        const char *text = sheet->rows.at[i].cells[column], *fault = NULL;
+        ft_numeral n;
+        numbers[i * stride] = NAN;
+        if (!*numeric || is_missing(text)) continue;
+        if (!parse_number(text, &n))
+            fault = "is not a number";
+        else if (n.decimal_mark && n.decimal_mark != mark)
+            fault = "has another decimal mark than the numbers above it";
+        else if (!isfinite(numbers[i * stride] = (double)ft_numeral_value(&n, mark)))
+            fault = "is too large";
+        if (fault)
+            return ft_fail(err, FT_ERR_FORMAT, "%.200s, line %lu: %.60s '%.60s' %s", sheet->name,
+                           sheet->rows.at[i].line, sheet->header[column], text, fault);
+    }
+    return FT_OK;
 }

@@ -1,4 +1,4 @@
-/* A whole table in memory, for the small ones whose columns the user names. */
+/* A small table whose columns the user names, held whole in memory. */
 #ifndef FT_INPUT_TABLE_SHEET_H
 #define FT_INPUT_TABLE_SHEET_H
 
@@ -8,7 +8,7 @@
 enum { FT_MAX_SHEET_ROWS = 50000 };
 
 typedef struct {
-    const char **cells; /* UTF-8, one for each column */
+    const char **cells; /* one for each column */
     unsigned long line;
 } ft_sheet_row;
 
@@ -27,7 +27,7 @@ ft_status ft_sheet_read(const char *path, const char *const *names, size_t name_
 /* SIZE_MAX if there is none of this name. */
 size_t ft_sheet_column(const ft_sheet *sheet, const char *name);
 
-/* numbers.c. Writes a column's numbers `stride` apart, with NAN for those that are missing. `*numeric` is false, with
+/* Writes a column's numbers `stride` apart, with NAN for those that are missing. `*numeric` is false, with
  * FT_OK, for a column that has no number at all. */
 ft_status ft_sheet_numbers(const ft_sheet *sheet, size_t column, double *numbers, size_t stride, bool *numeric,
                            ft_error *err);

@@ -3,15 +3,15 @@
 
 #include "base/array.h"
 #include "base/random.h"
-#include "base/stats.h"
 #include "input/flow/fold.h"
-#include "input/pcap/reader.h"
-#include "input/table/rows.h"
-#include "input/table/values.h"
+#include "input/table/cells.h"
+#include "input/table/columns.h"
 #include "trace/origin.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { START, END, TIME, SRC, DST, BYTES, COLUMN_COUNT };
 static const ft_column COLUMNS[] = {[START] = {"start_s", "start starttime begin", true},
@@ -19,78 +19,30 @@ static const ft_column COLUMNS[] = {[START] = {"start_s", "start starttime begin
                                     [TIME] = {"time_s", "time timestamp", true},
                                     [SRC] = {"src", "src source sender srcip srchost", false},
                                     [DST] = {"dst", "dst dest destination receiver dstip dsthost", false},
-                                    [BYTES] = {"bytes", "bytes octets", false}};
+                                    [BYTES] = {"bytes", "bytes octets", false},
+                                    {0}};
 
 typedef struct {
     ft_tables *tables;
     ft_rows rows;
+    ft_cells cells;
     ft_header header;
+    int origin_field; /* says that a row was generated; may be FT_NO_FIELD */
     bool counters;
-
-    /* The first number to show or to suggest the decimal mark sets it for the file. */
-    char decimal_mark;
-    bool mark_is_certain;
-    uint64_t mark_line;
-    char mark_source[48];
 } reader;
 
-/* 1,234 is taken for a fraction among times and for thousands among bytes, until another number says otherwise. */
-static ft_status settle_mark(reader *r, const char *text, const ft_numeral *n, int column, ft_error *err) {
-    if (!r->decimal_mark && (n->decimal_mark || n->doubtful_mark)) {
-        const bool comma = column == BYTES ? n->doubtful_mark == '.' : n->doubtful_mark == ',';
-        r->decimal_mark = (char)(n->decimal_mark ? n->decimal_mark : comma ? ',' : '.');
-        r->mark_line = r->rows.line;
-        snprintf(r->mark_source, sizeof r->mark_source, "%s", text);
-    }
-    r->mark_is_certain |= n->decimal_mark || (column != BYTES && n->doubtful_mark == '.' && r->decimal_mark == '.');
-    if (!n->decimal_mark || n->decimal_mark == r->decimal_mark) return FT_OK;
-    return ft_rows_fail(&r->rows, err,
-                        "'%.40s' and '%s' on line %" PRIu64 " disagree on the decimal mark; write all numbers one way",
-                        text, r->mark_source, r->mark_line);
+static ft_status read_time(reader *r, int column, int64_t *time_ns, ft_error *err) {
+    return ft_cell_time(&r->cells, r->header.field[column], COLUMNS[column].name, r->header.unit[column], time_ns, err);
 }
 
-/* A unit in the cell, as in "1.5 MB", overrides the column's. */
-static bool parse_unit(const ft_numeral *n, int column, double *scale) {
-    char one[32];
-    snprintf(one, sizeof one, "1%s", n->suffix);
-    return *n->suffix >= 'A' &&
-           ft_parse_quantity(one, column == BYTES ? FT_UNIT_BYTES : FT_UNIT_SECONDS, scale, NULL) == FT_OK;
-}
-
-/* The number times `scale` times 10 to the `exponent`, exactly if `scale` is a power of 10. False past 64 bits. */
-static bool scale_value(const ft_numeral *n, char mark, double scale, int exponent, uint64_t *value) {
-    const int tens = scale == 1 ? 0 : (int)lround(log10(scale));
-    if (tens == 0 ? scale == 1 : ft_near(scale, pow(10, tens), 1e-9))
-        return ft_numeral_value(n, mark, exponent + tens, value);
-    int places = 9;
-    while (!ft_numeral_value(n, mark, places, value))
-        if (places-- == 0) return false;
-    const double scaled = round((double)*value * scale / pow(10, places - exponent));
-    *value = scaled < 0x1p64 ? (uint64_t)scaled : 0;
-    return scaled < 0x1p64;
-}
-
-static ft_status read_value(reader *r, int column, uint64_t *value, ft_error *err) {
-    const char *text = ft_rows_field(&r->rows, r->header.field[column]), *name = COLUMNS[column].name;
-    const bool is_time = COLUMNS[column].is_time;
-    if (!*text) return ft_rows_fail(&r->rows, err, "%s is empty", name);
-    if (is_time && ft_parse_date(text, (int64_t *)value)) return FT_OK;
-    ft_numeral n;
-    double scale = 1;
-    const bool valid = ft_numeral_parse(text, &n);
-    if (valid) FT_TRY(settle_mark(r, text, &n, column, err));
-    if (!valid || (*n.suffix && !parse_unit(&n, column, &scale)))
-        return ft_rows_fail(&r->rows, err, "%s '%.60s' is not a number of zero or more%s", name, text,
-                            is_time ? ", or a date such as 2025-03-01T12:00:00Z" : "");
-    const int exponent = !is_time ? 0 : *n.suffix ? 9 : r->header.exponent[column];
-    const bool fits = scale_value(&n, r->decimal_mark, scale, exponent, value);
-    if (is_time && (!fits || *value > FT_LATEST_S * FT_NS_PER_S))
-        return ft_rows_fail(&r->rows, err,
-                            "%s '%.60s' is past the year 2106; if it is not in seconds, end the "
-                            "column's name in _ms, _us or _ns",
-                            name, text);
-    if (is_time || (fits && (r->counters || *value <= FT_MAX_ROW_BYTES))) return FT_OK;
-    return ft_rows_fail(&r->rows, err, "bytes '%.60s' is past 2^%d", text, r->counters ? 64 : 60);
+static ft_status read_bytes(reader *r, uint64_t *bytes, ft_error *err) {
+    long double value;
+    FT_TRY(ft_cell_bytes(&r->cells, r->header.field[BYTES], "bytes", &value, err));
+    if (roundl(value) > (r->counters ? UINT64_MAX : FT_MAX_ROW_BYTES))
+        return ft_rows_fail(&r->rows, err, "bytes '%.60s' is past 2^%d",
+                            ft_rows_field(&r->rows, r->header.field[BYTES]), r->counters ? 64 : 60);
+    *bytes = (uint64_t)roundl(value);
+    return FT_OK;
 }
 
 static uint64_t hash_text(uint64_t hash, const char *text) {
@@ -122,17 +74,17 @@ static ft_status find_host(reader *r, const char *name, uint32_t *host, ft_error
 
 static ft_status read_flow(reader *r, uint32_t *flow, ft_error *err) {
     ft_tables *t = r->tables;
-    ft_name src, dst;
+    const char *src, *dst;
     FT_TRY(ft_rows_name(&r->rows, r->header.field[SRC], "src", &src, err));
     FT_TRY(ft_rows_name(&r->rows, r->header.field[DST], "dst", &dst, err));
     const size_t count = t->flows.count;
-    *flow = ft_map_intern(&t->flows, hash_text(hash_text(1, src.text), dst.text), (uint32_t)count);
+    *flow = ft_map_intern(&t->flows, hash_text(hash_text(1, src), dst), (uint32_t)count);
     if (*flow == FT_NONE || !FT_RESERVE(t->flow_list, t->flow_capacity, count + 1)) return ft_out_of_memory(err);
     if (*flow < count) return FT_OK;
     struct ft_table_flow *added = &t->flow_list[count];
     *added = (struct ft_table_flow){.id = (*t->flow_ids)++, .table = *flow};
-    FT_TRY(find_host(r, src.text, &added->src, err));
-    return find_host(r, dst.text, &added->dst, err);
+    FT_TRY(find_host(r, src, &added->src, err));
+    return find_host(r, dst, &added->dst, err);
 }
 
 ft_status ft_tables_add(ft_tables *t, uint32_t flow, int64_t start_ns, int64_t end_ns, uint64_t bytes, uint16_t flags,
@@ -165,27 +117,27 @@ static uint32_t label_of(const reader *r) {
 
 static ft_status read_row(reader *r, ft_error *err) {
     ft_tables *t = r->tables;
-    if (r->rows.count > r->header.field_count)
-        return ft_rows_fail(&r->rows, err, "it has %zu fields and the header has %zu; quote any that holds a '%c'",
-                            r->rows.count, r->header.field_count, r->rows.separator);
-    uint64_t start_ns, end_ns, bytes;
+    FT_TRY(ft_rows_check_width(&r->rows, r->header.field_count, err));
+    int64_t start_ns, end_ns;
+    uint64_t bytes;
     uint32_t flow;
-    FT_TRY(read_value(r, r->counters ? TIME : START, &start_ns, err));
-    FT_TRY(read_value(r, r->counters ? TIME : END, &end_ns, err));
-    FT_TRY(read_value(r, BYTES, &bytes, err));
+    FT_TRY(read_time(r, r->counters ? TIME : START, &start_ns, err));
+    end_ns = start_ns;
+    if (!r->counters) FT_TRY(read_time(r, END, &end_ns, err));
+    FT_TRY(read_bytes(r, &bytes, err));
     if (end_ns < start_ns) return ft_rows_fail(&r->rows, err, "the transfer ends before it starts");
     FT_TRY(read_flow(r, &flow, err));
-    t->hosts->trace->totals.origin |= ft_origin_named(ft_rows_field(&r->rows, r->header.origin_field));
-    if (!r->counters)
-        return ft_tables_add(t, flow, (int64_t)start_ns, (int64_t)end_ns, bytes, FT_TRANSFER_DECLARED, err);
+    t->hosts->trace->totals.origin |= ft_origin_named(ft_rows_field(&r->rows, r->origin_field));
+    if (!r->counters) return ft_tables_add(t, flow, start_ns, end_ns, bytes, FT_TRANSFER_DECLARED, err);
     if (!FT_RESERVE(t->readings, t->reading_capacity, t->reading_count + 1)) return ft_out_of_memory(err);
     t->readings[t->reading_count++] =
-        (ft_reading){(int64_t)end_ns, bytes, flow, (uint32_t)t->name_count - 1, (uint32_t)r->rows.line, label_of(r)};
+        (ft_reading){end_ns, bytes, flow, (uint32_t)t->name_count - 1, (uint32_t)r->rows.line, label_of(r)};
     return FT_OK;
 }
 
 static ft_status check_header(reader *r, ft_error *err) {
     const int *field = r->header.field;
+    r->origin_field = ft_find_field(&r->rows, FT_ORIGIN_COLUMN);
     r->counters = field[TIME] != FT_NO_FIELD && field[END] == FT_NO_FIELD;
     for (int column = r->counters ? TIME : START; column < COLUMN_COUNT; column++) {
         if (column == TIME && !r->counters) continue;
@@ -203,7 +155,7 @@ static ft_status check_header(reader *r, ft_error *err) {
 /* A row that cannot be read may be the header of a file that was appended, a footer, or where the file was cut. */
 static ft_status recover(reader *r, const ft_error *fault, ft_error *err) {
     const ft_rows *rows = &r->rows;
-    const ft_header again = ft_rows_match(rows, COLUMNS, COLUMN_COUNT);
+    const ft_header again = ft_match_columns(rows, COLUMNS);
     if (fault->code != FT_ERR_FORMAT) return ft_fail(err, fault->code, "%s", fault->message);
     if (again.found >= 4) {
         r->header = again;
@@ -233,17 +185,13 @@ static ft_status read_rows(reader *r, ft_error *err) {
         if (r->rows.text.unfinished && stream->failure.code != FT_OK) break; /* its last number may lack digits */
         if (read_row(r, &fault) != FT_OK) FT_TRY(recover(r, &fault, err));
     }
-    if (r->decimal_mark && !r->mark_is_certain)
-        ft_remark(r->tables->notes,
-                  "%.300s, line %" PRIu64 ": '%s' has two readings; the decimal mark was taken to be '%c'",
-                  stream->name, r->mark_line, r->mark_source, r->decimal_mark);
-    return ft_rows_end(&r->rows, err);
+    return ft_cells_end(&r->cells, t->notes, err);
 }
 
 ft_status ft_tables_read(ft_tables *t, ft_stream *stream, bool *is_table, ft_error *err) {
-    reader r = {.tables = t};
+    reader r = {.tables = t, .cells = {&r.rows}};
     ft_rows_open(&r.rows, stream);
-    *is_table = ft_rows_find_header(&r.rows, COLUMNS, COLUMN_COUNT, &r.header);
+    *is_table = ft_find_columns(&r.rows, COLUMNS, &r.header);
     const ft_status status = *is_table ? read_rows(&r, err) : FT_OK;
     ft_rows_close(&r.rows);
     return status;

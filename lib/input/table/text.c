@@ -2,101 +2,67 @@
 
 #include "base/array.h"
 
-#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
-
-static bool open_converter(iconv_t *converter, const char *from) {
-    *converter = iconv_open("UTF-8", from);
-    return (intptr_t)*converter != -1;
-}
+#include <unicode/ucnv.h>
 
 void ft_text_open(ft_text *t, ft_stream *stream) {
-    *t = (ft_text){.stream = stream, .keep = true};
-    ft_stream_fill(stream, 3);
-    if (stream->left >= 3 && memcmp(stream->at, "\xEF\xBB\xBF", 3) == 0) ft_stream_consume(stream, 3);
-    if (stream->left < 2) return;
-    const bool little = memcmp(stream->at, "\xFF\xFE", 2) == 0, big = memcmp(stream->at, "\xFE\xFF", 2) == 0;
-    t->is_utf16 = (little || big) && open_converter(&t->utf16, little ? "UTF-16LE" : "UTF-16BE");
-    if (t->is_utf16) ft_stream_consume(stream, 2);
+    enum { LONGEST_MARK = 5 };
+    *t = (ft_text){.stream = stream, .pivot_from = t->pivot, .pivot_to = t->pivot};
+    ft_stream_fill(stream, LONGEST_MARK);
+    UErrorCode status = U_ZERO_ERROR;
+    int32_t mark = 0;
+    const char *marked = ucnv_detectUnicodeSignature((const char *)stream->at, (int32_t)stream->left, &mark, &status);
+    ft_stream_consume(stream, (size_t)mark);
+    t->decoder = ucnv_open(marked ? marked : "UTF-8", &status);
+    t->encoder = ucnv_open("UTF-8", &status);
+    ft_text_decode_more(t);
 }
 
 void ft_text_close(ft_text *t) {
-    if (t->is_utf16) iconv_close(t->utf16);
+    ucnv_close(t->decoder);
+    ucnv_close(t->encoder);
     free(t->buffer);
-    *t = (ft_text){0};
 }
 
-static bool append_utf16(ft_text *t) {
+bool ft_text_decode_more(ft_text *t) {
+    enum { MAX_GROWTH = 4, HELD_BYTES = 64 }; /* the converters may hold the start of a character */
     ft_stream *s = t->stream;
-    char *from = (char *)s->at, *to = t->buffer + t->filled;
-    size_t left = s->left, room = t->capacity - t->filled;
-    iconv(t->utf16, &from, &left, &to, &room);
-    const size_t used = s->left - left;
-    ft_stream_consume(s, used);
-    t->filled = t->capacity - room;
-    if (used == 0) ft_stream_damaged(s, "has broken UTF-16 after line %llu", (unsigned long long)t->number);
-    return used > 0;
-}
-
-static bool append(ft_text *t) {
-    enum { LONGEST_CHARACTER = 4 };
-    ft_stream *s = t->stream;
-    ft_stream_fill(s, LONGEST_CHARACTER);
-    if (s->left == 0) return false;
-    if (!t->keep && t->at > 0) {
-        memmove(t->buffer, t->buffer + t->at, t->filled -= t->at);
+    UErrorCode status = U_ZERO_ERROR;
+    const bool at_end = !ft_stream_fill(s, 1);
+    if (at_end && ucnv_toUCountPending(t->decoder, &status) <= 0) return false;
+    if (at_end && ucnv_getMinCharSize(t->decoder) > 1) ft_stream_damaged(s, "ends in the middle of a character");
+    if (t->at > FT_MAX_LINE_BYTES) {
+        memmove(t->buffer, t->buffer + t->at, (t->filled -= t->at) + 1);
         t->at = 0;
     }
-    if (!FT_RESERVE(t->buffer, t->capacity, t->filled + 2 * s->left)) {
-        ft_describe(&s->failure, FT_ERR_MEMORY, "out of memory");
+    if (!t->encoder || !FT_RESERVE(t->buffer, t->capacity, t->filled + MAX_GROWTH * s->left + HELD_BYTES)) {
+        ft_stream_out_of_memory(s);
         return false;
     }
-    if (t->is_utf16) return append_utf16(t);
-    t->filled += ft_stream_read(s, t->buffer + t->filled, s->left);
+    const char *from = (const char *)s->at;
+    char *to = t->buffer + t->filled;
+    ucnv_convertEx(t->encoder, t->decoder, &to, t->buffer + t->capacity - 1, &from, from + s->left, t->pivot,
+                   &t->pivot_from, &t->pivot_to, t->pivot + FT_COUNT(t->pivot), false, at_end, &status);
+    ft_stream_consume(s, s->left);
+    *to = '\0';
+    t->filled = (size_t)(to - t->buffer);
     return true;
-}
-
-/* The byte `offset` past the start of the line, or -1 at the end of the file. */
-static int peek(ft_text *t, size_t offset) {
-    while (t->at + offset >= t->filled)
-        if (!append(t)) return -1;
-    return (uint8_t)t->buffer[t->at + offset];
 }
 
 bool ft_text_next(ft_text *t) {
+    if (!t->buffer) return false;
     size_t length = 0;
-    int byte;
-    while ((byte = peek(t, length)) > 0 && byte != '\n' && byte != '\r' && length <= FT_MAX_LINE_BYTES) length++;
-    if (byte < 0 && length == 0) return false;
+    do /* until the byte after the line's end is there too, which tells CR from CRLF */
+        length += strcspn(t->buffer + t->at + length, "\r\n");
+    while (t->at + length + 1 >= t->filled && length <= FT_MAX_LINE_BYTES && ft_text_decode_more(t));
+    if (t->at == t->filled) return false;
     t->number++;
-    t->unreadable = byte == 0 || length > FT_MAX_LINE_BYTES;
-    if (t->unreadable) return false;
-    t->unfinished = byte < 0;
-    const size_t ending = t->unfinished ? 0 : byte == '\r' && peek(t, length + 1) == '\n' ? 2 : 1;
     t->line = t->buffer + t->at;
     t->length = length;
-    t->at += length + ending;
+    t->unfinished = t->at + length == t->filled;
+    t->unreadable = length > FT_MAX_LINE_BYTES || (!t->line[length] && !t->unfinished);
+    if (t->unreadable) return false;
+    t->at += length + !t->unfinished + (t->line[length] == '\r' && t->line[length + 1] == '\n');
     return true;
-}
-
-void ft_text_rewind(ft_text *t) { t->at = t->number = 0; }
-
-static bool is_utf8(const char *text) {
-    const char *at = text;
-    while (*at && (uint8_t)*at < 0x80) at++;
-    if (!*at) return true;
-    json_t *string = json_string(text); /* which checks */
-    json_decref(string);
-    return string != NULL;
-}
-
-const char *ft_text_as_utf8(const char *text, char *buffer, size_t size) {
-    iconv_t converter;
-    if (is_utf8(text) || !open_converter(&converter, "WINDOWS-1252")) return text;
-    char *from = (char *)text, *to = buffer;
-    size_t left = strlen(text) + 1;
-    iconv(converter, &from, &left, &to, &size);
-    iconv_close(converter);
-    return left == 0 ? buffer : text;
 }

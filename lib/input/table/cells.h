@@ -1,0 +1,25 @@
+/* Times and amounts in a table's cells. */
+#ifndef FT_INPUT_TABLE_CELLS_H
+#define FT_INPUT_TABLE_CELLS_H
+
+#include "base/remarks.h"
+#include "input/table/rows.h"
+
+/* The first number that shows or suggests the decimal mark sets it for the file. Set `rows` and zero the rest. */
+typedef struct {
+    ft_rows *rows;
+    char decimal_mark;
+    bool mark_is_certain;
+    uint64_t mark_line;
+    char mark_source[48];
+} ft_cells;
+
+/* Both read a field of the current row. `column` is for messages. A unit in the cell, as in "20ms" or "1.5 MB",
+ * overrides the column's. */
+ft_status ft_cell_time(ft_cells *c, int field, const char *column, double unit_ns, int64_t *time_ns, ft_error *err);
+ft_status ft_cell_bytes(ft_cells *c, int field, const char *column, long double *bytes, ft_error *err);
+
+/* Adds a note if the decimal mark was only a guess, and then calls ft_rows_end(). */
+ft_status ft_cells_end(const ft_cells *c, ft_remarks *notes, ft_error *err);
+
+#endif
