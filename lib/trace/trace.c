@@ -18,6 +18,7 @@ void ft_trace_free(ft_trace *trace) {
     free(trace->names);
     free(trace->transfers);
     ft_outline_free(trace->outline);
+    ft_port_list_clear(&trace->ports);
     ft_map_clear(&trace->hosts_by_name);
     free(trace);
 }

@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "base/pages.h"
 #include "trace/outline.h"
+#include "trace/ports.h"
 
 #include <fabtap/trace.h>
 
@@ -15,6 +16,7 @@ struct ft_trace {
     char **names;
     size_t host_count, host_capacity;
     ft_map hosts_by_name; /* keyed by the name's hash; a name whose hash is taken uses the next free key */
+    ft_port_list ports;
     ft_totals totals;
     bool finished;
 

@@ -17,6 +17,7 @@ void ft_input_free(ft_input *input) {
     for (size_t i = 0; i < input->set_back_count; i++) free(input->set_backs[i].path);
     free(input->set_backs);
     free(input->declared);
+    ft_counters_clear(&input->counters);
     ft_traces_clear(&input->reduced);
     ft_meter_free(input->meter);
     ft_gatherer_free(input->gatherer);

@@ -3,6 +3,7 @@
 #define FT_INPUT_LOAD_INPUT_H
 
 #include "base/remarks.h"
+#include "input/counters/counters.h"
 #include "input/facts/gatherer.h"
 #include "input/flow/meter.h"
 #include "input/load/seam.h"
@@ -31,6 +32,7 @@ typedef struct {
 struct ft_input {
     ft_trace *trace;
     ft_hosts hosts;
+    ft_counters counters; /* empty once the trace is made */
     ft_meter *meter;     /* its flows' hosts and numbers are those from before the trace was finished */
     ft_volume *declared; /* the flows of tables */
     size_t declared_count;

@@ -102,11 +102,12 @@ ft_status ft_prepare_input(ft_loader *l, ft_error *err) {
         if (!input->gatherer || !input->facts) return ft_out_of_memory(err);
         input->meter->observer = ft_gatherer_observer(input->gatherer);
     }
+    input->counters = (ft_counters){
+        .hosts = &input->hosts, .notes = &input->notes, .cumulative = o->cumulative, .increments = o->increments};
     l->tables = (ft_tables){.hosts = &input->hosts,
                             .notes = &input->notes,
-                            .flow_ids = &input->meter->flow_ids,
-                            .cumulative = o->cumulative,
-                            .increments = o->increments};
+                            .counters = &input->counters,
+                            .flow_ids = &input->meter->flow_ids};
     return o->hosts_path ? read_names(input, o->hosts_path, err) : FT_OK;
 }
 
@@ -149,7 +150,7 @@ static ft_status load(ft_loader *l, const char *const *paths, size_t path_count,
                        input->damage.count ? ": " : "", input->damage.text[0]);
     if (l->filter && input->tables + input->traces > 0)
         return ft_fail(err, FT_ERR_ARGUMENT, "a filter selects packets, and a table or a .ftap has none");
-    FT_TRY(ft_tables_finish(&l->tables, err));
+    FT_TRY(ft_counters_finish_pairs(&input->counters, err));
     FT_TRY(ft_expect_parts(l, err));
     if (!l->options.keep_clocks) FT_TRY(ft_align_clocks(l, err));
     FT_TRY(ft_select_span(l, err));
@@ -164,9 +165,15 @@ static ft_status load(ft_loader *l, const char *const *paths, size_t path_count,
     FT_TRY(ft_name_tenants(input->meter, &input->notes, err));
     ft_meter_finish(input->meter);
     if (input->facts && !ft_gatherer_hand_over(input->gatherer, input->facts)) return ft_out_of_memory(err);
-    note_idle_names(l);
+    if (l->reducing && input->counters.port_count)
+        return ft_fail(err, FT_ERR_FORMAT,
+                       "a .ftap holds transfers between hosts, not the counters of ports; keep the export, which "
+                       "analyze reads as it is or compressed");
+    if (!input->counters.port_count) note_idle_names(l);
     ft_note_stored_set_backs(l);
     FT_TRY(ft_join_parts(l, err));
+    FT_TRY(ft_counters_finish_ports(&input->counters, l->from_ns, l->to_ns, &input->reduced.key, err));
+    ft_counters_clear(&input->counters);
     input->trace->missed_bytes = input->meter->tally.losses.missed.bytes;
     FT_TRY(ft_hosts_count_nics(&input->hosts, input->trace, err));
     return ft_finish_within_memory(l, err);

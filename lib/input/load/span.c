@@ -24,6 +24,9 @@ static int64_t first_time_ns(const ft_loader *l) {
     int64_t first_ns = trace->totals.end_ns ? trace->totals.start_ns : FT_LATEST_S * FT_NS_PER_S;
     for (size_t i = 0; i < trace->count; i++)
         if (trace->transfers[i].start_ns < first_ns) first_ns = trace->transfers[i].start_ns;
+    const ft_counters *counters = &l->input->counters;
+    if (counters->port_reading_count && counters->first_port_reading_ns < first_ns)
+        first_ns = counters->first_port_reading_ns;
     for (const ft_source *s = l->sources; s < l->sources + l->source_count; s++)
         if (s->is_capture && s->first_ns + s->offset_ns < first_ns) first_ns = s->first_ns + s->offset_ns;
     return ft_parts_first_ns(&l->input->reduced.parts, first_ns);

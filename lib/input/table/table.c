@@ -3,7 +3,6 @@
 
 #include "base/array.h"
 #include "base/random.h"
-#include "input/flow/fold.h"
 #include "input/table/cells.h"
 #include "input/table/columns.h"
 #include "trace/origin.h"
@@ -81,29 +80,10 @@ static ft_status read_flow(reader *r, uint32_t *flow, ft_error *err) {
     *flow = ft_map_intern(&t->flows, hash_text(hash_text(1, src), dst), (uint32_t)count);
     if (*flow == FT_NONE || !FT_RESERVE(t->flow_list, t->flow_capacity, count + 1)) return ft_out_of_memory(err);
     if (*flow < count) return FT_OK;
-    struct ft_table_flow *added = &t->flow_list[count];
-    *added = (struct ft_table_flow){.id = (*t->flow_ids)++, .table = *flow};
+    ft_table_flow *added = &t->flow_list[count];
+    *added = (ft_table_flow){.id = (*t->flow_ids)++};
     FT_TRY(find_host(r, src, &added->src, err));
     return find_host(r, dst, &added->dst, err);
-}
-
-ft_status ft_tables_add(ft_tables *t, uint32_t flow, int64_t start_ns, int64_t end_ns, uint64_t bytes, uint16_t flags,
-                        ft_error *err) {
-    const struct ft_table_flow *f = &t->flow_list[flow];
-    if (bytes == 0 || f->src == f->dst) return FT_OK;
-    if (bytes > INT64_MAX - t->bytes)
-        return ft_fail(err, FT_ERR_LIMIT,
-                       "the bytes of the tables add up to 2^63 (9.2 EB) or more, which is the limit");
-    t->bytes += bytes;
-    const ft_transfer transfer = {.start_ns = start_ns,
-                                  .end_ns = end_ns,
-                                  .wire_bytes = bytes,
-                                  .payload_bytes = bytes,
-                                  .src = f->src,
-                                  .dst = f->dst,
-                                  .flow = f->id,
-                                  .flags = (uint16_t)(flags | (bytes <= FT_TINY_BYTES ? FT_TRANSFER_CONTROL : 0))};
-    return ft_trace_add(t->hosts->trace, &transfer, err);
 }
 
 static uint32_t label_of(const reader *r) {
@@ -128,11 +108,11 @@ static ft_status read_row(reader *r, ft_error *err) {
     if (end_ns < start_ns) return ft_rows_fail(&r->rows, err, "the transfer ends before it starts");
     FT_TRY(read_flow(r, &flow, err));
     t->hosts->trace->totals.origin |= ft_origin_named(ft_rows_field(&r->rows, r->origin_field));
-    if (!r->counters) return ft_tables_add(t, flow, start_ns, end_ns, bytes, FT_TRANSFER_DECLARED, err);
-    if (!FT_RESERVE(t->readings, t->reading_capacity, t->reading_count + 1)) return ft_out_of_memory(err);
-    t->readings[t->reading_count++] =
-        (ft_reading){end_ns, bytes, flow, (uint32_t)t->name_count - 1, (uint32_t)r->rows.line, label_of(r)};
-    return FT_OK;
+    if (!r->counters)
+        return ft_counters_add_transfer(t->counters, t->flow_list[flow], start_ns, end_ns, bytes, FT_TRANSFER_DECLARED,
+                                        err);
+    const ft_pair_reading reading = {end_ns, bytes, t->flow_list[flow], (uint32_t)r->rows.line, .label = label_of(r)};
+    return ft_counters_add_pair(t->counters, reading, err);
 }
 
 static ft_status check_header(reader *r, ft_error *err) {
@@ -175,17 +155,14 @@ static ft_status recover(reader *r, const ft_error *fault, ft_error *err) {
 
 static ft_status read_rows(reader *r, ft_error *err) {
     const ft_stream *stream = r->rows.text.stream;
-    ft_tables *t = r->tables;
-    if (!FT_RESERVE(t->names, t->name_capacity, t->name_count + 1) || !(t->names[t->name_count] = strdup(stream->name)))
-        return ft_out_of_memory(err);
-    t->name_count++;
+    FT_TRY(ft_counters_begin_file(r->tables->counters, stream->name, err));
     FT_TRY(check_header(r, err));
     ft_error fault;
     while (ft_rows_next(&r->rows)) {
         if (r->rows.text.unfinished && stream->failure.code != FT_OK) break; /* its last number may lack digits */
         if (read_row(r, &fault) != FT_OK) FT_TRY(recover(r, &fault, err));
     }
-    return ft_cells_end(&r->cells, t->notes, err);
+    return ft_cells_end(&r->cells, r->tables->notes, err);
 }
 
 ft_status ft_tables_read(ft_tables *t, ft_stream *stream, bool *is_table, ft_error *err) {
@@ -201,8 +178,5 @@ void ft_tables_clear(ft_tables *t) {
     ft_map_clear(&t->flows);
     ft_map_clear(&t->look_alikes);
     free(t->flow_list);
-    free(t->readings);
-    for (size_t i = 0; i < t->name_count; i++) free(t->names[i]);
-    free(t->names);
     *t = (ft_tables){0};
 }

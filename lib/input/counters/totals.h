@@ -1,9 +1,9 @@
 /* From the readings of one running total to what it counted. It knows nothing of hosts, ports or tables. */
-#ifndef FT_INPUT_TABLE_TOTALS_H
-#define FT_INPUT_TABLE_TOTALS_H
+#ifndef FT_INPUT_COUNTERS_TOTALS_H
+#define FT_INPUT_COUNTERS_TOTALS_H
 
 #include "base/arena.h"
-#include "input/table/rates.h"
+#include "input/counters/rates.h"
 
 /* Readings in a row that have one value. */
 typedef struct {
@@ -39,6 +39,8 @@ typedef struct {
     uint64_t resets;    /* to 0 */
     uint64_t setbacks;  /* to another value; what moved in that interval is unknown */
 } ft_counter_events;
+
+void ft_add_events(ft_counter_events *sum, ft_counter_events more);
 
 /* The likeliest account of a total's readings. */
 typedef struct {

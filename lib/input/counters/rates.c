@@ -1,5 +1,5 @@
 /* A kernel density estimate over the logarithm of the rate. */
-#include "input/table/rates.h"
+#include "input/counters/rates.h"
 
 #include "base/stats.h"
 

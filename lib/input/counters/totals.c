@@ -4,7 +4,7 @@
  *
  * So 5 TB, 0, 5 TB has a stray, since a reset would need an increase of 5 TB after it; and a fall from 4.2 GB to 0.1 GB
  * is a wrap if the counter gains 0.2 GB a poll, but a fall from 2 GB is a reset. */
-#include "input/table/totals.h"
+#include "input/counters/totals.h"
 
 #include "base/stats.h"
 
@@ -21,6 +21,14 @@ void ft_levels_add(ft_levels *levels, int64_t time_ns, uint64_t value, ft_arena 
         FT_PUSH(arena, *levels, (ft_level){.first_ns = time_ns, .value = value});
     levels->at[levels->count - 1].last_ns = time_ns;
     levels->at[levels->count - 1].readings++;
+}
+
+void ft_add_events(ft_counter_events *sum, ft_counter_events more) {
+    sum->strays += more.strays;
+    sum->wraps += more.wraps;
+    sum->estimates += more.estimates;
+    sum->resets += more.resets;
+    sum->setbacks += more.setbacks;
 }
 
 static bool is_plain_rise(const ft_level *to) {

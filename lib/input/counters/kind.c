@@ -1,6 +1,6 @@
 /* Two questions decide. Do the readings keep rising, once wraps, resets and strays are paid for? Increments fall as
  * often as they rise. And if they do, could they be increments that grow? Those grow smoothly, and noticeably. */
-#include "input/table/kind.h"
+#include "input/counters/kind.h"
 
 #include "base/stats.h"
 

@@ -1,8 +1,8 @@
 /* Whether counters hold running totals or increments, from their readings alone. */
-#ifndef FT_INPUT_TABLE_KIND_H
-#define FT_INPUT_TABLE_KIND_H
+#ifndef FT_INPUT_COUNTERS_KIND_H
+#define FT_INPUT_COUNTERS_KIND_H
 
-#include "input/table/totals.h"
+#include "input/counters/totals.h"
 
 typedef struct {
     enum { FT_INCREMENTS, FT_TOTALS, FT_EITHER } kind;

@@ -1,6 +1,6 @@
 /* How surprising a number of bytes in a span of time is, given the rates that a counter has shown. */
-#ifndef FT_INPUT_TABLE_RATES_H
-#define FT_INPUT_TABLE_RATES_H
+#ifndef FT_INPUT_COUNTERS_RATES_H
+#define FT_INPUT_COUNTERS_RATES_H
 
 #include <stdint.h>
 
