@@ -1,5 +1,5 @@
-/* The caller's thread reads the device and fills chunks; a second one compresses and writes them. A disk that stalls
- * is ridden out by the chunks and then by the kernel's ring, past which packets are dropped and counted. */
+/* The caller's thread reads the device and fills chunks, and a second thread compresses and writes them. If the disk
+ * stalls, the chunks and then the kernel's ring buffer the packets. After that, packets are dropped and counted. */
 #include <fabtap/capture.h>
 
 #include "base/writer.h"
@@ -13,7 +13,7 @@
 
 enum { CHUNKS = 32 };
 
-/* No packet waits longer for its write, so a process that is killed outright loses little. */
+/* No packet waits longer than this to be written, so a process that is killed loses little. */
 static const int64_t FLUSH_NS = FT_NS_PER_S / 2;
 
 struct ft_capture {

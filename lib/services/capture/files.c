@@ -1,5 +1,5 @@
-/* Each write is a run of whole packets, and with zstd a frame of its own. So a file is whole after any write, and is
- * made whole after a failed one by cutting that off. */
+/* Each write is a run of whole packets, and with zstd a frame of its own. So a file is valid after every write, and a
+ * failed write is undone by truncating the file. */
 #include "services/capture/files.h"
 
 #include "output/file/outfile.h"
@@ -35,7 +35,7 @@ static span pack(ft_files *f, span plain) {
     return ZSTD_isError(count) ? (span){0} : (span){f->packed, count};
 }
 
-/* All of it or none. Gives an errno value. */
+/* Writes all of the bytes or none. Returns an errno value. */
 static int append(ft_files *f, span bytes) {
     if (!bytes.at) return ENOMEM;
     for (size_t done = 0; done < bytes.count;) {
@@ -58,7 +58,7 @@ static ft_outfile_options output_options(const ft_files *f) {
                                 .grows = true};
 }
 
-/* The file takes its name once it has its header, so one that cannot be begun leaves the old one whole. */
+/* The file gets its name only after its header is written, so a failure leaves an existing file intact. */
 static ft_status create(ft_files *f, ft_error *err) {
     const ft_outfile_options how = output_options(f);
     ft_outfile *file = NULL;
@@ -74,7 +74,7 @@ static ft_status create(ft_files *f, ft_error *err) {
     return status;
 }
 
-/* The oldest goes first, so that the ring never needs more room than its files. */
+/* The oldest file is deleted first, so that the ring never takes more space than its number of files. */
 static void take_next_name(ft_files *f) {
     f->path = ft_numbered_path(&f->names, ++f->number);
     for (; f->options.ring_files && f->number - f->oldest >= f->options.ring_files; f->oldest++)
@@ -93,20 +93,20 @@ static ft_status begin_file(ft_files *f, ft_error *err) {
 
 static ft_status end_file(ft_files *f, ft_error *err) {
     uint8_t tail[FT_FRAMING_BYTES];
-    const ft_drops drops = {f->drops.by_kernel - f->drops_told.by_kernel,
-                            f->drops.by_interface - f->drops_told.by_interface, f->drops.known};
+    const ft_drops drops = {f->drops.by_kernel - f->drops_written.by_kernel,
+                            f->drops.by_interface - f->drops_written.by_interface, f->drops.known};
     const size_t count = ft_format_tail(&f->format, f->time_ns, drops, tail);
     int cause = count ? append(f, pack(f, (span){tail, count})) : 0;
-    f->drops_told = f->drops;
+    f->drops_written = f->drops;
     if (close(f->fd) != 0 && !cause) cause = errno;
     f->fd = -1;
     return cause ? refuse(f, cause, err) : FT_OK;
 }
 
 static ft_status check(const ft_files *f, ft_error *err) {
-    enum { SMALLEST_FILE_BYTES = 4096 };
+    enum { MIN_FILE_BYTES = 4096 };
     const ft_capture_options *o = &f->options;
-    if (o->rotate_bytes && o->rotate_bytes < SMALLEST_FILE_BYTES)
+    if (o->rotate_bytes && o->rotate_bytes < MIN_FILE_BYTES)
         return ft_fail(err, FT_ERR_ARGUMENT, "files cannot be rotated at less than 4KiB");
     if (o->rotate_s != 0 && !(o->rotate_s >= 0.1))
         return ft_fail(err, FT_ERR_ARGUMENT, "files cannot be rotated more often than every 100ms");
@@ -154,7 +154,7 @@ static size_t length_of(const ft_files *f, const uint8_t *first, uint64_t packet
     return length;
 }
 
-/* A run that does not fit the file, or the disk, is halved until one packet does not. */
+/* A run of packets that does not fit in the file or on the disk is halved, down to a single packet. */
 static ft_status put_packets(ft_files *f, span left, uint64_t packets, ft_error *err) {
     for (uint64_t run = packets; packets; run = run < packets ? run : packets) {
         if (f->fd < 0) FT_TRY(begin_file(f, err));

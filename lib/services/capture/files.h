@@ -32,7 +32,7 @@ typedef struct {
     uint64_t file_bytes, file_packets;
     uint64_t number, oldest; /* of this file, and of the oldest that the ring may delete */
     int64_t time_ns;
-    ft_drops drops, drops_told; /* in all, and in earlier files */
+    ft_drops drops, drops_written; /* in all, and in earlier files */
 
     struct ZSTD_CCtx_s *zstd;
     uint8_t *packed;

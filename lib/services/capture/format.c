@@ -33,14 +33,14 @@ static uint8_t *close_block(uint8_t *block, uint32_t type, uint8_t *end) {
 }
 
 size_t ft_format_head(const ft_file_format *f, uint8_t *out) {
-    enum { NAME = 2, APPLICATION = 4, RESOLUTION = 9, LONGEST_NAME = 64 };
+    enum { NAME = 2, APPLICATION = 4, RESOLUTION = 9, MAX_NAME = 64 };
     if (!f->pcapng)
         return (size_t)(PUT(put_halves(PUT(out, 0xA1B23C4D), 2, 4), 0, 0, f->snap_bytes, f->link_type) - out);
     uint8_t *at = PUT(put_halves(PUT(out + 8, 0x1A2B3C4D), 1, 0), UINT32_MAX, UINT32_MAX);
     at = put_option(at, APPLICATION, "fabtap " FT_VERSION, strlen("fabtap " FT_VERSION));
     uint8_t *interface = close_block(out, SECTION_BLOCK, PUT(at, 0));
     at = PUT(put_halves(interface + 8, f->link_type, 0), f->snap_bytes);
-    at = put_option(at, NAME, f->device, strnlen(f->device, LONGEST_NAME));
+    at = put_option(at, NAME, f->device, strnlen(f->device, MAX_NAME));
     at = put_option(at, RESOLUTION, &(uint8_t){9}, 1);
     return (size_t)(close_block(interface, INTERFACE_BLOCK, PUT(at, 0)) - out);
 }

@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* The most that a file's head or its tail takes, and that a packet takes beyond its own bytes. */
+/* The largest size of a file's header or trailer, and of a packet's framing. */
 enum { FT_FRAMING_BYTES = 256 };
 
 typedef struct {

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-/* What follows the base transport header and is neither payload, padding nor CRC. An answer has only its AETH. */
+/* The bytes of extension headers after the base transport header. An acknowledgement has only its AETH. */
 static size_t rdma_extension_bytes(const ft_decoder *d) {
     enum { BTH_BYTES = 12, AETH_BYTES = 4, ICRC_BYTES = 4 };
     const ft_packet *p = d->p;
@@ -38,7 +38,8 @@ static size_t transport_bytes(const ft_decoder *d) {
     }
 }
 
-/* A frame that was refused keeps the header that it was refused for, and so reads the same from the file. */
+/* A frame that the decoder rejected keeps the offending header, so that it is rejected in the same way when read
+ * back. */
 static size_t bytes_past_cursor(const ft_decoder *d) {
     enum { ARP_BYTES = 28, PAUSE_BYTES = 18, FIXED_HEADER_BYTES = 20, TUNNEL_WORD_BYTES = 4 };
     switch (d->p->fate) {

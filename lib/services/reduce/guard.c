@@ -1,4 +1,4 @@
-/* What can be told about the output before the inputs are read. Committing it has the last word. */
+/* Checks the output before the inputs are read. The final check is made when the output is committed. */
 #include "services/reduce/reduction.h"
 
 #include "output/file/outfile.h"
@@ -69,7 +69,7 @@ ft_status ft_guard_output(ft_reduction *r, ft_error *err) {
         return ft_fail(err, FT_ERR_ARGUMENT, "%.300s is an input, and would be lost", o->output_path);
     FT_TRY(ft_outfile_check(o->output_path, &r->how, err));
 
-    /* The usual slip is the name of an earlier recording, and the first packets show it. */
+    /* The usual mistake is to reuse the name of an earlier recording, which the inputs' first packets reveal. */
     const bool is_earlier = exists && !o->overwrite && all_begin_after(r, earliest_end_ns(o->output_path));
     return is_earlier ? ft_refuse_recording(o->output_path, err) : FT_OK;
 }

@@ -1,5 +1,5 @@
-/* Reduces a live source. Every so often all that the meter holds is written as a part and forgotten, so memory follows
- * the present, and the file is good up to its last part whatever happens. Reading joins the parts again. */
+/* Reduces a live source. At intervals the meter's contents are written as a part and dropped, so memory stays bounded
+ * and the file is valid up to its last part. A reader joins the parts again. */
 #include "services/reduce/reduction.h"
 
 #include "base/array.h"
@@ -13,7 +13,7 @@
 
 /* Packets wait in the kernel's ring while a part is written, so it must not take long. */
 enum { MAX_ROWS = 1 << 16 };
-static const double DEFAULT_FLUSH_S = 10, LONGEST_FLUSH_S = 1e9;
+static const double DEFAULT_FLUSH_S = 10, MAX_FLUSH_S = 1e9;
 static const int64_t FLOW_IDLE_NS = 120 * FT_NS_PER_S, TIDY_NS = 30 * FT_NS_PER_S;
 
 typedef struct {
@@ -27,7 +27,7 @@ typedef struct {
 
 ft_status ft_prepare_live(ft_reduction *r, ft_error *err) {
     const double flush_s = r->settings.reduce.flush_s;
-    if (!(flush_s >= 0 && flush_s <= LONGEST_FLUSH_S))
+    if (!(flush_s >= 0 && flush_s <= MAX_FLUSH_S))
         return ft_fail(err, FT_ERR_ARGUMENT, "the time between writes is out of range");
     const ft_input_options *given = &r->settings.input;
     ft_loader l = {.input = r->feed = calloc(1, sizeof *r->feed),
@@ -107,7 +107,7 @@ static ft_status write_part(reducer *r, ft_error *err) {
 }
 
 /* An idle flow is in the file in full, so it does not count as evicted. */
-static ft_status forget_the_idle(reducer *r, ft_error *err) {
+static ft_status expire_idle_flows(reducer *r, ft_error *err) {
     ft_meter *m = r->feed->meter;
     const int64_t now_ns = r->tidied_ns = r->live->now_ns;
     const uint64_t evicted = m->tally.evicted_flows;
@@ -124,7 +124,7 @@ static ft_status flush_if_due(reducer *r, int64_t flush_ns, ft_error *err) {
         return FT_OK;
     r->flushed_ns = now_ns;
     if (m->trace->totals.packets) FT_TRY(write_part(r, err));
-    return llabs(now_ns - r->tidied_ns) >= TIDY_NS ? forget_the_idle(r, err) : FT_OK;
+    return llabs(now_ns - r->tidied_ns) >= TIDY_NS ? expire_idle_flows(r, err) : FT_OK;
 }
 
 static ft_status run(reducer *r, ft_error *err) {

@@ -1,5 +1,5 @@
-/* Reduces each file alone, into a piece that is named after all that could change it. So a piece that exists is
- * finished and current, and processes that share the folder need agree on nothing else. */
+/* Reduces each file alone into a piece, whose name is a hash of the file's state and the options. So a piece that
+ * exists is complete and up to date, and processes that share the folder need no other coordination. */
 #include "services/reduce/reduction.h"
 
 #include "trace/ftap/ftap.h"
@@ -13,14 +13,14 @@
 
 enum { NOTE = 'n', DAMAGE = 'd' }; /* beside a piece, each starts a remark that ends with a zero byte */
 
-/* No file but an earlier attempt at a piece has its name. */
+/* Only an earlier attempt at the same piece can have its name, so it may be overwritten. */
 static const ft_outfile_options AS_PIECE = {.size = sizeof AS_PIECE, .overwrite = true};
 
 typedef struct {
     char ftap[PATH_MAX], remarks[PATH_MAX];
 } piece_name;
 
-/* The time of the last change of status cannot be set back, as the time of modification can. */
+/* Includes ctime because, unlike mtime, it cannot be set back. */
 static void put_state(FILE *text, const char *path) {
     struct stat s = {0};
     char *real = path && stat(path, &s) == 0 ? realpath(path, NULL) : NULL;
@@ -61,7 +61,7 @@ static ft_status identify_key(const char *path, uint64_t *id, ft_error *err) {
     return status;
 }
 
-/* A piece appears whole, but may have suffered since. Its checksums tell. */
+/* A piece is written atomically, but may have been damaged since. Reading it verifies its checksums. */
 static bool is_finished(const piece_name *name) {
     FILE *file = fopen(name->ftap, "rbe");
     if (!file) return false;
@@ -124,8 +124,8 @@ static int write_and_keep_failure(void *piece, const void *bytes, size_t count) 
     return failure;
 }
 
-/* `*unreadable` is set if the fault is the file's. One that the system refused may be readable next time, so it gets no
- * piece. Its span is kept at the merge, since a span counts from the first record of all. */
+/* Sets `*unreadable` if the input file is at fault. A file that could not be read may be readable next time, so it
+ * gets no piece. --from and --to are applied at the merge, because they count from the first record of all files. */
 static ft_status fill_piece(ft_reduction *piece, ft_reduced_file file, const piece_name *name, bool *unreadable,
                             ft_error *err) {
     const char *folder = piece->settings.reduce.pieces_path, *path = file.path;

@@ -7,7 +7,7 @@
 #include <fabtap/outfile.h>
 #include <fabtap/reduce.h>
 
-/* The options, as this version has them. */
+/* The caller's options, widened to this version's structs. */
 typedef struct {
     ft_reduce_options reduce;
     ft_input_options input;

@@ -1,4 +1,5 @@
-/* An alert is raised once its signs have lasted for their delay, and cleared when there has been none for a while. */
+/* An alert is raised once its condition has held for its delay, and cleared when there has been no evidence for a
+ * while. */
 #include "services/watch/state.h"
 
 #include "base/array.h"
@@ -7,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const int64_t SHORTEST_HOLD_NS = 60 * FT_NS_PER_S;
+static const int64_t MIN_HOLD_NS = 60 * FT_NS_PER_S;
 enum { HOLD_PERIODS = 10 };
 
 static ft_alert *find_or_add(ft_watch_state *s, const char *kind, const char *subject) {
@@ -27,43 +28,43 @@ static ft_alert *find_or_add(ft_watch_state *s, const char *kind, const char *su
     return &s->alerts[s->alert_count++];
 }
 
-static bool is_due(const ft_watch_state *s, ft_alert *a, const ft_symptom *symptom) {
-    if (a->id && symptom->evidence_ns <= a->evidence_ns + a->hold_ns / 2) return false;
+static bool is_due(const ft_watch_state *s, ft_alert *a, const ft_alert_condition *condition) {
+    if (a->id && condition->evidence_ns <= a->evidence_ns + a->hold_ns / 2) return false;
     if (!a->suspected_ns) a->suspected_ns = s->now_ns;
-    return s->finishing || s->now_ns - a->suspected_ns >= symptom->delay_ns;
+    return s->finishing || s->now_ns - a->suspected_ns >= condition->delay_ns;
 }
 
-void ft_alert_on(ft_watch_state *s, const ft_symptom *symptom) {
-    ft_alert *a = find_or_add(s, symptom->kind, symptom->subject ? symptom->subject : "");
+void ft_alert_on(ft_watch_state *s, const ft_alert_condition *condition) {
+    ft_alert *a = find_or_add(s, condition->kind, condition->subject ? condition->subject : "");
     if (!a) return;
     a->seen_ns = s->now_ns;
-    if (!a->active && !is_due(s, a, symptom)) return;
-    char *message = strdup(symptom->message);
+    if (!a->active && !is_due(s, a, condition)) return;
+    char *message = strdup(condition->message);
     if (!message) {
         s->out.failure = ENOMEM;
         return;
     }
     free(a->message);
     a->message = message;
-    a->evidence_ns = ft_later(a->evidence_ns, symptom->evidence_ns);
-    a->hold_ns = ft_later(SHORTEST_HOLD_NS, symptom->track ? ft_periods_ns(symptom->track, HOLD_PERIODS) : 0);
-    if (symptom->track || !a->active) a->job = symptom->track ? symptom->track->id : 0;
-    if (a->active && symptom->severity <= a->severity) return;
+    a->evidence_ns = ft_later(a->evidence_ns, condition->evidence_ns);
+    a->hold_ns = ft_later(MIN_HOLD_NS, condition->track ? ft_periods_ns(condition->track, HOLD_PERIODS) : 0);
+    if (condition->track || !a->active) a->job = condition->track ? condition->track->id : 0;
+    if (a->active && condition->severity <= a->severity) return;
     const bool worse = a->active;
-    a->severity = symptom->severity;
+    a->severity = condition->severity;
     if (!worse) {
         a->id = ++s->alert_ids;
         a->active = true;
         a->raised_ns = s->now_ns;
         a->suspected_ns = 0;
     }
-    ft_tell_alert(s, worse ? "alert-worsened" : "alert", a, symptom);
+    ft_emit_alert(s, worse ? "alert-worsened" : "alert", a, condition);
 }
 
 static void clear(ft_watch_state *s, ft_alert *a) {
     if (!a->active) return;
     a->active = false;
-    ft_tell_alert(s, "alert-cleared", a, NULL);
+    ft_emit_alert(s, "alert-cleared", a, NULL);
 }
 
 static void forget(ft_alert *a) {
@@ -71,7 +72,7 @@ static void forget(ft_alert *a) {
     free(a->message);
 }
 
-void ft_settle_alerts(ft_watch_state *s) {
+void ft_expire_alerts(ft_watch_state *s) {
     size_t kept = 0;
     for (size_t i = 0; i < s->alert_count; i++) {
         ft_alert *a = &s->alerts[i];

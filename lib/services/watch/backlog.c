@@ -4,7 +4,7 @@
 
 typedef struct ft_backlog_row {
     int64_t time_ns;
-    size_t index; /* among the usage, and then on among the signs */
+    size_t index; /* into the usage rows, followed by the other rows */
 } row;
 
 static int by_time(const void *left, const void *right) {

@@ -1,4 +1,4 @@
-/* The facts of an input that was read whole, let out as the replay reaches their time. */
+/* Releases the header facts of an input that was read whole, as the replay reaches their time. */
 #ifndef FT_SERVICES_WATCH_BACKLOG_H
 #define FT_SERVICES_WATCH_BACKLOG_H
 

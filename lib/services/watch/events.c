@@ -5,7 +5,7 @@
 #include "base/units.h"
 #include "input/live/status.h"
 #include "output/capture.h"
-#include "services/watch/words.h"
+#include "services/watch/times.h"
 #include "trace/origin.h"
 
 #include <errno.h>
@@ -22,7 +22,7 @@ static const char *const ENDINGS[] = {[FT_END_SILENT] = "silent",
 static json_t *seconds(int64_t ns) { return json_real(ft_seconds_of(ns)); }
 static bool wants_json(const ft_watch_state *s) { return s->options.form == FT_WATCH_JSON; }
 
-/* Takes over both. */
+/* Takes ownership of both objects. */
 static json_t *merged(json_t *object, json_t *more) {
     if (json_object_update_new(object, more) == 0) return object;
     json_decref(object);
@@ -70,19 +70,19 @@ static void put_job_sentence(ft_watch_state *s, const char *verb, const ft_track
                  t->outline.cadence, t->outline.model, t->hosts[0], t->hosts[t->host_count - 1]);
 }
 
-void ft_tell_start(ft_watch_state *s) {
+void ft_emit_start(ft_watch_state *s) {
     if (wants_json(s))
         put_event(s, "start",
                   json_pack("{ss so so}", "version", ft_version(), "interface", ft_json_text(s->source.device), "file",
                             ft_json_text(s->source.path)));
 }
 
-void ft_tell_origin(ft_watch_state *s, uint32_t origin) {
+void ft_emit_origin(ft_watch_state *s, uint32_t origin) {
     if (origin != s->origin && s->options.form == FT_WATCH_TEXT) ft_put_origin(&s->out, origin);
     s->origin = origin;
 }
 
-void ft_tell_stop(ft_watch_state *s) {
+void ft_emit_stop(ft_watch_state *s) {
     json_t *jobs = json_array();
     for (size_t i = 0; i < s->track_count; i++) {
         const ft_track *t = s->tracks[i];
@@ -100,7 +100,7 @@ void ft_tell_stop(ft_watch_state *s) {
         json_decref(jobs);
 }
 
-void ft_tell_job(ft_watch_state *s, const char *event, const ft_track *t) {
+void ft_emit_job(ft_watch_state *s, const char *event, const ft_track *t) {
     if (wants_json(s) && t->ending)
         put_event(s, event,
                   merged(job_json(t),
@@ -114,7 +114,7 @@ void ft_tell_job(ft_watch_state *s, const char *event, const ft_track *t) {
         put_job_sentence(s, event + strlen("job-"), t);
 }
 
-void ft_tell_step(ft_watch_state *s, const ft_track *t, double bytes) {
+void ft_emit_step(ft_watch_state *s, const ft_track *t, double bytes) {
     const ft_time_span *step = ft_recent_step(t, 0);
     if (wants_json(s))
         put_event(s, "step",
@@ -124,7 +124,7 @@ void ft_tell_step(ft_watch_state *s, const ft_track *t, double bytes) {
                             json_integer(llround(fmin(bytes, 9e18)))));
 }
 
-void ft_tell_phase(ft_watch_state *s, const ft_track *t, ft_phase_kind previous, const ft_phase *phase) {
+void ft_emit_phase(ft_watch_state *s, const ft_track *t, ft_phase_kind previous, const ft_phase *phase) {
     if (wants_json(s))
         put_event(s, "phase",
                   json_pack("{so ss ss? so so so}", "job", ft_json_count(t->id), "phase", ft_phase_name(t->phase),
@@ -137,9 +137,9 @@ void ft_tell_phase(ft_watch_state *s, const ft_track *t, ft_phase_kind previous,
                      ft_show_time(t->phase_since_ns).text + strlen("2025-03-01T"));
 }
 
-void ft_tell_alert(ft_watch_state *s, const char *event, const ft_alert *a, const ft_symptom *symptom) {
+void ft_emit_alert(ft_watch_state *s, const char *event, const ft_alert *a, const ft_alert_condition *condition) {
     const char *severity = ft_severity_name(a->severity);
-    if (!wants_json(s) && symptom) {
+    if (!wants_json(s) && condition) {
         put_sentence(s, s->now_ns, "alert %" PRIu64 ", %s, %s: %s", a->id, severity, a->kind, a->message);
     } else if (!wants_json(s)) {
         put_sentence(s, s->now_ns, "alert %" PRIu64 " cleared: %s", a->id, a->kind);
@@ -148,8 +148,8 @@ void ft_tell_alert(ft_watch_state *s, const char *event, const ft_alert *a, cons
                                    severity, "job", a->job ? ft_json_count(a->job) : json_null(), "subject",
                                    ft_json_text(*a->subject ? a->subject : NULL), "title", ft_json_text(a->message),
                                    "last_seen_unix_s", seconds(a->evidence_ns));
-        if (symptom) fields = ft_json_with(fields, "remedy", ft_json_text(symptom->remedy));
-        if (symptom && symptom->details) fields = merged(fields, symptom->details(symptom->context));
+        if (condition) fields = ft_json_with(fields, "remedy", ft_json_text(condition->remedy));
+        if (condition && condition->details) fields = merged(fields, condition->details(condition->context));
         put_event(s, event, fields);
     }
 }

@@ -9,7 +9,7 @@
 
 static const int64_t DRAIN_NS = FT_NS_PER_S / 10, GATHER_NS = 10 * FT_NS_PER_S, TIDY_NS = 30 * FT_NS_PER_S;
 
-/* A flow that comes back after this long is taken for a new one, which costs it no bytes. */
+/* A flow that has been idle this long is forgotten. If it returns it counts as new, and no bytes are lost. */
 static const int64_t FLOW_IDLE_NS = 120 * FT_NS_PER_S;
 
 /* Records are out of order by less than this, unless the clock was set. */
@@ -38,7 +38,7 @@ ft_status ft_feed_open(ft_feed *f, const char *hosts_path, uint32_t mtu, ft_rema
 }
 
 void ft_feed_clear(ft_feed *f) {
-    ft_parcel_clear(&f->parcel);
+    ft_trace_chunk_clear(&f->chunk);
     ft_backlog_clear(&f->backlog);
     ft_meter_free(f->meter);
     ft_gatherer_free(f->gatherer);
@@ -46,17 +46,17 @@ void ft_feed_clear(ft_feed *f) {
     ft_hosts_clear(&f->hosts);
 }
 
-static ft_status begin_parcel(ft_feed *f, ft_joint joint, ft_error *err) {
-    ft_parcel_clear(&f->parcel);
-    f->parcel =
-        (ft_trace_chunk){.trace = ft_trace_new(), .facts = ft_facts_new(NULL), .from_ns = f->now_ns, .joint = joint};
+static ft_status begin_chunk(ft_feed *f, ft_continuity continuity, ft_error *err) {
+    ft_trace_chunk_clear(&f->chunk);
+    f->chunk = (ft_trace_chunk){
+        .trace = ft_trace_new(), .facts = ft_facts_new(NULL), .from_ns = f->now_ns, .continuity = continuity};
     f->post_ns = f->now_ns + f->interval_ns;
-    return f->parcel.trace && f->parcel.facts ? FT_OK : ft_out_of_memory(err);
+    return f->chunk.trace && f->chunk.facts ? FT_OK : ft_out_of_memory(err);
 }
 
 static ft_status take_transfers(void *feed, const ft_transfer *transfers, size_t count, ft_error *err) {
     ft_feed *f = feed;
-    return ft_copy_transfers(f->parcel.trace, f->hosts.trace, transfers, count, err);
+    return ft_copy_transfers(f->chunk.trace, f->hosts.trace, transfers, count, err);
 }
 
 static int64_t fixed_grain(void *grain_ns, const ft_transfer *first) {
@@ -68,35 +68,37 @@ static size_t load_of(const ft_trace_chunk *p) {
     return ft_load_of(p->trace) + p->facts->usage_count + p->facts->signs_count;
 }
 
-/* Analysis is behind. Detail goes first, and then the whole parcel: a stretch with holes would be misread. */
+/* Shrinks the chunk when analysis is behind. It is coarsened first, and dropped whole if that is not enough, because
+ * traffic with holes would be misread. */
 static ft_status make_room(ft_feed *f, ft_error *err) {
-    ft_trace *trace = f->parcel.trace;
+    ft_trace *trace = f->chunk.trace;
     for (int64_t grain_ns = FT_TRANSFER_GAP_NS; grain_ns <= 10 * FT_NS_PER_MS; grain_ns *= 10) {
         FT_TRY(ft_join_transfers(trace, fixed_grain, &grain_ns, err));
-        if (load_of(&f->parcel) <= f->most_transfers / 4 * 3) return FT_OK;
+        if (load_of(&f->chunk) <= f->max_transfers / 4 * 3) return FT_OK;
     }
     for (size_t i = 0; i < trace->count; i++) f->skipped_bytes += trace->transfers[i].wire_bytes;
-    return begin_parcel(f, f->parcel.joint == FT_JOINT_WHOLE ? FT_JOINT_GAP : f->parcel.joint, err);
+    return begin_chunk(f, f->chunk.continuity == FT_CONTINUOUS ? FT_AFTER_GAP : f->chunk.continuity, err);
 }
 
-/* It takes a pass over all flows, which a few packets among many idle flows do not repay. */
+/* Moves the header facts into the chunk. That takes a pass over all flows, so it is put off while there are few
+ * packets and many flows. */
 static ft_status gather(ft_feed *f, bool is_last, ft_error *err) {
-    if (!ft_backlog_release(&f->backlog, f->now_ns, f->parcel.facts)) return ft_out_of_memory(err);
+    if (!ft_backlog_release(&f->backlog, f->now_ns, f->chunk.facts)) return ft_out_of_memory(err);
     const uint64_t packets = f->live->status.packets - f->gathered_packets;
     const int64_t waited_ns = f->now_ns - f->gathered_ns;
     if (!is_last && waited_ns < GATHER_NS && (waited_ns < f->interval_ns / 2 || packets < f->meter->table.count))
         return FT_OK;
     f->gathered_ns = f->now_ns;
     f->gathered_packets += packets;
-    return ft_gatherer_hand_over(f->gatherer, f->parcel.facts) ? FT_OK : ft_out_of_memory(err);
+    return ft_gatherer_hand_over(f->gatherer, f->chunk.facts) ? FT_OK : ft_out_of_memory(err);
 }
 
 static ft_status post(ft_feed *f, bool wait, ft_error *err) {
-    f->parcel.to_ns = f->now_ns;
-    f->parcel.status = f->live->status;
-    f->parcel.skipped_bytes = f->skipped_bytes;
-    if (ft_letterbox_post(f->box, &f->parcel, wait)) return begin_parcel(f, FT_JOINT_WHOLE, err);
-    return load_of(&f->parcel) > f->most_transfers ? make_room(f, err) : FT_OK;
+    f->chunk.to_ns = f->now_ns;
+    f->chunk.status = f->live->status;
+    f->chunk.skipped_bytes = f->skipped_bytes;
+    if (ft_mailbox_post(f->box, &f->chunk, wait)) return begin_chunk(f, FT_CONTINUOUS, err);
+    return load_of(&f->chunk) > f->max_transfers ? make_room(f, err) : FT_OK;
 }
 
 static ft_status tidy(ft_feed *f, ft_error *err) {
@@ -112,23 +114,23 @@ static ft_status start_afresh(ft_feed *f, int64_t now_ns, ft_error *err) {
     FT_TRY(renew_gatherer(f, err));
     FT_TRY(ft_meter_expire(f->meter, INT64_MAX, 0, err));
     f->now_ns = f->drain_ns = f->tidy_ns = f->gathered_ns = now_ns;
-    return begin_parcel(f, FT_JOINT_CLOCK_SET_BACK, err);
+    return begin_chunk(f, FT_AFTER_CLOCK_SET_BACK, err);
 }
 
 /* Called before the records of `now_ns` are added, so that a silence is reported before what ends it. */
 static ft_status advance(ft_feed *f, int64_t now_ns, ft_error *err) {
-    if (!f->parcel.trace) {
+    if (!f->chunk.trace) {
         f->now_ns = now_ns;
-        return begin_parcel(f, FT_JOINT_WHOLE, err);
+        return begin_chunk(f, FT_CONTINUOUS, err);
     }
     if (now_ns < f->now_ns - DISORDER_NS) return start_afresh(f, now_ns, err);
     if (now_ns > f->now_ns) f->now_ns = now_ns;
-    const bool crowded = f->hosts.trace->count > f->most_transfers / 2;
-    if (!crowded && f->now_ns < f->drain_ns) return FT_OK;
+    const bool is_full = f->hosts.trace->count > f->max_transfers / 2;
+    if (!is_full && f->now_ns < f->drain_ns) return FT_OK;
     f->drain_ns = f->now_ns + DRAIN_NS;
-    FT_TRY(ft_meter_drain(f->meter, crowded ? INT64_MAX : f->now_ns, take_transfers, f, err));
+    FT_TRY(ft_meter_drain(f->meter, is_full ? INT64_MAX : f->now_ns, take_transfers, f, err));
     if (f->now_ns >= f->tidy_ns) FT_TRY(tidy(f, err));
-    const bool due = f->now_ns >= f->post_ns || load_of(&f->parcel) > f->most_transfers / 2;
+    const bool due = f->now_ns >= f->post_ns || load_of(&f->chunk) > f->max_transfers / 2;
     if (!due) return FT_OK;
     FT_TRY(gather(f, false, err));
     return post(f, !f->live->device, err);
@@ -145,7 +147,7 @@ static ft_status read_packets(ft_feed *f, ft_error *err) {
     return FT_OK;
 }
 
-/* The transfers go where the meter would have put them. */
+/* Replays an input that was read whole, by adding its transfers to the trace that the meter would fill. */
 static ft_status read_whole(ft_feed *f, const ft_input *input, ft_error *err) {
     const ft_trace *trace = ft_input_trace(input);
     const ft_totals *totals = ft_trace_totals(trace);
@@ -170,10 +172,10 @@ ft_status ft_feed_run(ft_feed *f, ft_error *err) {
     const ft_input *whole = ft_replay_whole(f->live);
     FT_TRY(whole ? read_whole(f, whole, err) : read_packets(f, err));
     if (f->live->now_ns > f->now_ns) f->now_ns = f->live->now_ns;
-    if (!f->parcel.trace) FT_TRY(begin_parcel(f, FT_JOINT_WHOLE, err));
+    if (!f->chunk.trace) FT_TRY(begin_chunk(f, FT_CONTINUOUS, err));
     FT_TRY(ft_meter_drain(f->meter, INT64_MAX, take_transfers, f, err));
     FT_TRY(gather(f, true, err));
     ft_live_status_of(f->live);
-    f->parcel.is_last = true;
+    f->chunk.is_last = true;
     return post(f, true, err);
 }

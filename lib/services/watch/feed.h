@@ -1,4 +1,5 @@
-/* The capturing side of a watch: packets in, parcels out. It never waits for analysis, unless it replays a file. */
+/* The capture thread of a watch. It turns packets into trace chunks, and never waits for analysis unless it replays a
+ * file. */
 #ifndef FT_SERVICES_WATCH_FEED_H
 #define FT_SERVICES_WATCH_FEED_H
 
@@ -7,20 +8,20 @@
 #include "input/flow/meter.h"
 #include "input/live/source.h"
 #include "services/watch/backlog.h"
-#include "services/watch/parcel.h"
+#include "services/watch/chunk.h"
 
 /* Set the first four fields and zero the rest. */
 typedef struct {
     ft_live *live;
-    ft_letterbox *box;
+    ft_mailbox *box;
     int64_t interval_ns;
-    size_t most_transfers; /* in a parcel */
+    size_t max_transfers; /* in a chunk */
 
     ft_hosts hosts;
     ft_meter *meter;
     ft_gatherer *gatherer;
     ft_backlog backlog;
-    ft_trace_chunk parcel;
+    ft_trace_chunk chunk;
     int64_t now_ns, post_ns, drain_ns, tidy_ns, gathered_ns;
     uint64_t skipped_bytes, gathered_packets;
 } ft_feed;

@@ -1,5 +1,5 @@
-/* Audits the window, and turns the findings into alerts. An audit numbers jobs and steps within its window, and so they
- * are given the numbers that the watch has told. */
+/* Audits the window, and turns the findings into alerts. An audit numbers jobs and steps within the window, so they
+ * are translated to the numbers that the watch has reported. */
 #include "services/watch/state.h"
 
 #include "base/json.h"
@@ -9,8 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A finding must outlast the edge of the window. One that belongs to no job may yet, once a job has been found. */
-static const int64_t BRIEF_NS = 3 * FT_NS_PER_S, UNTIL_JOBS_SHOW_NS = 30 * FT_NS_PER_S;
+/* How long a finding must last. The edge of the window causes brief ones, and a finding without a job may get one
+ * when the job is found. */
+static const int64_t SHORT_HOLD_NS = 3 * FT_NS_PER_S, UNTIL_JOBS_SHOW_NS = 30 * FT_NS_PER_S;
 
 typedef struct {
     ft_watch_state *s;
@@ -19,12 +20,12 @@ typedef struct {
     const ft_track *track;
 } report;
 
-/* NULL unless it has been announced, with the steps that this analysis gives it. */
+/* The track of the audit's job `number`. NULL unless that job has been announced with the same kind of steps. */
 static const ft_track *track_of(const report *r, size_t number) {
     const ft_job *job = number ? ft_analysis_job(r->analysis, number - 1) : NULL;
     for (size_t i = 0; job && i < r->s->track_count; i++) {
         const ft_track *t = r->s->tracks[i];
-        if (t->sighting == job) return t->id && ft_has_told_steps(t, job) ? t : NULL;
+        if (t->current == job) return t->id && ft_has_reported_steps(t, job) ? t : NULL;
     }
     return NULL;
 }
@@ -49,12 +50,12 @@ static sentence renumbered(const report *r, const char *text) {
     return out;
 }
 
-/* Those that have been told, and not too long ago. */
+/* The numbers of the slowed steps, as far as they have been reported and are still remembered. */
 static json_t *slowed_steps_json(const report *r) {
     json_t *list = json_array();
     const ft_track *t = r->track;
     for (size_t i = 0; t && i < r->finding->slowed_step_count; i++) {
-        const ft_step *step = ft_job_step(t->sighting, r->finding->slowed_steps[i]);
+        const ft_step *step = ft_job_step(t->current, r->finding->slowed_steps[i]);
         const int64_t middle_ns = ft_time_of(r->s, (step->start_s + step->end_s) / 2);
         for (uint64_t back = 0; back < t->step_count && back < FT_RECENT_STEPS; back++)
             if (ft_recent_step(t, back)->start_ns <= middle_ns && middle_ns < ft_recent_step(t, back)->end_ns)
@@ -79,36 +80,36 @@ static json_t *details_json(const void *context) {
     return details;
 }
 
-/* To an audit, a peer is new if the window does not show it earlier. The job's memory is longer. */
-static bool is_old_acquaintance(const report *r) {
+/* An audit takes a peer for new if the window does not show it earlier. The track remembers peers for longer. */
+static bool is_known_peer(const report *r) {
     const ft_finding *f = r->finding;
     return r->track && strcmp(f->id, "new-peer") == 0 &&
-           ft_met_peer_before(
+           ft_knew_peer_before(
                r->track, f->hosts[0],
-               ft_earlier(ft_time_of(r->s, f->start_s), ft_time_of(r->s, ft_job_step(r->track->sighting, 0)->start_s)));
+               ft_earlier(ft_time_of(r->s, f->start_s), ft_time_of(r->s, ft_job_step(r->track->current, 0)->start_s)));
 }
 
 static void alert_on(const report *r) {
     const ft_finding *f = r->finding;
-    const bool is_grave = f->severity == FT_SEVERITY_HIGH, is_fault = strcmp(f->category, "congestion") == 0;
-    if ((f->job && !r->track && !(is_fault && is_grave)) || is_old_acquaintance(r)) return;
+    const bool is_severe = f->severity == FT_SEVERITY_HIGH, is_fault = strcmp(f->category, "congestion") == 0;
+    if ((f->job && !r->track && !(is_fault && is_severe)) || is_known_peer(r)) return;
     const bool at_rest =
         r->track && r->s->now_ns - r->track->active_ns > UNTIL_JOBS_SHOW_NS + ft_periods_ns(r->track, 3);
     const sentence title = renumbered(r, f->title);
     const int64_t evidence_ns =
         isfinite(f->end_s) ? ft_earlier(ft_time_of(r->s, f->end_s), r->s->now_ns) : r->s->now_ns;
-    ft_alert_on(r->s, &(ft_symptom){.kind = f->id,
-                                    .severity = f->severity,
-                                    .message = title.text,
-                                    .remedy = f->remedy,
-                                    .evidence_ns = evidence_ns,
-                                    .subject = f->key + strlen(f->id) + 1,
-                                    .track = r->track,
-                                    .delay_ns = (is_fault && is_grave) || at_rest ? 0
-                                                : f->job                          ? BRIEF_NS
-                                                                                  : UNTIL_JOBS_SHOW_NS,
-                                    .details = details_json,
-                                    .context = r});
+    ft_alert_on(r->s, &(ft_alert_condition){.kind = f->id,
+                                            .severity = f->severity,
+                                            .message = title.text,
+                                            .remedy = f->remedy,
+                                            .evidence_ns = evidence_ns,
+                                            .subject = f->key + strlen(f->id) + 1,
+                                            .track = r->track,
+                                            .delay_ns = (is_fault && is_severe) || at_rest ? 0
+                                                        : f->job                           ? SHORT_HOLD_NS
+                                                                                           : UNTIL_JOBS_SHOW_NS,
+                                            .details = details_json,
+                                            .context = r});
 }
 
 ft_status ft_audit_window(ft_watch_state *s, const ft_analysis *analysis, ft_error *err) {
@@ -120,5 +121,5 @@ ft_status ft_audit_window(ft_watch_state *s, const ft_analysis *analysis, ft_err
         alert_on(&r);
     }
     ft_audit_free(audit);
-    return ft_meet_peers(s, err);
+    return ft_note_peers(s, err);
 }

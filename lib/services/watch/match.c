@@ -1,5 +1,5 @@
-/* Analysis knows nothing of the one before it. A job is the same one if it has mostly the same hosts, and either goes
- * back to steps that were told of it or does the same work. */
+/* Matches the jobs of an analysis to the tracks. A job matches if it has mostly the same hosts, and either overlaps
+ * the reported steps or moves the same bytes in a step. */
 #include "services/watch/state.h"
 
 #include "base/stats.h"
@@ -22,7 +22,7 @@ size_t ft_shared_hosts(const ft_track *t, const char *const *hosts, size_t count
     return shared;
 }
 
-/* 0 if the job cannot be the track's. */
+/* How well a job matches a track, or 0 if it cannot be the same job. */
 static double likeness(const ft_watch_state *s, const ft_track *t, const ft_job *job) {
     const size_t shared = ft_shared_hosts(t, job->hosts, job->host_count);
     if (2 * shared <= ft_min(t->host_count, job->host_count)) return 0;
@@ -32,7 +32,7 @@ static double likeness(const ft_watch_state *s, const ft_track *t, const ft_job 
     const int64_t known_until_ns = t->step_count ? ft_recent_step(t, 0)->end_ns : t->active_ns;
     const bool overlaps =
         ft_time_of(s, (first->start_s + first->end_s) / 2) < known_until_ns && ft_time_of(s, last->end_s) > t->first_ns;
-    const bool same_work = by_hosts == 1 && ft_near(job->step_bytes.value, t->verdict.step_bytes, FT_SAME_STEP);
+    const bool same_work = by_hosts == 1 && ft_near(job->step_bytes.value, t->signature.step_bytes, FT_SAME_STEP);
     return overlaps || same_work || !t->step_count ? by_hosts + overlaps + same_work : 0;
 }
 
@@ -47,10 +47,10 @@ ft_status ft_match_jobs(ft_watch_state *s, const ft_analysis *analysis, ft_error
             ft_track *best = NULL;
             double best_likeness = least;
             for (size_t i = 0; i < known && !placed[j]; i++) {
-                const double found = s->tracks[i]->sighting ? 0 : likeness(s, s->tracks[i], job);
+                const double found = s->tracks[i]->current ? 0 : likeness(s, s->tracks[i], job);
                 if (found > best_likeness) best = s->tracks[i], best_likeness = found;
             }
-            if (best) best->sighting = job, placed[j] = true;
+            if (best) best->current = job, placed[j] = true;
         }
     }
     bool room = true;
@@ -58,7 +58,7 @@ ft_status ft_match_jobs(ft_watch_state *s, const ft_analysis *analysis, ft_error
         if (placed[j]) continue;
         ft_track *t = calloc(1, sizeof *t);
         room = t != NULL;
-        if (t) (s->tracks[s->track_count++] = t)->sighting = ft_analysis_job(analysis, j);
+        if (t) (s->tracks[s->track_count++] = t)->current = ft_analysis_job(analysis, j);
     }
     free(placed);
     return room ? FT_OK : ft_out_of_memory(err);

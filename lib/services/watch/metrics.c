@@ -64,7 +64,7 @@ static ft_estimate steps(const ft_track *t) { return exactly((double)t->step_cou
 static ft_estimate period(const ft_track *t) { return t->outline.period_s; }
 static ft_estimate parameters(const ft_track *t) { return t->outline.parameters; }
 static ft_estimate gradients(const ft_track *t) { return t->outline.gradient_bytes; }
-static ft_estimate step_bytes(const ft_track *t) { return exactly(t->verdict.step_bytes); }
+static ft_estimate step_bytes(const ft_track *t) { return exactly(t->signature.step_bytes); }
 
 static ft_estimate last_step(const ft_track *t) {
     return exactly(t->step_count ? ft_seconds_of(ft_recent_step(t, 0)->end_ns - ft_recent_step(t, 0)->start_ns) : NAN);
@@ -100,8 +100,8 @@ static void put_job_sample(ft_writer *w, const char *name, const ft_track *t, co
 
 static void put_job_info(ft_writer *w, const ft_track *t) {
     ft_put(w, "fabtap_job_info{job_id=\"%" PRIu64 "\"", t->id);
-    put_label(w, "workload", ft_workload_name(t->verdict.workload));
-    put_label(w, "strategy", ft_strategy_name(t->verdict.strategy));
+    put_label(w, "workload", ft_workload_name(t->signature.workload));
+    put_label(w, "strategy", ft_strategy_name(t->signature.strategy));
     put_label(w, "first_host", t->hosts[0]);
     ft_put(w, "} 1\n");
 }

@@ -1,4 +1,4 @@
-/* All that the analysing side of a watch knows, and its parts, one file each. Times are Unix nanoseconds by the
+/* The state of a watch's analysis thread, and the functions that work on it. Times are Unix nanoseconds by the
  * packets' clock. */
 #ifndef FT_SERVICES_WATCH_STATE_H
 #define FT_SERVICES_WATCH_STATE_H
@@ -16,7 +16,7 @@ enum { FT_MAX_TRACKS = 1024, FT_MAX_ALERTS = 4096, FT_RECENT_STEPS = 256, FT_REC
 /* Steps whose bytes differ by more than this share are of another kind. */
 #define FT_SAME_STEP 0.1
 
-/* What an analysis takes a job to be. A new one is believed once it has held for a while. */
+/* The properties that identify a job. A new signature is adopted once it has held for a while. */
 typedef struct {
     uint64_t hosts; /* a hash */
     ft_workload workload;
@@ -24,26 +24,26 @@ typedef struct {
     ft_dtype dtype;
     uint32_t dp, tp, pp;
     double step_bytes, gradient_bytes;
-} ft_watch_verdict;
+} ft_job_signature;
 
 typedef struct {
     int64_t start_ns, end_ns;
 } ft_time_span;
 
-typedef enum { FT_RUNNING, FT_END_SILENT, FT_END_REPLACED, FT_END_MERGED, FT_END_CLOCK, FT_END_UNPROVEN } ft_ending;
+typedef enum { FT_RUNNING, FT_END_SILENT, FT_END_REPLACED, FT_END_MERGED, FT_END_CLOCK, FT_END_UNCONFIRMED } ft_ending;
 
-/* One job, from one analysis to the next. */
+/* One job, followed from each analysis to the next. */
 typedef struct {
     uint64_t id; /* from 1; 0 until it is announced */
     char **hosts;
     size_t host_count;
-    ft_watch_verdict verdict, rival;
-    int64_t rival_since_ns, rival_first_ns; /* the first is 0 without a rival; the second is where its steps begin */
-    uint64_t squeezes;                      /* that the window had been through when the verdict was told */
-    bool coarsened;                         /* the traffic behind the verdict had been through one */
+    ft_job_signature signature, candidate;
+    int64_t candidate_since_ns, candidate_first_ns; /* since when it has held (0 without one); its first step */
+    uint64_t squeezes;                              /* of the window, when the signature was reported */
+    bool coarsened;                                 /* the signature was found in squeezed traffic */
     ft_job_outline outline;
 
-    const ft_job *sighting; /* in the latest analysis, while that lasts */
+    const ft_job *current; /* in the latest analysis; NULL between analyses */
     ft_ending ending;
     int64_t first_ns, active_ns;
     int64_t first_data_ns, last_data_ns; /* among its hosts, in the window */
@@ -52,11 +52,11 @@ typedef struct {
 
     ft_map peers;
 
-    /* What was told. */
+    /* What has been reported. */
     uint64_t step_count, alike_steps;    /* in all, and since their kind last changed */
     ft_time_span steps[FT_RECENT_STEPS]; /* a ring */
     ft_phase_kind phase;
-    int64_t phase_since_ns, steps_told_ns, told_ns;
+    int64_t phase_since_ns, steps_reported_ns, reported_ns;
 } ft_track;
 
 static inline const ft_time_span *ft_recent_step(const ft_track *t, uint64_t back) {
@@ -79,15 +79,15 @@ static inline int64_t ft_earlier(int64_t a, int64_t b) { return a < b ? a : b; }
 
 typedef struct {
     uint64_t hosts;
-    int64_t told_ns;
+    int64_t reported_ns;
 } ft_job_end;
 
-/* Kind and subject tell it from every other. */
+/* A condition that raises an alert. Kind and subject identify it. */
 typedef struct {
     const char *kind; /* a constant */
     ft_severity severity;
     const char *message, *remedy;
-    int64_t evidence_ns; /* the latest sign of it */
+    int64_t evidence_ns; /* of the latest evidence */
 
     /* All of these may be left out. */
     const char *subject;
@@ -95,7 +95,7 @@ typedef struct {
     int64_t delay_ns;
     json_t *(*details)(const void *context);
     const void *context;
-} ft_symptom;
+} ft_alert_condition;
 
 typedef struct {
     uint64_t key, id, job; /* `id` is 0 until it is first raised */
@@ -103,16 +103,16 @@ typedef struct {
     ft_severity severity;
     char *subject, *message;
     int64_t suspected_ns, raised_ns, evidence_ns, seen_ns, hold_ns;
-    bool active; /* a cleared one stays while its evidence is in the window, lest that raise it again */
+    bool active; /* a cleared alert is kept while its evidence is in the window, so that it is not raised again */
 } ft_alert;
 
 typedef struct {
     ft_watch_options options;
-    ft_live_options source; /* as it may be shown */
-    size_t most_transfers;
+    ft_live_options source; /* with names withheld under --anonymize */
+    size_t max_transfers;
     int64_t window_ns;
 
-    uint32_t origin; /* as it was last told */
+    uint32_t origin; /* as last reported */
     ft_live_status status;
     uint64_t skipped_bytes;
     int64_t started_ns, now_ns;
@@ -136,61 +136,62 @@ typedef struct {
     size_t alert_count, alert_capacity;
     uint64_t alert_ids, alerts_left_out;
 
-    ft_writer out;                /* its failure also stands for memory that ran out on the way to it */
+    ft_writer out;                /* its failure also records running out of memory */
     char *lines[FT_RECENT_LINES]; /* a ring, for the view */
     uint64_t line_count;
     bool drawn;
 } ft_watch_state;
 
-/* A time of the latest analysis. */
+/* Converts a time of the latest analysis to Unix time. */
 static inline int64_t ft_time_of(const ft_watch_state *s, double seconds) {
     return s->window->totals.start_ns + ft_ns_of(seconds);
 }
 
 /* window.c */
 ft_status ft_window_age(ft_watch_state *s, ft_error *err);     /* drops what is too old, or belongs to an ended job */
-ft_status ft_window_squeeze(ft_watch_state *s, ft_error *err); /* brings it well under `most_transfers` */
+ft_status ft_window_squeeze(ft_watch_state *s, ft_error *err); /* brings it well under `max_transfers` */
 ft_status ft_window_add_facts(ft_watch_state *s, const ft_facts *facts, ft_error *err);
 
-/* match.c. Sets each track's `sighting`, and adds a track for each job that has none. */
+/* match.c. Sets each track's `current`, and adds a track for each job that has none. */
 ft_status ft_match_jobs(ft_watch_state *s, const ft_analysis *analysis, ft_error *err);
 size_t ft_shared_hosts(const ft_track *t, const char *const *hosts, size_t count);
 
-/* proof.c. Weighing sets what each sighted track says of the window's data; proof is of its rival. */
-ft_status ft_weigh_traffic(ft_watch_state *s, ft_error *err);
-bool ft_is_proven(const ft_watch_state *s, const ft_track *t);
+/* confirm.c. The first sets `explains` and the times of data for each matched track. The second judges its
+ * candidate. */
+ft_status ft_attribute_traffic(ft_watch_state *s, ft_error *err);
+bool ft_is_confirmed(const ft_watch_state *s, const ft_track *t);
 
 /* tracks.c */
-ft_status ft_follow_jobs(ft_watch_state *s, ft_error *err);   /* after matching */
-bool ft_has_told_steps(const ft_track *t, const ft_job *job); /* whether they are of the kind that it was told with */
+ft_status ft_follow_jobs(ft_watch_state *s, ft_error *err);       /* after matching */
+bool ft_has_reported_steps(const ft_track *t, const ft_job *job); /* whether they match the reported steps */
 void ft_end_finished_jobs(ft_watch_state *s);
 void ft_end_job(ft_watch_state *s, ft_track *t, ft_ending ending);
 void ft_sweep_tracks(ft_watch_state *s); /* frees those that have ended */
 
-/* timeline.c. Tells each step and each change of phase once. `job` is NULL if the analysis has nothing to add. */
-void ft_tell_timeline(ft_watch_state *s, ft_track *t, const ft_job *job);
+/* timeline.c. Reports each step and each change of phase once. `job` is NULL if the analysis has nothing to add. */
+void ft_report_timeline(ft_watch_state *s, ft_track *t, const ft_job *job);
 
 /* findings.c. After following. */
 ft_status ft_audit_window(ft_watch_state *s, const ft_analysis *analysis, ft_error *err);
 
 /* peers.c */
-ft_status ft_meet_peers(ft_watch_state *s, ft_error *err);
-bool ft_met_peer_before(const ft_track *t, const char *host, int64_t time_ns);
+ft_status ft_note_peers(ft_watch_state *s, ft_error *err);
+bool ft_knew_peer_before(const ft_track *t, const char *host, int64_t time_ns);
 
 /* alerts.c */
-void ft_alert_on(ft_watch_state *s, const ft_symptom *symptom);
-void ft_settle_alerts(ft_watch_state *s);
+void ft_alert_on(ft_watch_state *s, const ft_alert_condition *condition);
+void ft_expire_alerts(ft_watch_state *s);
 void ft_clear_alerts(ft_watch_state *s, const ft_track *of); /* all, for NULL */
 void ft_free_alerts(ft_watch_state *s);
 
 /* events.c */
-void ft_tell_origin(ft_watch_state *s, uint32_t origin);
-void ft_tell_start(ft_watch_state *s);
-void ft_tell_stop(ft_watch_state *s);
-void ft_tell_job(ft_watch_state *s, const char *event, const ft_track *t);
-void ft_tell_step(ft_watch_state *s, const ft_track *t, double bytes);
-void ft_tell_phase(ft_watch_state *s, const ft_track *t, ft_phase_kind previous, const ft_phase *phase);
-void ft_tell_alert(ft_watch_state *s, const char *event, const ft_alert *alert, const ft_symptom *symptom);
+void ft_emit_origin(ft_watch_state *s, uint32_t origin);
+void ft_emit_start(ft_watch_state *s);
+void ft_emit_stop(ft_watch_state *s);
+void ft_emit_job(ft_watch_state *s, const char *event, const ft_track *t);
+void ft_emit_step(ft_watch_state *s, const ft_track *t, double bytes);
+void ft_emit_phase(ft_watch_state *s, const ft_track *t, ft_phase_kind previous, const ft_phase *phase);
+void ft_emit_alert(ft_watch_state *s, const char *event, const ft_alert *alert, const ft_alert_condition *condition);
 
 /* view.c */
 void ft_draw_view(ft_watch_state *s);

@@ -38,12 +38,12 @@ ft_status ft_copy_transfers(ft_trace *to, const ft_trace *from, const ft_transfe
 typedef struct {
     size_t latest;
     int64_t grain_ns;
-} lane;
+} link_state;
 
 static bool join(ft_transfer *t, const ft_transfer *next, int64_t grain_ns) {
-    enum { LONGEST_GRAINS = 64 };
+    enum { MAX_GRAINS = 64 };
     if (t->src != next->src || t->dst != next->dst || t->flags != next->flags || next->start_ns < t->start_ns ||
-        next->start_ns - t->end_ns >= grain_ns || (next->end_ns - t->start_ns) / LONGEST_GRAINS >= grain_ns ||
+        next->start_ns - t->end_ns >= grain_ns || (next->end_ns - t->start_ns) / MAX_GRAINS >= grain_ns ||
         (uint64_t)t->packets + next->packets > INT32_MAX)
         return false;
     if (next->end_ns > t->end_ns) t->end_ns = next->end_ns;
@@ -60,7 +60,7 @@ static bool join(ft_transfer *t, const ft_transfer *next, int64_t grain_ns) {
 
 ft_status ft_join_transfers(ft_trace *trace, ft_grain *grain, void *context, ft_error *err) {
     ft_map numbers = {0};
-    lane *lanes = NULL;
+    link_state *links = NULL;
     size_t capacity = 0, kept = 0;
     bool room = true;
     for (size_t i = 0; i < trace->count; i++) {
@@ -68,18 +68,18 @@ ft_status ft_join_transfers(ft_trace *trace, ft_grain *grain, void *context, ft_
         const uint32_t fresh = (uint32_t)numbers.count;
         const uint64_t key = ft_pair_key(t->src, t->dst) ^ (uint64_t)(t->flags & FT_TRANSFER_CONTROL) << 63;
         const uint32_t number =
-            room && FT_RESERVE(lanes, capacity, fresh + 1) ? ft_map_intern(&numbers, key, fresh) : FT_NONE;
+            room && FT_RESERVE(links, capacity, fresh + 1) ? ft_map_intern(&numbers, key, fresh) : FT_NONE;
         room = number != FT_NONE;
         if (room && number == fresh)
-            lanes[number].grain_ns = grain(context, t);
-        else if (room && join(&trace->transfers[lanes[number].latest], t, lanes[number].grain_ns))
+            links[number].grain_ns = grain(context, t);
+        else if (room && join(&trace->transfers[links[number].latest], t, links[number].grain_ns))
             continue;
-        if (room) lanes[number].latest = kept;
+        if (room) links[number].latest = kept;
         trace->transfers[kept++] = *t;
     }
     trace->count = kept;
     trace->finished = false;
-    free(lanes);
+    free(links);
     ft_map_clear(&numbers);
     return room ? FT_OK : ft_out_of_memory(err);
 }

@@ -3,7 +3,7 @@
 
 #include "base/stats.h"
 #include "base/units.h"
-#include "services/watch/words.h"
+#include "services/watch/times.h"
 #include "trace/origin.h"
 
 #include <inttypes.h>
@@ -99,7 +99,7 @@ static void put_jobs(screen *v, size_t rows) {
     put_row(v, false, "No job: one shows after five steps or so.");
 }
 
-/* The gravest first. */
+/* The most severe come first. */
 static void put_alerts(screen *v, size_t active, size_t rows) {
     put_row(v, false, "%s", "");
     put_row(v, true, "Alerts: %zu%s", active, rows < active ? ", of which the gravest are" : "");

@@ -1,25 +1,25 @@
-/* Sets up the two sides of a watch, and runs each on its thread. */
+/* Sets up the capture and the analysis of a watch, and runs each on its own thread. */
 #include <fabtap/watch.h>
 
-#include "services/watch/analyst.h"
+#include "services/watch/analyzer.h"
 #include "services/watch/feed.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* A transfer in the window, its share of the parcels on their way, and what analysis builds from it. */
+/* The memory for a transfer in the window, its share of the chunks in flight, and its share of the analysis. */
 enum { BYTES_EACH_TRANSFER = 512 };
 
 struct ft_watch {
     ft_feed feed;
-    ft_letterbox box;
-    ft_analyst analyst;
+    ft_mailbox box;
+    ft_analyzer analyzer;
     ft_analysis_options analysis;
     ft_audit_options audit;
     bool *met; /* for each expected host */
     ft_sink nowhere;
     ft_remarks notes;
-    ft_error failure; /* of the analyst */
+    ft_error failure; /* of the analysis thread */
     bool has_run;
 };
 
@@ -28,7 +28,7 @@ static int discard(void *context, const void *bytes, size_t count) {
     return 0;
 }
 
-static ft_status settle_options(ft_watch_options *o, ft_error *err) {
+static ft_status check_options(ft_watch_options *o, ft_error *err) {
     if (o->interval_s == 0) o->interval_s = 1;
     if (o->window_s == 0) o->window_s = 3600;
     if (o->memory_bytes == 0) o->memory_bytes = 256 << 20;
@@ -45,10 +45,10 @@ static ft_status settle_options(ft_watch_options *o, ft_error *err) {
     return FT_OK;
 }
 
-/* Analysing nothing finds what is wrong with its options. It keeps to one thread, and leaves the rest to the capture.
- */
-static ft_status settle_analysis(ft_watch *w, ft_error *err) {
-    ft_watch_state *s = &w->analyst.state;
+/* Validates the analysis options by analysing an empty trace. Analysis uses one thread, to leave the others to the
+ * capture. */
+static ft_status check_analysis(ft_watch *w, ft_error *err) {
+    ft_watch_state *s = &w->analyzer.state;
     FT_TRY(ft_load_options(s->options.analysis, &w->analysis, sizeof w->analysis, err));
     w->analysis.size = sizeof w->analysis;
     if (w->analysis.threads == 0) w->analysis.threads = 1;
@@ -60,9 +60,9 @@ static ft_status settle_analysis(ft_watch *w, ft_error *err) {
     return FT_OK;
 }
 
-/* The facts of a .ftap go by names of their own, which a hosts file or a key given here would not reach. */
+/* The facts of a .ftap carry their own host names, which a hosts file or a key given here would not change. */
 static ft_status open_backlog(ft_watch *w, ft_error *err) {
-    ft_watch_state *s = &w->analyst.state;
+    ft_watch_state *s = &w->analyzer.state;
     const ft_input *whole = ft_replay_whole(w->feed.live);
     const ft_facts *facts = whole ? ft_input_facts(whole) : NULL;
     if (facts && facts->names && facts->names->given_count) {
@@ -76,7 +76,7 @@ static ft_status open_backlog(ft_watch *w, ft_error *err) {
     return ft_backlog_open(&w->feed.backlog, facts) ? FT_OK : ft_out_of_memory(err);
 }
 
-/* Nobody knows beforehand which tenant of an address will come first, so an expected one has its full name at once. */
+/* It is not known which tenant of an address will appear first, so an expected tenant gets its full name at once. */
 static ft_status declare_tenants(ft_watch *w, ft_error *err) {
     for (size_t i = 0; i < w->audit.expected_count; i++) {
         const char *name = w->audit.expected[i], *kept;
@@ -86,33 +86,33 @@ static ft_status declare_tenants(ft_watch *w, ft_error *err) {
 }
 
 static ft_status set_up(ft_watch *w, ft_live *live, const ft_watch_options *given, ft_error *err) {
-    ft_watch_state *s = &w->analyst.state;
+    ft_watch_state *s = &w->analyzer.state;
     ft_watch_options *o = &s->options;
     FT_TRY(ft_load_options(given, o, sizeof *o, err));
-    FT_TRY(settle_options(o, err));
-    w->box = (ft_letterbox)FT_LETTERBOX;
+    FT_TRY(check_options(o, err));
+    w->box = (ft_mailbox)FT_MAILBOX;
     w->nowhere.write = discard;
     s->out.sink = o->sink ? o->sink : &w->nowhere;
     s->source = live->options;
     if (s->options.key_path && s->source.path) s->source.path = "(withheld)";
     s->status = live->status;
-    s->most_transfers = o->memory_bytes / BYTES_EACH_TRANSFER;
+    s->max_transfers = o->memory_bytes / BYTES_EACH_TRANSFER;
     s->window_ns = ft_ns_of(o->window_s);
     s->window = ft_trace_new();
-    s->facts = ft_facts_new(&w->feed.hosts); /* of which it reads only the given names, which never change */
+    s->facts = ft_facts_new(&w->feed.hosts); /* it reads only the given names, which never change */
     if (!s->window || !s->facts) return ft_out_of_memory(err);
-    FT_TRY(settle_analysis(w, err));
+    FT_TRY(check_analysis(w, err));
     FT_TRY(ft_load_options(o->audit, &w->audit, sizeof w->audit, err));
     if (!(w->met = calloc(w->audit.expected_count + 1, sizeof *w->met))) return ft_out_of_memory(err);
     w->feed = (ft_feed){
-        .live = live, .box = &w->box, .interval_ns = ft_ns_of(o->interval_s), .most_transfers = s->most_transfers / 2};
+        .live = live, .box = &w->box, .interval_ns = ft_ns_of(o->interval_s), .max_transfers = s->max_transfers / 2};
     FT_TRY(ft_feed_open(&w->feed, o->hosts_path, o->mtu, &w->notes, err));
     FT_TRY(declare_tenants(w, err));
     if (o->key_path) FT_TRY(ft_key_read(o->key_path, &w->feed.hosts.key, err));
     FT_TRY(open_backlog(w, err));
     if (!o->listen) return FT_OK;
-    FT_TRY(ft_server_new(o->listen, &w->analyst.server, err));
-    ft_remark(&w->notes, "metrics are at http://%s/metrics", ft_server_address(w->analyst.server));
+    FT_TRY(ft_server_new(o->listen, &w->analyzer.server, err));
+    ft_remark(&w->notes, "metrics are at http://%s/metrics", ft_server_address(w->analyzer.server));
     return FT_OK;
 }
 
@@ -128,24 +128,24 @@ ft_status ft_watch_new(ft_live *live, const ft_watch_options *options, ft_watch 
 void ft_watch_free(ft_watch *w) {
     if (!w) return;
     ft_feed_clear(&w->feed);
-    ft_parcel_clear(&w->box.held);
-    ft_analyst_clear(&w->analyst);
+    ft_trace_chunk_clear(&w->box.held);
+    ft_analyzer_clear(&w->analyzer);
     free(w->met);
     free(w);
 }
 
 const char *ft_watch_note(const ft_watch *w, size_t index) { return ft_remark_at(&w->notes, index); }
 
-static void *analyse_parcels(void *watch) {
+static void *analyse_chunks(void *watch) {
     ft_watch *w = watch;
     ft_status status = FT_OK;
-    for (ft_trace_chunk parcel; status == FT_OK && ft_letterbox_take(&w->box, &parcel); ft_parcel_clear(&parcel)) {
+    for (ft_trace_chunk chunk; status == FT_OK && ft_mailbox_take(&w->box, &chunk); ft_trace_chunk_clear(&chunk)) {
         for (size_t i = 0; i < w->audit.expected_count; i++)
-            w->met[i] |= ft_trace_find_host(parcel.trace, w->audit.expected[i]) != FT_NONE;
-        status = ft_analyst_take(&w->analyst, &parcel, &w->failure);
+            w->met[i] |= ft_trace_find_host(chunk.trace, w->audit.expected[i]) != FT_NONE;
+        status = ft_analyzer_take(&w->analyzer, &chunk, &w->failure);
     }
     if (status == FT_OK) return NULL;
-    ft_letterbox_close(&w->box);
+    ft_mailbox_close(&w->box);
     ft_live_stop(w->feed.live);
     return NULL;
 }
@@ -153,9 +153,9 @@ static void *analyse_parcels(void *watch) {
 static void note_absent_hosts(ft_watch *w) {
     const ft_hosts *hosts = &w->feed.hosts;
     const ft_input *whole = ft_replay_whole(w->feed.live);
-    if (w->analyst.state.options.hosts_path && hosts->given_count && !hosts->renamed &&
+    if (w->analyzer.state.options.hosts_path && hosts->given_count && !hosts->renamed &&
         !(whole && ft_hosts_named_in(hosts, ft_input_trace(whole))))
-        ft_remark(&w->notes, "%.300s names no host of the input", w->analyst.state.options.hosts_path);
+        ft_remark(&w->notes, "%.300s names no host of the input", w->analyzer.state.options.hosts_path);
     for (size_t i = 0; i < w->audit.expected_count; i++)
         if (!w->met[i]) ft_remark(&w->notes, "the expected host '%.300s' never appeared", w->audit.expected[i]);
 }
@@ -163,13 +163,13 @@ static void note_absent_hosts(ft_watch *w) {
 ft_status ft_watch_run(ft_watch *w, ft_error *err) {
     if (w->has_run) return ft_fail(err, FT_ERR_ARGUMENT, "a watch runs only once");
     w->has_run = true;
-    FT_TRY(ft_analyst_begin(&w->analyst, err));
-    pthread_t analyst;
-    const int cause = pthread_create(&analyst, NULL, analyse_parcels, w);
+    FT_TRY(ft_analyzer_begin(&w->analyzer, err));
+    pthread_t analyzer;
+    const int cause = pthread_create(&analyzer, NULL, analyse_chunks, w);
     if (cause) return ft_fail(err, FT_ERR_MEMORY, "cannot start a thread: %s", strerror(cause));
     const ft_status status = ft_feed_run(&w->feed, err);
-    ft_letterbox_close(&w->box);
-    pthread_join(analyst, NULL);
+    ft_mailbox_close(&w->box);
+    pthread_join(analyzer, NULL);
     if (status == FT_OK && w->failure.code == FT_OK) note_absent_hosts(w);
     return w->failure.code == FT_OK ? status : ft_fail(err, w->failure.code, "%s", w->failure.message);
 }

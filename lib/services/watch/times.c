@@ -1,17 +1,17 @@
-#include "services/watch/words.h"
+#include "services/watch/times.h"
 
 #include <inttypes.h>
 
-ft_words ft_show_time(int64_t time_ns) {
-    ft_words shown = {""};
+ft_time_text ft_show_time(int64_t time_ns) {
+    ft_time_text shown = {""};
     const time_t seconds = time_ns / FT_NS_PER_S;
     struct tm parts;
     if (gmtime_r(&seconds, &parts)) strftime(shown.text, sizeof shown.text, "%Y-%m-%dT%H:%M:%SZ", &parts);
     return shown;
 }
 
-ft_words ft_show_span(int64_t span_ns) {
-    ft_words shown;
+ft_time_text ft_show_span(int64_t span_ns) {
+    ft_time_text shown;
     const int64_t s = ft_later(span_ns, 0) / FT_NS_PER_S, minutes = s / 60, hours = minutes / 60;
     if (hours >= 24)
         snprintf(shown.text, sizeof shown.text, "%" PRId64 " d %" PRId64 " h", hours / 24, hours % 24);

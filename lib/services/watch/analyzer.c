@@ -1,4 +1,4 @@
-#include "services/watch/analyst.h"
+#include "services/watch/analyzer.h"
 
 #include "base/units.h"
 #include "services/watch/transfers.h"
@@ -10,17 +10,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Live, it rests this many times as long as an analysis took, and so uses a quarter of one processor at most. */
+/* On live traffic the analyzer rests this many times as long as an analysis took, so it uses a quarter of a core at
+ * most. */
 enum { REST = 3 };
 
-/* A file that plays flat out is analysed whenever this share of the window is new. */
+/* A file that is replayed at full speed is analysed whenever one part in this many of the window is new. */
 enum { RENEWAL = 8 };
 
 static int write_to_stream(void *stream, const void *bytes, size_t count) {
     return fwrite(bytes, 1, count, stream) == count ? 0 : ENOMEM;
 }
 
-static ft_status serve_metrics(ft_analyst *a, ft_error *err) {
+static ft_status serve_metrics(ft_analyzer *a, ft_error *err) {
     char *text = NULL;
     size_t length = 0;
     FILE *stream = open_memstream(&text, &length);
@@ -41,25 +42,25 @@ static ft_status save_metrics(const ft_watch_state *s, ft_error *err) {
     return status;
 }
 
-ft_status ft_analyst_begin(ft_analyst *a, ft_error *err) {
+ft_status ft_analyzer_begin(ft_analyzer *a, ft_error *err) {
     if (a->state.options.metrics_path) FT_TRY(save_metrics(&a->state, err));
     return a->server ? serve_metrics(a, err) : FT_OK;
 }
 
 /* A full disk is no reason to stop watching. */
-static ft_status publish(ft_analyst *a, ft_error *err) {
+static ft_status publish(ft_analyzer *a, ft_error *err) {
     ft_watch_state *s = &a->state;
     ft_error failure;
     a->publish_steady_ns = ft_steady_ns() + ft_ns_of(s->options.interval_s / 2);
     if (s->options.metrics_path && save_metrics(s, &failure) != FT_OK)
-        ft_alert_on(s, &(ft_symptom){"metrics-unwritable", FT_SEVERITY_MEDIUM, failure.message,
-                                     "Make room on the disk, or mend the folder's permissions.",
-                                     .evidence_ns = s->now_ns});
+        ft_alert_on(s, &(ft_alert_condition){"metrics-unwritable", FT_SEVERITY_MEDIUM, failure.message,
+                                             "Make room on the disk, or mend the folder's permissions.",
+                                             .evidence_ns = s->now_ns});
     if (s->options.form == FT_WATCH_VIEW) ft_draw_view(s);
     return a->server ? serve_metrics(a, err) : FT_OK;
 }
 
-static ft_status analyse(ft_analyst *a, ft_error *err) {
+static ft_status analyse(ft_analyzer *a, ft_error *err) {
     ft_watch_state *s = &a->state;
     const int64_t began_ns = ft_steady_ns();
     s->window->totals = (ft_totals){.start_ns = s->window_from_ns, .end_ns = s->now_ns};
@@ -72,7 +73,7 @@ static ft_status analyse(ft_analyst *a, ft_error *err) {
     ft_analysis_free(analysis);
     if (status != FT_OK) return status;
     ft_end_finished_jobs(s);
-    ft_settle_alerts(s);
+    ft_expire_alerts(s);
     FT_TRY(ft_window_age(s, err));
     ft_sweep_tracks(s);
 
@@ -86,22 +87,23 @@ static ft_status analyse(ft_analyst *a, ft_error *err) {
 }
 
 /* For a file this depends on the traffic alone, so that a replay always gives the same events. */
-static bool is_due(const ft_analyst *a) {
+static bool is_due(const ft_analyzer *a) {
     const ft_watch_state *s = &a->state;
     if (s->source.device || s->source.speed > 0) return ft_steady_ns() >= a->rested_steady_ns;
     return a->fresh_transfers * RENEWAL >= s->window->count ||
            (s->now_ns - a->analysed_ns) * RENEWAL >= s->now_ns - s->window_from_ns;
 }
 
-/* Traffic on the two sides of a break cannot be analysed as one. Jobs outlast a gap, but not a change of the clock. */
-static ft_status cross_break(ft_analyst *a, const ft_trace_chunk *parcel, ft_error *err) {
+/* Traffic on the two sides of a discontinuity cannot be analysed together. Jobs survive a gap, but not a clock that
+ * was set back. */
+static ft_status restart_window(ft_analyzer *a, const ft_trace_chunk *chunk, ft_error *err) {
     ft_watch_state *s = &a->state;
-    s->finishing = parcel->joint == FT_JOINT_CLOCK_SET_BACK;
+    s->finishing = chunk->continuity == FT_AFTER_CLOCK_SET_BACK;
     FT_TRY(analyse(a, err));
     for (size_t i = 0; i < s->track_count; i++) {
         ft_track *t = s->tracks[i];
         if (s->finishing) ft_end_job(s, t, FT_END_CLOCK);
-        if (t->phase != FT_PHASE_IDLE && !s->finishing) t->active_ns = parcel->from_ns;
+        if (t->phase != FT_PHASE_IDLE && !s->finishing) t->active_ns = chunk->from_ns;
         t->trimmed = true;
     }
     ft_sweep_tracks(s);
@@ -109,70 +111,72 @@ static ft_status cross_break(ft_analyst *a, const ft_trace_chunk *parcel, ft_err
         ft_clear_alerts(s, NULL);
         ft_free_alerts(s);
         memset(s->ends, 0, sizeof s->ends);
-        s->started_ns += parcel->from_ns - s->now_ns;
+        s->started_ns += chunk->from_ns - s->now_ns;
     }
     s->finishing = false;
     s->window->count = 0;
-    s->now_ns = s->window_from_ns = a->analysed_ns = parcel->from_ns;
+    s->now_ns = s->window_from_ns = a->analysed_ns = chunk->from_ns;
     s->facts_from_ns = 0;
     return ft_facts_forget(s->facts, INT64_MAX) ? FT_OK : ft_out_of_memory(err);
 }
 
-static void note_counts(ft_watch_state *s, const ft_trace_chunk *parcel) {
-    const ft_live_status *was = &s->status, *is = &parcel->status;
-    const double span_s = ft_seconds_of(parcel->to_ns - s->now_ns);
+static void note_counts(ft_watch_state *s, const ft_trace_chunk *chunk) {
+    const ft_live_status *was = &s->status, *is = &chunk->status;
+    const double span_s = ft_seconds_of(chunk->to_ns - s->now_ns);
     const uint64_t dropped = is->dropped + is->interface_dropped;
     char message[160];
     if (span_s > 0) {
         s->packets_each_s = (double)(is->packets - was->packets) / span_s;
         s->bytes_each_s = (double)(is->wire_bytes - was->wire_bytes) / span_s;
     }
-    s->now_ns = parcel->to_ns;
+    s->now_ns = chunk->to_ns;
     if (dropped > was->dropped + was->interface_dropped) {
         snprintf(message, sizeof message, "this host has dropped %s packets, so times and sizes are less sure",
                  ft_show_count(dropped).text);
-        ft_alert_on(s, &(ft_symptom){"capture-drops", FT_SEVERITY_MEDIUM, message,
-                                     "Give a larger --buffer or a filter, or have the switch shorten its copies.",
-                                     .evidence_ns = s->now_ns});
+        ft_alert_on(s,
+                    &(ft_alert_condition){"capture-drops", FT_SEVERITY_MEDIUM, message,
+                                          "Give a larger --buffer or a filter, or have the switch shorten its copies.",
+                                          .evidence_ns = s->now_ns});
     }
-    if (parcel->skipped_bytes > s->skipped_bytes) {
+    if (chunk->skipped_bytes > s->skipped_bytes) {
         snprintf(message, sizeof message, "analysis fell behind, and has left out %s of traffic",
-                 ft_show_bytes((double)parcel->skipped_bytes).text);
-        ft_alert_on(s, &(ft_symptom){"analysis-behind", FT_SEVERITY_MEDIUM, message,
-                                     "Give more --max-memory or a filter, and see that the output is being read.",
-                                     .evidence_ns = s->now_ns});
+                 ft_show_bytes((double)chunk->skipped_bytes).text);
+        ft_alert_on(s,
+                    &(ft_alert_condition){"analysis-behind", FT_SEVERITY_MEDIUM, message,
+                                          "Give more --max-memory or a filter, and see that the output is being read.",
+                                          .evidence_ns = s->now_ns});
     }
     s->status = *is;
-    s->skipped_bytes = parcel->skipped_bytes;
+    s->skipped_bytes = chunk->skipped_bytes;
 }
 
-ft_status ft_analyst_take(ft_analyst *a, const ft_trace_chunk *parcel, ft_error *err) {
+ft_status ft_analyzer_take(ft_analyzer *a, const ft_trace_chunk *chunk, ft_error *err) {
     ft_watch_state *s = &a->state;
-    ft_tell_origin(s, parcel->status.origin);
+    ft_emit_origin(s, chunk->status.origin);
     if (!a->analysed_ns) {
-        s->started_ns = s->now_ns = s->window_from_ns = parcel->from_ns;
-        a->analysed_ns = ft_later(parcel->from_ns, 1);
-        ft_tell_start(s);
-    } else if (parcel->joint != FT_JOINT_WHOLE) {
-        FT_TRY(cross_break(a, parcel, err));
+        s->started_ns = s->now_ns = s->window_from_ns = chunk->from_ns;
+        a->analysed_ns = ft_later(chunk->from_ns, 1);
+        ft_emit_start(s);
+    } else if (chunk->continuity != FT_CONTINUOUS) {
+        FT_TRY(restart_window(a, chunk, err));
     }
-    note_counts(s, parcel);
-    const size_t count = ft_trace_count(parcel->trace);
-    FT_TRY(ft_copy_transfers(s->window, parcel->trace, ft_trace_transfers(parcel->trace), count, err));
-    FT_TRY(ft_window_add_facts(s, parcel->facts, err));
+    note_counts(s, chunk);
+    const size_t count = ft_trace_count(chunk->trace);
+    FT_TRY(ft_copy_transfers(s->window, chunk->trace, ft_trace_transfers(chunk->trace), count, err));
+    FT_TRY(ft_window_add_facts(s, chunk->facts, err));
     a->fresh_transfers += count;
-    if (ft_load_of(s->window) > s->most_transfers) FT_TRY(ft_window_squeeze(s, err));
-    s->finishing = parcel->is_last;
+    if (ft_load_of(s->window) > s->max_transfers) FT_TRY(ft_window_squeeze(s, err));
+    s->finishing = chunk->is_last;
     if (s->finishing || is_due(a)) FT_TRY(analyse(a, err));
     if (s->finishing || ft_steady_ns() >= a->publish_steady_ns) FT_TRY(publish(a, err));
-    if (s->finishing) ft_tell_stop(s);
+    if (s->finishing) ft_emit_stop(s);
     return ft_writer_finish(&s->out, err);
 }
 
-void ft_analyst_clear(ft_analyst *a) {
+void ft_analyzer_clear(ft_analyzer *a) {
     ft_watch_state *s = &a->state;
     ft_server_free(a->server);
-    for (size_t i = 0; i < s->track_count; i++) s->tracks[i]->ending = FT_END_UNPROVEN;
+    for (size_t i = 0; i < s->track_count; i++) s->tracks[i]->ending = FT_END_UNCONFIRMED;
     ft_sweep_tracks(s);
     ft_free_alerts(s);
     for (size_t i = 0; i < FT_RECENT_LINES; i++) free(s->lines[i]);

@@ -1,31 +1,31 @@
-#include "services/watch/parcel.h"
+#include "services/watch/chunk.h"
 
-void ft_parcel_clear(ft_trace_chunk *parcel) {
-    ft_trace_free(parcel->trace);
-    ft_facts_free(parcel->facts);
-    *parcel = (ft_trace_chunk){0};
+void ft_trace_chunk_clear(ft_trace_chunk *chunk) {
+    ft_trace_free(chunk->trace);
+    ft_facts_free(chunk->facts);
+    *chunk = (ft_trace_chunk){0};
 }
 
-bool ft_letterbox_post(ft_letterbox *box, ft_trace_chunk *parcel, bool wait) {
+bool ft_mailbox_post(ft_mailbox *box, ft_trace_chunk *chunk, bool wait) {
     pthread_mutex_lock(&box->lock);
     while (wait && box->full && !box->closed) pthread_cond_wait(&box->changed, &box->lock);
     const bool closed = box->closed, posted = !closed && !box->full;
     if (posted) {
-        box->held = *parcel;
+        box->held = *chunk;
         box->full = true;
-        *parcel = (ft_trace_chunk){0};
+        *chunk = (ft_trace_chunk){0};
         pthread_cond_signal(&box->changed);
     }
     pthread_mutex_unlock(&box->lock);
-    if (closed) ft_parcel_clear(parcel);
+    if (closed) ft_trace_chunk_clear(chunk);
     return posted || closed;
 }
 
-bool ft_letterbox_take(ft_letterbox *box, ft_trace_chunk *parcel) {
+bool ft_mailbox_take(ft_mailbox *box, ft_trace_chunk *chunk) {
     pthread_mutex_lock(&box->lock);
     while (!box->full && !box->closed) pthread_cond_wait(&box->changed, &box->lock);
     const bool taken = box->full;
-    *parcel = box->held;
+    *chunk = box->held;
     box->held = (ft_trace_chunk){0};
     box->full = false;
     pthread_cond_signal(&box->changed);
@@ -33,7 +33,7 @@ bool ft_letterbox_take(ft_letterbox *box, ft_trace_chunk *parcel) {
     return taken;
 }
 
-void ft_letterbox_close(ft_letterbox *box) {
+void ft_mailbox_close(ft_mailbox *box) {
     pthread_mutex_lock(&box->lock);
     box->closed = true;
     pthread_cond_broadcast(&box->changed);
