@@ -12,7 +12,8 @@ static int write_to_stream(void *stream, const void *bytes, size_t count) {
     return fwrite(bytes, 1, count, stream) == count ? 0 : ENOMEM;
 }
 
-/* What is shown in place of jobs. It needs the transfers, which the analysis uses up. NULL when out of memory. */
+/* The summary of the input that is shown if no job is found. It must be made first, because the analysis frees the
+ * transfers. NULL when out of memory. */
 static char *summary_of(const ft_input *input, size_t *length) {
     char *text = NULL;
     FILE *stream = open_memstream(&text, length);
@@ -35,7 +36,7 @@ static ft_status report(const cli_args *args, const ft_analysis_options *known, 
     size_t length = 0;
     char *summary = how.form == FT_REPORT_TEXT ? summary_of(input, &length) : NULL;
     ft_analysis *analysis;
-    /* A picture takes the transfers again. */
+    /* The page and the Perfetto file need the transfers after the analysis. */
     ft_status status = cli_draws(args) ? ft_analyze(ft_input_trace(input), known, &analysis, err)
                                        : ft_analyze_input(input, known, &analysis, err);
     if (status == FT_OK) status = ft_analysis_write(analysis, ft_input_trace(input), &how, &cli_report, err);

@@ -12,7 +12,7 @@ static const ft_unit UNIT_OF[] = {[COUNT] = FT_UNIT_NUMBER, [NUMBER] = FT_UNIT_N
 
 enum { FIRST_LONG = 256 }; /* getopt_long() gives this plus the option's index, clear of every letter */
 
-enum { LEAST_DOUBTFUL_SHARE = 5 }; /* from here on, a bare number is more likely a percentage without its sign */
+enum { MIN_DOUBTFUL_SHARE = 5 }; /* from here on, a bare number is more likely a percentage without its sign */
 
 static bool append(cli_list *list, const char *item) {
     const char **items = reallocarray(list->items, list->count + 1, sizeof *items);
@@ -49,7 +49,7 @@ static int set_option(cli_args *args, size_t index, const char *text) {
     ft_error err;
     if (ft_parse_quantity(text, UNIT_OF[row->kind], &value->number, &err) != FT_OK)
         return cli_usage(args, "--%s: %s", row->name, err.message);
-    if (row->kind == SHARE && value->number >= LEAST_DOUBTFUL_SHARE && !strchr(text, '%'))
+    if (row->kind == SHARE && value->number >= MIN_DOUBTFUL_SHARE && !strchr(text, '%'))
         return cli_usage(args, "--%s: write %g%% or %g%%, whichever you mean", row->name, value->number,
                          100 * value->number);
     if (row->kind == COUNT && (value->number != floor(value->number) || value->number > UINT32_MAX))

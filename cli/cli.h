@@ -1,4 +1,4 @@
-/* What the commands share. */
+/* Declarations shared by all commands. */
 #ifndef CLI_H
 #define CLI_H
 
@@ -64,15 +64,17 @@ typedef struct {
 /* args.c. Parsing returns EXIT_DONE, or says what is wrong and returns another exit code. Free `args` either way. */
 int cli_parse(int argc, char **argv, unsigned groups, cli_args *args);
 void cli_args_free(cli_args *args);
-/* Whether one of these options was given; and given as 0. */
+/* Whether any of these options was given, and whether any was given as 0. */
 bool cli_any_given(const cli_args *args, const cli_option *options, size_t count);
 bool cli_any_zero(const cli_args *args, const cli_option *options, size_t count);
 
-/* output.c. Messages go to stderr as one line that starts with "fabtap: ". Those that end a command give its code. */
-/* Standard output as a stream that the work feeds. A failed write ends the work, and cli_fail() then tells of it. */
+/* output.c. Messages go to stderr as one line that starts with "fabtap: ". The functions that end a command return its
+ * exit code. */
+/* Standard output for streamed results. A failed write stops the work, and cli_fail() then reports it. */
 extern const ft_sink cli_stdout;
-/* Standard output for a report. So that `| head` costs no file and no exit code, it never fails: a failure waits for
- * cli_finish_output(), which gives the command's final exit code. A closed pipe is no failure for either. */
+/* Standard output for a report. Writes to it never fail, so that `| head` does not stop other output files.
+ * cli_finish_output() reports a write error and returns the final exit code. A closed pipe is not an error for either
+ * sink. */
 extern const ft_sink cli_report;
 int cli_finish_output(int code);
 /* Whether the reader of standard output has gone. */
@@ -93,14 +95,14 @@ bool cli_same_target(const char *a, const char *b);
 bool cli_is_stdout(const char *path);
 /* How the command writes an output of this kind. */
 ft_outfile_options cli_output_options(const cli_args *args, ft_output_kind kind);
-/* Before any work: that the files beside the report can be written, and that nothing would be lost. Gives an exit code.
+/* Checks, before any work, that the output files can be written and would destroy nothing. Returns an exit code.
  */
 int cli_check_outputs(const cli_args *args);
 
 /* input.c. Reads the operands under the INPUT options. `*input` is set on EXIT_DONE and on EXIT_PARTIAL. */
 int cli_load(const cli_args *args, bool label_flows, ft_input **input);
 
-/* known.c. What the operator says of the jobs: --dtype and the like. */
+/* known.c. Reads the options that describe the jobs, such as --dtype. */
 int cli_analysis_options(const cli_args *args, ft_analysis_options *known);
 
 /* leakage.c. Reads --observer: `*interval_s` is left alone for one that sees packets. */
@@ -118,12 +120,12 @@ cli_progress cli_progress_start(const cli_args *args, const char *doing);
 void cli_progress_update(void *progress, uint64_t done_bytes, uint64_t total_bytes);
 void cli_progress_end(cli_progress *progress);
 
-/* ticker.c. Counts seconds on the same line, for work of unknown length. NULL where nothing is drawn. */
-typedef struct cli_ticker cli_ticker;
-cli_ticker *cli_ticker_start(const cli_args *args, const char *doing);
-void cli_ticker_end(cli_ticker *ticker);
+/* stopwatch.c. Shows the elapsed seconds on stderr during work of unknown length. NULL if nothing is drawn. */
+typedef struct cli_stopwatch cli_stopwatch;
+cli_stopwatch *cli_stopwatch_start(const cli_args *args, const char *doing);
+void cli_stopwatch_end(cli_stopwatch *stopwatch);
 
-/* input.c. The two halves of what cli_load() passes on. Free `paths->items` either way. */
+/* input.c. The paths and the options that cli_load() gives to the library. Free `paths->items` either way. */
 int cli_input_paths(const cli_args *args, cli_list *paths);
 ft_input_options cli_input_options(const cli_args *args, cli_progress *progress);
 

@@ -4,12 +4,12 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
-enum { HELP_COLUMN = 30, LEAST_COLUMNS = 60, MAX_COLUMNS = 110 };
+enum { HELP_COLUMN = 30, MIN_COLUMNS = 60, MAX_COLUMNS = 110 };
 
 static int columns_of(FILE *out) {
     struct winsize size;
     if (ioctl(fileno(out), TIOCGWINSZ, &size) != 0 || size.ws_col == 0 || size.ws_col > MAX_COLUMNS) return MAX_COLUMNS;
-    return size.ws_col < LEAST_COLUMNS ? LEAST_COLUMNS : size.ws_col;
+    return size.ws_col < MIN_COLUMNS ? MIN_COLUMNS : size.ws_col;
 }
 
 /* Ends a line that has reached the column `indent` with `text`, broken between words. */

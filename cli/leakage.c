@@ -59,10 +59,10 @@ static int run(const cli_args *args, const char *path, const ft_leakage_options 
     const ft_outfile_options how = cli_output_options(args, FT_OUTPUT_FEATURES);
     if (option[OPT_EXPORT_FEATURES].given)
         status = ft_outfile_create(option[OPT_EXPORT_FEATURES].text, &how, &exported, &err);
-    cli_ticker *ticker = cli_ticker_start(args, "training attackers");
+    cli_stopwatch *stopwatch = cli_stopwatch_start(args, "training attackers");
     if (status == FT_OK)
         status = (option[OPT_FEATURES].given ? ft_leakage_of_table : ft_leakage_of_runs)(path, options, &leakage, &err);
-    cli_ticker_end(ticker);
+    cli_stopwatch_end(stopwatch);
     const int code = status == FT_OK ? report_remarks(args, leakage) : EXIT_FAILED;
     if (status == FT_OK)
         status =

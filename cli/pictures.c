@@ -89,7 +89,7 @@ ft_status cli_draw_score(const cli_args *args, const ft_input *before, const ft_
 ft_status cli_draw_leakage(const cli_args *args, const ft_leakage *leakage, const ft_leakage_options *options,
                            ft_error *err) {
     if (!args->option[OPT_HTML].given) return FT_OK;
-    const char *capture; /* only the study knows those that its manifests name */
+    const char *capture; /* the captures that a manifest lists are known only to the leakage study */
     for (size_t i = 0; (capture = ft_leakage_capture(leakage, i)); i++) {
         if (!cli_input_holds(capture, args->option[OPT_HTML].text)) continue;
         snprintf(err->message, sizeof err->message, "--html would overwrite the input %.300s", capture);

@@ -6,7 +6,8 @@
 
 #include <fabtap/page.h>
 
-/* targets.c. Whether the input, or a file under it, is the file at `path`. A report among captures is no input. */
+/* targets.c. Whether the input, or a file under it, is the file at `path`. A report in a directory of captures does not
+ * count as an input. */
 bool cli_input_holds(const char *input, const char *path);
 
 static inline bool cli_draws(const cli_args *args) {

@@ -50,11 +50,11 @@ static int load_each(const cli_args *args, cli_option option, int code, captures
 static ft_status report(const cli_args *args, const ft_input *before, const captures *after,
                         const ft_score_options *options, ft_error *err) {
     ft_score *score;
-    cli_ticker *ticker = cli_ticker_start(args, "scoring defenses");
+    cli_stopwatch *stopwatch = cli_stopwatch_start(args, "scoring defenses");
     ft_status status = after->count ? ft_score_deployments(ft_input_trace(before), after->deployments, after->count,
                                                            options, &score, err)
                                     : ft_score_trace(ft_input_trace(before), options, &score, err);
-    cli_ticker_end(ticker);
+    cli_stopwatch_end(stopwatch);
     if (status == FT_OK)
         status = ft_score_write(score, args->option[OPT_JSON].given ? FT_SCORE_JSON : FT_SCORE_TEXT, &cli_report, err);
     if (status == FT_OK) status = cli_draw_score(args, before, after->inputs[0], score, err);

@@ -78,7 +78,7 @@ static int format_named(const char *path) {
     return -1;
 }
 
-/* As the truth names it. */
+/* The traffic file's name without its folder, as the truth file records it. */
 static const char *capture_name(const destination *to) {
     const char *slash = to->traffic ? strrchr(to->traffic, '/') : NULL;
     return slash ? slash + 1 : to->traffic;
@@ -86,8 +86,8 @@ static const char *capture_name(const destination *to) {
 
 static int64_t nanoseconds(struct timespec time) { return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec; }
 
-/* Release 0.1.0 put no mark on traffic, and no "origin" in its truth. Such a truth vouches for the file that it names,
- * if that was written just before it and has not been touched since. */
+/* Release 0.1.0 put no mark on traffic, and no "origin" in its truth. Such a truth file shows that the traffic file it
+ * names was generated, if that file was written just before it and has not changed since. */
 static bool truth_vouches(const destination *to) {
     const int64_t same_run_ns = INT64_C(5000000000);
     char head[512] = "", unmarked[NAME_MAX + 64];
@@ -151,8 +151,8 @@ static ft_status write_traffic(const cli_args *args, ft_synth *synth, ft_synth_f
     return status;
 }
 
-/* Both files are opened before the work, and named only once both are whole. A truth is of the whole run, so the run
- * goes on when the reader of the traffic stops. */
+/* Both files are opened before the work, and named only once both are whole. The truth describes the whole run, so the
+ * run continues if the reader of the traffic closes its pipe. */
 static int generate(const cli_args *args, ft_synth *synth, const destination *to) {
     const char *capture = capture_name(to);
     ft_outfile *traffic = NULL, *truth = NULL;

@@ -1,4 +1,4 @@
-/* Keeps each output off the other files that a command reads or writes. */
+/* Checks that no output overwrites an input or another output of the same command. */
 #include "pictures.h"
 
 #include <fts.h>

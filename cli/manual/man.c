@@ -104,7 +104,7 @@ static void put_exit_codes(FILE *out, unsigned groups) {
     }
 }
 
-/* Those of one command, or for NULL the first of each. */
+/* Writes one command's examples or, for NULL, the first example of every command. */
 static void put_examples(FILE *out, const char *command) {
     const char *heading = ".SH EXAMPLES\n";
     for (const cli_text_row *e = CLI_EXAMPLES; e->command; e++) {

@@ -1,4 +1,4 @@
-/* A program of the build, which writes the man pages and the completions from the option table. */
+/* A build-time program that writes the man pages and the completions from the option table. */
 #ifndef CLI_MANUAL_H
 #define CLI_MANUAL_H
 

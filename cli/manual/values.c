@@ -1,4 +1,4 @@
-/* What a shell can offer follows from the name that the table gives a value. */
+/* Derives the shell completions of an option's value from its name in the option table, such as FILE. */
 #include "manual.h"
 
 #include <string.h>

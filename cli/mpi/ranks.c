@@ -1,5 +1,5 @@
-/* Spreads the pieces of a reduction over MPI ranks. Only paths travel by MPI: pieces meet in the shared folder, where
- * rank 0 also makes up for any that a rank could not make. An error in MPI itself ends the job. */
+/* Spreads the pieces of a reduction over MPI ranks. Only paths travel by MPI: pieces are written to the shared folder,
+ * where rank 0 redoes any piece that another rank failed to make. An error in MPI itself ends the job. */
 #include "../reduce.h"
 
 #include <limits.h>
@@ -42,7 +42,8 @@ static char *list_paths(const ft_reduction *plan, int *size) {
     return list;
 }
 
-/* Files come largest first, and are dealt out to and fro, so that no rank gets the largest of every round. */
+/* Files are sorted largest first and assigned to ranks in alternating order, so that no rank gets the largest of every
+ * round. */
 void cli_ranks_share(const ft_reduction *plan, const ft_reduce_options *options) {
     int rank, ranks, size = 0;
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);

@@ -25,10 +25,10 @@ typedef enum {
 
 typedef struct {
     size_t size;
-    ft_output_kind kind; /* if it is unknown, what was written tells when it is committed */
+    ft_output_kind kind; /* if unknown, it is recognised from the content at commit */
     uint32_t origin;     /* of traffic: FT_ORIGIN_GENERATED or FT_ORIGIN_SIMULATED, or 0 for a recording */
     bool overwrite;      /* replace any file */
-    bool unrepeatable;   /* its source cannot be read again, so what must be refused is refused before it is read */
+    bool unrepeatable;   /* its source cannot be read again, so any refusal comes before reading starts */
     bool grows;          /* it is committed at its start and written on, so committing does not wait for the disk */
     bool format_given;   /* the user chose the format, so the name may be that of another format of traffic, or .txt */
     uint8_t reserved[4];
@@ -47,7 +47,7 @@ FT_API ft_status ft_outfile_check(const char *path, const ft_outfile_options *op
 
 /* The file owns the sink. */
 FT_API const ft_sink *ft_outfile_sink(ft_outfile *file);
-/* Flushes the file to the disk and gives it its name. What has that name by now is weighed against what was written,
+/* Flushes the file to the disk and gives it its name. A file that has that name by now is compared with the new one,
  * so this too can give FT_ERR_EXISTS. */
 FT_API ft_status ft_outfile_commit(ft_outfile *file, ft_error *err);
 /* Gives `status`, the result of writing to the sink. If the file caused a failure, the message now names it. `file` may

@@ -1,4 +1,4 @@
-/* The forms of an analysis, one file each. They report jobs [first, end). */
+/* An analysis as text, JSON or CSV, one file each. All report the jobs [first, end). */
 #ifndef FT_OUTPUT_ANALYSIS_H
 #define FT_OUTPUT_ANALYSIS_H
 
@@ -20,7 +20,7 @@ void ft_put_analysis_table(ft_writer *w, const ft_analysis_report *report);
 /* One element of "jobs". */
 json_t *ft_job_json(const ft_job *job, size_t id, bool explain);
 
-/* What holds of a job whichever of its steps are in view: hosts, workload, cadence, parallelism and model. */
+/* The JSON of an ft_job_outline: hosts, workload, cadence, parallelism and model. */
 json_t *ft_job_outline_json(const ft_job *job);
 
 #endif

@@ -1,4 +1,4 @@
-/* docs/analyze.md lists the fields. A failed allocation anywhere makes the whole document NULL. */
+/* An analysis as JSON; schemas/ lists the fields. A failed allocation anywhere makes the whole document NULL. */
 #include "analysis/study.h"
 #include "base/json.h"
 #include "output/analysis.h"
@@ -93,7 +93,7 @@ static json_t *groups_json(const ft_job *job) {
     return list;
 }
 
-/* All groups of a role do the same, so the first few stand for a large job. The table has them all. */
+/* All groups of a role run the same collectives, so a large job lists only the first. The CSV table has all. */
 static void add_collective(void *list, const ft_collective *c) {
     enum { MAX_LISTED = 2000 };
     if (json_array_size(*(json_t **)list) >= MAX_LISTED) return;

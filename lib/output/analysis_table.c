@@ -4,7 +4,7 @@
 
 #include <errno.h>
 
-enum { BINS_A_STEP = 64, MIN_BINS = 1 << 10, MAX_BINS = 1 << 18 };
+enum { BINS_PER_STEP = 64, MIN_BINS = 1 << 10, MAX_BINS = 1 << 18 };
 
 typedef struct {
     ft_writer *w;
@@ -57,7 +57,7 @@ static ft_status put_curve(void *context, ft_arena *arena, ft_error *err) {
     const ft_intervals busy = ft_busy_intervals(study->found.links, -INFINITY, INFINITY, 0, arena);
     const double from_s = busy.at[0].low, to_s = busy.at[busy.count - 1].high;
     size_t bins = MIN_BINS;
-    while (bins < MAX_BINS && (double)bins < BINS_A_STEP * (to_s - from_s) / study->job.period_s.value) bins *= 2;
+    while (bins < MAX_BINS && (double)bins < BINS_PER_STEP * (to_s - from_s) / study->job.period_s.value) bins *= 2;
     ft_series series = ft_series_of(study->found.links, FT_ALL_TIME, (ft_range){from_s, to_s}, bins, arena);
     if (spectrum) series = ft_spectrum_of(&series, arena).power;
     for (size_t i = spectrum; i < series.count; i++) {

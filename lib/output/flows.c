@@ -115,10 +115,10 @@ void ft_describe_flow(const ft_flows_report *r, size_t index, ft_flow_row *row) 
         return;
     }
     const ft_meter *meter = r->input->meter;
-    row->spelt[0] = ft_hosts_address(meter->hosts, flow->key.family, flow->key.src, flow->src_tenant);
-    row->spelt[1] = ft_hosts_address(meter->hosts, flow->key.family, flow->key.dst, flow->dst_tenant);
-    row->src_address = row->spelt[0].text;
-    row->dst_address = row->spelt[1].text;
+    row->address_text[0] = ft_hosts_address(meter->hosts, flow->key.family, flow->key.src, flow->src_tenant);
+    row->address_text[1] = ft_hosts_address(meter->hosts, flow->key.family, flow->key.dst, flow->dst_tenant);
+    row->src_address = row->address_text[0].text;
+    row->dst_address = row->address_text[1].text;
     row->volume = (ft_volume){.src = ft_hosts_name_of(meter->hosts, row->src_address),
                               .dst = ft_hosts_name_of(meter->hosts, row->dst_address),
                               .start_ns = flow->first_ns,

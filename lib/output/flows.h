@@ -1,4 +1,4 @@
-/* What the forms of the `flows` report share. */
+/* Shared by the text, JSON and CSV of the `flows` report. */
 #ifndef FT_OUTPUT_FLOWS_H
 #define FT_OUTPUT_FLOWS_H
 
@@ -14,12 +14,12 @@ typedef struct {
 extern const ft_term FT_FATE_TERMS[FT_FATE_COUNT], FT_PROTOCOL_TERMS[FT_PROTOCOL_COUNT],
     FT_TUNNEL_TERMS[FT_TUNNEL_COUNT], FT_RDMA_TERMS[FT_RDMA_OP_COUNT];
 
-/* Whether the tally holds what packets showed, be they in captures or reduced. */
+/* Whether the input has packet counts, from captures or from .ftap files that were reduced from captures. */
 static inline bool ft_has_tally(const ft_input *input) {
     return input->reduced.merged.flows ? input->reduced.captures : input->captures;
 }
 
-/* A flow of a capture; or of a table, or of the merged parts. */
+/* Either `flow`, for a capture, or `volume`, for a table or merged .ftap parts. */
 typedef struct {
     const ft_flow *flow;
     const ft_volume *volume;
@@ -30,13 +30,13 @@ typedef struct {
     const ft_tally *tally;
     ft_volume total; /* of the trace */
     ft_volume *pairs;
-    ft_volume *merged; /* by flow, if the trace came of parts */
+    ft_volume *merged; /* indexed by flow, if the trace was merged from .ftap parts */
     ft_flow_ref *flows;
-    size_t pair_count, flow_count;     /* of all, each sorted with the most wire bytes first */
-    size_t pairs_listed, flows_listed; /* of those to show */
+    size_t pair_count, flow_count;     /* both lists are sorted with the most wire bytes first */
+    size_t pairs_listed, flows_listed; /* how many the report shows */
 } ft_flows_report;
 
-/* A flow, spelt out. Numbers that it does not have are -1. */
+/* The fields of one flow in a report. A number that does not apply is -1. */
 typedef struct {
     ft_volume volume;
     const char *src_address, *dst_address; /* NULL for a table, and when anonymised */
@@ -44,7 +44,7 @@ typedef struct {
     int64_t src_port, dst_port, queue_pair, spi;
     ft_labels labels;
     bool one_sided;
-    ft_address_text spelt[2];
+    ft_address_text address_text[2];
 } ft_flow_row;
 
 /* The row's names can point into the row itself. */
@@ -70,7 +70,7 @@ void ft_measure_quality(const ft_input *input, ft_measure measures[FT_MEASURE_CO
 
 typedef struct {
     const char *sentences[FT_MAX_ADVICE];
-    char hints[400]; /* one of them may be this */
+    char hints[400]; /* storage for the one sentence that is not a constant */
 } ft_advice;
 
 /* What to do about this capture. Gives the number of sentences. */

@@ -8,7 +8,7 @@ static ft_measure counted(const char *key, const char *words, uint64_t count) {
     return (ft_measure){.term = {key, words}, .count = count, .known = true};
 }
 
-static ft_measure weighed(const char *key, const char *words, ft_count count) {
+static ft_measure counted_with_bytes(const char *key, const char *words, ft_count count) {
     return (ft_measure){{key, words}, count.packets, count.bytes, .has_bytes = true, .known = true};
 }
 
@@ -33,13 +33,15 @@ void ft_measure_quality(const ft_input *input, ft_measure measures[FT_MEASURE_CO
         shows_retries ||
         t->protocols[FT_PROTOCOL_ESP].packets + t->protocols[FT_PROTOCOL_WIREGUARD].packets > t->shallow;
     const ft_measure all[] = {
-        weighed("duplicates", "mirror duplicates, counted once", t->fates[FT_FATE_DUPLICATE]),
-        known_if(shows_gaps || t->losses.missed.packets,
-                 weighed("capture_missed", "missed by the capture; their payload is credited", t->losses.missed)),
-        known_if(shows_retries, weighed("retransmitted", "seen, then sent again: the fabric lost or delayed them",
-                                        t->losses.repeated)),
+        counted_with_bytes("duplicates", "mirror duplicates, counted once", t->fates[FT_FATE_DUPLICATE]),
+        known_if(
+            shows_gaps || t->losses.missed.packets,
+            counted_with_bytes("capture_missed", "missed by the capture; their payload is credited", t->losses.missed)),
+        known_if(shows_retries,
+                 counted_with_bytes("retransmitted", "seen, then sent again: the fabric lost or delayed them",
+                                    t->losses.repeated)),
         known_if(shows_gaps || t->losses.late.packets,
-                 weighed("late", "out of order, or lost before the tap and sent again", t->losses.late)),
+                 counted_with_bytes("late", "out of order, or lost before the tap and sent again", t->losses.late)),
         known_if(input->dropped_known, counted("host_dropped", "dropped by the capturing host", input->dropped)),
         known_if(numbered, counted("mirror_lost", "lost between the mirroring switch and here", t->mirror_lost)),
         counted("one_sided_flows", "flows seen in one direction only", t->one_sided_flows),
@@ -65,7 +67,7 @@ void ft_measure_quality(const ft_input *input, ft_measure measures[FT_MEASURE_CO
     memcpy(measures, all, sizeof all);
 }
 
-/* Both ends of a connection that sets up a job use ports of their own choice. */
+/* A job's rendezvous connections use unprivileged ports at both ends. */
 static bool has_user_ports(uint64_t ports) {
     enum { FIRST_USER_PORT = 1024 };
     return ports >> 16 >= FIRST_USER_PORT && (ports & 0xFFFF) >= FIRST_USER_PORT;
@@ -99,15 +101,15 @@ static bool merged_only_sets_up(const ft_input *input) {
     return sets_up && !bulk;
 }
 
-/* TCP that sets up a job, and nothing that could be the job. */
+/* Whether there is TCP that could set up a job, but neither RDMA nor bulk traffic that could be the job itself. */
 static bool lacks_its_rdma(const ft_input *input) {
     if (ft_trace_totals(input->trace)->rdma_packets || input->unselected) return false;
     if (input->meter->tally.rdma_setups) return true;
     return input->reduced.merged.flows ? merged_only_sets_up(input) : only_sets_up(&input->meter->table);
 }
 
-/* Names the port that has the most such flows, and gives the option for all. */
-static void spell_hints(const ft_tally *t, ft_advice *advice) {
+/* For UDP ports that seem to carry an undecoded protocol: names the busiest, and gives --udp-ports for all. */
+static void describe_hints(const ft_tally *t, ft_advice *advice) {
 #define AS_WORDS(constant, name, words) words,
     static const char *const WORDS[] = {FT_UDP_PROTOCOLS(AS_WORDS)};
     char list[FT_MAX_HINTS * sizeof ",65535=geneve"] = "";
@@ -133,7 +135,7 @@ size_t ft_advise(const ft_input *input, ft_advice *all) {
         advice[count++] =
             input->unselected ? "The filter or the span left nothing." : "The input is valid but holds no traffic.";
     if (t->hints[0].flows) {
-        spell_hints(t, all);
+        describe_hints(t, all);
         advice[count++] = all->hints;
     }
     if (lacks_its_rdma(input))

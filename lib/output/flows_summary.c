@@ -3,6 +3,7 @@
 
 #include "base/units.h"
 #include "output/capture.h"
+#include "output/paragraph.h"
 
 #include <time.h>
 
@@ -33,22 +34,11 @@ void ft_put_headline(ft_writer *w, const ft_input *input) {
     ft_put_coarseness(w, input->trace);
 }
 
-static void put_paragraph(ft_writer *w, const char *text) {
-    enum { WIDTH = 100 };
-    while (*text) {
-        size_t length = strlen(text);
-        const char *space = length > WIDTH ? memrchr(text, ' ', WIDTH + 1) : NULL;
-        if (space) length = (size_t)(space - text);
-        ft_put(w, "%.*s\n", (int)length, text);
-        text += length + (text[length] == ' ');
-    }
-}
-
 void ft_put_advice(ft_writer *w, const ft_input *input) {
     ft_advice advice;
     for (size_t i = 0, count = ft_advise(input, &advice); i < count; i++) {
         ft_put(w, "\n");
-        put_paragraph(w, advice.sentences[i]);
+        ft_put_paragraph(w, "", 0, "%s", advice.sentences[i]);
     }
 }
 

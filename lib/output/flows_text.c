@@ -98,7 +98,7 @@ static ft_shown show_pair(const ft_flows_report *r, const char *src, const char 
     return (ft_shown){"-"};
 }
 
-/* False if it would be too wide for a terminal. */
+/* Returns false if the matrix would be too wide for a terminal. */
 static bool put_grid(ft_writer *w, const ft_flows_report *r) {
     enum { WIDEST_GRID = 120 };
     const ft_trace *trace = r->input->trace;
@@ -173,7 +173,7 @@ static endpoint show_receiver(const ft_flow_row *row) {
     return show_endpoint(row->volume.dst, row->dst_port, row->queue_pair);
 }
 
-/* A question mark follows what was guessed from ports or sizes. */
+/* A label that was guessed from ports or sizes gets a question mark. */
 static void put_label(ft_writer *w, const char *before, const char *label, bool guessed) {
     ft_put(w, "%s", before);
     ft_put_text(w, label);

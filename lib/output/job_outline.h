@@ -1,5 +1,6 @@
-/* What holds of a job whichever of its steps are in view, in numbers, JSON and words. An outline outlives the analysis
- * that it came from, so `watch` keeps one for each job and renders its events, screen and metrics from it. */
+/* The facts about a job that do not depend on which steps are in view, as numbers, JSON and words. An outline outlives
+ * the analysis that it came from, so `watch` keeps one for each job and renders its events, screen and metrics from it.
+ */
 #ifndef FT_OUTPUT_JOB_OUTLINE_H
 #define FT_OUTPUT_JOB_OUTLINE_H
 

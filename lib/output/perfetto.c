@@ -9,7 +9,7 @@
 #include "base/writer.h"
 #include "output/capture.h"
 #include "output/job_summary.h"
-#include "output/scene.h"
+#include "output/selection.h"
 #include "trace/origin.h"
 
 #include <errno.h>
@@ -18,7 +18,7 @@
 static const int64_t QUARTER_NS = 7889238 * FT_NS_PER_S;
 
 enum { FIRST_PID = 10000000 }; /* above any process number of Linux, so that merged traces keep their own tracks */
-enum { ROOM_FOR_COLLECTIVES = 250000, RATE_BINS_A_STEP = 256, MIN_RATE_BINS = 1 << 12, MAX_RATE_BINS = 1 << 18 };
+enum { ROOM_FOR_COLLECTIVES = 250000, RATE_BINS_PER_STEP = 256, MIN_RATE_BINS = 1 << 12, MAX_RATE_BINS = 1 << 18 };
 
 typedef struct {
     ft_writer w;
@@ -26,28 +26,28 @@ typedef struct {
     const ft_trace *trace;
     size_t first, end;        /* of the jobs */
     int64_t origin_ns;        /* the start of the capture, after the base time */
-    ft_arena *arena, scratch; /* the second lasts for a step */
+    ft_arena *arena, scratch; /* `scratch` is released after each step */
     bool started;
     size_t pid, next_track;
-} tracer;
+} exporter;
 
 static int put_part(const char *bytes, size_t count, void *writer) {
     ft_put_bytes(writer, bytes, count);
     return 0;
 }
 
-static void put_value(tracer *t, json_t *value) {
+static void put_value(exporter *t, json_t *value) {
     const size_t flags = JSON_COMPACT | JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15);
     if (!value || json_dump_callback(value, put_part, &t->w, flags) != 0) t->w.failure = ENOMEM;
     json_decref(value);
 }
 
-static void put_time(tracer *t, const char *key, int64_t ns) {
+static void put_time(exporter *t, const char *key, int64_t ns) {
     ft_put(&t->w, ",\"%s\":%" PRId64 ".%03d", key, ns / 1000, (int)(ns % 1000));
 }
 
-/* It takes over `args`. */
-static void put_event(tracer *t, char type, size_t track, const char *name, double start_s, double end_s,
+/* Takes ownership of `args`. */
+static void put_event(exporter *t, char type, size_t track, const char *name, double start_s, double end_s,
                       json_t *args) {
     ft_put(&t->w, "%s\n{\"ph\":\"%c\",\"cat\":\"fabtap\",\"pid\":%zu,\"tid\":%zu,\"name\":", t->started ? "," : "",
            type, t->pid, track);
@@ -61,14 +61,14 @@ static void put_event(tracer *t, char type, size_t track, const char *name, doub
     ft_put(&t->w, "}");
 }
 
-static size_t name_track(tracer *t, const char *name) {
+static size_t name_track(exporter *t, const char *name) {
     const size_t track = t->next_track++;
     put_event(t, 'M', track, "thread_name", 0, 0, json_pack("{so}", "name", ft_json_text(name)));
     put_event(t, 'M', track, "thread_sort_index", 0, 0, json_pack("{so}", "sort_index", ft_json_count(track)));
     return track;
 }
 
-static void put_phases(tracer *t, const ft_job *job) {
+static void put_phases(exporter *t, const ft_job *job) {
     const size_t track = name_track(t, "phases");
     const ft_phase *p;
     for (size_t i = 0; (p = ft_job_phase(job, i)); i++)
@@ -77,13 +77,13 @@ static void put_phases(tracer *t, const ft_job *job) {
                             "evidence", ft_json_text(p->support.evidence)));
 }
 
-static void put_step(tracer *t, size_t track, const ft_job *job, size_t index, const char *name) {
+static void put_step(exporter *t, size_t track, const ft_job *job, size_t index, const char *name) {
     const ft_step *step = ft_job_step(job, index);
     put_event(t, 'X', track, name, step->start_s, step->end_s,
               json_pack("{so so}", "step", ft_json_count(index), "bytes", ft_json_whole(step->bytes)));
 }
 
-static void put_steps(tracer *t, const ft_job *job) {
+static void put_steps(exporter *t, const ft_job *job) {
     size_t track = job->step_count ? name_track(t, "steps") : 0;
     for (size_t i = 0; i < job->step_count; i++) {
         char name[32];
@@ -97,10 +97,10 @@ static void put_steps(tracer *t, const ft_job *job) {
     }
 }
 
-static void put_rate(tracer *t, const ft_job *job) {
-    const ft_scene scene = ft_scene_of_run(t->trace, job, t->arena);
-    const size_t bins = ft_min(MAX_RATE_BINS, ft_max(MIN_RATE_BINS, RATE_BINS_A_STEP * job->step_count));
-    const ft_series bytes = ft_scene_bytes(&scene, FT_WITHIN, scene.from_s, scene.to_s, bins, t->arena);
+static void put_rate(exporter *t, const ft_job *job) {
+    const ft_selection selection = ft_selection_of_run(t->trace, job, t->arena);
+    const size_t bins = ft_min(MAX_RATE_BINS, ft_max(MIN_RATE_BINS, RATE_BINS_PER_STEP * job->step_count));
+    const ft_series bytes = ft_selection_bytes(&selection, FT_WITHIN, selection.from_s, selection.to_s, bins, t->arena);
     double before = -1;
     for (size_t i = 0; i <= bins; i++) {
         const double rate = i < bins ? round(8 * bytes.value[i] / bytes.width / 1e3) / 1e3 : 0;
@@ -114,11 +114,11 @@ static void put_rate(tracer *t, const ft_job *job) {
 typedef struct {
     size_t track;
     double busy_until_s;
-} lane;
+} open_track;
 
 typedef struct {
     const char *name; /* NULL for a group that is left out */
-    FT_LIST(lane) lanes;
+    FT_LIST(open_track) tracks;
 } group_tracks;
 
 typedef struct {
@@ -131,19 +131,20 @@ static void gather(void *context, const ft_collective *c) {
     FT_PUSH(step->arena, step->list, *c);
 }
 
-static size_t track_for(tracer *t, group_tracks *group, const ft_collective *c) {
-    FT_EACH (l, group->lanes) {
-        if (l->busy_until_s > c->start_s) continue;
-        l->busy_until_s = c->end_s;
-        return l->track;
+static size_t track_for(exporter *t, group_tracks *group, const ft_collective *c) {
+    FT_EACH (open, group->tracks) {
+        if (open->busy_until_s > c->start_s) continue;
+        open->busy_until_s = c->end_s;
+        return open->track;
     }
     const size_t track = name_track(t, group->name);
-    FT_PUSH(t->arena, group->lanes, (lane){track, c->end_s});
+    FT_PUSH(t->arena, group->tracks, (open_track){track, c->end_s});
     return track;
 }
 
-/* Viewers fail on very large files. All groups of a role do the same, so then its heaviest stand for it. */
-static group_tracks *choose_groups(tracer *t, const ft_job *job) {
+/* Viewers fail on very large files. All groups of a role run the same collectives, so a large job keeps only the
+ * heaviest groups of each role. */
+static group_tracks *choose_groups(exporter *t, const ft_job *job) {
     step_collectives typical = {.arena = t->arena};
     ft_job_collectives(job, job->typical_step, gather, &typical);
     const double all = (double)typical.list.count * (double)ft_max(1, job->step_count),
@@ -164,14 +165,14 @@ static group_tracks *choose_groups(tracer *t, const ft_job *job) {
     return groups;
 }
 
-static void put_collective(tracer *t, group_tracks *group, size_t step, const ft_collective *c) {
+static void put_collective(exporter *t, group_tracks *group, size_t step, const ft_collective *c) {
     put_event(t, 'X', track_for(t, group, c), ft_operation_name(c->operation), c->start_s, c->end_s,
               json_pack("{so so so so so}", "step", ft_json_count(step), "bytes", ft_json_whole(c->bytes.value),
                         "bytes_low", ft_json_whole(c->bytes.low), "bytes_high", ft_json_whole(c->bytes.high),
                         "bus_bytes_per_s", ft_json_whole(c->bus_bytes_each_s)));
 }
 
-static void put_collectives(tracer *t, const ft_job *job) {
+static void put_collectives(exporter *t, const ft_job *job) {
     ft_arena *scratch = &t->scratch;
     group_tracks *groups = choose_groups(t, job);
     for (size_t index = 0; index < ft_max(1, job->step_count) && !t->w.failure; index++) {
@@ -192,7 +193,7 @@ static void put_collectives(tracer *t, const ft_job *job) {
 
 static ft_status put_jobs(void *context, ft_arena *arena, ft_error *err) {
     (void)err;
-    tracer *t = context;
+    exporter *t = context;
     t->arena = arena;
     t->scratch.escape = arena->escape;
     for (size_t i = t->first; i < t->end; i++) {
@@ -220,13 +221,13 @@ ft_status ft_analysis_write_perfetto(const ft_analysis *analysis, const ft_trace
     if (how.job > jobs) return ft_fail(err, FT_ERR_ARGUMENT, "there is no job %u: the input holds %zu", how.job, jobs);
     const int64_t start_ns = ft_trace_totals(trace)->start_ns,
                   origin_ns = (start_ns % QUARTER_NS + QUARTER_NS) % QUARTER_NS;
-    tracer t = {{.sink = sink},
-                analysis,
-                trace,
-                how.job ? how.job - 1 : 0,
-                how.job ? how.job : jobs,
-                origin_ns,
-                .next_track = 2 * (size_t)FIRST_PID};
+    exporter t = {{.sink = sink},
+                  analysis,
+                  trace,
+                  how.job ? how.job - 1 : 0,
+                  how.job ? how.job : jobs,
+                  origin_ns,
+                  .next_track = 2 * (size_t)FIRST_PID};
     ft_put(&t.w, "{\"generator\":\"fabtap %s\",\"displayTimeUnit\":\"ms\",\"baseTimeNanoseconds\":%" PRId64,
            ft_version(), (int64_t)((uint64_t)start_ns - (uint64_t)origin_ns));
     ft_put(&t.w, ",\"origin\":\"%s\",\"traceEvents\":[", ft_origin_name(ft_trace_totals(trace)->origin));

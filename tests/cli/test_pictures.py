@@ -118,7 +118,7 @@ class DocumentTest(PictureTest):
         for item, step in zip(job["steps"]["items"], told["steps"]):
             self.assertAlmostEqual(item[1], step["end_s"], 6)
         rows = self.run_fabtap("analyze", capture, "--table", "collectives")[0].splitlines()[1:]
-        self.assertEqual(len(job["collectives"]["lanes"][0]["items"]), len(rows))
+        self.assertEqual(len(job["collectives"]["tracks"][0]["items"]), len(rows))
         self.assertEqual(job["matrix"]["names"][:4], told["groups"][0]["hosts"])
         self.assert_near(bytes_in(job["outside_rate"]), 2 * told["checkpoints"]["bytes"], 0.05)
 
@@ -127,7 +127,7 @@ class DocumentTest(PictureTest):
             args = "analyze", REAL / f"{name}.pcap.zst", "--job", number
             job = self.draw(*args)["jobs"][0]
             rows = csv.DictReader(self.run_fabtap(*args, "--table", "collectives")[0].splitlines())
-            self.assertEqual(collections.Counter(item[6] for item in job["collectives"]["lanes"][0]["items"]),
+            self.assertEqual(collections.Counter(item[6] for item in job["collectives"]["tracks"][0]["items"]),
                              collections.Counter(int(row["step"]) for row in rows))
 
     def test_a_transfer_at_the_end_of_a_step_counts_in_that_step_alone(self):

@@ -1,5 +1,5 @@
-/* Refuses a name that promises another format than the one written. An ending that names no format, as in tap.eth1 or
- * metrics.new, promises nothing. */
+/* Refuses a file name whose extension belongs to another format than the one written. An extension that is no known
+ * format, as in tap.eth1 or metrics.new, is accepted. */
 #include "output/file/outfile.h"
 
 #include <string.h>
@@ -33,7 +33,7 @@ typedef struct {
     size_t length;
 } ending;
 
-/* What follows the last dot of the name that runs up to `end`. */
+/* The extension of the name that ends at `end`. */
 static ending ending_of(const char *path, const char *end) {
     const char *dot = memrchr(path, '.', (size_t)(end - path));
     return dot && !memchr(dot, '/', (size_t)(end - dot)) ? (ending){dot + 1, (size_t)(end - dot - 1)}

@@ -21,7 +21,7 @@ struct ft_outfile {
     char path[PATH_MAX]; /* after any links */
     int folder_length;   /* of `path`, with the last slash */
     char folder[PATH_MAX];
-    char draft[PATH_MAX]; /* the name that it has until it is committed, if it has one */
+    char draft[PATH_MAX]; /* the draft's temporary name, or empty if it has none */
 };
 
 static int write_all(void *context, const void *bytes, size_t count) {
@@ -40,11 +40,12 @@ static ft_status cannot_write(const char *name, int cause, ft_error *err) {
     return ft_fail(err, FT_ERR_IO, "cannot write %.300s: %s", name, strerror(cause));
 }
 
-/* All but metrics give away as much as a capture. Their collector usually runs as another user. */
+/* Outputs are as sensitive as a capture, so only metrics are world-readable: their collector usually runs as another
+ * user. */
 static mode_t allowed_mode(const ft_outfile *file) { return file->how.kind == FT_OUTPUT_METRICS ? 0666 : 0660; }
 static mode_t new_mode(const ft_outfile *file) { return allowed_mode(file) & 0644; }
 
-/* Gives a draft without a name this one, unless it is taken. */
+/* Links an unnamed (O_TMPFILE) draft to `name`. Fails if the name exists. */
 static int link_draft(const ft_outfile *file, const char *name) {
     char self[64];
     snprintf(self, sizeof self, "/proc/self/fd/%d", file->fd);
@@ -92,8 +93,8 @@ static bool follow_links(ft_outfile *file) {
     return false;
 }
 
-/* The draft keeps the old file's owner and group where it may, and gives no other group the rights of that one. Some
- * file systems have neither owners nor modes. */
+/* Copies the old file's owner, group and mode where permitted. If the group cannot be kept, the new group gets only the
+ * rights of others. Some file systems have neither owners nor modes. */
 static void inherit(const ft_outfile *file, const struct stat *old) {
     const bool same_group =
         fchown(file->fd, old->st_uid, old->st_gid) == 0 || fchown(file->fd, (uid_t)-1, old->st_gid) == 0;
@@ -121,7 +122,7 @@ static ft_status start(ft_outfile *file, bool trial, ft_error *err) {
 
     /* A file that is open and has no name, as /dev/fd/3 can be, cannot be replaced either. */
     file->direct = exists && (!S_ISREG(old.st_mode) || old.st_nlink == 0);
-    if (file->direct && trial) return FT_OK; /* opening a pipe would end its reader's wait */
+    if (file->direct && trial) return FT_OK; /* opening and closing a pipe would give its reader an end of file */
     if (file->direct ? (file->fd = open(name, O_WRONLY | O_TRUNC | O_CLOEXEC)) < 0
                      : !follow_links(file) || !open_draft(file))
         return cannot_write(name, errno, err);

@@ -1,4 +1,4 @@
-/* The parts of an output file: its draft, the rule for what it may replace, and the rule for its name. */
+/* Output files: writing a draft, deciding whether it may replace an existing file, and checking its name. */
 #ifndef FT_OUTPUT_FILE_OUTFILE_H
 #define FT_OUTPUT_FILE_OUTFILE_H
 
@@ -16,15 +16,15 @@ ft_status ft_check_output_name(const char *path, const ft_outfile_options *how, 
 
 /* recognise.c. Each of these reads its file from the start. */
 ft_output_kind ft_recognise_output(FILE *file);
-/* Whether all of the file is what a command can make again: a report, or traffic that bears this origin. */
+/* Whether a command could reproduce the whole file: it is a report, or generated traffic marked with this origin. */
 bool ft_can_be_made_again(FILE *file, ft_output_kind kind, uint32_t origin);
-/* The origin that a file of traffic bears, or 0 if any of it may be recorded. */
+/* The origin that a traffic file is marked with, or 0 if any part may be a recording. */
 uint32_t ft_origin_of_output(FILE *file, ft_output_kind kind);
 
-/* replace.c. Whether the regular file at `path` may be replaced. Without a `draft`, it passes whatever some draft could
- * replace. */
+/* replace.c. Whether the regular file at `path` may be replaced. With no `draft` yet, it fails only if no draft could
+ * replace the file. */
 ft_status ft_check_replacement(const char *path, FILE *draft, ft_outfile_options how, ft_error *err);
-/* The message for a recording that is in the way. */
+/* The error for an existing recording that would be overwritten. */
 ft_status ft_refuse_recording(const char *path, ft_error *err);
 
 #endif

@@ -1,4 +1,4 @@
-/* Knows fabtap's own outputs by their content. A name says nothing of who wrote a file. */
+/* Recognises fabtap's own outputs by their content, since a file's name does not say what wrote it. */
 #include "output/file/outfile.h"
 
 #include "trace/ftap/ftap.h"
@@ -48,7 +48,7 @@ ft_output_kind ft_output_kind_of(const char *path) {
     return kind;
 }
 
-/* A text file may have been added to. */
+/* Checks every line, because a user may have appended to a text file. */
 static bool all_lines(FILE *file, bool (*is_ours)(const char *line)) {
     char *line = NULL;
     size_t room = 0;
@@ -67,7 +67,7 @@ static bool is_generated_row(const char *line) {
     return (last && strcmp(last, ",generated\n") == 0) || strcmp(line, FT_GENERATED_TABLE_HEADER) == 0;
 }
 
-/* What all of its parts have in common. */
+/* The origin that all parts of the file share, or 0. */
 static uint32_t origin_of_ftap(FILE *file) {
     ft_parts parts = {0};
     uint32_t origin =
@@ -115,7 +115,7 @@ bool ft_can_be_made_again(FILE *file, ft_output_kind kind, uint32_t origin) {
     case FT_OUTPUT_METRICS: return all_lines(file, is_our_metric);
     default: break;
     }
-    /* What `defend` made of a recording may be all that is left of that job. */
+    /* The output of `defend` on a recording may be the only remaining copy of that job. */
     const uint32_t old = origin ? ft_origin_of_output(file, kind) : 0;
     return old & FT_ORIGIN_GENERATED && (old & FT_ORIGIN_SIMULATED) == (origin & FT_ORIGIN_SIMULATED);
 }

@@ -24,7 +24,7 @@ static bool have_same_bytes(FILE *a, FILE *b) {
     return !ferror(a) && !ferror(b);
 }
 
-/* As when more files have been reduced in pieces, or another release has written the same traffic. */
+/* True when, for example, more files were added to a reduction, or another release wrote the same traffic. */
 static bool holds_all_parts(ft_parts *fresh, ft_parts *kept) {
     bool all = ft_parts_unite(kept, NULL) == FT_OK && ft_parts_unite(fresh, NULL) == FT_OK;
     for (size_t i = 0; all && i < kept->count; i++) all = ft_parts_cover(fresh, kept->at[i]);
@@ -37,7 +37,7 @@ static bool share_a_host(const ft_trace *a, const ft_trace *b) {
     return false;
 }
 
-/* As when another defense is tried: both are simulated, and have hosts and times in common. */
+/* Whether both are simulated and share hosts and times, as when a second defense is tried on one job. */
 static bool simulate_one_job(const ft_parts *fresh, const ft_parts *kept) {
     if (kept->count != 1 || fresh->count != 1) return false;
     const ft_trace *a = kept->at[0]->trace, *b = fresh->at[0]->trace;
@@ -56,7 +56,8 @@ static bool supersedes(FILE *draft, FILE *old) {
     return may;
 }
 
-/* Whether only the finished draft can tell that nothing is lost. The generator's traffic always bears its mark. */
+/* Whether the decision needs the finished draft. It does not for generated traffic, whose origin is known beforehand.
+ */
 static bool depends_on_draft(const ft_outfile_options *how) {
     if (how->unrepeatable || how->grows) return false;
     return how->kind == FT_OUTPUT_FEATURES || how->origin & FT_ORIGIN_SIMULATED ||

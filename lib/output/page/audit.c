@@ -32,9 +32,9 @@ static ft_status fill(ft_page *page, const void *context, ft_error *err) {
     json_t *audit = ft_page_set(page, page->data, "audit", ft_audit_json(s->audit, s->trace));
     trim(page, audit);
     ft_page_set(page, audit, "judged", json_boolean(ft_audit_has_judged(s->audit, FT_SEVERITY_INFO)));
-    const ft_scene all = ft_scene_of(s->trace, NULL, page->arena);
+    const ft_selection all = ft_selection_of(s->trace, NULL, page->arena);
     ft_page_set(page, page->data, "rate",
-                ft_page_rate(ft_scene_bytes(&all, FT_WITHIN, all.from_s, all.to_s, OVERVIEW_BINS, page->arena)));
+                ft_page_rate(ft_selection_bytes(&all, FT_WITHIN, all.from_s, all.to_s, OVERVIEW_BINS, page->arena)));
     return ft_page_add_jobs(page, s->analysis, s->trace, err);
 }
 

@@ -4,21 +4,21 @@
 #include "output/analysis.h"
 #include "output/job_summary.h"
 
-enum { MAX_JOBS = 16, ROOM_FOR_HOSTS = 1024, ROOM_FOR_PHASES = 1200, MAX_STRAGGLERS = 6, ROOM_FOR_SPELLS = 1000 };
-enum { MAX_DRAWN_WHOLE = 16 }; /* hosts; of a larger job, the heaviest group stands for each role */
+enum { MAX_JOBS = 16, ROOM_FOR_HOSTS = 1024, ROOM_FOR_PHASES = 1200, MAX_STRAGGLERS = 6, ROOM_FOR_STEP_RANGES = 1000 };
+enum { MAX_DRAWN_WHOLE = 16 }; /* hosts; a larger job shows only the heaviest group of each role */
 
-/* [first, last] of each run of steps. Past the room, runs are joined across ever wider holes. */
-static json_t *spells_json(const ft_straggler *s, size_t room) {
-    json_t *spells = NULL;
-    for (size_t hole = 1; hole == 1 || json_array_size(spells) > room; hole *= 2) {
-        json_decref(spells);
-        spells = json_array();
+/* A straggler's steps as [first, last] ranges. Ranges are joined across ever wider gaps until at most `room` remain. */
+static json_t *step_ranges_json(const ft_straggler *s, size_t room) {
+    json_t *ranges = NULL;
+    for (size_t hole = 1; hole == 1 || json_array_size(ranges) > room; hole *= 2) {
+        json_decref(ranges);
+        ranges = json_array();
         for (size_t first = 0, last; first < s->step_count; first = last + 1) {
             for (last = first; last + 1 < s->step_count && s->steps[last + 1] - s->steps[last] <= hole;) last++;
-            spells = ft_json_append(spells, json_pack("[II]", (json_int_t)s->steps[first], (json_int_t)s->steps[last]));
+            ranges = ft_json_append(ranges, json_pack("[II]", (json_int_t)s->steps[first], (json_int_t)s->steps[last]));
         }
     }
-    return spells;
+    return ranges;
 }
 
 static json_t *phrase_json(ft_phrase p) {
@@ -52,46 +52,48 @@ static json_t *summary_json(const ft_job *job, ft_arena *arena) {
                      "remarks", topics_json(&summary, FT_LAYOUT_REMARK));
 }
 
-/* The job as `analyze --json` gives it, less the lists that have no bound. */
-static json_t *add_findings(const ft_page *page, json_t *jobs, const ft_scene *scene, size_t id) {
-    json_t *job = ft_page_append(page, jobs, ft_job_json(scene->job, id, page->options.explain));
+/* The job as `analyze --json` gives it, with its summary, and with long lists cut short. */
+static json_t *add_findings(const ft_page *page, json_t *jobs, const ft_selection *selection, size_t id) {
+    json_t *job = ft_page_append(page, jobs, ft_job_json(selection->job, id, page->options.explain));
     json_object_del(job, "groups");
-    ft_page_set(page, job, "summary", summary_json(scene->job, page->arena));
-    ft_page_trim(page, job, "hosts", ft_scene_room(scene, ROOM_FOR_HOSTS), "host_count");
-    ft_page_trim(page, job, "phases", ft_scene_room(scene, ROOM_FOR_PHASES), "phase_count");
+    ft_page_set(page, job, "summary", summary_json(selection->job, page->arena));
+    ft_page_trim(page, job, "hosts", ft_selection_room(selection, ROOM_FOR_HOSTS), "host_count");
+    ft_page_trim(page, job, "phases", ft_selection_room(selection, ROOM_FOR_PHASES), "phase_count");
     ft_page_trim(page, job, "stragglers", MAX_STRAGGLERS, "straggler_count");
     size_t index;
     json_t *straggler;
     json_array_foreach(json_object_get(job, "stragglers"), index, straggler) {
         ft_page_trim(page, straggler, "steps", 0, "step_count");
-        ft_page_set(page, straggler, "spells",
-                    spells_json(ft_job_straggler(scene->job, index), ft_scene_room(scene, ROOM_FOR_SPELLS)));
+        ft_page_set(page, straggler, "step_ranges",
+                    step_ranges_json(ft_job_straggler(selection->job, index),
+                                     ft_selection_room(selection, ROOM_FOR_STEP_RANGES)));
     }
     return job;
 }
 
-static void add_traffic(const ft_page *page, json_t *object, const ft_scene *scene, const ft_seating *seating) {
-    ft_page_set(page, object, "rate", ft_page_traffic(scene, FT_WITHIN, page->arena));
-    ft_page_set(page, object, "spectrum", ft_page_spectrum(scene, page->arena));
-    ft_page_set(page, object, "matrix", ft_page_matrix(scene, seating, page->arena));
+static void add_traffic(const ft_page *page, json_t *object, const ft_selection *selection,
+                        const ft_host_order *order) {
+    ft_page_set(page, object, "rate", ft_page_traffic(selection, FT_WITHIN, page->arena));
+    ft_page_set(page, object, "spectrum", ft_page_spectrum(selection, page->arena));
+    ft_page_set(page, object, "matrix", ft_page_matrix(selection, order, page->arena));
 }
 
-static void add_job(const ft_page *page, json_t *jobs, const ft_scene *scene, size_t id) {
+static void add_job(const ft_page *page, json_t *jobs, const ft_selection *selection, size_t id) {
     ft_arena *arena = page->arena;
-    json_t *job = add_findings(page, jobs, scene, id);
-    const ft_seating seating = ft_seat_scene(scene, arena);
-    add_traffic(page, job, scene, &seating);
-    ft_page_set(page, job, "outside_rate", ft_page_traffic(scene, FT_WITH_OTHERS, arena));
-    ft_page_set(page, job, "steps", ft_page_steps(scene, arena));
-    ft_page_set(page, job, "collectives", ft_page_collectives(scene, arena));
-    ft_page_set(page, job, "typical", ft_page_typical_step(scene, &seating, arena));
+    json_t *job = add_findings(page, jobs, selection, id);
+    const ft_host_order order = ft_order_hosts(selection, arena);
+    add_traffic(page, job, selection, &order);
+    ft_page_set(page, job, "outside_rate", ft_page_traffic(selection, FT_WITH_OTHERS, arena));
+    ft_page_set(page, job, "steps", ft_page_steps(selection, arena));
+    ft_page_set(page, job, "collectives", ft_page_collectives(selection, arena));
+    ft_page_set(page, job, "typical", ft_page_typical_step(selection, &order, arena));
     json_t *groups = ft_page_set(page, job, "groups", json_array());
-    const ft_roles roles = ft_roles_of(scene->job, arena);
-    const bool small = scene->job->host_count <= MAX_DRAWN_WHOLE;
+    const ft_roles roles = ft_roles_of(selection->job, arena);
+    const bool small = selection->job->host_count <= MAX_DRAWN_WHOLE;
     ft_page_set(page, job, "all_groups", json_boolean(small));
     FT_EACH (role, roles)
         for (size_t rank = 0; rank < (small ? role->groups.count : 1); rank++)
-            ft_page_append(page, groups, ft_page_group(scene, role, rank, arena));
+            ft_page_append(page, groups, ft_page_group(selection, role, rank, arena));
 }
 
 ft_status ft_page_add_jobs(const ft_page *page, const ft_analysis *analysis, const ft_trace *trace, ft_error *err) {
@@ -104,16 +106,16 @@ ft_status ft_page_add_jobs(const ft_page *page, const ft_analysis *analysis, con
     const size_t first = asked ? asked - 1 : 0, end = asked ? asked : ft_min(count, MAX_JOBS);
     for (size_t i = first; i < end; i++) {
         const struct ft_arena_piece *mark = page->arena->last;
-        ft_scene scene = ft_scene_of_run(trace, ft_analysis_job(analysis, i), page->arena);
-        scene.sharers = end - first;
-        add_job(page, jobs, &scene, i + 1);
+        ft_selection selection = ft_selection_of_run(trace, ft_analysis_job(analysis, i), page->arena);
+        selection.count_on_page = end - first;
+        add_job(page, jobs, &selection, i + 1);
         ft_arena_release(page->arena, mark);
     }
     if (count == 0) ft_page_set(page, page->data, "why_no_job", ft_json_text(ft_why_no_job(trace)));
     if (count == 0 && ft_trace_count(trace) > 0) {
-        const ft_scene scene = ft_scene_of(trace, NULL, page->arena);
-        const ft_seating seating = ft_seat_scene(&scene, page->arena);
-        add_traffic(page, ft_page_set(page, page->data, "traffic", json_object()), &scene, &seating);
+        const ft_selection selection = ft_selection_of(trace, NULL, page->arena);
+        const ft_host_order order = ft_order_hosts(&selection, page->arena);
+        add_traffic(page, ft_page_set(page, page->data, "traffic", json_object()), &selection, &order);
     }
     return FT_OK;
 }

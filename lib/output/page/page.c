@@ -1,4 +1,4 @@
-/* The shell round a page's document, and the forms of numbers in it. */
+/* Writes the HTML shell around a page's document, and encodes the document's series of numbers. */
 #include "output/page/page.h"
 
 #include "trace/origin.h"
@@ -36,7 +36,7 @@ void ft_page_trim(const ft_page *page, json_t *object, const char *key, size_t m
 
 json_t *ft_page_time(double seconds) { return json_real(round(seconds * 1e7) / 1e7); }
 
-/* What is not nothing stays visible, as level 1 at least. */
+/* A small but real value gets level 1, so that it stays visible. */
 static json_t *scaled_levels(const double *values, size_t count, double scale) {
     double top = 0;
     for (size_t i = 0; i < count; i++) top = fmax(top, values[i]);
@@ -78,14 +78,14 @@ typedef struct {
     ft_page page;
     ft_page_filler *fill;
     const void *subject;
-} order;
+} page_request;
 
 static ft_status fill_page(void *context, ft_arena *arena, ft_error *err) {
-    order *o = context;
-    o->page.arena = arena;
-    add_remarks(&o->page, o->page.options.input);
-    add_remarks(&o->page, o->page.options.defended_input);
-    return o->fill(&o->page, o->subject, err);
+    page_request *request = context;
+    request->page.arena = arena;
+    add_remarks(&request->page, request->page.options.input);
+    add_remarks(&request->page, request->page.options.defended_input);
+    return request->fill(&request->page, request->subject, err);
 }
 
 static ft_status put_page(const json_t *data, const ft_sink *sink, ft_error *err) {
@@ -99,12 +99,12 @@ static ft_status put_page(const json_t *data, const ft_sink *sink, ft_error *err
 
 ft_status ft_page_write(const char *kind, ft_page_filler *fill, const void *subject, const ft_page_options *options,
                         const ft_sink *sink, ft_error *err) {
-    order o = {.fill = fill, .subject = subject};
-    FT_TRY(ft_load_options(options, &o.page.options, sizeof o.page.options, err));
-    o.page.data = json_pack("{ss ss so s[] s[]}", "kind", kind, "version", ft_version(), "title",
-                            ft_json_text(o.page.options.title), "damage", "notes");
-    ft_status status = o.page.data ? ft_with_scratch(fill_page, &o, err) : ft_out_of_memory(err);
-    if (status == FT_OK) status = put_page(o.page.data, sink, err);
-    json_decref(o.page.data);
+    page_request request = {.fill = fill, .subject = subject};
+    FT_TRY(ft_load_options(options, &request.page.options, sizeof request.page.options, err));
+    request.page.data = json_pack("{ss ss so s[] s[]}", "kind", kind, "version", ft_version(), "title",
+                                  ft_json_text(request.page.options.title), "damage", "notes");
+    ft_status status = request.page.data ? ft_with_scratch(fill_page, &request, err) : ft_out_of_memory(err);
+    if (status == FT_OK) status = put_page(request.page.data, sink, err);
+    json_decref(request.page.data);
     return status;
 }

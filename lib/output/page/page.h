@@ -1,15 +1,15 @@
 /* A page is a fixed shell, built from web/, around one JSON document that holds every number to be drawn.
  * web/data.d.ts describes that document.
  *
- * A picture's function returns its part, or NULL when Jansson ran out of memory. It takes from the arena only while it
- * holds no JSON of its own, so that an escape leaks nothing. */
+ * Each figure's function returns its part of the document, or NULL when Jansson ran out of memory. A failed arena
+ * allocation jumps out of the function, so it allocates from the arena only while it owns no JSON. */
 #ifndef FT_OUTPUT_PAGE_PAGE_H
 #define FT_OUTPUT_PAGE_PAGE_H
 
 #include "base/json.h"
 #include "base/writer.h"
 #include "output/capture.h"
-#include "output/scene.h"
+#include "output/selection.h"
 
 #include <fabtap/defend.h>
 #include <fabtap/page.h>
@@ -24,7 +24,7 @@ typedef struct {
 typedef ft_status ft_page_filler(ft_page *page, const void *subject, ft_error *err);
 ft_status ft_page_write(const char *kind, ft_page_filler *fill, const void *subject, const ft_page_options *options,
                         const ft_sink *sink, ft_error *err);
-/* Both take over `value` and lend it back. They escape if it is NULL. */
+/* Both take ownership of `value` and return a borrowed reference. If it is NULL, they fail as the arena does. */
 json_t *ft_page_set(const ft_page *page, json_t *object, const char *key, json_t *value);
 json_t *ft_page_append(const ft_page *page, json_t *array, json_t *value);
 /* `list` is "damage" or "notes". */
@@ -43,17 +43,19 @@ json_t *ft_page_rate(ft_series bytes);
 ft_status ft_page_add_jobs(const ft_page *page, const ft_analysis *analysis, const ft_trace *trace, ft_error *err);
 
 /* timeline.c */
-json_t *ft_page_traffic(const ft_scene *scene, ft_reach reach, ft_arena *arena);
-json_t *ft_page_steps(const ft_scene *scene, ft_arena *arena);
-json_t *ft_page_collectives(const ft_scene *scene, ft_arena *arena);
+json_t *ft_page_traffic(const ft_selection *selection, ft_transfer_scope scope, ft_arena *arena);
+json_t *ft_page_steps(const ft_selection *selection, ft_arena *arena);
+json_t *ft_page_collectives(const ft_selection *selection, ft_arena *arena);
 
-/* rhythm.c */
-json_t *ft_page_spectrum(const ft_scene *scene, ft_arena *arena);
-json_t *ft_page_typical_step(const ft_scene *scene, const ft_seating *seating, ft_arena *arena);
+/* spectrum.c */
+json_t *ft_page_spectrum(const ft_selection *selection, ft_arena *arena);
+
+/* typical_step.c */
+json_t *ft_page_typical_step(const ft_selection *selection, const ft_host_order *order, ft_arena *arena);
 
 /* matrix.c */
-json_t *ft_page_matrix(const ft_scene *scene, const ft_seating *seating, ft_arena *arena);
-json_t *ft_page_group(const ft_scene *scene, const ft_role_groups *role, size_t rank, ft_arena *arena);
+json_t *ft_page_matrix(const ft_selection *selection, const ft_host_order *order, ft_arena *arena);
+json_t *ft_page_group(const ft_selection *selection, const ft_role_groups *role, size_t rank, ft_arena *arena);
 
 /* tradeoff.c. Leakage against cost. */
 typedef struct {

@@ -27,9 +27,9 @@ static framing frame_for(const ft_job *job, size_t pictures) {
 
 static ft_status draw(void *context, ft_arena *arena, ft_error *err) {
     sitting *s = context;
-    const ft_scene scene = ft_scene_of(s->trace, s->frame->job, arena);
-    const double to_s = fmin(scene.to_s, s->frame->until_s);
-    s->rate = ft_page_rate(ft_scene_bytes(&scene, FT_SENT, 0, to_s, s->frame->bins, arena));
+    const ft_selection selection = ft_selection_of(s->trace, s->frame->job, arena);
+    const double to_s = fmin(selection.to_s, s->frame->until_s);
+    s->rate = ft_page_rate(ft_selection_bytes(&selection, FT_SENT, 0, to_s, s->frame->bins, arena));
     return s->rate ? FT_OK : ft_out_of_memory(err);
 }
 

@@ -24,7 +24,7 @@ import { RATE_HEIGHT, ROW_MARGINS, describeSpan, rateRow, trafficTimeline } from
 import { zoomControls } from "./zoom.js";
 
 /**
- * A sign and a hue for each.
+ * The symbol and colour of each severity.
  * @type {Record<string, string[]>}
  */
 const SEVERITIES = { high: ["▲", "red"], medium: ["◆", "orange"], low: ["●", "blue"], info: ["○", "grey"] };
@@ -141,7 +141,7 @@ const channelsFigure = ({ channels, channel_count: count }) =>
     );
 
 /**
- * A check can find something in one part of the traffic, and have a reason why it could not tell of another.
+ * A check can have a finding in one part of the traffic and also a reason why it could not judge another part.
  * @type {(check: Check) => boolean}
  */
 const isPartlyBlind = ({ status, reason }) => status === "found" && reason !== null;

@@ -14,7 +14,7 @@ export const linear = (from, to, start, end) => ({
 export const across = (view, frame) => linear(view.from, view.to, frame.left, frame.right);
 
 /**
- * From nothing to a little over `most`.
+ * A scale from zero to a little over `most`.
  * @type {(most: number, band: Band) => Scale}
  */
 export const upward = (most, band) => linear(0, most > 0 ? 1.06 * most : 1, band.bottom, band.top);
@@ -61,7 +61,7 @@ export const bottomAxis = (frame, x, title, units, least) => {
 };
 
 /**
- * Its title lies above it, so that it need not be turned.
+ * The title goes above the axis, so that it need not be rotated.
  * @type {(frame: Frame, y: Scale, title: string, units: Units) => void}
  */
 export const leftAxis = (frame, y, title, units) => {

@@ -1,4 +1,4 @@
-/* Ways to show one of several things. */
+/* Controls that choose one of several views. */
 import { box, el } from "./dom.js";
 
 /**

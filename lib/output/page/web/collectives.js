@@ -3,21 +3,21 @@ import { aside, box, el } from "./dom.js";
 import { counted, showCount, showSeconds } from "./format.js";
 import { overlaps, path, spans } from "./marks.js";
 import { cappedTable } from "./parts.js";
-import { ROW, ROW_GAP, collectiveBytes, laneName } from "./rows.js";
+import { ROW, ROW_GAP, collectiveBytes, trackName } from "./rows.js";
 
 const COLLECTIVES_HELP = "With the focus on the picture, N and P read the next and the previous one.";
 
 /**
- * @typedef {{ lane: Lane, row: number, item: number[] }} Listed
+ * @typedef {{ track: Track, row: number, item: number[] }} Listed
  * @typedef {object} CollectiveReader
  * @property {(frame: Frame, x: Scale, top: number) => void} follow to be called whenever the rows are drawn
  * @property {(picture: Plot) => Child[]} attach listens to the plot's keys, and gives what goes under it
  */
 
 /** @type {(collectives: Collectives, view: View, showStart: (item: number[]) => string) => CollectiveReader} */
-export const collectiveReader = ({ lanes, kinds }, view, showStart) => {
-    const all = lanes
-        .flatMap((lane, row) => lane.items.map(item => ({ lane, row, item })))
+export const collectiveReader = ({ tracks, kinds }, view, showStart) => {
+    const all = tracks
+        .flatMap((track, row) => track.items.map(item => ({ track, row, item })))
         .sort((a, b) => a.item[0] - b.item[0] || a.row - b.row);
     const status = el("p", { class: "aside reading", role: "status" }),
         content = box("");
@@ -28,9 +28,9 @@ export const collectiveReader = ({ lanes, kinds }, view, showStart) => {
 
     const inView = () => all.filter(({ item }) => overlaps(item, view));
     /** @type {(entry: Listed) => string[]} */
-    const cells = ({ lane, item }) => [
+    const cells = ({ track, item }) => [
         kinds[item[2]],
-        laneName(lane),
+        trackName(track),
         showStart(item),
         showSeconds(item[1] - item[0]),
         collectiveBytes(item),

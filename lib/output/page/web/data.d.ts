@@ -20,28 +20,19 @@ type Group = { role: string; topology: string; partial: boolean; alike: number; 
 type Traffic = { rate: Series; spectrum: Spectrum; matrix: Matrix };
 
 /** An item is [start, end, kind, bytes, low, high, step]. */
-type Lane = { role: string; rank: number; alike: number; items: number[][] };
-type Collectives = { lanes: Lane[]; kinds: string[]; only: number[] | null; overflowed: boolean };
+type Track = { role: string; rank: number; alike: number; items: number[][] };
+type Collectives = { tracks: Track[]; kinds: string[]; only: number[] | null; overflowed: boolean };
 type Phase = Support & { phase: string; start_s: number; end_s: number; bytes: number; destination: string | null };
-type Straggler = Support&Estimate<"lost", "_s">&{
-    host: string;
-    step_count: number;
-    spells: number[][]
-};
+type Straggler = Support & Estimate<"lost", "_s"> & { host: string; step_count: number; step_ranges: number[][] };
 type TypicalStep = { rate: Series; low: Series; high: Series; senders: (Series & { host: string })[]; each: number };
 
 /** The wording of a job, as in lib/output/job_summary.h. */
-type Phrase = [ before: string, value: string, after: string ];
-type Confidence = "sure"|"likely"|"unsure";
-type Statement = {
-    line: Phrase; brief : Phrase | null; unknown : boolean; confidence : Confidence | null; notes : string[]
-};
-type Topic = {
-    label: string; statements : Statement[]
-};
-type JobSummary = {
-    title: string; cards : Topic[]; remarks : Topic[]
-};
+type Phrase = [before: string, value: string, after: string];
+type Confidence = "sure" | "likely" | "unsure";
+type Statement =
+    { line: Phrase; brief: Phrase | null; unknown: boolean; confidence: Confidence | null; notes: string[] };
+type Topic = { label: string; statements: Statement[] };
+type JobSummary = { title: string; cards: Topic[]; remarks: Topic[] };
 
 type Job = Traffic & Support & {
     id: number;
@@ -142,13 +133,7 @@ type Leakage = {
 /** `origin` is a sentence, or null for a recording. */
 type Page = { version: string; title: string | null; origin: string | null; damage: string[]; notes: string[] };
 type Capture = Record<"packets" | "wire_bytes" | "start_unix_s" | "duration_s", number | null> & { hosts: number };
-type JobsPage = Page&{
-    capture: Capture;
-    jobs: Job[];
-    job_count: number;
-    why_no_job?: string;
-    traffic?: Traffic
-};
+type JobsPage = Page & { capture: Capture; jobs: Job[]; job_count: number; why_no_job?: string; traffic?: Traffic };
 type AnalyzePage = JobsPage & { kind: "analyze" };
 type AuditPage = JobsPage & { kind: "audit"; audit: Audit; rate: Series };
 type ScorePage = Page & { kind: "score"; score: Score; tradeoff?: Tradeoff; watches?: Watches; replays: Replays };

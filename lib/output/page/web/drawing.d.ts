@@ -32,9 +32,10 @@ type Interval = { value: number | null; low: number | null; high: number | null 
 type Curve = { name: string; points: Interval[] };
 type Fact = {
     label: string;
-    before?: string; value : string | null;
+    before?: string;
+    value: string | null;
     unknown?: boolean;
     detail?: string | false;
-    notes?: (string|null|undefined|false)[];
+    notes?: (string | null | undefined | false)[];
     confidence?: Confidence | null;
 };

@@ -77,7 +77,7 @@ export const showCount = count => (count === null ? "unknown" : count.toLocaleSt
 /** @type {Show} */
 export const showShare = share => (share === null ? "unknown" : `${showCount(Math.round(100 * share) + 0)}%`);
 /**
- * For a loss, which must not be rounded to nothing.
+ * For small shares such as a loss rate, which must not round to zero.
  * @type {Show}
  */
 export const showSmallShare = (share, moreDigits = 0) =>
@@ -95,7 +95,7 @@ export const showMoment = (/** @type {number} */ seconds, near = 1) =>
 export const showSpan = (start, end) => `${showMoment(start, end - start)} to ${showMoment(end, end - start)}`;
 
 /**
- * With the digits that it takes to tell the ends apart.
+ * A range, with enough digits to tell its ends apart.
  * @type {(show: Show, low: number | null, high: number | null) => string}
  */
 export const showRange = (show, low, high) => {
@@ -118,7 +118,7 @@ export const showAchieved = ({ value, low }) =>
     value === null ? showBits(value) : `${showBits(value)} (at least ${showBits(low)})`;
 
 /**
- * A figure that has no interval is both ends of its own.
+ * Reads an estimate's fields. Without an interval, both ends are the value.
  * @type {<N extends string>(holder: Partial<Estimate<N>>, name: N) => Interval}
  */
 export const intervalOf = (holder, name) => {

@@ -1,8 +1,8 @@
 /* The jobs of a capture with their pictures, and the page of `analyze`. */
 import { tabs } from "./choosers.js";
 import { aside, bold, box, el } from "./dom.js";
-import {counted, listed, sentence, showBytes, showCount, showSeconds} from "./format.js";
-import {jobFacts, jobRemarks, jobSentence} from "./job_summary.js";
+import { counted, listed, sentence, showBytes, showCount, showSeconds } from "./format.js";
+import { jobFacts, jobRemarks, jobSentence } from "./job_summary.js";
 import { matrixFigure } from "./matrix.js";
 import { figure, folded, foldedTable, summary } from "./parts.js";
 import { spectrumFigure } from "./spectrum.js";
@@ -12,34 +12,38 @@ import { topologyFigure } from "./topology.js";
 import { typicalFigure } from "./typical.js";
 
 /** @type {(job: Job) => HTMLElement} */
-const groundsFigure = ({evidence, summary : words, hosts, host_count : count, hypotheses}) => figure(
-    "What this rests on",
-    "",
-    evidence && aside(bold("Workload: "), sentence(evidence)),
-    ...jobRemarks(words),
-    folded("Hosts", () => aside(listed(hosts, count))),
-    hypotheses && foldedTable(
-                      "Answers that were weighed",
-                      [ "Answer", "Verdict", "#Confidence", "Evidence" ],
-                      hypotheses,
-                      h => [h.answer,
-                            h.accepted ? "accepted" : "rejected",
-                            h.confidence === null ? "" : h.confidence.toFixed(2),
-                            h.evidence,
-],
-                      ),
-);
+const groundsFigure = ({ evidence, summary: words, hosts, host_count: count, hypotheses }) =>
+    figure(
+        "What this rests on",
+        "",
+        evidence && aside(bold("Workload: "), sentence(evidence)),
+        ...jobRemarks(words),
+        folded("Hosts", () => aside(listed(hosts, count))),
+        hypotheses &&
+            foldedTable(
+                "Answers that were weighed",
+                ["Answer", "Verdict", "#Confidence", "Evidence"],
+                hypotheses,
+                h => [
+                    h.answer,
+                    h.accepted ? "accepted" : "rejected",
+                    h.confidence === null ? "" : h.confidence.toFixed(2),
+                    h.evidence,
+                ],
+            ),
+    );
 
 /** @type {(job: Job) => HTMLElement} */
-const jobPanel = job => box(
-    "stack",
-    jobFacts(job.summary),
-    jobTimeline(job),
-    typicalFigure(job),
-    box("pair", spectrumFigure(job.spectrum, job.cadence), stepTimesFigure(job)),
-    box("pair", matrixFigure(job.matrix), topologyFigure(job)),
-    groundsFigure(job),
-);
+const jobPanel = job =>
+    box(
+        "stack",
+        jobFacts(job.summary),
+        jobTimeline(job),
+        typicalFigure(job),
+        box("pair", spectrumFigure(job.spectrum, job.cadence), stepTimesFigure(job)),
+        box("pair", matrixFigure(job.matrix), topologyFigure(job)),
+        groundsFigure(job),
+    );
 
 /** @type {(capture: Capture) => string} */
 export const captureLine = ({ duration_s: duration, packets, wire_bytes: bytes, hosts, start_unix_s: start }) =>
@@ -71,18 +75,18 @@ export const jobSections = ({ jobs, job_count: count, traffic }) => {
 };
 
 /** @type {(jobs: Job[]) => HTMLElement[]} */
-export const jobParagraphs = jobs => jobs.map(
-    ({id, summary : words}) =>
-        el("p", {class : "lede"}, bold(`Job ${id}:`), ` ${words.title}. `, ...jobSentence(words)),
-);
+export const jobParagraphs = jobs =>
+    jobs.map(({ id, summary: words }) =>
+        el("p", { class: "lede" }, bold(`Job ${id}:`), ` ${words.title}. `, ...jobSentence(words)),
+    );
 
 /** @type {(page: AnalyzePage) => Child[]} */
 export const analyzePage = page => {
     const { jobs, job_count: count, traffic } = page;
     if (jobs.length === 1) {
-        const [{id, summary : words}] = jobs,
-                              lead = count > 1 ? `Job ${id} of ${showCount(count)}:` : "The traffic gives away";
-        return [ summary(`${lead} ${words.title}`, ...jobSentence(words)), ...jobSections(page) ];
+        const [{ id, summary: words }] = jobs,
+            lead = count > 1 ? `Job ${id} of ${showCount(count)}:` : "The traffic gives away";
+        return [summary(`${lead} ${words.title}`, ...jobSentence(words)), ...jobSections(page)];
     }
     if (jobs.length)
         return [
@@ -96,7 +100,7 @@ export const analyzePage = page => {
             traffic && "The capture may be too short, or may miss the links that a job uses. ",
             el("code", {}, "fabtap flows"),
             " tells what is in it.",
-            ),
+        ),
         traffic && trafficTimeline(traffic.rate),
         ...jobSections(page),
     ];

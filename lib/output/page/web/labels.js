@@ -16,7 +16,7 @@ const REACHES = [9, 20, 32, 46, 62, 80, 100];
 const BEARINGS = [0, 8, 14, 2, 10, 6, 15, 1, 9, 7, 13, 3, 11, 5, 12, 4];
 
 /**
- * The dots that are drawn over one, itself first.
+ * A dot, followed by the dots that overlap it.
  * @type {<D extends NamedDot>(dot: D, dots: D[]) => D[]}
  */
 export const pileAt = (dot, dots) => [
@@ -29,7 +29,7 @@ const gapTo = ([left, top, right, bottom], [x, y]) =>
     Math.hypot(Math.max(0, left - x, x - right), Math.max(0, top - y, y - bottom));
 
 /**
- * Every place for a name, nearest first, with points along the line that leads to it. The nearest need none.
+ * Every place for a name, nearest first, with points along the line that leads to it. The nearest places need no line.
  * @type {(dot: NamedDot, width: number) => Place[]}
  */
 const placesRound = ({ x, y }, width) =>
@@ -87,7 +87,8 @@ const findPlace = (frame, pile, others, width, { names, strokes, lines }) =>
     });
 
 /**
- * Dots that cover each other share one name. The higher ranks go first, and what finds no room is left to the tooltip.
+ * Dots that cover each other share one name. Higher ranks are placed first. A name that finds no room
+ * appears only in the tooltip.
  * @type {(frame: Frame, dots: NamedDot[], names: Bounds[], strokes: Bounds[]) => void}
  */
 export const nameDots = (frame, dots, names, strokes) => {

@@ -8,7 +8,7 @@ import { scorePage } from "./score.js";
 import { ZOOM_HELP } from "./zoom.js";
 
 /**
- * Control characters and direction overrides in a name are shown, and not obeyed.
+ * Control characters and direction overrides in a name are shown as escapes.
  * @type {(key: string, value: unknown) => unknown}
  */
 const madeVisible = (_key, value) =>

@@ -80,7 +80,7 @@ const TIME_GRAIN = 1e-7;
 export const overlaps = ([from, to], view) => to >= view.from - TIME_GRAIN && from <= view.to + TIME_GRAIN;
 
 /**
- * Bars for items that start with [from, to]. Each has a pixel in view at least, and a pixel is painted once.
+ * Bars for items that start with [from, to]. Each bar is at least one pixel wide, and no pixel is painted twice.
  * @type {(items: number[][], x: Scale, top: number, bottom: number) => string}
  */
 export const spans = (items, x, top, bottom) => {
@@ -111,7 +111,7 @@ export const labelSpan = (layer, [from, to], x, y, words) => {
 };
 
 /**
- * The item nearest to a pixel, within three.
+ * The index of the item nearest to a pixel, if it is within three pixels.
  * @type {(items: number[][], x: Scale, pixel: number) => number}
  */
 export const spanAt = (items, x, pixel) =>

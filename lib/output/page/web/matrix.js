@@ -14,7 +14,7 @@ const SHADE_RATIO = 3;
 /** Marks of links are at least this many pixels apart. */
 const MARK_PITCH = 12;
 /**
- * By role, for marker(). Those that can meet in one job differ.
+ * The marker() shape of each role. Roles that can occur in one job have different shapes.
  * @type {Record<string, number | undefined>}
  */
 const ROLE_SHAPES = { pipeline: 1, tensor: 2, shard: 3, expert: 4 };
@@ -59,7 +59,7 @@ const markedRoles = ({ roles, blocks }) =>
     );
 
 /**
- * Where cells are smaller than a mark, only some get one, so that their shades still show.
+ * Where cells are smaller than a mark, only some cells get a mark, so that their shades still show.
  * @type {(frame: Frame, x: Scale, y: Scale, matrix: Matrix) => void}
  */
 const markLinks = (frame, x, y, matrix) => {

@@ -1,12 +1,12 @@
-/* Names that must fit a width, and still differ. */
+/* Shortens host names to fit a width while keeping them distinct. */
 import { textWidth } from "./marks.js";
 
 /** @type {(letter: string | undefined) => boolean} */
 const isInWord = letter => /[\p{L}\p{M}\p{N}]/u.test(letter || "");
 
 /**
- * For each name, the positions at which some other name that was the same so far goes its own way. Where its
- * word ends and another's goes on, as 16 does beside 160, that is the word's last letter.
+ * For each name, its forks: the positions where it first differs from another name. If its word ends where
+ * another's continues, as 16 does beside 160, the fork is the word's last letter.
  * @type {(names: string[][]) => number[][]}
  */
 const forksOf = names => {
@@ -90,7 +90,7 @@ const labelsWithin = (names, width, strong) => {
 };
 
 /**
- * Gives one of `names` as it is drawn in so many pixels, which no other of them is.
+ * Returns a function that shortens one of `names` to a width in pixels, distinct from all the others.
  * @type {(names: string[], strong?: boolean) => Shortener}
  */
 export const shortener = (names, strong = false) => {
@@ -104,7 +104,7 @@ export const shortener = (names, strong = false) => {
 
 /** Between a row and its name. */
 export const NAME_GAP = 7;
-/** The room for a name is a quarter of the plot, within these bounds. The least holds any IPv4 address. */
+/** The room for a name is a quarter of the plot, within these bounds. The minimum fits any IPv4 address. */
 const MIN_NAME_ROOM = 100,
     MAX_NAME_ROOM = 220;
 

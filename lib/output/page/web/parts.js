@@ -49,25 +49,27 @@ export const legend = (...keys) =>
     );
 
 /**
- * The sign carries the meaning, and the hue repeats it.
+ * A badge has a symbol as well as a colour, so that it does not rely on colour.
  * @type {(sign: string, hue: string, words: string) => HTMLElement}
  */
 export const badge = (sign, hue, words) =>
     el("span", { class: `badge ${hue}` }, el("i", { "aria-hidden": "true" }, sign), words);
 
 /** @type {(confidence: Confidence) => HTMLElement} */
-const confidenceBadge = confidence => confidence === "unsure"
-                                          ? badge("●○○", "orange", confidence)
-                                          : badge(confidence === "sure" ? "●●●" : "●●○", "blue", confidence);
+const confidenceBadge = confidence =>
+    confidence === "unsure"
+        ? badge("●○○", "orange", confidence)
+        : badge(confidence === "sure" ? "●●●" : "●●○", "blue", confidence);
 
 /** @type {(fact: Fact) => HTMLElement} */
-const factCard = ({label, before, value, unknown = value === null, detail, notes = [], confidence}) => box(
-    "card",
-    el("dt", {}, label, confidence && confidenceBadge(confidence)),
-    el("dd", {class : unknown ? "value unknown" : "value"}, before && el("small", {}, before), value ?? "Unknown"),
-    detail && el("dd", {class : "detail"}, detail),
-    ...notes.map(note => note && el("dd", {class : "aside"}, sentence(note))),
-);
+const factCard = ({ label, before, value, unknown = value === null, detail, notes = [], confidence }) =>
+    box(
+        "card",
+        el("dt", {}, label, confidence && confidenceBadge(confidence)),
+        el("dd", { class: unknown ? "value unknown" : "value" }, before && el("small", {}, before), value ?? "Unknown"),
+        detail && el("dd", { class: "detail" }, detail),
+        ...notes.map(note => note && el("dd", { class: "aside" }, sentence(note))),
+    );
 
 /**
  * A card with more to say is wider, so that all end near the same line.
@@ -98,7 +100,7 @@ export const table = (name, titles, rows) => {
 };
 
 /**
- * Its content is made when it is first opened.
+ * A collapsed section whose content is made when it is first opened.
  * @type {(title: string, make: () => Node) => HTMLElement}
  */
 export const folded = (title, make) => {
@@ -108,7 +110,7 @@ export const folded = (title, make) => {
 };
 
 /**
- * A defense, which may break after its punctuation.
+ * A defense SPEC, with line breaks allowed after its punctuation.
  * @type {(spec: string) => HTMLElement}
  */
 export const specCode = spec =>

@@ -15,7 +15,7 @@ const PHASE_HUES = {
     idle: "grey",
     unknown: "grey",
 };
-/** By ft_operation. */
+/** Indexed by ft_operation. */
 const KIND_HUES = ["grey", "green", "sky", "red", "yellow", "ink", "orange", "purple", "grey"];
 
 /** @type {(frame: Frame, top: number, name: string) => void} */
@@ -36,7 +36,7 @@ export const phaseRemark = phase =>
     phase.destination === null ? phase.evidence || "" : `${showBytes(phase.bytes)} to ${phase.destination}`;
 
 /**
- * For the phases that are too short to carry their name.
+ * Legend entries for the phases whose bars are too short for a label.
  * @type {(phases: Phase[], seconds: number) => string[][]}
  */
 export const phaseKeys = (phases, seconds) =>
@@ -74,7 +74,9 @@ export const phaseRow = (frame, x, top, phases) => {
  * @type {(job: Job, item: number) => Straggler[]}
  */
 export const lateIn = ({ stragglers, steps: { each } }, item) =>
-    stragglers.filter(({ spells }) => spells.some(([first, last]) => first < (item + 1) * each && last >= item * each));
+    stragglers.filter(({ step_ranges: ranges }) =>
+        ranges.some(([first, last]) => first < (item + 1) * each && last >= item * each),
+    );
 
 /** @type {(job: Job, item: number) => string} */
 export const stepName = ({ steps: { each, count } }, item) =>
@@ -121,8 +123,9 @@ export const stepRow = (frame, x, top, job, late) => {
     );
     const width = x.at(each * (job.cadence.period_s || 0)) - x.at(0),
         needed = textWidth(String(job.steps.count), true) + 16;
-    const stride = [1, 2, 5, 10, 20, 50, 100, 200, 500, 1000].find(every => every * width >= needed) || items.length;
-    for (let i = 0; i < items.length; i += stride) {
+    const labelEvery =
+        [1, 2, 5, 10, 20, 50, 100, 200, 500, 1000].find(every => every * width >= needed) || items.length;
+    for (let i = 0; i < items.length; i += labelEvery) {
         const [from, to] = [Math.max(items[i][0], x.from), Math.min(items[i][1], x.to)],
             middle = x.at((from + to) / 2);
         if (from < to && middle > frame.left + 4 && middle < frame.right - needed / 3)
@@ -134,40 +137,40 @@ export const stepRow = (frame, x, top, job, late) => {
     });
 };
 
-/** @type {(lane: Lane) => string} */
-export const laneName = ({ role, rank, alike }) =>
+/** @type {(track: Track) => string} */
+export const trackName = ({ role, rank, alike }) =>
     `${role.replace("parameter-", "")}${alike > 1 ? ` ${rank + 1}` : ""}`;
 
 /** @type {(item: number[]) => string} */
 export const collectiveBytes = ([, , , value, low, high]) => showInterval(showBytes, { value, low, high });
 
-/** @type {(lanes: Lane[]) => number[]} */
-const kindsIn = lanes =>
-    KIND_HUES.map((_, kind) => kind).filter(kind => lanes.some(lane => lane.items.some(item => item[2] === kind)));
+/** @type {(tracks: Track[]) => number[]} */
+const kindsIn = tracks =>
+    KIND_HUES.map((_, kind) => kind).filter(kind => tracks.some(track => track.items.some(item => item[2] === kind)));
 
 /** @type {(collectives: Collectives) => string[][]} */
-export const collectiveKeys = ({ lanes, kinds }) =>
-    kindsIn(lanes).map(kind => [kinds[kind], `solid ${KIND_HUES[kind]}`]);
+export const collectiveKeys = ({ tracks, kinds }) =>
+    kindsIn(tracks).map(kind => [kinds[kind], `solid ${KIND_HUES[kind]}`]);
 
 /**
- * Kinds that share a lane also differ in height, so that colour is not all that tells them apart.
+ * Kinds that share a track also differ in height, so that colour is not all that tells them apart.
  * @type {(frame: Frame, x: Scale, top: number, collectives: Collectives) => Probe}
  */
-export const collectiveRows = (frame, x, top, { lanes, kinds }) =>
+export const collectiveRows = (frame, x, top, { tracks, kinds }) =>
     firstProbe(
-        lanes.map((lane, index) => {
+        tracks.map((track, index) => {
             const y = top + index * (ROW + ROW_GAP),
-                present = kindsIn([lane]),
+                present = kindsIn([track]),
                 height = (ROW - 6) / present.length;
             if (!index) text(frame.front, 0, y - 11, "Collectives, by group", "start", "title");
             rowBackground(frame, y, "");
-            text(frame.front, frame.left - NAME_GAP, y + ROW / 2, laneName(lane), "end");
+            text(frame.front, frame.left - NAME_GAP, y + ROW / 2, trackName(track), "end");
             present.forEach((kind, level) =>
                 path(
                     frame.body,
                     `solid ${KIND_HUES[kind]}`,
                     spans(
-                        lane.items.filter(item => item[2] === kind),
+                        track.items.filter(item => item[2] === kind),
                         x,
                         y + 3 + level * height,
                         y + 3 + (level + 1) * height,
@@ -175,12 +178,12 @@ export const collectiveRows = (frame, x, top, { lanes, kinds }) =>
                 ),
             );
             return rowProbe(y, pixel => {
-                const item = lane.items[spanAt(lane.items, x, pixel)];
+                const item = track.items[spanAt(track.items, x, pixel)];
                 return item
                     ? [
                           `${kinds[item[2]]} of ${collectiveBytes(item)}`,
                           `${showSeconds(item[1] - item[0])}, ${showSpan(item[0], item[1])}`,
-                          lane.alike > 1 && `in one of ${counted(lane.alike, `${lane.role} group`)}`,
+                          track.alike > 1 && `in one of ${counted(track.alike, `${track.role} group`)}`,
                       ]
                     : null;
             });

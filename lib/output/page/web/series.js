@@ -1,4 +1,4 @@
-/* Binned series, brought to the pixels of a plot. */
+/* Resamples binned series to the pixels of a plot. */
 import { leftAxis, upward } from "./axes.js";
 import { BITRATES } from "./format.js";
 import { path } from "./marks.js";
@@ -34,7 +34,7 @@ export const columnsOf = (
 };
 
 /**
- * The area between two rows of columns; by default it stands on nothing.
+ * The area between two rows of columns; the lower row is zero by default.
  * @type {(left: number, y: Scale, upper: number[], lower?: number[]) => string}
  */
 export const areaOf = (left, y, upper, lower = upper.map(() => 0)) => {

@@ -23,18 +23,18 @@ const drawPace = (frame, x, y, { cadence, stragglers }, short) => {
         "thin dashed ink",
         cadence.changes.map(({ step }) => `M${x.at(step - 0.5)} ${frame.top}V${frame.bottom}`).join(""),
     );
-    stragglers.forEach(({ host, spells }, i) => {
+    stragglers.forEach(({ host, step_ranges: ranges }, i) => {
         path(
             frame.body,
             "haze red",
             spans(
-                spells.map(([first, last]) => [first - 0.5, last + 0.5]),
+                ranges.map(([first, last]) => [first - 0.5, last + 0.5]),
                 x,
                 frame.top,
                 frame.bottom,
             ),
         );
-        const seen = spells.find(([first, last]) => last >= x.from && first <= x.to);
+        const seen = ranges.find(([first, last]) => last >= x.from && first <= x.to);
         if (!seen) return;
         const name = short(host, 1.5 * nameRoom(frame.width));
         const left = Math.min(Math.max(x.at(seen[0] - 0.5), frame.left) + 5, frame.right - textWidth(name, true) - 2);

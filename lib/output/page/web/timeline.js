@@ -13,7 +13,7 @@ import {
     collectiveKeys,
     collectiveRows,
     firstProbe,
-    laneName,
+    trackName,
     lateIn,
     phaseKeys,
     phaseRemark,
@@ -24,14 +24,14 @@ import { columnAt, columnsOf, drawRates, viewOfSeries } from "./series.js";
 import { zoomControls } from "./zoom.js";
 
 export const ROW_MARGINS = { left: 68, top: 0 };
-/** With the room for its title. */
+/** In pixels, including the title. */
 export const RATE_HEIGHT = 170;
 
 /** @type {(view: View) => string} */
 export const describeSpan = view => showSpan(view.from, view.to);
 
 /**
- * Steps that are too narrow to be seen would beat against the pixels, so then whole steps are averaged.
+ * Steps only a few pixels wide would cause aliasing, so the rate is then averaged over whole steps.
  * @type {(frame: Frame, x: Scale, top: number, rate: Series, job?: Job) => Probe}
  */
 export const rateRow = (frame, x, top, rate, job) => {
@@ -62,9 +62,9 @@ export const rateRow = (frame, x, top, rate, job) => {
 };
 
 /** @type {(job: Job) => string} */
-const omissions = ({ collectives: { lanes, only, overflowed }, steps, phases, phase_count: phaseCount }) =>
+const omissions = ({ collectives: { tracks, only, overflowed }, steps, phases, phase_count: phaseCount }) =>
     [
-        lanes.some(lane => lane.alike > 2) && "Two groups stand for each role.",
+        tracks.some(track => track.alike > 2) && "Two groups stand for each role.",
         only && `To keep the page small, collectives are drawn from ${showSpan(only[0], only[1])} only.`,
         overflowed && "A step has more collectives than the page holds.",
         steps.each > 1 && `Each bar is ${showCount(steps.each)} steps.`,
@@ -76,22 +76,22 @@ const omissions = ({ collectives: { lanes, only, overflowed }, steps, phases, ph
 /** @type {(job: Job) => HTMLElement} */
 export const jobTimeline = job => {
     const view = viewOfSeries(job.rate),
-        { only, lanes } = job.collectives,
+        { only, tracks } = job.collectives,
         pitch = ROW + ROW_GAP;
     const late = job.steps.items.map((_, i) => lateIn(job, i).length > 0);
     const stepsTop = job.phases.length ? pitch : 0,
         rateTop = stepsTop + (job.steps.count ? pitch : 0);
-    const lanesTop = rateTop + RATE_HEIGHT + 30;
+    const tracksTop = rateTop + RATE_HEIGHT + 30;
     const reader = collectiveReader(job.collectives, view, ([start]) => showMoment(start, (view.to - view.from) / 100));
     const picture = plot({
         label: "Phases, steps, rate and collectives over time",
-        height: lanesTop + lanes.length * pitch + 40,
-        margins: { ...ROW_MARGINS, left: marginFor(lanes.map(laneName), ROW_MARGINS.left) },
+        height: tracksTop + tracks.length * pitch + 40,
+        margins: { ...ROW_MARGINS, left: marginFor(tracks.map(trackName), ROW_MARGINS.left) },
         draw(frame) {
             const x = across(view, frame);
             const probes = [
                 rateRow(frame, x, rateTop, job.rate, job),
-                collectiveRows(frame, x, lanesTop, job.collectives),
+                collectiveRows(frame, x, tracksTop, job.collectives),
             ];
             if (job.phases.length) probes.push(phaseRow(frame, x, 0, job.phases));
             if (job.steps.count) probes.push(stepRow(frame, x, stepsTop, job, late));
@@ -105,12 +105,12 @@ export const jobTimeline = job => {
                             [only[1], view.max],
                         ],
                         x,
-                        lanesTop,
+                        tracksTop,
                         frame.bottom - ROW_GAP,
                     ),
                 );
             clockAxis(frame, x);
-            reader.follow(frame, x, lanesTop);
+            reader.follow(frame, x, tracksTop);
             return firstProbe(probes);
         },
     });

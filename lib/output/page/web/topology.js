@@ -10,7 +10,7 @@ import { largest } from "./series.js";
 
 const MAX_NAMED = 16;
 /**
- * By role. Those that can meet in one job differ in dashes as well as in hue.
+ * The line style of each role. Roles that can occur in one job differ in dashes as well as in colour.
  * @type {Record<string, string>}
  */
 const DASHES = { shard: "dashed", tensor: "dotted", pipeline: "dashed", expert: "dotted" };
@@ -41,7 +41,7 @@ const layOut = (frame, topology, names) => {
 };
 
 /**
- * It keeps to its own side, so that the two directions of a link lie apart.
+ * An arrow is offset to one side, so that the two directions of a link lie apart.
  * @type {(from: number[], to: number[], clear: number, side: number) => string[]}
  */
 const arrow = ([x0, y0], [x1, y1], clear, side) => {
@@ -59,20 +59,20 @@ const arrow = ([x0, y0], [x1, y1], clear, side) => {
 const drawArrows = (frame, places, cells, clear, pen) => {
     const most = largest(cells.map(cell => cell[2])),
         pairs = new Set(cells.map(([from, to]) => `${from} ${to}`));
-    const crowded = cells.length > 4 * MAX_NAMED && cells.length > 2 * places.length;
+    const dense = cells.length > 4 * MAX_NAMED && cells.length > 2 * places.length;
     for (const heavy of [false, true]) {
         const arrows = cells
             .filter(([from, to, bytes]) => from !== to && bytes > most / 4 === heavy)
             .map(([from, to]) =>
-                arrow(places[from], places[to], clear, pairs.has(`${to} ${from}`) && !crowded ? 3 : 0),
+                arrow(places[from], places[to], clear, pairs.has(`${to} ${from}`) && !dense ? 3 : 0),
             );
-        path(frame.body, `${crowded || !heavy ? "hair" : "line"} ${pen}`, arrows.map(([shaft]) => shaft).join(""));
-        if (!crowded) path(frame.body, `${heavy ? "solid" : "tint"} ${pen}`, arrows.map(([, head]) => head).join(""));
+        path(frame.body, `${dense || !heavy ? "hair" : "line"} ${pen}`, arrows.map(([shaft]) => shaft).join(""));
+        if (!dense) path(frame.body, `${heavy ? "solid" : "tint"} ${pen}`, arrows.map(([, head]) => head).join(""));
     }
 };
 
 /**
- * Beside its dot if there is room, and else above or below.
+ * Places a host's name beside its dot if there is room, and otherwise above or below it.
  * @type {(frame: Frame, place: number[], words: string) => void}
  */
 const nameHost = (frame, [x, y, angle], words) => {

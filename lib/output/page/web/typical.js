@@ -7,7 +7,7 @@ import { RAMP_STEPS, path, rectangle, text } from "./marks.js";
 import { NAME_GAP, marginFor, nameRoom, shortener } from "./names.js";
 import { blankFigure, figure, legend } from "./parts.js";
 import { plot } from "./plot.js";
-import { ROW, ROW_GAP, collectiveKeys, collectiveRows, firstProbe, laneName } from "./rows.js";
+import { ROW, ROW_GAP, collectiveKeys, collectiveRows, firstProbe, trackName } from "./rows.js";
 import { areaOf, columnAt, columnsOf, endOf, largest, viewOfSeries } from "./series.js";
 import { RATE_HEIGHT, ROW_MARGINS } from "./timeline.js";
 import { zoomControls } from "./zoom.js";
@@ -68,18 +68,18 @@ export const typicalFigure = job => {
         start = step.rate.origin,
         end = endOf(step.rate);
     const { step_bytes: bytes, typical_step: number } = job.cadence;
-    const lanes = job.collectives.lanes.map(lane => ({
-        ...lane,
-        items: lane.items.filter(item => item[6] === number),
+    const tracks = job.collectives.tracks.map(track => ({
+        ...track,
+        items: track.items.filter(item => item[6] === number),
     }));
-    const collectives = { ...job.collectives, lanes };
-    const lanesTop = RATE_HEIGHT + 30,
-        sendersTop = lanesTop + lanes.length * (ROW + ROW_GAP) + 28;
+    const collectives = { ...job.collectives, tracks };
+    const tracksTop = RATE_HEIGHT + 30,
+        sendersTop = tracksTop + tracks.length * (ROW + ROW_GAP) + 28;
     const reader = collectiveReader(collectives, view, ([from]) => showSeconds(Math.max(0, from - start)));
     const hosts = step.senders.map(({ host }) => host),
         short = shortener([...job.hosts, ...hosts]);
     const rowNames = (/** @type {number} */ width) => [
-        ...lanes.map(laneName),
+        ...tracks.map(trackName),
         ...hosts.map(host => short(host, nameRoom(width))),
     ];
     const picture = plot({
@@ -94,10 +94,10 @@ export const typicalFigure = job => {
                 "Time into the step",
                 SECONDS,
             );
-            reader.follow(frame, x, lanesTop);
+            reader.follow(frame, x, tracksTop);
             return firstProbe([
                 profileRow(frame, x, step),
-                collectiveRows(frame, x, lanesTop, collectives),
+                collectiveRows(frame, x, tracksTop, collectives),
                 senderRows(frame, x, sendersTop, step, short),
             ]);
         },
@@ -114,7 +114,7 @@ export const typicalFigure = job => {
         zoomControls(picture, [view], ({ from, to }) => showRange(showSeconds, from - start, to - start)),
         picture.node,
         ...reader.attach(picture),
-        lanes.some(lane => lane.alike > 2) && aside("Two groups stand for each role."),
+        tracks.some(track => track.alike > 2) && aside("Two groups stand for each role."),
         collectives.overflowed &&
             aside("A step has more collectives than the page holds. For all, use --table collectives."),
     );

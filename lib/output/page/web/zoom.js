@@ -12,7 +12,7 @@ export const viewOf = (min, max, least) => ({ min, max, from: min, to: max, leas
 const isWhole = view => view.to - view.from >= 0.9999 * (view.max - view.min);
 
 /**
- * Gives a view data that ends at `max`. The part that the reader has zoomed into stays, even if it lies past that.
+ * Moves the end of a view's data to `max`. A range that the reader has zoomed into is kept, even past `max`.
  * @type {(view: View, max: number) => void}
  */
 export const extendView = (view, max) => {
@@ -20,7 +20,7 @@ export const extendView = (view, max) => {
     view.max = Math.max(max, view.to);
 };
 
-/** Scales the view about a share of its width, and moves it by another. */
+/** Scales the view around the point `about` and pans it by `shift`, both as shares of its width. */
 const move = (/** @type {View} */ view, /** @type {number} */ factor, about = 0.5, shift = 0) => {
     const old = view.to - view.from,
         width = Math.min(view.max - view.min, Math.max(view.least, old * factor));
@@ -29,12 +29,12 @@ const move = (/** @type {View} */ view, /** @type {number} */ factor, about = 0.
 };
 
 /**
- * The first view runs across, and a second one down.
+ * The first view is the horizontal axis, and an optional second one the vertical.
  * @typedef {{ picture: Plot, views: View[], changed(): void }} Zoomed
  */
 
 /**
- * Where an event is, as shares of the frame.
+ * An event's position, as shares of the frame's width and height.
  * @type {(picture: Plot, event: MouseEvent) => number[]}
  */
 const sharesAt = ({ node, frame }, event) => {
@@ -62,7 +62,7 @@ const panBy = ({ views, changed }, shifts) => {
 };
 
 /**
- * With all in view there is nothing to pan, so a drag picks the part to zoom into.
+ * When everything is in view there is nothing to pan, so a drag picks the part to zoom into.
  * @type {(zoomed: Zoomed) => void}
  */
 const listenToDrags = zoomed => {
