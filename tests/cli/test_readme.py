@@ -34,7 +34,7 @@ class Readme(CommandTest):
                     self.assertIn(part, done.stdout)
 
     def test_links(self):
-        patterns = "README.md", "docs/*.md", "datasets/**/*.md", "schemas/*.md", "notebooks/*.md"
+        patterns = "*.md", "docs/*.md", "datasets/**/*.md", "schemas/*.md", "notebooks/*.md"
         for page in (page for pattern in patterns for page in ROOT.glob(pattern)):
             for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
                 with self.subTest(page=page.name, target=target, anchor=anchor):
@@ -47,6 +47,11 @@ class Readme(CommandTest):
     def test_every_page_of_the_manual_is_listed(self):
         for page in ROOT.glob("docs/*.md"):
             self.assertIn(f"(docs/{page.name})", (ROOT / "README.md").read_text())
+
+    def test_every_page_of_the_manual_is_in_its_index(self):
+        index = ROOT / "docs" / "README.md"
+        for page in set(ROOT.glob("docs/*.md")) - {index}:
+            self.assertIn(f"({page.name})", index.read_text())
 
 
 class ReadmeAsRoot(veth.VethTest):
