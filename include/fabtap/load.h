@@ -1,4 +1,4 @@
-/* Reads captures, tables and .ftap files into one trace. docs/inputs.md says what is accepted. */
+/* Reads captures, tables and .ftap files into one trace. docs/inputs.md and tables.md describe them. */
 #ifndef FABTAP_LOAD_H
 #define FABTAP_LOAD_H
 

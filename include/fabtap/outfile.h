@@ -1,7 +1,7 @@
 /* An output file that appears whole or not at all: until it is committed, whatever had its name stays as it was.
  *
  * A file that exists is replaced only with `overwrite`, or if it is empty, or if fabtap wrote it as the same kind of
- * output and nothing recorded would be lost. docs/commands.md gives the rule in full. Only metrics are readable by all.
+ * output and nothing recorded would be lost. docs/commands.md gives the rule. Only metrics are readable by all.
  */
 #ifndef FABTAP_OUTFILE_H
 #define FABTAP_OUTFILE_H

@@ -1,4 +1,4 @@
-/* docs/audit.md lists the fields. A failed allocation anywhere makes the whole document NULL. */
+/* schemas/audit.schema.json lists the fields. A failed allocation anywhere makes the whole document NULL. */
 #include "output/audit.h"
 
 #include "base/json.h"

@@ -1,4 +1,4 @@
-/* What a defense costs, as text and as JSON. docs/defend.md lists the fields. */
+/* What a defense costs, as text and as JSON. schemas/defend.schema.json lists the fields. */
 #include "base/json.h"
 #include "base/units.h"
 #include "base/writer.h"

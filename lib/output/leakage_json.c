@@ -1,4 +1,4 @@
-/* docs/leakage.md lists the fields. A failed allocation anywhere makes the whole document NULL. */
+/* schemas/leakage.schema.json lists the fields. A failed allocation anywhere makes the whole document NULL. */
 #include "output/leakage.h"
 
 #include "base/json.h"

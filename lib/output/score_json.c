@@ -1,4 +1,4 @@
-/* docs/score.md lists the fields. A failed allocation anywhere makes the whole document NULL. */
+/* schemas/score.schema.json lists the fields. A failed allocation anywhere makes the whole document NULL. */
 #include "output/score.h"
 
 #include "base/json.h"

@@ -1,4 +1,4 @@
-"""Scores `fabtap audit` on generated jobs with and without each fault, and prints the tables of docs/audit.md."""
+"""Scores `fabtap audit` on generated jobs with and without each fault, and prints the figures for docs/accuracy.md."""
 import argparse
 import collections
 import concurrent.futures

@@ -1,4 +1,4 @@
-"""Scores `fabtap analyze` on generated jobs or on recordings, and prints the tables of docs/accuracy.md."""
+"""Scores `fabtap analyze` on generated jobs or on recordings, and prints the figures for docs/accuracy.md."""
 import argparse
 import collections
 import concurrent.futures

@@ -1,4 +1,4 @@
-/* Tables that users supply: transfers, counters, and names for hosts. docs/inputs.md gives their forms. */
+/* Tables that users supply: transfers, counters, and names for hosts. docs/tables.md and hosts.md give them. */
 #ifndef FT_INPUT_TABLE_TABLE_H
 #define FT_INPUT_TABLE_TABLE_H
 

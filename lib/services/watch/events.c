@@ -1,4 +1,4 @@
-/* Each event as a line of JSON, and as a sentence for a log or the view. docs/watch.md lists the fields. */
+/* Each event as a line of JSON, and as a sentence for a log or the view. schemas/watch.schema.json lists the fields. */
 #include "services/watch/state.h"
 
 #include "base/json.h"
