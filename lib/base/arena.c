@@ -6,7 +6,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
-/* A large piece is a heap block of its own. Small ones are cut from a slab, in order, and the first frees it. */
+/* A large allocation is a heap block of its own. Small ones are cut from a slab in order, and releasing the slab's
+ * first one frees the slab. */
 struct ft_arena_piece {
     struct ft_arena_piece *previous;
     uint32_t offset, end; /* in its slab; both are 0 for a large piece */
@@ -17,7 +18,7 @@ struct ft_arena_piece {
 #define __has_feature(feature) 0 /* NOLINT(bugprone-reserved-identifier) */
 #endif
 #if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
-static const size_t SLAB_BYTES = 0; /* so that it sees the bounds of every piece */
+static const size_t SLAB_BYTES = 0; /* no slabs, so that AddressSanitizer sees the bounds of every allocation */
 #else
 static const size_t SLAB_BYTES = 1 << 13;
 #endif

@@ -13,8 +13,8 @@ static const size_t HUGE_PAGE_BYTES = 2 << 20;
 
 static size_t place_in_page(const void *at) { return (uintptr_t)at % (size_t)getpagesize(); }
 
-/* A block this large is a mapping of its own. The advice covers all of it, and with malloc's header it is whole huge
- * pages, so that it still moves for free. */
+/* malloc gives a block this large its own mapping. The size is rounded so that the block and malloc's header fill whole
+ * huge pages, which lets realloc move it without copying. */
 bool ft_reserve_large(void *items, size_t *capacity, size_t needed, size_t element_size) {
     enum { HEADER_BYTES = 1024 };
     const size_t in_a_page = HUGE_PAGE_BYTES / element_size;

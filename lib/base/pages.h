@@ -16,11 +16,13 @@ typedef struct {
     size_t bytes;
 } ft_pages;
 
-/* The next pages that a growing array will soon need, or none. `*done_bytes` starts as 0 and keeps track. */
+/* The next pages that a growing array will need, or none. `*done_bytes` starts at 0 and records how far this has got.
+ */
 enum { FT_PAGES_AHEAD_BYTES = 6 << 20 };
 ft_pages ft_pages_ahead(ft_pages array, size_t used_bytes, size_t *done_bytes);
 
-/* Lets another thread bear the cost of fresh memory. It changes no byte, so it is harmless if the array has moved. */
+/* Faults pages in ahead of their use, so that another thread can bear that cost. It changes no byte, so it is harmless
+ * if the array has moved. */
 void ft_fault_in(ft_pages pages);
 
 /* madvise() for the whole pages that lie between two addresses. */

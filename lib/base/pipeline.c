@@ -9,7 +9,7 @@
 
 enum { MAX_HELPERS = 3 }; /* more would only wait for the two stages that run in order */
 
-/* Parcel n lies in slot n % FT_PIPELINE_SLOTS. */
+/* Batch n uses slot n % FT_PIPELINE_SLOTS. */
 typedef struct {
     const ft_pipeline *pipeline;
     pthread_mutex_t lock;
@@ -18,12 +18,13 @@ typedef struct {
     bool filling, ended;
     bool ready[FT_PIPELINE_SLOTS];
     ft_error failure; /* of filling */
-    atomic_uint news; /* counts what a spinning thread may be waiting for */
+    atomic_uint news; /* rises with each change that a spinning thread may be waiting for */
 } course;
 
 static bool can_fill(const course *c) { return !c->filling && !c->ended && c->filled - c->used < FT_PIPELINE_SLOTS; }
 
-/* Waits for another thread's batch. That is often sooner done than a sleeper is woken, so it spins at first. */
+/* Waits for another thread's batch. It spins at first, because the batch is often done sooner than a sleeping thread
+ * can be woken. */
 static void await_news(course *c, pthread_cond_t *condition) {
     enum { SPIN_NS = 200000 };
     const unsigned seen = c->news;
@@ -33,7 +34,7 @@ static void await_news(course *c, pthread_cond_t *condition) {
     if (c->news == seen) pthread_cond_wait(condition, &c->lock);
 }
 
-/* It is entered and left with the lock held. */
+/* Fills and prepares one batch. The lock is held on entry and on return. */
 static void supply(course *c) {
     const size_t slot = c->filled % FT_PIPELINE_SLOTS;
     c->filling = true;
@@ -72,8 +73,8 @@ static void *help(void *shared) {
     return NULL;
 }
 
-/* Likewise with the lock held. Waking a thread is dear, so a helper that got ahead sleeps until it has much to do. The
- * caller fills a batch itself rather than wait. */
+/* Uses the batches in order, with the lock held as above. Waking a thread is slow, so a helper that is ahead sleeps
+ * until several slots are free. The caller fills a batch itself rather than wait. */
 static ft_status use_all(course *c, ft_error *err) {
     ft_status status = FT_OK;
     while (status == FT_OK && !(c->ended && c->used == c->filled)) {

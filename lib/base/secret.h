@@ -1,4 +1,4 @@
-/* What keeps an input from being made so that its keys collide in a hash table. */
+/* A random hash seed, so that no input can be crafted to collide in a hash table. */
 #ifndef FT_BASE_SECRET_H
 #define FT_BASE_SECRET_H
 

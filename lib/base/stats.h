@@ -35,7 +35,7 @@ void ft_rank(ft_ranked *items, size_t count);
 /* Sorts them, and returns how many are left. */
 size_t ft_drop_repeats(uint64_t *keys, size_t count);
 
-/* fmin() and fmax() are calls, for the sake of NAN. These are one instruction, and give `b` if either is NAN. */
+/* The minimum and the maximum in one instruction; fmin() and fmax() are calls. They give `b` if either is NAN. */
 static inline double ft_lower(double a, double b) { return a < b ? a : b; }
 static inline double ft_higher(double a, double b) { return a > b ? a : b; }
 
@@ -62,7 +62,8 @@ static inline double ft_overlap(double start_a, double end_a, double start_b, do
 static inline size_t ft_min(size_t a, size_t b) { return a < b ? a : b; }
 static inline size_t ft_max(size_t a, size_t b) { return a > b ? a : b; }
 
-/* Turn by turn, indexes under `count` of which any first few are spread evenly, and follow no period. */
+/* The `turn`th index of a low-discrepancy sequence under `count`: any first few are spread evenly, and follow no
+ * period. */
 static inline size_t ft_spread_evenly(uint32_t turn, size_t count) {
     const uint32_t golden_share = turn * 0x9E3779B9U; /* of 2^32 */
     return (size_t)((uint64_t)golden_share * ft_min(count, UINT32_MAX) >> 32);
@@ -72,7 +73,7 @@ static inline size_t ft_spread_evenly(uint32_t turn, size_t count) {
 #define FT_FIRST_AT_LEAST(items, count, field, value)                                                                  \
     ft_first_at_least(items, count, sizeof *(items), offsetof(__typeof__(*(items)), field), value)
 
-/* Without a branch on the values, which a processor could not predict. */
+/* A binary search without branches on the values, which a processor could not predict. */
 static inline size_t ft_first_at_least(const void *items, size_t count, size_t stride, size_t offset, double value) {
     size_t low = 0;
     if (!count) return 0;
@@ -82,7 +83,7 @@ static inline size_t ft_first_at_least(const void *items, size_t count, size_t s
     return low + (*(const double *)(fields + low * stride) < value);
 }
 
-/* The index of `number` among rising ones, or UINT32_MAX. */
+/* The index of `number` in a sorted array, or UINT32_MAX. */
 static inline uint32_t ft_find_number(const uint32_t *numbers, size_t count, uint32_t number) {
     size_t low = 0;
     for (size_t half; (half = count / 2) > 0; count -= half) low += numbers[low + half] <= number ? half : 0;

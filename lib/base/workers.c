@@ -5,7 +5,7 @@
 
 #include <stdatomic.h>
 
-/* Starting a thread takes about as long as a thousand transfers do. */
+/* Starting a thread takes about as long as handling a thousand transfers. */
 enum { EFFORT_A_THREAD = 1 << 13 };
 
 typedef struct {

@@ -4,7 +4,8 @@
 
 #include "base/arena.h"
 
-/* What one thread works with. Results go in `arena`. It may share its work out among `threads`, itself included. */
+/* The memory of one thread. Results go in `arena`. The thread may divide its work among `threads` threads, itself
+ * included. */
 typedef struct {
     ft_arena *arena, *scratch;
     size_t threads;
@@ -12,9 +13,10 @@ typedef struct {
 
 typedef void ft_chore(void *context, size_t index, const ft_worker *worker);
 
-/* Runs chores 0 to `count` - 1, in any order. `effort` is about how many transfers they handle in all: a few are not
- * worth a thread. What a chore takes from its worker's arena ends up in the owner's, and its scratch is given back when
- * it returns. So a chore must keep no pointer to either arena. If memory runs out, the owner's arena escapes. */
+/* Runs tasks 0 to `count` - 1, in any order. `effort` is about how many transfers they handle in all; small work stays
+ * on one thread. A task's allocations from its worker's arena move to the owner's arena, and its scratch is released
+ * when it returns, so a task must keep no pointer to either arena. If memory runs out, the owner's arena takes its
+ * escape. */
 void ft_share_out(const ft_worker *owner, ft_chore *chore, void *context, size_t count, size_t effort);
 
 #endif

@@ -1,4 +1,4 @@
-/* A burst: a transfer, with what it takes to write out its packets. */
+/* A packet train: a transfer, with the details that are needed to write out its packets. */
 #ifndef FT_SIM_PACKETS_BURST_H
 #define FT_SIM_PACKETS_BURST_H
 
@@ -17,7 +17,7 @@ typedef enum {
     FT_BURST_REPLAY /* any transfer of a trace: only its summary of sizes is known */
 } ft_burst_kind;
 
-/* What protects a packet. From FT_COVER_ESP on, it is wrapped whole. */
+/* A packet's encryption. From FT_ENCRYPTION_ESP on, the whole packet is encapsulated. */
 typedef enum {
     FT_COVER_UNSEEN,
     FT_COVER_NONE,
@@ -28,7 +28,7 @@ typedef enum {
     FT_COVER_MACSEC
 } ft_cover;
 
-/* What the captured start of a TCP message shows. */
+/* The first bytes of a TCP message, as a capture shows them. */
 typedef enum {
     FT_OPENING_NONE,
     FT_OPENING_FLOATS, /* a size, and gradients among which some are 0 */
@@ -46,19 +46,19 @@ typedef struct {
     uint8_t carrier, kind;
 } ft_message;
 
-/* Sequence numbers are left to whoever writes the packets in order. */
+/* Sequence numbers are assigned later, when the packets are written in order. */
 typedef struct {
     ft_transfer transfer; /* flows 2n and 2n + 1 are the two directions of one connection */
     ft_message message; /* for an RDMA acknowledgement, `bytes` counts the packets that it adds; for TCP's NAK, what is
                            missing */
-    uint32_t first_packet; /* of the message; a loss splits a message into several bursts */
-    uint16_t repeated;     /* its first packets that repeat the flow's last; for a NAK, the packets that it asks for */
+    uint32_t first_packet; /* of the message; a loss splits a message into several trains */
+    uint16_t repeated;     /* how many of its first packets are retransmissions; for a NAK, how many packets it asks for */
     bool congested;        /* ECN marks its packets */
     bool best_effort;      /* RoCE with DSCP 0 */
     uint8_t cover, opening;
 } ft_packet_train;
 
-/* Packets summed. A zeroed struct is none. */
+/* The totals of some packets. A zeroed struct is empty. */
 typedef struct {
     uint64_t packets, full_packets, wire_bytes;
     uint16_t largest, smallest;
@@ -77,7 +77,7 @@ uint16_t ft_packet_bytes(ft_message message, uint64_t index);
 /* The length of an acknowledgement, notification or pause frame. */
 uint16_t ft_signal_bytes(ft_carrier carrier, ft_burst_kind kind);
 
-/* What a cover adds to each packet. */
+/* The bytes that encryption adds to each packet. */
 uint16_t ft_cover_bytes(ft_cover cover);
 
 void ft_tally_packets(ft_packet_sum *tally, uint16_t wire_bytes, uint64_t count);

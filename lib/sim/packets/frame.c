@@ -86,7 +86,7 @@ static void put_ethernet_and_ip(const packet *p, uint8_t protocol, unsigned traf
     put_bytes(p, p->dst->ipv6, sizeof p->dst->ipv6);
 }
 
-/* Numbers for the two ends of a connection that say nothing, and that no two connections share. */
+/* Queue pair numbers and ports that look arbitrary, and that no two connections share. */
 static uint32_t queue_pair(uint32_t flow) { return 0x100 + (flow * 0x9E3779 & 0x7FFFFF); }
 
 static uint32_t tcp_port(uint32_t flow) {
@@ -141,7 +141,7 @@ static void put_trailer(const packet *p) {
     put(p, __builtin_bswap32((uint32_t)crc32(0, covered, LEAD + length)), 4);
 }
 
-/* The sequence number of a packet that is `size` long in sequence space. Those that repeat are all that long. */
+/* The sequence number of a packet that takes up `size` sequence numbers. Retransmitted packets all have that size. */
 static uint32_t advance(const packet *p, uint32_t size) {
     uint32_t *next = &p->connection->next[p->side];
     if (p->index < p->burst->repeated) return *next - (p->burst->repeated - p->index) * size;
@@ -242,7 +242,7 @@ static void put_sflow(const packet *p) {
     put(p, (uint64_t)(p->time_ns / 1000000) << 32, 8); /* the uptime, and the count of samples */
 }
 
-/* Replaces the headers with those of the cover. Each flow has keys of its own. */
+/* Replaces the headers with those of the encrypted tunnel. Each flow has keys of its own. */
 static void put_cover(const packet *p) {
     enum {
         WIREGUARD_PORT = 51820,

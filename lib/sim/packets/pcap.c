@@ -32,7 +32,7 @@ struct ft_pcap_writer {
     size_t host_count, host_capacity, connection_capacity, open_count, open_capacity;
     ft_map connections_by_flow;
     uint32_t free_slot, serial;
-    ft_event_queue next_packets; /* an item is a burst's serial number, which breaks ties, and then its slot */
+    ft_event_queue next_packets; /* an item is a train's serial number, which breaks ties, and then its slot */
     ft_writer out;
 };
 

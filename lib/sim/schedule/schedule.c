@@ -57,8 +57,8 @@ void ft_schedule_begin(ft_schedule *s) {
         if (s->tasks[id].unmet == 0) make_ready(s, id);
 }
 
-/* A task that takes no time ends at once, and spares the event queue. Those still to be ended are linked through
- * `unmet`. */
+/* A task that takes no time ends at once, without passing through the event queue. Tasks that are still to be ended
+ * form a list through `unmet`. */
 void ft_schedule_end(ft_schedule *s, uint32_t task, int64_t end_ns) {
     s->tasks[task].time_ns = ft_later(s->tasks[task].time_ns, end_ns);
     s->tasks[task].unmet = FT_NONE;

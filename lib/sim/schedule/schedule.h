@@ -1,9 +1,9 @@
-/* The closed loop: a task starts when everything that it waits for has ended, so a delay pushes back what depends on
- * it and nothing else.
+/* The closed loop: a task starts when all its dependencies have ended, so a delay pushes back the tasks that depend on
+ * it and no others.
  *
- * The schedule knows only who waits for whom. How long a task takes is up to the caller's `perform`, which sees the
- * tasks in order of time and can therefore queue them on ports (port.h) or pass them through a shaper. Computing takes
- * no task of its own: it is the lag of a moment. */
+ * The schedule knows only the dependencies. The caller's `perform` decides how long a task takes. It sees the tasks in
+ * order of time, so it can queue them on ports (port.h) or pass them through a shaper. Computing is not a task: it is
+ * the `lag_ns` of an ft_moment. */
 #ifndef FT_SIM_SCHEDULE_SCHEDULE_H
 #define FT_SIM_SCHEDULE_SCHEDULE_H
 

@@ -1,5 +1,4 @@
-/* Schemes that exchange the whole model at once. With parameter servers and gossip, a node's first GPU speaks for it.
- */
+/* Schemes that exchange the whole model at once. With parameter servers and gossip, only a node's first GPU sends. */
 #include "sim/synth/job.h"
 
 static void node_awaits(ft_synth_job *job, uint32_t node, ft_moment moment) {

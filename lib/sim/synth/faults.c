@@ -27,7 +27,7 @@ void ft_fault_begin(ft_synth_job *job) {
     if (spec->fault == FAULT_COVERT_TIMING && next_bit(job)) job->paces[spec->fault_node] *= 1 + spec->fault_size;
 }
 
-/* What the faulty node's first NIC sent to the job in this step. */
+/* The traffic that the faulty node's first NIC sent to the job in this step. */
 typedef struct {
     double bytes;
     ft_span heaviest; /* of its bursts */
@@ -62,7 +62,8 @@ static void send_aside(ft_synth_job *job, const ft_synth_path *path, ft_span spa
     if (path && bytes >= 1) ft_wire_aside(&job->net, path, span, (uint64_t)bytes);
 }
 
-/* On a connection of its own to the peer that gets the most, while it sends there anyway. */
+/* Sends extra bytes on a new connection to the node's heaviest peer, during the node's regular transfer to that peer.
+ */
 static void send_extra(ft_synth_job *job, output sent) {
     const uint32_t peer = path_of_flow(job, sent.flow)->dst / job->spec->rails * job->spec->gpus_per_node;
     send_aside(job, stream(job, faulty_rank(job), peer), sent.heaviest, job->spec->fault_size * sent.bytes);
@@ -78,8 +79,8 @@ static void send_as_tenant(ft_synth_job *job, size_t first_burst) {
     }
 }
 
-/* A symbol lasts a share of the first faulty step. On-off keying sends in a slot or not; the other kind waits one
- * symbol's time or half as long again. */
+/* Sends a covert channel's symbols, each of which lasts a share of the first faulty step. On-off keying sends in a slot
+ * or stays silent. Gap keying waits one symbol's time, or one and a half. */
 static void send_symbols(ft_synth_job *job, ft_span step) {
     const ft_synth_path *path = stream(job, faulty_rank(job), ft_outsider_rank(job->spec, 0));
     if (job->symbol_ns == 0)
@@ -104,7 +105,7 @@ static void add_traffic(ft_synth_job *job, ft_span step, size_t first_burst) {
     const uint32_t own = faulty_rank(job), outsider = ft_outsider_rank(spec, 0);
     const double steps = spec->fault_steps ? spec->fault_steps : (double)(spec->train_steps - spec->fault_from);
     switch (spec->fault) {
-    case FAULT_DEAD_PEER: /* the sender is the one that shows it */
+    case FAULT_DEAD_PEER: /* it shows in the sender's retries */
         if (sent.bytes > 0)
             ft_wire_in_vain(&job->net, path_of_flow(job, sent.flow),
                             ft_after(step.end_ns, (step.end_ns - step.start_ns) / 2), ft_ns_of(spec->fault_size),

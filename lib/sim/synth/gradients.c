@@ -13,7 +13,7 @@ static bool uses_torch_reducer(const ft_job_spec *spec) {
     return spec->scheme == SCHEME_DDP || spec->scheme == SCHEME_TORCH_ZERO1 || spec->scheme == SCHEME_DILOCO;
 }
 
-/* Accumulating passes keep their gradients to themselves, except under ZeRO-2, which has nowhere to keep them. */
+/* Accumulating passes do not reduce their gradients, except under ZeRO-2, which has no room to keep them. */
 static bool fills_buckets(const ft_job_spec *spec, const ft_pass *pass) {
     if (spec->scheme == SCHEME_ZERO2) return true;
     return (spec->scheme < SCHEME_ZERO2 || spec->scheme == SCHEME_DILOCO) &&

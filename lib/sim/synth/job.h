@@ -1,5 +1,5 @@
-/* A running job. Its program is written from the view of a pipeline stage, whose ranks all do the same in turn: each
- * call moves their clocks on, and hands the net what they send. */
+/* A running job. The code is written for one pipeline stage, whose ranks all do the same: each call advances their
+ * clocks, and submits their operations to the network model (net.h). */
 #ifndef FT_SIM_SYNTH_JOB_H
 #define FT_SIM_SYNTH_JOB_H
 
@@ -32,13 +32,14 @@ typedef struct {
 
 typedef struct {
     uint32_t index, first_rank;
-    double computed_s; /* that the ranks' clocks do not show yet */
+    double computed_s; /* compute time that has not yet been added to the ranks' clocks */
 
     uint64_t filling[2];         /* elements in the open buckets, of dense and of expert gradients */
     ft_gradient_bucket *buckets; /* the closed ones, of this backward pass */
     size_t bucket_count, bucket_capacity, buckets_sent;
 
-    /* With overlap_gather: the last step's buckets that have yet to be gathered, and what is gathered but not used. */
+    /* With overlap_gather: the previous step's buckets that are not yet gathered, and the elements that are gathered
+     * but not yet used. */
     size_t stale_buckets;
     uint64_t fresh_elements;
     bool gathering;
@@ -76,13 +77,13 @@ typedef struct {
     double *paces;                  /* how long each node takes for a second of computing, in this step */
     ft_random random;
 
-    /* Where it stands in its plan. */
+    /* The job's position in its plan. */
     size_t item;
     uint32_t done_in_item;
     uint64_t steps_done, steps_since_start;
     ft_span clock; /* of its earliest and its latest rank, between batches */
 
-    ft_random fault_random;            /* apart, so that a job is the same but for its fault */
+    ft_random fault_random;            /* a separate stream, so that adding a fault changes nothing else */
     ft_span faulty;                    /* the steps that have had the fault so far */
     int64_t symbol_ns, next_symbol_ns; /* of a keyed flow */
 
@@ -101,7 +102,7 @@ void ft_job_open(ft_synth_job *job, ft_synth_fabric *fabric, const ft_job_spec *
 void ft_job_clear(ft_synth_job *job);
 void ft_job_begin_batch(ft_synth_job *job);
 void ft_job_end_batch(ft_synth_job *job);
-/* What one rank holds of a tensor, before any sharding of the data-parallel kind. */
+/* The elements of a tensor that one rank holds, before any data-parallel sharding. */
 uint64_t ft_local_elements(const ft_synth_job *job, const ft_tensor *tensor);
 /* The same for a slice, of all its tensors or only of the trained ones. */
 uint64_t ft_slice_elements(const ft_synth_job *job, ft_slice slice, bool trained);
@@ -114,7 +115,8 @@ ft_synth_group ft_axis_group(const ft_job_spec *spec, ft_axis axis);
 uint32_t ft_axis_nodes(const ft_job_spec *spec, ft_axis axis);
 /* Brings the clocks of a stage's ranks up to date, and gives them. */
 ft_moment *ft_stage_clocks(ft_synth_job *job, ft_pipeline_stage *stage);
-/* Starts an operation in each of the stage's groups, once the communicator of `after` is idle too, and computes on. */
+/* Starts an operation in each of the stage's groups, once the communicator of `after` is idle too. The ranks do not
+ * wait for it. */
 void ft_start_after(ft_synth_job *job, ft_pipeline_stage *stage, ft_axis axis, ft_op op, ft_axis after);
 void ft_start(ft_synth_job *job, ft_pipeline_stage *stage, ft_axis axis, ft_op op);
 void ft_await_idle(ft_synth_job *job, ft_pipeline_stage *stage, ft_axis axis);
@@ -123,7 +125,8 @@ void ft_await_gathered(ft_synth_job *job, ft_pipeline_stage *stage, ft_axis axis
 void ft_perform_op(ft_synth_job *job, ft_pipeline_stage *stage, ft_axis axis, ft_op op);
 /* A small all-reduce among all the job's ranks. */
 void ft_meet(ft_synth_job *job, uint32_t bytes);
-/* When what `from` sends at `ready` has reached `to`. `op` gives the kind, communicator and bytes. */
+/* Sends from rank `from` at `ready`, and returns when the message has reached `to`. `op` gives the kind, communicator
+ * and bytes. */
 ft_moment ft_send(ft_synth_job *job, ft_op op, uint32_t from, uint32_t to, ft_moment ready);
 void ft_await(ft_synth_job *job, uint32_t rank, ft_moment moment);
 

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { BURSTS_EACH_MESSAGE = 4 }; /* the message, the go-ahead, and an acknowledgement of each */
+enum { BURSTS_EACH_MESSAGE = 4 }; /* the message, the clear-to-send, and an acknowledgement of each */
 
 struct ft_errand {
     union {
@@ -16,7 +16,7 @@ struct ft_errand {
         struct {
             uint32_t path;
             uint64_t bytes;
-            ft_moment room; /* when the receiver gave its go-ahead */
+            ft_moment room; /* when the receiver sent its clear-to-send */
         };
     };
 };
@@ -70,7 +70,7 @@ static void load_link(const ft_route *route, const ft_synth_link *link, const ft
     }
 }
 
-/* A link starts once both its ends have arrived and it has something to pass on. None can finish before the last member
+/* A link starts once both its ranks have arrived and it has data to forward. No link can finish before the last rank
  * has arrived and the slowest link has carried its share, so all end together. */
 static int64_t perform_operation(void *context, uint32_t tag, int64_t ready_ns) {
     ft_net *net = context;

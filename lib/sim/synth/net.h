@@ -1,4 +1,4 @@
-/* The part of the fabric that one job uses. Operations go in, tied to what they wait for, and bursts come out. */
+/* The network model of one job. It takes operations with their dependencies, and produces packet trains. */
 #ifndef FT_SIM_SYNTH_NET_H
 #define FT_SIM_SYNTH_NET_H
 
@@ -15,7 +15,7 @@ enum { STORAGE_HOST = 0 };
 /* Communicators of OP_STREAM. */
 enum { STREAM_CHECKPOINT, STREAM_INPUT, STREAM_STORE, STREAM_FAULT, STREAM_TELEMETRY };
 
-/* What the jobs share. Hosts are numbered node by node and job by job, after the storage server. */
+/* The state that all jobs share. Hosts are numbered node by node and job by job, after the storage server. */
 typedef struct {
     const ft_synth_spec *spec;
     uint32_t host_count, connection_count;
@@ -35,7 +35,7 @@ typedef struct {
     uint16_t segment_bytes;
     uint8_t carrier;
     uint8_t header_bytes; /* that the library puts before each message */
-    uint8_t ready_bytes;  /* of the receiver's go-ahead for each message, or 0 */
+    uint8_t ready_bytes;  /* of the receiver's clear-to-send for each message, or 0 */
     bool adaptive;        /* adaptive routing: a long message is a plain write, and an empty one announces it */
     uint8_t opening;
     bool skips_empty, crosses_sites, seen;
@@ -44,7 +44,7 @@ typedef struct {
 typedef struct {
     ft_synth_fabric *fabric;
     const ft_job_spec *job;
-    ft_error failure; /* the first; after it, nothing more is done */
+    ft_error failure; /* the first failure, after which nothing more is done */
     ft_random random;
     uint64_t congestion_seed;
 
@@ -58,7 +58,7 @@ typedef struct {
     ft_map paths_by_key;
     uint32_t incarnation; /* a restart opens new connections */
 
-    /* The buffers of the training steps' collectives, by the way that they went. */
+    /* The bytes of the training steps' collectives, by the algorithm and protocol that they used. */
     bool training;
     uint64_t call_bytes[OP_BROADCAST + 1][ALGORITHM_AUTO][PROTOCOL_AUTO];
 
@@ -111,14 +111,14 @@ void ft_net_begin(ft_net *net);
 /* wire.c */
 /* Fails the net if the step has become too large. */
 bool ft_wire_admits(ft_net *net, uint64_t bursts);
-/* The receiver's go-ahead for one message. */
+/* Sends the receiver's clear-to-send for one message. */
 void ft_wire_ready(ft_net *net, const ft_synth_path *path, int64_t time_ns);
 /* Sends one message, and returns when its last packet has arrived. */
 int64_t ft_wire_message(ft_net *net, const ft_synth_path *path, int64_t ready_ns, uint64_t bytes);
 
 /* Frames that are no part of a stream, from the path's sender, spread over the span. */
 void ft_wire_signal(ft_net *net, const ft_synth_path *path, ft_span span, uint64_t count, ft_burst_kind kind);
-/* A message over the span, past every queue. */
+/* Sends a message evenly over the span, bypassing every queue. */
 void ft_wire_aside(ft_net *net, const ft_synth_path *path, ft_span span, uint64_t bytes);
 /* The first packet of a message, and then the same again after each timeout, with no answer. */
 void ft_wire_in_vain(ft_net *net, const ft_synth_path *path, int64_t time_ns, int64_t timeout_ns, uint32_t retries);
@@ -134,7 +134,8 @@ typedef struct {
 void ft_wire_load(ft_link_operation *cargo, const ft_synth_path *path, uint64_t message_bytes, uint64_t messages);
 /* When the path's queues run empty. */
 int64_t ft_wire_free_ns(const ft_net *net, const ft_synth_path *path);
-/* Queues the cargo, with the repeats that losses cause, and returns when it has passed. */
+/* Queues one operation's bytes for a link, with the retransmissions that losses cause, and returns when they have been
+ * sent. */
 int64_t ft_wire_haul(ft_net *net, const ft_synth_path *path, int64_t ready_ns, ft_link_operation *cargo);
 void ft_wire_record(ft_net *net, const ft_synth_path *path, ft_span span, const ft_link_operation *cargo);
 

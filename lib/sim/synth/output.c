@@ -26,7 +26,7 @@ struct output {
     ft_synth_options options;
     ft_status (*put)(output *o, const ft_packet_train *burst, ft_error *err);
 
-    /* Only what the tap saw is named, and it is numbered as it appears. */
+    /* Only the hosts that the tap saw are named, in the order in which they appear. */
     ft_trace *seen;
     renumbering hosts, flows;
     uint32_t flow_count;

@@ -15,7 +15,8 @@ typedef struct {
 static const ft_tensor *tensor_at(const walk *w, size_t index) { return &w->job->tensors.items[index]; }
 static bool is_empty(ft_slice slice) { return slice.first == slice.end; }
 
-/* Takes the next layer, or the next part of a layer, off the end of `rest` at which the walk stands. */
+/* Removes the next layer, or the next part of a layer, from `rest`: from its front in a forward pass, and from its back
+ * in a backward pass. */
 static ft_slice take(const walk *w, ft_slice *rest, bool by_part) {
     ft_slice taken = w->backward ? (ft_slice){rest->end, rest->end} : (ft_slice){rest->first, rest->first};
     for (const ft_tensor *lead = NULL; !is_empty(*rest);) {
@@ -59,7 +60,7 @@ static void circulate_keys(const walk *w, ft_op_kind kind) {
     ft_perform_op(w->job, w->stage, AXIS_CONTEXT, op);
 }
 
-/* Going back costs as much as going forward for the inputs' gradients, and again for a tensor's own. */
+/* A backward pass costs one forward pass for the inputs' gradients, and another for a trained tensor's own. */
 static void compute(const walk *w, ft_slice slice) {
     const ft_job_spec *spec = w->job->spec;
     double seconds_each_work = 2 * (double)w->pass->tokens / spec->tp / spec->gpu_flops;
@@ -74,8 +75,8 @@ static void compute(const walk *w, ft_slice slice) {
     }
 }
 
-/* Megatron splits a block by columns and then by rows: its input must be whole, and its output is summed. Going back,
- * the two swap. The embedding has only the second half, and the output layer only the first. */
+/* Megatron splits a block by columns and then by rows: its input must be whole, and its output is summed. In the
+ * backward pass the two swap. The embedding has only the second half, and the output layer only the first. */
 static void run_part(const walk *w, ft_slice slice) {
     const ft_job_spec *spec = w->job->spec;
     const ft_tensor *lead = tensor_at(w, slice.first);
@@ -140,7 +141,8 @@ static uint64_t root_elements(const walk *w, ft_slice chunk, bool trained) {
     return sum;
 }
 
-/* What is needed again at once stays gathered: under FSDP the last layer, and under ZeRO-3 all that is close to it. */
+/* A layer that is needed again at once stays gathered: under FSDP the last layer, and under ZeRO-3 all layers within
+ * the reuse distance. */
 static bool needs_gathering(const walk *w, ft_slice chunk, ft_slice layer) {
     if (is_empty(layer) || in_root(w, layer)) return false;
     if (!w->backward) return true;

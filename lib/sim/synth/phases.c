@@ -5,7 +5,7 @@
 
 enum { DDP_BROADCAST_BYTES = 250 << 20, BARRIER_BYTES = 1, TOKEN_BYTES = 8, MEAN_REPLY_TOKENS = 24 };
 
-/* A GPU that decodes is bound by reading the weights: one token takes as long as this many would in a prompt. */
+/* Decoding is bound by reading the weights, so one decoded token takes as long as this many prompt tokens. */
 enum { DECODE_TOKENS_WORTH = 100 };
 
 static uint64_t tokens_of(const ft_job_spec *spec) { return (uint64_t)spec->batch * spec->sequence / spec->cp; }
@@ -58,7 +58,7 @@ static void export_counters(ft_synth_job *job) {
     if (path) ft_wire_signal(&job->net, path, (ft_span){job->clock.end_ns, job->clock.end_ns}, 1, FT_BURST_SFLOW);
 }
 
-/* Sharded parameters, and Megatron's, are made alike by a shared seed instead. */
+/* Broadcasts the initial parameters. Sharded jobs and Megatron skip this, and use a shared seed instead. */
 static void start_up(ft_synth_job *job) {
     const ft_job_spec *spec = job->spec;
     job->steps_since_start = 0;

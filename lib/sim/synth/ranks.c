@@ -1,5 +1,5 @@
-/* What a program asks of its ranks: to start an operation, and to wait for one. Inside a node, operations only take
- * time: its GPUs share a pace, so they need not wait for each other. */
+/* Starting an operation on a group of ranks, and waiting for one. An operation inside a node only takes time: the
+ * node's GPUs run at one speed, so they never wait for each other. */
 #include "sim/synth/job.h"
 
 ft_synth_group ft_axis_group(const ft_job_spec *s, ft_axis axis) {

@@ -1,4 +1,4 @@
-/* What the generator says: the truth, a summary, and what it can do. */
+/* The generator's reports: the truth, a summary, and the list of presets, models and keys. */
 #include "sim/synth/synth.h"
 
 #include "base/units.h"

@@ -24,7 +24,7 @@ typedef struct {
     const ft_op *op;
     bool gloo;
     uint32_t nodes, per_node;
-    uint32_t channel, local; /* the channel being laid, and the member of each node whose NIC it uses */
+    uint32_t channel, local; /* the channel being routed, and the member of each node whose NIC it uses */
     ft_synth_link spare;     /* stands in for a link that there was no memory for */
 } planner;
 
@@ -54,7 +54,7 @@ static ft_synth_link *add_link(planner *p, uint32_t from, uint32_t to, uint64_t 
     return link;
 }
 
-/* To the latest link. */
+/* Adds chunks to the link that was added last. */
 static void add_chunks(planner *p, ft_synth_link *link, ft_chunks chunks) {
     ft_route *r = p->route;
     if (chunks.count == 0) return;
@@ -215,7 +215,7 @@ static void lay_send(planner *p, uint32_t from, uint32_t to, uint64_t bytes) {
     add_stream(p, from, to, bytes, p->op->kind == OP_STREAM ? MiB : p->gloo ? bytes : nccl_slice);
 }
 
-/* How much more or less than the mean a member's experts are in demand. */
+/* The load on a member's experts, relative to the mean. */
 static double demand(const planner *p, uint32_t member) {
     ft_random random = {ft_mix(p->op->routing) + ft_mix(rank_of(p, member))};
     return 1 + p->job->routing_skew * (2 * ft_random_uniform(&random) - 1);

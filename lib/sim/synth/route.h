@@ -48,8 +48,8 @@ typedef struct {
     uint32_t first_chunks, end_chunks; /* in the route's `chunks` */
     uint64_t slices;
 
-    /* Message i passes on message i - lead of each feed, or the one as far through a feed that has fewer. With no lead,
-     * feeds come earlier in the route. */
+    /* Message i forwards message i - lead of each feeding link. If a feeding link has fewer messages, it forwards the
+     * one at the same fraction of that link's. With no lead, feeding links come earlier in the route. */
     uint32_t feeds[MAX_FEEDS], feed_count, lead;
     uint32_t drain; /* the link that empties the receiver's buffer, or FT_NONE if the receiver keeps the data */
 } ft_synth_link;

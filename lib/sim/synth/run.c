@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* The background takes longer strides while a backlog is carried from batch to batch, so that its cost stays linear. */
+/* The background makes larger batches while a backlog is carried from batch to batch, so that its cost stays linear. */
 enum { CARRIED_EACH_REQUEST = 16 };
 
 struct ft_source {
@@ -54,7 +54,7 @@ static int by_time(const void *left, const void *right) {
     return a->item < b->item ? -1 : a->item > b->item;
 }
 
-/* Runs the source's next batch, and sorts its bursts in with those that are left. */
+/* Runs the source's next batch, and merges its trains with those that are left from earlier batches. */
 static void refill(ft_synth_run *run, struct ft_source *s) {
     ft_net *net = s->net;
     net->burst_count = 0;

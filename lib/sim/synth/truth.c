@@ -9,7 +9,7 @@
 /* From this many nodes on, a ring's bytes change by under 2% with the GPUs hidden in each. */
 enum { NODES_THAT_HIDE_GPUS = 64 };
 
-/* Flags that add no more than this to the bytes leave the size plain. */
+/* Protocol flags that add no more than this share to the bytes do not hide the model's size. */
 static const double MAX_FLAG_SHARE = 0.01;
 
 typedef struct {

@@ -1,4 +1,4 @@
-/* What a path puts on the wire: data, go-aheads and acknowledgements, and the traces of loss and congestion. */
+/* The packets of one path: data, clear-to-sends and acknowledgements, and those that loss and congestion cause. */
 #include "sim/synth/net.h"
 
 #include "base/array.h"
@@ -32,7 +32,7 @@ static bool is_faulty(const ft_net *net, uint32_t nic) {
     return nic < net->nic_count && nic / net->job->rails == net->job->fault_node;
 }
 
-/* The fault that data on this path meets. */
+/* The fault that affects data on this path, if any. */
 static uint32_t fault_on(const ft_net *net, const ft_synth_path *path) {
     return net->fault && is_faulty(net, path->dst) ? net->fault : FAULT_NONE;
 }
@@ -126,7 +126,8 @@ static void signal_congestion(ft_net *net, const ft_synth_path *path, ft_span sp
                (ft_packet_train){.message.kind = FT_BURST_PAUSE});
 }
 
-/* How much of the span falls in episodes that hit the path's receiver. Each episode closes a period. */
+/* The part of the span that falls in congestion episodes at the path's receiver. Each episode comes at the end of a
+ * period. */
 static int64_t congested_part(const ft_net *net, const ft_synth_path *path, ft_span span) {
     const ft_synth_spec *spec = net->fabric->spec;
     int64_t every_ns = ft_ns_of(spec->congestion_every), lasts_ns = ft_ns_of(spec->congestion_lasts), sum = 0;
@@ -150,7 +151,7 @@ int64_t ft_wire_free_ns(const ft_net *net, const ft_synth_path *path) {
     return ft_later(free_ns, ft_later(site_of(net, path->src)->out.free_ns, site_of(net, path->dst)->in.free_ns));
 }
 
-/* Its size is a share of a second. */
+/* Starts a storm of pause frames. The fault's size is the storm's length in seconds. */
 static void begin_storm(ft_net *net, const ft_synth_path *path, int64_t time_ns) {
     net->paused = (ft_span){time_ns, ft_after(time_ns, ft_ns_of(net->job->fault_size))};
     ft_wire_signal(net, reverse(net, path), net->paused, 1 + (uint64_t)(net->paused.end_ns - time_ns) / PAUSE_EVERY_NS,
@@ -171,7 +172,8 @@ static ft_span cross(ft_net *net, const ft_synth_path *path, int64_t ready_ns, c
         ft_span far = ft_port_cross(&site_of(net, path->src)->out, &site_of(net, path->dst)->in, span.start_ns, bytes);
         span = (ft_span){far.start_ns, ft_later(span.end_ns, far.end_ns)};
     }
-    /* At half the rate, what lies wholly in an episode takes twice as long, and what outlasts one loses half of it. */
+    /* Congestion halves the rate. A transfer inside an episode takes twice as long, and a longer one loses half of the
+     * episode. */
     *congested_ns = congested_part(net, path, span);
     if (*congested_ns == 0) return span;
     bool inside = *congested_ns == span.end_ns - span.start_ns;
@@ -200,7 +202,7 @@ static uint64_t next_loss(ft_net *net, const ft_synth_path *path, uint64_t sent,
     return lost + 1 < (double)packets ? (uint64_t)lost : packets;
 }
 
-/* A plain write is acknowledged with the message that follows it, whose `earlier` are its packets. */
+/* A plain write is acknowledged together with the next message; `earlier` counts the write's packets. */
 static int64_t send_packets(ft_net *net, const ft_synth_path *path, int64_t ready_ns, ft_message message,
                             uint64_t earlier) {
     ft_packet_train burst = {.transfer.flags = message.bytes <= TINY_BYTES ? FT_TRANSFER_CONTROL : 0,
@@ -263,7 +265,7 @@ void ft_wire_in_vain(ft_net *net, const ft_synth_path *path, int64_t time_ns, in
                   (ft_packet_train){{.payload_bytes = i ? 0 : path->segment_bytes}, message, .repeated = i > 0});
 }
 
-/* Like acknowledgements, a go-ahead is too small to queue. */
+/* Like acknowledgements, a clear-to-send is too small to queue. */
 void ft_wire_ready(ft_net *net, const ft_synth_path *path, int64_t time_ns) {
     if (path->ready_bytes == 0) return;
     bool rdma = path->carrier != FT_CARRIER_TCP;
