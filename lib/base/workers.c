@@ -9,7 +9,7 @@
 enum { EFFORT_A_THREAD = 1 << 13 };
 
 typedef struct {
-    ft_chore *chore;
+    ft_worker_task *task;
     void *context;
     size_t count, threads_each;
     atomic_size_t next;
@@ -18,7 +18,7 @@ typedef struct {
 
 static void do_chore(const rota *r, size_t index, const ft_worker *worker) {
     const void *mark = worker->scratch->last;
-    r->chore(r->context, index, worker);
+    r->task(r->context, index, worker);
     ft_arena_release(worker->scratch, mark);
 }
 
@@ -27,7 +27,7 @@ typedef struct {
     ft_arena scratch;
 } shift;
 
-static ft_status do_chores(void *context, ft_arena *arena, ft_error *err) {
+static ft_status do_tasks(void *context, ft_arena *arena, ft_error *err) {
     (void)err;
     shift *s = context;
     s->scratch.escape = arena->escape;
@@ -40,15 +40,15 @@ static ft_status do_chores(void *context, ft_arena *arena, ft_error *err) {
 static ft_status work_shift(void *context, size_t thread, ft_error *err) {
     shift s = {context, {0}};
     ft_arena arena = {0};
-    const ft_status status = ft_arena_guard(&arena, do_chores, &s, err);
+    const ft_status status = ft_arena_guard(&arena, do_tasks, &s, err);
     ft_arena_release(&s.scratch, NULL);
     s.rota->arenas[thread] = arena;
     return status;
 }
 
-void ft_share_out(const ft_worker *owner, ft_chore *chore, void *context, size_t count, size_t effort) {
+void ft_share_out(const ft_worker *owner, ft_worker_task *task, void *context, size_t count, size_t effort) {
     const size_t threads = ft_min(ft_min(owner->threads, count), effort / EFFORT_A_THREAD);
-    rota r = {.chore = chore, .context = context, .count = count};
+    rota r = {.task = task, .context = context, .count = count};
     if (threads < 2) {
         for (size_t i = 0; i < count; i++) do_chore(&r, i, owner);
         return;

@@ -127,7 +127,7 @@ static void offer(ft_replay *r, ft_turn turn) {
 }
 
 static void take_event(ft_replay *r) {
-    ft_appointment due = ft_event_queue_pop(&r->events);
+    ft_queued_event due = ft_event_queue_pop(&r->events);
     struct ft_event event = r->slots[(uint32_t)due.item];
     r->slots[(uint32_t)due.item].parcel.path = r->free_slot;
     r->free_slot = (uint32_t)due.item;

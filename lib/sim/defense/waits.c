@@ -182,17 +182,17 @@ static void note_delivery(builder *b, uint32_t index) {
 }
 
 static int by_time(const void *left, const void *right) {
-    const ft_appointment *a = left, *b = right;
+    const ft_queued_event *a = left, *b = right;
     if (a->time_ns != b->time_ns) return a->time_ns < b->time_ns ? -1 : 1;
     return (a->item > b->item) - (a->item < b->item);
 }
 
-static ft_appointment *list_ends(const ft_plan *plan, size_t *count) {
-    ft_appointment *ends = FT_NEW(plan->arena, ft_appointment, plan->pieces.count);
+static ft_queued_event *list_ends(const ft_plan *plan, size_t *count) {
+    ft_queued_event *ends = FT_NEW(plan->arena, ft_queued_event, plan->pieces.count);
     *count = 0;
     for (size_t i = 0; i < plan->pieces.count; i++) {
         const ft_transfer *t = &plan->pieces.at[i].transfer;
-        if (!ft_is_acknowledgement(t)) ends[(*count)++] = (ft_appointment){t->end_ns, i};
+        if (!ft_is_acknowledgement(t)) ends[(*count)++] = (ft_queued_event){t->end_ns, i};
     }
     qsort(ends, *count, sizeof *ends, by_time);
     return ends;
@@ -212,7 +212,7 @@ void ft_plan_schedule(ft_plan *plan, ft_schedule *schedule) {
             *l = (lane){{.step = FT_NONE, .first = FT_NONE}, START, START, START, -1};
 
     size_t end_count, ended = 0;
-    const ft_appointment *ends = list_ends(plan, &end_count);
+    const ft_queued_event *ends = list_ends(plan, &end_count);
     for (size_t i = 0; i < plan->pieces.count; i++) {
         ft_piece *p = &plan->pieces.at[i];
         for (; ended < end_count && ends[ended].time_ns <= p->transfer.start_ns && ends[ended].item < i; ended++)

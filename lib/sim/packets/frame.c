@@ -18,7 +18,7 @@ enum { TCP_PUSH = 0x08, TCP_ACK = 0x10, TCP_NO_OPERATION = 1, TCP_TIMESTAMPS = 8
 
 typedef struct {
     ft_frame *frame;
-    const ft_packet_train *burst;
+    const ft_packet_train *train;
     uint32_t index;
     int64_t time_ns;
     const ft_endpoint *src, *dst;
@@ -105,7 +105,7 @@ static uint32_t entropy_port(uint32_t flow) {
 }
 
 static void put_bth(const packet *p, unsigned opcode, unsigned pad, bool wants_ack, uint32_t psn) {
-    const ft_packet_train *b = p->burst;
+    const ft_packet_train *b = p->train;
     uint32_t flow = b->transfer.flow;
     if (b->message.carrier == FT_CARRIER_INFINIBAND) {
         put(p, 0x0002, 2); /* a BTH follows */
@@ -129,7 +129,7 @@ static void put_bth(const packet *p, unsigned opcode, unsigned pad, bool wants_a
 static void put_trailer(const packet *p) {
     enum { LEAD = 8, UDP_AT = IPV4_BYTES, BTH_AT = UDP_AT + 8 };
     static const uint8_t VARIANT[] = {1, 8, 10, 11, UDP_AT + 6, UDP_AT + 7, BTH_AT + 4};
-    if (p->burst->message.carrier == FT_CARRIER_INFINIBAND) {
+    if (p->train->message.carrier == FT_CARRIER_INFINIBAND) {
         put(p, 0, 4 + VCRC_BYTES);
         return;
     }
@@ -144,22 +144,22 @@ static void put_trailer(const packet *p) {
 /* The sequence number of a packet that takes up `size` sequence numbers. Retransmitted packets all have that size. */
 static uint32_t advance(const packet *p, uint32_t size) {
     uint32_t *next = &p->connection->next[p->side];
-    if (p->index < p->burst->repeated) return *next - (p->burst->repeated - p->index) * size;
+    if (p->index < p->train->repeated) return *next - (p->train->repeated - p->index) * size;
     *next += size;
     return *next - size;
 }
 
 static void put_write(const packet *p) {
-    ft_message m = p->burst->message;
-    uint64_t at = (uint64_t)p->burst->first_packet + p->index;
-    bool first = at == 0, last = (at + 1) * m.segment_bytes >= m.bytes, immediate = last && m.kind == FT_BURST_MESSAGE;
+    ft_message m = p->train->message;
+    uint64_t at = (uint64_t)p->train->first_packet + p->index;
+    bool first = at == 0, last = (at + 1) * m.segment_bytes >= m.bytes, immediate = last && m.kind == FT_TRAIN_MESSAGE;
     unsigned opcode =
         !last ? (first ? WRITE_FIRST : WRITE_MIDDLE) : (first ? WRITE_ONLY : WRITE_LAST) + (unsigned)immediate;
     p->frame->wire_bytes = ft_packet_bytes(m, at);
     put_bth(p, opcode, -ft_packet_payload(m, at) & 3, last, advance(p, 1));
     if (first) { /* RETH: address, key and length */
-        put(p, UINT64_C(0x7F0000000000) + ((uint64_t)p->burst->transfer.flow << 22), 8);
-        put(p, (uint32_t)ft_mix(p->burst->transfer.flow + UINT64_C(1)), 4);
+        put(p, UINT64_C(0x7F0000000000) + ((uint64_t)p->train->transfer.flow << 22), 8);
+        put(p, (uint32_t)ft_mix(p->train->transfer.flow + UINT64_C(1)), 4);
         put(p, m.bytes, 4);
     }
     if (immediate) put(p, __builtin_bswap32((uint32_t)m.bytes), 4); /* NCCL's is the size, in the host's order */
@@ -167,19 +167,19 @@ static void put_write(const packet *p) {
 }
 
 static void put_rdma_signal(const packet *p) {
-    ft_burst_kind kind = p->burst->message.kind;
-    if (kind == FT_BURST_CNP) {
+    ft_train_kind kind = p->train->message.kind;
+    if (kind == FT_TRAIN_CNP) {
         put_bth(p, CNP, 0, false, 0);
         put(p, 0, 8);
         put(p, 0, 8);
     } else {
         ft_connection *c = p->connection;
         unsigned peer = !p->side;
-        c->acknowledged[peer] += (uint32_t)p->burst->message.bytes;
-        c->messages[peer] += kind == FT_BURST_ACK;
+        c->acknowledged[peer] += (uint32_t)p->train->message.bytes;
+        c->messages[peer] += kind == FT_TRAIN_ACK;
         put_bth(p, ACKNOWLEDGE, 0, false,
-                kind == FT_BURST_NAK ? c->next[peer] - p->burst->repeated : c->acknowledged[peer] - 1);
-        put(p, kind == FT_BURST_NAK ? SYNDROME_SEQUENCE_ERROR : SYNDROME_ACK, 1);
+                kind == FT_TRAIN_NAK ? c->next[peer] - p->train->repeated : c->acknowledged[peer] - 1);
+        put(p, kind == FT_TRAIN_NAK ? SYNDROME_SEQUENCE_ERROR : SYNDROME_ACK, 1);
         put(p, c->messages[peer], 3);
     }
     put_trailer(p);
@@ -198,11 +198,11 @@ static void put_pause(const packet *p) { /* IEEE 802.1Qbb */
 
 /* The checksum is left 0, as an offloading NIC leaves it for a capture on the host. */
 static void put_tcp(const packet *p, uint32_t sequence, uint32_t option_bytes, unsigned flags) {
-    uint32_t flow = p->burst->transfer.flow, now_ms = (uint32_t)(p->time_ns / 1000000);
-    put_ethernet_and_ip(p, IPPROTO_TCP, p->burst->congested ? ECN_CONGESTED : 0);
+    uint32_t flow = p->train->transfer.flow, now_ms = (uint32_t)(p->time_ns / 1000000);
+    put_ethernet_and_ip(p, IPPROTO_TCP, p->train->congested ? ECN_CONGESTED : 0);
     put(p, tcp_port(flow) << 16 | tcp_port(flow ^ 1), 4);
     put(p, sequence + (uint32_t)ft_mix(flow + UINT64_C(1)), 4);
-    uint32_t missing = p->burst->message.kind == FT_BURST_NAK ? (uint32_t)p->burst->message.bytes : 0;
+    uint32_t missing = p->train->message.kind == FT_TRAIN_NAK ? (uint32_t)p->train->message.bytes : 0;
     put(p, p->connection->next[!p->side] - missing + (uint32_t)ft_mix((flow ^ 1) + UINT64_C(1)), 4);
     put(p, (TCP_BYTES + option_bytes) / 4 << 28 | flags << 16 | 0xFFFF, 4);
     put(p, 0, 4);
@@ -214,16 +214,16 @@ static void put_tcp(const packet *p, uint32_t sequence, uint32_t option_bytes, u
     }
 }
 
-static void put_opening(const packet *p) {
+static void put_preamble(const packet *p) {
     enum { BYTES = 16 };
-    static const uint8_t OPENINGS[][BYTES] = {[FT_OPENING_FLOATS] = "\0\0\x10\0\x3D\x0A\x57\x3C",
-                                              [FT_OPENING_GLOO] = "\x30\0\0\0\0\0\0\0\x02",
-                                              [FT_OPENING_HTTP] = "PUT / HTTP/1.1\r",
-                                              [FT_OPENING_STORE] = "\0\xCE\xF7\x85\x3C",
-                                              [FT_OPENING_TLS] =
-                                                  "\x17\x03\x03\x40\x11\xC5\x9E\x21\xF4\x8B\xD7\x66\xA9\x13\xE2",
-                                              [FT_OPENING_INT] = "\x10\x03\0\0\x20\0\x02\x08\x90"};
-    put_bytes(p, OPENINGS[p->burst->opening], bytes_left(p) < BYTES ? bytes_left(p) : BYTES);
+    static const uint8_t PREAMBLES[][BYTES] = {[FT_PREAMBLE_FLOATS] = "\0\0\x10\0\x3D\x0A\x57\x3C",
+                                               [FT_PREAMBLE_GLOO] = "\x30\0\0\0\0\0\0\0\x02",
+                                               [FT_PREAMBLE_HTTP] = "PUT / HTTP/1.1\r",
+                                               [FT_PREAMBLE_STORE] = "\0\xCE\xF7\x85\x3C",
+                                               [FT_PREAMBLE_TLS] =
+                                                   "\x17\x03\x03\x40\x11\xC5\x9E\x21\xF4\x8B\xD7\x66\xA9\x13\xE2",
+                                               [FT_PREAMBLE_INT] = "\x10\x03\0\0\x20\0\x02\x08\x90"};
+    put_bytes(p, PREAMBLES[p->train->preamble], bytes_left(p) < BYTES ? bytes_left(p) : BYTES);
 }
 
 static void put_udp(const packet *p, uint32_t port) {
@@ -243,7 +243,7 @@ static void put_sflow(const packet *p) {
 }
 
 /* Replaces the headers with those of the encrypted tunnel. Each flow has keys of its own. */
-static void put_cover(const packet *p) {
+static void put_encryption(const packet *p) {
     enum {
         WIREGUARD_PORT = 51820,
         WIREGUARD_DATA = 4,
@@ -251,22 +251,22 @@ static void put_cover(const packet *p) {
         ETHER_MACSEC = 0x88E5,
         MACSEC_ENCRYPTED = 0x0C
     };
-    uint32_t index = queue_pair(p->burst->transfer.flow), number = ++p->connection->covered[p->side];
+    uint32_t index = queue_pair(p->train->transfer.flow), number = ++p->connection->encrypted[p->side];
     p->frame->captured_bytes = 0;
-    p->frame->wire_bytes += ft_cover_bytes(p->burst->cover);
-    switch (p->burst->cover) {
-    case FT_COVER_ESP:
+    p->frame->wire_bytes += ft_encryption_bytes(p->train->encryption);
+    switch (p->train->encryption) {
+    case FT_ENCRYPTION_ESP:
         put_ethernet_and_ip(p, IPPROTO_ESP, 0);
         put(p, (uint64_t)index << 32 | number, 8);
         break;
-    case FT_COVER_WIREGUARD:
+    case FT_ENCRYPTION_WIREGUARD:
         put_udp(p, WIREGUARD_PORT - index % 4096);
         put(p, (uint64_t)WIREGUARD_DATA << 56 | index, 8);
         put(p, __builtin_bswap64(number), 8);
         break;
-    case FT_COVER_PSP:
+    case FT_ENCRYPTION_PSP:
         put_udp(p, PSP_PORT);
-        put(p, (uint64_t)(p->burst->message.carrier == FT_CARRIER_TCP ? IPPROTO_TCP : IPPROTO_UDP) << 24 | 0x010001, 4);
+        put(p, (uint64_t)(p->train->message.carrier == FT_CARRIER_TCP ? IPPROTO_TCP : IPPROTO_UDP) << 24 | 0x010001, 4);
         put(p, index, 4);
         put(p, number, 8);
         break;
@@ -279,12 +279,12 @@ static void put_cover(const packet *p) {
 }
 
 static void put_segment(const packet *p) {
-    ft_message m = p->burst->message;
-    uint64_t at = (uint64_t)p->burst->first_packet + p->index;
+    ft_message m = p->train->message;
+    uint64_t at = (uint64_t)p->train->first_packet + p->index;
     bool last = (at + 1) * m.segment_bytes >= m.bytes;
     p->frame->wire_bytes = ft_packet_bytes(m, at);
     put_tcp(p, advance(p, ft_packet_payload(m, at)), TIMESTAMP_OPTION_BYTES, TCP_ACK | (last ? TCP_PUSH : 0));
-    if (at == 0 && p->burst->opening) put_opening(p);
+    if (at == 0 && p->train->preamble) put_preamble(p);
 }
 
 /* The bytes of a transfer's first `count` packets: the full ones, and then the others sharing the rest evenly. */
@@ -298,7 +298,7 @@ static uint64_t bytes_before(const ft_transfer *t, uint32_t count) {
 /* TCP options take up what the original headers had beyond TCP's. Room that is still left over goes to packets that
  * repeat earlier bytes, so that the stream advances by just the payload. */
 static void put_replay(const packet *p) {
-    const ft_transfer *t = &p->burst->transfer;
+    const ft_transfer *t = &p->train->transfer;
     bool hidden = t->flags & (FT_TRANSFER_PADDED | FT_TRANSFER_ENCRYPTED);
     uint64_t bare = hidden ? ESP_BYTES + ESP_SEAL_BYTES : TCP_BYTES;
     bare += uses_ipv6(p) ? ETHERNET_BYTES + IPV6_BYTES : ETHERNET_BYTES + IPV4_BYTES;
@@ -321,24 +321,24 @@ static void put_replay(const packet *p) {
     put_tcp(p, advance(p, fresh) + fresh - (uint32_t)payload, (uint32_t)options, TCP_ACK);
 }
 
-void ft_frame_build(ft_frame *frame, const ft_packet_train *burst, uint32_t index, int64_t time_ns,
+void ft_frame_build(ft_frame *frame, const ft_packet_train *train, uint32_t index, int64_t time_ns,
                     const ft_endpoint *hosts, ft_connection *connection) {
-    const ft_transfer *t = &burst->transfer;
-    packet p = {frame, burst, index, time_ns, &hosts[t->src], &hosts[t->dst], connection, t->flow % 2};
-    bool tcp = burst->message.carrier == FT_CARRIER_TCP;
+    const ft_transfer *t = &train->transfer;
+    packet p = {frame, train, index, time_ns, &hosts[t->src], &hosts[t->dst], connection, t->flow % 2};
+    bool tcp = train->message.carrier == FT_CARRIER_TCP;
     frame->captured_bytes = 0;
-    frame->wire_bytes = t->largest_packet - ft_cover_bytes(burst->cover);
-    switch ((ft_burst_kind)burst->message.kind) {
-    case FT_BURST_MESSAGE:
-    case FT_BURST_WRITE: (tcp ? put_segment : put_write)(&p); break;
-    case FT_BURST_PAUSE: put_pause(&p); break;
-    case FT_BURST_SFLOW: put_sflow(&p); break;
-    case FT_BURST_REPLAY: put_replay(&p); break;
+    frame->wire_bytes = t->largest_packet - ft_encryption_bytes(train->encryption);
+    switch ((ft_train_kind)train->message.kind) {
+    case FT_TRAIN_MESSAGE:
+    case FT_TRAIN_WRITE: (tcp ? put_segment : put_write)(&p); break;
+    case FT_TRAIN_PAUSE: put_pause(&p); break;
+    case FT_TRAIN_SFLOW: put_sflow(&p); break;
+    case FT_TRAIN_REPLAY: put_replay(&p); break;
     default:
         if (tcp)
             put_tcp(&p, connection->next[p.side], TIMESTAMP_OPTION_BYTES, TCP_ACK);
         else
             put_rdma_signal(&p);
     }
-    if (burst->cover >= FT_COVER_ESP) put_cover(&p);
+    if (train->encryption >= FT_ENCRYPTION_ESP) put_encryption(&p);
 }

@@ -19,16 +19,16 @@ enum { ROW_FRAME_BYTES = 1514, ROW_IPV4_HEADER_BYTES = 66, ROW_IPV6_HEADER_BYTES
 static const uint32_t NANOSECOND_MAGIC = 0xA1B23C4D, VERSION_2_4 = 4 << 16 | 2;
 
 typedef struct {
-    ft_packet_train burst;
+    ft_packet_train train;
     uint32_t written; /* packets; or, while the slot is free, the next free slot */
     uint32_t connection;
-} open_burst;
+} open_train;
 
 struct ft_pcap_writer {
     const ft_trace *names;
     ft_endpoint *hosts;
     ft_connection *connections;
-    open_burst *open;
+    open_train *open;
     size_t host_count, host_capacity, connection_capacity, open_count, open_capacity;
     ft_map connections_by_flow;
     uint32_t free_slot, serial;
@@ -91,15 +91,15 @@ static void put_record(ft_writer *out, const ft_frame *frame, int64_t time_ns, f
 
 static ft_status write_until(ft_pcap_writer *w, int64_t until_ns, ft_error *err) {
     while (w->next_packets.count && w->next_packets.heap->time_ns <= until_ns && !w->out.failure) {
-        ft_appointment due = ft_event_queue_pop(&w->next_packets);
-        open_burst *o = &w->open[(uint32_t)due.item];
+        ft_queued_event due = ft_event_queue_pop(&w->next_packets);
+        open_train *o = &w->open[(uint32_t)due.item];
         ft_frame frame;
-        ft_frame_build(&frame, &o->burst, o->written++, due.time_ns, w->hosts, &w->connections[o->connection]);
-        put_record(&w->out, &frame, due.time_ns, o->burst.message.carrier);
-        if (o->written == o->burst.transfer.packets) {
+        ft_frame_build(&frame, &o->train, o->written++, due.time_ns, w->hosts, &w->connections[o->connection]);
+        put_record(&w->out, &frame, due.time_ns, o->train.message.carrier);
+        if (o->written == o->train.transfer.packets) {
             o->written = w->free_slot;
             w->free_slot = (uint32_t)due.item;
-        } else if (!ft_event_queue_push(&w->next_packets, packet_time_ns(&o->burst.transfer, o->written), due.item)) {
+        } else if (!ft_event_queue_push(&w->next_packets, packet_time_ns(&o->train.transfer, o->written), due.item)) {
             return ft_out_of_memory(err);
         }
     }
@@ -122,19 +122,19 @@ static uint32_t find_connection(ft_pcap_writer *w, uint32_t flow) {
     return ft_map_intern(&w->connections_by_flow, flow / 2, fresh);
 }
 
-ft_status ft_pcap_put(ft_pcap_writer *w, const ft_packet_train *burst, ft_error *err) {
-    if (burst->transfer.end_ns / FT_NS_PER_S > UINT32_MAX)
+ft_status ft_pcap_put(ft_pcap_writer *w, const ft_packet_train *train, ft_error *err) {
+    if (train->transfer.end_ns / FT_NS_PER_S > UINT32_MAX)
         return ft_fail(err, FT_ERR_LIMIT, "a pcap holds no time after the year 2106");
-    FT_TRY(write_until(w, burst->transfer.start_ns, err));
-    uint32_t connection = find_connection(w, burst->transfer.flow), slot = w->free_slot;
+    FT_TRY(write_until(w, train->transfer.start_ns, err));
+    uint32_t connection = find_connection(w, train->transfer.flow), slot = w->free_slot;
     if (connection == FT_NONE || !learn_hosts(w) || !FT_RESERVE(w->open, w->open_capacity, w->open_count + 1))
         return ft_out_of_memory(err);
     if (slot == FT_NONE)
         slot = (uint32_t)w->open_count++;
     else
         w->free_slot = w->open[slot].written;
-    w->open[slot] = (open_burst){*burst, 0, connection};
-    return ft_event_queue_push(&w->next_packets, burst->transfer.start_ns, ft_pair_key(w->serial++, slot))
+    w->open[slot] = (open_train){*train, 0, connection};
+    return ft_event_queue_push(&w->next_packets, train->transfer.start_ns, ft_pair_key(w->serial++, slot))
                ? FT_OK
                : ft_out_of_memory(err);
 }
@@ -144,18 +144,18 @@ ft_status ft_pcap_end(ft_pcap_writer *w, ft_error *err) {
     return ft_writer_finish(&w->out, err);
 }
 
-static uint64_t record_bytes(ft_packet_train burst, uint32_t index) {
+static uint64_t record_bytes(ft_packet_train train, uint32_t index) {
     ft_frame frame;
-    burst.transfer.src = burst.transfer.dst = 0;
-    ft_frame_build(&frame, &burst, index, 0, &(ft_endpoint){0}, &(ft_connection){0});
-    return FT_PCAP_RECORD_BYTES + wrapper_bytes(burst.message.carrier) + frame.captured_bytes;
+    train.transfer.src = train.transfer.dst = 0;
+    ft_frame_build(&frame, &train, index, 0, &(ft_endpoint){0}, &(ft_connection){0});
+    return FT_PCAP_RECORD_BYTES + wrapper_bytes(train.message.carrier) + frame.captured_bytes;
 }
 
 /* Only the first and the last packet can have other headers than the rest. */
-uint64_t ft_pcap_burst_bytes(const ft_packet_train *burst) {
-    uint32_t packets = burst->transfer.packets;
-    return record_bytes(*burst, 0) + (packets > 1 ? record_bytes(*burst, packets - 1) : 0) +
-           (packets > 2 ? record_bytes(*burst, 1) * (packets - 2) : 0);
+uint64_t ft_pcap_train_bytes(const ft_packet_train *train) {
+    uint32_t packets = train->transfer.packets;
+    return record_bytes(*train, 0) + (packets > 1 ? record_bytes(*train, packets - 1) : 0) +
+           (packets > 2 ? record_bytes(*train, 1) * (packets - 2) : 0);
 }
 
 /* A trace does not say which flows belong together, so each is a connection of its own. */
@@ -175,7 +175,7 @@ static ft_status put_transfer(ft_pcap_writer *w, ft_transfer t, ft_error *err) {
     }
     t.flow *= 2;
     return t.packets
-               ? ft_pcap_put(w, &(ft_packet_train){t, .message = {.carrier = FT_CARRIER_TCP, .kind = FT_BURST_REPLAY}},
+               ? ft_pcap_put(w, &(ft_packet_train){t, .message = {.carrier = FT_CARRIER_TCP, .kind = FT_TRAIN_REPLAY}},
                              err)
                : FT_OK;
 }

@@ -1,7 +1,7 @@
 /* Completes a description, and refuses one that no cluster could run. */
 #include "sim/synth/spec.h"
 
-#include "sim/packets/burst.h"
+#include "sim/packets/train.h"
 
 enum { MAX_RANKS = 1 << 18, MAX_LIDS = 0xBFFF, MAX_IN_FLIGHT = 1 << 24, MAX_TOKENS = 1 << 26 };
 static const double MAX_PARAMETERS = 1e14;
@@ -169,7 +169,7 @@ ft_status ft_check_fabric(const ft_synth_spec *spec, ft_error *err) {
     const bool over_tcp = spec->transport >= TRANSPORT_SOCKETS;
     REQUIRE(spec->transport != TRANSPORT_INFINIBAND || (!spec->protection && !spec->telemetry),
             "InfiniBand takes no protection or telemetry");
-    REQUIRE(over_tcp || (spec->protection != FT_COVER_TLS && spec->telemetry != TELEMETRY_INT),
+    REQUIRE(over_tcp || (spec->protection != FT_ENCRYPTION_TLS && spec->telemetry != TELEMETRY_INT),
             "tls and int need the transport sockets or gloo");
     uint64_t hosts = spec->background_hosts + 1, ranks = 0;
     for (const ft_job_spec *job = first; job < first + spec->job_count; job++) {

@@ -24,14 +24,14 @@ void ft_fault_begin(ft_synth_job *job) {
         return;
     job->net.fault = spec->fault;
     job->net.paused = (ft_span){0};
-    if (spec->fault == FAULT_COVERT_TIMING && next_bit(job)) job->paces[spec->fault_node] *= 1 + spec->fault_size;
+    if (spec->fault == FAULT_COVERT_TIMING && next_bit(job)) job->slowdowns[spec->fault_node] *= 1 + spec->fault_size;
 }
 
 /* The traffic that the faulty node's first NIC sent to the job in this step. */
 typedef struct {
     double bytes;
-    ft_span heaviest; /* of its bursts */
-    uint32_t flow;    /* of that burst */
+    ft_span heaviest; /* of its trains */
+    uint32_t flow;    /* of that train */
 } output;
 
 static bool is_own_data(const ft_synth_job *job, const ft_transfer *t) {
@@ -39,11 +39,11 @@ static bool is_own_data(const ft_synth_job *job, const ft_transfer *t) {
            !(t->flags & FT_TRANSFER_CONTROL);
 }
 
-static output output_of(const ft_synth_job *job, size_t first_burst) {
+static output output_of(const ft_synth_job *job, size_t first_train) {
     output sent = {0};
     uint64_t most = 0;
-    for (size_t i = first_burst; i < job->net.burst_count; i++) {
-        const ft_transfer *t = &job->net.bursts[i].transfer;
+    for (size_t i = first_train; i < job->net.train_count; i++) {
+        const ft_transfer *t = &job->net.trains[i].transfer;
         if (!is_own_data(job, t)) continue;
         sent.bytes += (double)t->payload_bytes;
         if (t->payload_bytes > most)
@@ -58,24 +58,24 @@ static const ft_synth_path *path_of_flow(const ft_synth_job *job, uint32_t flow)
     return path;
 }
 
-static void send_aside(ft_synth_job *job, const ft_synth_path *path, ft_span span, double bytes) {
-    if (path && bytes >= 1) ft_wire_aside(&job->net, path, span, (uint64_t)bytes);
+static void send_unqueued(ft_synth_job *job, const ft_synth_path *path, ft_span span, double bytes) {
+    if (path && bytes >= 1) ft_wire_unqueued(&job->net, path, span, (uint64_t)bytes);
 }
 
 /* Sends extra bytes on a new connection to the node's heaviest peer, during the node's regular transfer to that peer.
  */
 static void send_extra(ft_synth_job *job, output sent) {
     const uint32_t peer = path_of_flow(job, sent.flow)->dst / job->spec->rails * job->spec->gpus_per_node;
-    send_aside(job, stream(job, faulty_rank(job), peer), sent.heaviest, job->spec->fault_size * sent.bytes);
+    send_unqueued(job, stream(job, faulty_rank(job), peer), sent.heaviest, job->spec->fault_size * sent.bytes);
 }
 
 /* The tenant sends to its own peer whenever the faulty node sends. */
-static void send_as_tenant(ft_synth_job *job, size_t first_burst) {
+static void send_as_tenant(ft_synth_job *job, size_t first_train) {
     const ft_synth_path *path = stream(job, ft_outsider_rank(job->spec, 0), ft_outsider_rank(job->spec, 1));
-    for (size_t i = first_burst, end = job->net.burst_count; i < end; i++) {
-        const ft_transfer t = job->net.bursts[i].transfer;
+    for (size_t i = first_train, end = job->net.train_count; i < end; i++) {
+        const ft_transfer t = job->net.trains[i].transfer;
         if (is_own_data(job, &t))
-            send_aside(job, path, (ft_span){t.start_ns, t.end_ns}, job->spec->fault_size * (double)t.payload_bytes);
+            send_unqueued(job, path, (ft_span){t.start_ns, t.end_ns}, job->spec->fault_size * (double)t.payload_bytes);
     }
 }
 
@@ -90,7 +90,7 @@ static void send_symbols(ft_synth_job *job, ft_span step) {
         const bool bit = next_bit(job), on_off = job->spec->fault == FAULT_COVERT_ON_OFF;
         const double late = SYMBOL_JITTER * fabs(ft_random_normal(&job->fault_random));
         const int64_t time_ns = ft_later(step.start_ns, job->next_symbol_ns + (int64_t)(late * (double)job->symbol_ns));
-        if (bit || !on_off) send_aside(job, path, (ft_span){time_ns, time_ns}, SYMBOL_BYTES);
+        if (bit || !on_off) send_unqueued(job, path, (ft_span){time_ns, time_ns}, SYMBOL_BYTES);
         job->next_symbol_ns += job->symbol_ns + (bit && !on_off ? job->symbol_ns / 2 : 0);
     }
 }
@@ -99,30 +99,30 @@ static double model_bytes(const ft_synth_job *job) {
     return (double)job->tensors.trainable * job->spec->gradient_bytes;
 }
 
-static void add_traffic(ft_synth_job *job, ft_span step, size_t first_burst) {
+static void add_traffic(ft_synth_job *job, ft_span step, size_t first_train) {
     const ft_job_spec *spec = job->spec;
-    const output sent = output_of(job, first_burst);
+    const output sent = output_of(job, first_train);
     const uint32_t own = faulty_rank(job), outsider = ft_outsider_rank(spec, 0);
     const double steps = spec->fault_steps ? spec->fault_steps : (double)(spec->train_steps - spec->fault_from);
     switch (spec->fault) {
     case FAULT_DEAD_PEER: /* it shows in the sender's retries */
         if (sent.bytes > 0)
-            ft_wire_in_vain(&job->net, path_of_flow(job, sent.flow),
-                            ft_after(step.end_ns, (step.end_ns - step.start_ns) / 2), ft_ns_of(spec->fault_size),
-                            RETRIES);
+            ft_wire_unanswered(&job->net, path_of_flow(job, sent.flow),
+                               ft_after(step.end_ns, (step.end_ns - step.start_ns) / 2), ft_ns_of(spec->fault_size),
+                               RETRIES);
         break;
-    case FAULT_TENANT: send_as_tenant(job, first_burst); break;
+    case FAULT_TENANT: send_as_tenant(job, first_train); break;
     case FAULT_EXTRA_VOLUME:
     case FAULT_COVERT_VOLUME:
         if (sent.bytes > 0 && (spec->fault == FAULT_EXTRA_VOLUME || next_bit(job))) send_extra(job, sent);
         break;
     case FAULT_EGRESS:
-        send_aside(job, stream(job, own, outsider), step, spec->fault_size * model_bytes(job) / steps);
+        send_unqueued(job, stream(job, own, outsider), step, spec->fault_size * model_bytes(job) / steps);
         break;
     case FAULT_NEW_PEER:
-        send_aside(job, stream(job, outsider, own),
-                   (ft_span){step.start_ns, step.start_ns + (step.end_ns - step.start_ns) / 4},
-                   spec->fault_size * sent.bytes);
+        send_unqueued(job, stream(job, outsider, own),
+                      (ft_span){step.start_ns, step.start_ns + (step.end_ns - step.start_ns) / 4},
+                      spec->fault_size * sent.bytes);
         break;
     case FAULT_COVERT_ON_OFF:
     case FAULT_COVERT_GAPS: send_symbols(job, step); break;
@@ -130,11 +130,11 @@ static void add_traffic(ft_synth_job *job, ft_span step, size_t first_burst) {
     }
 }
 
-void ft_fault_end(ft_synth_job *job, ft_span before, size_t first_burst) {
+void ft_fault_end(ft_synth_job *job, ft_span before, size_t first_train) {
     if (!job->net.fault || !ft_net_ok(&job->net)) return;
     const ft_span step = {before.end_ns, job->clock.end_ns};
     if (job->faulty.end_ns == 0) job->faulty.start_ns = step.start_ns;
     job->faulty.end_ns = step.end_ns;
-    add_traffic(job, step, first_burst);
+    add_traffic(job, step, first_train);
     job->net.fault = FAULT_NONE;
 }

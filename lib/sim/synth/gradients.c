@@ -140,7 +140,7 @@ void ft_update_parameters(ft_synth_job *job) {
         if (spec->ep > 1) ft_await_idle(job, stage, AXIS_EXPERT_DATA);
     }
     join_tied_embeddings(job);
-    for (uint32_t i = 0; i < spec->scalars && spec->scheme <= SCHEME_HSDP; i++) ft_meet(job, sizeof(float));
+    for (uint32_t i = 0; i < spec->scalars && spec->scheme <= SCHEME_HSDP; i++) ft_barrier(job, sizeof(float));
     FOR_EACH_STAGE(stage, job) {
         double elements = (double)ft_stage_elements(job, stage, true) / (ft_shards_optimizer(spec) ? spec->shard : 1);
         stage->computed_s += elements * OPTIMIZER_FLOPS / spec->gpu_flops;

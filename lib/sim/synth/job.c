@@ -27,9 +27,9 @@ void ft_job_open(ft_synth_job *job, ft_synth_fabric *fabric, const ft_job_spec *
     job->clocks = calloc(spec->ranks, sizeof *job->clocks);
     job->arrivals = calloc(spec->ranks, sizeof *job->arrivals);
     job->communicators = calloc((size_t)AXIS_COUNT * spec->ranks, sizeof *job->communicators);
-    job->paces = calloc(spec->nodes, sizeof *job->paces);
+    job->slowdowns = calloc(spec->nodes, sizeof *job->slowdowns);
     if (!ft_net_allocated(&job->net, !job->tensors.out_of_memory && job->parts && job->stages && job->clocks &&
-                                         job->arrivals && job->communicators && job->paces))
+                                         job->arrivals && job->communicators && job->slowdowns))
         return;
     divide_model(job, parts);
     for (uint32_t i = 0; i < spec->pp; i++)
@@ -46,28 +46,28 @@ void ft_job_clear(ft_synth_job *job) {
     free(job->clocks);
     free(job->arrivals);
     free(job->communicators);
-    free(job->paces);
+    free(job->slowdowns);
     free(job->steps);
     free(job->phases);
     *job = (ft_synth_job){0};
 }
 
-static void set_paces(ft_synth_job *job) {
+static void set_slowdowns(ft_synth_job *job) {
     const ft_job_spec *spec = job->spec;
     double progress = spec->train_steps > 1 ? (double)job->steps_done / (double)(spec->train_steps - 1) : 0;
     double common = (1 + spec->drift * progress) * exp(spec->jitter * ft_random_normal(&job->random));
     for (uint32_t node = 0; node < spec->nodes; node++)
-        job->paces[node] = common * exp(spec->jitter * ft_random_normal(&job->random));
+        job->slowdowns[node] = common * exp(spec->jitter * ft_random_normal(&job->random));
     if (job->steps_done >= spec->straggler_from &&
         (spec->straggler_steps == 0 || job->steps_done - spec->straggler_from < spec->straggler_steps))
-        job->paces[spec->straggler_node] *= 1 + spec->straggler;
+        job->slowdowns[spec->straggler_node] *= 1 + spec->straggler;
 }
 
 void ft_job_begin_batch(ft_synth_job *job) {
     ft_net_begin(&job->net);
     for (size_t i = 0; i < (size_t)AXIS_COUNT * job->spec->ranks; i++)
         job->communicators[i] = (ft_communicator){ft_moment_at(0), ft_moment_at(0)};
-    set_paces(job);
+    set_slowdowns(job);
 }
 
 void ft_job_end_batch(ft_synth_job *job) {

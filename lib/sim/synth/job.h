@@ -74,7 +74,7 @@ typedef struct {
     ft_pipeline_stage *stages;
     ft_moment *clocks, *arrivals;   /* for each rank; the second is scratch space */
     ft_communicator *communicators; /* for each axis and rank, at the first rank of each group */
-    double *paces;                  /* how long each node takes for a second of computing, in this step */
+    double *slowdowns;              /* how long each node takes for a second of computing, in this step */
     ft_random random;
 
     /* The job's position in its plan. */
@@ -124,7 +124,7 @@ void ft_await_gathered(ft_synth_job *job, ft_pipeline_stage *stage, ft_axis axis
 /* Starts an operation and waits for it. */
 void ft_perform_op(ft_synth_job *job, ft_pipeline_stage *stage, ft_axis axis, ft_op op);
 /* A small all-reduce among all the job's ranks. */
-void ft_meet(ft_synth_job *job, uint32_t bytes);
+void ft_barrier(ft_synth_job *job, uint32_t bytes);
 /* Sends from rank `from` at `ready`, and returns when the message has reached `to`. `op` gives the kind, communicator
  * and bytes. */
 ft_moment ft_send(ft_synth_job *job, ft_op op, uint32_t from, uint32_t to, ft_moment ready);
@@ -157,7 +157,7 @@ bool ft_steps_are_rounds(const ft_job_spec *spec);
 /* faults.c. Around a training step: before its operations, and once they have run. `before` is the clock at its start.
  */
 void ft_fault_begin(ft_synth_job *job);
-void ft_fault_end(ft_synth_job *job, ft_span before, size_t first_burst);
+void ft_fault_end(ft_synth_job *job, ft_span before, size_t first_train);
 /* The path of a stream, or of the library's data, between two ranks. NULL on failure. */
 const ft_synth_path *ft_job_path(ft_synth_job *job, ft_op op, uint32_t from, uint32_t to);
 

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { BURSTS_EACH_MESSAGE = 4 }; /* the message, the clear-to-send, and an acknowledgement of each */
+enum { TRAINS_EACH_MESSAGE = 4 }; /* the message, the clear-to-send, and an acknowledgement of each */
 
 struct ft_errand {
     union {
@@ -25,7 +25,7 @@ struct ft_crossing {
     uint32_t path;
     union {
         struct {
-            ft_link_operation cargo;
+            ft_link_operation sent;
             int64_t start_ns;
         };
         struct {
@@ -61,12 +61,12 @@ static ft_moment arrival_of(const ft_op *op, const ft_moment *arrivals, uint32_t
 }
 
 static void load_link(const ft_route *route, const ft_synth_link *link, const ft_synth_path *path,
-                      ft_link_operation *cargo) {
+                      ft_link_operation *sent) {
     for (const ft_chunks *c = route->chunks + link->first_chunks; c < route->chunks + link->end_chunks; c++) {
         uint64_t whole = c->bytes / c->slice_bytes, rest = c->bytes % c->slice_bytes;
-        ft_wire_load(cargo, path, ft_route_inflate(route, c->slice_bytes), c->count * whole);
-        ft_wire_load(cargo, path, ft_route_inflate(route, rest), rest ? c->count : 0);
-        ft_wire_load(cargo, path, 0, c->count * (link->slices - whole - (rest > 0)));
+        ft_wire_load(sent, path, ft_route_inflate(route, c->slice_bytes), c->count * whole);
+        ft_wire_load(sent, path, ft_route_inflate(route, rest), rest ? c->count : 0);
+        ft_wire_load(sent, path, 0, c->count * (link->slices - whole - (rest > 0)));
     }
 }
 
@@ -83,7 +83,7 @@ static int64_t perform_operation(void *context, uint32_t tag, int64_t ready_ns) 
         const ft_synth_link *link = &route->links[i];
         struct ft_crossing *c = &net->crossings[i];
         const ft_synth_path *path = &net->paths[c->path];
-        load_link(route, link, path, &c->cargo);
+        load_link(route, link, path, &c->sent);
         c->start_ns = ft_later(ft_schedule_time(&net->schedule, arrival_of(op, arrivals, link->from)),
                                ft_schedule_time(&net->schedule, arrival_of(op, arrivals, link->to)));
         c->start_ns = ft_later(c->start_ns, ft_later(idle_ns, ft_wire_free_ns(net, path)));
@@ -94,9 +94,10 @@ static int64_t perform_operation(void *context, uint32_t tag, int64_t ready_ns) 
     int64_t latency_ns = latencies_ns / (int64_t)route->link_count;
     int64_t end_ns = ft_after(ready_ns, latency_ns * (route->hops - 1));
     for (struct ft_crossing *c = net->crossings; c < net->crossings + route->link_count; c++)
-        end_ns = ft_later(end_ns, ft_later(c->start_ns, ft_wire_haul(net, &net->paths[c->path], ready_ns, &c->cargo)));
+        end_ns = ft_later(end_ns,
+                          ft_later(c->start_ns, ft_wire_send_operation(net, &net->paths[c->path], ready_ns, &c->sent)));
     for (struct ft_crossing *c = net->crossings; c < net->crossings + route->link_count; c++)
-        ft_wire_record(net, &net->paths[c->path], (ft_span){c->start_ns, end_ns}, &c->cargo);
+        ft_wire_record(net, &net->paths[c->path], (ft_span){c->start_ns, end_ns}, &c->sent);
     return ft_after(end_ns, latency_ns);
 }
 
@@ -114,7 +115,7 @@ static int64_t perform_message(void *context, uint32_t tag, int64_t ready_ns) {
     const struct ft_errand *message = &net->errands[tag];
     const ft_synth_path *path = &net->paths[message->path];
     if (!ft_net_ok(net) || (message->bytes == 0 && path->skips_empty)) return ready_ns;
-    ft_wire_ready(net, path, ft_schedule_time(&net->schedule, message->room));
+    ft_wire_clear_to_send(net, path, ft_schedule_time(&net->schedule, message->room));
     return ft_wire_message(net, path, ready_ns, message->bytes);
 }
 
@@ -164,7 +165,7 @@ static ft_moment submit_messages(ft_net *net, const ft_op *op, const ft_moment *
         total += c->messages;
         if (c->messages > longest) longest = c->messages;
     }
-    if (!ft_wire_admits(net, net->load += total * BURSTS_EACH_MESSAGE) ||
+    if (!ft_wire_admits(net, net->load += total * TRAINS_EACH_MESSAGE) ||
         !ft_net_allocated(net, FT_RESERVE(net->moments, net->moment_capacity, total + op->group.size)))
         return ft_moment_at(0);
     ft_moment *ready = net->moments + total; /* the ends of the messages come first */

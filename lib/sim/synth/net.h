@@ -3,7 +3,7 @@
 #define FT_SIM_SYNTH_NET_H
 
 #include "base/random.h"
-#include "sim/packets/burst.h"
+#include "sim/packets/train.h"
 #include "sim/schedule/port.h"
 #include "sim/synth/route.h"
 
@@ -37,7 +37,7 @@ typedef struct {
     uint8_t header_bytes; /* that the library puts before each message */
     uint8_t ready_bytes;  /* of the receiver's clear-to-send for each message, or 0 */
     bool adaptive;        /* adaptive routing: a long message is a plain write, and an empty one announces it */
-    uint8_t opening;
+    uint8_t preamble;
     bool skips_empty, crosses_sites, seen;
 } ft_synth_path;
 
@@ -73,12 +73,12 @@ typedef struct {
     struct ft_crossing *crossings; /* one for each link of the route */
     size_t crossing_capacity;
 
-    ft_packet_train *bursts; /* in no order */
-    size_t burst_count, burst_capacity;
+    ft_packet_train *trains; /* in no order */
+    size_t train_count, train_capacity;
 } ft_net;
 
-/* A step may not cost more than this many bursts, which bounds the memory. */
-enum { MAX_STEP_BURSTS = 1 << 23 };
+/* A step may not cost more than this many trains, which bounds the memory. */
+enum { MAX_STEP_TRAINS = 1 << 23 };
 
 static inline bool ft_net_ok(const ft_net *net) { return net->failure.code == FT_OK; }
 
@@ -110,18 +110,18 @@ void ft_net_begin(ft_net *net);
 
 /* wire.c */
 /* Fails the net if the step has become too large. */
-bool ft_wire_admits(ft_net *net, uint64_t bursts);
+bool ft_wire_admits(ft_net *net, uint64_t trains);
 /* Sends the receiver's clear-to-send for one message. */
-void ft_wire_ready(ft_net *net, const ft_synth_path *path, int64_t time_ns);
+void ft_wire_clear_to_send(ft_net *net, const ft_synth_path *path, int64_t time_ns);
 /* Sends one message, and returns when its last packet has arrived. */
 int64_t ft_wire_message(ft_net *net, const ft_synth_path *path, int64_t ready_ns, uint64_t bytes);
 
 /* Frames that are no part of a stream, from the path's sender, spread over the span. */
-void ft_wire_signal(ft_net *net, const ft_synth_path *path, ft_span span, uint64_t count, ft_burst_kind kind);
+void ft_wire_signal(ft_net *net, const ft_synth_path *path, ft_span span, uint64_t count, ft_train_kind kind);
 /* Sends a message evenly over the span, bypassing every queue. */
-void ft_wire_aside(ft_net *net, const ft_synth_path *path, ft_span span, uint64_t bytes);
+void ft_wire_unqueued(ft_net *net, const ft_synth_path *path, ft_span span, uint64_t bytes);
 /* The first packet of a message, and then the same again after each timeout, with no answer. */
-void ft_wire_in_vain(ft_net *net, const ft_synth_path *path, int64_t time_ns, int64_t timeout_ns, uint32_t retries);
+void ft_wire_unanswered(ft_net *net, const ft_synth_path *path, int64_t time_ns, int64_t timeout_ns, uint32_t retries);
 
 /* All that one operation sends over one link. */
 typedef struct {
@@ -131,12 +131,12 @@ typedef struct {
     int64_t congested_ns;
 } ft_link_operation;
 
-void ft_wire_load(ft_link_operation *cargo, const ft_synth_path *path, uint64_t message_bytes, uint64_t messages);
+void ft_wire_load(ft_link_operation *sent, const ft_synth_path *path, uint64_t message_bytes, uint64_t messages);
 /* When the path's queues run empty. */
 int64_t ft_wire_free_ns(const ft_net *net, const ft_synth_path *path);
 /* Queues one operation's bytes for a link, with the retransmissions that losses cause, and returns when they have been
  * sent. */
-int64_t ft_wire_haul(ft_net *net, const ft_synth_path *path, int64_t ready_ns, ft_link_operation *cargo);
-void ft_wire_record(ft_net *net, const ft_synth_path *path, ft_span span, const ft_link_operation *cargo);
+int64_t ft_wire_send_operation(ft_net *net, const ft_synth_path *path, int64_t ready_ns, ft_link_operation *sent);
+void ft_wire_record(ft_net *net, const ft_synth_path *path, ft_span span, const ft_link_operation *sent);
 
 #endif

@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DEFAULT_PCAP_BYTES = 1 << 30, BURSTS_EACH_REPORT = 1 << 14 };
+enum { DEFAULT_PCAP_BYTES = 1 << 30, TRAINS_EACH_REPORT = 1 << 14 };
 
 /* For each old number the new one plus 1, or 0. */
 typedef struct {
@@ -24,7 +24,7 @@ typedef struct output output;
 struct output {
     ft_synth *synth;
     ft_synth_options options;
-    ft_status (*put)(output *o, const ft_packet_train *burst, ft_error *err);
+    ft_status (*put)(output *o, const ft_packet_train *train, ft_error *err);
 
     /* Only the hosts that the tap saw are named, in the order in which they appear. */
     ft_trace *seen;
@@ -63,32 +63,32 @@ static ft_status rename_host(output *o, uint32_t *host, ft_error *err) {
     return FT_OK;
 }
 
-static void add_to_totals(ft_synth *synth, const ft_packet_train *burst) {
-    const ft_transfer *t = &burst->transfer;
+static void add_to_totals(ft_synth *synth, const ft_packet_train *train) {
+    const ft_transfer *t = &train->transfer;
     ft_totals *totals = &synth->totals;
     if (totals->packets == 0) totals->start_ns = t->start_ns;
     totals->end_ns = ft_later(totals->end_ns, t->end_ns);
     totals->packets += t->packets;
     totals->wire_bytes += t->wire_bytes;
-    if (burst->cover >= FT_COVER_ESP) return;
-    if (burst->message.carrier != FT_CARRIER_TCP && burst->message.kind != FT_BURST_PAUSE)
+    if (train->encryption >= FT_ENCRYPTION_ESP) return;
+    if (train->message.carrier != FT_CARRIER_TCP && train->message.kind != FT_TRAIN_PAUSE)
         totals->rdma_packets += t->packets;
-    if (burst->message.kind == FT_BURST_CNP) totals->cnp_packets += t->packets;
+    if (train->message.kind == FT_TRAIN_CNP) totals->cnp_packets += t->packets;
 }
 
 static ft_status take(void *context, const ft_packet_train *made, ft_error *err) {
     output *o = context;
     ft_synth *synth = o->synth;
-    ft_packet_train burst = *made;
-    FT_TRY(rename_host(o, &burst.transfer.src, err));
-    FT_TRY(rename_host(o, &burst.transfer.dst, err));
-    add_to_totals(synth, &burst);
-    if (++synth->transfers % BURSTS_EACH_REPORT == 0 && o->options.progress) {
+    ft_packet_train train = *made;
+    FT_TRY(rename_host(o, &train.transfer.src, err));
+    FT_TRY(rename_host(o, &train.transfer.dst, err));
+    add_to_totals(synth, &train);
+    if (++synth->transfers % TRAINS_EACH_REPORT == 0 && o->options.progress) {
         double share = (double)synth->run.batches_done / (double)(synth->run.batch_count + 1);
         o->options.progress(o->options.progress_context, o->bytes,
                             share > 0 ? (uint64_t)((double)o->bytes / share) : 0);
     }
-    return o->put(o, &burst, err);
+    return o->put(o, &train, err);
 }
 
 static ft_status run(output *o, uint32_t detail, ft_error *err) {
@@ -102,17 +102,17 @@ static ft_status run(output *o, uint32_t detail, ft_error *err) {
 }
 
 /* Pause frames go to a switch, and sFlow comes from one. */
-static bool is_transfer(const ft_packet_train *burst) {
-    return burst->message.kind != FT_BURST_PAUSE && burst->message.kind != FT_BURST_SFLOW;
+static bool is_transfer(const ft_packet_train *train) {
+    return train->message.kind != FT_TRAIN_PAUSE && train->message.kind != FT_TRAIN_SFLOW;
 }
 
-static ft_status put_in_trace(output *o, const ft_packet_train *burst, ft_error *err) {
-    return !is_transfer(burst) ? FT_OK : ft_trace_add(o->seen, &burst->transfer, err);
+static ft_status put_in_trace(output *o, const ft_packet_train *train, ft_error *err) {
+    return !is_transfer(train) ? FT_OK : ft_trace_add(o->seen, &train->transfer, err);
 }
 
-static ft_status put_in_ftap(output *o, const ft_packet_train *burst, ft_error *err) {
-    if (!is_transfer(burst)) return FT_OK;
-    ft_transfer transfer = burst->transfer;
+static ft_status put_in_ftap(output *o, const ft_packet_train *train, ft_error *err) {
+    if (!is_transfer(train)) return FT_OK;
+    ft_transfer transfer = train->transfer;
     uint32_t *flow = slot_of(&o->flows, transfer.flow);
     if (!flow) return ft_out_of_memory(err);
     if (!*flow) *flow = ++o->flow_count;
@@ -127,8 +127,8 @@ static ft_status write_ftap(output *o, ft_error *err) {
     return ft_ftap_end(o->ftap, &o->synth->totals, err);
 }
 
-static ft_status put_in_table(output *o, const ft_packet_train *burst, ft_error *err) {
-    const ft_transfer *t = &burst->transfer;
+static ft_status put_in_table(output *o, const ft_packet_train *train, ft_error *err) {
+    const ft_transfer *t = &train->transfer;
     if (t->payload_bytes == 0) return FT_OK;
     ft_put(o->table, "%" PRId64 ".%09" PRId64 ",%" PRId64 ".%09" PRId64 ",%s,%s,%" PRIu64 ",generated\n",
            t->start_ns / FT_NS_PER_S, t->start_ns % FT_NS_PER_S, t->end_ns / FT_NS_PER_S, t->end_ns % FT_NS_PER_S,
@@ -145,21 +145,21 @@ static ft_status write_table(output *o, ft_error *err) {
     return ft_writer_finish(o->table, err);
 }
 
-static ft_status measure_pcap(output *o, const ft_packet_train *burst, ft_error *err) {
+static ft_status measure_pcap(output *o, const ft_packet_train *train, ft_error *err) {
     uint64_t limit = o->options.max_pcap_bytes ? o->options.max_pcap_bytes : DEFAULT_PCAP_BYTES;
     bool exact = o->synth->spec.detail == DETAIL_MESSAGE;
-    o->bytes += exact ? ft_pcap_burst_bytes(burst)
-                      : burst->transfer.payload_bytes / burst->transfer.largest_packet * FT_PCAP_LEAST_RECORD_BYTES;
+    o->bytes += exact ? ft_pcap_train_bytes(train)
+                      : train->transfer.payload_bytes / train->transfer.largest_packet * FT_PCAP_LEAST_RECORD_BYTES;
     if (o->bytes <= limit) return FT_OK;
     return ft_fail(err, FT_ERR_LIMIT,
                    "the pcap would outgrow the limit of %s within %s of traffic; raise --max-size, "
                    "describe a smaller job, or write a .ftap",
                    ft_show_bytes((double)limit).text,
-                   ft_show_seconds((double)(burst->transfer.end_ns - EPOCH_NS) / FT_NS_PER_S).text);
+                   ft_show_seconds((double)(train->transfer.end_ns - EPOCH_NS) / FT_NS_PER_S).text);
 }
 
-static ft_status put_in_pcap(output *o, const ft_packet_train *burst, ft_error *err) {
-    return ft_pcap_put(o->pcap, burst, err);
+static ft_status put_in_pcap(output *o, const ft_packet_train *train, ft_error *err) {
+    return ft_pcap_put(o->pcap, train, err);
 }
 
 /* Two dry runs come first. One by collective gives a lower bound on the size at once, and one by message the size. */

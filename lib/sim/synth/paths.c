@@ -37,7 +37,7 @@ void ft_net_clear(ft_net *net) {
     free(net->errands);
     free(net->moments);
     free(net->crossings);
-    free(net->bursts);
+    free(net->trains);
     ft_map_clear(&net->paths_by_key);
     ft_schedule_clear(&net->schedule);
     ft_route_clear(&net->route);
@@ -93,11 +93,12 @@ static void choose_framing(const ft_synth_spec *spec, bool of_library, ft_synth_
     }
 }
 
-static ft_opening opening_of(const ft_synth_spec *spec, const ft_op *op) {
-    if (spec->telemetry == TELEMETRY_INT) return FT_OPENING_INT;
-    if (spec->protection != FT_COVER_NONE) return spec->protection == FT_COVER_TLS ? FT_OPENING_TLS : FT_OPENING_NONE;
-    if (op->kind == OP_STREAM) return op->communicator == STREAM_STORE ? FT_OPENING_STORE : FT_OPENING_HTTP;
-    return spec->transport == TRANSPORT_GLOO ? FT_OPENING_GLOO : FT_OPENING_FLOATS;
+static ft_preamble_kind preamble_of(const ft_synth_spec *spec, const ft_op *op) {
+    if (spec->telemetry == TELEMETRY_INT) return FT_PREAMBLE_INT;
+    if (spec->protection != FT_ENCRYPTION_NONE)
+        return spec->protection == FT_ENCRYPTION_TLS ? FT_PREAMBLE_TLS : FT_PREAMBLE_NONE;
+    if (op->kind == OP_STREAM) return op->communicator == STREAM_STORE ? FT_PREAMBLE_STORE : FT_PREAMBLE_HTTP;
+    return spec->transport == TRANSPORT_GLOO ? FT_PREAMBLE_GLOO : FT_PREAMBLE_FLOATS;
 }
 
 static bool open_connection(ft_net *net, uint32_t a, uint32_t b, const ft_op *op) {
@@ -108,7 +109,7 @@ static bool open_connection(ft_net *net, uint32_t a, uint32_t b, const ft_op *op
                           .seen = is_tapped(net, a) || is_tapped(net, b)};
     path.latency_ns = ft_ns_of(path.crosses_sites ? net->job->wan_latency : spec->latency);
     choose_framing(spec, of_library, &path);
-    path.opening = (uint8_t)opening_of(spec, op);
+    path.preamble = (uint8_t)preamble_of(spec, op);
     net->paths[net->path_count++] = path;
     path.src = b, path.dst = a, path.flow++;
     net->paths[net->path_count++] = path;

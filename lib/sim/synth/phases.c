@@ -55,7 +55,7 @@ static void call_store(ft_synth_job *job) {
 static void export_counters(ft_synth_job *job) {
     const ft_synth_path *path =
         ft_job_path(job, (ft_op){OP_STREAM, .communicator = STREAM_TELEMETRY}, 0, ft_storage_rank(job->spec));
-    if (path) ft_wire_signal(&job->net, path, (ft_span){job->clock.end_ns, job->clock.end_ns}, 1, FT_BURST_SFLOW);
+    if (path) ft_wire_signal(&job->net, path, (ft_span){job->clock.end_ns, job->clock.end_ns}, 1, FT_TRAIN_SFLOW);
 }
 
 /* Broadcasts the initial parameters. Sharded jobs and Megatron skip this, and use a shared seed instead. */
@@ -63,7 +63,7 @@ static void start_up(ft_synth_job *job) {
     const ft_job_spec *spec = job->spec;
     job->steps_since_start = 0;
     if (spec->rendezvous) call_store(job);
-    ft_meet(job, BARRIER_BYTES);
+    ft_barrier(job, BARRIER_BYTES);
     if (spec->scheme == SCHEME_SERVER)
         ft_pull_from_servers(job, job->clocks[0]);
     else if (!ft_shards_parameters(spec) && spec->scheme != SCHEME_ZERO1 && spec->train_steps > 0)
@@ -116,7 +116,7 @@ static void train(ft_synth_job *job) {
 
 static void evaluate(ft_synth_job *job) {
     ft_run_pipeline(job, false, job->spec->micro_batches, tokens_of(job->spec));
-    ft_meet(job, sizeof(float));
+    ft_barrier(job, sizeof(float));
 }
 
 /* The last stage tells the first which tokens it chose. */
@@ -154,7 +154,7 @@ static void run_item(ft_synth_job *job, const ft_plan_item *item) {
     case PHASE_SERVE: serve(job); break;
     case PHASE_CHECKPOINT:
         move_checkpoint(job, true);
-        ft_meet(job, BARRIER_BYTES);
+        ft_barrier(job, BARRIER_BYTES);
         break;
     case PHASE_RESTORE:
         job->net.incarnation++;
@@ -179,14 +179,14 @@ bool ft_job_advance(ft_synth_job *job) {
     if (job->item == job->spec->item_count || !ft_net_ok(&job->net)) return false;
     const ft_plan_item *item = &job->spec->items[job->item];
     ft_span before = job->clock;
-    const size_t first_burst = job->net.burst_count;
+    const size_t first_train = job->net.train_count;
     job->net.training = item->phase == PHASE_TRAIN;
     ft_job_begin_batch(job);
     run_item(job, item);
     ft_job_end_batch(job);
     if (job->net.fabric->spec->telemetry == TELEMETRY_SFLOW) export_counters(job);
     const bool dies = job->net.fault == FAULT_DEAD_PEER;
-    ft_fault_end(job, before, first_burst);
+    ft_fault_end(job, before, first_train);
     keep_truth(job, item->phase, before);
     if (++job->done_in_item == item->count) job->item++, job->done_in_item = 0;
     if (dies) job->item = job->spec->item_count;

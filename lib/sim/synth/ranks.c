@@ -27,8 +27,8 @@ static ft_communicator *communicator_of(const ft_synth_job *job, ft_axis axis, f
 
 ft_moment *ft_stage_clocks(ft_synth_job *job, ft_pipeline_stage *stage) {
     for (uint32_t rank = stage->first_rank; stage->computed_s > 0 && rank < stage->first_rank + job->width; rank++) {
-        double pace = job->paces[rank / job->spec->gpus_per_node];
-        job->clocks[rank] = ft_moment_plus(job->clocks[rank], ft_ns_of(stage->computed_s * pace));
+        double slowdown = job->slowdowns[rank / job->spec->gpus_per_node];
+        job->clocks[rank] = ft_moment_plus(job->clocks[rank], ft_ns_of(stage->computed_s * slowdown));
     }
     stage->computed_s = 0;
     return job->clocks + stage->first_rank;
@@ -100,7 +100,7 @@ void ft_perform_op(ft_synth_job *job, ft_pipeline_stage *stage, ft_axis axis, ft
         job->clocks[rank] = communicator_of(job, axis, shape, rank)->idle; /* which waited for this clock */
 }
 
-void ft_meet(ft_synth_job *job, uint32_t bytes) {
+void ft_barrier(ft_synth_job *job, uint32_t bytes) {
     FOR_EACH_STAGE(stage, job) ft_stage_clocks(job, stage);
     ft_op op = {OP_ALL_REDUCE, ft_axis_group(job->spec, AXIS_WORLD), .communicator = AXIS_WORLD, bytes, bytes};
     ft_moment met = ft_net_submit(&job->net, &op, job->clocks, ft_moment_at(0));

@@ -3,7 +3,7 @@
 #include "base/array.h"
 #include "base/map.h"
 #include "base/random.h"
-#include "sim/packets/burst.h"
+#include "sim/packets/train.h"
 #include "sim/synth/tuning.h"
 
 #include <stdlib.h>
@@ -114,7 +114,7 @@ static void add_last_round(planner *p, ft_synth_link *link, const ring_cut *cut,
     }
 }
 
-static void lay_ring(planner *p, uint64_t bytes) {
+static void route_ring(planner *p, uint64_t bytes) {
     /* PyTorch has Gloo do a reduce-scatter as a whole all-reduce, and Gloo's all-reduce runs the other way round. */
     bool twice = p->op->kind == OP_ALL_REDUCE || (p->gloo && p->op->kind == OP_REDUCE_SCATTER);
     bool backwards = p->gloo && twice;
@@ -151,7 +151,7 @@ static uint32_t tree_order(uint32_t place, uint32_t nodes) {
     return nodes - 1 - (nodes - 1) / lowest + place / (2 * lowest);
 }
 
-static void lay_tree(planner *p, uint64_t bytes, bool second) {
+static void route_tree(planner *p, uint64_t bytes, bool second) {
     ft_route *r = p->route;
     uint32_t nodes = p->nodes, base = (uint32_t)r->link_count, last = base + 2 * (nodes - 1) - 1;
     for (uint32_t i = base; i <= last; i++) add_stream(p, 0, 0, bytes, SLOT_DATA_BYTES[r->method.protocol]);
@@ -178,7 +178,7 @@ static uint64_t pat_slice_bytes(const planner *p, uint64_t bytes) {
 /* PAT spreads each shard over a binomial tree of its own. The link 2^k places long carries one shard for each odd
  * multiple of 2^k below the number of nodes. A gather sends to lower ranks, the farthest first, and a reduce-scatter
  * retraces it. */
-static void lay_pat(planner *p, uint64_t bytes) {
+static void route_pat(planner *p, uint64_t bytes) {
     const bool gathers = p->op->kind == OP_ALL_GATHER;
     const uint32_t nodes = p->nodes, rounds = highest_bit(nodes - 1) + 1;
     const uint64_t slice_bytes = pat_slice_bytes(p, bytes);
@@ -197,7 +197,7 @@ static void lay_pat(planner *p, uint64_t bytes) {
 }
 
 /* NCCL passes a broadcast along its ring. Gloo doubles the nodes that have it, a whole buffer at a time. */
-static void lay_broadcast(planner *p, uint64_t bytes) {
+static void route_broadcast(planner *p, uint64_t bytes) {
     uint32_t root = p->op->peer / p->per_node, base = (uint32_t)p->route->link_count;
     for (uint32_t place = 1; place < p->nodes; place++) {
         uint32_t source = p->gloo ? place ^ 1U << highest_bit(place) : place - 1;
@@ -210,7 +210,7 @@ static void lay_broadcast(planner *p, uint64_t bytes) {
     p->route->hops = p->gloo ? highest_bit(p->nodes - 1) + 1 : p->nodes - 1;
 }
 
-static void lay_send(planner *p, uint32_t from, uint32_t to, uint64_t bytes) {
+static void route_send(planner *p, uint32_t from, uint32_t to, uint64_t bytes) {
     uint64_t nccl_slice = bytes < SEND_BYTES ? SEND_BYTES / 4 : bytes < 8 * SEND_BYTES ? SEND_BYTES / 2 : SEND_BYTES;
     add_stream(p, from, to, bytes, p->op->kind == OP_STREAM ? MiB : p->gloo ? bytes : nccl_slice);
 }
@@ -221,7 +221,7 @@ static double demand(const planner *p, uint32_t member) {
     return 1 + p->job->routing_skew * (2 * ft_random_uniform(&random) - 1);
 }
 
-static void lay_all_to_all(planner *p) {
+static void route_all_to_all(planner *p) {
     uint32_t n = p->op->group.size;
     uint64_t tokens = p->op->bytes / p->op->unit_bytes;
     double all = 0;
@@ -232,12 +232,12 @@ static void lay_all_to_all(planner *p) {
             if (from / p->per_node == to / p->per_node) continue;
             double share = demand(p, p->op->kind == OP_DISPATCH ? to : from) / all;
             uint64_t bytes = (uint64_t)round(share * (double)tokens) * p->op->unit_bytes;
-            if (bytes) lay_send(p, rank_of(p, from), rank_of(p, to), bytes);
+            if (bytes) route_send(p, rank_of(p, from), rank_of(p, to), bytes);
         }
 }
 
 /* Channels take the group's NICs in turn. A small buffer uses fewer. */
-static void lay_channels(planner *p, const ft_synth_spec *spec) {
+static void route_channels(planner *p, const ft_synth_spec *spec) {
     const ft_op *op = p->op;
     uint32_t members_each_nic = (uint32_t)most(p->job->gpus_per_node / p->job->rails / op->group.stride, 1);
     uint32_t lanes = (uint32_t)ft_divide_up(p->per_node, members_each_nic);
@@ -254,11 +254,11 @@ static void lay_channels(planner *p, const ft_synth_spec *spec) {
         left -= bytes;
         p->local = p->channel % lanes * members_each_nic;
         if (tree)
-            lay_tree(p, bytes, p->channel / lanes % 2);
+            route_tree(p, bytes, p->channel / lanes % 2);
         else if (p->route->method.algorithm == ALGORITHM_PAT)
-            lay_pat(p, bytes);
+            route_pat(p, bytes);
         else
-            (op->kind == OP_BROADCAST ? lay_broadcast : lay_ring)(p, bytes);
+            (op->kind == OP_BROADCAST ? route_broadcast : route_ring)(p, bytes);
     }
 }
 
@@ -270,11 +270,11 @@ void ft_route_plan(ft_route *route, const ft_synth_spec *spec, const ft_job_spec
     route->window = NCCL_SLOTS;
     route->hops = 1;
     if (op->kind == OP_SEND || op->kind == OP_STREAM)
-        lay_send(&p, op->group.first, op->peer, op->bytes);
+        route_send(&p, op->group.first, op->peer, op->bytes);
     else if (op->kind == OP_DISPATCH || op->kind == OP_COMBINE)
-        lay_all_to_all(&p);
+        route_all_to_all(&p);
     else
-        lay_channels(&p, spec);
+        route_channels(&p, spec);
     if (route->out_of_memory) route->link_count = 0;
 }
 

@@ -12,9 +12,9 @@ enum { CARRIED_EACH_REQUEST = 16 };
 struct ft_source {
     ft_net *net;
     ft_synth_job *job;  /* NULL for the background */
-    int64_t settled_ns; /* no burst that is still to be made starts before this */
+    int64_t settled_ns; /* no train that is still to be made starts before this */
     ft_packet_train *made;
-    ft_appointment *order; /* of `made`, by start */
+    ft_queued_event *order; /* of `made`, by start */
     size_t made_capacity, order_capacity, count, next;
 };
 
@@ -49,7 +49,7 @@ void ft_run_clear(ft_synth_run *run) {
 }
 
 static int by_time(const void *left, const void *right) {
-    const ft_appointment *a = left, *b = right;
+    const ft_queued_event *a = left, *b = right;
     if (a->time_ns != b->time_ns) return a->time_ns < b->time_ns ? -1 : 1;
     return a->item < b->item ? -1 : a->item > b->item;
 }
@@ -57,45 +57,45 @@ static int by_time(const void *left, const void *right) {
 /* Runs the source's next batch, and merges its trains with those that are left from earlier batches. */
 static void refill(ft_synth_run *run, struct ft_source *s) {
     ft_net *net = s->net;
-    net->burst_count = 0;
-    if (!ft_net_allocated(net, FT_RESERVE(net->bursts, net->burst_capacity, s->count - s->next))) return;
-    while (s->next < s->count) net->bursts[net->burst_count++] = s->made[s->order[s->next++].item];
+    net->train_count = 0;
+    if (!ft_net_allocated(net, FT_RESERVE(net->trains, net->train_capacity, s->count - s->next))) return;
+    while (s->next < s->count) net->trains[net->train_count++] = s->made[s->order[s->next++].item];
     if (!s->job) {
-        s->settled_ns = ft_background_advance(&run->background, 1 + net->burst_count / CARRIED_EACH_REQUEST);
+        s->settled_ns = ft_background_advance(&run->background, 1 + net->train_count / CARRIED_EACH_REQUEST);
     } else if (ft_job_advance(s->job)) {
         s->settled_ns = s->job->clock.start_ns;
         run->batches_done++;
     } else {
         s->settled_ns = FT_END_OF_TIME_NS;
     }
-    if (!ft_net_ok(net) || !ft_net_allocated(net, FT_RESERVE(s->order, s->order_capacity, net->burst_count + 1)))
+    if (!ft_net_ok(net) || !ft_net_allocated(net, FT_RESERVE(s->order, s->order_capacity, net->train_count + 1)))
         return;
     struct ft_source before = *s;
-    s->made = net->bursts, s->made_capacity = net->burst_capacity, s->count = net->burst_count, s->next = 0;
-    net->bursts = before.made, net->burst_capacity = before.made_capacity;
-    for (size_t i = 0; i < s->count; i++) s->order[i] = (ft_appointment){s->made[i].transfer.start_ns, i};
+    s->made = net->trains, s->made_capacity = net->train_capacity, s->count = net->train_count, s->next = 0;
+    net->trains = before.made, net->train_capacity = before.made_capacity;
+    for (size_t i = 0; i < s->count; i++) s->order[i] = (ft_queued_event){s->made[i].transfer.start_ns, i};
     qsort(s->order, s->count, sizeof *s->order, by_time);
 }
 
-static bool has_settled_burst(const struct ft_source *s) {
+static bool has_settled_train(const struct ft_source *s) {
     return s->next < s->count && s->order[s->next].time_ns < s->settled_ns;
 }
 
-/* Each source is on the event queue with its next burst or, if that is not known, with the time of its next batch. The
+/* Each source is on the event queue with its next train or, if that is not known, with the time of its next batch. The
  * background goes on for as long as any job does. */
-static ft_status merge(ft_synth_run *run, ft_event_queue *queue, ft_burst_taker *take, void *context, ft_error *err) {
+static ft_status merge(ft_synth_run *run, ft_event_queue *queue, ft_train_taker *take, void *context, ft_error *err) {
     size_t running = run->fabric.spec->job_count;
     for (size_t i = 0; i <= running; i++)
         if (!ft_event_queue_push(queue, run->sources[i].settled_ns, i)) return ft_out_of_memory(err);
     while (running) {
         uint64_t index = ft_event_queue_pop(queue).item;
         struct ft_source *s = &run->sources[index];
-        if (has_settled_burst(s))
+        if (has_settled_train(s))
             FT_TRY(take(context, &s->made[s->order[s->next++].item], err));
         else
             refill(run, s);
         if (!ft_net_ok(s->net)) return ft_fail(err, s->net->failure.code, "%s", s->net->failure.message);
-        int64_t due_ns = has_settled_burst(s) ? s->order[s->next].time_ns : s->settled_ns;
+        int64_t due_ns = has_settled_train(s) ? s->order[s->next].time_ns : s->settled_ns;
         if (due_ns == FT_END_OF_TIME_NS)
             running -= s->job != NULL;
         else if (!ft_event_queue_push(queue, due_ns, index))
@@ -104,7 +104,7 @@ static ft_status merge(ft_synth_run *run, ft_event_queue *queue, ft_burst_taker 
     return FT_OK;
 }
 
-ft_status ft_run_all(ft_synth_run *run, ft_burst_taker *take, void *context, ft_error *err) {
+ft_status ft_run_all(ft_synth_run *run, ft_train_taker *take, void *context, ft_error *err) {
     ft_event_queue queue = {0};
     ft_status status = merge(run, &queue, take, context, err);
     ft_event_queue_clear(&queue);

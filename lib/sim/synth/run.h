@@ -1,4 +1,4 @@
-/* Runs all that a description holds, and gives its bursts in order of time. Only about one step is in memory. */
+/* Runs all that a description holds, and gives its trains in order of time. Only about one step is in memory. */
 #ifndef FT_SIM_SYNTH_RUN_H
 #define FT_SIM_SYNTH_RUN_H
 
@@ -13,11 +13,11 @@ typedef struct {
     uint64_t batches_done, batch_count;
 } ft_synth_run;
 
-typedef ft_status ft_burst_taker(void *context, const ft_packet_train *burst, ft_error *err);
+typedef ft_status ft_train_taker(void *context, const ft_packet_train *train, ft_error *err);
 
 /* Clear the run whether or not it opens. It must not move, and `spec` must outlive it. */
 ft_status ft_run_open(ft_synth_run *run, const ft_synth_spec *spec, ft_error *err);
-ft_status ft_run_all(ft_synth_run *run, ft_burst_taker *take, void *context, ft_error *err);
+ft_status ft_run_all(ft_synth_run *run, ft_train_taker *take, void *context, ft_error *err);
 void ft_run_clear(ft_synth_run *run);
 
 typedef struct {

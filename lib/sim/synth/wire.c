@@ -18,11 +18,11 @@ enum {
     MAX_EPISODES = 1 << 12 /* that one transfer is checked against */
 };
 
-bool ft_wire_admits(ft_net *net, uint64_t bursts) {
-    if (bursts <= MAX_STEP_BURSTS || !ft_net_ok(net)) return ft_net_ok(net);
+bool ft_wire_admits(ft_net *net, uint64_t trains) {
+    if (trains <= MAX_STEP_TRAINS || !ft_net_ok(net)) return ft_net_ok(net);
     bool by_message = net->fabric->spec->detail == DETAIL_MESSAGE;
     ft_describe(&net->failure, FT_ERR_LIMIT, "one step takes more than the limit of %s transfers; %s",
-                ft_show_count(MAX_STEP_BURSTS).text,
+                ft_show_count(MAX_STEP_TRAINS).text,
                 by_message ? "describe a smaller job, or write a .ftap or a table by collective"
                            : "use fewer GPUs, micro-batches or buckets");
     return false;
@@ -38,31 +38,31 @@ static uint32_t fault_on(const ft_net *net, const ft_synth_path *path) {
 }
 
 /* A tunnel's payload is the inner packets, whose headers it cannot tell from data. */
-static void cover(ft_packet_train *burst, ft_cover kind) {
+static void encapsulate(ft_packet_train *train, ft_encryption kind) {
     enum { ETHERNET_BYTES = 14, IPV4_BYTES = 20 };
-    ft_transfer *t = &burst->transfer;
-    const uint16_t added = ft_cover_bytes(kind);
-    burst->cover = (uint8_t)kind;
+    ft_transfer *t = &train->transfer;
+    const uint16_t added = ft_encryption_bytes(kind);
+    train->encryption = (uint8_t)kind;
     if (added == 0) return;
     t->flags |= FT_TRANSFER_ENCRYPTED;
-    t->payload_bytes =
-        t->wire_bytes - (uint64_t)t->packets * (kind == FT_COVER_PSP ? ETHERNET_BYTES + IPV4_BYTES : ETHERNET_BYTES);
+    t->payload_bytes = t->wire_bytes - (uint64_t)t->packets *
+                                           (kind == FT_ENCRYPTION_PSP ? ETHERNET_BYTES + IPV4_BYTES : ETHERNET_BYTES);
     t->wire_bytes += (uint64_t)t->packets * added;
     t->largest_packet += added;
     t->smallest_packet += added;
 }
 
-static void add_burst(ft_net *net, const ft_synth_path *path, ft_span span, const ft_packet_sum *tally,
-                      ft_packet_train burst) {
-    if (!path->seen || tally->packets == 0 || !ft_wire_admits(net, net->burst_count) ||
-        !ft_net_allocated(net, FT_RESERVE(net->bursts, net->burst_capacity, net->burst_count + 1)))
+static void add_train(ft_net *net, const ft_synth_path *path, ft_span span, const ft_packet_sum *tally,
+                      ft_packet_train train) {
+    if (!path->seen || tally->packets == 0 || !ft_wire_admits(net, net->train_count) ||
+        !ft_net_allocated(net, FT_RESERVE(net->trains, net->train_capacity, net->train_count + 1)))
         return;
     if (tally->packets > UINT32_MAX) {
         ft_describe(&net->failure, FT_ERR_LIMIT, "one transfer of %s has more packets than a trace can count",
                     ft_show_bytes((double)tally->wire_bytes).text);
         return;
     }
-    ft_transfer *t = &burst.transfer;
+    ft_transfer *t = &train.transfer;
     t->start_ns = span.start_ns;
     t->end_ns = tally->packets > 1 ? span.end_ns : span.start_ns;
     t->src = ft_net_host(net, path->src);
@@ -73,12 +73,12 @@ static void add_burst(ft_net *net, const ft_synth_path *path, ft_span span, cons
     t->full_packets = (uint32_t)tally->full_packets;
     t->largest_packet = tally->largest;
     t->smallest_packet = tally->smallest;
-    burst.message.carrier = path->carrier;
-    burst.opening = path->opening;
-    burst.best_effort = net->fault == FAULT_ONE_WAY_DSCP && is_faulty(net, path->src);
-    if (burst.message.kind != FT_BURST_PAUSE && burst.message.kind != FT_BURST_SFLOW)
-        cover(&burst, net->fabric->spec->protection);
-    net->bursts[net->burst_count++] = burst;
+    train.message.carrier = path->carrier;
+    train.preamble = path->preamble;
+    train.best_effort = net->fault == FAULT_ONE_WAY_DSCP && is_faulty(net, path->src);
+    if (train.message.kind != FT_TRAIN_PAUSE && train.message.kind != FT_TRAIN_SFLOW)
+        encapsulate(&train, net->fabric->spec->protection);
+    net->trains[net->train_count++] = train;
 }
 
 static const ft_synth_path *reverse(const ft_net *net, const ft_synth_path *path) {
@@ -86,14 +86,14 @@ static const ft_synth_path *reverse(const ft_net *net, const ft_synth_path *path
 }
 
 /* Packets without payload, from the path's receiver to its sender. */
-static void answer(ft_net *net, const ft_synth_path *path, ft_span span, uint64_t count, ft_packet_train burst) {
+static void answer(ft_net *net, const ft_synth_path *path, ft_span span, uint64_t count, ft_packet_train train) {
     ft_packet_sum tally = {0};
-    ft_tally_packets(&tally, ft_signal_bytes(path->carrier, burst.message.kind), count);
-    burst.transfer.flags = FT_TRANSFER_CONTROL;
-    add_burst(net, reverse(net, path), span, &tally, burst);
+    ft_tally_packets(&tally, ft_signal_bytes(path->carrier, train.message.kind), count);
+    train.transfer.flags = FT_TRANSFER_CONTROL;
+    add_train(net, reverse(net, path), span, &tally, train);
 }
 
-void ft_wire_signal(ft_net *net, const ft_synth_path *path, ft_span span, uint64_t count, ft_burst_kind kind) {
+void ft_wire_signal(ft_net *net, const ft_synth_path *path, ft_span span, uint64_t count, ft_train_kind kind) {
     answer(net, reverse(net, path), span, count, (ft_packet_train){.message.kind = (uint8_t)kind});
 }
 
@@ -104,7 +104,7 @@ static void acknowledge(ft_net *net, const ft_synth_path *path, ft_span span, ui
     int64_t last_ns = (span_packets > 1 ? span.end_ns : span.start_ns) + (tcp ? 0 : TURNAROUND_NS);
     int64_t between_ns = (span.end_ns - span.start_ns) / (int64_t)acks;
     answer(net, path, (ft_span){last_ns - between_ns * (int64_t)(acks - 1), last_ns}, acks,
-           (ft_packet_train){.message = {packets, .kind = FT_BURST_ACK}});
+           (ft_packet_train){.message = {packets, .kind = FT_TRAIN_ACK}});
 }
 
 /* A count whose mean is `expected`. */
@@ -117,13 +117,13 @@ static void signal_congestion(ft_net *net, const ft_synth_path *path, ft_span sp
     if (fault_on(net, path) == FAULT_FORGED_CNP)
         ft_wire_signal(net, reverse(net, path), span,
                        about(net, fmin(1, net->job->fault_size) * (double)(span.end_ns - span.start_ns) / CNP_EVERY_NS),
-                       FT_BURST_CNP);
+                       FT_TRAIN_CNP);
     if (congested_ns == 0) return;
     ft_wire_signal(net, reverse(net, path), span, ft_min(packets, about(net, (double)congested_ns / CNP_EVERY_NS)),
-                   FT_BURST_CNP);
+                   FT_TRAIN_CNP);
     if (net->fabric->spec->pfc)
         answer(net, path, span, about(net, (double)congested_ns / PAUSE_EVERY_NS),
-               (ft_packet_train){.message.kind = FT_BURST_PAUSE});
+               (ft_packet_train){.message.kind = FT_TRAIN_PAUSE});
 }
 
 /* The part of the span that falls in congestion episodes at the path's receiver. Each episode comes at the end of a
@@ -155,13 +155,13 @@ int64_t ft_wire_free_ns(const ft_net *net, const ft_synth_path *path) {
 static void begin_storm(ft_net *net, const ft_synth_path *path, int64_t time_ns) {
     net->paused = (ft_span){time_ns, ft_after(time_ns, ft_ns_of(net->job->fault_size))};
     ft_wire_signal(net, reverse(net, path), net->paused, 1 + (uint64_t)(net->paused.end_ns - time_ns) / PAUSE_EVERY_NS,
-                   FT_BURST_PAUSE);
+                   FT_TRAIN_PAUSE);
 }
 
 static ft_span cross(ft_net *net, const ft_synth_path *path, int64_t ready_ns, const ft_packet_sum *tally,
                      int64_t *congested_ns) {
-    double bytes =
-        (double)(tally->wire_bytes + tally->packets * (LINE_BYTES + ft_cover_bytes(net->fabric->spec->protection)));
+    double bytes = (double)(tally->wire_bytes +
+                            tally->packets * (LINE_BYTES + ft_encryption_bytes(net->fabric->spec->protection)));
     ft_port *in = &net->nics[path->dst].in;
     const uint32_t fault = fault_on(net, path);
     if (fault == FAULT_FORGED_CNP || fault == FAULT_TENANT) bytes *= 1 + net->job->fault_size;
@@ -205,29 +205,29 @@ static uint64_t next_loss(ft_net *net, const ft_synth_path *path, uint64_t sent,
 /* A plain write is acknowledged together with the next message; `earlier` counts the write's packets. */
 static int64_t send_packets(ft_net *net, const ft_synth_path *path, int64_t ready_ns, ft_message message,
                             uint64_t earlier) {
-    ft_packet_train burst = {.transfer.flags = message.bytes <= TINY_BYTES ? FT_TRANSFER_CONTROL : 0,
+    ft_packet_train train = {.transfer.flags = message.bytes <= TINY_BYTES ? FT_TRANSFER_CONTROL : 0,
                              .message = message};
     for (uint64_t sent = 0, packets = ft_message_packets(message);;) {
         uint64_t lost = next_loss(net, path, sent, packets);
         uint64_t end = lost == packets ? packets : ft_min(lost + repeats_each_loss(net, path), packets - 1);
         ft_packet_sum tally = {0};
-        ft_tally_message(&tally, message, burst.first_packet, end, 1);
+        ft_sum_message(&tally, message, train.first_packet, end, 1);
         int64_t congested_ns;
         ft_span span = cross(net, path, ready_ns, &tally, &congested_ns);
-        burst.congested = congested_ns > 0;
-        burst.transfer.payload_bytes =
+        train.congested = congested_ns > 0;
+        train.transfer.payload_bytes =
             (end == packets ? message.bytes : end * message.segment_bytes) - sent * message.segment_bytes;
-        add_burst(net, path, span, &tally, burst);
+        add_train(net, path, span, &tally, train);
         signal_congestion(net, path, span, congested_ns, tally.packets);
-        if (end == packets && message.kind == FT_BURST_MESSAGE)
+        if (end == packets && message.kind == FT_TRAIN_MESSAGE)
             acknowledge(net, path, span, tally.packets, earlier + packets);
         if (end == packets || !ft_net_ok(net)) return span.end_ns;
-        burst.repeated = (uint16_t)(end - lost);
-        burst.first_packet = (uint32_t)lost;
+        train.repeated = (uint16_t)(end - lost);
+        train.first_packet = (uint32_t)lost;
         const bool tcp = path->carrier == FT_CARRIER_TCP;
         answer(net, path, (ft_span){span.end_ns + 1, span.end_ns + 1}, tcp ? REPEATED_ACKS : 1,
-               (ft_packet_train){.message = {tcp ? message.segment_bytes : 0, .kind = FT_BURST_NAK},
-                                 .repeated = tcp ? 0 : burst.repeated});
+               (ft_packet_train){.message = {tcp ? message.segment_bytes : 0, .kind = FT_TRAIN_NAK},
+                                 .repeated = tcp ? 0 : train.repeated});
         ready_ns = ft_after(span.end_ns, path->carrier == FT_CARRIER_TCP ? 2 * path->latency_ns : TURNAROUND_NS);
         sent = end;
     }
@@ -236,68 +236,68 @@ static int64_t send_packets(ft_net *net, const ft_synth_path *path, int64_t read
 static ft_message message_of(const ft_synth_path *path, uint64_t bytes) {
     bool plain = path->adaptive && bytes > ADAPTIVE_BYTES;
     return (ft_message){bytes + path->header_bytes, path->segment_bytes, path->carrier,
-                        plain ? FT_BURST_WRITE : FT_BURST_MESSAGE};
+                        plain ? FT_TRAIN_WRITE : FT_TRAIN_MESSAGE};
 }
 
 int64_t ft_wire_message(ft_net *net, const ft_synth_path *path, int64_t ready_ns, uint64_t bytes) {
     ft_message message = message_of(path, bytes);
     int64_t end_ns = send_packets(net, path, ready_ns, message, 0);
-    if (message.kind == FT_BURST_MESSAGE) return end_ns;
+    if (message.kind == FT_TRAIN_MESSAGE) return end_ns;
     return send_packets(net, path, end_ns, message_of(path, 0), ft_message_packets(message));
 }
 
-void ft_wire_aside(ft_net *net, const ft_synth_path *path, ft_span span, uint64_t bytes) {
-    const ft_message message = {bytes, path->segment_bytes, path->carrier, FT_BURST_MESSAGE};
+void ft_wire_unqueued(ft_net *net, const ft_synth_path *path, ft_span span, uint64_t bytes) {
+    const ft_message message = {bytes, path->segment_bytes, path->carrier, FT_TRAIN_MESSAGE};
     ft_packet_sum tally = {0};
-    ft_tally_message(&tally, message, 0, ft_message_packets(message), 1);
-    add_burst(net, path, span, &tally,
+    ft_sum_message(&tally, message, 0, ft_message_packets(message), 1);
+    add_train(net, path, span, &tally,
               (ft_packet_train){{.payload_bytes = bytes, .flags = bytes <= TINY_BYTES ? FT_TRANSFER_CONTROL : 0},
                                 .message = message});
     acknowledge(net, path, span, tally.packets, tally.packets);
 }
 
-void ft_wire_in_vain(ft_net *net, const ft_synth_path *path, int64_t time_ns, int64_t timeout_ns, uint32_t retries) {
-    const ft_message message = {2 * (uint64_t)path->segment_bytes, path->segment_bytes, path->carrier, FT_BURST_WRITE};
+void ft_wire_unanswered(ft_net *net, const ft_synth_path *path, int64_t time_ns, int64_t timeout_ns, uint32_t retries) {
+    const ft_message message = {2 * (uint64_t)path->segment_bytes, path->segment_bytes, path->carrier, FT_TRAIN_WRITE};
     ft_packet_sum tally = {0};
-    ft_tally_message(&tally, message, 0, 1, 1);
+    ft_sum_message(&tally, message, 0, 1, 1);
     for (uint32_t i = 0; i <= retries; i++, time_ns = ft_after(time_ns, timeout_ns))
-        add_burst(net, path, (ft_span){time_ns, time_ns}, &tally,
+        add_train(net, path, (ft_span){time_ns, time_ns}, &tally,
                   (ft_packet_train){{.payload_bytes = i ? 0 : path->segment_bytes}, message, .repeated = i > 0});
 }
 
 /* Like acknowledgements, a clear-to-send is too small to queue. */
-void ft_wire_ready(ft_net *net, const ft_synth_path *path, int64_t time_ns) {
+void ft_wire_clear_to_send(ft_net *net, const ft_synth_path *path, int64_t time_ns) {
     if (path->ready_bytes == 0) return;
     bool rdma = path->carrier != FT_CARRIER_TCP;
-    ft_packet_train burst = {.transfer = {.flags = FT_TRANSFER_CONTROL, .payload_bytes = rdma ? 0 : path->ready_bytes},
-                             .message = {path->ready_bytes, path->segment_bytes, path->carrier, FT_BURST_WRITE}};
+    ft_packet_train train = {.transfer = {.flags = FT_TRANSFER_CONTROL, .payload_bytes = rdma ? 0 : path->ready_bytes},
+                             .message = {path->ready_bytes, path->segment_bytes, path->carrier, FT_TRAIN_WRITE}};
     ft_packet_sum tally = {0};
-    ft_tally_message(&tally, burst.message, 0, 1, 1);
-    add_burst(net, reverse(net, path), (ft_span){time_ns, time_ns}, &tally, burst);
+    ft_sum_message(&tally, train.message, 0, 1, 1);
+    add_train(net, reverse(net, path), (ft_span){time_ns, time_ns}, &tally, train);
     if (rdma) acknowledge(net, reverse(net, path), (ft_span){time_ns, time_ns}, 1, 1);
 }
 
-void ft_wire_load(ft_link_operation *cargo, const ft_synth_path *path, uint64_t message_bytes, uint64_t messages) {
+void ft_wire_load(ft_link_operation *sent, const ft_synth_path *path, uint64_t message_bytes, uint64_t messages) {
     if (messages == 0 || (message_bytes == 0 && path->skips_empty)) return;
     ft_message message = message_of(path, message_bytes);
-    ft_tally_message(&cargo->tally, message, 0, ft_message_packets(message), messages);
-    if (message.kind == FT_BURST_WRITE) ft_tally_message(&cargo->tally, message_of(path, 0), 0, 1, messages);
-    cargo->payload_bytes += messages * message.bytes;
-    cargo->bulk |= message.bytes > TINY_BYTES;
+    ft_sum_message(&sent->tally, message, 0, ft_message_packets(message), messages);
+    if (message.kind == FT_TRAIN_WRITE) ft_sum_message(&sent->tally, message_of(path, 0), 0, 1, messages);
+    sent->payload_bytes += messages * message.bytes;
+    sent->bulk |= message.bytes > TINY_BYTES;
 }
 
-int64_t ft_wire_haul(ft_net *net, const ft_synth_path *path, int64_t ready_ns, ft_link_operation *cargo) {
+int64_t ft_wire_send_operation(ft_net *net, const ft_synth_path *path, int64_t ready_ns, ft_link_operation *sent) {
     double loss = loss_on(net, path);
-    if (loss > 0 && cargo->tally.largest > path->segment_bytes) {
-        ft_message long_enough = {UINT32_MAX, path->segment_bytes, path->carrier, FT_BURST_WRITE};
-        uint64_t losses = about(net, loss * (double)cargo->payload_bytes / path->segment_bytes);
-        ft_tally_packets(&cargo->tally, ft_packet_bytes(long_enough, 1), losses * repeats_each_loss(net, path));
+    if (loss > 0 && sent->tally.largest > path->segment_bytes) {
+        ft_message long_enough = {UINT32_MAX, path->segment_bytes, path->carrier, FT_TRAIN_WRITE};
+        uint64_t losses = about(net, loss * (double)sent->payload_bytes / path->segment_bytes);
+        ft_tally_packets(&sent->tally, ft_packet_bytes(long_enough, 1), losses * repeats_each_loss(net, path));
     }
-    return cross(net, path, ready_ns, &cargo->tally, &cargo->congested_ns).end_ns;
+    return cross(net, path, ready_ns, &sent->tally, &sent->congested_ns).end_ns;
 }
 
-void ft_wire_record(ft_net *net, const ft_synth_path *path, ft_span span, const ft_link_operation *cargo) {
-    ft_transfer transfer = {.payload_bytes = cargo->payload_bytes, .flags = cargo->bulk ? 0 : FT_TRANSFER_CONTROL};
-    add_burst(net, path, span, &cargo->tally, (ft_packet_train){.transfer = transfer});
-    signal_congestion(net, path, span, cargo->congested_ns, cargo->tally.packets);
+void ft_wire_record(ft_net *net, const ft_synth_path *path, ft_span span, const ft_link_operation *sent) {
+    ft_transfer transfer = {.payload_bytes = sent->payload_bytes, .flags = sent->bulk ? 0 : FT_TRANSFER_CONTROL};
+    add_train(net, path, span, &sent->tally, (ft_packet_train){.transfer = transfer});
+    signal_congestion(net, path, span, sent->congested_ns, sent->tally.packets);
 }
