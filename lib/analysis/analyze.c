@@ -1,4 +1,4 @@
-/* Runs the studies, and hands out what they found. */
+/* Runs the analysis of each candidate job, and gives access to the results. */
 #include "analysis/study.h"
 
 #include "base/parallel.h"
@@ -38,7 +38,8 @@ static bool study_job(ft_study *study) {
 
 typedef FT_LIST(const ft_study *) studies;
 
-/* Odd links between the hosts of a job, while it runs, are its own business, such as a slower outer loop. */
+/* Whether a candidate lies among a job's hosts and is active during that job's steps. It is then a part of the job,
+ * such as a slower outer loop, and no job of its own. */
 static bool lies_within(const ft_study *job, const ft_candidate *found) {
     FT_EACH (host, found->hosts)
         if (ft_host_index(job->found.hosts, *host) == FT_NONE) return false;
@@ -54,7 +55,7 @@ static bool run_at_once(const ft_candidate *a, const ft_candidate *b) {
     return x.count && y.count && x.at[0].end_s < y.at[y.count - 1].start_s && y.at[0].end_s < x.at[x.count - 1].start_s;
 }
 
-/* For each candidate, whether a heavier one uses any of its hosts meanwhile. */
+/* For each candidate, whether a heavier candidate uses any of its hosts at the same time. */
 static const bool *find_sharers(ft_candidates found, size_t host_count, ft_arena *scratch) {
     typedef FT_LIST(const ft_candidate *) users;
     users *by_host = FT_NEW(scratch, users, host_count);

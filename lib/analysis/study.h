@@ -6,7 +6,7 @@
 #include "analysis/answer/confidence.h"
 #include "analysis/answer/explanation.h"
 
-/* A collective's place in every step: a stretch of one link's bytes. */
+/* The place of a collective in every step, as a range of one link's bytes. */
 typedef struct {
     ft_operation operation;
     const ft_link *link;
@@ -36,14 +36,14 @@ typedef struct {
     FT_LIST(ft_pace_change) pace_changes;
     FT_LIST(ft_hypothesis) hypotheses;
     FT_LIST(ft_rival) rivals;
-    double margins_bits[FT_CLAIM_COUNT]; /* behind each confidence; of the worst straggler; NAN without a claim */
-    double steps_margin_bits;            /* for the cycle being a step or a micro-batch, on which every claim rests */
+    double margins_bits[FT_CLAIM_COUNT]; /* the log-odds behind each confidence; for stragglers, the worst one's; NAN without a claim */
+    double steps_margin_bits;            /* log-odds that the cycle is a step or a micro-batch, which every claim assumes */
     double profile[FT_PROFILE_BINS];     /* bytes over a typical step */
 
     ft_candidate found;
     ft_explanation explanation;
     const ft_job_fit *best;   /* of the fits that agree with the workload and the strategy that are reported */
-    ft_step_spans spans;      /* of `steps`, or the one stretch that stands in for them */
+    ft_step_spans spans;      /* of `steps`; without steps, the heaviest stretch of traffic */
     ft_link_transfer barrier; /* the last exchange of tiny messages before that stretch; bytes is 0 if there was none */
 
     ft_setting setting;
@@ -77,10 +77,11 @@ void ft_study_model(ft_study *study);      /* answer/model.c */
 void ft_study_rivals(ft_study *study);     /* answer/rivals.c */
 void ft_study_stragglers(ft_study *study); /* timeline/stragglers.c */
 
-/* answer/doubts.c. The odds that the steps are the true ones, in bits. */
+/* answer/doubts.c. The log-odds, in bits, that the steps were cut correctly. */
 double ft_steps_margin(const ft_study *study);
 
-/* answer/doubts.c. The same for their period. Unlike the scheme and the size, it is wrong if they are micro-batches. */
+/* answer/doubts.c. The log-odds that the period is right. If the steps are really micro-batches, the period is wrong
+ * while the scheme and the size can still be right. */
 double ft_period_margin(const ft_study *study);
 
 /* answer/strategy.c. The fit's own name, such as "HSDP". May be NULL. */
@@ -94,7 +95,8 @@ void ft_list_collectives(ft_process_group *group, const ft_fit *fit, const ft_ex
                          const ft_worker *worker);
 ft_link_transfer ft_last_barrier(ft_view links, size_t host_count, const ft_step_span *stretch);
 
-/* answer/size.c. The bytes of a whole model, of which one pass is this share of the chief axis's bytes. */
+/* answer/size.c. The bytes of the whole model, given the share of the main axis's bytes that one pass over the model
+ * takes. */
 ft_estimate ft_model_bytes(const ft_study *study, const ft_job_fit *fit, ft_estimate pass);
 
 /* answer/size.c. Why a fit gives no size of the gradients; NULL if it does. */
@@ -106,12 +108,13 @@ const char *ft_size_assumptions(const ft_study *study);
 const char *ft_model_family_of(const ft_study *study);
 const char *ft_nearest_models(double bytes, ft_dtype dtype, ft_arena *arena); /* NULL if none is near */
 
-/* timeline/checkpoints.c. The intervals of writing that are large enough, in `study->scratch`; and one as a phase. */
+/* timeline/checkpoints.c. ft_find_writes() gives the intervals of writing that are large enough for a checkpoint, in
+ * `study->scratch`. ft_checkpoint_of() makes a phase of one. */
 ft_link_transfers ft_find_writes(const ft_study *study, double step_bytes);
 ft_phase ft_checkpoint_of(const ft_study *study, const ft_link_transfer *write, double from_s, double to_s);
 void ft_sum_up_checkpoints(ft_study *study);
 
-/* How long a step usually waits for its first byte. */
+/* The usual length of the pause before a step's first byte. */
 double ft_usual_wait(ft_step_spans steps, ft_arena *scratch);
 
 #endif

@@ -1,4 +1,5 @@
-/* Each collective has the same place in the bytes of every step. That place is found once, and timed on request. */
+/* Lists a job's collectives. Each has the same place in the bytes of every step. That place is found once, and its
+ * times are looked up on request. */
 #include "analysis/study.h"
 
 typedef struct {
@@ -12,7 +13,7 @@ static ft_operation reduction_of(const ft_layout *layout) {
     return layout->volume[FT_OP_REDUCE_SCATTER] > 0 ? FT_OP_REDUCE_SCATTER : FT_OP_ALL_REDUCE;
 }
 
-/* What the layout has between two shares of the profile's bytes. */
+/* The operation that the layout has between two shares of the profile's bytes. */
 static ft_operation operation_between(const ft_fit *fit, double from, double to) {
     const ft_layout *layout = &fit->layout;
     const bool on_one_link = fit->traffic->mixture.share[FT_PATTERN_COUNTER_RING] == 0;
@@ -33,7 +34,7 @@ static ft_operation operation_between(const ft_fit *fit, double from, double to)
     return FT_OP_GATHER_AND_REDUCE;
 }
 
-/* `carried` is the share of a member's bytes for which the link stands. */
+/* The logical bytes for each byte on a link. `carried` is the share of a member's bytes that the link represents. */
 static ft_estimate scale_of(const listing *l, ft_operation operation, double carried, double link_bytes) {
     const ft_mixture *m = &l->group->mixture;
     if (operation == FT_OP_SEND || operation == FT_OP_BROADCAST) return ft_exactly(1);
@@ -53,7 +54,8 @@ static ft_bursts collectives_in(const ft_profile *profile, bool is_a_row, ft_are
     return bursts;
 }
 
-/* FT_OP_UNKNOWN stands for what the layout has at each place. */
+/* Adds a slot for each collective on a link. With FT_OP_UNKNOWN, each takes the operation that the layout has at its
+ * place. */
 static void add_link(const listing *l, const ft_link *link, const ft_profile *known, ft_operation operation,
                      double carried) {
     ft_arena *scratch = l->worker->scratch;
@@ -92,7 +94,8 @@ void ft_list_collectives(ft_process_group *group, const ft_fit *fit, const ft_ex
     add_link(&l, lead, measured ? &fit->traffic->profile : NULL, FT_OP_UNKNOWN, carried);
 }
 
-/* Tiny messages that all pass within a moment, with nothing else, on as many links as there are hosts. */
+/* The last barrier before a stretch: tiny messages that all pass within a moment, on as many links as there are hosts.
+ */
 ft_link_transfer ft_last_barrier(ft_view links, size_t host_count, const ft_step_span *stretch) {
     const double moment_s = (stretch->active_s - stretch->start_s) / 100, before_s = stretch->active_s - moment_s;
     double last_s = -INFINITY;
@@ -111,8 +114,8 @@ ft_link_transfer ft_last_barrier(ft_view links, size_t host_count, const ft_step
     return used + 1 >= host_count ? barrier : (ft_link_transfer){0};
 }
 
-/* The slots were placed in the steps as they were first cut, which may begin elsewhere in the cycle than those that are
- * reported. So a collective is sought in the first cuts, and belongs to the step in which it starts. */
+/* The slots were placed in the steps as they were first cut, and the reported steps may begin elsewhere in the cycle.
+ * So a collective is looked up in the first cut, and belongs to the reported step in which it starts. */
 void ft_job_collectives(const ft_job *job, size_t step, void (*visit)(void *context, const ft_collective *),
                         void *context) {
     const ft_study *study = (const ft_study *)job;

@@ -5,14 +5,16 @@
 /* Of each axis's fits, the best few are tried with those of the others. */
 enum { MAX_TRIED = 10, MAX_OF_A_SCHEME = 2 };
 
-/* A backend that does not spread its traffic over a node's NICs, but is run once for each. */
+/* How often a backend without support for rails is seen on several rails, because it is run once for each NIC. */
 static const double RAILS_ALL_THE_SAME = 0.1;
 
-/* Two axes in one role: hierarchical all-reduce, or context beside tensor parallelism. */
+/* How often two axes have one role, as in a hierarchical all-reduce, or context parallelism beside tensor parallelism.
+ */
 static const double ROLE_TWICE = 0.02;
 
-/* HSDP's replicas reduce the very gradients that its shards hold. By chance, the logarithm of their ratio would lie
- * anywhere in a range this wide. It seldom fails. */
+/* HSDP's replicas reduce exactly the gradients that its shards hold. By chance, the logarithm of the ratio of the two
+ * sizes would lie anywhere in a range ANY_RATIO wide. OTHER_GRADIENTS is how often the sizes differ in a true HSDP job.
+ */
 static const double ANY_RATIO = 3, OTHER_GRADIENTS = 0.03;
 
 uint32_t ft_axis_in(const ft_job_fit *fit, ft_role role) {
@@ -30,7 +32,8 @@ static double share_of(const ft_fit *fit, size_t axis_count) {
     return axis_count > 1 ? fit->scheme->hybrid_share : fit->scheme->share[fit->backend->id];
 }
 
-/* Of two axes that reduce gradients, the inner one sends more, and the outer one reduces the inner one's shards. */
+/* Nests two axes that both reduce gradients, and returns the cost. The inner axis sends more, and the outer one reduces
+ * the inner one's shards. */
 static double nest(ft_job_fit *job, size_t a, size_t b, const ft_nodes *nodes) {
     const bool a_is_inner =
         job->fits[a]->traffic->mixture.member_bytes.value > job->fits[b]->traffic->mixture.member_bytes.value;
@@ -79,7 +82,7 @@ static void name_strategy(ft_job_fit *job) {
     if (!known) job->strategy = FT_STRATEGY_UNKNOWN;
 }
 
-/* Returns false if the fits cannot be of one job. */
+/* Fills in the roles, the strategy and the cost. Returns false if the fits cannot belong to one job. */
 static bool complete(ft_job_fit *job, const ft_nodes *nodes, ft_dtype dtype) {
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a job has an axis */
     job->workload = job->fits[0]->scheme->workload;

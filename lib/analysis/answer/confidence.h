@@ -17,10 +17,10 @@ const char *ft_claim_name(ft_claim claim);
 
 double ft_confidence(ft_claim claim, double margin_bits);
 
-/* The odds of a claim that fits with this much of the weight support, in bits. */
+/* The log-odds, in bits, of a claim that has this share of the fits' weight. */
 static inline double ft_margin_of(double weight) { return log2(fmax(weight, 1e-6) / fmax(1 - weight, 1e-6)); }
 
-/* The margin of a claim that fails if either of two does. */
+/* The margin of a claim that needs two others to be right. */
 static inline double ft_margin_of_both(double a_bits, double b_bits) {
     return ft_margin_of(1 / (1 + exp2(-a_bits)) / (1 + exp2(-b_bits)));
 }

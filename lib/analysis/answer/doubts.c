@@ -1,5 +1,6 @@
-/* How safe the steps are. Layers pass for steps in a capture of two, and two steps pass for one where packets are
- * missing. No fit can see that, since each takes the steps as given. But such steps are few and untidy. */
+/* Estimates how likely the steps are to be the true ones. In a capture of two steps, layers look like steps; where
+ * packets are missing, two steps look like one. No fit can detect that, since each takes the steps as given. But such
+ * false steps tend to be few and irregular. */
 #include "analysis/study.h"
 
 /* The bits that each trait adds to the odds of the steps being the true ones. They are rounded from a logistic
@@ -8,29 +9,31 @@ static const double TO_BEGIN_WITH = 2, TWICE_THE_STEPS = 1.2, TWICE_THE_TIME = 0
 static const double NO_PAUSE_RECURS = -9, NO_BYTES_IN_STEPS = -4.5, NO_TIME_IN_STEPS = -8;
 static const double INEXACT_BYTES = -3, JITTER_OF_A_PERIOD = -5;
 
-/* What a capture misses leaves pauses of its own, and hides the job's. */
+/* Packets that a capture misses leave false pauses, and hide the job's own. */
 static const double ALL_BYTES_LOST = -20;
 
-/* What runs on some hosts of another job meanwhile is about as often a part of that job, whose steps were cut apart. */
+/* A candidate that runs on some hosts of another job at the same time is, about half the time, a part of that job. */
 static const double BESIDE_ANOTHER_JOB = 0;
 
-/* More than this tells no more. */
+/* Beyond these values, more gives no further evidence. */
 static const double ENOUGH_STEPS = 128, ENOUGH_TIME_S = 8, CLEAR_LEAD_BITS = 8;
 
 /* The share of sharded jobs that accumulate gradients, among those whose optimizer leaves no mark on the wire. */
 static const double ACCUMULATING = 0.15;
 
-/* Where the fits disagree, the cause is this many bits less often the cut than the schemes' likeness. */
+/* When the fits disagree, the cause is more often that schemes look alike than that the steps are wrong, by this many
+ * bits. */
 static const double NOT_THE_CUT = 2;
 
 /* A handful of cycles can repeat by chance, or be whole runs of steps. The odds grow as this power of their number. */
 static const double BY_NUMBER = 1.6;
 
-/* A row of activations is the same for a pass, a micro-batch and a step, and no gradients mark where that ends. */
+/* The most bits for a period of tensor parallelism alone. Its row of activations looks the same for a pass, a
+ * micro-batch and a step, and no gradients mark the end. */
 static const double ROW_ALONE = 3;
 
-/* A cycle that no scheme explains well is often a part or a multiple of the step. Blurred traffic explains little
- * however it is cut. */
+/* A cycle that no scheme explains well is often a part or a multiple of the step. This does not apply to blurred
+ * traffic, which no cut would explain well. */
 static double explained_bits(const ft_study *study) {
     if (study->best->fits[0]->traffic->blurred) return INFINITY;
     const ft_strategy strategy = study->parallelism.strategy;

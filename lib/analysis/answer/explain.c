@@ -12,8 +12,8 @@ static ft_graphs heaviest_first(ft_graphs graphs, ft_arena *arena) {
     return sorted;
 }
 
-/* One port shows only bits of a broadcast of buffers, to hosts that are otherwise out of view. NULL keeps every edge.
- */
+/* In the view from one port, drops the light one-way edges that a broadcast of buffers leaves to hosts that are
+ * otherwise out of view. NULL keeps every edge. */
 static const bool *without_buffers(const ft_graph *graph, ft_arena *scratch) {
     if (ft_graph_hub(graph) == FT_NONE) return NULL;
     const double light = 0.05 * ft_heaviest_edge(graph->edges)->bytes;
@@ -37,7 +37,8 @@ static ft_nodes nodes_of(const ft_explanation *e, const ft_setting *setting) {
                       .likely_gpus = gpus};
 }
 
-/* Steps that leave whole links out have less to explain, and so would always fit better. */
+/* The cost of the links that the steps leave out. Without it, such steps would have less to explain and always fit
+ * better. */
 static double left_out_bits(ft_view links, const ft_graph *graph) {
     static const double FOR_ALL_THE_BYTES = 60;
     double kept = 0;
@@ -121,8 +122,8 @@ double ft_weight_of_one_micro_batch(const ft_explanation *e) {
     return weight;
 }
 
-/* Any hosts can trade bytes. In a collective each gets just what it gives: a link's bytes come back, or are passed on.
- */
+/* Any hosts can exchange bytes, but in a collective each receives as much as it sends: a link's bytes come back, or are
+ * forwarded. */
 static bool is_balanced(const ft_explanation *e) {
     const bool has_steps = e->traffic.arrivals != FT_ARRIVALS_NONE;
     const ft_graph *graph = e->rails.at;
@@ -140,16 +141,18 @@ static bool is_balanced(const ft_explanation *e) {
             found = &onward.at[i] != edge->reverse &&
                     ft_edges_match(edge, &onward.at[i], chunked ? fmax(tolerance, 0.05) : tolerance);
         matched += found ? edge->bytes : 0;
-        at_ends += !onward.count && graph->hosts.count > 2 ? edge->bytes : 0; /* of a chain, which passes nothing on */
+        at_ends += !onward.count && graph->hosts.count > 2 ? edge->bytes : 0; /* the end of a chain forwards nothing */
     }
     return matched + fmin(matched * 1.1, at_ends) >= 0.6 * graph->bytes;
 }
 
-/* Heartbeats and polls are small, and so are the pieces in which a shaper lets a long collective through. */
+/* Whether the explanation is of a job. Heartbeats and polls are too small, and so are the pieces in which a shaper lets
+ * a long collective through. */
 static bool is_job(const ft_explanation *e) {
     if (!e->fits.count) return false;
     const bool has_steps = e->traffic.arrivals != FT_ARRIVALS_NONE;
-    /* No two periods of requests are alike link by link. A few may have equal sums, and many have no pattern. */
+    /* Request traffic is never alike link by link from one period to the next. A few periods may have equal sums by
+     * chance, and many periods show no pattern. */
     const ft_traffic *t = e->fits.at[0].fits[0]->traffic;
     const bool unalike = has_steps && t->error > 0.1 && !t->blurred;
     if (unalike && e->cadence.steps.count < FEW_STEPS) return false;

@@ -6,11 +6,11 @@
 #include "analysis/jobs/discover.h"
 #include "analysis/schemes/scorer.h"
 
-/* What is known of a job beside its traffic. */
+/* What is known of a job apart from its traffic. */
 typedef struct {
     const ft_analysis_options *options;
     double lost_share;    /* of the bytes, which the capture missed */
-    double nics_per_host; /* that were seen under one name; 0 if hosts are nodes with any number */
+    double nics_per_host; /* the NICs that were seen under one host name; 0 if hosts are nodes with any number */
     bool shares_hosts;    /* with a heavier job that runs at the same time */
 } ft_setting;
 
@@ -33,11 +33,11 @@ typedef struct {
     ft_cadence cadence; /* without steps, it has one stretch of traffic in their place */
     ft_job_traffic traffic;
     ft_graphs rails; /* the heaviest first */
-    ft_grid grid;    /* of that one */
+    ft_grid grid;    /* of the heaviest rail */
     ft_nodes nodes;
     ft_job_fits fits;         /* the best first; none if nothing was measured */
     double bits;              /* of all fits together, and of the cadence */
-    double cycle_margin_bits; /* over the next way to cut the steps */
+    double cycle_margin_bits; /* its lead over the next best way to cut the steps */
 } ft_explanation;
 
 /* explain.c. The best of a candidate's rival cadences, or none if it is not a job. */
@@ -53,7 +53,8 @@ double ft_combine_fits(const ft_fits *by_axis, size_t axis_count, const ft_nodes
 /* The axis in a role, or FT_NONE. */
 uint32_t ft_axis_in(const ft_job_fit *fit, ft_role role);
 
-/* widths.c. How often gradients of 4, 2 and 1 bytes go with this fit and size, and with what the operator says. */
+/* widths.c. Fills `odds` with the probability of gradients of 4, 2 and 1 bytes, given the fit, the size and the type
+ * that the operator gave. Returns their sum. */
 enum { FT_WIDTHS = 3 };
 double ft_width_odds(const ft_fit *fit, double gradient_bytes, ft_dtype said, double odds[FT_WIDTHS]);
 

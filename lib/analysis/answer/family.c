@@ -1,4 +1,4 @@
-/* What kind of model it is, and which well-known ones have its size. */
+/* Guesses the kind of model, and finds the well-known models of its size. */
 #include "analysis/models/models.h"
 #include "analysis/study.h"
 
@@ -24,8 +24,8 @@ const char *ft_nearest_models(double bytes, ft_dtype dtype, ft_arena *arena) {
     return text;
 }
 
-/* A transformer is a stack of equal layers. A convolutional network has most of its parameters near its end, and its
- * computing near its start, so going backward ever fewer bytes take ever longer. */
+/* A transformer is a stack of equal layers. A convolutional network has most of its parameters near its output and most
+ * of its computation near its input, so in the backward pass ever smaller buckets take ever longer. */
 static const char *family_by_buckets(const ft_profile *profile, bool has_buckets, ft_arena *scratch) {
     const ft_bursts bursts = ft_profile_coarsen(profile, ft_chunk_floor(profile, scratch), scratch);
     if (bursts.count < 3) return NULL;

@@ -1,4 +1,5 @@
-/* Every process group of a job, on every rail. One of each axis was fitted, and the others are taken to do the same. */
+/* Lists every process group of a job, on every rail. One group of each axis was fitted, and the others are assumed to
+ * do the same. */
 #include "analysis/study.h"
 
 static const char *const ROLE_NAMES[FT_ROLE_COUNT] = {"other",    "data",   "shard",           "tensor",

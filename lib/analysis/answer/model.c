@@ -1,4 +1,5 @@
-/* From bytes to parameters. The estimate is the likeliest reading, and the interval spans the close ones. */
+/* Turns bytes into parameters. A reading is one fit with one gradient width. The estimate is the likeliest reading, and
+ * the interval spans the close ones. */
 #include "analysis/study.h"
 
 #include "base/units.h"
@@ -15,7 +16,8 @@ static const double EXTRAS = 1.06;
 /* With Adam's state and a 16-bit copy, a checkpoint has 14 bytes a parameter. With gradients too it has 18. */
 static const double MAX_SAVED = 18;
 
-/* The share of jobs with few gradients whose model has far more parameters; and how many they seldom exceed. */
+/* PARTLY_TRAINED of the jobs with few gradients have a model with far more parameters. An adapter seldom has more than
+ * LARGE_ADAPTER parameters. */
 static const double PARTLY_TRAINED = 0.15, LARGE_ADAPTER = 1e7;
 
 /* One fit with one width of gradient. */
@@ -23,8 +25,8 @@ typedef struct {
     const ft_job_fit *fit;
     double weight, width;
     ft_estimate gradient_bytes, reduced, parameters;
-    const char *remark; /* what else spoke of the size */
-    bool typed;         /* something in the traffic speaks for its width */
+    const char *remark; /* other evidence of the size, if any */
+    bool typed;         /* the traffic gives evidence of its width */
 } reading;
 
 typedef FT_LIST(reading) readings;
@@ -73,7 +75,7 @@ static void weigh_broadcast(reading *r, ft_estimate whole, ft_dtype said) {
     }
     /* Frozen weights are often kept narrower than those that train. */
     r->parameters = ft_scaled(whole, 1 / width, ratio > 2 ? 0.25 : 1 / width, ratio > 2 ? 0.5 : 1 / width);
-    r->parameters.low = fmax(r->reduced.low, r->parameters.low - r->reduced.high); /* adapters may not be counted in */
+    r->parameters.low = fmax(r->reduced.low, r->parameters.low - r->reduced.high); /* the broadcast may not include the adapters */
     r->remark =
         "the start-up broadcast is larger than the gradients, so these are compressed or some weights are frozen";
 }
@@ -129,7 +131,8 @@ static void add_readings(const ft_study *study, const ft_job_fit *fit, readings 
     for (size_t i = first; i < all->count; i++) all->at[i].weight *= fit->weight / sum;
 }
 
-/* A null says little of where the size lies. Its whole weight still counts against the confidence. */
+/* A reading's weight in setting the interval. A null scheme says little about the size, so it counts for less here,
+ * though in full against the confidence. */
 static double say_of(const reading *r) {
     return r->weight * (r->fit->fits[r->fit->chief]->layout.unexplained ? 0.3 : 1);
 }
@@ -149,7 +152,8 @@ static double end_of(readings all, size_t field, bool high, ft_arena *scratch) {
     return fabs(order[i].key);
 }
 
-/* Where nothing settles the type, the interval spans every width that the best fit can have, however rare. */
+/* The estimate with its interval. If the type is not settled, the interval spans every width that the best fit can
+ * have, however rare. */
 static ft_estimate spanning(const ft_study *study, readings all, const reading *best, size_t field) {
     const ft_estimate *own = (const ft_estimate *)((const char *)best + field);
     ft_estimate e = {own->value, end_of(all, field, false, study->scratch), end_of(all, field, true, study->scratch),
@@ -194,8 +198,8 @@ static ft_estimate activation_bytes(const ft_study *study) {
     return ft_unknown("no activations of one size cross between hosts");
 }
 
-/* Only a broadcast, a checkpoint or gathers show weights that get no gradient. Where none does, this is the chance that
- * there are none: few gradients are often an adapter's, or compressed. */
+/* The probability that the gradients cover the whole model. Only a broadcast, a checkpoint or gathers show weights
+ * without gradients. Without those, few gradients may well be an adapter's, or compressed. */
 static double chance_of_whole_model(const reading *r) {
     const ft_fit *chief = r->fit->fits[r->fit->chief];
     if (r->remark || chief->layout.volume[FT_OP_ALL_GATHER] > 0) return 1;

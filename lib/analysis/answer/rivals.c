@@ -1,4 +1,4 @@
-/* What else was weighed: the close rivals of the answer, and for --explain every scheme and cycle. */
+/* Lists the close rivals of the answer and, for --explain, every scheme and cycle that was weighed. */
 #include "analysis/study.h"
 
 #include "base/units.h"
@@ -39,7 +39,7 @@ static const char *why_worse(const ft_job_fit *fit, const ft_job_fit *best) {
     return ft_cost_reason(worst);
 }
 
-/* The best fit of each answer, with the weight of all that give it. */
+/* The best fit that gives an answer, with the weight of all fits that give it. */
 typedef struct {
     const ft_job_fit *fit;
     double weight, gradient_bytes;

@@ -1,7 +1,7 @@
 /* From one group's buffer to the bytes of the whole model: stages, shards and rails each hold a part. */
 #include "analysis/study.h"
 
-/* The NICs of a node, at most, where nobody says. */
+/* The most NICs that a node is assumed to have, unless the operator says. */
 enum { MAX_RAILS = 8 };
 
 /* Tensor ranks each repeat some parameters, and at worst an embedding that is most of a small model. */
@@ -17,7 +17,7 @@ const char *ft_why_no_gradients(const ft_study *study, const ft_job_fit *fit) {
     return study->explanation.grid.one_port ? "one host's port shows only that host's part of the model" : NULL;
 }
 
-/* How many times the bytes of all rails are those of the first. A message of gossip is the whole model on any rail. */
+/* The bytes of all rails, as a multiple of the first rail's. A gossip message is the whole model, on any rail. */
 static ft_estimate rails_of(const ft_study *study, const ft_fit *fit) {
     const ft_graphs rails = study->explanation.rails;
     const ft_analysis_options *options = study->setting.options;
@@ -29,7 +29,7 @@ static ft_estimate rails_of(const ft_study *study, const ft_fit *fit) {
         const double most = options->gpus_per_node ? fmin(options->gpus_per_node, MAX_RAILS) : MAX_RAILS;
         return (ft_estimate){all, all, all * (fit->backend->rails ? fmax(1, most / seen) : 1), NULL};
     }
-    /* Where some rails show and others do not, a small model may leave those idle. */
+    /* If some rails show and others do not, a small model may leave the others idle. */
     const double whole = all * fmax(1, options->rails / seen);
     return (ft_estimate){nics > 0 ? whole : all, nics > 0 && seen == 1 ? whole : all, whole, NULL};
 }

@@ -1,4 +1,4 @@
-/* The workload, the strategy and its degrees: each is the answer that most of the weight of the fits is behind. */
+/* Picks the workload, the strategy and its degrees. Each is the answer with the most weight among the fits. */
 #include "analysis/study.h"
 
 /* Where the leading answer has less of the weight than this, the fits do not agree, and none is reported. */
@@ -18,7 +18,8 @@ static bool same_strategy(const ft_job_fit *a, const ft_job_fit *b) {
     return same_workload(a, b) && a->strategy == b->strategy && a->dp == b->dp && a->tp == b->tp && a->pp == b->pp;
 }
 
-/* Among the fits with the workload of `within`, or among all: the best of the heaviest answer, and its weight. */
+/* Finds the answer with the most weight, among all fits or those with the workload of `within`. Returns its best fit,
+ * and sets its weight. */
 static const ft_job_fit *leader_of(ft_job_fits fits, const ft_job_fit *within,
                                    bool (*agree)(const ft_job_fit *, const ft_job_fit *), double *weight) {
     enum { MAX_TRIED = 32 };
@@ -39,7 +40,8 @@ static ft_topology topology_of(const ft_job_fit *fit) {
     return m->share[FT_PATTERN_ALL_TO_ALL] > 0 ? FT_TOPOLOGY_ALL_TO_ALL : ft_mixture_topology(m);
 }
 
-/* The hosts seen are a lower bound. Only the operator knows the rest. */
+/* From one port, the hosts seen are only a lower bound on a degree. The degree is left unknown unless --world-size
+ * settles it. */
 static void widen_for_one_port(ft_study *study) {
     const ft_job_fit *fit = study->best;
     const ft_analysis_options *options = study->setting.options;

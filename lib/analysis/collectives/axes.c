@@ -1,5 +1,6 @@
-/* Groups along different axes have one host in common at most. So if some links join the hosts into equal sets, and all
- * other links join one host of each set, the sets are an axis. The other axes need not be uniform for that. */
+/* Factors a job's graph into axes. Groups along different axes share at most one host. So if some links join the hosts
+ * into sets of equal size, and all other links join one host of each set, the sets form an axis. The other axes need
+ * not be uniform. */
 #include "analysis/collectives/axes.h"
 
 #include "analysis/collectives/patterns.h"
@@ -20,7 +21,7 @@ const ft_graph *ft_main_group(ft_graphs axis) {
     return main;
 }
 
-/* Numbers the edges by their bytes, heaviest first. Returns how many classes there are. */
+/* Puts edges with equal bytes in one class, numbered from the heaviest. Returns the number of classes. */
 static uint32_t classify(const ft_graph *graph, uint32_t *classes, ft_arena *scratch) {
     const size_t count = graph->edges.count;
     ft_ranked *ranked = FT_ROOM(scratch, ft_ranked, count);
@@ -48,7 +49,8 @@ static size_t common_size(ft_sets sets, size_t count, ft_arena *scratch) {
     return sizes[0];
 }
 
-/* Edges under `least_bytes` that fit neither side are dropped. */
+/* Tries to factor the graph, with the edges marked in `joins` as the inner axis. Edges under `least_bytes` that fit
+ * neither axis are dropped. */
 static bool factor_by(const ft_graph *graph, const bool *joins, double least_bytes, factors *found,
                       const ft_worker *worker) {
     ft_arena *scratch = worker->scratch;
@@ -79,7 +81,8 @@ static bool factor_by(const ft_graph *graph, const bool *joins, double least_byt
     return true;
 }
 
-/* The boundaries of a pipeline need not carry equal bytes, but at each the two directions take turns. */
+/* Marks the edges whose two directions take turns. That shows a pipeline even if its stage boundaries carry unequal
+ * bytes. */
 static void mark_turns(const ft_graph *graph, ft_step_spans sample, bool *joins, ft_arena *scratch) {
     FT_EACH (edge, graph->edges)
         joins[ft_edge_index(graph, edge)] = edge->src < edge->dst && graph->out[edge->src].count <= MAX_NEIGHBOURS &&
@@ -110,7 +113,8 @@ static bool factor(const ft_graph *graph, ft_step_spans sample, factors *found, 
 
 static size_t transfers_a_link(ft_graphs axis) { return ft_heaviest_edge(axis.at[0].edges)->link->data.count; }
 
-/* Each group is factored by itself, so factors are matched by their size, or else by how often they send. */
+/* Factors every group. Each is factored by itself, so the factors of different groups are matched by their size, or
+ * else by how often they send. */
 static bool factor_all(ft_graphs groups, ft_step_spans sample, factors *all, const ft_worker *worker) {
     *all = (factors){0};
     FT_EACH (group, groups) {
@@ -126,7 +130,7 @@ static bool factor_all(ft_graphs groups, ft_step_spans sample, factors *all, con
     return true;
 }
 
-/* From one port, the links of one group have the same bytes or the same timing. */
+/* Finds the axes in the view from one port, where the links of one group have the same bytes or the same timing. */
 static ft_grid grid_at_a_port(const ft_graph *graph, uint32_t hub, ft_step_spans sample, const ft_worker *worker) {
     enum { MAX_EDGES = 32 };
     const size_t count = graph->edges.count;

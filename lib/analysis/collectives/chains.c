@@ -1,7 +1,7 @@
 /* Hosts in a line: a pair, the stages of a pipeline, a relay, or what one port shows of a ring. */
 #include "analysis/collectives/patterns.h"
 
-/* What goes forward comes back in equal size. */
+/* The tolerance within which the bytes that come back must equal those that went forward. */
 static const double BALANCED = 0.03;
 
 /* A link with less than this share of the heaviest's bytes is no part of the line. */
@@ -9,11 +9,12 @@ static const double NEGLIGIBLE = 0.004;
 
 typedef FT_LIST(const ft_edge *) path;
 
-/* The lead must swing by a whole burst. Within a collective it does so only by a chunk, and not at the long pauses. */
+/* In a pipeline, the lead of one link over the other swings by a whole burst. Within a collective it swings only by a
+ * chunk, and is level at the long pauses. */
 double ft_turn_taking(const ft_edge *a, const ft_edge *b, ft_step_spans sample, ft_arena *scratch) {
     const void *mark = scratch->last;
     double bursts[FT_SAMPLE_STEPS];
-    for (size_t k = 0; k < sample.count; k++) { /* its size-weighted mean number of bursts */
+    for (size_t k = 0; k < sample.count; k++) { /* the number of bursts in the step, weighted by their size */
         const ft_link_transfers part = ft_step_transfers(&sample.at[k], a->link);
         double longest_s = 0, second_s = 0, squares = 0, all = 0, burst = 0;
         for (size_t i = 1; i < part.count; i++) {
@@ -68,9 +69,9 @@ static path find_line(const ft_pattern_search *s) {
     return whole && !forks ? line : (path){0};
 }
 
-/* Steps may have been cut anywhere, so which way is forward must show in the whole cycle. The first stage has the most
- * messages in flight, and has nearly that many for most of the time. Where all go before any comes back, the faster
- * direction is the forward one. */
+/* Whether the line is listed from the last stage to the first. Steps may have been cut anywhere, so the whole cycle
+ * must decide. The first stage has the most messages in flight, and has nearly that many most of the time. If all
+ * messages go before any comes back, the faster direction is the forward one. */
 static bool runs_backward(const ft_pattern_search *s, const ft_edge *first, const ft_edge *last) {
     const ft_lead head = ft_edge_lead(first, first->reverse, s->sample, s->scratch),
                   tail = ft_edge_lead(last, last->reverse, s->sample, s->scratch);

@@ -8,8 +8,9 @@ static const double MIN_BYTES = 2048;
 
 enum { MAX_STEPS_WEIGHED = 64 };
 
-/* A recording that is played again and again has steps that equal far-off ones, though not their neighbours. Several of
- * those would make the accidents of one step look like structure. */
+/* Whether step `i` is a copy of step `other`. A recording that is looped has steps whose times equal those of distant
+ * steps but not of their neighbours. Several such copies in the sample would make one step's accidents look like
+ * structure. */
 static bool is_replay(ft_step_spans steps, size_t i, size_t other) {
     static const double SAME = 1e-7;
     return i && ft_near(ft_step_time(&steps.at[i]), ft_step_time(&steps.at[other]), SAME) &&
@@ -36,8 +37,8 @@ typedef struct {
     ft_step_spans steps;
 } weighing;
 
-/* Inexact cuts move bytes to and fro between steps, and leave the other steps at the mean. Only the capture's ends take
- * bytes away for good. `bytes` are sorted. */
+/* Whether the mode of the sorted `bytes` is the link's exact bytes in a step. Inexact boundaries move bytes between
+ * some steps and leave the others at the mean. Only the ends of the capture lose bytes. */
 static bool has_exact_mode(double *bytes, size_t count) {
     const double mode = ft_mode(bytes, count);
     double sum = 0;
@@ -68,7 +69,7 @@ static void weigh(void *context, size_t index, const ft_worker *worker) {
         edge->bytes = ft_mode(bytes, count);
     } else if (edge->steady && edge->link->flags & FT_TRANSFER_ENCRYPTED) { /* hidden retransmissions only ever add */
         edge->bytes = ft_quantile(bytes, count, 0.1);
-    } else if (used > 0) { /* what an inexact cut takes from one step it gives to the next, so the mean holds */
+    } else if (used > 0) { /* an inexact boundary only moves bytes between steps, so the mean is right */
         FT_EACH (step, steps) all += ft_next_step_bytes(step, edge->link, &near);
         edge->bytes = all / (double)steps.count;
         edge->error = 2.5 * sqrt(fmax(0, squares / n - sum * sum / (n * n)) / (double)steps.count) / edge->bytes;
@@ -107,7 +108,7 @@ ft_graph ft_measure_graph(ft_view links, ft_step_spans steps, const ft_worker *w
     for (size_t i = 0; i < links.count; i++) edges.at[i].link = links.at[i];
     ft_share_out(worker, weigh, &(weighing){edges.at, steps}, links.count,
                  links.count * ft_min(steps.count, MAX_STEPS_WEIGHED));
-    double changing = 0; /* a link that is seldom used is an accident, unless most links are */
+    double changing = 0; /* a link that is seldom used is an accident, unless most links are seldom used */
     for (size_t i = 0; i < links.count; i++) changing += edges.at[i].steady ? -edges.at[i].bytes : edges.at[i].bytes;
     for (size_t i = 0; i < links.count; i++)
         if (edges.at[i].bytes >= MIN_BYTES && (edges.at[i].steady || edges.at[i].error < 1.5 || changing > 0))

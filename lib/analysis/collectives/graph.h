@@ -7,7 +7,7 @@
 
 typedef struct ft_edge {
     const ft_link *link;
-    uint32_t src, dst; /* places in the graph's hosts */
+    uint32_t src, dst; /* indexes into the graph's hosts */
     const struct ft_edge *reverse;
     double bytes; /* in a typical step */
     double error; /* the share by which `bytes` may be off, from the scatter of the steps */
@@ -19,7 +19,7 @@ typedef FT_LIST(ft_edge) ft_edges;
 typedef struct {
     ft_host_list hosts;
     ft_edges edges; /* by sender, then receiver */
-    ft_edges *out;  /* parts of `edges`, by place in `hosts` */
+    ft_edges *out;  /* parts of `edges`, by index in `hosts` */
     double bytes;
 } ft_graph;
 
@@ -48,7 +48,7 @@ static inline bool ft_edges_match(const ft_edge *a, const ft_edge *b, double tol
 double ft_edges_bytes(ft_edges edges);
 const ft_edge *ft_heaviest_edge(ft_edges edges); /* NULL if there is none */
 
-/* The place of the host that every edge touches, as in the view from one port. FT_NONE if there is none, and for a
+/* The index of the host that every edge touches, as in the view from one port. FT_NONE if there is none, and for a
  * pair. */
 uint32_t ft_graph_hub(const ft_graph *graph);
 

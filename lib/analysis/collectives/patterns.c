@@ -1,10 +1,11 @@
 #include "analysis/collectives/patterns.h"
 
-/* Mixtures that the timing suits less than this are not kept. */
+/* A mixture that is less plausible than this is not kept. */
 static const double LEAST_PLAUSIBLE = 0.002;
 
-/* Replication and proxies make relays, synchronisation makes pairs, solvers trade with their neighbours, and servers
- * are stars. Hardly anything else sends round a closed ring. */
+/* The second column is how often traffic that is not training has the pattern. Replication and proxies make relays,
+ * synchronisation makes pairs, solvers exchange with their neighbours, and servers make stars. Almost nothing else
+ * sends round a closed ring. */
 static const ft_pattern_facts FACTS[FT_PATTERN_COUNT] = {
     [FT_PATTERN_PAIR] = {FT_TOPOLOGY_PAIR, 0.5},         [FT_PATTERN_RING] = {FT_TOPOLOGY_RING, 0.01},
     [FT_PATTERN_COUNTER_RING] = {FT_TOPOLOGY_RING, 0.1}, [FT_PATTERN_TWO_WAY] = {FT_TOPOLOGY_RING, 0.5},
@@ -44,7 +45,8 @@ void ft_add_mixture(ft_pattern_search *search, const ft_mixture *mixture) {
     if (mixture->partial) search->found.at[search->found.count - 1].mean_bytes = mixture->member_bytes.value;
 }
 
-/* A solver's hosts swap equal borders with their neighbours, and those at the edge of its grid have fewer. */
+/* Adds a halo exchange: a solver's hosts swap equal bytes with each neighbour, and hosts at the edge of its grid have
+ * fewer neighbours. */
 static void add_mesh(ft_pattern_search *search) {
     const ft_graph *graph = search->graph;
     const ft_edge *heaviest = ft_heaviest_edge(graph->edges);

@@ -25,7 +25,7 @@ typedef enum {
 
 typedef struct {
     ft_topology topology;
-    double elsewhere; /* how often periodic traffic that is no training has it */
+    double elsewhere; /* how often periodic traffic other than training has this pattern */
 } ft_pattern_facts;
 
 const ft_pattern_facts *ft_facts_of_pattern(ft_pattern pattern);
@@ -39,13 +39,14 @@ typedef struct {
     bool in_sets;                   /* its all-to-alls stay within sets of its hosts */
     bool partial;                   /* it goes on beyond the view */
 
-    /* What a member sends in a step, if the algorithm wastes nothing. For a star and for gossip, one message. */
+    /* The bytes that a member sends in a step, if the algorithm wastes nothing. For a star and for gossip, the bytes of
+     * one message. */
     ft_estimate member_bytes;
-    double mean_bytes; /* the same, but with what was left out as a broadcast of buffers */
+    double mean_bytes; /* the same, including any broadcast of buffers */
 
-    const ft_edge *lead;    /* shows the sequence; NULL if it takes the sum of all links */
+    const ft_edge *lead;    /* the link that shows the sequence of collectives; NULL if only the sum of all links does */
     const ft_edge *counter; /* of the counter ring, or the link back from `lead` */
-    const ft_edge *sample;  /* one that carries only the all-to-all */
+    const ft_edge *sample;  /* a link that carries only the all-to-all */
     const ft_edge *closing; /* joins the two ends of a chain */
     ft_lead ahead;          /* of `lead` over `counter`, for a pair or a chain */
     size_t servers;
@@ -59,7 +60,7 @@ ft_mixtures ft_find_mixtures(const ft_graph *graph, ft_step_spans sample, const 
 ft_pattern ft_main_pattern(const ft_mixture *mixture);
 ft_topology ft_mixture_topology(const ft_mixture *mixture);
 
-/* What the finders share. Each adds the mixtures that it recognises. */
+/* The state of the search for mixtures. Each finder below adds the mixtures that it recognises. */
 typedef struct {
     const ft_graph *graph;
     ft_step_spans sample;
@@ -83,16 +84,16 @@ void ft_find_chains(ft_pattern_search *search); /* chains.c: pairs, paths and op
 void ft_find_stars(ft_pattern_search *search);  /* stars.c: stars and changing peers */
 void ft_find_trees(ft_pattern_search *search);  /* trees.c: trees, halving and doubling */
 
-/* chains.c. 0 to 1: how clearly `b` passes on or answers what `a` carried only after some work. */
+/* chains.c. 0 to 1: how clearly `b` waits for some computation before it forwards or answers the bytes of `a`. */
 double ft_turn_taking(const ft_edge *a, const ft_edge *b, ft_step_spans sample, ft_arena *scratch);
 
 /* stars.c. 0 to 1: how clearly all that a host receives in a step comes before or after all that it sends. */
 double ft_star_strength(const ft_graph *graph, uint32_t hub, ft_step_spans sample, ft_arena *scratch);
 
-/* trees.c. Whether a graph that factors is one algorithm all the same, as halving and doubling is. */
+/* trees.c. Whether the graph is a single algorithm even though it can be factored, as halving and doubling can. */
 bool ft_is_one_algorithm(const ft_graph *graph, ft_step_spans sample, ft_arena *scratch);
 
-/* trees.c. Whether so many bytes on each edge make one or two trees. */
+/* trees.c. Whether edges with these bytes form one tree or two. */
 bool ft_is_tree(const ft_graph *graph, const double *bytes, double negligible);
 
 #endif

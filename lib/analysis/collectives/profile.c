@@ -4,8 +4,8 @@
 
 enum { MAX_PAUSES_A_STEP = 4096, FEW_POLLS = 16 };
 
-/* Headers and tiny messages that ride along with data shift a position: by a few kilobytes, or by a share of a small
- * step. Padding shifts it in proportion. */
+/* The bytes by which a position may be off. Headers and tiny messages shift it by a few kilobytes, or by a share of a
+ * small step. Padding shifts it in proportion to the step. */
 static double slack_of(double bytes) { return fmax(2e-5 * bytes, fmin(4e-4 * bytes, 8192)); }
 
 typedef struct {
@@ -19,11 +19,12 @@ FT_DEFINE_SORT(sort_pauses, pause, lies_before)
 
 typedef struct {
     double bytes;
-    double rest_s;              /* from its last byte round to its first */
+    double rest_s;              /* from its last byte to the same place as its first, one step later */
     double waited_s, longest_s; /* in all its pauses, that one included */
 } step_summary;
 
-/* A table's rows are whole collectives. In a capture the ranks reach one at different times. */
+/* The transfers of a step, without the bursts during which `masked` is busy. A table's rows are whole collectives. In a
+ * capture the ranks reach a collective at different times, so a margin is allowed. */
 static ft_events events_of(ft_view links, const ft_link *masked, const ft_step_span *step, ft_arena *scratch) {
     const ft_events events = ft_view_events(links, ft_step_from(step), step->until_s, scratch);
     if (!masked) return events;
@@ -84,8 +85,8 @@ static step_summary observe(const ft_profile_source *source, const ft_step_span 
     return summary;
 }
 
-/* The median wait at a position, over all steps, counts 0 for each step that did not pause there. Returns the time
- * waited at the positions that recur, in all steps together. */
+/* Adds a burst for each position at which most steps pause. Its wait is the median over all steps, counting 0 for a
+ * step without that pause. Returns the total time that all steps waited at such positions. */
 static double add_recurring(ft_profile *profile, pauses seen, size_t steps, const ft_worker *worker) {
     sort_pauses(seen.at, seen.count);
     double *waits_s = FT_ROOM(worker->scratch, double, seen.count), recurring_s = 0;

@@ -1,4 +1,4 @@
-/* What a host sends in every step: the pauses that recur at the same byte of it, and the bursts between them. */
+/* The profile of a step: the pauses that recur at the same byte of every step, and the bursts between them. */
 #ifndef FT_ANALYSIS_COLLECTIVES_PROFILE_H
 #define FT_ANALYSIS_COLLECTIVES_PROFILE_H
 
@@ -10,12 +10,12 @@
 typedef struct {
     double position; /* the bytes of the step before it */
     double bytes;
-    double wait_s; /* the median pause before it, less the link's own pace; for the first, since the last step */
+    double wait_s; /* the median pause before it, less the time of the frames; for the first, the pause between steps */
 } ft_burst;
 
 typedef FT_LIST(ft_burst) ft_bursts;
 
-/* Bursts of one size, or of whole multiples where some ran together. */
+/* A row: bursts of one size, or of whole multiples of it where some ran together. */
 typedef struct {
     double unit_bytes;
     size_t units;    /* 0 if there is no row */
@@ -37,10 +37,10 @@ typedef struct {
 } ft_profile;
 
 typedef struct {
-    ft_view links;         /* whose sum it is */
+    ft_view links;         /* the profile is of their sum */
     const ft_link *masked; /* bursts during which this is busy are left out; may be NULL */
     double senders;        /* by which the sum is divided, if there are several */
-    ft_view others;        /* the time that these are busy is no waiting */
+    ft_view others;        /* time in which these links are busy does not count as waiting */
 } ft_profile_source;
 
 ft_profile ft_profile_of(const ft_profile_source *source, ft_step_spans sample, const ft_worker *worker);
@@ -52,7 +52,7 @@ static inline ft_profile ft_link_profile(const ft_link *link, ft_step_spans samp
 /* The bursts that are left when pauses shorter than `shortest_s` are ignored. */
 ft_bursts ft_profile_coarsen(const ft_profile *profile, double shortest_s, ft_arena *arena);
 
-/* The burst that begins at a position, counted round the step. NULL if none does. */
+/* The burst that begins at a position, which wraps round the step. NULL if none does. */
 const ft_burst *ft_burst_near(const ft_profile *profile, double position, double slack);
 
 static inline const ft_burst *ft_burst_at(const ft_profile *profile, double position) {
@@ -61,23 +61,23 @@ static inline const ft_burst *ft_burst_at(const ft_profile *profile, double posi
 
 /* regularity.c */
 
-/* The next of a ladder of ever shorter pauses, for coarsening. Begin with INFINITY; it ends with 0. */
+/* The next shorter pause length at which to coarsen the profile. Begin with INFINITY; the last result is 0. */
 double ft_next_scale(const ft_profile *profile, double scale_s);
 
-/* The size that holds the most bursts. */
+/* The commonest size of a burst. */
 double ft_commonest_bytes(ft_bursts bursts, double slack, ft_arena *scratch);
 
 double ft_find_lattice(const ft_profile *profile);
 ft_row ft_find_row(const ft_profile *profile, ft_arena *scratch);
 
-/* How many times the step holds the same uneven sequence, each time after a like pause. 1 for most steps. */
+/* How many times the step repeats one sequence of unequal bursts, each time after a similar pause. 1 for most steps. */
 size_t ft_find_repeats(const ft_profile *profile);
 
 /* How many like sequences of many unequal bursts make up most of the step, whatever else it holds. 0 for most steps. */
 size_t ft_count_sequences(const ft_profile *profile, ft_arena *scratch);
 
 /* Some transports cut every message into chunks of a power of two, and wait after each. If the profile looks like that,
- * this is the profile of its messages, without those waits. Else it has no bursts. */
+ * returns the profile of the whole messages. Otherwise the result has no bursts. */
 ft_profile ft_join_chunks(const ft_profile *profile, const ft_worker *worker);
 
 /* The first of so many equal parts. */

@@ -1,10 +1,10 @@
-/* What repeats within a step's profile. */
+/* Finds what repeats within a step's profile: rows of equal bursts, and repeated sequences. */
 #include "analysis/collectives/profile.h"
 
 /* Each scale ignores pauses this much shorter than the last, down to this share of the longest. */
 static const double NEXT_SCALE = 0.6, FINEST_SCALE = 0.002;
 
-/* A burst may hold this share of a unit besides, such as the reduction of a loss. */
+/* A burst may exceed a unit by this share, for example by the reduction of the loss. */
 static const double CRUMB = 0.01;
 
 enum { MAX_REPEATS = 32 };
@@ -19,7 +19,7 @@ double ft_next_scale(const ft_profile *profile, double scale_s) {
     const ft_burst *all = profile->bursts.at;
     const double finest_s = FINEST_SCALE * longest_wait(profile);
     double next_s = 0;
-    for (size_t i = 1; i < profile->bursts.count; i++) { /* however brief, a pause between more than chunks counts */
+    for (size_t i = 1; i < profile->bursts.count; i++) { /* a pause between bursts that are too large for chunks counts, however brief */
         const bool parts =
             ft_lower(all[i - 1].bytes, all[i].bytes) > FT_LARGEST_CHUNK && all[i].wait_s > profile->noise_s;
         if (all[i].wait_s < scale_s && (all[i].wait_s > finest_s || parts)) next_s = ft_higher(next_s, all[i].wait_s);
@@ -37,7 +37,7 @@ double ft_commonest_bytes(ft_bursts bursts, double slack, ft_arena *scratch) {
     ft_sort(sizes, bursts.count);
     for (size_t first = 0, end = 0; first < bursts.count; first++) {
         while (end < bursts.count && sizes[end] <= sizes[first] + ft_lower(2 * slack, CRUMB * sizes[first])) end++;
-        const double weight = (double)(end - first - 1) * sqrt(sizes[first]); /* many crumbs do not count for much */
+        const double weight = (double)(end - first - 1) * sqrt(sizes[first]); /* many tiny bursts do not count for much */
         if (weight >= most) most = weight, commonest = sizes[(first + end) / 2];
     }
     return commonest;
@@ -69,18 +69,20 @@ static ft_row row_in(ft_bursts bursts, const ft_profile *profile, ft_arena *scra
     return (ft_row){unit, (size_t)units, fmin(1, units * unit / profile->bytes), pieces / units, 0};
 }
 
-/* Collectives that come in twos look like half as many, and the chunks of one look like more. So a finer row replaces
- * a coarser one as good only if its units are too large for chunks, or its pauses are of the same order. */
+/* Finds the best row over all scales. Collectives that come in twos look like half as many, and the chunks of one
+ * collective look like more. So a finer row replaces an equally good coarser one only if its units are too large for
+ * chunks, or its pauses are of the same order. */
 ft_row ft_find_row(const ft_profile *profile, ft_arena *scratch) {
     ft_row best = {0};
-    size_t calls = 0; /* a unit that holds several of these is a sequence of collectives, and not one */
+    size_t calls = 0; /* bursts that must be separate collectives; a unit cannot hold several */
     FT_EACH (burst, profile->bursts) calls += burst->bytes > 2 * FT_LARGEST_CHUNK && burst->wait_s > profile->noise_s;
     for (double scale_s = INFINITY; (scale_s = ft_next_scale(profile, scale_s)) > 0;) {
         const void *mark = scratch->last;
         const ft_row row = row_in(ft_profile_coarsen(profile, scale_s, scratch), profile, scratch);
         ft_arena_release(scratch, mark);
         const bool may_be_chunks = row.unit_bytes <= FT_LARGEST_CHUNK && scale_s < 0.2 * best.scale_s;
-        /* The chunks of unlike collectives are unlike too, so a row that takes in what a coarser one left is real. */
+        /* Unequal collectives have unequal chunks. So a row that also covers the bytes that a coarser row left out is a
+         * row of collectives. */
         const bool takes_in_all = row.share > 0.99 && row.complete > 0.6 && best.share < 0.97;
         if (3 * row.units > calls &&
             (takes_in_all || row.share * row.complete > best.share * best.complete + (may_be_chunks ? 0.2 : -0.01)))

@@ -1,7 +1,8 @@
-/* A closed ring, and what shares its hosts: a second ring, an all-to-all, trees, or peers at doubling distances.
+/* Finds a closed ring, and the patterns that share its hosts: a second ring, an all-to-all, trees, or peers at doubling
+ * distances.
  *
  * Trees and all-to-alls carry the same bytes both ways on every link. So the ring is the circulation that is left when
- * each link's reverse is taken from it. */
+ * each link's reverse is subtracted from it. */
 #include "analysis/collectives/patterns.h"
 
 #include "base/sets.h"
@@ -17,7 +18,8 @@ typedef FT_LIST(const ft_edge *) cycle;
 static double net_bytes(const ft_edge *edge) { return edge->bytes - ft_reverse_bytes(edge); }
 static double gross_bytes(const ft_edge *edge) { return edge->bytes; }
 
-/* Goes on by the heaviest edge that does not turn back. Empty unless that passes every host and closes. */
+/* Walks along the heaviest edge that does not turn back. The result is empty unless the walk passes every host and
+ * closes. */
 static cycle follow(const ft_pattern_search *s, double (*weight)(const ft_edge *)) {
     const ft_graph *graph = s->graph;
     bool *visited = FT_NEW(s->scratch, bool, graph->hosts.count);
@@ -43,8 +45,8 @@ static cycle reversed(cycle ring, ft_arena *scratch) {
     return back;
 }
 
-/* Buffers add to some links of a ring, so the lighter half is the one to trust. Inexact counts err both ways, and there
- * the mean is. */
+/* The usual bytes on the links of a ring. Broadcasts of buffers add to some links, so the lower median is used. Inexact
+ * counts err both ways, so for those the mean is used. */
 static double usual_bytes(cycle ring, double (*weight)(const ft_edge *), ft_arena *scratch) {
     double *bytes = FT_ROOM(scratch, double, ring.count), sum = 0;
     size_t exact = 0;
@@ -57,8 +59,8 @@ static double usual_bytes(cycle ring, double (*weight)(const ft_edge *), ft_aren
     return 2 * exact >= ring.count && ft_near(bytes[(exact - 1) / 2], mean, 0.03) ? bytes[(exact - 1) / 2] : mean;
 }
 
-/* Of links with about the usual bytes, the one in fewest transfers has the fewest chance pauses. Names must not decide,
- * or an anonymised trace would be read otherwise. */
+/* Among the links with about the usual bytes, picks the one with the fewest transfers, which has the fewest chance
+ * pauses. Names must not break ties, or an anonymised trace would give another answer. */
 static const ft_edge *cleanest(cycle ring, double usual) {
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no caller's ring is empty */
     const ft_edge *best = ring.at[0];
@@ -108,7 +110,7 @@ static void take_rest(peeling *p, ft_pattern pattern) {
 
 static bool is_done(const peeling *p) { return p->mixture.share[FT_PATTERN_OTHER] < NEGLIGIBLE; }
 
-/* What is negligible is left out of the size too. */
+/* Adds the mixture. A negligible remainder is dropped from the shares and from the size. */
 static void finish(ft_pattern_search *s, peeling *p) {
     ft_mixture *m = &p->mixture;
     if (is_done(p)) {
@@ -132,8 +134,8 @@ static bool is_binomial(const peeling *p) {
     return 2 * senders >= graph->hosts.count;
 }
 
-/* DDP broadcasts a model's buffers in every step. Then one host receives only the ring's bytes, and all others the same
- * few more. Returns the ring's, or 0 if the rest is not like that. */
+/* DDP broadcasts a model's buffers in every step. The root then receives only the ring's bytes, and all other hosts the
+ * same few more. Returns the ring's bytes, or 0 if the traffic is not like that. */
 static double bytes_without_buffers(const ft_pattern_search *s, cycle ring) {
     const size_t n = s->graph->hosts.count;
     double *received = FT_NEW(s->scratch, double, n);
@@ -145,7 +147,7 @@ static double bytes_without_buffers(const ft_pattern_search *s, cycle ring) {
     return buffers < 0.15 * received[0] && received[n - 1] - received[1] < 0.1 * buffers ? received[0] : 0;
 }
 
-/* One ring takes all but a trifle. */
+/* Adds a single ring, if it carries all but a negligible share of the bytes. */
 static bool add_one_ring(ft_pattern_search *s, cycle ring) {
     const double bare = bytes_without_buffers(s, ring),
                  usual = bare > 0 ? bare : usual_bytes(ring, gross_bytes, s->scratch);
@@ -194,7 +196,8 @@ static void add_both_ways(ft_pattern_search *s, cycle ring, cycle back, double l
     if (is_done(&p)) finish(s, &p);
 }
 
-/* Routing makes the loads of an all-to-all uneven, but what goes out comes back. */
+/* Adds an all-to-all, alone or beside a ring. Routing makes its loads uneven, but each pair carries the same both ways.
+ */
 static void add_all_to_all(ft_pattern_search *s, cycle ring) {
     const ft_graph *graph = s->graph;
     const size_t n = graph->hosts.count;
@@ -241,7 +244,8 @@ static void add_all_to_all(ft_pattern_search *s, cycle ring) {
     finish(s, &p);
 }
 
-/* The size of the sets that the edges which carry about `base` both ways make, if all are equal and fully joined. */
+/* The size of the cliques that the edges with about `base` bytes both ways form. 0 unless there are several and all
+ * have one size. */
 static size_t clique_size(const ft_pattern_search *s, double base, bool *within) {
     const ft_graph *graph = s->graph;
     const size_t n = graph->hosts.count;
@@ -259,7 +263,7 @@ static size_t clique_size(const ft_pattern_search *s, double base, bool *within)
     return count == n * (members[0] - 1) && members[0] < n ? members[0] : 0;
 }
 
-/* On rings and in all-to-alls each host gets what it gives. The root of a broadcast does not. */
+/* On rings and in all-to-alls each host receives as much as it sends. The root of a broadcast does not. */
 static bool hosts_get_what_they_give(const ft_graph *graph, ft_arena *scratch) {
     double *surplus = FT_NEW(scratch, double, graph->hosts.count), *error = FT_NEW(scratch, double, graph->hosts.count);
     FT_EACH (edge, graph->edges) {
@@ -342,7 +346,7 @@ void ft_find_rings(ft_pattern_search *s) {
         add_two_rings(s, back, ring, lag);
         add_both_ways(s, ring, back, lag);
     }
-    double stricter = 0; /* these patterns allow almost any bytes, so an exact one that suits the timing comes first */
+    double stricter = 0; /* these patterns allow almost any bytes, so a plausible exact one takes precedence */
     FT_EACH (m, s->found)
         if (m->share[FT_PATTERN_OTHER] == 0) stricter = fmax(stricter, m->plausibility);
     add_ring_and_rest(s, ring, n == 3 ? fmax(0.3, 1 - stricter) : 1 - stricter);

@@ -1,4 +1,4 @@
-/* Workers round their servers, and hosts whose peers change from step to step. */
+/* Finds stars of workers and servers, and hosts whose peers change from step to step. */
 #include "analysis/collectives/patterns.h"
 
 double ft_star_strength(const ft_graph *graph, uint32_t hub, ft_step_spans sample, ft_arena *scratch) {
@@ -13,7 +13,7 @@ double ft_star_strength(const ft_graph *graph, uint32_t hub, ft_step_spans sampl
     return ft_grade(fmax(ft_swing(lead), fmax(lead.early, lead.late)), 0.45, 0.8);
 }
 
-/* What a link carries in a step in which it carries anything. */
+/* The bytes of a link in a step in which it is used. */
 static double message_bytes(const ft_edge *edge, ft_step_spans sample) {
     if (edge->steady && edge->error == 0) return edge->bytes;
     double bytes[FT_SAMPLE_STEPS];
@@ -23,8 +23,8 @@ static double message_bytes(const ft_edge *edge, ft_step_spans sample) {
     return edge->steady && ft_link_is_approximate(edge->link) ? edge->bytes : ft_median(bytes, count);
 }
 
-/* Two sides, of which the smaller serves: it sends to every host of the other. A client that is seldom chosen may send
- * too rarely to have an edge back. */
+/* Splits the hosts into servers and workers, where each server sends to every worker. NULL if the graph is not like
+ * that. A client that is seldom chosen may send too rarely to have an edge back. */
 static bool *find_servers(const ft_pattern_search *s) {
     const ft_graph *graph = s->graph;
     const size_t n = graph->hosts.count;
@@ -69,7 +69,8 @@ static void add_star(ft_pattern_search *s) {
     if (!m.lead) return;
     m.counter = m.lead->reverse;
     m.member_bytes = ft_exactly(ft_median(pushed, worker));
-    /* A server returns what it got, or the same in another type. Many workers make a star even if they keep no step. */
+    /* A server returns the bytes that it got, or the same values in another type. Many workers make a star even if
+     * their timing does not show one. */
     const double ratio = ft_likeness(m.member_bytes.value, ft_median(pulled, worker));
     const double tolerance = 0.03 + 2 * (ft_link_is_approximate(m.lead->link) ? m.lead->error + 0.05 : 0);
     const double waves = fmax(ft_star_strength(graph, m.lead->dst, s->sample, s->scratch),
@@ -101,8 +102,8 @@ static void add_gossip(ft_pattern_search *s) {
     ft_add_mixture(s, &m);
 }
 
-/* One port's view of several algorithms at once. Its host gives what it gets, but in a tree that may be half the mean.
- */
+/* Adds one port's view of several algorithms at once. The host sends as much as it receives, but in a tree that may be
+ * half the mean of all hosts. */
 static void add_port(ft_pattern_search *s) {
     const ft_graph *graph = s->graph;
     const uint32_t hub = ft_graph_hub(graph);

@@ -17,8 +17,8 @@ double ft_frame_pace(const ft_link *link, const ft_step_span *step) {
     return 3 * alike > seen ? pace : 0;
 }
 
-/* When a link had passed each of some even shares of its bytes in a step. They lie off the simple fractions, where one
- * burst ends and the next begins. False if it carries nothing. */
+/* The times at which a link had passed evenly spaced shares of its bytes in a step. The shares avoid simple fractions,
+ * where one burst tends to end and the next to begin. False if the link carries nothing. */
 static bool time_marks(const ft_link *link, const ft_step_span *step, double at_s[MARKS]) {
     const ft_link_transfers part = ft_step_transfers(step, link);
     const double *before = link->before + (part.at - link->data.at), bytes = before[part.count] - before[0];
@@ -79,7 +79,7 @@ double ft_share_within(const ft_link *a, const ft_link *b, ft_step_spans sample)
     return ft_median(shares, sample.count);
 }
 
-/* It is sought between marks, so that a few stray bytes do not end it. */
+/* The link's longest silence in a step. It is measured between the marks, so that a few stray bytes do not end it. */
 static ft_range silence_in(const ft_link *link, const ft_step_span *step) {
     double at_s[MARKS];
     if (!time_marks(link, step, at_s)) return (ft_range){step->start_s, step->end_s};
@@ -119,9 +119,9 @@ double ft_bytes_before_silence(const ft_link *a, const ft_link *b, ft_step_spans
     return ft_mode(bytes, sample.count);
 }
 
-/* `a_count` links of the view are the side that leads. */
+/* The first `a_count` links of the view are the side that leads. */
 static ft_lead lead_in(ft_view both, size_t a_count, const ft_step_span *step, ft_arena *scratch) {
-    static const double LEVEL = 0.001; /* less is headers */
+    static const double LEVEL = 0.001; /* a smaller difference is headers */
     const ft_events events = ft_view_events(both, ft_step_from(step), step->until_s, scratch);
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): each side has a link */
     const double pace = ft_frame_pace(both.at[0], step);

@@ -6,7 +6,8 @@
 
 enum { FT_LARGEST_FRAME = 66000 }; /* with segmentation offload */
 
-/* The seconds that a byte takes on a link so slow that the gaps between its frames are only their own time. Else 0. */
+/* The seconds that a byte takes on a link so slow that its frames wait only for their own transmission. 0 for other
+ * links. */
 double ft_frame_pace(const ft_link *link, const ft_step_span *step);
 
 /* The part of the gap before a transfer that the link's pace does not account for. */
@@ -14,8 +15,8 @@ static inline double ft_idle_part(double gap_s, double next_bytes, double pace) 
     return ft_higher(0, gap_s - pace * ft_lower(next_bytes, FT_LARGEST_FRAME));
 }
 
-/* How far apart in time each `a[i]` and `b[i]` carry the same share of their bytes, over the time that the two take:
- * 0 if they go together, and near 1 if one is over before the other starts. Skew without a steady sign cancels. */
+/* The lag between each `a[i]` and `b[i]` at equal shares of their bytes, as a share of the time that the two take. It
+ * is 0 if they send together, and near 1 if one is done before the other starts. Skew without a steady sign cancels. */
 double ft_lag(const ft_edge *const *a, const ft_edge *const *b, size_t count, ft_step_spans sample);
 
 static inline double ft_edge_lag(const ft_edge *a, const ft_edge *b, ft_step_spans sample) {
@@ -38,12 +39,12 @@ double ft_longest_silence(const ft_link *link, ft_step_spans sample);
 double ft_bytes_before_silence(const ft_link *a, const ft_link *b, ft_step_spans sample);
 
 /* How far the links `a` are ahead of the links `b`, as a share of a step's bytes. It is 0 between steps. A collective
- * leaves its links level at every pause, and a pipeline holds messages in flight while it computes. */
+ * leaves its links level at every pause, while a pipeline has messages in flight as it computes. */
 typedef struct {
     double least, most, mean; /* in the longer pauses */
     double least_at;          /* the share of `a` that has passed when it is least ahead */
-    double held;              /* the share of the waiting in which it is not level */
-    double early, late;       /* the furthest either way at any moment, before and after two thirds of the bytes */
+    double held;              /* the share of the waiting during which the links are not level */
+    double early, late;       /* the largest lead either way, before and after two thirds of the bytes */
 } ft_lead;
 
 ft_lead ft_lead_of(ft_view a, ft_view b, ft_step_spans sample, ft_arena *scratch);

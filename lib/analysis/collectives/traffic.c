@@ -3,15 +3,16 @@
 /* A capture that missed more than this has its pauses in the wrong places. */
 static const double BLURRING_LOSS = 0.02;
 
-/* How often a small burst of a power of two is a whole collective, for each time that it is a chunk of one. */
+/* The odds that a small burst whose size is a power of two is a whole collective, and not a chunk of one. */
 static const double POWER_OF_TWO = 0.02;
 
-/* Of a step. Less time between two of them is a stray collective. */
+/* A share of a step. A shorter time between two steps is a stray collective, not a break. */
 static const double BRIEFEST_BREAK = 0.1;
 
 enum { GLOO_HEADER = 48, MIN_REQUESTS = 8, MAX_LINK_STEPS = 1024 };
 
-/* A job takes its breaks after a fixed number of steps. Answers to requests have any number of tokens. */
+/* A training job takes its breaks after a fixed number of steps. An inference job's answers have any number of tokens.
+ */
 static bool breaks_at_random(ft_step_spans steps, ft_arena *scratch) {
     enum { MIN_RUNS = 4 };
     FT_LIST(double) runs = {0};
@@ -27,7 +28,7 @@ static bool breaks_at_random(ft_step_spans steps, ft_arena *scratch) {
     return runs.count >= MIN_RUNS && 5 * alike < 3 * runs.count;
 }
 
-/* Waits for random arrivals scatter as widely as they are long, and one says nothing of the next. */
+/* The waits for random arrivals scatter as widely as they are long, and successive ones are independent. */
 ft_arrivals ft_arrivals_of(ft_step_spans steps, double lost_share, ft_arena *scratch) {
     if (steps.count < MIN_REQUESTS) return FT_ARRIVALS_STEADY;
     if (lost_share < BLURRING_LOSS && breaks_at_random(steps, scratch)) return FT_ARRIVALS_RANDOM;
@@ -69,7 +70,8 @@ static ft_backend_sign handshakes_of(const ft_link *link, ft_step_spans sample) 
     return asked >= 0.5 * (double)sample.count && asked > others ? FT_PRESENT : FT_ABSENT;
 }
 
-/* An inexact cut moves bytes from one step to the next, and the sum over a few of them is exact again. */
+/* Whether the bytes really vary from step to step. An inexact boundary only moves bytes to the next step, so that the
+ * sum over a few steps is exact again. */
 static ft_backend_sign variation_of(const ft_graph *group, const ft_job_traffic *job, ft_arena *scratch) {
     enum { MAX_STEPS = 64, APART = 4 };
     const ft_edge *edge = ft_heaviest_edge(group->edges);
@@ -90,8 +92,9 @@ static ft_backend_sign variation_of(const ft_graph *group, const ft_job_traffic 
     return 5 * exact >= 2 * count ? FT_ABSENT : FT_PRESENT;
 }
 
-/* The root of a broadcast receives nothing of it, and other collectives before the first step give every host the same.
- * The first cuts are the least sure, so a few steps are counted in and taken off again. */
+/* The bytes of the start-up broadcast, or 0. Its root receives none of it, while other start-up collectives give every
+ * host the same. The first step boundaries are the least sure, so the bytes are counted up to a later boundary and the
+ * steps before it are subtracted. */
 static double broadcast_of(const ft_graph *group, const ft_job_traffic *job, ft_arena *scratch) {
     const size_t n = group->hosts.count, steps = ft_min(3, job->steps.count - 1);
     double *received = FT_NEW(scratch, double, n);
@@ -134,7 +137,8 @@ static bool is_layered(const ft_profile *profile, ft_arena *scratch) {
            !is_mostly_one_size(collectives, scratch);
 }
 
-/* From the scatter of the steps, which averages out over a ring's links only in part, or from the number of samples. */
+/* The relative error of the bytes: from the scatter of the steps, which averages out only in part over a ring's links,
+ * or from the number of samples. */
 static double error_of(const ft_graph *group, const ft_job_traffic *job) {
     double error = 0, samples = 0;
     FT_EACH (edge, group->edges)
@@ -175,7 +179,7 @@ static void measure_sequence(ft_traffic *t, const ft_graph *group, const ft_job_
                                       : m->partial ? 2
                                                    : t->ranks,
                                       other_links(group, sender, job, worker->scratch)};
-    /* Where sizes change from step to step, its pauses have no common position, and one step must do. */
+    /* If sizes change from step to step, the pauses have no common position, and a single step is used. */
     ft_step_spans used = {0};
     FT_EACH (step, job->sample)
         if ((ft_step_bytes(step, links.at[0]) > 0 && used.count * links.count < MAX_LINK_STEPS) ||

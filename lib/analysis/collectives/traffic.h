@@ -7,13 +7,14 @@
 /* How the steps follow one another. */
 typedef enum { FT_ARRIVALS_STEADY, FT_ARRIVALS_RANDOM, FT_ARRIVALS_NONE, FT_ARRIVALS_COUNT } ft_arrivals;
 
+/* Whether the traffic has a trait, or cannot show it. */
 typedef enum { FT_UNSEEN, FT_ABSENT, FT_PRESENT } ft_backend_sign;
 
-/* What is the same for every group of a job. */
+/* The measurements that all groups of a job share. */
 typedef struct {
     ft_view links;        /* all between its hosts */
     ft_step_spans steps;  /* one stretch of traffic if there are no arrivals */
-    ft_step_spans sample; /* of those */
+    ft_step_spans sample; /* a few of `steps` */
     ft_arrivals arrivals;
     bool by_time;      /* the steps were cut by the rate alone */
     double lost_share; /* of the bytes, which the capture missed and sequence numbers put back */
@@ -28,7 +29,7 @@ typedef struct {
     ft_profile exchanges; /* of the all-to-all in one step, if there is one */
     ft_profile closing;   /* of the link that closes a chain, if there is one */
     size_t repeats;       /* of one uneven sequence within the step */
-    size_t sequences;     /* the same, but with anything beside them; 0 for fewer than four */
+    size_t sequences;     /* the same, where other traffic may lie between them; 0 for fewer than four */
     bool layered;         /* without steps: each burst is like the last, though their size changes now and then */
     double error;         /* the share by which the bytes may be off */
     unsigned flags;       /* the FT_TRANSFER_ flags of its data */
@@ -40,8 +41,8 @@ typedef struct {
 
     /* Where there is a counter ring. */
     double interleaved;     /* the share of the ring's bytes that pass while the counter ring is at work */
-    double counter_silence; /* its longest, over that of the ring */
-    size_t counter_repeats; /* of equal parts that make up all its bytes; 0 if there are none */
+    double counter_silence; /* the counter ring's longest silence, over the ring's */
+    size_t counter_repeats; /* the number of equal parts that make up the counter ring's bytes, or 0 */
     double handover;        /* the time from the counter ring's last bytes to the ring's first, over that of the step */
 
     double broadcast_bytes; /* that every host but one received before the first step; 0 if there was none */

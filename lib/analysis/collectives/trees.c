@@ -31,8 +31,8 @@ bool ft_is_tree(const ft_graph *graph, const double *bytes, double negligible) {
     return ft_near(units, 2 * (double)(n - 1), 0.1) || ft_near(units, 4 * (double)(n - 1), 0.1);
 }
 
-/* The ranks beyond a power of two fold into others first. An algorithm is the bytes on each of its links, in buffers.
- */
+/* A recursive algorithm, described by the bytes on each of its links in units of the buffer. Ranks beyond a power of
+ * two first fold their data into other ranks. */
 typedef struct {
     double fold_in, fold_out;
     double shrink; /* from one round to the next */
@@ -77,7 +77,8 @@ static recursion_fit best_recursion(const ft_graph *graph, ft_arena *scratch) {
     return best;
 }
 
-/* In a step of one call, the first and the last round each take half of a link's bytes, and the others lie between. */
+/* In a step of one call, the first and the last round each send half of the outer link's bytes, and the inner rounds
+ * lie between them. */
 static bool lies_between_halves(const ft_link *inner, const ft_link *outer, const ft_step_span *step) {
     const ft_link_transfers part = ft_step_transfers(step, inner);
     if (!part.count) return false;
@@ -92,7 +93,8 @@ static size_t count_above(ft_edges edges, double bytes) {
     return count;
 }
 
-/* The rounds of one collective follow at once on one another. Groups along different axes work at different times. */
+/* 0 to 1: whether a host's links are used together. The rounds of one collective follow each other at once, while
+ * groups along different axes work at different times. */
 static double togetherness(const ft_graph *graph, ft_step_spans sample) {
     const double light = LIGHT * ft_heaviest_edge(graph->edges)->bytes;
     ft_edges out = graph->out[0];

@@ -1,4 +1,4 @@
-/* Who talks with whom: sets of hosts that may be a job. */
+/* Connected components of links: sets of hosts that may be a job. */
 #ifndef FT_ANALYSIS_JOBS_COMPONENTS_H
 #define FT_ANALYSIS_JOBS_COMPONENTS_H
 
@@ -7,7 +7,7 @@
 typedef FT_LIST(uint32_t) ft_host_list;
 typedef FT_LIST(ft_view) ft_views;
 
-/* The ends of the links, in order. */
+/* The hosts at the ends of the links, sorted. */
 ft_host_list ft_hosts_of(ft_view view, ft_arena *arena);
 
 /* The place of `host` in such a list, or FT_NONE. */
@@ -21,7 +21,7 @@ bool ft_view_has(ft_view sorted, const ft_link *link);
 /* Splits links into sets that share no host. */
 ft_views ft_components(ft_view view, ft_arena *arena);
 
-/* All that `hosts` send, to one another and to others. */
+/* The links on which `hosts` send: `inside` to one another, and `exits` to other hosts. */
 void ft_links_from(const ft_fabric *fabric, ft_host_list hosts, ft_view *inside, ft_view *exits, ft_arena *arena);
 
 #endif

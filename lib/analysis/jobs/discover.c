@@ -3,7 +3,7 @@
 #include "analysis/jobs/members.h"
 #include "analysis/jobs/mutual.h"
 
-/* A cadence this good is taken without a look at other views. */
+/* A cadence of this merit is accepted without trying subsets of the links. */
 static const double CLEAR = 0.7;
 
 enum { SEEDS = 4, MAX_SPLITS = 32 };
@@ -23,19 +23,20 @@ static double merit(const ft_cadence *cadence) {
 
 static double active_s(const ft_cadence *cadence) { return cadence->period_s * (double)cadence->steps.count; }
 
-/* A part of a job may show only layers, so a longer cycle that spans as much time counts for more. */
+/* Whether `a` is the better cadence. A subset of a job's links may show only layers, so a longer cycle that covers as
+ * much time is favoured. */
 static bool is_better(const ft_cadence *a, const ft_cadence *b) {
     if (!a->steps.count || !b->steps.count) return a->steps.count > 0;
     if (b->by_time) return a->by_time && merit(a) > merit(b) + 0.1;
-    const bool exact = b->score >= CLEAR && b->coverage >= 0.5 && b->tolerance < FT_EXACT; /* but for evaluation */
+    const bool exact = b->score >= CLEAR && b->coverage >= 0.5 && b->tolerance < FT_EXACT; /* its coverage may lack evaluation */
     if (a->period_s > 1.8 * b->period_s && active_s(a) > 0.8 * active_s(b))
         return exact ? a->score > b->score - 0.03 && merit(a) > 0.6 * merit(b) : merit(a) > 0.6 * merit(b);
     if (exact) return false;
     return merit(a) > merit(b) + 0.1 && !(b->period_s > 1.8 * a->period_s && merit(b) > 0.6 * merit(a));
 }
 
-/* A link need not be used in every step, as where peers take turns. So fewer steps in a part of a view do not refute
- * steps whose bytes repeat exactly in all of it. */
+/* Whether a subset of the links merely skips steps, as it does where peers take turns. Its longer period then does not
+ * refute steps that repeat exactly on all the links. */
 static bool skips_steps(const ft_cadence *part, const ft_cadence *whole) {
     return whole->tolerance < FT_EXACT && (double)whole->steps.count > 1.8 * (double)part->steps.count;
 }
@@ -51,8 +52,8 @@ static ft_view touching(ft_view view, uint32_t a, uint32_t b, ft_arena *arena) {
     return part;
 }
 
-/* The links by which a host sends, if it is the centre of the view. A server rests while its clients answer, even if
- * its port never does. Else the whole view. */
+/* If the view is a star, the links on which its centre sends; otherwise the whole view. A server stops sending while
+ * its clients answer, so these links have pauses even if its port has none. */
 static ft_view sent_by_hub(ft_view view, const ft_link *seed, ft_arena *arena) {
     const uint32_t hub = touching(view, seed->src, FT_NONE, arena).count == view.count ? seed->src : seed->dst;
     ft_view sent = {0};
@@ -69,7 +70,8 @@ static ft_cadence cadence_of(const search *s, ft_view view, ft_view exits) {
     return ft_cadence_of(view, exits, s->plans, &(ft_worker){s->arena, s->scratch, s->threads});
 }
 
-/* All links together show the step best. Where they are never quiet at once, one host or one pair has to do. */
+/* All links together show the step best. If they are never quiet at once, the links of one host or one pair are tried.
+ */
 static ft_cadence best_cadence(const search *s, ft_view view, ft_view exits, ft_cadence of_all, ft_view *shown_by) {
     ft_cadence best = of_all;
     *shown_by = view;
@@ -92,7 +94,8 @@ static ft_cadence best_cadence(const search *s, ft_view view, ft_view exits, ft_
     return best;
 }
 
-/* On one link, a batch of evaluation can look just like a step. On all links together it is far lighter. */
+/* Drops steps that are much lighter than the rest. On one link an evaluation batch can look just like a step, but on
+ * all links together it is far lighter. */
 static ft_step_spans without_light_steps(ft_step_spans steps, ft_view links, ft_arena *arena) {
     const double *bytes = ft_steps_bytes(steps, links, arena);
     double usual = ft_quantile(FT_COPY(arena, bytes, steps.count), steps.count, 0.75);

@@ -1,4 +1,4 @@
-/* Finding jobs: hosts whose traffic keeps one cadence. */
+/* Finds jobs: sets of hosts whose traffic has one cadence. */
 #ifndef FT_ANALYSIS_JOBS_DISCOVER_H
 #define FT_ANALYSIS_JOBS_DISCOVER_H
 
@@ -24,11 +24,11 @@ ft_candidates ft_discover(const ft_fabric *fabric, ft_plans *plans, const ft_wor
 double ft_change_of_run(const ft_fabric *fabric, ft_view component, const ft_cadence *whole, ft_plans *plans,
                         const ft_worker *worker);
 
-/* stages.c. Joins candidates without steps where one feeds the other, host by host. Hosts are numbered below
+/* stages.c. Joins candidates without steps if each host of one feeds a host of the other. Hosts are numbered below
  * `host_count`. */
 ft_candidates ft_join_stages(ft_candidates jobs, uint32_t host_count, ft_arena *arena, ft_arena *scratch);
 
-/* rails.c. Joins jobs that have the same shape and step in lock. The heaviest job comes first. */
+/* rails.c. Joins candidates that have the same shape and run in lockstep. The heaviest job comes first. */
 ft_candidates ft_join_rails(ft_candidates jobs, ft_arena *arena, ft_arena *scratch);
 
 #endif

@@ -2,21 +2,22 @@
  * their own jitter. */
 #include "analysis/jobs/lock.h"
 
-/* Rails differ by this share of the steps' own scatter at most. Independent jobs differ by more than all of it. */
+/* Rails differ by at most this share of the steps' own scatter. Independent jobs differ by more than the whole scatter.
+ */
 static const double LOCKED = 0.3;
 
 /* Steps that end within this share of the period end at the same moment. */
 static const double SAME_MOMENT = 0.002;
 
-/* Shares of the period. Steps that scatter by less than the first are timed by a shaper, and not by computation. Each
- * rail then has a shaper of its own, and may fall behind the others by the second. */
+/* Both are shares of the period. Steps that scatter by less than SHAPED are timed by a shaper, not by computation. Each
+ * rail then has its own shaper, and may lag the others by SHAPER_LAG. */
 static const double SHAPED = 0.0002, SHAPER_LAG = 0.02;
 
-/* Channels are dealt to rails whole, so one rail may carry twice what another does. */
+/* Each channel goes to one rail, so one rail may carry twice what another does. */
 static const double SAME_LOAD = 0.55;
 
-/* More like jobs than a node has NICs are not all rails, and some of so many pairs look locked by chance. The chance
- * that any does is held to this. */
+/* When there are more similar candidates than a node has NICs, they cannot all be rails, and some pairs look locked by
+ * chance. The probability that any pair does is held to this. */
 static const double FALSE_ALARM = 0.001;
 
 ft_rail ft_rail_of(ft_candidate *job) {
@@ -32,8 +33,9 @@ ft_rail ft_rail_of(ft_candidate *job) {
     return rail;
 }
 
-/* Two independent steps differ by less than `share` of the usual scatter with a chance of 0.4 x `share`. Half of n do
- * with less than 2^n times the power n/2 of that. Returns the share that keeps false alarms rare among so many jobs. */
+/* The share of the usual scatter by which rails may differ, such that false alarms stay rare among so many jobs. Two
+ * independent steps differ by less than a share s with probability 0.4 s. Half of n steps do so with a probability
+ * below 2^n (0.4 s)^(n/2). */
 static double allowed_slip(double jobs, double steps) {
     return fmin(LOCKED, pow(FALSE_ALARM / (jobs * jobs / 2), 2 / steps) / 4 / 0.4);
 }
@@ -50,7 +52,8 @@ static ft_range longest_quiet(ft_intervals busy, double from_s, double to_s, ft_
     return otherwise;
 }
 
-/* Steps that were cut by some of a job's links end where the others are still busy. Then another pause has to serve. */
+/* For each step, a time when all the job's links are quiet. If the steps were cut on a subset of the links, the others
+ * may be busy at the boundary, and the step's longest pause is used instead. */
 static ft_range *quiet_times(const ft_candidate *job, const double *cuts_s, ft_arena *scratch) {
     const ft_step_spans steps = job->cadence.steps;
     ft_range *quiet_s = FT_ROOM(scratch, ft_range, steps.count);
@@ -105,8 +108,8 @@ static bool ends_apart(const ft_lock *l, const ft_rail *other, size_t step) {
            fabs(offset_at(l, other->job->links, step)) > l->offset_s;
 }
 
-/* Links that are still busy in the middle of the leader's pause seem to be late by half that pause, whatever their
- * timing, and that must not pass for a lock. Steps that were cut by time have no pauses to go by. */
+/* Links that are still busy in the middle of the leader's pause always seem to be late by half that pause. Such a
+ * constant offset is no sign of lockstep. Steps that were cut by time have no pauses, and are exempt. */
 static bool sends_through_pause(const ft_lock *l, double offset_s, size_t step) {
     return !l->leader->job->cadence.by_time && offset_s >= 0.9 * (l->quiet_s[step].high - l->quiet_s[step].low);
 }
@@ -135,9 +138,8 @@ static bool steps_in_lock(const ft_lock *l, const ft_rail *other, ft_arena *scra
     return fabs(other->span_s.low - l->leader->span_s.low) < l->moment_s && together && 4 * lagging <= count;
 }
 
-/* A shaper leaves pauses so faint that a rail can be cut at a multiple or a part of the step, or not at all. It still
- * falls silent when the leader does. The bounds lie well inside the pause, so traffic that never stops does not pass.
- */
+/* A shaper leaves pauses so faint that a rail's own steps can be wrong or missing, but the rail still falls silent when
+ * the leader does. It must do so well inside the pause, so that traffic that never stops does not pass. */
 static bool pauses_with_leader(const ft_lock *l, const ft_rail *other) {
     const size_t count = l->leader->job->cadence.steps.count;
     double last_s = 0;

@@ -10,7 +10,7 @@
 /* The most NICs that a node usually has. */
 enum { FT_USUAL_RAILS = 16 };
 
-/* A candidate, and what the comparisons need of it. */
+/* A candidate, with the figures that the comparisons use. */
 typedef struct {
     ft_candidate *job;
     const ft_link *heaviest;

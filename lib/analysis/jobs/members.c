@@ -2,8 +2,8 @@
 
 enum { PHASE_BINS = 32, MAX_STEPS_FOLDED = 256 };
 
-/* Whether the link carries the same bytes in each step, more exactly than a steady rate would. The steps are taken
- * `shift` of their length late. */
+/* Whether the link carries the same bytes in each step, more exactly than a steady rate would. The steps are shifted
+ * later by `shift` of their length. */
 static bool is_metered(const ft_link *link, ft_step_spans steps, double shift) {
     double bytes[MAX_STEPS_FOLDED], times_s[MAX_STEPS_FOLDED];
     size_t count = 0, near = 0;
@@ -19,10 +19,11 @@ static bool is_metered(const ft_link *link, ft_step_spans steps, double shift) {
            alike > fmax(0.9, ft_likeness(ft_quantile(times_s, count, 0.25), ft_quantile(times_s, count, 0.75)));
 }
 
-/* A link also keeps to the steps if there is a part of the step that it leaves alone, time after time. The part is
- * chosen on even steps and tested on odd ones, so that chance does not pass. */
+/* A link follows the steps if it carries the same bytes in each, or if it is always quiet in the same part of the step.
+ * That part is chosen on even steps and tested on odd ones, so that chance does not pass. */
 bool ft_keeps_step(const ft_link *link, ft_step_spans steps) {
-    /* What comes just at the cuts, as a broadcast of buffers does, falls now on one side and now on the other. */
+    /* Traffic right at a boundary, such as a broadcast of buffers, falls on either side of it. So shifted steps are
+     * tried too. */
     if (is_metered(link, steps, 0) || is_metered(link, steps, 0.25)) return true;
     double folded[2][PHASE_BINS] = {0}, total[2] = {0}, in_pause = 0, paused_s = 0, all_s = 0;
     size_t apart = (steps.count / MAX_STEPS_FOLDED) | 1, used = 0, seen = 0, near = 0;
@@ -61,7 +62,8 @@ typedef struct {
     bool *keeps; /* by link */
 } membership;
 
-/* Steps that repeat exactly would not do so without a link that adds more than their tolerance, however seldom. */
+/* If the sum of all links repeats exactly, any link that adds more than the tolerance to some step is a part of that
+ * sum, however seldom it sends. */
 static bool is_counted_in(const ft_link *link, const ft_cadence *cadence) {
     double within = 0, most = 0;
     size_t near = 0;
@@ -95,8 +97,9 @@ ft_view ft_links_in_step(ft_view component, const ft_link *seed, const ft_cadenc
     return kept;
 }
 
-/* In enough random traffic, the bytes of some host or pair repeat roughly by chance. The other links then neither keep
- * to the steps nor fill them evenly. The lighter half of the steps may be evaluation, and is not compared. */
+/* In enough random traffic, the bytes of some host or pair repeat roughly by chance. The other links then neither
+ * follow the steps nor carry equal bytes in them. The lighter half of the steps may be evaluation, and is not compared.
+ */
 bool ft_is_borne_out(const ft_cadence *cadence, ft_view shown_by, ft_view in_step, ft_view component,
                      ft_arena *scratch) {
     if (!cadence->steps.count || cadence->tolerance <= 0.001 || cadence->by_time) return true;

@@ -11,7 +11,7 @@ enum { MARKS = 7, MAX_NEIGHBOURS = 256, MIN_CLIENTS = 3 };
 
 typedef struct {
     double bytes;
-    double at_s[MARKS]; /* when each further eighth of them had passed */
+    double at_s[MARKS]; /* the times at which 1/8 to 7/8 of the bytes had passed */
 } progress;
 
 /* A start-up broadcast goes one way and can outweigh all the steps, as it does when only adapters are trained. So a
@@ -110,9 +110,10 @@ typedef struct {
     double peer_bytes; /* the part of them whose other host both sends and receives */
 } side;
 
-/* `server` is the far end of a link, and has traffic in that direction only. It is storage if it serves several hosts.
- * With one it may be the end of a chain, or a rank that is out of view, but only if that host needs the link to
- * balance its traffic: `along` is the host's side that holds the link, and `against` its other side. */
+/* Whether a host that only sends, or only receives, is storage. It is if it serves several hosts. If it serves one, it
+ * may instead be the end of a chain or a rank that is out of view, provided that the served host needs the link to
+ * balance its traffic. `along` is the served host's direction that holds the link, and `against` is its other
+ * direction. */
 static bool is_storage(const side *server, const side *along, const side *against) {
     return server->links > 1 || (along->peer_bytes > 0 && against->bytes - along->peer_bytes < server->bytes / 2);
 }

@@ -4,7 +4,7 @@
 
 enum { GAPS_TRIED = 2, USUAL_RANK = 8, MIN_STEPS_OF_A_RUN = 6 };
 
-/* A gap between runs is this many times longer than those that come again and again. */
+/* A gap between runs is this many times longer than the gaps that recur. */
 static const double OUTSTANDING = 2.5;
 
 typedef struct {
@@ -34,9 +34,9 @@ static run run_in(const ft_fabric *fabric, ft_host_list hosts, double from_s, do
                  steps.at[steps.count - 1].end_s};
 }
 
-/* One side may show layers, micro-batches or the pieces of a broadcast where the other shows steps. So a side that,
- * with the gap, lasts no longer than two steps of the other is no run, and a whole multiple of bytes is no difference.
- * `a` comes first. */
+/* Whether two consecutive sides, `a` and then `b`, are different runs. One side may show layers, micro-batches or the
+ * pieces of a broadcast where the other shows steps. So a side that lasts no longer than two of the other's steps, gap
+ * included, is no run; and steps whose bytes are a whole multiple of the other's are no difference. */
 static bool differ(run a, run b) {
     if (a.step_bytes == 0 || b.step_bytes == 0) return false;
     if (b.start_s - a.start_s < 2 * b.period_s || b.end_s - a.end_s < 2 * a.period_s) return false;
@@ -47,8 +47,8 @@ static bool differ(run a, run b) {
     return fabs(ratio - round(ratio)) > 0.01;
 }
 
-/* Where a run may end: in the link's outstanding gaps, and at its own first and last byte if the component goes on
- * without it. */
+/* The times at which a run may end: the link's unusually long gaps, and its first and last byte if the component is
+ * active beyond them. */
 static ft_numbers likely_moments(ft_view component, const ft_link *link, ft_arena *arena) {
     ft_link_transfers data = link->data;
     ft_numbers moments_s = {0};
@@ -74,8 +74,8 @@ static ft_numbers likely_moments(ft_view component, const ft_link *link, ft_aren
     return moments_s;
 }
 
-/* Whether the whole component's steps put the same bytes on the same links before the moment and after it. That spares
- * a search of each side, unless a shorter cycle was rejected, which one side alone might have. */
+/* A shortcut: whether the steps put the same bytes on the same links before the moment and after it, so that the sides
+ * need no search. It does not apply if a shorter cycle was rejected, because one side alone might have that cycle. */
 static bool goes_on_past(const ft_cadence *whole, ft_view component, double moment_s) {
     if (!is_exact(whole) || whole->cycles.at[0].verdict) return false;
     const ft_step_spans steps = whole->steps;

@@ -11,10 +11,10 @@ typedef enum { FT_BACKEND_NCCL, FT_BACKEND_GLOO, FT_BACKEND_OTHER, FT_BACKEND_CO
 /* NCCL's LL128 adds a flag to every 15 words. */
 #define FT_LL128 (16.0 / 15)
 
-/* It rounds each rank's part up to whole lines, which adds up to this share. */
+/* LL128 rounds each rank's part up to whole lines, which adds up to this share. */
 #define FT_FLAG_ROUNDING 4e-4
 
-/* Shares are among the jobs that use the backend, unless they say otherwise. */
+/* Each number is the share of the backend's jobs that the comment describes, unless it says otherwise. */
 typedef struct {
     ft_backend_id id;
     double share;                   /* of all jobs */
@@ -24,7 +24,7 @@ typedef struct {
     unsigned carries[FT_OP_COUNT];  /* the patterns that can carry each operation, as bits */
     double mixed_precision;         /* of sharded jobs, whose gradients are twice as wide as their parameters */
     double wide_gradients;          /* of small models, whose gradients have 32 bits */
-    double scatters_by_all_reduce;  /* that stand a whole all-reduce in for a reduce-scatter */
+    double scatters_by_all_reduce;  /* that use a whole all-reduce in place of a reduce-scatter */
     bool flags;                     /* it may add LL128's flags to any call */
     bool round_trips;    /* it waits briefly between the chunks of a collective, at the same places every time */
     bool rails;          /* it spreads a node's traffic over its NICs */

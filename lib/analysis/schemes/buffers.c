@@ -33,7 +33,8 @@ static ft_estimate pass_share(const ft_fit *fit, const ft_nodes *nodes) {
                          1 / (on_ring / most + (1 - on_ring) / alone), NULL};
 }
 
-/* Where latency rules, as it does for small calls among many ranks, NCCL takes LL, which doubles the bytes. */
+/* The share of the bytes that NCCL may send by LL, which doubles them. NCCL picks LL where latency dominates: for small
+ * calls among many ranks. */
 static double share_by_ll(const ft_traffic *t, const ft_nodes *nodes) {
     static const double MANY_RANKS = 16, SMALL_CALL_A_RANK = 65536;
     const double ranks = t->ranks * nodes->likely_gpus;
@@ -42,7 +43,7 @@ static double share_by_ll(const ft_traffic *t, const ft_nodes *nodes) {
     return ranks >= MANY_RANKS && small > 0 ? small / t->profile.bytes : 0;
 }
 
-/* What is counted on a link but is not of the buffer, and what an inexact count may have missed. */
+/* Takes off the overheads that a link carries beside the buffer, and widens the interval for inexact counts. */
 static ft_estimate without_overheads(ft_estimate bytes, const ft_fit *fit, const ft_nodes *nodes) {
     const ft_traffic *t = fit->traffic;
     const double flags = nodes->flags > 0 ? nodes->flags : 1;

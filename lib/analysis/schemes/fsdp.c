@@ -9,7 +9,8 @@ enum { MAX_ACCUMULATED = 16, MAX_SIZES = 6, MAX_RUNS = 4, MAX_ENDS = 7 };
 
 static ft_layout layout_of(const ft_proposal *p, const ft_gradient_reduction *r, double gathers, const char *evidence) {
     const double repeats = (double)p->traffic->repeats;
-    /* A compiler can scatter where the backend cannot, but it gathers only once. */
+    /* A compiler can do a reduce-scatter where the backend has none, but then it gathers only once. So a job that
+     * gathers twice on such a backend nearly always uses an all-reduce. */
     const double whole = gathers > 1 && p->backend->scatters_by_all_reduce > 0.5 ? 0.99 : 0;
     ft_layout layout = {"FSDP",
                         evidence,
@@ -63,7 +64,7 @@ static void propose_unresolved(const ft_proposal *p, const ft_gradient_reduction
     ft_submit(p, &layout);
 }
 
-/* What is gathered again for the backward pass. */
+/* Which units are gathered again for the backward pass. */
 typedef struct {
     bool layers, stem, last; /* `last` is the head, or else the last layer */
     bool stem_first;         /* the stem is a root unit that holds the head too */
@@ -74,7 +75,7 @@ static const resharding RESHARDINGS[] = {{true, false, false, false, 0.25}, {tru
                                          {true, true, false, false, 0.12},  {true, true, true, false, 0.15},
                                          {true, true, true, true, 0.08},    {false, false, false, false, 0.2}};
 
-/* The bytes of a gather of each unit, and the rest of what makes a step. */
+/* A sharded model: the bytes of one gather of each unit, and how a step uses the units. */
 typedef struct {
     double start, stem, layer, head;
     double layer_width, end_width; /* 2 where they are gathered in 8 bits and not in 16 */
@@ -108,7 +109,8 @@ static void add_gather_again(const model *m, int unit, bool after_compute, ft_ca
         (ft_call){FT_OP_ALL_GATHER, unit_bytes(m, (uint32_t)unit), .after_compute = after_compute};
 }
 
-/* Gathers run `ahead` units before their use. With two, a gather and not a reduction is first after each pause. */
+/* Adds the calls of one micro-batch. Gathers are prefetched `ahead` units before their use. With two, the first call
+ * after each pause is a gather and not a reduction. */
 static void add_micro_batch(const model *m, int ahead, bool first, bool reduces, ft_calls *calls) {
     const int last = (int)m->layers + (m->head > 0);
     for (int unit = m->stem > 0 ? 0 : 1; unit <= last; unit++)
@@ -224,7 +226,8 @@ static void propose_run(const ft_proposal *p, const ft_profile *part, const run 
     }
 }
 
-/* Forward is where a run begins after other sizes, so the longest runs are tried, and those after the widest gaps. */
+/* Proposes models with layers of this size. A forward pass is a run of equal bursts that follows other sizes, so the
+ * longest runs are tried, starting with those after the widest gaps. */
 static void propose_size(const ft_proposal *p, const ft_profile *part, double layer, double scale_s) {
     FT_LIST(run) runs = {0};
     FT_EACH (burst, part->bursts) {

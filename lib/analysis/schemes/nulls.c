@@ -1,4 +1,4 @@
-/* What every scheme has to beat. */
+/* The null schemes, which every other scheme has to beat. */
 #include "analysis/schemes/scheme.h"
 
 const ft_habits FT_ANY_HABITS = {{0.14, 0.14, 0.14, 0.15, 0.15, 0.14, 0.14}, {0.5, 0.25, 0.1, 0.15}, 0.3, 0.1};

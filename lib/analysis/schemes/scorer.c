@@ -9,17 +9,17 @@ static const ft_scheme *const SCHEMES[] = {
 /* A fit this much worse than its scheme's best is not kept. */
 static const double KEPT_BITS = 8;
 
-/* A ratio of volumes that a layout leaves free lies in a range this wide, as a share of all bytes. One that it does not
- * even bound lies in one of several such ranges. */
+/* A ratio of volumes that a layout leaves free lies in a range FREE_RANGE wide, as a share of all bytes. A ratio that
+ * the layout does not even bound lies in one of RANGES such ranges. */
 static const double FREE_RANGE = 0.2, RANGES = 5;
 
 /* The share of the pause between steps that a round trip within a collective may take. */
 static const double ROUND_TRIP = 0.02;
 
-/* How often the view is one host's port; and how often clear traffic hides a sequence that it has. */
+/* The probability that the view is one host's port, and that sharp traffic hides its sequence of sizes. */
 static const double ONE_PORT = 0.25, HIDDEN_SEQUENCE = 0.02;
 
-/* How often a measurement is misled, such as by a layer that looks like a micro-batch. */
+/* The probability that a measurement is wrong, such as a layer taken for a micro-batch. */
 static const double MISLED = 0.01;
 
 enum { MAX_EFFORT = 1 << 21, FEW_SIZES = 3 };
@@ -28,9 +28,9 @@ struct ft_scoreboard {
     const ft_nodes *nodes;
     ft_arena *arena;
     ft_fits fits;
-    double best_bits; /* of the scheme and backend in hand */
-    size_t effort;    /* likewise: the calls and the pauses of all that it submitted */
-    ft_profile part;  /* one repeat of the traffic in hand */
+    double best_bits; /* of the current scheme and backend */
+    size_t effort;    /* likewise: the calls and pauses in all its layouts so far */
+    ft_profile part;  /* one repeat of the current traffic */
     ft_row_class row;
     size_t exchanges;
 };
@@ -83,7 +83,7 @@ static size_t list_demands(const ft_fit *fit, demand *demands) {
         demands[count++] = (demand){fit->layout.volume[op], fit->backend->carries[op]};
         if (op == FT_OP_ALL_GATHER &&
             fit->layout.volume[FT_OP_ALL_REDUCE] + fit->layout.volume[FT_OP_REDUCE_SCATTER] == 0)
-            demands[count - 1].patterns |= 1U << FT_PATTERN_RING; /* a ring alone runs counter to nothing */
+            demands[count - 1].patterns |= 1U << FT_PATTERN_RING; /* a lone ring has no direction to compare with */
         const size_t others = (size_t)fit->traffic->ranks - 1;
         if (op != FT_OP_BROADCAST || !fit->backend->broadcasts_by_binomial_tree || others < 2 || others & (others - 1))
             continue;
@@ -94,8 +94,8 @@ static size_t list_demands(const ft_fit *fit, demand *demands) {
     return count;
 }
 
-/* The operations fit the patterns if no set of them needs more than the patterns that can carry it have (Hall's
- * condition). A set that needs just that much has predicted a ratio, and `*pinned` says whether any has. */
+/* The operations fit the patterns if no set of operations needs more bytes than the patterns that can carry it have
+ * (Hall's condition). A set that needs exactly that much has predicted a ratio, and sets `*pinned`. */
 static double volume_bits(const ft_fit *fit, bool *pinned) {
     const double *share = fit->traffic->mixture.share;
     demand demands[FT_OP_COUNT + 1];
@@ -124,7 +124,7 @@ static double noise_of(const ft_profile *profile, const ft_backend *backend) {
     return fmax(profile->noise_s, backend->round_trips ? ROUND_TRIP * profile->bursts.at[0].wait_s : 0);
 }
 
-/* Whether a clear pause parts two bursts that are more than chunks. */
+/* Whether a clear pause separates two bursts that are too large for chunks. */
 static bool has_several_calls(const ft_profile *profile, const ft_backend *backend) {
     const ft_burst *all = profile->bursts.at;
     for (size_t i = 1; i < profile->bursts.count; i++)
@@ -165,7 +165,7 @@ static double timing_bits(const ft_proposal *p, const ft_fit *fit) {
     const ft_traffic *t = fit->traffic;
     const ft_layout *layout = &fit->layout;
     const bool two_rings = t->mixture.share[FT_PATTERN_COUNTER_RING] > 0;
-    /* With two rings the profile is the reductions' alone, and those wait for the forward pass under any scheme. */
+    /* With two rings the profile shows only the reductions, which wait for the forward pass under any scheme. */
     const ft_habits *habits = two_rings ? &FT_ANY_HABITS : layout->habits;
     /* A link that hardly waits hides most of the computing. */
     const double shows = t->blurred || t->mixture.sample ? 1 : ft_grade(t->profile.idle, 0, 0.12);
@@ -178,7 +178,7 @@ static double timing_bits(const ft_proposal *p, const ft_fit *fit) {
     if (two_rings && t->mixture.counter) {
         const double interleaved = layout->unexplained ? 0.5 : layout->gathers_in_backward ? 0.8 : 2 * MISLED;
         bits += trait_bits(t->interleaved > 0.05, interleaved);
-        /* Reductions rest through the forward pass, and gathers for both passes seldom rest as long. */
+        /* Reductions pause for the whole forward pass. Gathers that serve both passes seldom pause as long. */
         bits += trait_bits(t->counter_silence < 1, layout->gathers_in_backward ? 0.93 : 0.5);
         if (t->counter_silence >= 1)
             bits += trait_bits(t->counter_silence > 2, layout->gathers_in_backward ? 0.05 : 0.5);
@@ -200,14 +200,15 @@ static double size_bits(const ft_proposal *p, const ft_fit *fit) {
     const ft_row_class row = p->board->row; /* pauses that do not recur may hide a row */
     const double hidden = row == FT_ROW_NONE ? pow(1 - t->profile.sharpness, 2) : 0;
     const double expected = fit->layout.habits->row[row];
-    size_t read = 0; /* calls that follow from a few sizes say already whether they are equal */
+    size_t read = 0; /* if the calls follow from a few sizes, they already predict whether the bursts are equal */
     FT_EACH (call, fit->layout.calls) read += call->read;
     const bool predicted = fit->layout.calls.count && read <= FEW_SIZES;
     return ft_bits(hidden + (1 - hidden) * (predicted ? fmax(expected, 0.5) : expected));
 }
 
-/* Start-up sends each rank the parameters: as many bytes as the gradients with a few buffers, twice that where those
- * are compressed to 16 bits, or any more where some are frozen. Densities are over the logarithm of the size. */
+/* The start-up broadcast holds the parameters. That is the gradients' bytes and a few buffers; twice as much if
+ * gradients are compressed to 16 bits; or any larger size if some parameters are frozen. Densities are over the
+ * logarithm of the size. */
 static double broadcast_bits(const ft_proposal *p, const ft_fit *fit) {
     static const double BUFFERS = 1.06, ANY_SIZE = 1.0 / 6, USUAL = 0.2;
     const double seen = fit->traffic->broadcast_bytes;

@@ -1,5 +1,5 @@
-/* The one scorer. A fit costs bits for the choices in its layout, and bits for each thing measured: the fewer, the more
- * its layout led us to expect that. Every layout is priced on the same measurements, so costs can be compared. */
+/* The scorer. A fit costs bits for the choices in its layout, and bits for each measurement: the better the layout
+ * predicted the measurement, the fewer. Every layout is priced on the same measurements, so costs can be compared. */
 #ifndef FT_ANALYSIS_SCHEMES_SCORER_H
 #define FT_ANALYSIS_SCHEMES_SCORER_H
 
@@ -19,7 +19,7 @@ typedef enum {
     FT_COST_COUNT
 } ft_cost;
 
-/* Why a fit that lost most on this cost is worse. */
+/* The reason to report for a fit that lost mainly on this cost. */
 const char *ft_cost_reason(ft_cost cost);
 
 typedef struct {
@@ -33,22 +33,24 @@ typedef struct {
 
 typedef FT_LIST(ft_fit) ft_fits;
 
-/* Each scheme's best fits under each backend that the traffic allows. `nodes` describes what lies behind a host. */
+/* What is known of the nodes behind the hosts. */
 typedef struct {
     double gpus;                /* in one group; 0 if unknown */
     double ranks;               /* of a group that the view cuts; 0 if unknown */
     double flags;               /* wire bytes for each byte of data under NCCL; 0 if unknown */
-    bool one_ring_for_each_gpu; /* is the likelier, as it is beside a pipeline */
+    bool one_ring_for_each_gpu; /* the likelier arrangement, as it is beside a pipeline */
     bool several_rails;
     double likely_gpus; /* where `gpus` is unknown */
 } ft_nodes;
 
+/* Returns each scheme's best fits under each backend that the traffic allows. */
 ft_fits ft_fit_group(ft_traffics traffics, const ft_nodes *nodes, const ft_worker *worker);
 
 static inline double ft_bits(double probability) { return -log2(ft_higher(probability, 1e-12)); }
 
-/* sequence_cost.c. For predicted calls against the pauses of a profile: below 0 where they meet by more than chance.
- * INFINITY if they do not add up to it. `flags` says that any call may be inflated by LL128. */
+/* sequence_cost.c. The cost of predicted calls against the pauses of a profile. It is below 0 if they match better than
+ * chance, and INFINITY if their bytes do not add up to the profile's. With `flags`, any call may be inflated by LL128.
+ */
 double ft_sequence_bits(const ft_profile *profile, ft_calls calls, double begins_at, bool flags, ft_arena *scratch);
 
 /* buffers.c. The logical bytes of a buffer of which one pass is this share of a member's bytes. */

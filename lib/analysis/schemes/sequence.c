@@ -1,5 +1,5 @@
-/* Sequence parallelism by all-to-all, as in DeepSpeed-Ulysses: attention's inputs and outputs, of fixed size, change
- * hands in every layer. All weights are shared, nearly always under ZeRO. */
+/* Sequence parallelism by all-to-all, as in DeepSpeed-Ulysses: every layer exchanges attention's inputs and outputs,
+ * which have a fixed size. All ranks train all weights, nearly always under ZeRO. */
 #include "analysis/schemes/scheme.h"
 
 static void propose(ft_proposal *p) {

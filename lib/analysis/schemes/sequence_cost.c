@@ -1,22 +1,22 @@
-/* Walks a predicted sequence of calls along a profile.
+/* Matches a predicted sequence of calls against a profile.
  *
- * A pause just where a call was predicted to end is a coincidence. It is worth as many bits as it is rare, and in a
- * profile of equal chunks or buckets it is not rare at all: so chance is measured, as how often any pause has another
- * that far on. The same size again is no surprise, and counts only in part if it follows another than before. */
+ * A pause exactly where a call was predicted to end is evidence, worth as many bits as it is rare. In a profile of
+ * equal chunks or buckets it is not rare at all, so chance is measured: how often does any pause have another at that
+ * distance? A size that was already matched gives no bits, or half if it follows a different size than before. */
 #include "analysis/schemes/scorer.h"
 
-/* Models are built of equal parts, so simple fractions of a step come up more often than bytes alone would have it. */
+/* Models are built of equal parts, so simple fractions of a step are more common than random positions would be. */
 static const double LEAST_CHANCE = 1.0 / 256;
 
 static const double MAX_GAIN_BITS = 18;
 
-/* For all the pauses that were due and are missing, unless the link has no time to pause, and for all the waiting that
- * lies where none was due. */
+/* The cost if all predicted pauses are missing, on a link that has time to pause; and the cost if all the waiting lies
+ * where no pause was predicted. */
 static const double MISSING_BITS = 10, MISPLACED_BITS = 20;
 
 enum { MAX_MISSES_IN_A_ROW = 6, MAX_SIZES = 16, MAX_PAUSES_TRIED = 64 };
 
-/* How often the pauses that are about as long as these two lie as far apart. */
+/* How often pauses about as long as these two lie at the same distance. */
 static double chance_of(const ft_profile *profile, const ft_burst *from, const ft_burst *to, double window,
                         double tries) {
     const ft_bursts all = profile->bursts;
@@ -40,7 +40,8 @@ typedef struct {
     double at, pending; /* the last pause that was met, and the bytes predicted since */
 } walk;
 
-/* Calls that run together are taken to share their protocol, but for the last. */
+/* Advances by one call, and returns the burst that starts at its end, if any. Calls that ran together are assumed to
+ * share a protocol, except for the last. */
 static const ft_burst *advance(walk *w, const ft_call *call, double end) {
     static const double FACTORS[] = {1, FT_LL128, 1 / FT_LL128};
     for (size_t i = 0; i < (w->pending > 0 ? w->factors : 1); i++) {
@@ -84,8 +85,8 @@ static double gain_of(const ft_profile *profile, ft_calls calls, const ft_burst 
     return fmin(gain, MAX_GAIN_BITS);
 }
 
-/* Long pauses count for more than their length, since brief ones also come from chunks and from late ranks. The very
- * longest counts as the next does, or it would hide all others. */
+/* The cost of missing and misplaced pauses. Pauses are weighted by their squared length, since brief ones also come
+ * from chunks and late ranks. The longest is capped at the second longest, or it would hide all others. */
 static double misfit_of(const ft_profile *profile, ft_calls calls, const ft_burst *const *starts, ft_arena *scratch) {
     const ft_bursts all = profile->bursts;
     bool *due = FT_NEW(scratch, bool, all.count);
@@ -133,7 +134,8 @@ static double turn_bits(const ft_profile *profile, ft_calls calls, const ft_burs
     return turns > 0 ? (2 - met) * ft_bits((1 - AT_A_TURN) / AT_A_TURN) * (1 - turns / (double)calls.count) : 0;
 }
 
-/* The optimizer's pause, before the parameters are shared, has no reason to be as long as those between buckets. */
+/* The optimizer's pause, before the parameters are shared, is unlikely to be just as long as the pauses between
+ * buckets. */
 static double optimizer_bits(ft_calls calls, const ft_burst *const *starts) {
     static const double ALIKE_BY_CHANCE = 0.05, ALIKE_AMONG_BUCKETS = 0.8;
     for (size_t i = 1; i < calls.count; i++) {

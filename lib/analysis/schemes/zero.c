@@ -28,7 +28,8 @@ static double wire_gathers(const ft_gradient_reduction *r) { return r->gathers *
 /* Whether a pause could hold a micro-batch's forward pass. */
 static bool is_long(const ft_profile *profile, double wait_s) { return wait_s > 0.25 * profile->bursts.at[0].wait_s; }
 
-/* The gather is one rush, after `ahead` of the reductions. `flags` is how much more than they it is inflated. */
+/* Proposes that the gather is one unbroken burst, after `ahead` of the reductions. `flags` is the gather's protocol
+ * overhead relative to the reductions'. */
 static void propose_rush(const ft_proposal *p, const ft_gradient_reduction *r, uint32_t reductions, uint32_t ahead,
                          double start, double flags) {
     const ft_profile *profile = &p->traffic->profile;
@@ -53,8 +54,8 @@ static void propose_rush(const ft_proposal *p, const ft_gradient_reduction *r, u
     ft_submit(p, &layout);
 }
 
-/* The gather goes bucket by bucket under the forward pass, and the reductions follow in the opposite order. Between
- * the two lies the longest pause, at the end of the profile. */
+/* Proposes a symmetric step: buckets are gathered during the forward pass, and reduced in the opposite order. The
+ * longest pause lies between the two, at the end of the profile. */
 static void propose_mirror(const ft_proposal *p, const ft_gradient_reduction *r, ft_bursts bursts, size_t first) {
     const size_t count = bursts.count - first;
     const void *mark = p->scratch->last;

@@ -2,16 +2,16 @@
 
 enum { SAMPLES_A_BIN = 4, FEW_STEPS = 6, MAX_FRAMES_A_PAUSE = 64, MAX_RIVALS = 5 };
 
-/* A cycle that the pauses favour this much less than another is not cut. */
+/* A cycle is not cut into steps if the pauses favour another cycle by more than this many bits. */
 static const double RIVAL_BITS = 14;
 
 /* Steps must hold this share of the bytes, or the repeats are a coincidence in other traffic. */
 static const double LEAST_COVERAGE = 0.35;
 
-/* Anything quicker is the chunks of one collective. */
+/* A shorter period is that of the chunks of one collective. */
 static const double SHORTEST_PERIOD_S = 5e-4;
 
-/* How finely the view resolves time; 0 when every packet was seen. */
+/* The time resolution of a view of counters or samples; 0 when every packet was seen. */
 static double resolution_of(ft_view view, double span_s) {
     double resolution_s = 0, samples = 0;
     FT_EACH (link, view) {
@@ -61,7 +61,8 @@ double ft_step_scatter(ft_step_spans steps, ft_arena *scratch) {
     return ft_quantile(times_s, steps.count, 0.75) - ft_quantile(times_s, steps.count, 0.25);
 }
 
-/* A few repeats must be very clear, because random traffic has a few too. */
+/* Whether a cadence is good enough to report. The fewer its steps, the higher its score must be, because random traffic
+ * also repeats a few times. */
 static bool is_clear(const ft_cadence *cadence) {
     ft_step_spans steps = cadence->steps;
     if (!steps.at || steps.count < FT_MIN_STEPS || cadence->coverage < LEAST_COVERAGE ||
@@ -85,7 +86,8 @@ typedef struct {
     size_t threads;
 } inquiry;
 
-/* The cadence was sought in the `bytes` that start from `from_s` on. */
+/* Fills in the period and the coverage, and drops the steps if they are not clear. `bytes` is the traffic that was
+ * searched, which starts at `from_s`. */
 static void summarise(ft_cadence *cadence, double from_s, double bytes, ft_arena *scratch) {
     cadence->period_s = ft_median_period(cadence->steps, scratch);
     FT_EACH (step, cadence->steps)
@@ -93,12 +95,13 @@ static void summarise(ft_cadence *cadence, double from_s, double bytes, ft_arena
     if (!is_clear(cadence)) *cadence = (ft_cadence){.period_s = NAN, .cycles = cadence->cycles};
 }
 
-/* The cycle was found in `pauses`, and is cut out of `all`. */
+/* Cuts `all` the traffic into steps of a cycle that was found in `pauses`, which may be only its later part. */
 static ft_cadence cut_cycle(const inquiry *q, const ft_pauses *pauses, const ft_pauses *all, const ft_cycle *cycle) {
     ft_cadence cadence = {ft_cut_steps(all, &cycle->period, cycle->usual_s, q->arena, q->scratch),
                           .score = cycle->score, .tolerance = cycle->period.slack / cycle->period.bytes,
                           .step_bytes = cycle->period.bytes};
-    /* Where every packet was counted, a few stretches of roughly equal bytes are found in any traffic. */
+    /* Any traffic has a few stretches of roughly equal bytes, so they prove nothing unless the counts are approximate.
+     */
     if (cadence.tolerance > 0.1 && cadence.steps.count < 2 * (size_t)FEW_STEPS &&
         !ft_link_is_approximate(q->view.at[0]))
         cadence.steps.count = 0;
@@ -106,14 +109,16 @@ static ft_cadence cut_cycle(const inquiry *q, const ft_pauses *pauses, const ft_
     return cadence;
 }
 
-/* A few steps together can win over one, by chance or because breaks spoil the comparison. They repeat less well. */
+/* Whether `few` is only a few repeats of `one`. Such a multiple can win by chance, or because breaks spoil the
+ * comparison, but it has the lower score. */
 static bool is_a_few_of(const ft_cycle *few, const ft_cycle *one) {
     const double count = few->period.bytes / one->period.bytes;
     const bool whole = few->score < 0.85 && count < 16.5 && fabs(count - round(count)) < 0.01;
     return whole ? few->score < one->score - 0.05 : count < 3.5 && few->score < one->score - 0.1;
 }
 
-/* Most of a run of steps can win too, and is no part of the run: a part fits twice. */
+/* The shorter cycle that a cycle most likely consists of. It must fit at least twice: a cycle that covers most of the
+ * longer one is skipped. */
 static const ft_cycle *likely_part(const ft_cycle *cycle) {
     const ft_cycle *part = cycle->part;
     for (const ft_cycle *next = part->part; next; next = next->part)
@@ -121,7 +126,8 @@ static const ft_cycle *likely_part(const ft_cycle *cycle) {
     return part;
 }
 
-/* The longest cycle that explains more than its parts is the step, unless it is a run of them and a break. */
+/* Cuts the likeliest cycle into steps, and keeps the close ones as rivals. The longest cycle that explains more than
+ * its parts is the step, unless it is a run of shorter steps and a break. */
 static ft_cadence cut_likeliest(const inquiry *q, const ft_pauses *pauses, const ft_pauses *all, ft_cycles cycles) {
     ft_cycle weighed[MAX_RIVALS];
     double bits[MAX_RIVALS] = {0}, least = 0;
@@ -154,7 +160,7 @@ static ft_cadence cut_likeliest(const inquiry *q, const ft_pauses *pauses, const
         if (last) last->rival = kept;
         last = kept;
     }
-    /* With few repeats, a cycle that does not hold up may have kept an exact one from being tried. */
+    /* With few repeats, a poor cycle may have hidden a longer, exact one. Try those if nothing was cut. */
     for (size_t i = 0; count && i < cycles.count && !best.steps.count; i++)
         if (cycles.at[i].period.bytes > weighed[0].period.bytes && cycles.at[i].score > weighed[0].score + 0.3)
             best = cut_cycle(q, pauses, all, &cycles.at[i]);
@@ -162,8 +168,8 @@ static ft_cadence cut_likeliest(const inquiry *q, const ft_pauses *pauses, const
     return best;
 }
 
-/* Where the peers change from step to step, as the clients of federated rounds do, only the sum of the links repeats.
- */
+/* Finds steps by their bytes, first on each class of links and then on the sum of all. Where peers change from step to
+ * step, as federated clients do, only the sum repeats. */
 static ft_cadence by_bytes(const inquiry *q, const ft_pauses *pauses, const ft_pauses *all) {
     const ft_numbers periods = ft_propose_periods(pauses, q->plans, q->scratch);
     const ft_cadence by_class = cut_likeliest(q, pauses, all, ft_confirm_cycles(pauses, periods, true, q->arena));
@@ -192,8 +198,8 @@ static ft_cadence without_aliases(const inquiry *q, const ft_cadence *cadence) {
     return best;
 }
 
-/* Leaving out the gaps between frames saves most of the work. It stands only if it leaves pauses enough, and if they
- * show the steps beyond doubt. */
+/* A shortcut: looks for steps with the gaps between frames left out, which saves most of the work. Its result is used
+ * only if enough pauses remain and they show the steps beyond doubt. */
 static ft_cadence without_frame_gaps(const inquiry *q, ft_range starts) {
     const ft_link *heaviest = ft_heaviest_link(q->view);
     const double pace_s = ft_link_pace(heaviest);
@@ -214,7 +220,8 @@ static ft_cadence best_of_methods(const inquiry *q, ft_range starts) {
     const double span_s = starts.high - starts.low;
     ft_cadence best = by_bytes(q, &all, &all);
 
-    /* A start-up broadcast can outweigh all the steps, as it does when only adapters are trained. */
+    /* A start-up broadcast can outweigh all the steps, as it does when only adapters are trained. So try the later half
+     * of the traffic alone. */
     size_t later;
     ft_view_starts(q->view, starts.low + span_s / 2, &later);
     if (later > FT_MIN_STEPS && (!best.steps.count || (double)best.steps.count * best.period_s < span_s / 4)) {

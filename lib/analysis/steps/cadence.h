@@ -1,4 +1,4 @@
-/* The steps of a set of links, with no period, bin width or threshold given. */
+/* Finds the steps of a set of links. The caller gives no period, bin width or threshold. */
 #ifndef FT_ANALYSIS_STEPS_CADENCE_H
 #define FT_ANALYSIS_STEPS_CADENCE_H
 
@@ -17,7 +17,8 @@ typedef FT_LIST(ft_step_span) ft_step_spans;
 
 static inline double ft_step_time(const ft_step_span *step) { return step->end_s - step->start_s; }
 
-/* The transfers of a step start in [ft_step_from(), until_s). A link that did not help to cut it may use its pause. */
+/* A step holds the transfers that start in [ft_step_from(), until_s). This includes its pause, because a link that was
+ * not used to find the steps may send there. */
 static inline double ft_step_from(const ft_step_span *step) {
     return step->start_s < step->active_s ? nextafter(step->start_s, INFINITY) : step->active_s;
 }
@@ -30,10 +31,10 @@ static inline double ft_next_step_bytes(const ft_step_span *step, const ft_link 
     return ft_link_next_bytes(link, ft_step_from(step), step->until_s, near);
 }
 
-/* That for each step, summed over the links. */
+/* The bytes of each step, summed over the links. */
 double *ft_steps_bytes(ft_step_spans steps, ft_view view, ft_arena *arena);
 
-/* The transfer with which a link passes this share of its bytes in a step. It must have some. */
+/* The transfer during which a link reaches this share of its bytes in a step. The link must send in that step. */
 const ft_link_transfer *ft_step_transfer_at(const ft_step_span *step, const ft_link *link, double share);
 
 typedef struct ft_cadence {
@@ -50,7 +51,7 @@ typedef struct ft_cadence {
 
     /* Other ways to cut the same traffic. The fits of the schemes help to decide among them. */
     const struct ft_cadence *rival;
-    double bits; /* against this one, from the pauses alone; 0 for the first */
+    double bits; /* log-odds against this cadence, from the pauses alone; 0 for the first */
 } ft_cadence;
 
 /* `exits` are the links by which the same hosts send to others, such as storage. The worker's scratch is left as it
@@ -62,38 +63,43 @@ double ft_median_period(ft_step_spans steps, ft_arena *scratch);
 /* The interquartile range of the steps' times. */
 double ft_step_scatter(ft_step_spans steps, ft_arena *scratch);
 
-/* cut.c. Every stretch of one period that runs from a pause to a pause, of about `usual_s` if it can. */
+/* cut.c. Cuts the traffic into steps. Each holds one period of bytes and runs from a pause to a pause, preferably
+ * pauses of about `usual_s`. */
 ft_step_spans ft_cut_steps(const ft_pauses *pauses, const ft_byte_period *period, double usual_s, ft_arena *arena,
                            ft_arena *scratch);
 
-/* After a break, and where `start_s` is -INFINITY, a step is taken to begin a usual pause before its first byte. */
+/* Takes breaks out of the steps. A step after a break, or with a `start_s` of -INFINITY, is made to begin one usual
+ * pause before its first byte. */
 void ft_trim_breaks(ft_step_spans steps, ft_arena *scratch);
 
-/* realign.c. The steps with each cut moved to where `link`, which carries `link_bytes` a step, has carried `offset` of
- * them. */
+/* realign.c. Moves each step boundary to where `link` has carried `offset` of the `link_bytes` that it carries in a
+ * step. */
 ft_step_spans ft_realign(const ft_cadence *cadence, ft_view view, const ft_link *link, double offset, double link_bytes,
                          ft_arena *arena, ft_arena *scratch);
 
-/* halves.c. The steps joined in pairs, if they take turns at being long and short. Else it has no steps. */
+/* halves.c. Joins the steps in pairs if long and short ones alternate. Otherwise the result has no steps. */
 ft_cadence ft_join_halves(const ft_cadence *cadence, bool one_pass, ft_arena *arena, ft_arena *scratch);
 
-/* layers.c. The steps joined, if runs of quick ones and of slow ones take turns. Else it has no steps. */
+/* layers.c. Joins the steps if runs of quick ones and runs of slow ones alternate. Otherwise the result has no steps.
+ */
 ft_cadence ft_join_layers(const ft_cadence *cadence, ft_arena *arena, ft_arena *scratch);
 
-/* micro_batches.c. The steps joined a few at a time, if every few bear an optimizer's mark. Else it has no steps. */
+/* micro_batches.c. Joins the steps in groups of n if every nth shows signs of an optimizer. Otherwise the result has no
+ * steps. */
 ft_cadence ft_join_micro_batches(const ft_cadence *cadence, ft_view links, ft_arena *arena, ft_arena *scratch);
 
 /* micro_batches.c. Whether nearly every step has tiny messages, as an optimizer sends for the gradients' norm. */
 bool ft_each_step_is_marked(ft_step_spans steps, ft_view links, ft_arena *scratch);
 
-/* stretch.c. Stands in for a step where there is none. The links must carry some data. */
+/* stretch.c. The heaviest stretch of traffic, which is analysed in place of a step when there are no steps. The links
+ * must carry some data. */
 ft_step_span ft_heaviest_stretch(ft_view links, ft_arena *scratch);
 
 /* aliases.c. False if there are no steps, or if the links are counters whose readings could come from shorter ones. */
 bool ft_polls_resolve(ft_view view, ft_step_spans steps, ft_arena *scratch);
 
-/* by_rate.c. Steps from the rate alone, and how well it repeats. None if it does not. `starts` are the
- * first and the last of the view. */
+/* by_rate.c. Finds steps from the rate alone, and sets `score` to how well the rate repeats. `starts` holds the start
+ * of the view's first transfer and of its last. */
 ft_step_spans ft_steps_by_rate(ft_view view, ft_range starts, double resolution_s, double *score, ft_arena *arena,
                                ft_arena *scratch);
 

@@ -1,17 +1,18 @@
-/* Cutting is interval scheduling: of all stretches of one period, take the best set that do not overlap. Whatever else
- * the job sent, before, between or after, is left over.
+/* Cuts traffic into steps by interval scheduling: of all stretches that hold one period of bytes, it takes the best set
+ * that do not overlap. Whatever else the job sent is left over.
  *
- * A first pass favours the longest pauses, and finds where in the cycle a step begins. A second pass holds to that
- * place, so that a straggler who lengthens another pause for a while does not move the cuts. A third is made if the
- * second took evaluation for steps. */
+ * The first pass favours the longest pauses, and learns where in the cycle a step begins. The second pass keeps to that
+ * place, so that a straggler that lengthens another pause for a while does not move the boundaries. A third pass runs
+ * if the second took evaluation for steps. */
 #include "analysis/steps/cadence.h"
 
 #include <string.h>
 
-/* An edge between two steps may be hidden by other traffic. This many steps in a row can share one stretch. */
+/* Other traffic can hide the boundary between two steps. Up to this many steps in a row can share one stretch. */
 enum { MAX_UNCUT = 3 };
 
-/* The longest few pauses of a step guide the cuts. More of them judge a step beside a break. */
+/* A landmark is one of the longest pauses within a step. The first GUIDES of them place the boundaries, and all
+ * LANDMARKS decide whether a stretch beside a break is a step. */
 enum { GUIDES = 3, LANDMARKS = 12, RUNS_TRIED = 4 };
 
 /* The first step, or one that also logs, may differ from the rest by this share of its bytes. */
@@ -26,12 +27,12 @@ typedef struct {
     ft_byte_period loose; /* for an odd step */
     double usual_s;       /* the pause between steps */
 
-    /* From the first pass: the cuts of its longest run, and the longest pauses within a step of that run. */
+    /* From the first pass: the boundaries that are trusted, and the landmarks of a typical step. */
     bool *trusted;
     size_t landmarks, guides;
     double offset[LANDMARKS], wait_s[LANDMARKS];
 
-    /* From the second pass: the pauses at which a step begins only if it waits at the landmarks as steps do. */
+    /* From the second pass: the pauses at which a step may begin only if it also pauses at the landmarks. */
     bool *doubted;
     double least_fullness;
 } cutter;
@@ -49,7 +50,8 @@ static double edge_worth(const cutter *c, const ft_pause *pause) {
     return c->trusted[pause - c->pauses->all.at] ? 2 : ft_lower(1, 4 * length);
 }
 
-/* Most pauses are far too brief to begin a step, and this tells without a look at them. */
+/* Whether a pause is worth more than `least` as a boundary. Most are far too brief, which the compact array of waits
+ * shows first. */
 static bool is_worth(const cutter *c, size_t index, double least) {
     if (index && index + 1 < c->pauses->all.count && c->pauses->waits_s[index] < least / 5 * c->usual_s &&
         !(c->trusted && c->trusted[index]))
@@ -62,7 +64,8 @@ static double wait_at(const cutter *c, const ft_pause *from, double offset, doub
     return at ? ft_pause_wait(at) : 0;
 }
 
-/* Whether the landmarks follow a pause, to within `slack` bytes of `shift` bytes from their usual places. */
+/* From 0.1 to 1: how many of the guides follow a pause. They are sought `shift` bytes from their usual places, to
+ * within `slack` bytes. */
 static double resemblance(const cutter *c, const ft_pause *from, double shift, double slack) {
     const size_t count = ft_min(c->guides, GUIDES);
     double found = 0;
@@ -70,7 +73,8 @@ static double resemblance(const cutter *c, const ft_pause *from, double shift, d
     return count ? 0.1 + 0.9 * found / (double)count : 1;
 }
 
-/* The share of the landmarks' waiting that a step has too, counted from one end or the other. */
+/* How long a stretch pauses at the landmarks, as a share of what a typical step does. Landmarks are placed from its
+ * start or from its end. */
 static double fullness(const cutter *c, const ft_pause *from, const ft_pause *to) {
     const double extra = to->position - from->position - c->period->bytes, slack = c->period->slack;
     double found = 0;
@@ -82,8 +86,8 @@ static double fullness(const cutter *c, const ft_pause *from, const ft_pause *to
     return found;
 }
 
-/* An evaluation has pauses all through it, so some part of it has nearly a step's bytes. A step that is only a little
- * odd has its landmarks just where they should be, counted from one end or the other. */
+/* How well a stretch has the guides in their exact places, counted from its start or from its end. A slightly odd step
+ * does. A part of an evaluation that happens to have a step's bytes does not. */
 static double likeness(const cutter *c, const ft_pause *from, const ft_pause *to) {
     const double extra = to->position - from->position - c->period->bytes, slack = c->period->slack;
     return fmax(resemblance(c, from, 0, slack), resemblance(c, from, extra, slack));
@@ -95,7 +99,7 @@ static bool is_ruled_out(const cutter *c, const ft_pause *from, const ft_pause *
            (repeats > 1 || fullness(c, from, to) < c->least_fullness);
 }
 
-/* Offers each step that could begin at a pause to the pause at which it would end. */
+/* Tries each step that could begin at pause `i`, and updates the best schedule at the pause where it would end. */
 static void begin_at(const cutter *c, size_t i, choice *best) {
     const ft_pause *all = c->pauses->all.at;
     double alike = NAN;
@@ -122,7 +126,7 @@ static size_t trusted_after(const cutter *c, size_t index) {
 
 static void schedule(const cutter *c, choice *best) {
     memset(best, 0, c->pauses->all.count * sizeof *best);
-    size_t settled = 0; /* a step that began before here would spoil two trusted ones, which it cannot be worth */
+    size_t settled = 0; /* a step that began before this pause would displace two trusted steps, and cannot be worth that */
     for (uint32_t i = 0; i + 1 < c->pauses->all.count; i++) {
         const bool trusted = c->trusted && c->trusted[i];
         const size_t next = trusted && !(c->doubted && c->doubted[i]) ? trusted_after(c, i) : 0;
@@ -161,7 +165,7 @@ typedef struct {
     size_t end, steps;
 } run;
 
-/* Trusts the cuts of a run and all that follow from them. Returns how many that is. */
+/* Trusts the boundaries of a run of steps, and all pauses a whole number of periods from them. Returns their count. */
 static size_t trust(cutter *c, const choice *best, run r) {
     memset(c->trusted, 0, c->pauses->all.count * sizeof *c->trusted);
     for (size_t i = r.end, k = 0; k < r.steps; i = best[i].from, k++) c->trusted[i] = c->trusted[best[i].from] = true;
@@ -171,7 +175,8 @@ static size_t trust(cutter *c, const choice *best, run r) {
     return count;
 }
 
-/* Of the longest runs, the one to believe is the one whose place in the cycle has a pause in the most steps. */
+/* Learns the trusted boundaries and the landmarks. Among the longest runs of steps, it takes the run whose boundary
+ * recurs in the most steps. */
 static void learn(cutter *c, const choice *best, ft_arena *scratch) {
     const ft_pause *all = c->pauses->all.at;
     FT_LIST(ft_ranked) runs = {0};
@@ -191,7 +196,7 @@ static void learn(cutter *c, const choice *best, ft_arena *scratch) {
     if (r.end != chosen.end) trust(c, best, chosen);
     if (!chosen.steps) return;
 
-    ft_ranked *quickest = FT_NEW(scratch, ft_ranked, chosen.steps); /* a quick step has no pause in it by accident */
+    ft_ranked *quickest = FT_NEW(scratch, ft_ranked, chosen.steps); /* a quick step has no accidental pauses */
     for (size_t i = chosen.end, k = 0; k < chosen.steps; i = best[i].from, k++)
         quickest[k] = (ft_ranked){all[best[i].from].end_s - all[i].start_s, (uint32_t)i};
     ft_rank(quickest, chosen.steps);
@@ -208,7 +213,7 @@ typedef struct {
 
 typedef FT_LIST(stretch) stretches;
 
-/* The last comes first. */
+/* The stretches of the best schedule, latest first. */
 static stretches scheduled(const cutter *c, const choice *best, ft_arena *scratch) {
     const ft_pause *all = c->pauses->all.at;
     stretches found = {0};
@@ -218,7 +223,7 @@ static stretches scheduled(const cutter *c, const choice *best, ft_arena *scratc
     return found;
 }
 
-/* A step that waits less at the landmarks than this is far quicker there than steps ever are. */
+/* The least fullness that a step may have: well below the median, by the steps' own scatter. */
 static double least_fullness(const cutter *c, stretches all) {
     enum { SAMPLE = 31 };
     double values[SAMPLE], changes[SAMPLE];
@@ -236,7 +241,8 @@ static bool is_apart(const cutter *c, const ft_pause *earlier, const ft_pause *l
     return later->position - earlier->position > c->loose.slack;
 }
 
-/* Marks the unlike steps from one end of a run inward, if a like one follows them. Returns whether there were any. */
+/* Marks as doubted the stretches at one end of a run that do not pause as steps do, if a proper step follows them.
+ * Returns whether there were any. */
 static bool doubt_end(cutter *c, const stretch *end, ptrdiff_t inward, size_t count) {
     size_t unlike = 0;
     for (const stretch *s = end; s->repeats == 1 && fullness(c, s->from, s->to) < c->least_fullness; s += inward)
@@ -246,7 +252,8 @@ static bool doubt_end(cutter *c, const stretch *end, ptrdiff_t inward, size_t co
     return unlike > 0;
 }
 
-/* Batches of evaluation can add up to just the bytes of a step, and then they lengthen the run beside them. */
+/* Evaluation batches can add up to exactly the bytes of a step, and so pass for extra steps at either end of a run.
+ * Returns whether any were doubted. */
 static bool doubt_ends_of_runs(cutter *c, stretches all, ft_arena *scratch) {
     const ft_pause *last = &c->pauses->all.at[c->pauses->all.count - 1];
     c->least_fullness = least_fullness(c, all);
@@ -260,13 +267,13 @@ static bool doubt_ends_of_runs(cutter *c, stretches all, ft_arena *scratch) {
     return any;
 }
 
-/* Whether a stretch beside a break is more likely a part of it. `next` begins the next step that stands. */
+/* Whether a stretch beside a break more likely belongs to the break. `next` is the start of the next accepted step. */
 static bool belongs_to_break(const cutter *c, stretches all, const stretch *s, const ft_pause *next) {
     if (s->odd && is_apart(c, s->to, next) && likeness(c, s->from, s->to) < 0.8) return true;
     return s + 1 < all.at + all.count && is_apart(c, s[1].to, s->from) && likeness(c, s->from, s->to) < 0.5;
 }
 
-/* Adds them last first. */
+/* Adds the steps of one stretch, latest first. */
 static void add_steps(ft_step_spans *steps, const ft_pause *from, const ft_pause *to, int repeats, ft_arena *arena) {
     double each_s = (to->start_s - from->end_s) / repeats, bytes = (to->position - from->position) / repeats;
     for (int k = repeats; k--;) {
@@ -303,7 +310,7 @@ void ft_trim_breaks(ft_step_spans steps, ft_arena *scratch) {
     }
 }
 
-/* A few bytes that two cuts left between them belong to the later step, unless they come with a break. */
+/* Gives a few bytes that were left between two steps to the later step, unless they come with a break. */
 static void absorb_crumbs(ft_step_spans steps, const ft_pauses *pauses, double most_bytes, ft_arena *scratch) {
     const double period_s = ft_median_period(steps, scratch);
     const ft_pause *all = pauses->all.at;

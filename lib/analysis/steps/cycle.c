@@ -1,5 +1,5 @@
 /* Traffic repeats at several lengths at once: a layer, a micro-batch, a step, and every multiple of a step. The step is
- * the shortest that no longer one explains better. */
+ * the shortest cycle that no longer cycle improves on. */
 #include "analysis/steps/cycle.h"
 
 /* How far one step's bytes may be off: exact counts; stray messages; routing or a tunnel; sampling or counters. */
@@ -8,10 +8,11 @@ enum { LOOSE = 2 };
 
 static const double LEAST_SCORE = 0.4, LEAST_CONTRAST = 0.3;
 
-/* A longer cycle wins if it explains this much more of a pause in each of its repeats, beyond chance. */
+/* A longer cycle wins if, in each repeat, it explains this much more of a pause than the shorter one, by this many
+ * standard errors. */
 static const double LEAST_GAIN = 0.15, LEAST_SIGNIFICANCE = 3.5;
 
-/* Multiples of a period that are far from simple fractions. A score at those is chance. */
+/* Multiples of a period that are far from simple fractions. The score at these multiples measures chance. */
 static const double UNRELATED[] = {0.618, 0.829, 1.382};
 
 enum {
@@ -24,18 +25,18 @@ enum {
 
 static const ft_pause *probe(const ft_pauses *pauses, size_t rank) { return &pauses->all.at[pauses->longest.at[rank]]; }
 
-/* The very longest pauses are accidents of a busy machine, so none counts for more than this. */
+/* The very longest pauses are accidents of a busy machine, so every wait is capped at this length. */
 static double ceiling_of(const ft_pauses *pauses, size_t probes) {
     return ft_pause_wait(probe(pauses, probes * 2 / 3));
 }
 
-/* For each of up to MAX_PROBES pauses: 1 if one at least as long follows a period on, 0 if none does, and NAN if
- * the traffic ends first. */
+/* How well each of up to MAX_PROBES pauses recurs one period later: 1 for a pause at least as long, 0 for none, and NAN
+ * if the traffic ends first. */
 static void recurrences(const ft_pauses *pauses, const uint32_t *from, size_t count, const ft_byte_period *period,
                         double ceiling_s, double *values) {
     uint32_t found[MAX_PROBES];
     ft_pauses_after(pauses, from, count, period, found);
-    for (size_t i = 0; i < count; i++) { /* the wait of none, as of an edge, is 0 */
+    for (size_t i = 0; i < count; i++) { /* index 0 stands for no pause, and its wait is 0 */
         values[i] = ft_lower(1, pauses->waits_s[found[i]] / ft_lower(pauses->waits_s[from[i]], ceiling_s));
         if (pauses->positions[from[i]] + period->bytes + period->slack < pauses->bytes) continue;
         values[i] = !found[i] ? NAN : found[i] + 1 == pauses->all.count ? 1 : values[i];
@@ -83,8 +84,7 @@ static bool falls_short(tally t, double least) {
 
 typedef enum { UNTRIED, PROMISING, AS_BY_CHANCE, SELDOM_RECURS } prospect;
 
-/* Most periods are far from any cycle, and a few probes tell. Link classes can only lower a score, so they are left
- * out. */
+/* A quick test that rejects most periods after a few probes. It ignores link classes, which can only lower a score. */
 static prospect prospect_of(const ft_pauses *pauses, const ft_byte_period *period, size_t probes) {
     enum { EACH = 4, ROUND = EACH * FT_COUNT(UNRELATED) };
     if (probes < 2 * (size_t)MIN_HEARD) {
@@ -135,8 +135,8 @@ static bool fits_better(const ft_cycle *a, const ft_cycle *b) {
     return a->contrast - b->contrast > (looser > 2 ? 0.15 : looser < 0.5 ? -0.15 : 0);
 }
 
-/* The tightest tolerance that is about as good as any. `hopeless` holds the last period that was so at each, which
- * speaks for those that it can hardly be told from. */
+/* Scores a period at the tightest tolerance that does about as well as any. `hopeless` holds, for each tolerance, the
+ * last period that failed the quick test; periods very close to that one are skipped. */
 static ft_cycle measure(const ft_pauses *pauses, double bytes, bool by_class, double hopeless[FT_COUNT(TOLERANCES)]) {
     size_t probes = ft_probe_count(pauses, bytes);
     ft_cycle best = {0};
@@ -164,7 +164,7 @@ static ft_cycle measure(const ft_pauses *pauses, double bytes, bool by_class, do
 typedef struct {
     bool wins;
     bool by_longest;   /* its longest pauses alone show it */
-    bool by_one_pause; /* all that it adds is one long pause in each repeat */
+    bool by_one_pause; /* it adds only one long pause to each repeat */
 } comparison;
 
 static bool is_gain(tally t, size_t repeats, double z) {
@@ -179,12 +179,13 @@ static bool beats_chance(double hits, double count, double chance, double z) {
     return hits >= 0.7 * count && hits - chance * count > z * sqrt(count * chance * (1 - chance));
 }
 
-/* Follows one pause from repeat to repeat of the longer cycle: is the pause one shorter cycle on always much shorter?
- * This finds a small but steady difference that the noise of all the other pauses would drown. */
+/* Follows one pause through the repeats of the longer cycle, and tests whether the pause one shorter cycle later is
+ * nearly always much shorter. This finds a small but steady difference that the noise of the other pauses would hide.
+ */
 static bool stands_out(const ft_pauses *pauses, const ft_pause *pause, const ft_byte_period *shorter,
                        const ft_byte_period *longer, double z) {
     double floor_s = 0.2 * ceiling_of(pauses, ft_probe_count(pauses, longer->bytes)), held = 0, alone = 0, count = 0;
-    /* The first is passed over, having been picked for its length. */
+    /* The first pause is not counted, because it was picked for its length. */
     while (count < MAX_FOLLOWED && (pause = ft_pause_after(pauses, pause, longer, 1)) && !pause->edge) {
         const ft_pause *next = ft_pause_after(pauses, pause, shorter, 1);
         double echo = ft_pause_wait(pause) <= floor_s ? 1 : next ? ft_pause_wait(next) / ft_pause_wait(pause) : 0;
@@ -192,7 +193,7 @@ static bool stands_out(const ft_pauses *pauses, const ft_pause *pause, const ft_
         alone += echo < 0.1;
         count++;
     }
-    /* By chance it would be shorter a third of the time at most, and all but missing a sixth. */
+    /* By chance the later pause is shorter at most a third of the time, and almost absent a sixth of the time. */
     return beats_chance(held, count, 1.0 / 3, z) || beats_chance(alone, count, 1.0 / 6, z);
 }
 
@@ -202,7 +203,7 @@ static comparison compare(const ft_pauses *pauses, ft_byte_period shorter, ft_by
     size_t repeats = ft_probe_count(pauses, longer.bytes), next_test = repeats;
     size_t last = ft_min(ft_min(4 * ft_probe_count(pauses, shorter.bytes), pauses->longest.count),
                          ft_min(ft_max(4 * repeats, USUALLY_COMPARED), MAX_COMPARED));
-    /* Steps drift, so the shorter cycle is tried as far away as the longer: at one of each. */
+    /* Steps drift, so the shorter cycle is tested at a like distance: one longer cycle plus one shorter. */
     ft_byte_period both = longer;
     both.bytes += shorter.bytes;
     for (size_t link_class = 0; link_class < FT_LINK_CLASSES; link_class++)
@@ -257,8 +258,9 @@ static bool is_multiple(const ft_byte_period *shorter, const ft_byte_period *lon
     return fabs(remainder(longer->bytes, shorter->bytes)) <= fmax(longer->slack, shorter->slack);
 }
 
-/* Every multiple of the step repeats, and each is one more chance to be fooled: by noise, or by a disturbance that
- * comes every few steps. What already looks like a step gives way only to a longer pause. */
+/* Tests whether a longer cycle should replace `holder`. Every multiple of the step repeats too, and each can win by
+ * noise or by a disturbance that comes every few steps, so multiples need stronger evidence. A cycle that already looks
+ * like a step is replaced only on the evidence of the longest pauses. */
 static comparison challenge(const ft_pauses *pauses, const ft_cycle *holder, const ft_cycle *longer, double extra_z) {
     bool suspect = is_multiple(&holder->period, &longer->period) && longer->score < holder->score + 0.03;
     comparison result = compare(pauses, holder->period, longer->period, LEAST_SIGNIFICANCE + (suspect ? extra_z : 0));
@@ -273,8 +275,9 @@ static comparison challenge(const ft_pauses *pauses, const ft_cycle *holder, con
     return result;
 }
 
-/* Losses stall a job at random places, and for longer than it computes. Then its steps are not the longest pauses, but
- * they are still exact: so among several times as many, those count that recur twice. */
+/* Scores a period when losses stall the job at random places, for longer than it computes. Step boundaries are then not
+ * the longest pauses, but they are still exactly a period apart. So it takes several times as many pauses, and counts
+ * those that recur twice. */
 static ft_cycle among_stalls(const ft_pauses *pauses, double bytes) {
     enum { TIMES = 4, MIN_REPEATS = 8 };
     ft_cycle cycle = {.period = {.bytes = bytes, .slack = TOLERANCES[0] * bytes}};
@@ -343,13 +346,13 @@ ft_cycles ft_confirm_cycles(const ft_pauses *pauses, ft_numbers periods, bool by
             step = longer;
         }
     }
-    /* A step that narrowly lost to its own layers can return as two steps. Then it is the shortest that does as well.
-     */
+    /* A step that narrowly lost to its own layers can win again as a cycle of two steps. So take the shortest divisor
+     * of the winner that does as well. */
     for (ft_cycle *part = cycles.at; part < step; part++) {
         if (step->period.bytes > 8.5 * part->period.bytes || !is_multiple(&part->period, &step->period)) continue;
         if (challenge(pauses, part, step, 0).wins) continue;
         step->verdict = NO_BETTER;
-        ft_cycle *held = step->part; /* if a few of these do as well, and no better than one, the step was this one */
+        ft_cycle *held = step->part; /* if `part` is only a few of these, this one is the step */
         const bool by_chance = held && held < part && held->score > 0.9 &&
                                part->period.bytes < 3.5 * held->period.bytes &&
                                is_multiple(&held->period, &part->period);

@@ -1,10 +1,10 @@
-/* Tensor parallelism can send the very same bytes going backward as going forward, and then half a step passes for a
- * step. Only time tells the halves apart: every second one takes longer. */
+/* Tensor parallelism can send exactly the same bytes in the backward pass as in the forward pass, and then half a step
+ * looks like a step. Only time tells the halves apart: every second one takes longer. */
 #include "analysis/steps/cadence.h"
 
 static const double LEAST_SIGNIFICANCE = 1.8, LEAST_DIFFERENCE = 0.05;
 
-/* The bits against two halves, before their times are seen: if each looks like one pass, and if not. */
+/* The prior bits against joining two halves, when each looks like one pass and when it does not. */
 static const double ONE_PASS_BITS = 1.5, WHOLE_STEP_BITS = 9;
 
 /* Steps can alternate for other reasons, so no difference is worth more than this. */
@@ -27,7 +27,7 @@ static double alternation(ft_step_spans steps, double (*length_of)(const ft_step
     return fabs(median) < LEAST_DIFFERENCE ? 0 : median * sqrt((double)pairs) / (0.93 * spread + 0.01);
 }
 
-/* Requests, which come at random, also make rows with no loss in them. */
+/* Inference requests can look like halves too, but the waits between them are random. */
 static bool waits_are_steady(ft_step_spans steps, ft_arena *scratch) {
     double *waits_s = FT_NEW(scratch, double, steps.count);
     for (size_t i = 0; i < steps.count; i++) waits_s[i] = wait_of(&steps.at[i]);
@@ -41,7 +41,8 @@ ft_cadence ft_join_halves(const ft_cadence *cadence, bool one_pass, ft_arena *ar
     const double z = hypot(by_work, by_wait) / (waits_are_steady(halves, scratch) ? 1 : 2);
     if (z < LEAST_SIGNIFICANCE) return (ft_cadence){0};
 
-    /* The backward pass is the slower. Failing that, the optimizer takes longer than the loss. */
+    /* A step starts with the quicker half, the forward pass. If both are as quick, it starts after the longer wait,
+     * which is the optimizer's. */
     size_t first = fabs(by_work) > LEAST_SIGNIFICANCE ? by_work < 0 : by_wait > 0;
     for (size_t i = first; i + 1 < halves.count; i += 2) {
         const ft_step_span *forward = &halves.at[i], *backward = forward + 1;

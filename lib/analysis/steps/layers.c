@@ -1,11 +1,11 @@
 /* Under tensor parallelism every layer sends the same bytes in both passes. If the loss and the optimizer are brief, a
- * layer passes for a step. Time shows the passes: a run of quick cycles, then as many slow ones. */
+ * layer looks like a step. Time shows the passes: a run of quick cycles, then as many slow ones. */
 #include "analysis/steps/marks.h"
 
 /* Backward computes twice as long as forward, and the time on the wire is the same. */
 static const double LEAST_CONTRAST = 1.2;
 
-/* The bits against joining, before the times are seen, and the most that they can earn. */
+/* The prior bits against joining, and the most bits that the times can give for it. */
 static const double TO_BEGIN_WITH = 1.5, MAX_BITS = 16;
 
 ft_cadence ft_join_layers(const ft_cadence *cadence, ft_arena *arena, ft_arena *scratch) {

@@ -2,7 +2,7 @@
 
 enum { MIN_STEPS = 5 };
 
-/* How often chance puts a mark as far from the last as usual, and how often a step does. */
+/* The probability that a mark follows the last one at the usual spacing: by chance, and if steps cause the marks. */
 static const double BY_CHANCE = 0.4, BY_STEP = 0.97;
 
 static bool is_unbroken(ft_step_spans cycles, size_t first, size_t end) {
@@ -23,7 +23,7 @@ ft_rhythm ft_rhythm_of(ft_step_spans cycles, ft_marks marks, ft_arena *scratch) 
     return r;
 }
 
-/* The place in [first, end) at which most of the marks there would begin a step. */
+/* The first cycle in [first, end) that begins a step, by a vote of the marks in that range. */
 static size_t first_start(ft_rhythm r, size_t before, size_t first, size_t end, ft_arena *scratch) {
     size_t *votes = FT_NEW(scratch, size_t, r.spacing), phase = 0;
     FT_EACH (mark, r.marks) {

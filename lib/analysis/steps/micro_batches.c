@@ -1,11 +1,11 @@
-/* A sharded model is gathered and reduced for each micro-batch, so one of those passes for a step. The optimizer marks
- * the true steps, if only by a few tiny messages or a moment's delay every few cycles. */
+/* A sharded model is gathered and reduced for each micro-batch, so a micro-batch looks like a step. The optimizer marks
+ * the true steps, if only by a few tiny messages or a short delay every few cycles. */
 #include "analysis/steps/marks.h"
 
 /* Jobs log every ten steps or more, and that leaves such marks too. */
 enum { MAX_MICRO_BATCHES = 8 };
 
-/* The bits against joining, before the marks are seen, and the most that they can earn. */
+/* The prior bits against joining, and the most bits that the marks can give for it. */
 static const double TO_BEGIN_WITH = 3, MAX_BITS = 14;
 
 static const double LEAST_DELAY = 0.001;
@@ -19,7 +19,8 @@ static ft_marks delayed(ft_step_spans cycles, ft_arena *scratch) {
     return found;
 }
 
-/* Tiny messages just at a cut are the end of the step before it. */
+/* The cycles that hold tiny messages. Messages just before a boundary count for the next cycle, which starts a new
+ * step. */
 static ft_marks with_tiny_messages(ft_step_spans cycles, ft_view links, ft_arena *scratch) {
     const ft_link *chatty = ft_chattiest_link(links);
     ft_marks found = {0};

@@ -4,10 +4,11 @@
 /* With fewer transfers there is little to gain. */
 enum { MIN_TRANSFERS = 1024, SAMPLES = 63 };
 
-/* What two of the largest offloaded frames take at 100 Mbit/s. A longer gap is more likely work. */
+/* The time of two of the largest offloaded frames at 100 Mbit/s. A longer gap is more likely computation. */
 static const double LONGEST_PACE_S = 0.01;
 
-/* A step has a least size, so only some gaps can lie between steps. The pace is twice the median of the rest. */
+/* A step has a minimum size, so only some of the gaps can lie between steps. The frame gap is twice the median of the
+ * others. */
 double ft_link_pace(const ft_link *link) {
     const ft_link_transfers data = link->data;
     if (data.count < MIN_TRANSFERS || link->flags & (FT_TRANSFER_DECLARED | FT_TRANSFER_COUNTER | FT_TRANSFER_SAMPLED))

@@ -3,8 +3,8 @@
 #include <float.h>
 #include <string.h>
 
-/* Gaps between packets outnumber all others and say nothing, so only the longest pauses are kept: those that are not
- * far shorter than the ones in which most of the waiting is done. */
+/* Gaps between packets outnumber all others and carry no information, so only long pauses are kept. The longest pauses
+ * that hold this share of all idle time set the scale, and pauses FAR_SHORTER than those are dropped. */
 static const double MAX_OF_THE_WAITING = 0.9, FAR_SHORTER = 0.125;
 enum { MIN_PAUSES = 256, MAX_PAUSES = 1 << 19, OUTLIERS = 8, OCTAVES = 96, SHORTEST_OCTAVE = -40 };
 
@@ -16,8 +16,8 @@ static size_t octave_of(double wait_s) {
     return octave < 0 ? 0 : ft_min((size_t)octave, OCTAVES - 1);
 }
 
-/* On a slow link even the gaps between packets hold much of the waiting. But a step has a least size, so
- * there is a limit to the steps that a link can hold, and a few pauses for each of those are plenty. */
+/* A cap on the pauses to keep. On a slow link even the gaps between packets hold much of the idle time. But a step has
+ * a minimum size, which limits the number of steps, and a few pauses for each step are enough. */
 static size_t plenty_for(ft_view view, size_t each_step) {
     const double most_steps = ft_heaviest_link(view)->bytes / FT_SMALLEST_STEP;
     return ft_max(each_step * MIN_PAUSES, (size_t)fmin((double)each_step * most_steps, MAX_PAUSES));

@@ -38,14 +38,15 @@ typedef struct {
     double *positions; /* and INFINITY after them */
     float *waits_s;
     uint32_t *next_longer;
-    uint32_t *first_in; /* the first pause in each of as many equal parts of the bytes, or beyond; and two more */
+    uint32_t *first_in; /* the bytes are cut into `all.count` equal parts; this is the first pause in or after each, and two more */
     double parts_a_byte;
 } ft_pauses;
 
-/* Among the data that starts from `from_s` on. There must be some. With a pace, none is shorter, and fewer are kept. */
+/* The pauses in the data that starts at `from_s` or later, of which there must be some. With a `frame_gap_s`, shorter
+ * gaps are ignored and fewer pauses are kept. */
 ft_pauses ft_pauses_of(ft_view view, double from_s, double pace_s, ft_arena *arena);
 
-/* pace.c. A gap shorter than this is only the time that the link's frames take. 0 if its gaps are not of that kind. */
+/* frame_gaps.c. The gap below which a link is only waiting for its next frame. 0 if the link has no such gaps. */
 double ft_link_pace(const ft_link *link);
 
 /* pace.c. Copies of the links, in which transfers less than `pace_s` apart are one. They have no `before`. */
@@ -66,8 +67,8 @@ typedef struct {
 const ft_pause *ft_pause_after(const ft_pauses *pauses, const ft_pause *from, const ft_byte_period *period,
                                int repeats);
 
-/* The same, one period after each of many, by their indexes. 0 stands for none. The searches overlap, and so take half
- * the time. */
+/* The same for many pauses, given by index, one period later. A result of 0 stands for none. The searches overlap,
+ * which halves their time. */
 enum { FT_MAX_SEARCHES = 256 };
 void ft_pauses_after(const ft_pauses *pauses, const uint32_t *from, size_t count, const ft_byte_period *period,
                      uint32_t *found);

@@ -1,17 +1,18 @@
-/* Three sources of guesses, because each has a blind spot: the spectrum in time is smeared by jitter, the
- * autocorrelation in bytes has a limited resolution, and neighbouring pauses miss a step with many equal pauses. */
+/* Proposes periods from three sources, because each has a blind spot. Jitter smears the spectrum in time, the
+ * autocorrelation in bytes has a limited resolution, and distances between neighbouring pauses miss a step with many
+ * equal pauses. */
 #include "analysis/steps/cycle.h"
 
 enum { PEAKS = 8, MIN_BINS = 1 << 9, USUAL_BINS = 1 << 11, MAX_BINS = 1 << 13, MAX_PROBES = 48, NEIGHBOURS = 4 };
 
-/* A step that from_neighbours() misses has many pauses, so this leaves it several bins. */
+/* More pauses get more bins. A step that from_neighbours() misses has many pauses, so it still spans several bins. */
 static size_t bins_for(const ft_pauses *pauses) {
     size_t bins = MAX_BINS;
     while (bins > MIN_BINS && (bins > USUAL_BINS ? 4 * bins : bins / 2) > pauses->all.count) bins /= 2;
     return bins;
 }
 
-/* Moves a rough length to the most common distance between long pauses that lies within `tolerance` of it. */
+/* Refines an approximate period to the commonest distance between long pauses that lies within `tolerance` of it. */
 static void propose(ft_numbers *periods, const ft_pauses *pauses, double rough, double tolerance, ft_arena *arena) {
     if (!(rough > 0 && rough * (FT_MIN_STEPS - 0.5) <= pauses->bytes)) return;
     ft_byte_period period = {.bytes = rough, .slack = tolerance * rough};
@@ -80,7 +81,8 @@ static void add_distances(ft_numbers *distances, const ft_pauses *pauses, const 
     }
 }
 
-/* Among all pauses, and then among ever fewer of the longest. */
+/* Proposes the usual distances between neighbouring pauses: first among all pauses, then among ever fewer of the
+ * longest. */
 static void from_neighbours(ft_numbers *periods, const ft_pauses *pauses, ft_arena *arena) {
     size_t count = pauses->longest.count;
     uint32_t *kept = FT_ROOM(arena, uint32_t, count), *rank = FT_ROOM(arena, uint32_t, pauses->all.count);

@@ -1,8 +1,8 @@
 /* The longest pause is not always where a step begins. Once the structure of a job says where, the cuts are moved. */
 #include "analysis/steps/cadence.h"
 
-/* The start of the link's transfer that comes after this many of its bytes; INFINITY at its very end; NAN if none does.
- */
+/* The start of the transfer that follows `position` of the link's bytes. INFINITY at the link's end, and NAN if no
+ * transfer starts there. */
 static double start_at(const ft_link *link, double position, double slack) {
     size_t i = ft_first_at_least(link->before, link->data.count + 1, sizeof(double), 0, position - slack);
     if (i > link->data.count || link->before[i] > position + slack) return NAN;
@@ -13,7 +13,8 @@ static double bytes_before(const ft_link *link, double at_s) {
     return link->before[0] + ft_link_bytes(link, -INFINITY, at_s);
 }
 
-/* Links do not begin at the same moment. If the view resumes after a pause just before `at_s`, this is when. */
+/* Links do not begin a step at the same moment. Returns when the view resumed, if it did so after a pause just before
+ * `at_s`, and otherwise `at_s`. */
 static double onset(ft_view view, double at_s, double period_s, ft_arena *scratch) {
     const double pause_s = 0.03 * period_s;
     const void *mark = scratch->last;
@@ -30,7 +31,7 @@ ft_step_spans ft_realign(const ft_cadence *cadence, ft_view view, const ft_link 
     for (size_t i = 0; i < cadence->steps.count; i++) bytes[i] = cadence->steps.at[i].bytes;
     double usual = ft_median(bytes, cadence->steps.count);
 
-    /* Each old step straddles two new ones. A new one stands if it holds the bytes of a whole step. */
+    /* Each old step overlaps two new ones. A new one is kept if it holds the bytes of a whole step. */
     FT_EACH (old, cadence->steps) {
         for (int later = 0; later < 2; later++) {
             double from = bytes_before(link, ft_step_from(old)) + offset + (later - 1) * link_bytes;
@@ -51,7 +52,8 @@ ft_step_spans ft_realign(const ft_cadence *cadence, ft_view view, const ft_link 
     }
     if (steps.count + 1 < cadence->steps.count || steps.count < FT_MIN_STEPS) return cadence->steps;
     ft_trim_breaks(steps, scratch);
-    /* If the old cuts lay at different places of the link, so do the new ones, and without the pause that held them. */
+    /* If the old boundaries lay at varying places in the link's bytes, the new ones do too, and no pause anchors them.
+     * Their times then scatter more, and the old ones are kept. */
     const double allowed_s = 2 * ft_step_scatter(cadence->steps, scratch) + 0.05 * cadence->period_s;
     return ft_step_scatter(steps, scratch) > allowed_s ? cadence->steps : steps;
 }

@@ -58,8 +58,8 @@ typedef struct {
     float best_s;
 } hunt;
 
-/* The bytes of each class of links only rise. So if a pause has too many, all later ones have too; and if it has too
- * few, so have all earlier ones. */
+/* Whether the bytes of each link class up to a pause match the period. They only rise, so if a pause has too many, all
+ * later ones have too many; and if it has too few, so have all earlier ones. */
 typedef struct {
     bool agree, too_early, too_late;
 } verdict;
@@ -67,7 +67,8 @@ typedef struct {
 typedef double pair __attribute__((vector_size(16), aligned(8), may_alias));
 typedef int64_t pair_bits __attribute__((vector_size(16)));
 
-/* A light link must not get lost in the slack of heavy ones, so a class may be off by only a share of its bytes. */
+/* A light link must not be lost in the slack of heavy ones, so each class may be off by only a share of its own bytes.
+ */
 static inline verdict weigh_classes(const hunt *h, const ft_pause *to) {
     const ft_byte_period *period = h->period;
     const double share = 16 * period->slack / period->bytes, most = 2 * period->slack * h->repeats;
@@ -114,7 +115,8 @@ static size_t hunt_from(hunt h, size_t first, size_t longest, double limit) {
     return h.best ? (size_t)(h.best - all) : 0;
 }
 
-/* Each stage is a chain of loads that wait for one another. In a loop of its own, those of many searches overlap. */
+/* Each stage is a chain of dependent loads. Running each stage in a loop of its own lets the loads of many searches
+ * overlap. */
 static inline __attribute__((always_inline)) void search(const ft_pauses *pauses, const uint32_t *from, size_t count,
                                                          const ft_byte_period *period, int repeats, uint32_t *found) {
     const ft_pauses p = *pauses; /* a copy stays in registers */
@@ -132,7 +134,7 @@ static inline __attribute__((always_inline)) void search(const ft_pauses *pauses
     }
     for (size_t i = 0; i < count; i++)
         found[i] = (uint32_t)longer_within(&p, longer_within(&p, first[i], limit[i]), limit[i]);
-    for (size_t i = 0; i < count; i++) { /* the edge may be of any length, so it comes first */
+    for (size_t i = 0; i < count; i++) { /* the final edge may be of any length, so it is preferred */
         const size_t longest = p.bytes <= limit[i] ? p.all.count - 1 : longest_from(&p, found[i], limit[i]);
         found[i] = (uint32_t)longest & -(uint32_t)(p.positions[first[i]] <= limit[i]);
     }

@@ -1,8 +1,8 @@
-/* A cycle made of like cycles and a remainder is either a step and its layers, or a run of steps and a break, however
- * well it repeats. What lies in the remainder tells them apart. */
+/* A long cycle made of short cycles and a remainder is either a step and its layers, or a run of steps and a break,
+ * however well it repeats. The contents of the remainder tell the two apart. */
 #include "analysis/steps/cycle.h"
 
-/* How often a trait shows where the short cycle is a part of a step, and where it is the step. */
+/* The probability of a trait when the short cycle is a part of a step, and when it is the step. */
 typedef struct {
     double of_a_part, of_a_step;
 } trait;
@@ -14,9 +14,9 @@ static const trait VARIED = {0.12, 0.65};    /* the short cycle has bursts of di
 static const trait RICH = {0.12, 0.6};       /* and many of them */
 static const trait SCATTERS = {0.2, 0.03};   /* the long cycle's pause has no usual length, as if it awaited requests */
 static const trait LONG_PAUSE = {0.35, 0.9}; /* the remainder takes longer than two short cycles */
-static const trait ONE_PAUSE = {0.3, 0.95};  /* without such data, it is all that sets the long cycle apart */
-static const trait HOLDS_DATA = {0.6, 0.25}; /* the hosts send one another something else in it */
-static const double BITS_FOR_ALL_THE_DATA = 14; /* a break seldom has much of that */
+static const trait ONE_PAUSE = {0.3, 0.95};  /* without such data, one pause is all that the long cycle adds */
+static const trait HOLDS_DATA = {0.6, 0.25}; /* the hosts send one another other data in the remainder */
+static const double BITS_FOR_ALL_THE_DATA = 14; /* for a cycle that is all such data; a break seldom has much */
 
 enum { MAX_PEERS = 32, MAX_BURSTS_OF_A_LAYER = 4 };
 
@@ -24,7 +24,7 @@ static double trait_bits(trait t, bool seen) {
     return log2(seen ? t.of_a_part / t.of_a_step : (1 - t.of_a_part) / (1 - t.of_a_step));
 }
 
-/* For a heavy-tailed spread over the logarithm. */
+/* The cost in bits of a value, under a Cauchy distribution of its logarithm. */
 static double rarity_bits(double value, double usual, double spread) {
     return log2(spread * (1 + pow(log(value / usual) / spread, 2)));
 }
@@ -89,8 +89,9 @@ static double run_of_steps_bits(const ft_pauses *pauses, ft_view exits, const ft
            rarity_bits(long_s, 1, 2);
 }
 
-/* A few steps together can also seem to be a cycle by chance, the more easily the less often they repeat. A part that
- * recurs less well than the whole may be chance too, the more easily the less exactly its bytes repeat. */
+/* Two more things are weighed. A few steps together can look like a cycle by chance, the more easily the fewer times it
+ * repeats. And a part that recurs less well than the whole may itself be chance, the more easily the looser its bytes
+ * are. */
 double ft_part_bits(const ft_pauses *pauses, ft_view exits, const ft_cycle *shorter, const ft_cycle *longer) {
     const double parts = longer->period.bytes / shorter->period.bytes;
     const bool whole = parts < 3.5 && ft_near(parts, round(parts), 0.002) && shorter->score > 0.9;

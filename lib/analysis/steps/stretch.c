@@ -1,4 +1,4 @@
-/* Traffic without a cadence still has a shape, and its heaviest stretch shows it. */
+/* Finds the heaviest stretch of traffic that has no steps, so that its collectives can still be measured. */
 #include "analysis/steps/cadence.h"
 
 /* The longest pause within a collective, and the quiet that is assumed before a capture began. */
@@ -6,7 +6,7 @@ static const double WITHIN_A_COLLECTIVE_S = 0.05, UNSEEN_QUIET_S = 1;
 
 enum { MANY_TRANSFERS = 256 };
 
-/* Long traffic begins with a start-up that is unlike the rest. It is taken to end at the last pause before `by_s`. */
+/* Drops the start-up, which is unlike the rest of long traffic. It is taken to end at the last pause before `by_s`. */
 static ft_events after_start_up(ft_events events, double by_s) {
     size_t skipped = 0;
     for (size_t i = 1; 2 * i < events.count && events.at[i].transfer.start_s < by_s; i++)

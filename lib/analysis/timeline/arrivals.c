@@ -1,19 +1,20 @@
-/* Who arrives last at a collective. Blaming the last sender names a neighbour, because nobody can send to a late host
- * either. So each host is timed by the first sign that it has arrived, and only the lead of the last over the last but
- * one counts. */
+/* Finds the host that arrives last at a collective. The last sender is often only a neighbour of the late host, because
+ * nobody can send to a late host either. So each host is timed by the first sign that it has arrived, and only the gap
+ * between the last two hosts counts. */
 #include "analysis/timeline/lateness.h"
 
-/* Collectives are timed after the longest few pauses of a step, if they are this share of it. */
+/* Collectives are timed after the few longest pauses of a step, if those last at least this share of it. */
 static const double LONG_PAUSE = 0.004;
 enum { MAX_PAUSES = 8 };
 
-/* A group that meets in every layer has many short pauses, and so many of them stand for the rest. */
+/* A group with collectives in every layer has many short pauses, of which MAX_SAMPLES are timed. */
 enum { MAX_SAMPLES = 32, MIN_TIMES_LAST = 4 };
 
 /* Arrivals count as simultaneous within this share of the time that the last one took. */
 static const double TOGETHER = 0.02;
 
-/* A transfer that is under way at `from_s` and lasts past `busy_s` belongs to the coming collective, not the last. */
+/* A moment before a collective. A transfer that is under way at `from_s` and lasts past `busy_s` belongs to the coming
+ * collective, not the previous one. */
 typedef struct {
     double from_s, busy_s;
 } moment;
@@ -29,7 +30,7 @@ static double first_data(const ft_link *link, moment m) {
     return next < link->data.count ? link->data.at[next].start_s : INFINITY;
 }
 
-/* The edge that starts first among those of the late hosts, but for the two that join the ends of `except`. */
+/* The first edge to start among those that touch a late host. `except` and its reverse are skipped. */
 static const ft_edge *first_late_edge(const ft_graph *graph, moment m, const double *active_s, double late_s,
                                       const ft_edge *except) {
     const ft_edge *first = NULL;
@@ -45,8 +46,9 @@ static const ft_edge *first_late_edge(const ft_graph *graph, moment m, const dou
 
 static bool touches(const ft_edge *edge, size_t place) { return edge && (edge->src == place || edge->dst == place); }
 
-/* In a tree, a host may have nothing to send or receive until a late one is there, and then looks as late. The
- * traffic spreads from the one that was waited for, so the first two links meet at it. The others are left out. */
+/* In a tree, a host may have nothing to send or receive until a late host arrives, and then looks just as late. Traffic
+ * spreads from the host that was waited for, so the first two links to start meet at it. The other late hosts are
+ * dropped. */
 static void drop_shadowed(const ft_graph *graph, moment m, double *active_s) {
     const size_t n = graph->hosts.count;
     const ft_latest last = ft_latest_of(active_s, n);
@@ -63,8 +65,8 @@ static void drop_shadowed(const ft_graph *graph, moment m, double *active_s) {
         if (i != source && active_s[i] >= late_s) active_s[i] = -INFINITY;
 }
 
-/* Workers queue at a server's port, so the last of them starts one transfer after the last but one without being late.
- */
+/* The time that a worker's push takes. Workers queue at a server's port, so the last one starts this much after the one
+ * before without being late. */
 static double turn_at_server(const ft_graph *graph, uint32_t worker, double from_s) {
     double turn_s = 0;
     const ft_edges pushes = graph->out[ft_host_index(graph->hosts, worker)];
@@ -85,8 +87,9 @@ static arrival arrival_of(const ft_graph *graph, const double *times_s) {
                      others + 1 >= FT_MIN_CROWD ? ahead_s / others : INFINITY};
 }
 
-/* A host that takes in a broadcast has nothing to send meanwhile, and keeps nobody waiting. A transfer that goes on
- * after the host has begun to send was waiting for it. */
+/* The time that the last host spent receiving. A host that receives a broadcast has nothing to send meanwhile, and
+ * delays nobody. A transfer that goes on after the host has begun to send was waiting for the host, and does not count.
+ */
 static double time_receiving(const ft_graph *graph, arrival last) {
     double longest_s = 0;
     const double from_s = last.at_s - last.lead_s;
@@ -102,8 +105,8 @@ static double time_receiving(const ft_graph *graph, arrival last) {
     return fmin(longest_s, last.lead_s);
 }
 
-/* The last host of a broadcast of buffers passes nothing on, and so sends less in a step than it gets. Whether that is
- * all that it got while it was silent. */
+/* Whether the host received only a broadcast of buffers while it was silent. The last host of such a broadcast forwards
+ * nothing, so it receives that much more in a step than it sends. */
 static bool only_took_buffers(const ft_graph *graph, arrival last, double from_s) {
     double surplus = 0, taken = 0;
     FT_EACH (edge, graph->edges) {
@@ -115,7 +118,8 @@ static bool only_took_buffers(const ft_graph *graph, arrival last, double from_s
     return taken > 0 && taken < 1.1 * surplus;
 }
 
-/* Where a receiver must ask for data, getting some shows that it is there. Over plain sockets only sending does. */
+/* If a receiver must ask for its data, receiving shows that it has arrived. Over plain sockets only sending does. Both
+ * are tried. */
 static arrival last_to_arrive(const ft_process_group *group, moment m, double *room) {
     const ft_graph *graph = group->graph;
     const size_t n = graph->hosts.count;
@@ -125,7 +129,7 @@ static arrival last_to_arrive(const ft_process_group *group, moment m, double *r
         const ft_link *link = edge->link;
         const double data_s = first_data(link, m);
         sent_s[edge->src] = ft_lower(sent_s[edge->src], ft_lower(data_s, ft_next_start(link->control, m.from_s)));
-        if (link->reverse && !edge->reverse) /* an edge has its own turn */
+        if (link->reverse && !edge->reverse) /* a reverse link that is an edge is handled by the loop */
             sent_s[edge->dst] = ft_lower(sent_s[edge->dst], ft_next_start(link->reverse->control, m.from_s));
         active_s[edge->dst] = ft_lower(active_s[edge->dst], data_s);
     }
@@ -145,14 +149,14 @@ static arrival last_to_arrive(const ft_process_group *group, moment m, double *r
     return last;
 }
 
-/* Just after the transfer before it, when that one has ended on the other links too. */
+/* A moment just after the previous transfer, when that has ended on the other links too. */
 static moment moment_before(const ft_link_transfer *transfer) {
     return (moment){transfer[-1].end_s + 0.02 * ft_gap_before(transfer) + 1e-9,
                     (transfer->start_s + transfer->end_s) / 2};
 }
 
-/* The transfers that follow the longest pauses, in order. A link may start at once and then wait, so its whole turn
- * counts. Returns their number. */
+/* Finds the transfers that follow the longest pauses, in order, and returns their number. A link may start at once and
+ * then wait, so a pause is measured to the end of the next transfer. */
 static size_t after_long_pauses(ft_link_transfers data, double shortest_s, const ft_link_transfer **found) {
     size_t count = 0;
     for (size_t i = 1; i < data.count; i++) {
@@ -176,7 +180,8 @@ static bool meets_often(const ft_process_group *group, const ft_step_span *step,
     return lead_transfers > MAX_PAUSES;
 }
 
-/* A slow host is last after most stretches of work. One that is last only now and then is not counted. */
+/* Adds the waits at a sample of the collectives. A slow host is last after most stretches of computation, so one that
+ * is last only now and then is not counted. */
 static void sample_arrivals(const ft_process_group *group, ft_link_transfers data, ft_waits waits, double *room) {
     const size_t pauses = data.count - 1;
     arrival late[MAX_SAMPLES];

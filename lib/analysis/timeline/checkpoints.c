@@ -1,7 +1,8 @@
 /* Bulk data that a job sends to hosts outside it. */
 #include "analysis/study.h"
 
-/* The smallest checkpoint has half the gradients' bytes, and a host sends at most four times those in a step. */
+/* A share of a host's bytes in a step. The smallest checkpoint has half the gradients' bytes, and a host sends at most
+ * four times those in a step. */
 static const double SMALLEST_CHECKPOINT = 0.1;
 
 /* Joins transfers that are less than `gap_s` apart, and keeps the intervals of `fewest_bytes` or more. */
@@ -19,7 +20,7 @@ static ft_link_transfers intervals_of(ft_link_transfers transfers, double gap_s,
     return intervals;
 }
 
-/* In two rounds, so that a trickle of requests does not string the writes together. */
+/* Transfers are joined in two rounds, so that a trickle of requests does not join separate writes. */
 ft_link_transfers ft_find_writes(const ft_study *study, double step_bytes) {
     double period_s = study->explanation.cadence.period_s;
     double fewest_bytes = SMALLEST_CHECKPOINT * step_bytes / (double)study->found.hosts.count;

@@ -1,9 +1,10 @@
-/* Puts together the waits along all axes of a job. Hosts that meet in every layer are in lockstep: one slow host makes
- * them all late for every other group. So the late group is found first, and then the host in it. */
+/* Combines the waits along all axes of a job. Hosts that share a collective in every layer are in lockstep, and are
+ * called partners here: one slow host makes them all late for every other group. So the late group is found first, and
+ * then the host in it. */
 #include "analysis/timeline/lateness.h"
 
-/* Shares of the wait for a group. A host is told from its partners if they wait so much longer for it than for any
- * other, or else if it starts its other collectives so much later than they do. */
+/* Shares of the wait for a group. A host is singled out if its partners wait WAITED_FOR longer for it than for any
+ * other, or else if it starts its other collectives STARTS_LATER after they do. */
 static const double WAITED_FOR = 0.05, STARTS_LATER = 0.001;
 
 typedef struct {
@@ -11,17 +12,18 @@ typedef struct {
     size_t rail;
     ft_host_list hosts;
 
-    /* By place in `hosts`. */
+    /* By index in `hosts`. */
     const ft_process_group **lockstep; /* NULL if it has no partners */
     ft_host_links *gradients;          /* its links in a collective outside that group, if it has any */
-    ft_waits inner;                    /* for it, by its partners */
-    ft_waits outer;                    /* for it and its partners, by the rest */
+    ft_waits inner;                    /* how long its partners waited for it */
+    ft_waits outer;                    /* how long the other hosts waited for it and its partners */
 
     FT_LIST(ft_process_group) timed; /* the groups of the rail, but for its pipelines */
     double *room;
 } tally;
 
-/* Every rail shows each node. The one that carries the small collectives has its first NIC, by which it is named. */
+/* Picks one rail to time, since every rail shows every node. The rail with the small collectives has each node's first
+ * NIC, by which the node is named. */
 static size_t first_rail(const ft_study *study) {
     const ft_graphs rails = study->explanation.rails;
     const ft_host_list hosts = study->found.hosts;
@@ -48,8 +50,8 @@ static ft_waits new_waits(ft_host_list hosts, ft_arena *arena) {
     return (ft_waits){hosts, FT_ROOM(arena, double, hosts.count), FT_ROOM(arena, double, hosts.count)};
 }
 
-/* Experts exchange tokens in sets that each keep their own time. Only the gradients, which come far less often, join
- * the sets. */
+/* Experts exchange tokens in sets that run independently. Only the gradients, which are sent far less often, join the
+ * sets. So each set is timed by itself. */
 static void add_expert_sets(tally *t, const ft_process_group *group) {
     ft_arena *scratch = t->study->scratch;
     const ft_graph *graph = group->graph;
@@ -98,7 +100,7 @@ static void clear(ft_waits waits) {
     memset(waits.spreads_s, 0, waits.hosts.count * sizeof *waits.spreads_s);
 }
 
-/* Where the waits for a group's last arrivals are counted. NULL if the last to arrive need not be the one to blame. */
+/* The waits to which a group's last arrivals are added. NULL if the last to arrive need not be the cause. */
 static const ft_waits *account_of(const tally *t, const ft_process_group *group) {
     const ft_mixture *m = &group->mixture;
     if (m->partial) return NULL;
@@ -123,8 +125,8 @@ static void time_step(const tally *t, const ft_paces *paces, const ft_pipelines 
     if (pipelines) ft_compare_stages(study, pipelines, step, t->outer, t->room);
 }
 
-/* A pair shows no arrivals where neither can send before both are there. But the slow one is later with whatever
- * follows some work of its own. */
+/* The slow host among partners, or FT_NONE. A pair shows no arrivals if neither can send before both are there. But the
+ * slow one starts later with any collective that follows its own computation. */
 static uint32_t slowest_partner(const tally *t, ft_host_list partners, const ft_step_span *step, double wait_s) {
     for (size_t i = 0; i < partners.count; i++) t->room[i] = t->inner.waits_s[ft_host_index(t->hosts, partners.at[i])];
     const ft_latest waited_for = ft_latest_of(t->room, partners.count);
@@ -159,7 +161,7 @@ static ft_lateness worst_of(const tally *t, const ft_step_span *step) {
 enum { STEPS_A_CHORE = 64 };
 
 typedef struct {
-    tally shared; /* without its waits and room, which each chore has for itself */
+    tally shared; /* without the waits and the scratch array, of which each task has its own */
     const ft_paces *paces;
     const ft_pipelines *pipelines;
     ft_lateness *late;

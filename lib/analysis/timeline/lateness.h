@@ -9,7 +9,7 @@ enum { FT_MIN_CROWD = 8 };
 
 /* The host that was waited for longest in a step. */
 typedef struct {
-    uint32_t host; /* FT_NONE if nobody was, or if the traffic does not tell it from its partners */
+    uint32_t host; /* FT_NONE if there was none, or if the traffic does not tell it from its partners */
     double wait_s;
     double next_s;   /* the same for the worst host that is not in lockstep with it */
     double spread_s; /* how far the other hosts differed; INFINITY if they are too few to tell */
@@ -63,8 +63,8 @@ static inline const ft_link *ft_lead_link(const ft_process_group *group) {
 void ft_time_arrivals(const ft_study *study, const ft_process_group *group, const ft_step_span *step, ft_waits waits,
                       double *room);
 
-/* lockstep.c. The tensor groups of one rail, timed, in `study->scratch`; and the waits for them in a step, which are
- * put down to every host of the group. */
+/* lockstep.c. ft_time_tensor_groups() measures the compute time of one rail's tensor groups, in `study->scratch`.
+ * ft_compare_compute_times() adds the waits for them in one step, to every host of a slow group. */
 typedef struct ft_paces ft_paces;
 const ft_paces *ft_time_tensor_groups(const ft_study *study, size_t rail);
 void ft_compare_paces(const ft_paces *paces, size_t step, ft_waits waits, double *room);
@@ -74,10 +74,12 @@ typedef struct {
     const ft_link *in, *out;
 } ft_host_links;
 
-/* lockstep.c. By how much, in all, one host joins the collectives of a step later than another that has the same. */
+/* lockstep.c. The total time by which `host` joins the collectives of a step later than `other`, which has the same
+ * collectives. */
 double ft_lag_behind(ft_host_links host, ft_host_links other, const ft_step_span *step);
 
-/* stages.c. The pipelines of one rail, timed, in `study->scratch`; and the waits for their stages in a step. */
+/* stages.c. ft_time_pipelines() times the stages of one rail's pipelines, in `study->scratch`. ft_compare_stages() adds
+ * the waits for them in one step. */
 typedef struct ft_pipelines ft_pipelines;
 const ft_pipelines *ft_time_pipelines(const ft_study *study, size_t rail);
 void ft_compare_stages(const ft_study *study, const ft_pipelines *pipelines, size_t step, ft_waits waits, double *room);

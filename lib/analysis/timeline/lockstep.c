@@ -1,8 +1,8 @@
-/* Hosts that meet in every layer go at the pace of the slowest of them. That pace shows in the gaps between their
- * collectives, whatever other traffic shares their NICs. It is measured for pairs, which may show no arrivals. */
+/* Hosts that share a collective in every layer run at the speed of the slowest. That speed shows in the gaps between
+ * their collectives, whatever other traffic shares their NICs. It is measured for pairs, which may show no arrivals. */
 #include "analysis/timeline/lateness.h"
 
-/* Of a link's long gaps, which one in ten exceeds. A shorter one holds no work. */
+/* A share of a link's 90th-percentile gap. A shorter gap holds no computation. */
 static const double SHORTEST_WORK = 0.1;
 
 /* Groups whose bytes differ by no more than this share do the same work. */
@@ -50,7 +50,8 @@ static size_t usual_work_gaps(const ft_study *study, const ft_link *link) {
     return (size_t)ft_median(counts, FT_SAMPLE_STEPS);
 }
 
-/* From the middle half of the longest `gaps` gaps, since the very longest are waits for other groups. */
+/* The compute time of a step, from the middle half of its longest `gaps` gaps. The very longest are waits for other
+ * groups. */
 static double time_at_work(ft_link_transfers data, size_t gaps, ft_arena *scratch) {
     if (gaps < MIN_GAPS || data.count <= gaps * 3 / 4) return 0;
     const void *mark = scratch->last;
@@ -90,7 +91,7 @@ const ft_paces *ft_time_tensor_groups(const ft_study *study, size_t rail) {
     return paces;
 }
 
-/* Each group is held against those that do the same work or, if there are none, against its own quicker steps. */
+/* Each group is compared with the groups that do the same work or, if there are none, with its own quicker steps. */
 void ft_compare_paces(const ft_paces *paces, size_t step, ft_waits waits, double *room) {
     for (const pace *first = paces->at; first < paces->at + paces->count; first += first->alike) {
         for (size_t i = 0; i < first->alike; i++) room[i] = first[i].work_s[step];

@@ -1,21 +1,22 @@
-/* What a job did when it was not stepping. */
+/* Finds a job's phases: start-up, training, evaluation, checkpoints and idling. */
 #include "analysis/study.h"
 
-/* Silence shorter than this, in periods, belongs to the phase beside it. So does a hiccup, however quick the steps. */
+/* A silence is idling only if it lasts SHORTEST_IDLE periods and at least LONGEST_HICCUP_S. A shorter one belongs to
+ * the phase beside it. */
 static const double SHORTEST_IDLE = 1.5, LONGEST_HICCUP_S = 0.3;
 
 /* A pause that is longer than usual by this much, in periods, is searched for other work. */
 static const double SHORTEST_BREAK = 0.25;
 
-/* Of a step's bytes. */
+/* A share of a step's bytes that counts as no data. */
 static const double HARDLY_ANY = 0.02;
 
-/* In periods: how soon a write follows a step that it belongs to, and the least that an evaluation takes. */
+/* In periods: how soon a checkpoint follows its step, and the shortest evaluation. */
 static const double AT_ONCE = 0.02, SHORTEST_EVAL = 0.005;
 
 enum { MIN_EVAL_BATCHES = 3, MIN_BRIEF_BATCHES = 6, SLICES = 32 };
 
-/* What follows no more than one step in so many is no part of a step. */
+/* Traffic that follows at most one step in this many is not a part of the step. */
 enum { RARELY = 4 };
 
 typedef struct {
@@ -23,8 +24,8 @@ typedef struct {
     double period_s, step_bytes;
     double start_bytes;       /* between its hosts before the first step, if the capture holds its start; else 0 */
     ft_link_transfers writes; /* intervals of bulk traffic to outside hosts */
-    const ft_link *chatty;    /* has the most tiny messages */
-    size_t usual_messages;    /* on it, in the pause before a step */
+    const ft_link *chatty;    /* the link with the most tiny messages */
+    size_t usual_messages;    /* on that link, in the pause before a step */
 } timeline;
 
 static void add(ft_study *study, ft_phase phase) {
@@ -42,7 +43,7 @@ static double bytes_between(ft_view view, double from_s, double to_s) {
     return bytes;
 }
 
-/* The span of all that the hosts sent one another in (from_s, to_s), tiny messages too. `bytes` counts data only. */
+/* The span of all traffic between the hosts in (from_s, to_s), including tiny messages. `bytes` counts data only. */
 static ft_link_transfer activity(ft_view links, double from_s, double to_s) {
     ft_link_transfer all = {INFINITY, -INFINITY, bytes_between(links, nextafter(from_s, INFINITY), to_s)};
     FT_EACH (link, links) {
@@ -104,7 +105,8 @@ static void add_silence(const timeline *t, double from_s, double to_s) {
                              .support = {0.7, "the hosts sent nothing; they may have been working alone"}});
 }
 
-/* A stretch with no step and no checkpoint in it. Returns false if it is too short and too silent to be anything. */
+/* Adds the phases of a stretch with no step and no checkpoint in it. Returns false if it is too short and too silent to
+ * be a phase. */
 static bool add_interlude(const timeline *t, double from_s, double to_s, bool at_the_end) {
     ft_study *study = t->study;
     const double edge_s = fmin(0.02 * t->period_s, (to_s - from_s) / 4); /* past a step's or a barrier's last control */
@@ -137,7 +139,7 @@ static bool add_interlude(const timeline *t, double from_s, double to_s, bool at
     return true;
 }
 
-/* All that lies between two steps, or after the last. Returns whether there was anything. */
+/* Adds the phases between two steps, or after the last. Returns whether there were any. */
 static bool add_break(const timeline *t, double from_s, double to_s, bool at_the_end) {
     ft_study *study = t->study;
     size_t before = study->phases.count;
@@ -180,7 +182,8 @@ static void add_training(const timeline *t, double to_s, double bytes) {
     add(study, (ft_phase){FT_PHASE_TRAIN, from_s, to_s, bytes, NULL, {study->explanation.cadence.score, "steps"}});
 }
 
-/* A checkpoint counts if training waited for it. Its first writer may begin while others finish the step. */
+/* Whether training waited for a write, which makes the write a checkpoint. The first writer may begin while other hosts
+ * finish the step. */
 static bool stalls(const timeline *t, double from_s, double to_s, double excess_s, double *resumes_s) {
     bool stalled = false;
     for (size_t i = FT_FIRST_AT_LEAST(t->writes.at, t->writes.count, end_s, from_s);
@@ -195,8 +198,8 @@ static bool stalls(const timeline *t, double from_s, double to_s, double excess_
 
 static bool writes_rarely(const timeline *t) { return RARELY * t->writes.count <= t->study->spans.count; }
 
-/* The wait for a brief write is lost in the scatter of the steps. It counts if it follows a step at once, and few do.
- */
+/* The wait for a brief write is lost in the scatter of the steps. Such a write is a checkpoint if it follows a step at
+ * once, and few steps have one. */
 static bool saves_briefly(const timeline *t, double from_s, double to_s, double *resumes_s) {
     const size_t next = FT_FIRST_AT_LEAST(t->writes.at, t->writes.count, end_s, from_s);
     if (next == t->writes.count || !writes_rarely(t)) return false;
@@ -215,8 +218,8 @@ static void count_usual_messages(timeline *t) {
     t->usual_messages = steps.count > 1 ? (size_t)ft_quantile(counts, steps.count - 1, 0.75) : 0;
 }
 
-/* Where steps are long, as are rounds of local steps, an evaluation hardly lengthens one. It shows as a train of evenly
- * spaced tiny messages, which other pauses lack, straight after a step. Returns its end, or `from_s`. */
+/* Where steps are long, as rounds of local steps are, an evaluation hardly lengthens one. It shows as evenly spaced
+ * tiny messages straight after a step, which other pauses lack. Returns its end, or `from_s` if there is none. */
 static double add_brief_eval(const timeline *t, double from_s, double to_s) {
     const size_t write = FT_FIRST_AT_LEAST(t->writes.at, t->writes.count, end_s, from_s);
     if (write < t->writes.count) to_s = fmax(from_s, fmin(to_s, t->writes.at[write].start_s));
@@ -238,7 +241,8 @@ static double add_brief_eval(const timeline *t, double from_s, double to_s) {
     return busy.end_s;
 }
 
-/* Where the wire's step and the job's begin at different places, a break falls within a step, or between its halves. */
+/* Adds a break that lies within a step. That happens where the step was cut at another place than the job's own step
+ * boundary. */
 static bool add_inner_break(const timeline *t, double from_s, double to_s, double excess_s) {
     if (excess_s < SHORTEST_BREAK * t->period_s) return false;
     ft_range lull = longest_lull(t, from_s, to_s);
@@ -261,8 +265,8 @@ static void add_brief_inner_write(const timeline *t, const ft_step_span *step, d
     add(t->study, ft_checkpoint_of(t->study, write, write->start_s, write->end_s));
 }
 
-/* What opens the next step, such as a broadcast of buffers, may have been cut into the end of this one, and with it a
- * checkpoint that came before. Then the step ended where the checkpoint began. */
+/* The first traffic of the next step, such as a broadcast of buffers, may have been cut into the end of this one, along
+ * with a checkpoint before it. The step then ends where the checkpoint begins. */
 static void end_before_write(const timeline *t, ft_step_span *step) {
     const ft_link_transfers writes = ft_transfers_between(t->writes, step->active_s, step->end_s);
     if (!writes.count || !writes_rarely(t)) return;
@@ -296,7 +300,7 @@ static void add_step(const timeline *t, ft_step_span *step, bool first, double w
     add_training(t, step->end_s, step->bytes);
 }
 
-/* A broadcast comes in one rush, or a few. Earlier work that made no steps has a pause in each of its own. */
+/* A start-up broadcast comes in one burst, or a few. Earlier work that was not cut into steps has many pauses. */
 static bool is_one_rush(const ft_study *study, const ft_step_span *first) {
     enum { MAX_PAUSES = 4 };
     const double long_s = study->explanation.cadence.period_s / 4;

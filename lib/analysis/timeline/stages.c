@@ -1,14 +1,14 @@
-/* Which stage of a pipeline is slow. All stages wait for that one, so each is timed by how long it holds the first
+/* Finds the slow stage of a pipeline. All stages wait for that one, so each is timed by how long it holds the first
  * micro-batch of a step, which meets no queue. */
 #include "analysis/timeline/lateness.h"
 
-/* Of a link's bytes in a step. A pipeline with no more than this in flight is empty. */
+/* A share of a link's bytes in a step. A pipeline with no more than this in flight is empty. */
 static const double NEARLY_EMPTY = 0.002;
 
-/* Of the time that the second stage holds a micro-batch. A shorter gap lies within one message. */
+/* A share of the time that the second stage holds a micro-batch. A shorter gap lies within one message. */
 static const double WITHIN_MESSAGE = 0.05;
 
-/* Of a link's bytes in a step. */
+/* The share of a link's bytes in a step that counts as all its micro-batches. */
 static const double ALL_BATCHES = 0.99;
 
 /* Healthy hosts differ by this share in the time that the same work takes. */
@@ -37,8 +37,9 @@ static const ft_edge *edge_between(const ft_graph *graph, uint32_t from, uint32_
     return NULL;
 }
 
-/* A step may have been cut anywhere. Its first micro-batch leaves the first stage when all that went out has come back,
- * so it is the send ahead of which the least is in flight. Of several, it is the one after the longest pause. */
+/* The first micro-batch of a step, which may have been cut anywhere. It leaves the first stage when all earlier ones
+ * have come back, so it is the send with the least in flight before it. Of several such sends, it is the one after the
+ * longest pause. */
 static const ft_link_transfer *first_send(const ft_edge *edge, double from_s, double to_s) {
     const ft_link *link = edge->link, *back = edge->reverse->link;
     const ft_link_transfers sends = ft_transfers_between(link->data, from_s, to_s);
@@ -64,8 +65,8 @@ static double time_to_second_send(const ft_link *link, const ft_link_transfer *f
     return NAN;
 }
 
-/* The last stage answers the first micro-batch, or passes it round again. Under GPipe it first takes all the others,
- * whose pace is not its own, and then answers them one straight after another. */
+/* The time that the last stage takes to answer the first micro-batch, or to pass it round again. Under GPipe it first
+ * receives all the others, at a speed that is not its own, so the gap between its first two answers is used instead. */
 static double time_to_answer(const ft_graph *graph, const ft_edge *in, double entered_s, double gap_s, double limit_s) {
     const ft_edges edges = graph->out[in->dst];
     double left_s = INFINITY;
@@ -117,7 +118,8 @@ static ft_host_list reversed(ft_host_list hosts, ft_arena *arena) {
     return (ft_host_list){back, hosts.count};
 }
 
-/* Bytes hardly tell the two ends apart. But the first micro-batch goes forward faster than anything comes back. */
+/* Bytes hardly tell the two ends of a pipeline apart. But the first micro-batch goes forward faster than any gradient
+ * comes back. */
 static pipeline time_pipeline(const ft_study *study, const ft_process_group *group) {
     const ft_host_list given = group->mixture.hosts;
     const size_t stages = given.count;
@@ -147,7 +149,8 @@ static double *quicker_stays(const ft_study *study, const ft_pipelines *p) {
     return usual_s;
 }
 
-/* Replicas of a stage share their gradients. So all pipelines are made to begin in the group in which most do. */
+/* Replicas of a stage share their gradients. So all pipelines are turned to begin in the data-parallel group in which
+ * most of them begin. */
 static void align_pipelines(const ft_study *study, size_t rail, ft_pipelines *p) {
     const ft_host_list hosts = study->found.hosts;
     size_t *group_of = FT_NEW(study->scratch, size_t, hosts.count); /* counts from 1 */
@@ -181,8 +184,8 @@ const ft_pipelines *ft_time_pipelines(const ft_study *study, size_t rail) {
     return p;
 }
 
-/* Stages differ in their work, so each is held against its replicas. It is as slow with every other micro-batch, and
- * cannot have been busy for longer than the step. */
+/* Stages differ in their work, so each is compared with its replicas. A slow stage is assumed to be as slow with every
+ * micro-batch, up to the length of the step. */
 void ft_compare_stages(const ft_study *study, const ft_pipelines *p, size_t step, ft_waits waits, double *room) {
     const double batches = fmax(1, study->parallelism.micro_batches);
     const double step_s = study->spans.at[step].end_s - study->spans.at[step].start_s;

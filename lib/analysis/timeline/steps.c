@@ -1,11 +1,11 @@
-/* Where steps begin. They were cut at their longest pause, which need not be the one before the forward pass. */
+/* Finds where steps begin. They were cut at their longest pause, which need not be the one before the forward pass. */
 #include "analysis/study.h"
 
 /* A pause of this many periods holds something other than the step. */
 static const double BREAK_PERIODS = 1.2;
 
-/* A job takes its breaks between steps. So if the cuts leave breaks inside, and more than they leave between, the steps
- * begin there. Returns the link's bytes from a cut to that place, or 0. */
+/* A job takes its breaks between steps. So if more breaks lie inside the steps than between them, the steps really
+ * begin at those breaks. Returns the link's bytes from a cut to that place, or 0. */
 static double offset_of_breaks(const ft_study *study, const ft_link *link, double link_bytes) {
     const ft_cadence *cadence = &study->explanation.cadence;
     FT_LIST(double) offsets = {0};
@@ -18,7 +18,8 @@ static double offset_of_breaks(const ft_study *study, const ft_link *link, doubl
             if (part.at[i].start_s - part.at[i - 1].end_s > BREAK_PERIODS * cadence->period_s)
                 FT_PUSH(study->scratch, offsets, ft_link_bytes(link, ft_step_from(step), part.at[i].start_s));
     }
-    /* A capture that holds a whole number of steps, and ends in a pause of theirs, is likely to be a whole run. */
+    /* A capture that holds a whole number of steps, and ends at one of their pauses, is probably a whole run. It then
+     * ends at a step boundary. */
     const ft_step_span *last = &cadence->steps.at[cadence->steps.count - 1];
     const double head = ft_link_bytes(link, -INFINITY, ft_step_from(cadence->steps.at)),
                  tail = ft_link_bytes(link, last->until_s, INFINITY);
@@ -47,7 +48,7 @@ static beginning beginning_of(const ft_study *study, uint32_t axis) {
     const double slack = fit->traffic->profile.slack;
     if (m->lead && fit->layout.starts_step && !m->sample)
         return unless_at_the_cut(m->lead, fmod(fit->layout.begins_at + m->lead->bytes, m->lead->bytes), slack);
-    /* On two rings, the forward pass is the gathers that come while the reductions rest. */
+    /* On two rings, the forward pass is the gathers that are sent while the reductions pause. */
     if (m->share[FT_PATTERN_COUNTER_RING] > 0 && m->lead && m->counter && fit->layout.gathers_in_backward &&
         fit->traffic->repeats == 1)
         return (beginning){m->counter, ft_bytes_before_silence(m->counter->link, m->lead->link, e->traffic.sample)};

@@ -7,24 +7,25 @@
  * the next worst host usually does. */
 static const double LATE = 0.005, BEYOND_OTHERS = 2;
 
-/* Where every step is late there is none to compare with, and ranks that share a machine never arrive together. Then
- * the waits must be this many times the scatter of the steps, or this share of them. */
+/* If every step is late there is no normal step to compare with, and ranks that share a machine never arrive together.
+ * The waits must then be BEYOND_JITTER times the scatter of the steps, or a share ALWAYS_LATE of the step. */
 static const double BEYOND_JITTER = 2.5, ALWAYS_LATE = 0.3;
 
-/* Among many hosts, the others show what chance does. However alike they are, one may lag by this share of a step for
- * duties of its own, such as logging. */
+/* Among many hosts, the others show how much lateness is chance. However alike they are, one may lag by this share of a
+ * step for duties of its own, such as logging. */
 static const double OWN_DUTIES = 0.02;
 
-/* Steps that were picked for a wait are longer than the rest by this many times their scatter, even by chance. */
+/* Steps that were selected for having a wait are longer than the rest by this many times their scatter, even by chance.
+ */
 static const double SELECTED = 1.5;
 
 /* A wrong name has a healthy node drained, so a host is named only with this margin. */
 static const double LEAST_BITS = 5;
 
-/* The margin of an effect that just reaches what chance does. */
+/* The margin of an effect that is just as large as chance would make it. */
 static const double AT_CHANCE_BITS = 3;
 
-/* Of a straggler's usual wait. */
+/* A share of a straggler's usual wait. Shorter waits are chance. */
 static const double BRIEF = 0.25;
 
 enum { MIN_STEPS = 4 };
@@ -44,10 +45,10 @@ static bool is_in_a_run(history h, size_t step) {
 
 typedef struct {
     FT_LIST(size_t) steps;
-    size_t longest_run;      /* with a hole of one step now and then */
-    double waited_s, took_s; /* in those steps: by others for the host, and in all */
+    size_t longest_run;      /* allowing for gaps of one step */
+    double waited_s, took_s; /* in those steps: the time that others waited for the host, and the total time */
     double spread_s;         /* the median, in those steps, of how far the other hosts differed */
-    double usual_s, slow_s;  /* the median of the steps in which the host kept up, and of those */
+    double usual_s, slow_s;  /* the median time of the steps in which the host kept up, and of its late steps */
     double scatter_s;
 } record;
 
@@ -55,7 +56,8 @@ static double time_of(const ft_study *study, size_t step) {
     return study->steps.at[step].end_s - study->steps.at[step].start_s;
 }
 
-/* The width of the middle half of the steps, each about the median of its own kind. A few steps understate it. */
+/* The interquartile range of the step times, each taken about the median of its own kind. It is widened when the steps
+ * are few. */
 static double scatter_of(double *off_s, size_t count) {
     return 2 * ft_median(off_s, count) * (1 + MIN_STEPS / (double)count);
 }
@@ -107,8 +109,8 @@ static double effect_bits(const record *r) {
     return fmax(fmax(by_hosts, by_steps), by_hosts + by_steps - AT_CHANCE_BITS); /* the two are independent */
 }
 
-/* Each further step of a run is as unlikely by chance as one host among all is. But steps are not independent, so each
- * counts for half, unless the effect is far beyond chance. */
+/* Each further late step in a run is as unlikely by chance as picking one host among all. But steps are not
+ * independent, so each counts for half, unless the effect is far beyond chance. */
 static double margin_of(const ft_study *study, const record *r) {
     static const double CLEAR_BITS = 16;
     if (r->longest_run < MIN_STEPS) return -INFINITY;
@@ -117,7 +119,8 @@ static double margin_of(const ft_study *study, const record *r) {
     return fmin(effect, ((double)r->longest_run - 2) * weight * step_bits);
 }
 
-/* A slow host is also last by chance now and then. Such waits are brief beside those that hold most of its delay. */
+/* Drops the steps in which a slow host was last only by chance. Their waits are brief beside those that hold most of
+ * its delay. */
 static void acquit_brief_waits(uint32_t host, history h, ft_arena *scratch) {
     double *waits_s = FT_ROOM(scratch, double, h.count), all_s = 0;
     size_t count = 0;

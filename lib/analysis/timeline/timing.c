@@ -19,7 +19,8 @@ static double *times_of(const ft_study *study, size_t first, size_t end) {
     return times_s;
 }
 
-/* Where the running sum of slow and quick steps strays furthest. Counting sides of the median ignores outliers. */
+/* The likeliest change point: where the cumulative sum of slow against quick steps is largest. Steps count only as slow
+ * or quick, so outliers have no effect. */
 static size_t likeliest_change(const ft_study *study, size_t first, size_t end) {
     size_t count = end - first, best = 0;
     double *sorted = times_of(study, first, end), *times_s = times_of(study, first, end);
@@ -67,8 +68,8 @@ static ft_estimate median_of(double *values, size_t count) {
     return (ft_estimate){median, range.low, range.high, NULL};
 }
 
-/* A step's length in counters is a whole number of polls, so their median is off by up to one. That of runs of steps
- * is off by one in each run. */
+/* In counters a step lasts a whole number of polls, so the median is off by up to one poll. Averaging runs of steps
+ * first reduces that to one poll in each run. */
 static ft_estimate period_of(const ft_study *study) {
     enum { POLLS_A_RUN = 24, MIN_RUNS = 5 };
     const size_t count = study->steps.count;
@@ -106,7 +107,7 @@ static const char *why_no_steps(const ft_study *study) {
                                             : "the traffic does not repeat, or the capture holds fewer than 3 steps";
 }
 
-/* What crosses between the job's hosts and is in no pattern of a step and in no other phase. */
+/* The bytes between the job's hosts that are in no pattern of a step and in no other phase. */
 static double unexplained_bytes(const ft_study *study) {
     double bytes = ft_view_bytes(study->found.links) + study->found.stray_bytes;
     FT_EACH (phase, study->phases)
