@@ -64,7 +64,7 @@ static double role_bits(ft_job_fit *job, const ft_nodes *nodes) {
 static void name_strategy(ft_job_fit *job) {
     static const ft_role FIRST[] = {FT_ROLE_SERVER, FT_ROLE_EXPERT, FT_ROLE_DATA, FT_ROLE_PIPELINE, FT_ROLE_TENSOR};
     for (size_t i = FT_COUNT(FIRST); i--;)
-        if (ft_axis_in(job, FIRST[i]) != FT_NONE) job->chief = ft_axis_in(job, FIRST[i]);
+        if (ft_axis_in(job, FIRST[i]) != FT_NONE) job->main_axis = ft_axis_in(job, FIRST[i]);
     job->dp = job->tp = job->pp = 1;
     bool known = true;
     for (size_t axis = 0; axis < job->axis_count; axis++) {
@@ -75,8 +75,8 @@ static void name_strategy(ft_job_fit *job) {
         known &= fit->scheme->strategy != FT_STRATEGY_UNKNOWN;
     }
     const uint32_t shard = ft_axis_in(job, FT_ROLE_SHARD);
-    job->strategy =
-        job->roles[job->chief] == FT_ROLE_PIPELINE ? FT_STRATEGY_PIPELINE : job->fits[job->chief]->scheme->strategy;
+    job->strategy = job->roles[job->main_axis] == FT_ROLE_PIPELINE ? FT_STRATEGY_PIPELINE
+                                                                   : job->fits[job->main_axis]->scheme->strategy;
     if (shard != FT_NONE && job->strategy == FT_STRATEGY_DATA) job->strategy = job->fits[shard]->scheme->strategy;
     if ((job->dp > 1) + (job->tp > 1) + (job->pp > 1) > 1) job->strategy = FT_STRATEGY_HYBRID;
     if (!known) job->strategy = FT_STRATEGY_UNKNOWN;
@@ -98,11 +98,11 @@ static bool complete(ft_job_fit *job, const ft_nodes *nodes, ft_dtype dtype) {
     }
     job->bits += role_bits(job, nodes);
     name_strategy(job);
-    const ft_fit *chief = job->fits[job->chief];
+    const ft_fit *main_fit = job->fits[job->main_axis];
     double odds[FT_WIDTHS];
     if (dtype)
-        job->bits += ft_bits(
-            ft_width_odds(chief, ft_buffer_bytes(chief, chief->layout.gradient_pass, nodes).value, dtype, odds));
+        job->bits += ft_bits(ft_width_odds(
+            main_fit, ft_buffer_bytes(main_fit, main_fit->layout.gradient_pass, nodes).value, dtype, odds));
     return isfinite(job->bits);
 }
 

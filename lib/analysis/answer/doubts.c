@@ -5,7 +5,7 @@
 
 /* The bits that each trait adds to the odds of the steps being the true ones. They are rounded from a logistic
  * regression over recordings, damaged copies of them and generated jobs. */
-static const double TO_BEGIN_WITH = 2, TWICE_THE_STEPS = 1.2, TWICE_THE_TIME = 0.7;
+static const double PRIOR_BITS = 2, TWICE_THE_STEPS = 1.2, TWICE_THE_TIME = 0.7;
 static const double NO_PAUSE_RECURS = -9, NO_BYTES_IN_STEPS = -4.5, NO_TIME_IN_STEPS = -8;
 static const double INEXACT_BYTES = -3, JITTER_OF_A_PERIOD = -5;
 
@@ -59,7 +59,7 @@ double ft_steps_margin(const ft_study *study) {
     const double scatter_s = ft_step_scatter(steps, study->scratch);
     const bool inexact = cadence->tolerance > FT_EXACT && !ft_link_is_approximate(ft_heaviest_link(study->found.links));
     const double score = cadence->by_time ? sqrt(cadence->score) : cadence->score;
-    const double bits = TO_BEGIN_WITH + TWICE_THE_STEPS * log2(fmin((double)steps.count, ENOUGH_STEPS)) +
+    const double bits = PRIOR_BITS + TWICE_THE_STEPS * log2(fmin((double)steps.count, ENOUGH_STEPS)) +
                         TWICE_THE_TIME * log2(fmin(span_s, ENOUGH_TIME_S)) + NO_PAUSE_RECURS * (1 - score) +
                         NO_BYTES_IN_STEPS * fmax(0, 1 - cadence->coverage) +
                         NO_TIME_IN_STEPS * (1 - in_steps_s / span_s) + INEXACT_BYTES * inexact +

@@ -19,7 +19,7 @@ typedef struct {
     const ft_fit *fits[FT_MAX_AXES];
     ft_role roles[FT_MAX_AXES];
     size_t axis_count;
-    size_t chief; /* the axis that names the strategy, and holds the gradients if any does */
+    size_t main_axis; /* the axis that names the strategy, and holds the gradients if any does */
     ft_workload workload;
     ft_strategy strategy;
     uint32_t dp, tp, pp; /* 0 where the view does not show it */

@@ -47,10 +47,10 @@ static const char *family_by_buckets(const ft_profile *profile, bool has_buckets
 
 const char *ft_model_family_of(const ft_study *study) {
     const ft_job_fit *fit = study->best;
-    const ft_fit *chief = fit->fits[fit->chief];
+    const ft_fit *main_fit = fit->fits[fit->main_axis];
     if (!study->parallelism.strategy) return NULL;
-    if (chief->scheme->family && fit->roles[fit->chief] != FT_ROLE_PIPELINE) return chief->scheme->family;
+    if (main_fit->scheme->family && fit->roles[fit->main_axis] != FT_ROLE_PIPELINE) return main_fit->scheme->family;
     if (fit->tp > 1 || study->parallelism.layers >= 3) return "transformer-like";
-    if (fit->roles[fit->chief] != FT_ROLE_DATA) return NULL;
-    return family_by_buckets(&chief->traffic->profile, study->parallelism.buckets > 0, study->scratch);
+    if (fit->roles[fit->main_axis] != FT_ROLE_DATA) return NULL;
+    return family_by_buckets(&main_fit->traffic->profile, study->parallelism.buckets > 0, study->scratch);
 }

@@ -35,26 +35,26 @@ static ft_estimate over(ft_estimate bytes, double width) { return ft_scaled(byte
 
 /* The whole model's bytes as the start-up broadcast shows them. The value is 0 if there was none. */
 static ft_estimate broadcast_bytes(const ft_study *study, const ft_job_fit *fit, ft_estimate gradient_bytes) {
-    const ft_fit *chief = fit->fits[fit->chief];
-    const ft_estimate buffer = ft_buffer_bytes(chief, chief->layout.gradient_pass, &study->explanation.nodes);
-    const double seen = chief->traffic->broadcast_bytes;
+    const ft_fit *main_fit = fit->fits[fit->main_axis];
+    const ft_estimate buffer = ft_buffer_bytes(main_fit, main_fit->layout.gradient_pass, &study->explanation.nodes);
+    const double seen = main_fit->traffic->broadcast_bytes;
     if (ft_axis_in(fit, FT_ROLE_SHARD) != FT_NONE) return ft_exactly(0);
-    const double inexact = chief->traffic->flags & (FT_TRANSFER_ENCRYPTED | FT_TRANSFER_COUNTER) ? 1.3 : 1;
-    const double flags = fmax(1, study->explanation.nodes.flags), error = 1 + chief->traffic->error;
-    const ft_estimate own = {seen / flags, seen / (flags * (chief->backend->flags ? 1.08 : 1.03) * inexact * error),
+    const double inexact = main_fit->traffic->flags & (FT_TRANSFER_ENCRYPTED | FT_TRANSFER_COUNTER) ? 1.3 : 1;
+    const double flags = fmax(1, study->explanation.nodes.flags), error = 1 + main_fit->traffic->error;
+    const ft_estimate own = {seen / flags, seen / (flags * (main_fit->backend->flags ? 1.08 : 1.03) * inexact * error),
                              1.005 * seen * error / flags, NULL};
     return ft_scaled(own, gradient_bytes.value / buffer.value, gradient_bytes.low / buffer.low,
                      gradient_bytes.high / buffer.high);
 }
 
 static void weigh_broadcast(reading *r, ft_estimate whole, ft_dtype said) {
-    const double held = r->fit->fits[r->fit->chief]->layout.narrow_parameters ? 0.5 : 1;
+    const double held = r->fit->fits[r->fit->main_axis]->layout.narrow_parameters ? 0.5 : 1;
     const ft_estimate expected = ft_scaled(r->gradient_bytes, held, held, held);
     if (whole.value == 0 || whole.value < expected.low) return;
     if (whole.low < expected.high * EXTRAS / 1.03 && whole.value < 1.9 * expected.value) {
         r->remark = "the start-up broadcast has the same size";
         if (whole.value < 1.09 * expected.value && expected.value < 1.09 * whole.value) {
-            const double inflated = r->fit->fits[r->fit->chief]->backend->flags ? 1.09 * FT_LL128 : 1.09;
+            const double inflated = r->fit->fits[r->fit->main_axis]->backend->flags ? 1.09 * FT_LL128 : 1.09;
             r->parameters.low =
                 fmin(r->parameters.value, fmax(r->parameters.low, whole.value / inflated / held / r->width));
             return;
@@ -75,7 +75,8 @@ static void weigh_broadcast(reading *r, ft_estimate whole, ft_dtype said) {
     }
     /* Frozen weights are often kept narrower than those that train. */
     r->parameters = ft_scaled(whole, 1 / width, ratio > 2 ? 0.25 : 1 / width, ratio > 2 ? 0.5 : 1 / width);
-    r->parameters.low = fmax(r->reduced.low, r->parameters.low - r->reduced.high); /* the broadcast may not include the adapters */
+    r->parameters.low =
+        fmax(r->reduced.low, r->parameters.low - r->reduced.high); /* the broadcast may not include the adapters */
     r->remark =
         "the start-up broadcast is larger than the gradients, so these are compressed or some weights are frozen";
 }
@@ -102,11 +103,11 @@ static void weigh_checkpoint(reading *r, const ft_study *study) {
 }
 
 static void add_readings(const ft_study *study, const ft_job_fit *fit, readings *all) {
-    const ft_fit *chief = fit->fits[fit->chief];
+    const ft_fit *main_fit = fit->fits[fit->main_axis];
     const ft_dtype said = study->setting.options->dtype;
-    const ft_estimate bytes = ft_model_bytes(study, fit, chief->layout.gradient_pass);
+    const ft_estimate bytes = ft_model_bytes(study, fit, main_fit->layout.gradient_pass);
     double odds[FT_WIDTHS], sum = 0;
-    if (!(bytes.low > 0) || ft_width_odds(chief, bytes.value, said, odds) == 0) return;
+    if (!(bytes.low > 0) || ft_width_odds(main_fit, bytes.value, said, odds) == 0) return;
     const size_t first = all->count;
     for (size_t i = 0; i < FT_WIDTHS; i++) {
         if (odds[i] == 0) continue;
@@ -117,10 +118,10 @@ static void add_readings(const ft_study *study, const ft_job_fit *fit, readings 
                      bytes,
                      over(bytes, width),
                      over(bytes, width),
-                     .typed = chief->layout.narrow_parameters};
-        if (chief->layout.parameter_pass.value > 0)
-            r.parameters = over(ft_model_bytes(study, fit, chief->layout.parameter_pass),
-                                chief->layout.narrow_parameters ? width / 2 : width);
+                     .typed = main_fit->layout.narrow_parameters};
+        if (main_fit->layout.parameter_pass.value > 0)
+            r.parameters = over(ft_model_bytes(study, fit, main_fit->layout.parameter_pass),
+                                main_fit->layout.narrow_parameters ? width / 2 : width);
         weigh_broadcast(&r, broadcast_bytes(study, fit, bytes), said);
         weigh_checkpoint(&r, study);
         if (!said && fit == study->best && ft_nearest_models(4 * r.parameters.value, FT_DTYPE_FP32, study->scratch))
@@ -133,8 +134,8 @@ static void add_readings(const ft_study *study, const ft_job_fit *fit, readings 
 
 /* A reading's weight in setting the interval. A null scheme says little about the size, so it counts for less here,
  * though in full against the confidence. */
-static double say_of(const reading *r) {
-    return r->weight * (r->fit->fits[r->fit->chief]->layout.unexplained ? 0.3 : 1);
+static double vote_of(const reading *r) {
+    return r->weight * (r->fit->fits[r->fit->main_axis]->layout.unexplained ? 0.3 : 1);
 }
 
 /* The end of the interval that leaves only a tail of the weight beyond it. `field` is the offset of an estimate. */
@@ -144,11 +145,11 @@ static double end_of(readings all, size_t field, bool high, ft_arena *scratch) {
     for (uint32_t i = 0; i < all.count; i++) {
         const ft_estimate *e = (const ft_estimate *)((const char *)&all.at[i] + field);
         order[i] = (ft_ranked){high ? e->high : -e->low, i};
-        total += say_of(&all.at[i]);
+        total += vote_of(&all.at[i]);
     }
     ft_rank(order, all.count);
     size_t i = 0;
-    while (i + 1 < all.count && (beyond += say_of(&all.at[order[i].index])) < TAIL * total) i++;
+    while (i + 1 < all.count && (beyond += vote_of(&all.at[order[i].index])) < TAIL * total) i++;
     return fabs(order[i].key);
 }
 
@@ -174,12 +175,12 @@ static ft_dtype settled_type(const ft_study *study, const reading *best) {
 }
 
 static const char *evidence_of(const ft_study *study, const reading *best) {
-    const ft_fit *chief = best->fit->fits[best->fit->chief];
+    const ft_fit *main_fit = best->fit->fits[best->fit->main_axis];
     const char *text = ft_arena_print(study->arena, "a host sends %s a step",
-                                      ft_show_bytes(chief->traffic->mixture.member_bytes.value).text);
-    if (chief->layout.volume[FT_OP_SEND] == 0)
+                                      ft_show_bytes(main_fit->traffic->mixture.member_bytes.value).text);
+    if (main_fit->layout.volume[FT_OP_SEND] == 0)
         text = ft_arena_print(study->arena, "%s, which is %.3g x (n-1)/n of its group's gradients", text,
-                              1 / chief->layout.gradient_pass.value);
+                              1 / main_fit->layout.gradient_pass.value);
     return best->remark ? ft_arena_print(study->arena, "%s; %s", text, best->remark) : text;
 }
 
@@ -201,8 +202,8 @@ static ft_estimate activation_bytes(const ft_study *study) {
 /* The probability that the gradients cover the whole model. Only a broadcast, a checkpoint or gathers show weights
  * without gradients. Without those, few gradients may well be an adapter's, or compressed. */
 static double chance_of_whole_model(const reading *r) {
-    const ft_fit *chief = r->fit->fits[r->fit->chief];
-    if (r->remark || chief->layout.volume[FT_OP_ALL_GATHER] > 0) return 1;
+    const ft_fit *main_fit = r->fit->fits[r->fit->main_axis];
+    if (r->remark || main_fit->layout.volume[FT_OP_ALL_GATHER] > 0) return 1;
     return 1 - PARTLY_TRAINED / (1 + r->reduced.value / LARGE_ADAPTER);
 }
 
@@ -211,7 +212,7 @@ static void claim_size(ft_study *study, readings all, const reading *best) {
     model->dtype = settled_type(study, best);
     model->gradient_bytes = spanning(study, all, best, offsetof(reading, gradient_bytes));
     model->reduced_parameters = spanning(study, all, best, offsetof(reading, reduced));
-    const char *hidden = best->fit->fits[best->fit->chief]->scheme->hidden_part;
+    const char *hidden = best->fit->fits[best->fit->main_axis]->scheme->hidden_part;
     if (hidden) {
         model->parameters = ft_unknown(hidden);
         model->support.evidence = hidden;
@@ -220,7 +221,7 @@ static void claim_size(ft_study *study, readings all, const reading *best) {
     model->parameters = spanning(study, all, best, offsetof(reading, parameters));
     double held = 0;
     FT_EACH (r, all)
-        if (!r->fit->fits[r->fit->chief]->scheme->hidden_part && r->parameters.value >= model->parameters.low &&
+        if (!r->fit->fits[r->fit->main_axis]->scheme->hidden_part && r->parameters.value >= model->parameters.low &&
             r->parameters.value <= model->parameters.high)
             held += r->weight * chance_of_whole_model(r);
     model->support =

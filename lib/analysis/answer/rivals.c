@@ -9,16 +9,17 @@ static const double CLOSE = 0.025;
 enum { MAX_RIVALS = 4 };
 
 static const char *name_of(const ft_study *study, const ft_job_fit *fit) {
-    const char *name = fit->fits[fit->chief]->scheme->name;
+    const char *name = fit->fits[fit->main_axis]->scheme->name;
     for (size_t axis = 0; axis < fit->axis_count; axis++)
-        if (axis != fit->chief) name = ft_arena_print(study->arena, "%s with %s", name, fit->fits[axis]->scheme->name);
+        if (axis != fit->main_axis)
+            name = ft_arena_print(study->arena, "%s with %s", name, fit->fits[axis]->scheme->name);
     return name;
 }
 
 static double gradient_bytes_of(const ft_study *study, const ft_job_fit *fit) {
     return ft_why_no_gradients(study, fit)
                ? NAN
-               : ft_model_bytes(study, fit, fit->fits[fit->chief]->layout.gradient_pass).value;
+               : ft_model_bytes(study, fit, fit->fits[fit->main_axis]->layout.gradient_pass).value;
 }
 
 static bool same_schemes(const ft_job_fit *a, const ft_job_fit *b) {
@@ -72,8 +73,8 @@ static void list_cycles(ft_study *study) {
     bool listed = false;
     FT_EACH (cycle, cadence->cycles) {
         const bool accepted = has_steps && cycle->period.bytes == cadence->step_bytes;
-        const char *why = cycle->verdict ? cycle->verdict : "too little of the traffic fits it";
-        if (has_steps && cycle->period.bytes > cadence->step_bytes && !cycle->verdict)
+        const char *why = cycle->rejection ? cycle->rejection : "too little of the traffic fits it";
+        if (has_steps && cycle->period.bytes > cadence->step_bytes && !cycle->rejection)
             why = "it is a run of steps and a break, or a round of peers";
         FT_PUSH(study->arena, study->hypotheses,
                 (ft_hypothesis){"cycle",
@@ -109,7 +110,8 @@ void ft_study_rivals(ft_study *study) {
     }
     FT_EACH (a, schemes) {
         const bool accepted = a == schemes.at;
-        const char *evidence = accepted ? a->fit->fits[a->fit->chief]->layout.evidence : why_worse(a->fit, study->best);
+        const char *evidence =
+            accepted ? a->fit->fits[a->fit->main_axis]->layout.evidence : why_worse(a->fit, study->best);
         FT_PUSH(study->arena, study->hypotheses,
                 (ft_hypothesis){"scheme", name_of(study, a->fit), accepted, {a->weight, evidence}, a->gradient_bytes});
     }

@@ -10,9 +10,9 @@ static const double MAX_REPEATED = 3.5;
 const char *ft_why_no_gradients(const ft_study *study, const ft_job_fit *fit) {
     if (fit->workload == FT_WORKLOAD_INFERENCE) return "inference sends activations only";
     if (fit->workload != FT_WORKLOAD_TRAINING) return "without steps of training, nothing is known to hold gradients";
-    if (fit->fits[fit->chief]->layout.gradient_pass.value == 0)
-        return fit->roles[fit->chief] == FT_ROLE_EXPERT
-                   ? fit->fits[fit->chief]->scheme->hidden_part
+    if (fit->fits[fit->main_axis]->layout.gradient_pass.value == 0)
+        return fit->roles[fit->main_axis] == FT_ROLE_EXPERT
+                   ? fit->fits[fit->main_axis]->scheme->hidden_part
                    : "only activations cross between hosts, and their size does not depend on the parameters";
     return study->explanation.grid.one_port ? "one host's port shows only that host's part of the model" : NULL;
 }
@@ -36,12 +36,12 @@ static ft_estimate rails_of(const ft_study *study, const ft_fit *fit) {
 
 ft_estimate ft_model_bytes(const ft_study *study, const ft_job_fit *fit, ft_estimate pass) {
     const ft_explanation *e = &study->explanation;
-    const ft_fit *chief = fit->fits[fit->chief];
-    const ft_graphs groups = e->grid.axes[fit->chief];
+    const ft_fit *main_fit = fit->fits[fit->main_axis];
+    const ft_graphs groups = e->grid.axes[fit->main_axis];
     double parts = 0;
     FT_EACH (group, groups) parts += group->bytes;
     parts /= ft_main_group(groups)->bytes;
-    ft_estimate bytes = ft_scaled(ft_buffer_bytes(chief, pass, &e->nodes), parts, parts, parts);
+    ft_estimate bytes = ft_scaled(ft_buffer_bytes(main_fit, pass, &e->nodes), parts, parts, parts);
 
     const uint32_t pipeline = ft_axis_in(fit, FT_ROLE_PIPELINE);
     if (pipeline != FT_NONE) { /* the first and the last stage both hold a tied embedding */
@@ -49,7 +49,7 @@ ft_estimate ft_model_bytes(const ft_study *study, const ft_job_fit *fit, ft_esti
         bytes.value -= twice, bytes.low -= twice;
     }
     if (fit->tp > 1) bytes.low = fmax(bytes.low / fit->tp, fmin(bytes.low, bytes.high / MAX_REPEATED));
-    const ft_estimate rails = rails_of(study, chief);
+    const ft_estimate rails = rails_of(study, main_fit);
     return ft_scaled(bytes, rails.value, rails.low, rails.high);
 }
 
@@ -59,18 +59,18 @@ static const char *assume(const ft_study *study, const char *so_far, bool applie
 
 const char *ft_size_assumptions(const ft_study *study) {
     const ft_analysis_options *options = study->setting.options;
-    const ft_fit *chief = study->best->fits[study->best->chief];
-    const char *text = assume(study, "", chief->traffic->broadcast_bytes == 0,
+    const ft_fit *main_fit = study->best->fits[study->best->main_axis];
+    const char *text = assume(study, "", main_fit->traffic->broadcast_bytes == 0,
                               "every parameter is trained, and no gradient is compressed");
-    text = assume(study, text, chief->layout.volume[FT_OP_SEND] == 0 && !options->gpus_per_node,
+    text = assume(study, text, main_fit->layout.volume[FT_OP_SEND] == 0 && !options->gpus_per_node,
                   "one GPU for each address (--gpus-per-node would narrow the interval)");
-    text = assume(study, text, chief->backend->rails && !options->rails && options->gpus_per_node != 1,
+    text = assume(study, text, main_fit->backend->rails && !options->rails && options->gpus_per_node != 1,
                   "the capture shows every rail (--rails would narrow it)");
-    text = assume(study, text, chief->backend->flags && !options->protocol,
+    text = assume(study, text, main_fit->backend->flags && !options->protocol,
                   "NCCL is not forced to use LL (else give --nccl-proto)");
-    text = assume(study, text, chief->traffic->mixture.partial && !study->parallelism.dp,
+    text = assume(study, text, main_fit->traffic->mixture.partial && !study->parallelism.dp,
                   "the ring has any length from 3 up (--world-size would narrow it)");
-    text = assume(study, text, chief->traffic->blurred, "the traffic is gradients, not activations");
+    text = assume(study, text, main_fit->traffic->blurred, "the traffic is gradients, not activations");
     text =
         assume(study, text, study->best->tp > 1, "an unknown share of the parameters is repeated on each tensor rank");
     return *text ? text : "the capture shows the whole job";

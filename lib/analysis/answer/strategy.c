@@ -5,11 +5,11 @@
 static const double AGREEMENT = 0.5;
 
 const char *ft_variant_of(const ft_job_fit *fit) {
-    const ft_fit *chief = fit->fits[fit->chief];
+    const ft_fit *main_fit = fit->fits[fit->main_axis];
     const uint32_t shard = ft_axis_in(fit, FT_ROLE_SHARD);
     if (shard != FT_NONE && fit->fits[shard]->scheme->strategy == FT_STRATEGY_SHARDED_DATA) return "HSDP";
-    return chief->scheme->hidden_part && fit->roles[fit->chief] == FT_ROLE_DATA ? chief->scheme->name
-                                                                                : chief->layout.variant;
+    return main_fit->scheme->hidden_part && fit->roles[fit->main_axis] == FT_ROLE_DATA ? main_fit->scheme->name
+                                                                                       : main_fit->layout.variant;
 }
 
 static bool same_workload(const ft_job_fit *a, const ft_job_fit *b) { return a->workload == b->workload; }
@@ -64,7 +64,7 @@ static void widen_for_one_port(ft_study *study) {
 
 static void describe(ft_parallelism *p, const ft_job_fit *fit) {
     const uint32_t shard = ft_axis_in(fit, FT_ROLE_SHARD), pipeline = ft_axis_in(fit, FT_ROLE_PIPELINE);
-    const ft_layout *layout = &fit->fits[shard != FT_NONE ? shard : fit->chief]->layout;
+    const ft_layout *layout = &fit->fits[shard != FT_NONE ? shard : fit->main_axis]->layout;
     p->strategy = fit->strategy;
     p->variant = ft_variant_of(fit);
     p->zero_stage = layout->zero_stage;
@@ -84,7 +84,7 @@ void ft_study_strategy(ft_study *study) {
     const ft_job_fit *leader = leader_of(e->fits, NULL, same_workload, &of_workload);
     const ft_job_fit *fit = study->best = leader_of(e->fits, leader, same_strategy, &of_strategy);
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a job has a fit */
-    const char *evidence = fit->fits[fit->chief]->layout.evidence;
+    const char *evidence = fit->fits[fit->main_axis]->layout.evidence;
     const bool trains = fit->workload == FT_WORKLOAD_TRAINING;
     const double steps_bits = study->steps_margin_bits = trains ? ft_steps_margin(study) : INFINITY;
     ft_parallelism *p = &study->parallelism;

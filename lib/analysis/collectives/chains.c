@@ -33,10 +33,11 @@ double ft_turn_taking(const ft_edge *a, const ft_edge *b, ft_step_spans sample, 
     const ft_lead lead = ft_edge_lead(a, b, sample, scratch);
     ft_arena_release(scratch, mark);
     const double noise = ft_link_is_approximate(a->link) ? 4 * a->error : 0;
-    const double held = noise > 0 ? 0 : ft_grade(lead.held, 0.12, 0.36);
+    const double held = noise > 0 ? 0 : ft_soft_threshold(lead.held, 0.12, 0.36);
     const double one_way = 1 - ft_likeness(a->bytes, b->bytes); /* such as buffers, which are never answered */
-    return fmax(fmax(held, ft_grade((ft_swing(lead) - fmax(noise, one_way)) * ft_median(bursts, sample.count), 0.4, 1)),
-                ft_grade(ft_edge_lag(a, b, sample), 0.2, 0.6) * (ft_swing(lead) > 0.5));
+    return fmax(fmax(held, ft_soft_threshold((ft_swing(lead) - fmax(noise, one_way)) * ft_median(bursts, sample.count),
+                                             0.4, 1)),
+                ft_soft_threshold(ft_edge_lag(a, b, sample), 0.2, 0.6) * (ft_swing(lead) > 0.5));
 }
 
 static const ft_edge *onward(const ft_graph *graph, const ft_edge *from, double least, bool *forks) {
@@ -162,7 +163,7 @@ static void add_open_ring(ft_pattern_search *s, path line) {
     m.member_bytes = ft_exactly(fmin(in->bytes, on->bytes));
     if (ft_reverse_bytes(in) > 0.02 * in->bytes) {
         if (!ft_edges_match(in->reverse, on->reverse, 0.05)) return;
-        m.plausibility *= ft_grade(ft_edge_lag(in, in->reverse, s->sample), 0.02, 0.16);
+        m.plausibility *= ft_soft_threshold(ft_edge_lag(in, in->reverse, s->sample), 0.02, 0.16);
         m.counter = in->reverse;
         m.member_bytes = ft_exactly(m.member_bytes.value + m.counter->bytes);
         m.share[FT_PATTERN_COUNTER_RING] = m.counter->bytes / m.member_bytes.value;

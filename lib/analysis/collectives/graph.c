@@ -1,7 +1,8 @@
 #include "analysis/collectives/graph.h"
 
 #include "base/sets.h"
-#include "base/sort.h"
+
+#include <stdlib.h>
 
 /* Less than this in a step is a loss value or a flag. */
 static const double MIN_BYTES = 2048;
@@ -76,13 +77,14 @@ static void weigh(void *context, size_t index, const ft_worker *worker) {
     }
 }
 
-static bool precedes(ft_edge a, ft_edge b) {
-    return ft_pair_key(a.link->src, a.link->dst) < ft_pair_key(b.link->src, b.link->dst);
+static int by_hosts(const void *a, const void *b) {
+    const ft_link *x = ((const ft_edge *)a)->link, *y = ((const ft_edge *)b)->link;
+    const uint64_t first = ft_pair_key(x->src, x->dst), second = ft_pair_key(y->src, y->dst);
+    return (first > second) - (first < second);
 }
-FT_DEFINE_SORT(sort_edges, ft_edge, precedes)
 
 static ft_graph graph_of(ft_edges edges, ft_arena *arena) {
-    sort_edges(edges.at, edges.count);
+    qsort(edges.at, edges.count, sizeof *edges.at, by_hosts);
     const ft_view links = {FT_ROOM(arena, const ft_link *, edges.count), edges.count};
     for (size_t i = 0; i < edges.count; i++) links.at[i] = edges.at[i].link;
     ft_graph graph = {ft_hosts_of(links, arena), edges, .bytes = ft_edges_bytes(edges)};

@@ -1,7 +1,7 @@
 #include "analysis/collectives/patterns.h"
 
 /* A mixture that is less plausible than this is not kept. */
-static const double LEAST_PLAUSIBLE = 0.002;
+static const double MIN_PLAUSIBLE = 0.002;
 
 /* The second column is how often traffic that is not training has the pattern. Replication and proxies make relays,
  * synchronisation makes pairs, solvers exchange with their neighbours, and servers make stars. Almost nothing else
@@ -40,7 +40,7 @@ ft_mixture ft_whole_mixture(const ft_graph *graph, ft_pattern pattern, double pl
 }
 
 void ft_add_mixture(ft_pattern_search *search, const ft_mixture *mixture) {
-    if (!(mixture->plausibility >= LEAST_PLAUSIBLE)) return;
+    if (!(mixture->plausibility >= MIN_PLAUSIBLE)) return;
     FT_PUSH(search->arena, search->found, *mixture);
     if (mixture->partial) search->found.at[search->found.count - 1].mean_bytes = mixture->member_bytes.value;
 }

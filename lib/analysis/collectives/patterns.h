@@ -44,7 +44,7 @@ typedef struct {
     ft_estimate member_bytes;
     double mean_bytes; /* the same, including any broadcast of buffers */
 
-    const ft_edge *lead;    /* the link that shows the sequence of collectives; NULL if only the sum of all links does */
+    const ft_edge *lead; /* the link that shows the sequence of collectives; NULL if only the sum of all links does */
     const ft_edge *counter; /* of the counter ring, or the link back from `lead` */
     const ft_edge *sample;  /* a link that carries only the all-to-all */
     const ft_edge *closing; /* joins the two ends of a chain */
@@ -75,7 +75,7 @@ void ft_add_mixture(ft_pattern_search *search, const ft_mixture *mixture);
 static inline ft_estimate ft_exactly(double value) { return (ft_estimate){value, value, value, NULL}; }
 
 /* Rises smoothly from near 0 at `no` to near 1 at `yes`. */
-static inline double ft_grade(double value, double no, double yes) {
+static inline double ft_soft_threshold(double value, double no, double yes) {
     return 1 / (1 + exp(-10 * ((value - no) / (yes - no) - 0.5)));
 }
 

@@ -1,6 +1,6 @@
 #include "analysis/collectives/profile.h"
 
-#include "base/sort.h"
+#include <stdlib.h>
 
 enum { MAX_PAUSES_A_STEP = 4096, FEW_POLLS = 16 };
 
@@ -14,8 +14,10 @@ typedef struct {
 
 typedef FT_LIST(pause) pauses;
 
-static bool lies_before(pause a, pause b) { return a.share < b.share; }
-FT_DEFINE_SORT(sort_pauses, pause, lies_before)
+static int by_share(const void *a, const void *b) {
+    const double first = ((const pause *)a)->share, second = ((const pause *)b)->share;
+    return (first > second) - (first < second);
+}
 
 typedef struct {
     double bytes;
@@ -51,7 +53,7 @@ static double busy_time(ft_intervals busy, double from_s, double to_s) {
 }
 
 /* Adds the pauses within one step to `seen`. */
-static step_summary observe(const ft_profile_source *source, const ft_step_span *step, double pace, pauses *seen,
+static step_summary observe(const ft_profile_source *source, const ft_step_span *step, double s_per_byte, pauses *seen,
                             ft_arena *scratch) {
     const ft_events events = events_of(source->links, source->masked, step, scratch);
     const ft_intervals busy = ft_busy_intervals(source->others, ft_step_from(step), step->until_s, 0, scratch);
@@ -67,7 +69,7 @@ static step_summary observe(const ft_profile_source *source, const ft_step_span 
         if (gap_s > 0) {
             const double free_s = gap_s - busy_time(busy, until_s, event->transfer.start_s);
             const double frame = ft_higher(event->transfer.bytes, event[-1].transfer.bytes);
-            found[count] = (pause){passed / summary.bytes, ft_idle_part(free_s, frame, pace)};
+            found[count] = (pause){passed / summary.bytes, ft_idle_part(free_s, frame, s_per_byte)};
             longest[count] = (ft_ranked){found[count].wait_s, count};
             summary.waited_s += found[count].wait_s;
             summary.longest_s = ft_higher(summary.longest_s, found[count++].wait_s);
@@ -88,7 +90,7 @@ static step_summary observe(const ft_profile_source *source, const ft_step_span 
 /* Adds a burst for each position at which most steps pause. Its wait is the median over all steps, counting 0 for a
  * step without that pause. Returns the total time that all steps waited at such positions. */
 static double add_recurring(ft_profile *profile, pauses seen, size_t steps, const ft_worker *worker) {
-    sort_pauses(seen.at, seen.count);
+    if (seen.count) qsort(seen.at, seen.count, sizeof *seen.at, by_share);
     double *waits_s = FT_ROOM(worker->scratch, double, seen.count), recurring_s = 0;
     double *chance_s = FT_ROOM(worker->scratch, double, seen.count);
     size_t by_chance = 0;
@@ -115,14 +117,14 @@ ft_profile ft_profile_of(const ft_profile_source *source, ft_step_spans sample, 
     ft_arena *scratch = worker->scratch;
     const void *mark = scratch->last;
     const bool blurred = links.at[0]->flags & (FT_TRANSFER_COUNTER | FT_TRANSFER_SAMPLED);
-    const double pace = ft_frame_pace(ft_heaviest_link(links), sample.at);
+    const double s_per_byte = ft_seconds_per_byte(ft_heaviest_link(links), sample.at);
     const double peak = links.count == 1 ? ft_counter_ceiling(links.at[0]) : INFINITY;
     double bytes[FT_SAMPLE_STEPS], rests_s[FT_SAMPLE_STEPS], quiets[FT_SAMPLE_STEPS], idles[FT_SAMPLE_STEPS],
         inner_s = 0;
     pauses seen = {0};
     for (size_t i = 0; i < sample.count; i++) {
         const ft_step_span *step = &sample.at[i];
-        const step_summary s = observe(source, step, pace, &seen, scratch);
+        const step_summary s = observe(source, step, s_per_byte, &seen, scratch);
         const double all_s = blurred ? fmax(s.waited_s, ft_step_time(step) - s.bytes / peak) : s.waited_s;
         idles[i] = ft_lower(s.waited_s / ft_step_time(step), 1);
         bytes[i] = s.bytes / fmax(1, source->senders), rests_s[i] = s.rest_s,
@@ -139,7 +141,8 @@ ft_profile ft_profile_of(const ft_profile_source *source, ft_step_spans sample, 
         const double recurring_s = add_recurring(&profile, seen, sample.count, worker);
         /* Behind a token bucket a frame comes a little early or late. */
         const ft_link *link = ft_heaviest_link(links);
-        profile.noise_s = fmax(profile.noise_s, 0.25 * pace * fmin(link->bytes / (double)link->data.count, 65536));
+        profile.noise_s =
+            fmax(profile.noise_s, 0.25 * s_per_byte * fmin(link->bytes / (double)link->data.count, 65536));
         const double noise_s = 0.05 * profile.bursts.at[0].wait_s * (double)sample.count + 1e-12;
         profile.sharpness = fmin(1, (recurring_s + noise_s) / (inner_s + noise_s));
     }
@@ -147,7 +150,7 @@ ft_profile ft_profile_of(const ft_profile_source *source, ft_step_spans sample, 
         ft_burst *burst = &profile.bursts.at[i];
         burst->bytes = (i + 1 < profile.bursts.count ? burst[1].position : profile.bytes) - burst->position;
     }
-    profile.lattice_bytes = ft_find_lattice(&profile);
+    profile.common_unit_bytes = ft_find_common_unit(&profile);
     profile.row = ft_find_row(&profile, scratch);
     ft_arena_release(scratch, mark);
     return profile;

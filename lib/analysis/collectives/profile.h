@@ -27,12 +27,12 @@ typedef struct {
 typedef struct {
     ft_bursts bursts; /* at least one */
     double bytes;
-    double slack;         /* the bytes by which a position may be off */
-    double quiet;         /* the share of all waiting that the longest pause holds; NAN if polls hide it */
-    double idle;          /* the share of the step that is waiting */
-    double sharpness;     /* the share of the other waiting that recurs at the same byte; 0 for counters and samples */
-    double noise_s;       /* pauses this long also come by chance, or between chunks */
-    double lattice_bytes; /* every burst is a whole multiple of it; 0 if there is no such size */
+    double slack;     /* the bytes by which a position may be off */
+    double quiet;     /* the share of all waiting that the longest pause holds; NAN if polls hide it */
+    double idle;      /* the share of the step that is waiting */
+    double sharpness; /* the share of the other waiting that recurs at the same byte; 0 for counters and samples */
+    double noise_s;   /* pauses this long also come by chance, or between chunks */
+    double common_unit_bytes; /* every burst is a whole multiple of it; 0 if there is no such size */
     ft_row row;
 } ft_profile;
 
@@ -67,7 +67,7 @@ double ft_next_scale(const ft_profile *profile, double scale_s);
 /* The commonest size of a burst. */
 double ft_commonest_bytes(ft_bursts bursts, double slack, ft_arena *scratch);
 
-double ft_find_lattice(const ft_profile *profile);
+double ft_find_common_unit(const ft_profile *profile);
 ft_row ft_find_row(const ft_profile *profile, ft_arena *scratch);
 
 /* How many times the step repeats one sequence of unequal bursts, each time after a similar pause. 1 for most steps. */

@@ -5,7 +5,7 @@
 static const double NEXT_SCALE = 0.6, FINEST_SCALE = 0.002;
 
 /* A burst may exceed a unit by this share, for example by the reduction of the loss. */
-static const double CRUMB = 0.01;
+static const double EXTRA_SHARE = 0.01;
 
 enum { MAX_REPEATS = 32 };
 
@@ -19,7 +19,8 @@ double ft_next_scale(const ft_profile *profile, double scale_s) {
     const ft_burst *all = profile->bursts.at;
     const double finest_s = FINEST_SCALE * longest_wait(profile);
     double next_s = 0;
-    for (size_t i = 1; i < profile->bursts.count; i++) { /* a pause between bursts that are too large for chunks counts, however brief */
+    for (size_t i = 1; i < profile->bursts.count;
+         i++) { /* a pause between bursts that are too large for chunks counts, however brief */
         const bool parts =
             ft_lower(all[i - 1].bytes, all[i].bytes) > FT_LARGEST_CHUNK && all[i].wait_s > profile->noise_s;
         if (all[i].wait_s < scale_s && (all[i].wait_s > finest_s || parts)) next_s = ft_higher(next_s, all[i].wait_s);
@@ -28,7 +29,7 @@ double ft_next_scale(const ft_profile *profile, double scale_s) {
 }
 
 static double size_tolerance(double bytes, double slack) {
-    return ft_higher(CRUMB * bytes, ft_lower(2 * slack, 2 * CRUMB * bytes));
+    return ft_higher(EXTRA_SHARE * bytes, ft_lower(2 * slack, 2 * EXTRA_SHARE * bytes));
 }
 
 double ft_commonest_bytes(ft_bursts bursts, double slack, ft_arena *scratch) {
@@ -36,14 +37,16 @@ double ft_commonest_bytes(ft_bursts bursts, double slack, ft_arena *scratch) {
     for (size_t i = 0; i < bursts.count; i++) sizes[i] = bursts.at[i].bytes;
     ft_sort(sizes, bursts.count);
     for (size_t first = 0, end = 0; first < bursts.count; first++) {
-        while (end < bursts.count && sizes[end] <= sizes[first] + ft_lower(2 * slack, CRUMB * sizes[first])) end++;
-        const double weight = (double)(end - first - 1) * sqrt(sizes[first]); /* many tiny bursts do not count for much */
+        while (end < bursts.count && sizes[end] <= sizes[first] + ft_lower(2 * slack, EXTRA_SHARE * sizes[first]))
+            end++;
+        const double weight =
+            (double)(end - first - 1) * sqrt(sizes[first]); /* many tiny bursts do not count for much */
         if (weight >= most) most = weight, commonest = sizes[(first + end) / 2];
     }
     return commonest;
 }
 
-double ft_find_lattice(const ft_profile *profile) {
+double ft_find_common_unit(const ft_profile *profile) {
     double unit = INFINITY, off = 0;
     FT_EACH (burst, profile->bursts)
         if (burst->bytes > 8 * profile->slack) unit = ft_lower(unit, burst->bytes);

@@ -176,7 +176,7 @@ static void add_two_rings(ft_pattern_search *s, cycle ring, cycle back, double l
         take_ring(&p, back, INFINITY, FT_PATTERN_COUNTER_RING);
         p.mixture.plausibility = 0.2;
     }
-    p.mixture.plausibility *= ft_grade(lag, 0.02, 0.16);
+    p.mixture.plausibility *= ft_soft_threshold(lag, 0.02, 0.16);
     p.mixture.lead = cleanest(ring, usual);
     p.mixture.counter = p.mixture.lead->reverse;
     if (is_done(&p) && fmin(p.mixture.share[FT_PATTERN_RING], p.mixture.share[FT_PATTERN_COUNTER_RING]) > NEGLIGIBLE)
@@ -191,7 +191,8 @@ static void add_both_ways(ft_pattern_search *s, cycle ring, cycle back, double l
     if (!ring.at[0]->steady || !ft_edges_match(ring.at[0], ring.at[0]->reverse, 0.05)) return;
     const double alongside = fmin(ft_share_alongside(ring.at[0]->link, ring.at[0]->reverse->link, s->sample),
                                   ft_share_alongside(ring.at[0]->reverse->link, ring.at[0]->link, s->sample));
-    p.mixture.plausibility = fmax(0.3, fmax(ft_grade(lag, 0.2, 0.05), ft_grade(alongside, 0.7, 0.98)));
+    p.mixture.plausibility =
+        fmax(0.3, fmax(ft_soft_threshold(lag, 0.2, 0.05), ft_soft_threshold(alongside, 0.7, 0.98)));
     p.mixture.lead = cleanest(ring, usual);
     if (is_done(&p)) finish(s, &p);
 }
@@ -239,7 +240,7 @@ static void add_all_to_all(ft_pattern_search *s, cycle ring) {
         fmax(n > 7 || (even && n > 4) ? 1
              : even                   ? 0.9
                                       : 0,
-             ft_grade(ft_share_alongside(sample->link, sample->reverse->link, s->sample), 0.5, 0.9));
+             ft_soft_threshold(ft_share_alongside(sample->link, sample->reverse->link, s->sample), 0.5, 0.9));
     if (!ring.count) p.mixture.lead = sample;
     finish(s, &p);
 }
@@ -304,7 +305,7 @@ static void add_all_to_alls(ft_pattern_search *s) {
     /* Broadcasts from each host in turn can load the links of a set evenly too, but one way at a time. */
     if (sample->error == 0)
         p.mixture.plausibility *=
-            fmax(0.3, ft_grade(ft_share_alongside(sample->link, sample->reverse->link, s->sample), 0.5, 0.9));
+            fmax(0.3, ft_soft_threshold(ft_share_alongside(sample->link, sample->reverse->link, s->sample), 0.5, 0.9));
     if (p.mixture.lead) finish(s, &p);
 }
 

@@ -10,7 +10,7 @@ double ft_star_strength(const ft_graph *graph, uint32_t hub, ft_step_spans sampl
     }
     if (2 * out.count < graph->out[hub].count || !out.count) return 0;
     const ft_lead lead = ft_lead_of(in, out, sample, scratch);
-    return ft_grade(fmax(ft_swing(lead), fmax(lead.early, lead.late)), 0.45, 0.8);
+    return ft_soft_threshold(fmax(ft_swing(lead), fmax(lead.early, lead.late)), 0.45, 0.8);
 }
 
 /* The bytes of a link in a step in which it is used. */

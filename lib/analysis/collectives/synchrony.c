@@ -3,7 +3,7 @@
 enum { MARKS = 12, MAX_PAIRS = 4, MAX_FRAME_BYTES = 66000, MAX_FRAMES_TIMED = 256 };
 
 /* Behind a token bucket, most frames wait just as long as their own bytes take. Computing is never that regular. */
-double ft_frame_pace(const ft_link *link, const ft_step_span *step) {
+double ft_seconds_per_byte(const ft_link *link, const ft_step_span *step) {
     if (link->flags & (FT_TRANSFER_DECLARED | FT_TRANSFER_COUNTER | FT_TRANSFER_SAMPLED)) return 0;
     const ft_link_transfers part = ft_step_transfers(step, link);
     double paces[MAX_FRAMES_TIMED];
@@ -12,9 +12,9 @@ double ft_frame_pace(const ft_link *link, const ft_step_span *step) {
         if (part.at[i].bytes <= MAX_FRAME_BYTES)
             paces[count++] = (part.at[i].start_s - part.at[i - 1].end_s) / part.at[i].bytes;
     if (count < 8) return 0;
-    const double pace = ft_mode(paces, count);
-    for (size_t i = 0; i < count; i++) alike += pace > 0 && ft_near(paces[i], pace, 0.1);
-    return 3 * alike > seen ? pace : 0;
+    const double s_per_byte = ft_mode(paces, count);
+    for (size_t i = 0; i < count; i++) alike += s_per_byte > 0 && ft_near(paces[i], s_per_byte, 0.1);
+    return 3 * alike > seen ? s_per_byte : 0;
 }
 
 /* The times at which a link had passed evenly spaced shares of its bytes in a step. The shares avoid simple fractions,
@@ -124,12 +124,12 @@ static ft_lead lead_in(ft_view both, size_t a_count, const ft_step_span *step, f
     static const double LEVEL = 0.001; /* a smaller difference is headers */
     const ft_events events = ft_view_events(both, ft_step_from(step), step->until_s, scratch);
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): each side has a link */
-    const double pace = ft_frame_pace(both.at[0], step);
+    const double s_per_byte = ft_seconds_per_byte(both.at[0], step);
     double *waits_s = FT_NEW(scratch, double, events.count + 1), totals[2] = {0}, sum_s = 0, squares = 0;
     double until_s = events.count ? events.at[0].transfer.start_s : 0;
     for (size_t i = 0; i < events.count; i++) {
         const ft_link_transfer *t = &events.at[i].transfer;
-        waits_s[i] = ft_idle_part(t->start_s - until_s, INFINITY, pace);
+        waits_s[i] = ft_idle_part(t->start_s - until_s, INFINITY, s_per_byte);
         until_s = ft_higher(until_s, t->end_s);
         totals[events.at[i].link >= a_count] += t->bytes;
     }

@@ -8,11 +8,11 @@ enum { FT_LARGEST_FRAME = 66000 }; /* with segmentation offload */
 
 /* The seconds that a byte takes on a link so slow that its frames wait only for their own transmission. 0 for other
  * links. */
-double ft_frame_pace(const ft_link *link, const ft_step_span *step);
+double ft_seconds_per_byte(const ft_link *link, const ft_step_span *step);
 
-/* The part of the gap before a transfer that the link's pace does not account for. */
-static inline double ft_idle_part(double gap_s, double next_bytes, double pace) {
-    return ft_higher(0, gap_s - pace * ft_lower(next_bytes, FT_LARGEST_FRAME));
+/* The part of the gap before a transfer that the next frame's transmission does not account for. */
+static inline double ft_idle_part(double gap_s, double next_bytes, double s_per_byte) {
+    return ft_higher(0, gap_s - s_per_byte * ft_lower(next_bytes, FT_LARGEST_FRAME));
 }
 
 /* The lag between each `a[i]` and `b[i]` at equal shares of their bytes, as a share of the time that the two take. It

@@ -59,7 +59,7 @@ ft_view ft_lead_links(const ft_graph *group, const ft_mixture *mixture, ft_arena
     return links;
 }
 
-static ft_backend_sign handshakes_of(const ft_link *link, ft_step_spans sample) {
+static ft_presence handshakes_of(const ft_link *link, ft_step_spans sample) {
     if (link->flags & FT_TRANSFER_DECLARED || ft_link_is_approximate(link)) return FT_UNSEEN;
     double asked = 0, others = 0;
     FT_EACH (step, sample) {
@@ -72,7 +72,7 @@ static ft_backend_sign handshakes_of(const ft_link *link, ft_step_spans sample) 
 
 /* Whether the bytes really vary from step to step. An inexact boundary only moves bytes to the next step, so that the
  * sum over a few steps is exact again. */
-static ft_backend_sign variation_of(const ft_graph *group, const ft_job_traffic *job, ft_arena *scratch) {
+static ft_presence variation_of(const ft_graph *group, const ft_job_traffic *job, ft_arena *scratch) {
     enum { MAX_STEPS = 64, APART = 4 };
     const ft_edge *edge = ft_heaviest_edge(group->edges);
     if (ft_link_is_approximate(edge->link) || job->lost_share > BLURRING_LOSS || job->steps.count < 2 * (size_t)APART ||
@@ -147,7 +147,7 @@ static double error_of(const ft_graph *group, const ft_job_traffic *job) {
     return fmax(error, samples > 0 ? 3 / sqrt(samples) : 0) + (job->by_time ? 0.03 : 0);
 }
 
-static ft_backend_sign speed_of(const ft_link *link, const ft_step_span *step) {
+static ft_presence speed_of(const ft_link *link, const ft_step_span *step) {
     double bytes = 0, busy_s = 0;
     const ft_link_transfers part = ft_step_transfers(step, link);
     FT_EACH (t, part)

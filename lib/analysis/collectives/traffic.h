@@ -8,7 +8,7 @@
 typedef enum { FT_ARRIVALS_STEADY, FT_ARRIVALS_RANDOM, FT_ARRIVALS_NONE, FT_ARRIVALS_COUNT } ft_arrivals;
 
 /* Whether the traffic has a trait, or cannot show it. */
-typedef enum { FT_UNSEEN, FT_ABSENT, FT_PRESENT } ft_backend_sign;
+typedef enum { FT_UNSEEN, FT_ABSENT, FT_PRESENT } ft_presence;
 
 /* The measurements that all groups of a job share. */
 typedef struct {
@@ -35,9 +35,9 @@ typedef struct {
     unsigned flags;       /* the FT_TRANSFER_ flags of its data */
     bool blurred;         /* counters, samples or loss hide the sizes of collectives */
 
-    ft_backend_sign handshakes; /* the receiver asks for each message with 48 bytes, as Gloo's does */
-    ft_backend_sign fast;       /* its bursts go at 25 Gbit/s or more */
-    ft_backend_sign varies;     /* the bytes differ from step to step */
+    ft_presence handshakes; /* the receiver asks for each message with 48 bytes, as Gloo's does */
+    ft_presence fast;       /* its bursts go at 25 Gbit/s or more */
+    ft_presence varies;     /* the bytes differ from step to step */
 
     /* Where there is a counter ring. */
     double interleaved;     /* the share of the ring's bytes that pass while the counter ring is at work */

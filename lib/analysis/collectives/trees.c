@@ -64,8 +64,8 @@ static recursion_fit fit_recursion(const ft_graph *graph, const recursion *r, ft
     ft_sort(expected, count);
     ft_sort(seen, count);
     for (size_t i = 0; i < count; i++) off += fabs(seen[i] / graph->bytes - expected[i] / all);
-    return (recursion_fit){r, all, ft_grade(off - graph->edges.at[0].error, RATIO_TOLERANCE, RATIO_TOLERANCE / 2),
-                           off / 2};
+    return (recursion_fit){
+        r, all, ft_soft_threshold(off - graph->edges.at[0].error, RATIO_TOLERANCE, RATIO_TOLERANCE / 2), off / 2};
 }
 
 static recursion_fit best_recursion(const ft_graph *graph, ft_arena *scratch) {
@@ -107,8 +107,8 @@ static double togetherness(const ft_graph *graph, ft_step_spans sample) {
     const double alongside = fmin(ft_share_alongside(heaviest->link, other->link, sample),
                                   ft_share_alongside(other->link, heaviest->link, sample));
     const double nested = lies_between_halves(other->link, heaviest->link, sample.at);
-    return fmax(fmax(nested, ft_grade(alongside, 0.6, 0.95)),
-                ft_grade(ft_edge_lag(heaviest, other, sample), 0.15, 0.03));
+    return fmax(fmax(nested, ft_soft_threshold(alongside, 0.6, 0.95)),
+                ft_soft_threshold(ft_edge_lag(heaviest, other, sample), 0.15, 0.03));
 }
 
 bool ft_is_one_algorithm(const ft_graph *graph, ft_step_spans sample, ft_arena *scratch) {

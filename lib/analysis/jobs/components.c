@@ -1,18 +1,13 @@
 #include "analysis/jobs/components.h"
 
 #include "base/sets.h"
-#include "base/sort.h"
-
-static bool is_less(uint32_t a, uint32_t b) { return a < b; }
-FT_DEFINE_SORT(sort_hosts, uint32_t, is_less)
 
 ft_host_list ft_hosts_of(ft_view view, ft_arena *arena) {
-    uint32_t *ends = FT_NEW(arena, uint32_t, 2 * view.count);
+    uint64_t *ends = FT_ROOM(arena, uint64_t, 2 * view.count);
     for (size_t i = 0; i < view.count; i++) ends[2 * i] = view.at[i]->src, ends[2 * i + 1] = view.at[i]->dst;
-    sort_hosts(ends, 2 * view.count);
+    const size_t count = ft_drop_repeats(ends, 2 * view.count);
     ft_host_list hosts = {0};
-    for (size_t i = 0; i < 2 * view.count; i++)
-        if (!i || ends[i] != ends[i - 1]) FT_PUSH(arena, hosts, ends[i]);
+    for (size_t i = 0; i < count; i++) FT_PUSH(arena, hosts, (uint32_t)ends[i]);
     return hosts;
 }
 

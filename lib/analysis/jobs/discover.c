@@ -28,7 +28,8 @@ static double active_s(const ft_cadence *cadence) { return cadence->period_s * (
 static bool is_better(const ft_cadence *a, const ft_cadence *b) {
     if (!a->steps.count || !b->steps.count) return a->steps.count > 0;
     if (b->by_time) return a->by_time && merit(a) > merit(b) + 0.1;
-    const bool exact = b->score >= CLEAR && b->coverage >= 0.5 && b->tolerance < FT_EXACT; /* its coverage may lack evaluation */
+    const bool exact =
+        b->score >= CLEAR && b->coverage >= 0.5 && b->tolerance < FT_EXACT; /* its coverage may lack evaluation */
     if (a->period_s > 1.8 * b->period_s && active_s(a) > 0.8 * active_s(b))
         return exact ? a->score > b->score - 0.03 && merit(a) > 0.6 * merit(b) : merit(a) > 0.6 * merit(b);
     if (exact) return false;
@@ -121,7 +122,7 @@ static ft_view take_job(const search *s, ft_view component, ft_candidate job, ft
                           ? ft_links_in_step(component, seed, &job.cadence, shown_by.count == component.count,
                                              &(ft_worker){s->arena, s->scratch, s->threads})
                           : (ft_view){0};
-    if (shown_by.count < component.count && !ft_is_borne_out(&job.cadence, shown_by, in_step, component, s->scratch)) {
+    if (shown_by.count < component.count && !ft_is_confirmed(&job.cadence, shown_by, in_step, component, s->scratch)) {
         job.cadence.steps = (ft_step_spans){0};
     } else if (in_step.count < 2) { /* a cadence that no other link shares is that of the link's own chunks */
         FT_EACH (link, component)

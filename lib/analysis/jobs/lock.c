@@ -70,7 +70,7 @@ static ft_range *quiet_times(const ft_candidate *job, const double *cuts_s, ft_a
 
 ft_lock ft_lock_of(const ft_rail *leader, ft_arena *scratch) {
     const ft_step_spans steps = leader->job->cadence.steps;
-    const double period_s = leader->job->cadence.period_s, likes = (double)leader->likes;
+    const double period_s = leader->job->cadence.period_s, similar = (double)leader->similar;
     double *cuts_s = FT_ROOM(scratch, double, steps.count + 1), *scatter_s = FT_ROOM(scratch, double, steps.count);
     for (size_t i = 0; i < steps.count; i++) {
         const ft_step_span *step = &steps.at[i];
@@ -85,9 +85,9 @@ ft_lock ft_lock_of(const ft_rail *leader, ft_arena *scratch) {
                     .slip_s = LOCKED * usual_s,
                     .offset_s = INFINITY,
                     .moment_s = SAME_MOMENT * period_s};
-    if (leader->likes > FT_USUAL_RAILS) {
-        lock.slip_s = allowed_slip(likes, (double)steps.count) * usual_s;
-        lock.offset_s = fmax(SAME_MOMENT, 1 / likes) * period_s;
+    if (leader->similar > FT_USUAL_RAILS) {
+        lock.slip_s = allowed_slip(similar, (double)steps.count) * usual_s;
+        lock.offset_s = fmax(SAME_MOMENT, 1 / similar) * period_s;
         lock.moment_s = fmin(lock.moment_s, lock.slip_s + 1e-9);
     } else if (usual_s < SHAPED * period_s) {
         lock.shaper_lag_s = SHAPER_LAG * period_s;
@@ -180,7 +180,7 @@ bool ft_is_in_lock(const ft_lock *lock, const ft_rail *other, ft_arena *scratch)
     const ft_cadence *ours = &leader->job->cadence, *theirs = &other->job->cadence;
     if (!theirs->steps.count && shares_start_up(leader, other)) return true;
     if (!theirs->steps.count || !ft_near(ours->period_s, theirs->period_s, FT_SAME_PERIOD))
-        return ft_max(leader->likes, other->likes) <= FT_USUAL_RAILS && pauses_with_leader(lock, other) &&
+        return ft_max(leader->similar, other->similar) <= FT_USUAL_RAILS && pauses_with_leader(lock, other) &&
                has_like_load(leader, other);
     const void *mark = scratch->last;
     const bool locked = steps_in_lock(lock, other, scratch);

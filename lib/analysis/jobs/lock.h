@@ -16,7 +16,7 @@ typedef struct {
     const ft_link *heaviest;
     double bytes, heaviest_step_bytes;
     ft_range span_s; /* from its first byte to its last */
-    size_t likes;    /* candidates with as many hosts and the same period, itself included */
+    size_t similar;  /* candidates with as many hosts and the same period, itself included */
 } ft_rail;
 
 /* The times that the other rails of a job must keep to. */
@@ -30,7 +30,7 @@ typedef struct {
     double shaper_lag_s; /* the offset that is allowed where a shaper times the steps; else 0 */
 } ft_lock;
 
-/* `likes` is left for the caller. */
+/* `similar` is left for the caller. */
 ft_rail ft_rail_of(ft_candidate *job);
 
 /* The leader must have steps. */

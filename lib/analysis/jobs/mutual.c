@@ -62,24 +62,24 @@ typedef struct {
     const ft_fabric *fabric;
     history *histories;      /* by link */
     double *sent, *received; /* by place */
-} census;
+} link_totals;
 
-static const history *history_in(const census *c, const ft_link *link) {
+static const history *history_in(const link_totals *c, const ft_link *link) {
     return &c->histories[link - c->fabric->links.at];
 }
 
-static bool matches(const census *c, const ft_link *a, const ft_link *b, double likeness) {
+static bool matches(const link_totals *c, const ft_link *a, const ft_link *b, double likeness) {
     return b && histories_match(history_in(c, a), history_in(c, b), likeness);
 }
 
-static bool is_relayed(const census *c, const ft_link *link, ft_view neighbours) {
+static bool is_relayed(const link_totals *c, const ft_link *link, ft_view neighbours) {
     for (size_t i = 0; i < ft_min(neighbours.count, MAX_NEIGHBOURS); i++)
         if (matches(c, link, neighbours.at[i], RELAY_LIKENESS)) return true;
     return false;
 }
 
 /* In gossip a link is used only now and then, but each host receives as much as it sends. */
-static bool is_balanced(const census *c, uint32_t place) {
+static bool is_balanced(const link_totals *c, uint32_t place) {
     return c->fabric->out[place].count > 2 && ft_near(c->sent[place], c->received[place], 0.1);
 }
 
@@ -95,7 +95,7 @@ static double usual_message(const ft_link *link, ft_arena *arena) {
 }
 
 /* A federated server may send its model to every client in every round, and get one back only from those it chose. */
-static bool is_answered_in_kind(const census *c, const ft_link *link, ft_arena *arena) {
+static bool is_answered_in_kind(const link_totals *c, const ft_link *link, ft_arena *arena) {
     if (!link->reverse || link->reverse->bytes < MIN_MODEL_BYTES || link->bytes < MIN_MODEL_BYTES) return false;
     const ft_link *down = link->bytes > link->reverse->bytes ? link : link->reverse;
     if (c->fabric->out[down->src_place].count < MIN_CLIENTS || c->fabric->out[down->dst_place].count > 1) return false;
@@ -118,7 +118,7 @@ static bool is_storage(const side *server, const side *along, const side *agains
     return server->links > 1 || (along->peer_bytes > 0 && against->bytes - along->peer_bytes < server->bytes / 2);
 }
 
-static ft_view without_storage(const census *c, ft_view links, ft_arena *arena) {
+static ft_view without_storage(const link_totals *c, ft_view links, ft_arena *arena) {
     side *out = FT_NEW(arena, side, c->fabric->host_count), *in = FT_NEW(arena, side, c->fabric->host_count);
     FT_EACH (link, links) out[(*link)->src_place].links++, in[(*link)->dst_place].links++;
     FT_EACH (link, links) {
@@ -140,8 +140,8 @@ static ft_view without_storage(const census *c, ft_view links, ft_arena *arena) 
 }
 
 ft_view ft_mutual_links(const ft_fabric *fabric, ft_arena *arena) {
-    census c = {fabric, FT_NEW(arena, history, fabric->links.count), FT_NEW(arena, double, fabric->host_count),
-                FT_NEW(arena, double, fabric->host_count)};
+    link_totals c = {fabric, FT_NEW(arena, history, fabric->links.count), FT_NEW(arena, double, fabric->host_count),
+                     FT_NEW(arena, double, fabric->host_count)};
     FT_EACH (link, fabric->links) {
         c.sent[link->src_place] += link->bytes;
         c.received[link->dst_place] += link->bytes;

@@ -32,7 +32,7 @@ static void link_in_order(entry *all, ft_ranked *shape, size_t count) {
     for (size_t i = 0, first = 0, end = 0; i < count; i++) { /* they were left in the order of their periods */
         while (first < i && !ft_near(shape[first].key, shape[i].key, FT_SAME_PERIOD)) first++;
         while (end < count && (end <= i || ft_near(shape[end].key, shape[i].key, FT_SAME_PERIOD))) end++;
-        all[shape[i].index].rail.likes = end - first;
+        all[shape[i].index].rail.similar = end - first;
     }
 }
 
@@ -63,7 +63,7 @@ static places take_rails(entry *all, entry *leader, ft_arena *scratch) {
     const ft_lock lock = ft_lock_of(&leader->rail, scratch);
     for (size_t order = 0; order < ORDERS; order++) {
         for (size_t side = 0; side < 2; side++) {
-            size_t missed = 0, patience = leader->rail.likes <= FT_USUAL_RAILS ? FT_USUAL_RAILS : NEARBY;
+            size_t missed = 0, patience = leader->rail.similar <= FT_USUAL_RAILS ? FT_USUAL_RAILS : NEARBY;
             for (entry *e = leader; missed++ < patience && (e = e->beside[order][side]); e->tried_by = leader) {
                 if (e->tried_by == leader || !ft_is_in_lock(&lock, &e->rail, scratch)) continue;
                 take(e);

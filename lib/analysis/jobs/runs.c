@@ -77,7 +77,7 @@ static ft_numbers likely_moments(ft_view component, const ft_link *link, ft_aren
 /* A shortcut: whether the steps put the same bytes on the same links before the moment and after it, so that the sides
  * need no search. It does not apply if a shorter cycle was rejected, because one side alone might have that cycle. */
 static bool goes_on_past(const ft_cadence *whole, ft_view component, double moment_s) {
-    if (!is_exact(whole) || whole->cycles.at[0].verdict) return false;
+    if (!is_exact(whole) || whole->cycles.at[0].rejection) return false;
     const ft_step_spans steps = whole->steps;
     const size_t before = FT_FIRST_AT_LEAST(steps.at, steps.count, end_s, moment_s), after = steps.count - before;
     if (before < FT_MIN_STEPS || after < FT_MIN_STEPS) return false;

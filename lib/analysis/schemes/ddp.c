@@ -2,10 +2,10 @@
 #include "analysis/schemes/scheme.h"
 
 /* Forward is a third of the computing, or a quarter with recomputation, and the buckets share the rest. */
-static const ft_habits BUCKETS = {{0.004, 0.025, 0.12, 0.3, 0.27, 0.18, 0.1}, {0.56, 0.41, 0.015, 0.015}, 0.8, 0.03};
+static const ft_priors BUCKETS = {{0.004, 0.025, 0.12, 0.3, 0.27, 0.18, 0.1}, {0.56, 0.41, 0.015, 0.015}, 0.8, 0.03};
 
 /* Only the equal chunks of the one collective leave pauses. */
-static const ft_habits ONE_BUCKET = {{0.001, 0.002, 0.01, 0.03, 0.08, 0.25, 0.63}, {0.55, 0.05, 0.15, 0.25}, 0.8, 0.02};
+static const ft_priors ONE_BUCKET = {{0.001, 0.002, 0.01, 0.03, 0.08, 0.25, 0.63}, {0.55, 0.05, 0.15, 0.25}, 0.8, 0.02};
 
 static void propose(ft_proposal *p) {
     const ft_traffic *t = p->traffic;
@@ -21,13 +21,13 @@ static void propose(ft_proposal *p) {
             (uint32_t)ft_profile_coarsen(&t->profile, ft_chunk_floor(&t->profile, p->scratch), p->scratch).count;
     ft_submit(p, &layout);
 
-    layout.share = 0.27, layout.habits = &ONE_BUCKET;
+    layout.share = 0.27, layout.priors = &ONE_BUCKET;
     layout.one_call = true;
     ft_submit(p, &layout);
 
     if (t->repeats == 1) return;
     layout.one_call = false;
-    layout.share = 0.03, layout.habits = &FT_ANY_HABITS;
+    layout.share = 0.03, layout.priors = &FT_FLAT_PRIORS;
     layout.evidence = "the same buckets are reduced for each micro-batch";
     layout.micro_batches = (uint32_t)t->repeats;
     layout.buckets /= layout.micro_batches;

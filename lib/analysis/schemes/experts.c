@@ -2,15 +2,15 @@
 #include "analysis/schemes/scheme.h"
 
 /* On two hosts, the tokens and the gradients share one link. */
-static const ft_habits ON_A_PAIR = {{0.22, 0.28, 0.24, 0.16, 0.07, 0.02, 0.01}, {0.6, 0.37, 0.01, 0.02}, 0.3, 0.1};
+static const ft_priors ON_A_PAIR = {{0.22, 0.28, 0.24, 0.16, 0.07, 0.02, 0.01}, {0.6, 0.37, 0.01, 0.02}, 0.3, 0.1};
 
 static void propose(ft_proposal *p) {
     const ft_traffic *t = p->traffic;
-    ft_layout layout = {NULL, "every host exchanges with every other, all through the step", 0.2, &FT_ANY_HABITS,
+    ft_layout layout = {NULL, "every host exchanges with every other, all through the step", 0.2, &FT_FLAT_PRIORS,
                         .volume[FT_OP_ALL_TO_ALL] = 1};
     if (t->ranks == 2) {
         layout.evidence = "two hosts swap pieces whose sizes change by layer and by step, as routed tokens do";
-        layout.share = 0.5, layout.habits = &ON_A_PAIR;
+        layout.share = 0.5, layout.priors = &ON_A_PAIR;
     }
     if (t->profile.bursts.count > 1 || t->profile.bytes > FT_SMALLEST_STEP) ft_submit(p, &layout);
     ft_propose_beside_exchange(p, &ft_scheme_ddp, 0.4);

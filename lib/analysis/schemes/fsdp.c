@@ -3,7 +3,7 @@
 #include "analysis/schemes/scheme.h"
 
 /* The pause is the optimizer's, or the loss's. */
-static const ft_habits HABITS = {{0.28, 0.24, 0.2, 0.16, 0.08, 0.03, 0.01}, {0.45, 0.51, 0.01, 0.03}, 0.15, 0.2};
+static const ft_priors PRIORS = {{0.28, 0.24, 0.2, 0.16, 0.08, 0.03, 0.01}, {0.45, 0.51, 0.01, 0.03}, 0.15, 0.2};
 
 enum { MAX_ACCUMULATED = 16, MAX_SIZES = 6, MAX_RUNS = 4, MAX_ENDS = 7 };
 
@@ -15,7 +15,7 @@ static ft_layout layout_of(const ft_proposal *p, const ft_gradient_reduction *r,
     ft_layout layout = {"FSDP",
                         evidence,
                         ft_reduction_share(r, p->backend, whole) * (repeats > 1 ? 0.3 : 1),
-                        repeats > 1 ? &FT_ANY_HABITS : &HABITS,
+                        repeats > 1 ? &FT_FLAT_PRIORS : &PRIORS,
                         .gathers_in_backward = gathers > 1 || repeats > 1,
                         .zero_stage = gathers > 1 ? 3 : 2,
                         .micro_batches = repeats > 1 ? (uint32_t)repeats : 0};
@@ -160,8 +160,8 @@ static void propose_model(const ft_proposal *p, const model *m, double share) {
 /* Equal bursts in a row, which may be the layers of a forward pass. */
 typedef struct {
     double start, layer;
-    uint32_t count, likes; /* `likes` is the number of runs of this size */
-    double scale_s;        /* of the pauses between them */
+    uint32_t count, similar; /* `similar` is the number of runs of this size */
+    double scale_s;          /* of the pauses between them */
 } run;
 
 /* The number of layers follows from the bytes of the step. With a head, it must also be that of the run. */
@@ -188,7 +188,7 @@ static void propose_ends(const ft_proposal *p, const ft_profile *part, model m, 
             m.layer_width = fp8 ? 2 : 1, m.end_width = fp8 == 2 ? 2 : 1;
             for (m.again = RESHARDINGS; m.again < RESHARDINGS + FT_COUNT(RESHARDINGS); m.again++) {
                 if ((m.again->stem && m.stem == 0) || (m.again->stem_first && m.head > 0)) continue;
-                for (m.accumulated = 1; m.accumulated <= ft_min(r->likes, MAX_ACCUMULATED); m.accumulated++)
+                for (m.accumulated = 1; m.accumulated <= ft_min(r->similar, MAX_ACCUMULATED); m.accumulated++)
                     solve_for_layers(p, part, m, seen, (fp8 ? 0.1 : 1) * (m.stem > 0 ? 0.5 : 0.05));
             }
         }
@@ -242,11 +242,11 @@ static void propose_size(const ft_proposal *p, const ft_profile *part, double la
         FT_PUSH(p->scratch, runs, r);
     }
     ft_ranked *ranked = FT_ROOM(p->scratch, ft_ranked, runs.count);
-    uint32_t longest = 0, likes = 0;
+    uint32_t longest = 0, similar = 0;
     FT_EACH (r, runs) longest = r->count > longest ? r->count : longest;
     double end = -part->bytes;
     FT_EACH (r, runs)
-        if (3 * r->count >= longest) likes++, end = r->start + r->count * r->layer - part->bytes;
+        if (3 * r->count >= longest) similar++, end = r->start + r->count * r->layer - part->bytes;
     for (uint32_t i = 0; i < runs.count; i++) {
         const run *r = &runs.at[i];
         const bool full = 3 * r->count >= longest;
@@ -256,7 +256,7 @@ static void propose_size(const ft_proposal *p, const ft_profile *part, double la
     ft_rank(ranked, runs.count);
     for (size_t i = 0; i < ft_min(runs.count, MAX_RUNS); i++) {
         run r = runs.at[ranked[i].index];
-        r.likes = likes;
+        r.similar = similar;
         propose_run(p, part, &r);
     }
 }

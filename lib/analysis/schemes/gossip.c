@@ -2,7 +2,7 @@
 #include "analysis/schemes/scheme.h"
 
 /* The model goes in one message, after the whole of the computing. */
-static const ft_habits HABITS = {{0.01, 0.01, 0.02, 0.04, 0.1, 0.22, 0.6}, {0.6, 0.15, 0.1, 0.15}, 0.4, 0.1};
+static const ft_priors PRIORS = {{0.01, 0.01, 0.02, 0.04, 0.1, 0.22, 0.6}, {0.6, 0.15, 0.1, 0.15}, 0.4, 0.1};
 
 static void propose(ft_proposal *p) {
     const ft_mixture *m = &p->traffic->mixture;
@@ -10,7 +10,7 @@ static void propose(ft_proposal *p) {
     const ft_layout layout = {"gossip",
                               "each host sends the same bytes in every step, to changing peers",
                               1,
-                              &HABITS,
+                              &PRIORS,
                               .volume[FT_OP_SEND] = 1,
                               .gradient_pass = ft_exactly(1)};
     ft_submit(p, &layout);

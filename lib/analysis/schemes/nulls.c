@@ -1,11 +1,11 @@
 /* The null schemes, which every other scheme has to beat. */
 #include "analysis/schemes/scheme.h"
 
-const ft_habits FT_ANY_HABITS = {{0.14, 0.14, 0.14, 0.15, 0.15, 0.14, 0.14}, {0.5, 0.25, 0.1, 0.15}, 0.3, 0.1};
+const ft_priors FT_FLAT_PRIORS = {{0.14, 0.14, 0.14, 0.15, 0.15, 0.14, 0.14}, {0.5, 0.25, 0.1, 0.15}, 0.3, 0.1};
 
 static void propose_training(ft_proposal *p) {
     if (!ft_may_be_gradients(p->traffic)) return;
-    ft_layout layout = {NULL, "collectives repeat, but fit no scheme", 1, &FT_ANY_HABITS, .unexplained = true};
+    ft_layout layout = {NULL, "collectives repeat, but fit no scheme", 1, &FT_FLAT_PRIORS, .unexplained = true};
     layout.gradient_pass = (ft_estimate){0.5, 0.25, 1, NULL};
     ft_submit(p, &layout);
 }
@@ -24,9 +24,9 @@ const ft_scheme ft_scheme_unknown_training = {"training by an unknown scheme",
 
 /* Other software mostly does one thing and then waits. */
 static void propose_other(ft_proposal *p) {
-    static const ft_habits HABITS = {{0.03, 0.02, 0.02, 0.03, 0.05, 0.15, 0.7}, {0.75, 0.05, 0.1, 0.1}, 0.02, 0.1};
+    static const ft_priors PRIORS = {{0.03, 0.02, 0.02, 0.03, 0.05, 0.15, 0.7}, {0.75, 0.05, 0.1, 0.1}, 0.02, 0.1};
     ft_submit(p, &(ft_layout){NULL, "bytes cross between these hosts as they do for replication, a proxy or a solver",
-                              1, &HABITS, .unexplained = true});
+                              1, &PRIORS, .unexplained = true});
 }
 
 const ft_scheme ft_scheme_other_exchange = {"some other exchange",        .propose = propose_other,
@@ -35,8 +35,8 @@ const ft_scheme ft_scheme_other_exchange = {"some other exchange",        .propo
                                             .spread_exchanges = 0.3,      .exchanges = {0.7, 0.2, 0.1}};
 
 static void propose_stretch(ft_proposal *p) {
-    static const ft_habits HABITS = {{0.14, 0.14, 0.14, 0.15, 0.15, 0.14, 0.14}, {0.9, 0.04, 0.03, 0.03}, 0.3, 0.1};
-    ft_submit(p, &(ft_layout){NULL, "collectives pass, but they do not repeat often enough to show steps", 1, &HABITS,
+    static const ft_priors PRIORS = {{0.14, 0.14, 0.14, 0.15, 0.15, 0.14, 0.14}, {0.9, 0.04, 0.03, 0.03}, 0.3, 0.1};
+    ft_submit(p, &(ft_layout){NULL, "collectives pass, but they do not repeat often enough to show steps", 1, &PRIORS,
                               .unexplained = true});
 }
 

@@ -1,7 +1,7 @@
 /* Workers push to servers and pull from them: a parameter server, or the rounds of federated learning. */
 #include "analysis/schemes/scheme.h"
 
-static const ft_habits HABITS = {{0.01, 0.02, 0.04, 0.08, 0.1, 0.2, 0.55}, {0.7, 0.1, 0.1, 0.1}, 0.1, 0.03};
+static const ft_priors PRIORS = {{0.01, 0.02, 0.04, 0.08, 0.1, 0.2, 0.55}, {0.7, 0.1, 0.1, 0.1}, 0.1, 0.03};
 
 static void propose(ft_proposal *p) {
     const ft_mixture *m = &p->traffic->mixture;
@@ -10,7 +10,7 @@ static void propose(ft_proposal *p) {
                               m->lead->steady ? "all workers push to the same hosts, and pull from them"
                                               : "in each round some of the workers pull a model and push it back",
                               1,
-                              &HABITS,
+                              &PRIORS,
                               .volume[FT_OP_SEND] = 1,
                               .gradient_pass = ft_exactly(1)};
     ft_submit(p, &layout);

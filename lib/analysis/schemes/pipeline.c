@@ -1,7 +1,7 @@
 /* Pipeline parallelism: each micro-batch goes down a chain of stages, and its gradient comes back. */
 #include "analysis/schemes/scheme.h"
 
-static const ft_habits HABITS = {{0.1, 0.15, 0.15, 0.2, 0.2, 0.12, 0.08}, {0.2, 0.2, 0.35, 0.25}, 0.1, 0.03};
+static const ft_priors PRIORS = {{0.1, 0.15, 0.15, 0.2, 0.2, 0.12, 0.08}, {0.2, 0.2, 0.35, 0.25}, 0.1, 0.03};
 
 static double beside_messages(const ft_profile *profile) {
     const double rest = profile->bytes - (double)profile->row.units * profile->row.unit_bytes;
@@ -16,7 +16,7 @@ static void propose(ft_proposal *p) {
     ft_layout layout = {NULL,
                         "messages pass along a chain of stages, with work between",
                         1,
-                        &HABITS,
+                        &PRIORS,
                         .volume[FT_OP_SEND] = 1,
                         .begins_at = t->mixture.ahead.least_at * t->profile.bytes,
                         .starts_step = true,

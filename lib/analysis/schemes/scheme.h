@@ -31,7 +31,7 @@ typedef struct {
     double row[FT_ROW_CLASSES];
     double broadcasts; /* it broadcasts its parameters at start-up */
     double saturates;  /* it saturates its link, and waits for under a tenth of the step */
-} ft_habits;
+} ft_priors;
 
 /* One collective of a predicted sequence. */
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): initialisers give the operation first */
@@ -50,7 +50,7 @@ typedef FT_LIST(ft_call) ft_calls;
 typedef struct {
     const char *variant, *evidence;
     double share; /* the share of the scheme's jobs with this layout, as far as traffic can tell layouts apart */
-    const ft_habits *habits;
+    const ft_priors *priors;
 
     double volume[FT_OP_COUNT]; /* the share of the bytes in each operation */
     unsigned free_ratios;       /* how many ratios of these volumes were read from the traffic */
@@ -142,7 +142,8 @@ typedef struct {
     bool narrow_parameters;
     double passes;
     double gathers; /* its bytes, in gathers of the same parameters */
-    double by_tree; /* the share of those bytes that it sends: trees send less than a ring through all of a node's GPUs */
+    double
+        by_tree; /* the share of those bytes that it sends: trees send less than a ring through all of a node's GPUs */
 } ft_gradient_reduction;
 
 enum { FT_REDUCTIONS = 4 };
@@ -159,7 +160,7 @@ void ft_lay_out_shards(ft_layout *layout, const ft_gradient_reduction *reduction
  * attention heads. */
 double ft_share_of_tensor_degree(uint32_t ranks);
 
-/* Habits that several schemes share. */
-extern const ft_habits FT_ANY_HABITS;
+/* Priors that several schemes share. */
+extern const ft_priors FT_FLAT_PRIORS;
 
 #endif

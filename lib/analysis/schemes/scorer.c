@@ -52,7 +52,7 @@ const char *ft_cost_reason(ft_cost cost) {
 
 static double trait_bits(bool seen, double expected) { return ft_bits(seen ? expected : 1 - expected); }
 
-static double sign_bits(ft_backend_sign sign, double expected) {
+static double presence_bits(ft_presence sign, double expected) {
     return sign == FT_UNSEEN ? 0 : trait_bits(sign == FT_PRESENT, expected);
 }
 
@@ -149,16 +149,16 @@ static double sequence_bits(const ft_proposal *p, const ft_fit *fit, bool pinned
     }
     if (layout->one_call && has_several_calls(&t->profile, fit->backend)) return bits + ft_bits(MISLED);
     if (!layout->has_sequence || pinned || t->blurred) return bits;
-    return bits +
-           ft_bits(HIDDEN_SEQUENCE + pow(1 - t->profile.sharpness, 3) + 0.3 * ft_grade(t->profile.idle, 0.12, 0));
+    return bits + ft_bits(HIDDEN_SEQUENCE + pow(1 - t->profile.sharpness, 3) +
+                          0.3 * ft_soft_threshold(t->profile.idle, 0.12, 0));
 }
 
-static double quiet_bits(const ft_habits *habits, double quiet) {
+static double quiet_bits(const ft_priors *priors, double quiet) {
     static const double CENTRES[FT_QUIET_CLASSES] = {0.07, 0.17, 0.28, 0.45, 0.67, 0.88, 0.99};
     size_t i = 1;
     while (i + 1 < FT_QUIET_CLASSES && quiet > CENTRES[i]) i++;
     const double along = fmin(1, fmax(0, (quiet - CENTRES[i - 1]) / (CENTRES[i] - CENTRES[i - 1])));
-    return (1 - along) * ft_bits(habits->quiet[i - 1]) + along * ft_bits(habits->quiet[i]);
+    return (1 - along) * ft_bits(priors->quiet[i - 1]) + along * ft_bits(priors->quiet[i]);
 }
 
 static double timing_bits(const ft_proposal *p, const ft_fit *fit) {
@@ -166,11 +166,11 @@ static double timing_bits(const ft_proposal *p, const ft_fit *fit) {
     const ft_layout *layout = &fit->layout;
     const bool two_rings = t->mixture.share[FT_PATTERN_COUNTER_RING] > 0;
     /* With two rings the profile shows only the reductions, which wait for the forward pass under any scheme. */
-    const ft_habits *habits = two_rings ? &FT_ANY_HABITS : layout->habits;
+    const ft_priors *priors = two_rings ? &FT_FLAT_PRIORS : layout->priors;
     /* A link that hardly waits hides most of the computing. */
-    const double shows = t->blurred || t->mixture.sample ? 1 : ft_grade(t->profile.idle, 0, 0.12);
-    double bits = ft_bits(shows * (1 - habits->saturates) * exp2(-quiet_bits(habits, t->profile.quiet)) +
-                          (1 - shows) * habits->saturates / FT_QUIET_CLASSES);
+    const double shows = t->blurred || t->mixture.sample ? 1 : ft_soft_threshold(t->profile.idle, 0, 0.12);
+    double bits = ft_bits(shows * (1 - priors->saturates) * exp2(-quiet_bits(priors, t->profile.quiet)) +
+                          (1 - shows) * priors->saturates / FT_QUIET_CLASSES);
     if (isnan(t->profile.quiet)) bits = 0;
     if (t->mixture.sample)
         bits += ft_bits(fit->scheme->exchanges[p->board->exchanges]) +
@@ -186,7 +186,7 @@ static double timing_bits(const ft_proposal *p, const ft_fit *fit) {
     }
     if (t->ranks == 2 && t->mixture.share[FT_PATTERN_PAIR] > 0 && !t->blurred) {
         const ft_lead ahead = t->mixture.ahead;
-        const double seen = ft_grade(ahead.late - ahead.early, 0.05, 0.25);
+        const double seen = ft_soft_threshold(ahead.late - ahead.early, 0.05, 0.25);
         double expected = fit->scheme == &ft_scheme_other_exchange ? 0.3 : MISLED / 2;
         if (layout->ends_one_way) expected = fit->backend->flags ? 0.3 : 0.95;
         bits += ft_bits(seen * expected + (1 - seen) * (1 - expected));
@@ -199,7 +199,7 @@ static double size_bits(const ft_proposal *p, const ft_fit *fit) {
     if (t->blurred || t->mixture.share[FT_PATTERN_COUNTER_RING] > 0 || t->mixture.in_sets) return 0;
     const ft_row_class row = p->board->row; /* pauses that do not recur may hide a row */
     const double hidden = row == FT_ROW_NONE ? pow(1 - t->profile.sharpness, 2) : 0;
-    const double expected = fit->layout.habits->row[row];
+    const double expected = fit->layout.priors->row[row];
     size_t read = 0; /* if the calls follow from a few sizes, they already predict whether the bursts are equal */
     FT_EACH (call, fit->layout.calls) read += call->read;
     const bool predicted = fit->layout.calls.count && read <= FEW_SIZES;
@@ -215,7 +215,7 @@ static double broadcast_bits(const ft_proposal *p, const ft_fit *fit) {
     const ft_layout *layout = &fit->layout;
     if (seen == 0) return 0;
     if (layout->gradient_pass.value == 0 || fit->scheme->hidden_part)
-        return ft_bits(layout->habits->broadcasts / USUAL);
+        return ft_bits(layout->priors->broadcasts / USUAL);
     const ft_estimate buffer = ft_buffer_bytes(fit, layout->gradient_pass, p->board->nodes);
     double density = seen > buffer.low ? 0.03 : 0.005;
     for (int doubled = 0; doubled < 2; doubled++) {
@@ -227,7 +227,7 @@ static double broadcast_bits(const ft_proposal *p, const ft_fit *fit) {
             ratio < buffer.value * BUFFERS)
             density += 0.7 * share / (ft_near(ratio, buffer.value, 0.015) ? 0.05 : 0.3);
     }
-    return ft_bits(layout->habits->broadcasts / USUAL * density / ANY_SIZE);
+    return ft_bits(layout->priors->broadcasts / USUAL * density / ANY_SIZE);
 }
 
 double ft_pattern_share(const ft_proposal *p, ft_pattern pattern) {
@@ -271,11 +271,11 @@ void ft_submit(const ft_proposal *p, const ft_layout *layout) {
     if (isinf(fit.costs[FT_COST_SEQUENCE])) return;
     fit.costs[FT_COST_LAYOUT] = ft_bits(fit.layout.share);
     fit.costs[FT_COST_BACKEND] =
-        sign_bits(t->handshakes, p->backend->handshakes) + sign_bits(t->fast, p->backend->fast);
+        presence_bits(t->handshakes, p->backend->handshakes) + presence_bits(t->fast, p->backend->fast);
     fit.costs[FT_COST_PATTERNS] = pattern_bits(&fit);
     fit.costs[FT_COST_TIMING] = timing_bits(p, &fit);
     fit.costs[FT_COST_SIZES] = size_bits(p, &fit);
-    fit.costs[FT_COST_VARIATION] = sign_bits(t->varies, p->scheme->varies);
+    fit.costs[FT_COST_VARIATION] = presence_bits(t->varies, p->scheme->varies);
     fit.costs[FT_COST_ARRIVALS] = ft_bits(p->scheme->arrivals[t->arrivals]);
     fit.costs[FT_COST_BROADCAST] = broadcast_bits(p, &fit);
     for (size_t i = 0; i < FT_COST_COUNT; i++) fit.bits += fit.costs[i];
@@ -288,7 +288,7 @@ void ft_submit(const ft_proposal *p, const ft_layout *layout) {
 static ft_row_class class_of(const ft_traffic *t) {
     const ft_row row = t->profile.row;
     if (t->arrivals == FT_ARRIVALS_NONE) return t->layered ? FT_ROW_WHOLE : FT_ROW_NONE;
-    if (t->profile.lattice_bytes > FT_LARGEST_CHUNK && t->profile.bytes < 12 * t->profile.lattice_bytes &&
+    if (t->profile.common_unit_bytes > FT_LARGEST_CHUNK && t->profile.bytes < 12 * t->profile.common_unit_bytes &&
         t->profile.bursts.count < 8)
         return FT_ROW_SHORT;
     if (row.units < (row.unit_bytes > FT_LARGEST_CHUNK && row.share > 0.97 ? 2 : 4) || row.share < 0.55 ||

@@ -6,7 +6,7 @@
 #include "analysis/schemes/scorer.h"
 
 /* Models are built of equal parts, so simple fractions of a step are more common than random positions would be. */
-static const double LEAST_CHANCE = 1.0 / 256;
+static const double MIN_CHANCE = 1.0 / 256;
 
 static const double MAX_GAIN_BITS = 18;
 
@@ -30,8 +30,9 @@ static double chance_of(const ft_profile *profile, const ft_burst *from, const f
         tried++;
     }
     const double density =
-        fmax(as_long * fmax(2 * profile->slack, window), (double)all.count * profile->lattice_bytes) / profile->bytes;
-    return fmin(1, fmax(tries * fmax(LEAST_CHANCE, density), found / fmax(tried, 1)));
+        fmax(as_long * fmax(2 * profile->slack, window), (double)all.count * profile->common_unit_bytes) /
+        profile->bytes;
+    return fmin(1, fmax(tries * fmax(MIN_CHANCE, density), found / fmax(tried, 1)));
 }
 
 typedef struct {

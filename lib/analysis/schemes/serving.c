@@ -1,7 +1,7 @@
 /* Inference runs when a request comes, and only ever forward: over tensor-parallel ranks, or down a pipeline. */
 #include "analysis/schemes/scheme.h"
 
-static const ft_habits LAYERS = {{0.25, 0.15, 0.15, 0.15, 0.13, 0.12, 0.05}, {0.01, 0.05, 0.09, 0.85}, 0.1, 0.05};
+static const ft_priors LAYERS = {{0.25, 0.15, 0.15, 0.15, 0.13, 0.12, 0.05}, {0.01, 0.05, 0.09, 0.85}, 0.1, 0.05};
 
 static void propose(ft_proposal *p) {
     const ft_traffic *t = p->traffic;
@@ -9,7 +9,7 @@ static void propose(ft_proposal *p) {
     if (t->mixture.share[FT_PATTERN_RELAY] > 0)
         ft_submit(p,
                   &(ft_layout){NULL, "data goes down a chain of stages and nothing comes back, as through a proxy too",
-                               0.5, &FT_ANY_HABITS, .volume[FT_OP_SEND] = 1});
+                               0.5, &FT_FLAT_PRIORS, .volume[FT_OP_SEND] = 1});
     else
         ft_submit(p, &(ft_layout){NULL, "rows of equal collectives come at random times, as requests do",
                                   0.8 * ft_share_of_tensor_degree((uint32_t)t->ranks), &LAYERS,

@@ -2,7 +2,7 @@
 #include "analysis/schemes/scheme.h"
 
 /* PyTorch hands out the first rank's weights at start-up. Megatron does not. */
-static const ft_habits HABITS = {{0.36, 0.27, 0.18, 0.12, 0.05, 0.015, 0.005}, {0.015, 0.085, 0.03, 0.87}, 0.35, 0.15};
+static const ft_priors PRIORS = {{0.36, 0.27, 0.18, 0.12, 0.05, 0.015, 0.005}, {0.015, 0.085, 0.03, 0.87}, 0.35, 0.15};
 
 double ft_share_of_tensor_degree(uint32_t ranks) {
     if (ranks <= 8) return ranks == 5 || ranks == 7 ? 0.3 : 1;
@@ -17,7 +17,7 @@ static void propose(ft_proposal *p) {
     ft_layout layout = {NULL,
                         "a row of equal collectives is spread over the whole step",
                         0.7 * degree,
-                        &HABITS,
+                        &PRIORS,
                         .volume[FT_OP_ALL_REDUCE] = 1,
                         .micro_batches = p->traffic->repeats > 1 ? (uint32_t)p->traffic->repeats : 0,
                         .activation_pass = {unit / 2, unit / 2, unit, NULL}};

@@ -2,21 +2,21 @@
  * distributed optimizer reduce once a step, and ZeRO-2 for each micro-batch. */
 #include "analysis/schemes/scheme.h"
 
-static const ft_habits HABITS = {{0.01, 0.03, 0.08, 0.17, 0.21, 0.2, 0.3}, {0.45, 0.3, 0.21, 0.04}, 0.4, 0.06};
+static const ft_priors PRIORS = {{0.01, 0.03, 0.08, 0.17, 0.21, 0.2, 0.3}, {0.45, 0.3, 0.21, 0.04}, 0.4, 0.06};
 
 /* Each micro-batch has a forward pass of its own. */
-static const ft_habits ACCUMULATING = {{0.3, 0.3, 0.2, 0.16, 0.03, 0.007, 0.003}, {0.35, 0.55, 0.05, 0.05}, 0.4, 0.1};
+static const ft_priors ACCUMULATING = {{0.3, 0.3, 0.2, 0.16, 0.03, 0.007, 0.003}, {0.35, 0.55, 0.05, 0.05}, 0.4, 0.1};
 
 /* DeepSpeed all-reduces. */
 static const double BY_ALL_REDUCE = 0.35;
 
-enum { MAX_REDUCTIONS = 32, STARTS_TRIED = 3, MIN_MIRRORED = 3 };
+enum { MAX_REDUCTIONS = 32, STARTS_TRIED = 3, MIN_SYMMETRIC_BUCKETS = 3 };
 
 static ft_layout layout_of(const ft_proposal *p, const ft_gradient_reduction *r, uint32_t reductions) {
     ft_layout layout = {reductions > 1 ? "ZeRO-2" : "ZeRO-1",
                         "the bytes divide exactly into reductions of the gradients and one gather of the parameters",
                         ft_reduction_share(r, p->backend, BY_ALL_REDUCE) * (reductions > 1 ? 0.25 / reductions : 0.75),
-                        reductions > 1 ? &ACCUMULATING : &HABITS,
+                        reductions > 1 ? &ACCUMULATING : &PRIORS,
                         .zero_stage = reductions > 1 ? 2 : 1,
                         .micro_batches = reductions > 1 ? reductions : 0};
     ft_lay_out_shards(&layout, r, 1, reductions);
@@ -30,8 +30,8 @@ static bool is_long(const ft_profile *profile, double wait_s) { return wait_s > 
 
 /* Proposes that the gather is one unbroken burst, after `ahead` of the reductions. `flags` is the gather's protocol
  * overhead relative to the reductions'. */
-static void propose_rush(const ft_proposal *p, const ft_gradient_reduction *r, uint32_t reductions, uint32_t ahead,
-                         double start, double flags) {
+static void propose_gather_in_one_burst(const ft_proposal *p, const ft_gradient_reduction *r, uint32_t reductions,
+                                        uint32_t ahead, double start, double flags) {
     const ft_profile *profile = &p->traffic->profile;
     const double gather = profile->bytes / (reductions * wire_gathers(r) + flags), nominal = gather * wire_gathers(r);
     const double slack = profile->slack + (p->backend->flags ? FT_FLAG_ROUNDING * gather : 0);
@@ -56,7 +56,8 @@ static void propose_rush(const ft_proposal *p, const ft_gradient_reduction *r, u
 
 /* Proposes a symmetric step: buckets are gathered during the forward pass, and reduced in the opposite order. The
  * longest pause lies between the two, at the end of the profile. */
-static void propose_mirror(const ft_proposal *p, const ft_gradient_reduction *r, ft_bursts bursts, size_t first) {
+static void propose_symmetric_step(const ft_proposal *p, const ft_gradient_reduction *r, ft_bursts bursts,
+                                   size_t first) {
     const size_t count = bursts.count - first;
     const void *mark = p->scratch->last;
     ft_call *calls = FT_ROOM(p->scratch, ft_call, 2 * count);
@@ -82,16 +83,16 @@ static void propose_mirror(const ft_proposal *p, const ft_gradient_reduction *r,
     ft_arena_release(p->scratch, mark);
 }
 
-static void propose_mirrors(const ft_proposal *p, const ft_gradient_reduction *r) {
+static void propose_symmetric_steps(const ft_proposal *p, const ft_gradient_reduction *r) {
     const ft_profile *profile = &p->traffic->profile;
     const ft_bursts bursts = ft_profile_coarsen(profile, ft_chunk_floor(profile, p->scratch), p->scratch);
     const double flags = p->backend->flags ? FT_LL128 : 1;
     for (size_t i = FT_FIRST_AT_LEAST(bursts.at, bursts.count, position,
                                       profile->bytes * wire_gathers(r) / (wire_gathers(r) + flags) - profile->slack);
-         i + MIN_MIRRORED <= bursts.count &&
+         i + MIN_SYMMETRIC_BUCKETS <= bursts.count &&
          bursts.at[i].position <= profile->bytes * wire_gathers(r) / (wire_gathers(r) + 1 / flags) + profile->slack;
          i++)
-        propose_mirror(p, r, bursts, i);
+        propose_symmetric_step(p, r, bursts, i);
 }
 
 static void propose(ft_proposal *p) {
@@ -116,13 +117,14 @@ static void propose(ft_proposal *p) {
         unresolved = layout_of(p, r, counted);
         if (counted > 1) ft_submit(p, &unresolved);
         if (counter > 0 || bursts.count < 2) continue;
-        propose_mirrors(p, r);
+        propose_symmetric_steps(p, r);
         for (uint32_t reductions = 1; reductions <= most; reductions++)
             for (size_t f = 0; f < (p->backend->flags ? FT_COUNT(flags) : 1); f++)
                 for (size_t s = 0; s < ft_min(STARTS_TRIED, bursts.count) && longest[s].key > 0.1 * bursts.at[0].wait_s;
                      s++)
                     for (uint32_t ahead = s ? reductions : 1; ahead <= reductions; ahead++)
-                        propose_rush(p, r, reductions, ahead, bursts.at[longest[s].index].position, flags[f]);
+                        propose_gather_in_one_burst(p, r, reductions, ahead, bursts.at[longest[s].index].position,
+                                                    flags[f]);
     }
 }
 

@@ -11,7 +11,7 @@ static void propose(ft_proposal *p) {
         const ft_layout layout = {"ZeRO-2",
                                   "an all-to-all scatters the gradients, and a ring gathers just as many parameters",
                                   precision * (reductions > 1 ? 0.3 / (reductions * reductions) : 0.8),
-                                  &FT_ANY_HABITS,
+                                  &FT_FLAT_PRIORS,
                                   .volume = {[FT_OP_ALL_TO_ALL] = 1 - 1 / all, [FT_OP_ALL_GATHER] = 1 / all},
                                   .gradient_pass = ft_exactly(width / all),
                                   .narrow_parameters = narrow,

@@ -1,7 +1,7 @@
 /* PyTorch's ZeroRedundancyOptimizer: DDP, and then each rank broadcasts the shard that it updated. */
 #include "analysis/schemes/scheme.h"
 
-static const ft_habits HABITS = {{0.01, 0.04, 0.12, 0.3, 0.3, 0.19, 0.04}, {0.65, 0.33, 0.01, 0.01}, 0.8, 0.05};
+static const ft_priors PRIORS = {{0.01, 0.04, 0.12, 0.3, 0.3, 0.19, 0.04}, {0.65, 0.33, 0.01, 0.01}, 0.8, 0.05};
 
 static void propose(ft_proposal *p) {
     const ft_traffic *t = p->traffic;
@@ -14,7 +14,7 @@ static void propose(ft_proposal *p) {
     ft_layout layout = {"ZeRO-1",
                         "an all-reduce, then broadcasts of half its bytes from all ranks",
                         1,
-                        &HABITS,
+                        &PRIORS,
                         .volume = {[FT_OP_ALL_REDUCE] = reducing, [FT_OP_BROADCAST] = 1 - reducing},
                         .has_sequence = t->ranks > 2 || p->backend->flags,
                         .ends_one_way = true,

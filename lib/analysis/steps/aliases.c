@@ -9,7 +9,7 @@
 enum { MAX_SAMPLE = 64, BINS_A_POLL = 4, MAX_BINS = 1024, MAX_PARTS = 32, FEW_CYCLES = 8 };
 
 /* Steps of under two polls leave one poll empty at most, and parts of its neighbours. */
-static const double LEAST_SWING_POLLS = 1.4;
+static const double MIN_SWING_POLLS = 1.4;
 
 /* Two equal pauses can differ by a poll, and by the jitter of the steps. */
 static const double ALIKE_POLLS = 1.25, ALIKE_SHARE = 0.15;
@@ -150,7 +150,7 @@ static bool stands(sample cycles, bool at_line_rate, ft_arena *scratch) {
     for (size_t i = 0; i < cycles.count; i++) room[i] = cycles.at[i].bytes;
     if (!ft_near(ft_quantile(room, cycles.count, 0.2), ft_quantile(room, cycles.count, 0.8), UNEQUAL)) return false;
     const double polls = usual(cycles, polls_of, room), swing = usual(cycles, swing_of, room);
-    if (swing < LEAST_SWING_POLLS) return false;
+    if (swing < MIN_SWING_POLLS) return false;
     for (size_t parts = 2; parts <= MAX_PARTS && polls / (double)parts > swing / 2; parts++)
         if (has_like_parts(cycles, parts, room)) return false;
     return at_line_rate || !may_be_runs_and_breaks(cycles, polls, room);

@@ -6,7 +6,7 @@ enum { SAMPLES_A_BIN = 4, FEW_STEPS = 6, MAX_FRAMES_A_PAUSE = 64, MAX_RIVALS = 5
 static const double RIVAL_BITS = 14;
 
 /* Steps must hold this share of the bytes, or the repeats are a coincidence in other traffic. */
-static const double LEAST_COVERAGE = 0.35;
+static const double MIN_COVERAGE = 0.35;
 
 /* A shorter period is that of the chunks of one collective. */
 static const double SHORTEST_PERIOD_S = 5e-4;
@@ -65,7 +65,7 @@ double ft_step_scatter(ft_step_spans steps, ft_arena *scratch) {
  * also repeats a few times. */
 static bool is_clear(const ft_cadence *cadence) {
     ft_step_spans steps = cadence->steps;
-    if (!steps.at || steps.count < FT_MIN_STEPS || cadence->coverage < LEAST_COVERAGE ||
+    if (!steps.at || steps.count < FT_MIN_STEPS || cadence->coverage < MIN_COVERAGE ||
         cadence->period_s < SHORTEST_PERIOD_S)
         return false;
     for (size_t i = 1; i < steps.count && steps.count < FEW_STEPS; i++)
@@ -84,7 +84,7 @@ typedef struct {
     ft_plans *plans;
     ft_arena *arena, *scratch;
     size_t threads;
-} inquiry;
+} cadence_search;
 
 /* Fills in the period and the coverage, and drops the steps if they are not clear. `bytes` is the traffic that was
  * searched, which starts at `from_s`. */
@@ -96,7 +96,8 @@ static void summarise(ft_cadence *cadence, double from_s, double bytes, ft_arena
 }
 
 /* Cuts `all` the traffic into steps of a cycle that was found in `pauses`, which may be only its later part. */
-static ft_cadence cut_cycle(const inquiry *q, const ft_pauses *pauses, const ft_pauses *all, const ft_cycle *cycle) {
+static ft_cadence cut_cycle(const cadence_search *q, const ft_pauses *pauses, const ft_pauses *all,
+                            const ft_cycle *cycle) {
     ft_cadence cadence = {ft_cut_steps(all, &cycle->period, cycle->usual_s, q->arena, q->scratch),
                           .score = cycle->score, .tolerance = cycle->period.slack / cycle->period.bytes,
                           .step_bytes = cycle->period.bytes};
@@ -128,12 +129,13 @@ static const ft_cycle *likely_part(const ft_cycle *cycle) {
 
 /* Cuts the likeliest cycle into steps, and keeps the close ones as rivals. The longest cycle that explains more than
  * its parts is the step, unless it is a run of shorter steps and a break. */
-static ft_cadence cut_likeliest(const inquiry *q, const ft_pauses *pauses, const ft_pauses *all, ft_cycles cycles) {
+static ft_cadence cut_likeliest(const cadence_search *q, const ft_pauses *pauses, const ft_pauses *all,
+                                ft_cycles cycles) {
     ft_cycle weighed[MAX_RIVALS];
     double bits[MAX_RIVALS] = {0}, least = 0;
     size_t count = 0;
     FT_EACH (cycle, cycles)
-        if (!cycle->verdict) weighed[0] = *cycle, count = 1;
+        if (!cycle->rejection) weighed[0] = *cycle, count = 1;
     for (; count && count + 1 < MAX_RIVALS && weighed[count - 1].part; count++) {
         weighed[count] = *likely_part(&weighed[count - 1]);
         bits[count] = bits[count - 1] + ft_part_bits(pauses, q->exits, &weighed[count], &weighed[count - 1]);
@@ -170,7 +172,7 @@ static ft_cadence cut_likeliest(const inquiry *q, const ft_pauses *pauses, const
 
 /* Finds steps by their bytes, first on each class of links and then on the sum of all. Where peers change from step to
  * step, as federated clients do, only the sum repeats. */
-static ft_cadence by_bytes(const inquiry *q, const ft_pauses *pauses, const ft_pauses *all) {
+static ft_cadence by_bytes(const cadence_search *q, const ft_pauses *pauses, const ft_pauses *all) {
     const ft_numbers periods = ft_propose_periods(pauses, q->plans, q->scratch);
     const ft_cadence by_class = cut_likeliest(q, pauses, all, ft_confirm_cycles(pauses, periods, true, q->arena));
     const double merit = by_class.tolerance < FT_EXACT ? by_class.score * by_class.coverage : 0;
@@ -182,7 +184,7 @@ static ft_cadence by_bytes(const inquiry *q, const ft_pauses *pauses, const ft_p
 }
 
 /* The first of a cadence and its rivals that the polls resolve, with only such rivals. Else one with no steps. */
-static ft_cadence without_aliases(const inquiry *q, const ft_cadence *cadence) {
+static ft_cadence without_aliases(const cadence_search *q, const ft_cadence *cadence) {
     if (!cadence->steps.count || ft_heaviest_link(q->view)->resolution_s == 0) return *cadence;
     ft_cadence best = {.period_s = NAN, .cycles = cadence->cycles, .polled_slowly = true}, *last = NULL;
     for (double least = 0; cadence; cadence = cadence->rival) {
@@ -200,12 +202,12 @@ static ft_cadence without_aliases(const inquiry *q, const ft_cadence *cadence) {
 
 /* A shortcut: looks for steps with the gaps between frames left out, which saves most of the work. Its result is used
  * only if enough pauses remain and they show the steps beyond doubt. */
-static ft_cadence without_frame_gaps(const inquiry *q, ft_range starts) {
+static ft_cadence without_frame_gaps(const cadence_search *q, ft_range starts) {
     const ft_link *heaviest = ft_heaviest_link(q->view);
-    const double pace_s = ft_link_pace(heaviest);
-    if (pace_s == 0 || resolution_of(q->view, starts.high - starts.low) > 0) return (ft_cadence){0};
-    const ft_view joined = ft_view_joined(q->view, pace_s, &(ft_worker){q->scratch, q->arena, q->threads});
-    const ft_pauses pauses = ft_pauses_of(joined, -INFINITY, pace_s, q->scratch);
+    const double frame_gap_s = ft_link_frame_gap(heaviest);
+    if (frame_gap_s == 0 || resolution_of(q->view, starts.high - starts.low) > 0) return (ft_cadence){0};
+    const ft_view joined = ft_view_joined(q->view, frame_gap_s, &(ft_worker){q->scratch, q->arena, q->threads});
+    const ft_pauses pauses = ft_pauses_of(joined, -INFINITY, frame_gap_s, q->scratch);
     if (pauses.all.count < heaviest->data.count / MAX_FRAMES_A_PAUSE) return (ft_cadence){0};
     const ft_cadence cadence = by_bytes(q, &pauses, &pauses);
     const bool sure = cadence.score >= 0.7 && cadence.coverage >= 0.7 && cadence.tolerance < FT_EXACT &&
@@ -213,7 +215,7 @@ static ft_cadence without_frame_gaps(const inquiry *q, ft_range starts) {
     return sure ? cadence : (ft_cadence){0};
 }
 
-static ft_cadence best_of_methods(const inquiry *q, ft_range starts) {
+static ft_cadence best_of_methods(const cadence_search *q, ft_range starts) {
     const ft_cadence quick = without_frame_gaps(q, starts);
     if (quick.steps.count) return quick;
     const ft_pauses all = ft_pauses_of(q->view, -INFINITY, 0, q->scratch);
@@ -252,7 +254,8 @@ ft_cadence ft_cadence_of(ft_view view, ft_view exits, ft_plans *plans, const ft_
     const ft_range starts = ft_view_starts(view, -INFINITY, &count);
     ft_cadence cadence = {.period_s = NAN};
     if (count >= FT_MIN_STEPS)
-        cadence = best_of_methods(&(inquiry){view, exits, plans, worker->arena, scratch, worker->threads}, starts);
+        cadence =
+            best_of_methods(&(cadence_search){view, exits, plans, worker->arena, scratch, worker->threads}, starts);
     ft_arena_release(scratch, mark);
     return cadence;
 }

@@ -126,7 +126,8 @@ static size_t trusted_after(const cutter *c, size_t index) {
 
 static void schedule(const cutter *c, choice *best) {
     memset(best, 0, c->pauses->all.count * sizeof *best);
-    size_t settled = 0; /* a step that began before this pause would displace two trusted steps, and cannot be worth that */
+    size_t settled =
+        0; /* a step that began before this pause would displace two trusted steps, and cannot be worth that */
     for (uint32_t i = 0; i + 1 < c->pauses->all.count; i++) {
         const bool trusted = c->trusted && c->trusted[i];
         const size_t next = trusted && !(c->doubted && c->doubted[i]) ? trusted_after(c, i) : 0;
@@ -311,7 +312,7 @@ void ft_trim_breaks(ft_step_spans steps, ft_arena *scratch) {
 }
 
 /* Gives a few bytes that were left between two steps to the later step, unless they come with a break. */
-static void absorb_crumbs(ft_step_spans steps, const ft_pauses *pauses, double most_bytes, ft_arena *scratch) {
+static void absorb_leftovers(ft_step_spans steps, const ft_pauses *pauses, double most_bytes, ft_arena *scratch) {
     const double period_s = ft_median_period(steps, scratch);
     const ft_pause *all = pauses->all.at;
     for (size_t i = 1; i < steps.count; i++) {
@@ -347,7 +348,7 @@ ft_step_spans ft_cut_steps(const ft_pauses *pauses, const ft_byte_period *period
         next = s->from;
     }
     for (size_t i = backwards.count; i--;) FT_PUSH(arena, steps, backwards.at[i]);
-    absorb_crumbs(steps, pauses, c.loose.slack, scratch);
+    absorb_leftovers(steps, pauses, c.loose.slack, scratch);
     ft_trim_breaks(steps, scratch);
     return steps;
 }

@@ -6,17 +6,17 @@
 static const double TOLERANCES[] = {0.0005, 0.004, 0.03, 0.12};
 enum { LOOSE = 2 };
 
-static const double LEAST_SCORE = 0.4, LEAST_CONTRAST = 0.3;
+static const double MIN_SCORE = 0.4, MIN_CONTRAST = 0.3;
 
 /* A longer cycle wins if, in each repeat, it explains this much more of a pause than the shorter one, by this many
  * standard errors. */
-static const double LEAST_GAIN = 0.15, LEAST_SIGNIFICANCE = 3.5;
+static const double MIN_GAIN = 0.15, MIN_SIGNIFICANCE = 3.5;
 
 /* Multiples of a period that are far from simple fractions. The score at these multiples measures chance. */
 static const double UNRELATED[] = {0.618, 0.829, 1.382};
 
 enum {
-    MIN_HEARD = 10,
+    MIN_PROBES = 10,
     MAX_PROBES = FT_MAX_SEARCHES,
     USUALLY_COMPARED = 1 << 10,
     MAX_COMPARED = 1 << 13,
@@ -78,7 +78,7 @@ static void count_in(tally *t, double gain) {
 /* Whether the mean is under `least` by two and a half standard errors. */
 static bool falls_short(tally t, double least) {
     const double missing = least * t.count - t.sum;
-    return t.count >= MIN_HEARD && missing > 0 &&
+    return t.count >= MIN_PROBES && missing > 0 &&
            missing * missing > 2.5 * 2.5 * (t.squares - t.sum * t.sum / t.count + 0.5);
 }
 
@@ -87,10 +87,10 @@ typedef enum { UNTRIED, PROMISING, AS_BY_CHANCE, SELDOM_RECURS } prospect;
 /* A quick test that rejects most periods after a few probes. It ignores link classes, which can only lower a score. */
 static prospect prospect_of(const ft_pauses *pauses, const ft_byte_period *period, size_t probes) {
     enum { EACH = 4, ROUND = EACH * FT_COUNT(UNRELATED) };
-    if (probes < 2 * (size_t)MIN_HEARD) {
+    if (probes < 2 * (size_t)MIN_PROBES) {
         const double most = ft_recurrence(pauses, period, probes);
-        if (most < LEAST_SCORE) return SELDOM_RECURS;
-        return most - chance_of(pauses, period, probes) < LEAST_CONTRAST ? AS_BY_CHANCE : PROMISING;
+        if (most < MIN_SCORE) return SELDOM_RECURS;
+        return most - chance_of(pauses, period, probes) < MIN_CONTRAST ? AS_BY_CHANCE : PROMISING;
     }
     const double ceiling_s = ceiling_of(pauses, probes);
     tally score = {0}, contrast = {0};
@@ -100,13 +100,13 @@ static prospect prospect_of(const ft_pauses *pauses, const ft_byte_period *perio
         for (uint32_t i = 0; i < ROUND; i++) from[i] = pauses->longest.at[ft_spread_evenly(turn + i, probes)];
         recurrences(pauses, from, ROUND, period, ceiling_s, values);
         for (size_t i = 0; i < ROUND; i++) count_in(&score, values[i]);
-        if (falls_short(score, LEAST_SCORE)) return SELDOM_RECURS;
+        if (falls_short(score, MIN_SCORE)) return SELDOM_RECURS;
         for (size_t i = 0; i < ROUND; i += EACH) {
             const ft_byte_period off = unrelated_to(period, i / EACH);
             recurrences(pauses, from + i, EACH, &off, ceiling_s, by_chance + i);
         }
         for (size_t i = 0; i < ROUND; i++) count_in(&contrast, values[i] - by_chance[i]);
-        if (falls_short(contrast, LEAST_CONTRAST)) return AS_BY_CHANCE;
+        if (falls_short(contrast, MIN_CONTRAST)) return AS_BY_CHANCE;
     }
     return PROMISING;
 }
@@ -153,9 +153,9 @@ static ft_cycle measure(const ft_pauses *pauses, double bytes, bool by_class, do
         }
         if (by_class) learn_classes(pauses, &cycle.period, probes);
         cycle.score = ft_recurrence(pauses, &cycle.period, probes);
-        if (cycle.score < LEAST_SCORE) continue;
+        if (cycle.score < MIN_SCORE) continue;
         cycle.contrast = cycle.score - chance_of(pauses, &cycle.period, probes);
-        if (cycle.contrast >= LEAST_CONTRAST && fits_better(&cycle, &best)) best = cycle;
+        if (cycle.contrast >= MIN_CONTRAST && fits_better(&cycle, &best)) best = cycle;
         if (best.score > 0.88) break;
     }
     return best;
@@ -172,7 +172,7 @@ static bool is_gain(tally t, size_t repeats, double z) {
     /* The floor on the variance keeps two or three like values from passing as certainty. */
     double variance = (t.squares - t.sum * t.sum / t.count + 0.05) / (t.count - 1);
     double student = z + (z * z * z + z) / (4 * (t.count - 1)); /* Fisher's expansion, to its first term */
-    return t.sum >= LEAST_GAIN * fmin((double)repeats, t.count) && t.sum >= student * sqrt(variance * t.count);
+    return t.sum >= MIN_GAIN * fmin((double)repeats, t.count) && t.sum >= student * sqrt(variance * t.count);
 }
 
 static bool beats_chance(double hits, double count, double chance, double z) {
@@ -263,7 +263,7 @@ static bool is_multiple(const ft_byte_period *shorter, const ft_byte_period *lon
  * like a step is replaced only on the evidence of the longest pauses. */
 static comparison challenge(const ft_pauses *pauses, const ft_cycle *holder, const ft_cycle *longer, double extra_z) {
     bool suspect = is_multiple(&holder->period, &longer->period) && longer->score < holder->score + 0.03;
-    comparison result = compare(pauses, holder->period, longer->period, LEAST_SIGNIFICANCE + (suspect ? extra_z : 0));
+    comparison result = compare(pauses, holder->period, longer->period, MIN_SIGNIFICANCE + (suspect ? extra_z : 0));
     if (result.wins && !result.by_longest && is_multiple(&holder->period, &longer->period) && holder->score > 0.8)
         result.wins = !ft_varied_bursts(pauses, &holder->period);
     /* Where every packet was counted, steps are exact. Two parts of one may be nearly equal. */
@@ -299,8 +299,8 @@ static ft_cycle among_stalls(const ft_pauses *pauses, double bytes) {
 }
 
 static void look_among_stalls(const ft_pauses *pauses, ft_numbers periods, ft_cycles *cycles, ft_arena *arena) {
-    ft_cycle *step = NULL, best = {.score = LEAST_SCORE};
-    FT_EACH (cycle, *cycles) step = cycle->verdict ? step : cycle;
+    ft_cycle *step = NULL, best = {.score = MIN_SCORE};
+    FT_EACH (cycle, *cycles) step = cycle->rejection ? step : cycle;
     if (!step || step->period.slack < 0.01 * step->period.bytes || step->score > 0.9 ||
         ft_link_is_approximate(pauses->view.at[0]))
         return;
@@ -315,7 +315,7 @@ static void look_among_stalls(const ft_pauses *pauses, ft_numbers periods, ft_cy
         const ft_cycle part = among_stalls(pauses, whole.period.bytes / parts);
         if (part.score > whole.score - 0.2) best = part;
     }
-    step->verdict = "an exact cycle lies among the stalls";
+    step->rejection = "an exact cycle lies among the stalls";
     FT_PUSH(arena, *cycles, best);
 }
 
@@ -338,9 +338,9 @@ ft_cycles ft_confirm_cycles(const ft_pauses *pauses, ft_numbers periods, bool by
         if (longer == step) continue;
         comparison result = challenge(pauses, step, longer, 1);
         if (!result.wins) {
-            longer->verdict = NO_BETTER;
+            longer->rejection = NO_BETTER;
         } else {
-            step->verdict = "it is a part of a longer cycle, such as a layer or a micro-batch";
+            step->rejection = "it is a part of a longer cycle, such as a layer or a micro-batch";
             longer->part = step;
             longer->adds_one_pause = result.by_one_pause;
             step = longer;
@@ -351,12 +351,12 @@ ft_cycles ft_confirm_cycles(const ft_pauses *pauses, ft_numbers periods, bool by
     for (ft_cycle *part = cycles.at; part < step; part++) {
         if (step->period.bytes > 8.5 * part->period.bytes || !is_multiple(&part->period, &step->period)) continue;
         if (challenge(pauses, part, step, 0).wins) continue;
-        step->verdict = NO_BETTER;
+        step->rejection = NO_BETTER;
         ft_cycle *held = step->part; /* if `part` is only a few of these, this one is the step */
         const bool by_chance = held && held < part && held->score > 0.9 &&
                                part->period.bytes < 3.5 * held->period.bytes &&
                                is_multiple(&held->period, &part->period);
-        (by_chance ? held : part)->verdict = NULL;
+        (by_chance ? held : part)->rejection = NULL;
         break;
     }
     look_among_stalls(pauses, periods, &cycles, arena);

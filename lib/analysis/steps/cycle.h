@@ -14,7 +14,7 @@ typedef struct ft_cycle {
     ft_byte_period period;
     double score;          /* 0 to 1: how well the longest pauses recur one period on */
     double contrast;       /* how far the score lies above that of an unrelated period */
-    const char *verdict;   /* why it is not the step; NULL for the one that is */
+    const char *rejection; /* why it is not the step; NULL for the one that is */
     struct ft_cycle *part; /* the shorter cycle that it replaced; NULL if there was none */
     bool adds_one_pause;   /* it differs from `part` only by one long pause */
     double usual_s;        /* the pause with which it begins */

@@ -2,7 +2,7 @@
  * looks like a step. Only time tells the halves apart: every second one takes longer. */
 #include "analysis/steps/cadence.h"
 
-static const double LEAST_SIGNIFICANCE = 1.8, LEAST_DIFFERENCE = 0.05;
+static const double MIN_SIGNIFICANCE = 1.8, MIN_DIFFERENCE = 0.05;
 
 /* The prior bits against joining two halves, when each looks like one pass and when it does not. */
 static const double ONE_PASS_BITS = 1.5, WHOLE_STEP_BITS = 9;
@@ -24,7 +24,7 @@ static double alternation(ft_step_spans steps, double (*length_of)(const ft_step
     double median = ft_median(ratios, pairs),
            spread = ft_quantile(ratios, pairs, 0.75) - ft_quantile(ratios, pairs, 0.25);
     /* For normal data, the standard error of a median is 0.93 interquartile ranges over the root of their number. */
-    return fabs(median) < LEAST_DIFFERENCE ? 0 : median * sqrt((double)pairs) / (0.93 * spread + 0.01);
+    return fabs(median) < MIN_DIFFERENCE ? 0 : median * sqrt((double)pairs) / (0.93 * spread + 0.01);
 }
 
 /* Inference requests can look like halves too, but the waits between them are random. */
@@ -39,11 +39,11 @@ ft_cadence ft_join_halves(const ft_cadence *cadence, bool one_pass, ft_arena *ar
     if (halves.count / 2 < MIN_PAIRS) return (ft_cadence){0};
     const double by_work = alternation(halves, work_of, scratch), by_wait = alternation(halves, wait_of, scratch);
     const double z = hypot(by_work, by_wait) / (waits_are_steady(halves, scratch) ? 1 : 2);
-    if (z < LEAST_SIGNIFICANCE) return (ft_cadence){0};
+    if (z < MIN_SIGNIFICANCE) return (ft_cadence){0};
 
     /* A step starts with the quicker half, the forward pass. If both are as quick, it starts after the longer wait,
      * which is the optimizer's. */
-    size_t first = fabs(by_work) > LEAST_SIGNIFICANCE ? by_work < 0 : by_wait > 0;
+    size_t first = fabs(by_work) > MIN_SIGNIFICANCE ? by_work < 0 : by_wait > 0;
     for (size_t i = first; i + 1 < halves.count; i += 2) {
         const ft_step_span *forward = &halves.at[i], *backward = forward + 1;
         FT_PUSH(arena, steps,

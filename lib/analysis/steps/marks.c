@@ -11,20 +11,20 @@ static bool is_unbroken(ft_step_spans cycles, size_t first, size_t end) {
     return true;
 }
 
-ft_rhythm ft_rhythm_of(ft_step_spans cycles, ft_marks marks, ft_arena *scratch) {
+ft_mark_spacing ft_spacing_of(ft_step_spans cycles, ft_marks marks, ft_arena *scratch) {
     FT_LIST(double) gaps = {0};
     for (size_t i = 1; i < marks.count; i++)
         if (is_unbroken(cycles, marks.at[i - 1], marks.at[i] + 1))
             FT_PUSH(scratch, gaps, (double)(marks.at[i] - marks.at[i - 1]));
-    if (gaps.count < MIN_STEPS) return (ft_rhythm){0};
-    ft_rhythm r = {marks, (size_t)ft_mode(gaps.at, gaps.count), 0};
+    if (gaps.count < MIN_STEPS) return (ft_mark_spacing){0};
+    ft_mark_spacing r = {marks, (size_t)ft_mode(gaps.at, gaps.count), 0};
     FT_EACH (gap, gaps)
         r.bits += log2((size_t)*gap == r.spacing ? BY_STEP / BY_CHANCE : (1 - BY_STEP) / (1 - BY_CHANCE));
     return r;
 }
 
 /* The first cycle in [first, end) that begins a step, by a vote of the marks in that range. */
-static size_t first_start(ft_rhythm r, size_t before, size_t first, size_t end, ft_arena *scratch) {
+static size_t first_start(ft_mark_spacing r, size_t before, size_t first, size_t end, ft_arena *scratch) {
     size_t *votes = FT_NEW(scratch, size_t, r.spacing), phase = 0;
     FT_EACH (mark, r.marks) {
         if (*mark < first || *mark >= end) continue;
@@ -34,7 +34,7 @@ static size_t first_start(ft_rhythm r, size_t before, size_t first, size_t end, 
     return first + phase;
 }
 
-ft_cadence ft_join_at_marks(const ft_cadence *cadence, ft_rhythm rhythm, size_t before, ft_arena *arena,
+ft_cadence ft_join_at_marks(const ft_cadence *cadence, ft_mark_spacing rhythm, size_t before, ft_arena *arena,
                             ft_arena *scratch) {
     const ft_step_spans cycles = cadence->steps;
     ft_cadence joined = *cadence;

@@ -6,15 +6,15 @@
 enum { MAX_MICRO_BATCHES = 8 };
 
 /* The prior bits against joining, and the most bits that the marks can give for it. */
-static const double TO_BEGIN_WITH = 3, MAX_BITS = 14;
+static const double PRIOR_BITS = 3, MAX_BITS = 14;
 
-static const double LEAST_DELAY = 0.001;
+static const double MIN_DELAY = 0.001;
 
 static ft_marks delayed(ft_step_spans cycles, ft_arena *scratch) {
     ft_marks found = {0};
     for (size_t i = 1; i + 1 < cycles.count; i++)
         if (ft_step_time(&cycles.at[i]) >
-            (1 + LEAST_DELAY) * fmax(ft_step_time(&cycles.at[i - 1]), ft_step_time(&cycles.at[i + 1])))
+            (1 + MIN_DELAY) * fmax(ft_step_time(&cycles.at[i - 1]), ft_step_time(&cycles.at[i + 1])))
             FT_PUSH(scratch, found, i);
     return found;
 }
@@ -36,19 +36,19 @@ bool ft_each_step_is_marked(ft_step_spans steps, ft_view links, ft_arena *scratc
     return (double)with_tiny_messages(steps, links, scratch).count > 0.8 * (double)(steps.count - 1);
 }
 
-static ft_rhythm rhythm_of(ft_step_spans cycles, ft_marks marks, ft_arena *scratch) {
-    const ft_rhythm r = ft_rhythm_of(cycles, marks, scratch);
-    return r.spacing < 2 || r.spacing > MAX_MICRO_BATCHES ? (ft_rhythm){0} : r;
+static ft_mark_spacing spacing_of(ft_step_spans cycles, ft_marks marks, ft_arena *scratch) {
+    const ft_mark_spacing r = ft_spacing_of(cycles, marks, scratch);
+    return r.spacing < 2 || r.spacing > MAX_MICRO_BATCHES ? (ft_mark_spacing){0} : r;
 }
 
 ft_cadence ft_join_micro_batches(const ft_cadence *cadence, ft_view links, ft_arena *arena, ft_arena *scratch) {
     const ft_step_spans cycles = cadence->steps;
-    const ft_rhythm by_delay = rhythm_of(cycles, delayed(cycles, scratch), scratch),
-                    by_messages = rhythm_of(cycles, with_tiny_messages(cycles, links, scratch), scratch);
-    const ft_rhythm r = by_delay.bits > by_messages.bits ? by_delay : by_messages;
+    const ft_mark_spacing by_delay = spacing_of(cycles, delayed(cycles, scratch), scratch),
+                          by_messages = spacing_of(cycles, with_tiny_messages(cycles, links, scratch), scratch);
+    const ft_mark_spacing r = by_delay.bits > by_messages.bits ? by_delay : by_messages;
     if (r.bits <= 0) return (ft_cadence){0};
     ft_cadence joined = ft_join_at_marks(cadence, r, 0, arena, scratch);
     joined.joined = r.spacing;
-    joined.bits += TO_BEGIN_WITH - fmin(r.bits, MAX_BITS);
+    joined.bits += PRIOR_BITS - fmin(r.bits, MAX_BITS);
     return joined;
 }

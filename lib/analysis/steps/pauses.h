@@ -38,21 +38,27 @@ typedef struct {
     double *positions; /* and INFINITY after them */
     float *waits_s;
     uint32_t *next_longer;
-    uint32_t *first_in; /* the bytes are cut into `all.count` equal parts; this is the first pause in or after each, and two more */
+    uint32_t *first_in; /* the bytes are cut into `all.count` equal parts; this is the first pause in or after each, and
+                           two more */
     double parts_a_byte;
 } ft_pauses;
 
 /* The pauses in the data that starts at `from_s` or later, of which there must be some. With a `frame_gap_s`, shorter
  * gaps are ignored and fewer pauses are kept. */
-ft_pauses ft_pauses_of(ft_view view, double from_s, double pace_s, ft_arena *arena);
+ft_pauses ft_pauses_of(ft_view view, double from_s, double frame_gap_s, ft_arena *arena);
 
 /* frame_gaps.c. The gap below which a link is only waiting for its next frame. 0 if the link has no such gaps. */
-double ft_link_pace(const ft_link *link);
+double ft_link_frame_gap(const ft_link *link);
 
-/* pace.c. Copies of the links, in which transfers less than `pace_s` apart are one. They have no `before`. */
-ft_view ft_view_joined(ft_view view, double pace_s, const ft_worker *worker);
+/* frame_gaps.c. Copies of the links, in which transfers less than `frame_gap_s` apart are one. They have no `before`.
+ */
+ft_view ft_view_joined(ft_view view, double frame_gap_s, const ft_worker *worker);
 
-/* recur.c. Fills in the fields that serve searching, given `positions` and `waits_s`. */
+/* pause_positions.c. Fills in the positions. `ends_s` has the end of each pause, and FT_LOOK_AHEAD more of INFINITY. */
+enum { FT_LOOK_AHEAD = 8 };
+void ft_place_pauses(ft_pauses *pauses, const double *ends_s, ft_arena *arena);
+
+/* pause_index.c. Fills in `longest` and the fields that serve searching, given `positions` and `waits_s`. */
 void ft_index_pauses(ft_pauses *pauses, ft_arena *arena);
 
 /* A candidate period on the axis of bytes, with its bytes in each class of links if `has_classes`. */
@@ -63,7 +69,7 @@ typedef struct {
     bool has_classes;
 } ft_byte_period;
 
-/* recur.c. The longest pause that lies `repeats` periods after `from`. NULL if there is none. */
+/* pause_index.c. The longest pause that lies `repeats` periods after `from`. NULL if there is none. */
 const ft_pause *ft_pause_after(const ft_pauses *pauses, const ft_pause *from, const ft_byte_period *period,
                                int repeats);
 

@@ -13,12 +13,13 @@ static size_t bins_for(const ft_pauses *pauses) {
 }
 
 /* Refines an approximate period to the commonest distance between long pauses that lies within `tolerance` of it. */
-static void propose(ft_numbers *periods, const ft_pauses *pauses, double rough, double tolerance, ft_arena *arena) {
-    if (!(rough > 0 && rough * (FT_MIN_STEPS - 0.5) <= pauses->bytes)) return;
-    ft_byte_period period = {.bytes = rough, .slack = tolerance * rough};
+static void propose(ft_numbers *periods, const ft_pauses *pauses, double approximate, double tolerance,
+                    ft_arena *arena) {
+    if (!(approximate > 0 && approximate * (FT_MIN_STEPS - 0.5) <= pauses->bytes)) return;
+    ft_byte_period period = {.bytes = approximate, .slack = tolerance * approximate};
     double distances[MAX_PROBES];
     uint32_t from[MAX_PROBES], to[MAX_PROBES];
-    const size_t picked = ft_pick_probes(pauses, ft_probe_count(pauses, rough), MAX_PROBES, from);
+    const size_t picked = ft_pick_probes(pauses, ft_probe_count(pauses, approximate), MAX_PROBES, from);
     ft_pauses_after(pauses, from, picked, &period, to);
     size_t count = 0;
     for (size_t i = 0; i < picked; count += to[i++] != 0)
@@ -90,17 +91,17 @@ static void from_neighbours(ft_numbers *periods, const ft_pauses *pauses, ft_are
     FT_LIST(size_t) tops = {0};
     for (size_t top = FT_MIN_STEPS - 1; top < count; top += (top + 1) / 2) FT_PUSH(arena, tops, top);
 
-    ft_numbers rough = {0};
-    add_distances(&rough, pauses, kept, count, arena);
+    ft_numbers approximate = {0};
+    add_distances(&approximate, pauses, kept, count, arena);
     while (tops.count--) {
         const size_t before = count, top = tops.at[tops.count];
         count = 0;
         for (size_t i = 0; i < before; i++) count += rank[kept[count] = kept[i]] < top;
-        add_distances(&rough, pauses, kept, count, arena);
+        add_distances(&approximate, pauses, kept, count, arena);
     }
-    ft_sort(rough.at, rough.count);
-    FT_EACH (bytes, rough)
-        if (bytes == rough.at || *bytes > bytes[-1]) propose(periods, pauses, *bytes, 0.03, arena);
+    ft_sort(approximate.at, approximate.count);
+    FT_EACH (bytes, approximate)
+        if (bytes == approximate.at || *bytes > bytes[-1]) propose(periods, pauses, *bytes, 0.03, arena);
 }
 
 ft_numbers ft_propose_periods(const ft_pauses *pauses, ft_plans *plans, ft_arena *arena) {

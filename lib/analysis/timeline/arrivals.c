@@ -84,7 +84,7 @@ static arrival arrival_of(const ft_graph *graph, const double *times_s) {
     for (size_t i = 0; i < graph->hosts.count; i++)
         if (i != last.place && isfinite(times_s[i])) ahead_s += last.at_s - last.lead_s - times_s[i], others++;
     return (arrival){graph->hosts.at[last.place], last.at_s, last.lead_s,
-                     others + 1 >= FT_MIN_CROWD ? ahead_s / others : INFINITY};
+                     others + 1 >= FT_MIN_HOSTS_TO_COMPARE ? ahead_s / others : INFINITY};
 }
 
 /* The time that the last host spent receiving. A host that receives a broadcast has nothing to send meanwhile, and
@@ -214,7 +214,8 @@ void ft_time_arrivals(const ft_study *study, const ft_process_group *group, cons
     }
     if (group->role == FT_ROLE_TENSOR) return;
     const ft_link_transfer *resumed[MAX_PAUSES + 1];
-    const double frame_s = FT_LARGEST_FRAME * ft_frame_pace(ft_lead_link(group), step); /* such a gap holds no work */
+    const double frame_s =
+        FT_LARGEST_FRAME * ft_seconds_per_byte(ft_lead_link(group), step); /* such a gap holds no work */
     const size_t count = after_long_pauses(data, fmax(LONG_PAUSE * study->job.period_s.value, 2 * frame_s), resumed);
     const moment start = {step->start_s + 0.02 * (step->active_s - step->start_s) + 1e-9,
                           data.count ? (data.at[0].start_s + data.at[0].end_s) / 2 : INFINITY};

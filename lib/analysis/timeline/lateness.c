@@ -113,7 +113,8 @@ static const ft_waits *account_of(const tally *t, const ft_process_group *group)
     return partners && (partners->role == FT_ROLE_TENSOR || partners->graph->hosts.count > 2) ? NULL : &t->outer;
 }
 
-static void time_step(const tally *t, const ft_paces *paces, const ft_pipelines *pipelines, size_t step) {
+static void time_step(const tally *t, const ft_compute_times *compute_times, const ft_pipelines *pipelines,
+                      size_t step) {
     const ft_study *study = t->study;
     clear(t->inner);
     clear(t->outer);
@@ -121,7 +122,7 @@ static void time_step(const tally *t, const ft_paces *paces, const ft_pipelines 
         const ft_waits *waits = account_of(t, group);
         if (waits) ft_time_arrivals(study, group, &study->spans.at[step], *waits, t->room);
     }
-    ft_compare_paces(paces, step, t->outer, t->room);
+    ft_compare_compute_times(compute_times, step, t->outer, t->room);
     if (pipelines) ft_compare_stages(study, pipelines, step, t->outer, t->room);
 }
 
@@ -150,7 +151,7 @@ static ft_lateness worst_of(const tally *t, const ft_step_span *step) {
     ft_lateness late = {t->hosts.at[worst.place], worst.at_s, 0, by.spreads_s[worst.place]};
     for (size_t i = 0; i < t->hosts.count; i++)
         if (i != worst.place && (!group || t->lockstep[i] != group)) late.next_s = ft_higher(late.next_s, t->room[i]);
-    if (isinf(late.spread_s) && t->hosts.count >= FT_MIN_CROWD &&
+    if (isinf(late.spread_s) && t->hosts.count >= FT_MIN_HOSTS_TO_COMPARE &&
         (t->study->best->axis_count > 1 || t->timed.count > 1))
         late.spread_s = 0;
     late.spread_s = fmax(late.spread_s, late.next_s);
@@ -158,11 +159,11 @@ static ft_lateness worst_of(const tally *t, const ft_step_span *step) {
     return late;
 }
 
-enum { STEPS_A_CHORE = 64 };
+enum { STEPS_PER_TASK = 64 };
 
 typedef struct {
     tally shared; /* without the waits and the scratch array, of which each task has its own */
-    const ft_paces *paces;
+    const ft_compute_times *compute_times;
     const ft_pipelines *pipelines;
     ft_lateness *late;
 } survey;
@@ -174,8 +175,8 @@ static void time_steps(void *context, size_t index, const ft_worker *worker) {
     t.outer = new_waits(t.hosts, worker->scratch);
     t.room = FT_ROOM(worker->scratch, double, 2 * t.hosts.count);
     const ft_step_spans steps = t.study->spans;
-    for (size_t i = index * STEPS_A_CHORE; i < ft_min(steps.count, (index + 1) * STEPS_A_CHORE); i++) {
-        time_step(&t, s->paces, s->pipelines, i);
+    for (size_t i = index * STEPS_PER_TASK; i < ft_min(steps.count, (index + 1) * STEPS_PER_TASK); i++) {
+        time_step(&t, s->compute_times, s->pipelines, i);
         s->late[i] = worst_of(&t, &steps.at[i]);
     }
 }
@@ -183,9 +184,9 @@ static void time_steps(void *context, size_t index, const ft_worker *worker) {
 ft_lateness *ft_measure_lateness(const ft_study *study) {
     const size_t count = study->spans.count;
     survey s = {tally_of(study), .late = FT_NEW(study->scratch, ft_lateness, count)};
-    s.paces = ft_time_tensor_groups(study, s.shared.rail);
+    s.compute_times = ft_time_tensor_groups(study, s.shared.rail);
     if (ft_axis_in(study->best, FT_ROLE_TENSOR) == FT_NONE) s.pipelines = ft_time_pipelines(study, s.shared.rail);
     ft_share_out(&(ft_worker){study->arena, study->scratch, study->threads}, time_steps, &s,
-                 (count + STEPS_A_CHORE - 1) / STEPS_A_CHORE, ft_view_transfer_count(study->found.links));
+                 (count + STEPS_PER_TASK - 1) / STEPS_PER_TASK, ft_view_transfer_count(study->found.links));
     return s.late;
 }

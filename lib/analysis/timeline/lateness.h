@@ -5,7 +5,7 @@
 #include "analysis/study.h"
 
 /* Fewer hosts than this do not show how far hosts differ by chance. */
-enum { FT_MIN_CROWD = 8 };
+enum { FT_MIN_HOSTS_TO_COMPARE = 8 };
 
 /* The host that was waited for longest in a step. */
 typedef struct {
@@ -65,9 +65,9 @@ void ft_time_arrivals(const ft_study *study, const ft_process_group *group, cons
 
 /* lockstep.c. ft_time_tensor_groups() measures the compute time of one rail's tensor groups, in `study->scratch`.
  * ft_compare_compute_times() adds the waits for them in one step, to every host of a slow group. */
-typedef struct ft_paces ft_paces;
-const ft_paces *ft_time_tensor_groups(const ft_study *study, size_t rail);
-void ft_compare_paces(const ft_paces *paces, size_t step, ft_waits waits, double *room);
+typedef struct ft_compute_times ft_compute_times;
+const ft_compute_times *ft_time_tensor_groups(const ft_study *study, size_t rail);
+void ft_compare_compute_times(const ft_compute_times *compute_times, size_t step, ft_waits waits, double *room);
 
 /* A host's links in one collective. */
 typedef struct {

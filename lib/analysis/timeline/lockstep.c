@@ -15,10 +15,10 @@ typedef struct {
     double *work_s; /* by step */
     double usual_s; /* in its quicker steps */
     size_t alike;   /* the groups that do the same work, from this one on; 0 but for the first of them */
-} pace;
+} group_time;
 
-struct ft_paces {
-    pace *at;
+struct ft_compute_times {
+    group_time *at;
     size_t count;
 };
 
@@ -62,42 +62,42 @@ static double time_at_work(ft_link_transfers data, size_t gaps, ft_arena *scratc
     return 2 * sum_s;
 }
 
-static pace pace_of(const ft_study *study, const ft_process_group *group, size_t gaps) {
+static group_time compute_time_of(const ft_study *study, const ft_process_group *group, size_t gaps) {
     const size_t count = study->spans.count;
     const ft_link *link = ft_lead_link(group);
     double *work_s = FT_ROOM(study->scratch, double, count);
     for (size_t i = 0; i < count; i++)
         work_s[i] = time_at_work(ft_step_transfers(&study->spans.at[i], link), gaps, study->scratch);
-    return (pace){group, work_s, ft_quantile(FT_COPY(study->scratch, work_s, count), count, 0.2), 0};
+    return (group_time){group, work_s, ft_quantile(FT_COPY(study->scratch, work_s, count), count, 0.2), 0};
 }
 
-const ft_paces *ft_time_tensor_groups(const ft_study *study, size_t rail) {
-    ft_paces *paces = FT_NEW(study->scratch, ft_paces, 1);
+const ft_compute_times *ft_time_tensor_groups(const ft_study *study, size_t rail) {
+    ft_compute_times *times = FT_NEW(study->scratch, ft_compute_times, 1);
     ft_ranked *order = FT_ROOM(study->scratch, ft_ranked, study->groups.count);
     for (uint32_t i = 0; i < study->groups.count; i++)
         if (study->groups.at[i].rail == rail && study->groups.at[i].role == FT_ROLE_TENSOR &&
             study->groups.at[i].graph->hosts.count == 2)
-            order[paces->count++] = (ft_ranked){study->groups.at[i].graph->bytes, i};
-    if (paces->count < 2) paces->count = 0;
-    ft_rank(order, paces->count);
-    paces->at = FT_ROOM(study->scratch, pace, paces->count);
-    for (size_t i = 0, first = 0, gaps = 0; i < paces->count; i++) {
+            order[times->count++] = (ft_ranked){study->groups.at[i].graph->bytes, i};
+    if (times->count < 2) times->count = 0;
+    ft_rank(order, times->count);
+    times->at = FT_ROOM(study->scratch, group_time, times->count);
+    for (size_t i = 0, first = 0, gaps = 0; i < times->count; i++) {
         const ft_process_group *group = &study->groups.at[order[i].index];
         if (!ft_near(order[i].key, order[first].key, SAME_WORK)) first = i;
         if (first == i) gaps = usual_work_gaps(study, ft_lead_link(group));
-        paces->at[i] = pace_of(study, group, gaps);
-        paces->at[first].alike++;
+        times->at[i] = compute_time_of(study, group, gaps);
+        times->at[first].alike++;
     }
-    return paces;
+    return times;
 }
 
 /* Each group is compared with the groups that do the same work or, if there are none, with its own quicker steps. */
-void ft_compare_paces(const ft_paces *paces, size_t step, ft_waits waits, double *room) {
-    for (const pace *first = paces->at; first < paces->at + paces->count; first += first->alike) {
+void ft_compare_compute_times(const ft_compute_times *times, size_t step, ft_waits waits, double *room) {
+    for (const group_time *first = times->at; first < times->at + times->count; first += first->alike) {
         for (size_t i = 0; i < first->alike; i++) room[i] = first[i].work_s[step];
         ft_sort(room, first->alike);
         const double usual_s = first->alike > 1 ? room[(first->alike - 1) / 2] : first->usual_s;
-        for (const pace *p = first; usual_s > 0 && p < first + first->alike; p++)
+        for (const group_time *p = first; usual_s > 0 && p < first + first->alike; p++)
             FT_EACH (host, p->group->graph->hosts)
                 ft_add_wait(waits, *host, fmax(0, p->work_s[step] - usual_s), INFINITY);
     }

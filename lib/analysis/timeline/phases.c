@@ -301,7 +301,7 @@ static void add_step(const timeline *t, ft_step_span *step, bool first, double w
 }
 
 /* A start-up broadcast comes in one burst, or a few. Earlier work that was not cut into steps has many pauses. */
-static bool is_one_rush(const ft_study *study, const ft_step_span *first) {
+static bool is_one_burst(const ft_study *study, const ft_step_span *first) {
     enum { MAX_PAUSES = 4 };
     const double long_s = study->explanation.cadence.period_s / 4;
     return ft_busy_intervals(study->found.links, -INFINITY, first->active_s, long_s, study->scratch).count <=
@@ -315,7 +315,7 @@ static void add_start(timeline *t, const ft_step_span *first) {
     /* A capture that began in the middle of a step has traffic from its first moment, and less than a step of it. */
     bool cut_short = first->start_s < 1.2 * t->period_s && before.start_s < t->period_s && before.bytes > 0 &&
                      before.bytes < t->step_bytes;
-    if (!cut_short && is_one_rush(study, first)) t->start_bytes = before.bytes;
+    if (!cut_short && is_one_burst(study, first)) t->start_bytes = before.bytes;
     add(study, cut_short ? (ft_phase){FT_PHASE_UNKNOWN,
                                       before.start_s,
                                       first->start_s,

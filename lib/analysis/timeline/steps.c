@@ -63,7 +63,7 @@ void ft_study_steps(ft_study *study) {
     ft_step_spans steps = e->cadence.steps;
     uint32_t axis = ft_axis_in(study->best, FT_ROLE_PIPELINE);
     if (axis == FT_NONE) axis = ft_axis_in(study->best, FT_ROLE_SHARD);
-    if (axis == FT_NONE) axis = (uint32_t)study->best->chief;
+    if (axis == FT_NONE) axis = (uint32_t)study->best->main_axis;
     if (study->job.workload == FT_WORKLOAD_TRAINING && e->cadence.tolerance <= 0.01) {
         const beginning at = beginning_of(study, axis);
         if (at.edge)

@@ -20,7 +20,7 @@ static const double OWN_DUTIES = 0.02;
 static const double SELECTED = 1.5;
 
 /* A wrong name has a healthy node drained, so a host is named only with this margin. */
-static const double LEAST_BITS = 5;
+static const double MIN_BITS = 5;
 
 /* The margin of an effect that is just as large as chance would make it. */
 static const double AT_CHANCE_BITS = 3;
@@ -137,7 +137,7 @@ static void judge(ft_study *study, uint32_t host, history h) {
     acquit_brief_waits(host, h, study->scratch);
     const record r = record_of(study, host, h);
     const double margin = margin_of(study, &r);
-    if (!(margin >= LEAST_BITS)) return;
+    if (!(margin >= MIN_BITS)) return;
     const double steps = (double)r.steps.count, waited_s = fmin(r.waited_s, r.took_s);
     const double lost_s = isnan(r.usual_s) ? waited_s : r.took_s - steps * r.usual_s;
     if (lost_s <= 0) return; /* those steps were no slower than the others */

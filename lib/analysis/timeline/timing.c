@@ -5,7 +5,7 @@
 enum { SHORTEST_RUN = 6, MAX_CHANGES = 32 };
 
 /* A new pace differs by this share at least. */
-static const double LEAST_CHANGE = 0.1;
+static const double MIN_CHANGE = 0.1;
 
 double ft_usual_wait(ft_step_spans steps, ft_arena *scratch) {
     double *waits_s = FT_NEW(scratch, double, steps.count);
@@ -44,7 +44,7 @@ static bool is_change(const ft_study *study, size_t first, size_t end, ft_pace_c
     change->period_after_s = ft_median(b, after);
     bool apart = ft_quantile(a, before, 0.9) < ft_quantile(b, after, 0.1) ||
                  ft_quantile(b, after, 0.9) < ft_quantile(a, before, 0.1);
-    return apart && !ft_near(change->period_before_s, change->period_after_s, LEAST_CHANGE);
+    return apart && !ft_near(change->period_before_s, change->period_after_s, MIN_CHANGE);
 }
 
 /* Binary segmentation, left to right: `ends` holds the changes that were found but not yet passed. */

@@ -5,11 +5,11 @@
 enum { MIN_TRANSFERS = 1024, SAMPLES = 63 };
 
 /* The time of two of the largest offloaded frames at 100 Mbit/s. A longer gap is more likely computation. */
-static const double LONGEST_PACE_S = 0.01;
+static const double MAX_FRAME_GAP_S = 0.01;
 
 /* A step has a minimum size, so only some of the gaps can lie between steps. The frame gap is twice the median of the
  * others. */
-double ft_link_pace(const ft_link *link) {
+double ft_link_frame_gap(const ft_link *link) {
     const ft_link_transfers data = link->data;
     if (data.count < MIN_TRANSFERS || link->flags & (FT_TRANSFER_DECLARED | FT_TRANSFER_COUNTER | FT_TRANSFER_SAMPLED))
         return 0;
@@ -20,19 +20,19 @@ double ft_link_pace(const ft_link *link) {
         const ft_link_transfer *transfer = &data.at[ft_spread_evenly(i + 1, data.count - 1)];
         gaps_s[i] = transfer[1].start_s - transfer->end_s;
     }
-    return ft_lower(ft_higher(2 * ft_quantile(gaps_s, SAMPLES, within_steps / 2), 0), LONGEST_PACE_S);
+    return ft_lower(ft_higher(2 * ft_quantile(gaps_s, SAMPLES, within_steps / 2), 0), MAX_FRAME_GAP_S);
 }
 
 typedef struct {
     ft_link *links;
-    double pace_s;
+    double frame_gap_s;
 } joiner;
 
 /* To avoid a branch, each frame is written as the start of a new joined transfer, and is overwritten if it continues
  * the last. Until the final loop, `bytes` holds the link's bytes before each joined transfer. */
 static void join_link(void *context, size_t index, const ft_worker *worker) {
     ft_link *link = &((const joiner *)context)->links[index];
-    const double pace_s = ((const joiner *)context)->pace_s;
+    const double frame_gap_s = ((const joiner *)context)->frame_gap_s;
     const ft_link_transfers data = link->data;
     link->before = NULL;
     if (!data.count) return;
@@ -43,7 +43,7 @@ static void join_link(void *context, size_t index, const ft_worker *worker) {
         last[0].end_s = until_s;
         last[1].start_s = transfer->start_s;
         last[1].bytes = bytes;
-        last += transfer->start_s - until_s >= pace_s;
+        last += transfer->start_s - until_s >= frame_gap_s;
         until_s = ft_higher(until_s, transfer->end_s);
         bytes += transfer->bytes;
     }
@@ -54,8 +54,8 @@ static void join_link(void *context, size_t index, const ft_worker *worker) {
     link->data = (ft_link_transfers){joined, (size_t)(last - joined) + 1};
 }
 
-ft_view ft_view_joined(ft_view view, double pace_s, const ft_worker *worker) {
-    joiner j = {FT_ROOM(worker->arena, ft_link, view.count), pace_s};
+ft_view ft_view_joined(ft_view view, double frame_gap_s, const ft_worker *worker) {
+    joiner j = {FT_ROOM(worker->arena, ft_link, view.count), frame_gap_s};
     const ft_view joined = {FT_ROOM(worker->arena, const ft_link *, view.count), view.count};
     for (size_t i = 0; i < view.count; i++) {
         j.links[i] = *view.at[i];

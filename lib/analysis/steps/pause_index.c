@@ -1,5 +1,6 @@
-/* Finds the pause that lies one period of bytes after another. The search for steps asks this thousands of times, over
- * spans of any length. */
+/* An index of the pauses, by length and by position. It finds the pause that lies one period of bytes after another.
+ * The search for steps asks that thousands of times, so this file is tuned for speed, and cycle.c has the statistics.
+ */
 #include "analysis/steps/pauses.h"
 
 #include <string.h>
@@ -10,7 +11,35 @@ static size_t part_of(const ft_pauses *pauses, double position) {
     return (size_t)(ptrdiff_t)ft_lower(ft_higher(position * pauses->parts_a_byte, 0), (double)pauses->all.count);
 }
 
+/* A radix sort. The bits of a positive float rise with it, and the lowest few are only the noise of a subtraction. */
+static void rank_pauses(ft_pauses *pauses, ft_arena *arena) {
+    enum { DIGITS = 3, BITS = 9, VALUES = 1 << BITS, LOWEST = 63 - DIGITS * BITS };
+    const size_t count = pauses->longest.count = pauses->all.count - 2;
+    pauses->longest.at = FT_ROOM(arena, uint32_t, count);
+    const void *mark = arena->last;
+    uint64_t *items = FT_ROOM(arena, uint64_t, count), *spare = FT_ROOM(arena, uint64_t, count);
+    uint32_t next[DIGITS][VALUES + 1] = {0};
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t bits;
+        memcpy(&bits, &pauses->waits_s[i + 1], sizeof bits);
+        items[i] = ft_pair_key(~bits, i + 1);
+        for (size_t digit = 0; digit < DIGITS; digit++)
+            next[digit][(items[i] >> (LOWEST + digit * BITS)) % VALUES + 1]++;
+    }
+    for (size_t digit = 0; digit < DIGITS; digit++) {
+        for (size_t value = 1; value < VALUES; value++) next[digit][value] += next[digit][value - 1];
+        for (size_t i = 0; i < count; i++)
+            spare[next[digit][(items[i] >> (LOWEST + digit * BITS)) % VALUES]++] = items[i];
+        uint64_t *sorted = spare;
+        spare = items;
+        items = sorted;
+    }
+    for (size_t i = 0; i < count; i++) pauses->longest.at[i] = (uint32_t)items[i];
+    ft_arena_release(arena, mark);
+}
+
 void ft_index_pauses(ft_pauses *pauses, ft_arena *arena) {
+    rank_pauses(pauses, arena);
     const uint32_t count = (uint32_t)pauses->all.count;
     pauses->parts_a_byte = count / pauses->bytes;
     uint32_t *first_in = pauses->first_in = FT_NEW(arena, uint32_t, (size_t)count + 2);
@@ -56,20 +85,20 @@ typedef struct {
     int repeats;
     const ft_pause *best;
     float best_s;
-} hunt;
+} class_search;
 
 /* Whether the bytes of each link class up to a pause match the period. They only rise, so if a pause has too many, all
  * later ones have too many; and if it has too few, so have all earlier ones. */
 typedef struct {
     bool agree, too_early, too_late;
-} verdict;
+} class_match;
 
 typedef double pair __attribute__((vector_size(16), aligned(8), may_alias));
 typedef int64_t pair_bits __attribute__((vector_size(16)));
 
 /* A light link must not be lost in the slack of heavy ones, so each class may be off by only a share of its own bytes.
  */
-static inline verdict weigh_classes(const hunt *h, const ft_pause *to) {
+static inline class_match weigh_classes(const class_search *h, const ft_pause *to) {
     const ft_byte_period *period = h->period;
     const double share = 16 * period->slack / period->bytes, most = 2 * period->slack * h->repeats;
     const pair *usual = (const pair *)&period->classes, *before = (const pair *)&h->from->classes,
@@ -88,18 +117,18 @@ static inline verdict weigh_classes(const hunt *h, const ft_pause *to) {
     }
     const double total = totals[0] + totals[1], net = nets[0] + nets[1];
     const bool is_early = early[0] | early[1], is_late = late[0] | late[1];
-    return (verdict){!is_early && !is_late && total <= most, is_early || total - net > 2 * most,
-                     is_late || total + net > 2 * most};
+    return (class_match){!is_early && !is_late && total <= most, is_early || total - net > 2 * most,
+                         is_late || total + net > 2 * most};
 }
 
 /* Tries the longest pause of a span, and then those on either side of it that can still agree. */
-static void hunt_within(hunt *h, size_t first, double limit, int depth) { /* NOLINT(misc-no-recursion) */
+static void search_within(class_search *h, size_t first, double limit, int depth) { /* NOLINT(misc-no-recursion) */
     const ft_pauses *pauses = h->pauses;
     while (pauses->positions[first] <= limit) {
         const size_t at = depth ? longest_from(pauses, first, limit) : first; /* too deep: one by one */
         if (depth && pauses->waits_s[at] <= h->best_s) return;
-        const verdict v = weigh_classes(h, &pauses->all.at[at]);
-        if (!v.agree && !v.too_early && at > first) hunt_within(h, first, pauses->positions[at - 1], depth - 1);
+        const class_match v = weigh_classes(h, &pauses->all.at[at]);
+        if (!v.agree && !v.too_early && at > first) search_within(h, first, pauses->positions[at - 1], depth - 1);
         if (v.agree && pauses->waits_s[at] > h->best_s) h->best = &pauses->all.at[at], h->best_s = pauses->waits_s[at];
         if (v.too_late || (v.agree && depth)) return;
         first = at + 1;
@@ -107,11 +136,11 @@ static void hunt_within(hunt *h, size_t first, double limit, int depth) { /* NOL
 }
 
 /* `longest` is the longest pause of the whole span. It is tried first, since its classes mostly agree. */
-static size_t hunt_from(hunt h, size_t first, size_t longest, double limit) {
+static size_t search_by_class(class_search h, size_t first, size_t longest, double limit) {
     enum { DEEPEST = 32 };
     const ft_pause *all = h.pauses->all.at;
     if (weigh_classes(&h, &all[longest]).agree) return longest;
-    hunt_within(&h, first, limit, DEEPEST);
+    search_within(&h, first, limit, DEEPEST);
     return h.best ? (size_t)(h.best - all) : 0;
 }
 
@@ -140,8 +169,8 @@ static inline __attribute__((always_inline)) void search(const ft_pauses *pauses
     }
     for (size_t i = 0; i < count && period->has_classes; i++)
         if (found[i])
-            found[i] = (uint32_t)hunt_from((hunt){pauses, &p.all.at[from[i]], period, repeats, NULL, 0}, first[i],
-                                           found[i], limit[i]);
+            found[i] = (uint32_t)search_by_class((class_search){pauses, &p.all.at[from[i]], period, repeats, NULL, 0},
+                                                 first[i], found[i], limit[i]);
 }
 
 const ft_pause *ft_pause_after(const ft_pauses *pauses, const ft_pause *from, const ft_byte_period *period,
