@@ -122,7 +122,8 @@ static ft_view take_job(const search *s, ft_view component, ft_candidate job, ft
                           ? ft_links_in_step(component, seed, &job.cadence, shown_by.count == component.count,
                                              &(ft_worker){s->arena, s->scratch, s->threads})
                           : (ft_view){0};
-    if (shown_by.count < component.count && !ft_is_confirmed(&job.cadence, shown_by, in_step, component, s->scratch)) {
+    if (shown_by.count < component.count &&
+        !ft_holds_on_other_links(&job.cadence, shown_by, in_step, component, s->scratch)) {
         job.cadence.steps = (ft_step_spans){0};
     } else if (in_step.count < 2) { /* a cadence that no other link shares is that of the link's own chunks */
         FT_EACH (link, component)

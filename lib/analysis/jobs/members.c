@@ -100,8 +100,8 @@ ft_view ft_links_in_step(ft_view component, const ft_link *seed, const ft_cadenc
 /* In enough random traffic, the bytes of some host or pair repeat roughly by chance. The other links then neither
  * follow the steps nor carry equal bytes in them. The lighter half of the steps may be evaluation, and is not compared.
  */
-bool ft_is_confirmed(const ft_cadence *cadence, ft_view shown_by, ft_view in_step, ft_view component,
-                     ft_arena *scratch) {
+bool ft_holds_on_other_links(const ft_cadence *cadence, ft_view shown_by, ft_view in_step, ft_view component,
+                             ft_arena *scratch) {
     if (!cadence->steps.count || cadence->tolerance <= 0.001 || cadence->by_time) return true;
     const ft_host_list hosts = ft_hosts_of(in_step, scratch);
     ft_view others = {0};

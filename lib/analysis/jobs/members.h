@@ -18,8 +18,8 @@ ft_view ft_links_in_step(ft_view component, const ft_link *seed, const ft_cadenc
 
 /* Whether a cadence that was found on the links `shown_by` also holds for the other links among the hosts of `in_step`.
  */
-bool ft_is_confirmed(const ft_cadence *cadence, ft_view shown_by, ft_view in_step, ft_view component,
-                     ft_arena *scratch);
+bool ft_holds_on_other_links(const ft_cadence *cadence, ft_view shown_by, ft_view in_step, ft_view component,
+                             ft_arena *scratch);
 
 /* Whether one-way traffic between two of a job's hosts runs through the steps without following them, as a file copy
  * does. The end of a start-up broadcast, which may fall into the first step, does not count. */
