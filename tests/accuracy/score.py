@@ -1,4 +1,13 @@
-"""Compares the answer of `fabtap analyze --json` with a truth file, from the testbed or from `fabtap synth`."""
+"""Compares the answer of `fabtap analyze --json` with a truth file, from the testbed or from `fabtap synth`.
+
+A capture is wholly right if it passes every check:
+- Jobs, hosts, strategy and degrees are the true ones, so "unknown" is wrong. A lookalike fails only as sure training.
+- The period is within 5%, or inside the true interquartile range.
+- The steps' ends have an F1 of 0.9, and half of each phase is found under its name.
+- Where traffic settles the size, it is within 2%, or the truth's "size_tolerance" (as under LL128 or in a tunnel).
+- The size interval holds the truth and, on a recording, is no wider than NARROW or WIDE.
+- The slow node is named first, and no other is named.
+"""
 import bisect
 import dataclasses
 import statistics

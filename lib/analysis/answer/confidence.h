@@ -1,4 +1,8 @@
-/* Confidence is a measured frequency: how often claims with such a margin were right. */
+/* Confidence is a measured frequency: how often claims with such a margin were right.
+ *
+ * A claim's margin is the odds in its favour, in bits. It combines the weight of the fits behind the claim, how
+ * clearly the steps repeat, and the lead over the next way to cut them. A new scheme moves the margins of the
+ * others, so run tests/accuracy/calibrate.py again after adding one. */
 #ifndef FT_ANALYSIS_ANSWER_CONFIDENCE_H
 #define FT_ANALYSIS_ANSWER_CONFIDENCE_H
 

@@ -1,5 +1,9 @@
 /* The scorer. A fit costs bits for the choices in its layout, and bits for each measurement: the better the layout
- * predicted the measurement, the fewer. Every layout is priced on the same measurements, so costs can be compared. */
+ * predicted the measurement, the fewer. Every layout is priced on the same measurements, so costs can be compared.
+ *
+ * An observation that a layout expects with probability p costs -log2(p) bits. The probabilities are estimates,
+ * written beside each scheme and backend. They only order the fits; confidence is measured separately, in
+ * answer/confidence.h. */
 #ifndef FT_ANALYSIS_SCHEMES_SCORER_H
 #define FT_ANALYSIS_SCHEMES_SCORER_H
 

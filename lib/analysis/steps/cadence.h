@@ -1,4 +1,12 @@
-/* Finds the steps of a set of links. The caller gives no period, bin width or threshold. */
+/* Finds the steps of a set of links. The caller gives no period, bin width or threshold.
+ *
+ * 1. Each pause is placed by the bytes that came before it (pauses.h).
+ * 2. Spectra, autocorrelation and the distances between long pauses propose lengths for a step (propose.c).
+ * 3. A length is confirmed if the longest pauses recur at that distance, and not at unrelated distances (cycle.c).
+ * 4. Layers and multiples of the step are confirmed too. Close alternatives are all kept, and the fits decide among
+ *    them.
+ * 5. Interval scheduling cuts every step, and leaves start-up, evaluation and partial steps over (cut.c).
+ * 6. Equal cycles are joined where their times show them to be the passes, layers or micro-batches of one step. */
 #ifndef FT_ANALYSIS_STEPS_CADENCE_H
 #define FT_ANALYSIS_STEPS_CADENCE_H
 

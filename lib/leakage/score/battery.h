@@ -1,4 +1,11 @@
-/* The attackers that see a whole capture, beside ft_analyze(). docs/score.md describes them. */
+/* The attackers that see a whole capture, beside ft_analyze().
+ *
+ * - Spectrum: reads the period from the strongest line.
+ * - Folding: reads the period from the power at several harmonics, which tolerates some drift.
+ * - Reverse path: runs ft_analyze() on the acknowledgements alone, for steps that are too uneven for a spectrum.
+ * - Counts: reads the size from the bytes, packets or acknowledgements in a step.
+ * - Size histogram: recognises a known model by the short packets that end its messages.
+ * - Template: reads the parallelism, if each pair of hosts still carries in a step what it did without the defense. */
 #ifndef FT_LEAKAGE_SCORE_BATTERY_H
 #define FT_LEAKAGE_SCORE_BATTERY_H
 

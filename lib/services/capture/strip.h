@@ -1,4 +1,14 @@
-/* Takes the payload out of a frame. docs/capturing.md lists what stays. */
+/* Takes the payload out of a frame.
+ *
+ * A frame is kept up to the end of:
+ * - for TCP, its header and options, and any opening that preamble.h recognises;
+ * - for UDP and ICMP, the 8-byte header;
+ * - for RDMA, the base transport header and its extensions, but not the operands of atomics;
+ * - for ESP, PSP, WireGuard and encrypted MACsec, the header before the ciphertext;
+ * - for other IP and later fragments, the IP header;
+ * - for ARP and pause frames, their fields;
+ * - for sFlow, the datagram, with the payload of each sampled frame set to zeros;
+ * - for anything else, the link header. */
 #ifndef FT_SERVICES_CAPTURE_STRIP_H
 #define FT_SERVICES_CAPTURE_STRIP_H
 

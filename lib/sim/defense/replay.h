@@ -1,4 +1,8 @@
-/* Runs a plan through a chain of defenses and the hosts' links, in closed loop. */
+/* Runs a plan through a chain of defenses and the hosts' links, in closed loop.
+ *
+ * No real byte is lost, and only a defense in the application can make a byte leave earlier than it did in the
+ * capture. Computing times are taken from the capture, so the replay misses that a job on shared cores speeds up
+ * while its neighbours wait for the network. */
 #ifndef FT_SIM_DEFENSE_REPLAY_H
 #define FT_SIM_DEFENSE_REPLAY_H
 

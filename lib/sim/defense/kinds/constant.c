@@ -1,4 +1,6 @@
-/* A constant rate, as in BuFLO (Dyer et al., 2012) and IP-TFS (RFC 9347). */
+/* A constant rate, as in BuFLO (Dyer et al., 2012) and IP-TFS (RFC 9347).
+ *
+ * Unlike BuFLO it has no minimum duration, because a training job runs for long. */
 #include "sim/defense/timetable.h"
 
 enum { RATE, SIZE, PER };

@@ -1,4 +1,6 @@
-/* Fixed slots, after Pacer (Mehta et al., 2022). The job gets one of a few schedules, and only that choice shows. */
+/* Fixed slots, after Pacer (Mehta et al., 2022). The job gets one of a few schedules, and only that choice shows.
+ *
+ * Pacer chooses a schedule from public information alone. Here the choice follows the traffic, and so it leaks. */
 #include "base/units.h"
 #include "sim/defense/timetable.h"
 

@@ -1,4 +1,6 @@
-/* Tamaraw (Cai et al., 2014): a constant rate that also hides where within a round the job ends. */
+/* Tamaraw (Cai et al., 2014): a constant rate that also hides where within a round the job ends.
+ *
+ * It rounds the time up, where the published design rounds the number of packets. */
 #include "sim/defense/timetable.h"
 
 enum { RATE, ROUND, SIZE };
