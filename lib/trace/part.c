@@ -19,8 +19,8 @@ void ft_part_free(ft_part *part) {
     ft_trace_free(part->trace);
     ft_trace_free(part->words);
     free(part->flows);
-    free(part->stretches);
-    free(part->marks);
+    free(part->ranges);
+    free(part->digests);
     free(part->facts);
     free(part->counts);
     free(part->origin);

@@ -32,8 +32,8 @@ typedef enum {
     FT_CONTROL_GAP, /* likewise to a control transfer */
     FT_EARLY_DATA,  /* before the first number that the part saw, and counted at `time_ns` with `bytes` */
     FT_EARLY_CONTROL,
-    FT_STRETCH_KINDS
-} ft_stretch_kind;
+    FT_RANGE_KINDS
+} ft_range_kind;
 
 static inline bool ft_is_gap(uint32_t kind) { return kind <= FT_CONTROL_GAP; }
 
@@ -42,13 +42,13 @@ typedef struct {
     uint64_t first, end, bytes;
     int64_t time_ns;
     uint32_t flow, kind;
-} ft_part_stretch;
+} ft_part_range;
 
 /* One packet, out of a sample that another tap would draw alike. */
 typedef struct {
     int64_t time_ns;
     uint32_t flow, hash;
-} ft_mark;
+} ft_part_digest;
 
 /* A count of packets that headers showed to be of some kind. Its ends are words that name hosts, or 0. */
 typedef struct {
@@ -67,10 +67,10 @@ typedef struct {
     uint32_t flow_count; /* every flow's number is below it */
     ft_part_flow *flows; /* the first `described` of them */
     size_t described, flow_capacity;
-    ft_part_stretch *stretches;
-    size_t stretch_count, stretch_capacity;
-    ft_mark *marks; /* each start of this list is a fair sample too */
-    size_t mark_count, mark_capacity;
+    ft_part_range *ranges;
+    size_t range_count, range_capacity;
+    ft_part_digest *digests; /* each start of this list is a fair sample too */
+    size_t digest_count, digest_capacity;
     ft_part_fact *facts;
     size_t fact_count, fact_capacity;
     ft_part_count *counts;
@@ -104,7 +104,7 @@ typedef const char *ft_renamer(void *context, const char *name);
 ft_status ft_part_rename_hosts(ft_part *part, ft_renamer *rename, void *context, ft_error *err);
 
 /* Makes the part canonical, as ft_trace_finish() does a trace, and drops whatever no transfer refers to. */
-ft_status ft_part_tidy(ft_part *part, ft_error *err);
+ft_status ft_part_finish(ft_part *part, ft_error *err);
 
 /* Owns its parts. A zeroed struct is empty. */
 typedef struct {
@@ -120,7 +120,7 @@ void ft_parts_clear(ft_parts *parts);
 void ft_parts_sort(ft_parts *parts);
 
 /* Tidies and sorts the parts, and keeps one of each set of equals. */
-ft_status ft_parts_unite(ft_parts *parts, ft_error *err);
+ft_status ft_parts_finish(ft_parts *parts, ft_error *err);
 
 /* Whether one of these has the same transfers as `part`, and no less about them. All must be tidy. */
 bool ft_parts_cover(const ft_parts *parts, const ft_part *part);

@@ -38,7 +38,7 @@ static bool renumber_descriptions(ft_part *part, const uint32_t *becomes, uint32
 }
 
 static int by_flow_and_number(const void *left, const void *right) {
-    const ft_part_stretch *a = left, *b = right;
+    const ft_part_range *a = left, *b = right;
     ORDER_BY(flow);
     ORDER_BY(first);
     ORDER_BY(end);
@@ -51,18 +51,18 @@ static int by_flow_and_number(const void *left, const void *right) {
 /* Stretches and marks mean nothing without a description of their flow. */
 static void renumber_details(ft_part *part, const uint32_t *becomes) {
     size_t kept = 0;
-    for (size_t i = 0; i < part->stretch_count; i++) {
-        part->stretches[i].flow = becomes[part->stretches[i].flow];
-        if (ft_part_describe(part, part->stretches[i].flow)) part->stretches[kept++] = part->stretches[i];
+    for (size_t i = 0; i < part->range_count; i++) {
+        part->ranges[i].flow = becomes[part->ranges[i].flow];
+        if (ft_part_describe(part, part->ranges[i].flow)) part->ranges[kept++] = part->ranges[i];
     }
-    part->stretch_count = kept;
-    if (kept) qsort(part->stretches, kept, sizeof *part->stretches, by_flow_and_number);
+    part->range_count = kept;
+    if (kept) qsort(part->ranges, kept, sizeof *part->ranges, by_flow_and_number);
     kept = 0;
-    for (size_t i = 0; i < part->mark_count; i++) {
-        part->marks[i].flow = becomes[part->marks[i].flow];
-        if (ft_part_describe(part, part->marks[i].flow)) part->marks[kept++] = part->marks[i];
+    for (size_t i = 0; i < part->digest_count; i++) {
+        part->digests[i].flow = becomes[part->digests[i].flow];
+        if (ft_part_describe(part, part->digests[i].flow)) part->digests[kept++] = part->digests[i];
     }
-    part->mark_count = kept;
+    part->digest_count = kept;
 }
 
 static int by_time_and_words(const void *left, const void *right, void *part) {
@@ -103,7 +103,7 @@ static ft_status renumber_words(ft_part *part, const ft_part *old, ft_error *err
     return FT_OK;
 }
 
-ft_status ft_part_tidy(ft_part *part, ft_error *err) {
+ft_status ft_part_finish(ft_part *part, ft_error *err) {
     if (part->flow_count < part->described) part->flow_count = (uint32_t)part->described;
     const uint32_t old_count = part->flow_count;
     uint32_t *becomes = calloc((size_t)old_count + 1, sizeof *becomes);
@@ -136,8 +136,8 @@ static int compare_sizes(const ft_part *a, const ft_part *b) {
     ORDER_BY(trace->host_count);
     ORDER_BY(words->host_count);
     ORDER_BY(described);
-    ORDER_BY(stretch_count);
-    ORDER_BY(mark_count);
+    ORDER_BY(range_count);
+    ORDER_BY(digest_count);
     ORDER_BY(fact_count);
     ORDER_BY(count_count);
     ORDER_BY(key_id);
@@ -158,8 +158,8 @@ static int compare(const ft_part *a, const ft_part *b) {
     if (!order) order = compare_names(a->words, b->words);
     if (!order) order = COMPARE_ROWS(trace->transfers, trace->count);
     if (!order) order = COMPARE_ROWS(flows, described);
-    if (!order) order = COMPARE_ROWS(stretches, stretch_count);
-    if (!order) order = COMPARE_ROWS(marks, mark_count);
+    if (!order) order = COMPARE_ROWS(ranges, range_count);
+    if (!order) order = COMPARE_ROWS(digests, digest_count);
     if (!order) order = COMPARE_ROWS(facts, fact_count);
     return order ? order : COMPARE_ROWS(counts, count_count);
 }
@@ -172,8 +172,8 @@ void ft_parts_sort(ft_parts *parts) {
     if (parts->count) qsort(parts->at, parts->count, sizeof(ft_part *), in_order);
 }
 
-ft_status ft_parts_unite(ft_parts *parts, ft_error *err) {
-    for (size_t i = 0; i < parts->count; i++) FT_TRY(ft_part_tidy(parts->at[i], err));
+ft_status ft_parts_finish(ft_parts *parts, ft_error *err) {
+    for (size_t i = 0; i < parts->count; i++) FT_TRY(ft_part_finish(parts->at[i], err));
     if (parts->count < 2) return FT_OK;
     ft_parts_sort(parts);
     size_t kept = 1;

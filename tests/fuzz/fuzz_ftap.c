@@ -53,7 +53,7 @@ static buffer rewrite(buffer given, ft_error *damage) {
     FILE *in = fmemopen(given.bytes, given.size, "r"), *out = open_memstream(&b.bytes, &b.size);
     ft_parts parts = {0};
     if (ft_ftap_read((ft_ftap_source){read_file, in}, &parts, damage, NULL) == FT_OK) {
-        REQUIRE(ft_parts_unite(&parts, NULL) == FT_OK);
+        REQUIRE(ft_parts_finish(&parts, NULL) == FT_OK);
         REQUIRE(ft_ftap_write_parts(&parts, &(ft_sink){write_file, out}, NULL) == FT_OK);
     }
     ft_parts_clear(&parts);
@@ -68,7 +68,7 @@ static void merge(buffer given) {
     ft_trace *trace = ft_trace_new();
     ft_merged merged = {0};
     if (ft_ftap_read((ft_ftap_source){read_file, file}, &parts, &(ft_error){0}, NULL) == FT_OK) {
-        REQUIRE(ft_parts_unite(&parts, NULL) == FT_OK);
+        REQUIRE(ft_parts_finish(&parts, NULL) == FT_OK);
         REQUIRE(ft_merge_parts(&parts, SIZE_MAX, trace, &merged, NULL) == FT_OK);
     }
     for (size_t i = 0; i < trace->count; i++) {

@@ -141,7 +141,7 @@ TEST(a_tidy_part_stays_as_it_is) {
     const ft_transfer rows[] = {{.flow = 1}, {1, 1, .flow = 0}, {1, 1, .flow = 1}};
     for (size_t i = 0; i < 3; i++) assert_ok(ft_trace_add(part->trace, &rows[i], NULL));
     part->flow_count = 2;
-    assert_ok(ft_part_tidy(part, NULL));
+    assert_ok(ft_part_finish(part, NULL));
     assert_int_equal(part->trace->transfers[1].flow, 0);
     assert_int_equal(part->trace->transfers[2].flow, 1);
     ft_part_free(part);

@@ -76,11 +76,11 @@ const ft_link *ft_heaviest_link(ft_view view) {
     return heaviest;
 }
 
-const ft_link *ft_chattiest_link(ft_view view) {
-    const ft_link *chattiest = view.at[0];
+const ft_link *ft_link_with_most_control(ft_view view) {
+    const ft_link *best = view.at[0];
     FT_EACH (link, view)
-        if ((*link)->control.count > chattiest->control.count) chattiest = *link;
-    return chattiest;
+        if ((*link)->control.count > best->control.count) best = *link;
+    return best;
 }
 
 double ft_view_last_byte(ft_view view, double at_s) {
@@ -93,7 +93,7 @@ double ft_view_last_byte(ft_view view, double at_s) {
     return fmin(last_s, nextafter(at_s, -INFINITY));
 }
 
-bool ft_view_chatters(ft_view view, double from_s, double to_s) {
+bool ft_view_has_control_throughout(ft_view view, double from_s, double to_s) {
     double fifth_s = (to_s - from_s) / 5;
     int heard = 0;
     for (int part = 1; part <= 3; part++) {

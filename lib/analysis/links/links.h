@@ -80,7 +80,7 @@ double ft_view_bytes(ft_view view);
 size_t ft_view_transfer_count(ft_view view); /* of data */
 /* The link with the most bytes, and that with the most tiny messages. The view must not be empty. */
 const ft_link *ft_heaviest_link(ft_view view);
-const ft_link *ft_chattiest_link(ft_view view);
+const ft_link *ft_link_with_most_control(ft_view view);
 
 /* The bytes a second at which a counter tops out, if a good part of its traffic passes at a port's line rate. Else
  * INFINITY. */
@@ -90,7 +90,7 @@ double ft_counter_ceiling(const ft_link *link);
 double ft_view_last_byte(ft_view view, double at_s);
 
 /* Whether tiny messages pass all through the middle of a span, and not only at its ends. */
-bool ft_view_chatters(ft_view view, double from_s, double to_s);
+bool ft_view_has_control_throughout(ft_view view, double from_s, double to_s);
 
 /* The first and the last start of the data transfers from `from_s` on, and their number. */
 ft_range ft_view_starts(ft_view view, double from_s, size_t *count);

@@ -22,7 +22,7 @@ static ft_marks delayed(ft_step_spans cycles, ft_arena *scratch) {
 /* The cycles that hold tiny messages. Messages just before a boundary count for the next cycle, which starts a new
  * step. */
 static ft_marks with_tiny_messages(ft_step_spans cycles, ft_view links, ft_arena *scratch) {
-    const ft_link *chatty = ft_chattiest_link(links);
+    const ft_link *chatty = ft_link_with_most_control(links);
     ft_marks found = {0};
     for (size_t i = 1; i < cycles.count; i++) {
         const double early_s = 0.05 * ft_step_time(&cycles.at[i]);

@@ -210,7 +210,7 @@ static bool saves_briefly(const timeline *t, double from_s, double to_s, double 
 
 static void count_usual_messages(timeline *t) {
     const ft_step_spans steps = t->study->spans;
-    t->chatty = ft_chattiest_link(t->study->found.links);
+    t->chatty = ft_link_with_most_control(t->study->found.links);
     double *counts = FT_ROOM(t->study->scratch, double, steps.count);
     for (size_t i = 1; i < steps.count; i++)
         counts[i - 1] =
@@ -288,7 +288,7 @@ static void add_step(const timeline *t, ft_step_span *step, bool first, double w
         left_over = bytes_between(t->study->found.links, nextafter(last_s, INFINITY), resumes_s);
     /* A long silence that was not cut out as a break is a straggler's, and stays in its step. */
     bool searched = step->start_s > last_s || (excess_s > SHORTEST_BREAK * t->period_s &&
-                                               ft_view_chatters(t->study->found.links, last_s, resumes_s));
+                                               ft_view_has_control_throughout(t->study->found.links, last_s, resumes_s));
     searched |= !first && (stalls(t, last_s, step->active_s, excess_s, &resumes_s) ||
                            saves_briefly(t, last_s, step->active_s, &resumes_s));
     bool halves = left_over > HARDLY_ANY * t->step_bytes && left_over < 1.1 * t->step_bytes &&

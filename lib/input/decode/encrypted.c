@@ -27,7 +27,7 @@ ft_layer ft_decode_wireguard(ft_decoder *d) {
     if (header) {
         p->session = ft_le32(header + 4);
         p->sequence = ft_le32(header + 8);
-        p->marks = ft_le64(header + 4);
+        p->digest = ft_le64(header + 4);
         if (data) p->is |= FT_IS_SEQUENCED;
     }
     return ft_deliver(d, FT_PROTOCOL_WIREGUARD, data ? WG_HEADER_BYTES + TAG_BYTES : ft_bytes_left(d));
@@ -48,7 +48,7 @@ ft_layer ft_decode_esp(ft_decoder *d) {
     if (!header) return ft_deliver_shallow(d, FT_PROTOCOL_ESP);
     p->key.channel = ft_be32(header);
     p->sequence = ft_be32(header + 4);
-    p->marks = ft_be64(header);
+    p->digest = ft_be64(header);
     p->is |= FT_IS_SEQUENCED;
     if (ft_peek(&d->c, IV_BYTES)) p->payload = d->c.at + IV_BYTES;
     return ft_deliver(d, FT_PROTOCOL_ESP, IV_BYTES + TRAILER_BYTES + TAG_BYTES);
@@ -66,7 +66,7 @@ ft_layer ft_decode_psp(ft_decoder *d) {
     const uint8_t *header = ft_take(&d->c, 8);
     if (!header) return ft_deliver_shallow(d, FT_PROTOCOL_PSP);
     d->p->key.channel = ft_be32(header + 4);
-    if (ft_peek(&d->c, 8)) d->p->marks = ft_be64(d->c.at); /* the IV, which never repeats */
+    if (ft_peek(&d->c, 8)) d->p->digest = ft_be64(d->c.at); /* the IV, which never repeats */
     return ft_deliver(d, FT_PROTOCOL_PSP, 8 * (int64_t)header[1] + TAG_BYTES);
 }
 
@@ -85,6 +85,6 @@ ft_layer ft_decode_macsec(ft_decoder *d) {
     p->key.family = FT_FAMILY_MAC;
     memcpy(p->key.src, d->p->ethernet + 6, 6);
     memcpy(p->key.dst, d->p->ethernet, 6);
-    p->marks = ft_be32(tag + 2); /* the packet number; it runs across all destinations, so gaps mean nothing */
+    p->digest = ft_be32(tag + 2); /* the packet number; it runs across all destinations, so gaps mean nothing */
     return ft_deliver(d, FT_PROTOCOL_MACSEC, ETHERTYPE_BYTES);
 }

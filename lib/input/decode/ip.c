@@ -26,7 +26,7 @@ static ft_layer note_fragment(ft_decoder *d, uint32_t id, uint32_t offset) {
         p->is |= offset ? FT_IS_LATER_FRAGMENT : FT_IS_FIRST_FRAGMENT;
     }
     if (offset == 0) return FT_AT_IP_PAYLOAD;
-    p->marks = (uint64_t)offset << 32 | id;
+    p->digest = (uint64_t)offset << 32 | id;
     return ft_deliver(d, FT_PROTOCOL_IP, 0);
 }
 

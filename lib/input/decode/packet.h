@@ -131,7 +131,7 @@ typedef struct {
 typedef struct {
     ft_flow_key key;
     int64_t time_ns;
-    uint64_t marks; /* fields that tell it from the flow's other packets and that no hop changes; 0 if too few */
+    uint64_t digest; /* fields that tell it from the flow's other packets and that no hop changes; 0 if too few */
     uint32_t wire_bytes, payload_bytes;
     uint32_t tapped_bytes; /* what reached the tap, with any tunnels */
     uint32_t sequence, ack;

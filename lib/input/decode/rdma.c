@@ -97,7 +97,7 @@ ft_layer ft_decode_bth(ft_decoder *d) {
     p->key.read_responses = found.op == FT_RDMA_READ_RESPONSE;
     p->sequence = ft_be32(header + 8) & LOW_24_BITS;
     p->rdma_op = (uint8_t)(found.op == FT_RDMA_ACK ? read_syndrome(&d->c) : found.op);
-    p->marks = (uint64_t)(p->rdma_op + 1) << 32 | p->sequence;
+    p->digest = (uint64_t)(p->rdma_op + 1) << 32 | p->sequence;
     p->is |= found.is;
     if (header[4] & FECN) p->is |= FT_IS_CONGESTED;
     if (transport == UC || transport == UD) p->is |= FT_IS_UNRELIABLE;

@@ -5,7 +5,7 @@
 
 ft_layer ft_deliver_shallow(ft_decoder *d, ft_protocol protocol) {
     d->p->is |= FT_IS_SHALLOW;
-    d->p->marks = d->p->ip_id;
+    d->p->digest = d->p->ip_id;
     return ft_deliver(d, protocol, 0);
 }
 
@@ -20,7 +20,7 @@ static uint16_t find_mss(ft_cursor options) {
 
 /* The length is left out, so that an offloaded frame at one tap matches its first segment at another. The window and
  * the header's length tell repeated acknowledgements apart, and the timestamp option most retransmissions. */
-static uint64_t mark_segment(const ft_packet *p, const uint8_t *header, size_t captured) {
+static uint64_t segment_digest(const ft_packet *p, const uint8_t *header, size_t captured) {
     enum { PADDED_TIMESTAMP = 0x0101080A };
     uint64_t rest = captured >= 28 && ft_be32(header + 20) == PADDED_TIMESTAMP ? ft_be32(header + 24) : 0;
     if (p->payload_bytes == 0 && captured >= 16) rest |= (uint64_t)ft_be32(header + 12) << 32;
@@ -42,7 +42,7 @@ static ft_layer decode_tcp(ft_decoder *d) {
     p->tcp_flags = header[13];
     p->header_bytes = (uint16_t)((size_t)(header - p->ip) + header_bytes);
     p->payload = header + captured;
-    p->marks = mark_segment(p, header, captured);
+    p->digest = segment_digest(p, header, captured);
     if (p->tcp_flags & FT_TCP_SYN && captured > FIXED_BYTES)
         p->mss = find_mss((ft_cursor){header + FIXED_BYTES, captured - FIXED_BYTES});
     return FT_DONE;
@@ -54,9 +54,9 @@ ft_layer ft_deliver_datagram(ft_decoder *d, ft_protocol protocol, uint16_t check
     ft_deliver(d, protocol, 0);
     p->payload = d->c.at;
     if (p->ip_id)
-        p->marks = (uint64_t)p->payload_bytes + 1;
+        p->digest = (uint64_t)p->payload_bytes + 1;
     else if (p->payload_bytes >= 8 && ft_peek(&d->c, 8))
-        p->marks = (ft_be64(p->payload) ^ ((uint64_t)checksum << 48)) * 3 + p->payload_bytes;
+        p->digest = (ft_be64(p->payload) ^ ((uint64_t)checksum << 48)) * 3 + p->payload_bytes;
     return FT_DONE;
 }
 

@@ -71,7 +71,7 @@ static ft_layer decode_encrypted(ft_decoder *d) {
     const uint8_t *header = ft_take(&d->c, length);
     if (!header) return ft_deliver_shallow(d, FT_PROTOCOL_UET_TSS);
     d->p->key.channel = ft_be32(header) & 0xFFFFFF; /* the secure domain */
-    d->p->marks = ft_be64(header + length - 8) + 1;
+    d->p->digest = ft_be64(header + length - 8) + 1;
     return ft_deliver(d, FT_PROTOCOL_UET_TSS, TAG_BYTES);
 }
 
@@ -114,7 +114,7 @@ static ft_layer decode_pds(ft_decoder *d, uint16_t entropy) {
     if (!pds) return ft_deliver_shallow(d, FT_PROTOCOL_UET);
     if (type->role != DATAGRAM) {
         p->sequence = ft_be32(pds + 4);
-        p->marks = ft_mix(ft_be64(pds)) + entropy;
+        p->digest = ft_mix(ft_be64(pds)) + entropy;
     }
     if (type->role != DATAGRAM && type->role != UNCONNECTED) p->key.channel = ft_be16(pds + 8);
     if (type->role == REQUEST) p->is |= FT_IS_SEQUENCED;

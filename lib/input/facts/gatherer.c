@@ -3,7 +3,7 @@
 #include "base/array.h"
 #include "base/cursor.h"
 #include "base/random.h"
-#include "input/facts/clues.h"
+#include "input/facts/evidence.h"
 #include "input/facts/progress.h"
 #include "input/facts/retries.h"
 
@@ -16,7 +16,7 @@ typedef struct {
     ft_flow_key key;
     ft_network reverse_network;
     ft_usage usage;
-    ft_clues clues;
+    ft_payload_evidence evidence;
     ft_progress progress;
 } followed;
 
@@ -77,7 +77,7 @@ static const followed *reverse_of(const ft_gatherer *g, const followed *flow) {
 static bool settle(ft_gatherer *g, followed *flow) {
     if (flow->usage.packets == 0) return true;
     const followed *reverse = reverse_of(g, flow);
-    ft_clues_weigh(&flow->key, &flow->clues, reverse ? &reverse->clues : &(ft_clues){0}, &flow->usage);
+    ft_evidence_conclude(&flow->key, &flow->evidence, reverse ? &reverse->evidence : &(ft_payload_evidence){0}, &flow->usage);
     const bool added = ft_facts_add_usage(g->fresh, &flow->usage);
     flow->usage.packets = flow->usage.payload_bytes = 0;
     return added;
@@ -140,8 +140,8 @@ static bool note_usage(ft_gatherer *g, followed *flow, const ft_observation *see
     usage->ecn_capable |= (class & 3) != 0;
     usage->sampled = seen->sampling_rate;
     if (p->telemetry) usage->telemetry = p->telemetry;
-    if (flow->clues.looked < UINT8_MAX && ft_has_int_shim(p)) usage->telemetry = FT_TELEMETRY_INT;
-    ft_clues_add(&flow->clues, seen);
+    if (flow->evidence.looked < UINT8_MAX && ft_has_int_shim(p)) usage->telemetry = FT_TELEMETRY_INT;
+    ft_evidence_add(&flow->evidence, seen);
     add_packets(usage, p, seen->sampling_rate ? seen->sampling_rate : 1);
     return true;
 }

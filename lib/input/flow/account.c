@@ -45,13 +45,13 @@ bool ft_takes_sequence(const ft_packet *p) {
     return !(p->tcp_flags & FT_TCP_RST) && (p->payload_bytes || p->tcp_flags & FT_TCP_SYN);
 }
 
-const ft_sighting *ft_find_sighting(ft_meter *m, const ft_flow *flow, const ft_packet *p) {
+const ft_recent_packet *ft_find_earlier_copy(ft_meter *m, const ft_flow *flow, const ft_packet *p) {
     const int64_t window_ns = p->ip_id ? COPY_WINDOW_NS : ANONYMOUS_COPY_WINDOW_NS;
-    return p->marks ? ft_recent_find(&m->recent, flow->sighting, ft_sighting_of(flow->id, p), window_ns) : NULL;
+    return p->digest ? ft_recent_find(&m->recent, flow->latest_packet, ft_recent_packet_of(flow->id, p), window_ns) : NULL;
 }
 
 static bool is_copy(ft_meter *m, const ft_flow *flow, const ft_packet *p) {
-    const ft_sighting *seen = ft_find_sighting(m, flow, p);
+    const ft_recent_packet *seen = ft_find_earlier_copy(m, flow, p);
     /* Two taps may see the same bytes in different frames, or too far apart for the window. */
     if (!seen) return p->tap != flow->tap && ft_takes_sequence(p) && ft_sequence_has_seen(&flow->sequence, p);
     if (p->ip_id || seen->tap != p->tap) return true;
@@ -99,7 +99,7 @@ bool ft_account(ft_meter *m, ft_flow *flow, ft_packet *p) {
         p->fate = FT_FATE_DUPLICATE;
         return true;
     }
-    ft_recent_add(&m->recent, &flow->sighting, ft_sighting_of(flow->id, p));
+    ft_recent_add(&m->recent, &flow->latest_packet, ft_recent_packet_of(flow->id, p));
     if (fresh && sequenced) flow->tap = p->tap;
     if (!fresh && !sequenced && p->header_bytes) m->table.pairs[flow->pair].nak_ns[ft_flow_side(flow)] = p->time_ns;
 
@@ -118,8 +118,8 @@ bool ft_account(ft_meter *m, ft_flow *flow, ft_packet *p) {
         p->fate = FT_FATE_SAME_HOST;
         return true;
     }
-    if (m->keeps_ledger && !ft_ledger_note(&m->ledger, flow, p, &advance, control)) return false;
-    flow->lane = ft_lane_admits(flow);
+    if (m->keeps_merge_log && !ft_merge_log_packet(&m->merge_log, flow, p, &advance, control)) return false;
+    flow->fast_path = ft_fast_path_accepts(flow);
     return ft_fold(m, flow, &(ft_addition){p->time_ns, p->tap, flags_of(p, control), segments, advance, 0, false});
 }
 

@@ -16,8 +16,8 @@ static twins find_twins(const ft_meter *m, const ft_packet *p) {
     const ft_tenants *t = &m->tenants;
     twins found = {.count = 0};
     ft_flow_key key = p->key;
-    for (const ft_address_use *c = ft_first_claim(t, key.family, key.src); c && found.count < FT_COUNT(found.at);
-         c = ft_next_claim(t, c)) {
+    for (const ft_address_use *c = ft_first_use(t, key.family, key.src); c && found.count < FT_COUNT(found.at);
+         c = ft_next_use(t, c)) {
         key.network = t->networks[c->network].id;
         if (key.network == p->key.network || ft_hold_different_tenants(t, key.network, p->key.network)) continue;
         found.count += (found.at[found.count] = ft_flow_find(&m->table, &key)) != NULL;
@@ -25,9 +25,9 @@ static twins find_twins(const ft_meter *m, const ft_packet *p) {
     return found;
 }
 
-static void contest(ft_flow *flow) {
-    flow->contested = true;
-    flow->lane = 0;
+static void mark_ambiguous(ft_flow *flow) {
+    flow->ambiguous = true;
+    flow->fast_path = 0;
 }
 
 static void guess_protocol(ft_tally *tally, const ft_packet *p) {
@@ -46,8 +46,8 @@ static ft_status open_flow(ft_meter *m, const ft_packet *p, const twins *others,
                      .open = {FT_NO_OPEN_TRANSFER, FT_NO_OPEN_TRANSFER}};
     if (!ft_tenants_meet(&m->tenants, p, view, others->count ? &others->at[0]->key.network : NULL))
         return ft_out_of_memory(err);
-    fresh.contested = others->count || ft_is_suspected(&m->tenants, p->key.network);
-    for (size_t i = 0; i < others->count; i++) contest(others->at[i]);
+    fresh.ambiguous = others->count || ft_is_suspected(&m->tenants, p->key.network);
+    for (size_t i = 0; i < others->count; i++) mark_ambiguous(others->at[i]);
     FT_TRY(ft_find_flow_hosts(m, &fresh, err));
     if (fresh.src == FT_NONE || fresh.dst == FT_NONE) return FT_OK;
     if (m->use_dpi && !m->labeller.dpi && !ft_is_rdma(p->key.protocol)) { /* it is slow to start */
@@ -71,10 +71,10 @@ static ft_status open_flow(ft_meter *m, const ft_packet *p, const twins *others,
 static ft_flow *find_copied(ft_meter *m, const ft_packet *p) {
     const ft_tenants *t = &m->tenants;
     ft_flow_key key = p->key;
-    for (const ft_address_use *c = ft_first_claim(t, key.family, key.src); c; c = ft_next_claim(t, c)) {
+    for (const ft_address_use *c = ft_first_use(t, key.family, key.src); c; c = ft_next_use(t, c)) {
         key.network = t->networks[c->network].id;
         ft_flow *twin = key.network == p->key.network ? NULL : ft_flow_find(&m->table, &key);
-        if (twin && ft_find_sighting(m, twin, p)) return twin;
+        if (twin && ft_find_earlier_copy(m, twin, p)) return twin;
     }
     return NULL;
 }
@@ -122,7 +122,7 @@ static ft_status join_across_nat(ft_meter *m, ft_flow *other, ft_packet *p, ft_f
     if (!ft_nat_learn(&m->nat, &m->table, other, p, &true_key)) return ft_out_of_memory(err);
     ft_flow *holder = ft_flow_find(&m->table, &true_key);
     if (holder && holder != other) {
-        contest(holder);
+        mark_ambiguous(holder);
         if (!ft_flow_change_key(&m->table, holder, &other->key)) return ft_out_of_memory(err);
     }
     if (holder != other && !ft_flow_change_key(&m->table, other, &true_key)) return ft_out_of_memory(err);
@@ -131,7 +131,7 @@ static ft_status join_across_nat(ft_meter *m, ft_flow *other, ft_packet *p, ft_f
     bool moved = false;
     FT_TRY(ft_move_flow(m, other, &moved, err));
     if (own) {
-        contest(own);
+        mark_ambiguous(own);
         own->src = other->src;
         own->dst = other->dst;
     }
@@ -159,8 +159,8 @@ static ft_status meet_reverse(ft_meter *m, ft_flow *flow, int64_t time_ns, ft_er
     const ft_tenants *t = &m->tenants;
     flow->reverse_network = flow->key.network;
     ft_flow *reverse = ft_flow_find_reverse(&m->table, flow);
-    for (const ft_address_use *c = ft_first_claim(t, flow->key.family, flow->key.dst); c && !reverse;
-         c = ft_next_claim(t, c)) {
+    for (const ft_address_use *c = ft_first_use(t, flow->key.family, flow->key.dst); c && !reverse;
+         c = ft_next_use(t, c)) {
         flow->reverse_network = t->networks[c->network].id;
         reverse = ft_flow_find_reverse(&m->table, flow);
         if (reverse &&
@@ -186,8 +186,8 @@ static ft_status meet_acknowledged(ft_meter *m, ft_flow *flow, const ft_packet *
         ft_carries_reverse(&m->tenants, &flow->key))
         return FT_OK;
     for (uint64_t back = 1; back <= MAX_PACKETS && back <= m->recent.added; back++) {
-        const ft_sighting *seen = &m->recent.ring[(m->recent.added - back) % FT_RECENT_PACKETS];
-        if ((seen->marks & NUMBER) != p->sequence || seen->marks == p->marks) continue;
+        const ft_recent_packet *seen = &m->recent.ring[(m->recent.added - back) % FT_RECENT_PACKETS];
+        if ((seen->digest & NUMBER) != p->sequence || seen->digest == p->digest) continue;
         ft_flow *asked = ft_flow_by_id(&m->table, seen->flow);
         if (!asked || asked->key.protocol != p->key.protocol ||
             memcmp(asked->key.src, p->key.dst, sizeof p->key.dst) != 0 ||
@@ -203,21 +203,21 @@ static ft_status meet_acknowledged(ft_meter *m, ft_flow *flow, const ft_packet *
 static ft_status weigh(ft_meter *m, ft_flow *flow, const twins *others, int64_t time_ns, ft_error *err) {
     static const int64_t SILENCE_NS = 10000000;
     if (ft_tenants_weigh(&m->tenants, flow->key.network, time_ns)) FT_TRY(ft_move_to_tenants(m, err));
-    flow->contested = ft_is_suspected(&m->tenants, flow->key.network);
+    flow->ambiguous = ft_is_suspected(&m->tenants, flow->key.network);
     for (size_t i = 0; i < others->count; i++) {
-        contest(others->at[i]);
-        flow->contested |= time_ns - others->at[i]->last_ns < SILENCE_NS;
+        mark_ambiguous(others->at[i]);
+        flow->ambiguous |= time_ns - others->at[i]->last_ns < SILENCE_NS;
     }
     return FT_OK;
 }
 
 ft_status ft_assign_packet(ft_meter *m, ft_packet *p, ft_flow **flow, ft_error *err) {
-    if (!*flow || (*flow)->contested) {
+    if (!*flow || (*flow)->ambiguous) {
         if (m->one_tenant) p->key.network = 0;
         ft_nat_undo(&m->nat, &m->table, &p->key);
         *flow = ft_flow_find(&m->table, &p->key);
     }
-    const bool settled = *flow && !(*flow)->contested;
+    const bool settled = *flow && !(*flow)->ambiguous;
     const twins others = settled ? (twins){.count = 0} : find_twins(m, p);
     ft_flow *twin = NULL;
     if (!settled) FT_TRY(try_twins(m, &others, *flow, p, &twin, err));
@@ -258,6 +258,6 @@ ft_status ft_assign_sample(ft_meter *m, ft_packet *p, const ft_sample *sample, f
         p->key = (*flow)->key;
         return FT_OK;
     }
-    if (*flow) return (*flow)->contested ? weigh(m, *flow, &others, p->time_ns, err) : FT_OK;
+    if (*flow) return (*flow)->ambiguous ? weigh(m, *flow, &others, p->time_ns, err) : FT_OK;
     return open_flow(m, p, &others, sample->view, flow, err);
 }

@@ -13,14 +13,14 @@
 #define FT_RARELY(condition) __builtin_expect(!!(condition), 0)
 
 /* What a glance saw: one of these, or an ft_rdma_op up to FT_RDMA_ACK. */
-enum { FT_GLANCE_FAILED = FT_RDMA_OTHER, FT_GLANCE_TCP = FT_RDMA_ACK + 1, FT_GLANCE_KINDS };
+enum { FT_HEADER_FULL = FT_RDMA_OTHER, FT_HEADER_TCP = FT_RDMA_ACK + 1, FT_HEADER_KINDS };
 
 /* The fields are those of ft_packet, but RDMA's `sequence` is in the upper 24 bits, and only a WRITE is ever
  * FT_IS_IMMEDIATE. TCP's PSH makes it FT_IS_LAST. A glance that failed has only its kind and fingerprint. */
 typedef struct {
-    uint64_t marks;
+    uint64_t digest;
     int64_t time_ns;
-    uint16_t ip_id, tap; /* so far it is laid out as an ft_sighting */
+    uint16_t ip_id, tap; /* so far it is laid out as an ft_recent_packet */
     union {
         uint16_t session, header_bytes;
     };
@@ -30,25 +30,25 @@ typedef struct {
     union {
         uint32_t ack, message_bytes;
     };
-} ft_glance;
+} ft_fast_header;
 
-/* In ft_glance.is, where it takes the place of FT_IS_SEQUENCED: `wire_bytes` is not the record's. */
+/* In ft_fast_header.is, where it takes the place of FT_IS_SEQUENCED: `wire_bytes` is not the record's. */
 enum { FT_IS_RESIZED = FT_IS_SEQUENCED };
 
 /* What glances come to. */
-#define FT_ONE_GLANCE (UINT64_C(1) << 48)
+#define FT_ONE_PACKET (UINT64_C(1) << 48)
 typedef struct {
-    uint64_t kinds[FT_GLANCE_KINDS]; /* FT_ONE_GLANCE for each packet, and its wire bytes */
+    uint64_t kinds[FT_HEADER_KINDS]; /* FT_ONE_PACKET for each packet, and its wire bytes */
     int64_t latest_ns;
     unsigned is;
-} ft_glance_sums;
+} ft_fast_totals;
 
 typedef struct {
     size_t count;
     const ft_ports *ports;
-    ft_glance_sums sums; /* of the glances that have not failed */
+    ft_fast_totals sums; /* of the glances that have not failed */
     ft_record records[FT_BATCH];
-    ft_glance glances[FT_BATCH];
+    ft_fast_header fast_headers[FT_BATCH];
     ft_packet packets[FT_BATCH]; /* where the glance failed */
 } ft_batch;
 
@@ -63,6 +63,6 @@ void ft_batch_decode(ft_batch *batch, const ft_ports *ports, const ft_salt *salt
 
 /* For a packet that needs more than its glance after all. Like one that failed, it then has its headers in `packets`
  * and no part in the sums. */
-void ft_batch_give_up(ft_batch *batch, size_t index);
+void ft_batch_decode_in_full(ft_batch *batch, size_t index);
 
 #endif

@@ -68,7 +68,7 @@ ft_status ft_describe_flows(ft_meter *m, ft_part *part, ft_error *err) {
             status = ft_out_of_memory(err);
     }
     if (status == FT_OK) status = describe_all(m, &numbers, part, err);
-    if (status == FT_OK) status = ft_ledger_close(&m->ledger, &numbers, part, err);
+    if (status == FT_OK) status = ft_merge_log_close(&m->merge_log, &numbers, part, err);
     ft_map_clear(&numbers);
     return status;
 }

@@ -59,9 +59,9 @@ ft_status ft_name_tenants(ft_meter *m, ft_remarks *notes, ft_error *err) {
     const ft_tenants *t = &m->tenants;
     if (ft_tenants_conclude(&m->tenants)) FT_TRY(ft_move_to_tenants(m, err));
     size_t reused = 0;
-    for (size_t i = 0; i < t->claim_count; i++) {
-        const ft_address_use *first = &t->claims[i], *other = first->is_first ? first : NULL;
-        while (other && !other->tenant) other = ft_next_claim(t, other);
+    for (size_t i = 0; i < t->use_count; i++) {
+        const ft_address_use *first = &t->uses[i], *other = first->is_first ? first : NULL;
+        while (other && !other->tenant) other = ft_next_use(t, other);
         if (!other) continue;
         reused++;
         FT_TRY(

@@ -60,7 +60,7 @@ bool ft_is_address(const char *text) {
 }
 
 /* An IPv6 or MAC address can be written in several ways. */
-static const char *spell(const char *text, ft_address_text *buffer) {
+static const char *canonical_text(const char *text, ft_address_text *buffer) {
     if (!strpbrk(text, ":-")) return text;
     uint8_t address[16] = {0};
     const char *tenant = split_tenant(text, buffer);
@@ -93,7 +93,7 @@ ft_status ft_hosts_name(ft_hosts *hosts, const char *address, const char *name, 
         return ft_out_of_memory(err);
     ft_address_text buffer;
     uint32_t number;
-    FT_TRY(ft_trace_host(hosts->known, spell(address, &buffer), &number, err));
+    FT_TRY(ft_trace_host(hosts->known, canonical_text(address, &buffer), &number, err));
     if (number == hosts->given_count) hosts->met[number] = false, hosts->given[hosts->given_count++] = strdup(name);
     *kept = hosts->given[number];
     return *kept ? FT_OK : ft_out_of_memory(err);
@@ -143,8 +143,8 @@ const char *ft_hosts_shown_name(const ft_hosts *hosts, const char *text, ft_pseu
 ft_status ft_hosts_by_text(ft_hosts *hosts, const char *text, uint32_t *host, ft_error *err) {
     ft_address_text buffer;
     ft_pseudonym pseudonym;
-    const char *spelled = spell(text, &buffer), *name = ft_hosts_shown_name(hosts, spelled, &pseudonym);
-    const uint32_t given = hosts->known ? ft_trace_find_host(hosts->known, spelled) : FT_NONE;
+    const char *canonical = canonical_text(text, &buffer), *name = ft_hosts_shown_name(hosts, canonical, &pseudonym);
+    const uint32_t given = hosts->known ? ft_trace_find_host(hosts->known, canonical) : FT_NONE;
     if (given != FT_NONE) hosts->renamed = hosts->met[given] = true;
     if (hosts->trace->host_count < FT_MAX_HOSTS) return ft_trace_host(hosts->trace, name, host, err);
     *host = ft_trace_find_host(hosts->trace, name);

@@ -47,7 +47,7 @@ void ft_meter_free(ft_meter *m) {
     ft_flow_table_clear(&m->table);
     ft_map_clear(&m->mirrors.by_session);
     ft_dpi_free(m->labeller.dpi);
-    ft_ledger_clear(&m->ledger);
+    ft_merge_log_clear(&m->merge_log);
     ft_tenants_clear(&m->tenants);
     ft_nat_clear(&m->nat);
     ft_samplers_clear(&m->samplers);
@@ -79,13 +79,13 @@ bool ft_meter_make_room_on_link(ft_meter *m, ft_flow *flow, size_t kind) {
 static ft_status add_samples(ft_meter *m, ft_packet *datagram, ft_error *err) {
     enum { COPY_WINDOW_NS = 200000000 };
     ft_sflow sflow = ft_sflow_open(datagram);
-    datagram->marks = sflow.identity;
+    datagram->digest = sflow.identity;
     if (sflow.identity &&
-        ft_recent_find(&m->recent, m->latest_datagram, ft_sighting_of(FT_NONE, datagram), COPY_WINDOW_NS)) {
+        ft_recent_find(&m->recent, m->latest_datagram, ft_recent_packet_of(FT_NONE, datagram), COPY_WINDOW_NS)) {
         datagram->fate = FT_FATE_DUPLICATE;
         return FT_OK;
     }
-    ft_recent_add(&m->recent, &m->latest_datagram, ft_sighting_of(FT_NONE, datagram));
+    ft_recent_add(&m->recent, &m->latest_datagram, ft_recent_packet_of(FT_NONE, datagram));
     for (ft_sample sample; ft_sflow_next(&sflow, &sample);) {
         ft_packet p;
         ft_flow *flow = NULL;
@@ -158,7 +158,7 @@ static bool observe(const ft_meter *m, const ft_record *record, const ft_packet 
                                  p,
                                  flow,
                                  .tenant_in_doubt =
-                                     flow && flow->contested && ft_is_suspected(&m->tenants, p->key.network),
+                                     flow && flow->ambiguous && ft_is_suspected(&m->tenants, p->key.network),
                                  .repeated = m->tally.losses.repeated.packets > losses->repeated.packets,
                                  .late = m->tally.losses.late.packets > losses->late.packets};
     return m->observer.see(m->observer.context, &seen);
@@ -166,11 +166,11 @@ static bool observe(const ft_meter *m, const ft_record *record, const ft_packet 
 
 static ft_status add_record(ft_meter *m, ft_batch *batch, size_t index, ft_error *err) {
     const ft_record *record = &batch->records[index];
-    const ft_glance *glance = &batch->glances[index];
+    const ft_fast_header *header = &batch->fast_headers[index];
     ft_packet *p = &batch->packets[index];
-    if (glance->kind != FT_GLANCE_FAILED) ft_batch_give_up(batch, index);
+    if (header->kind != FT_HEADER_FULL) ft_batch_decode_in_full(batch, index);
     const ft_losses losses = m->tally.losses;
-    FT_TRY(add_packet(m, p, ft_flow_by_fingerprint(&m->table, glance->fingerprint), err));
+    FT_TRY(add_packet(m, p, ft_flow_by_fingerprint(&m->table, header->fingerprint), err));
     if (m->observer.see && !observe(m, record, p, &losses)) return ft_out_of_memory(err);
     count_record(m, p);
     return FT_OK;
@@ -182,17 +182,17 @@ ft_status ft_meter_add_decoded(ft_meter *m, ft_batch *batch, ft_error *err) {
     uint64_t layout = 0; /* of the table, as the guesses have it */
     for (size_t i = 0; i < batch->count; i++) {
         if (m->table.count) {
-            if (!guessed || layout != m->table.layout) ft_lane_guess(&m->table, batch, i, &guesses);
+            if (!guessed || layout != m->table.layout) ft_fast_path_guess(&m->table, batch, i, &guesses);
             guessed = true;
             layout = m->table.layout;
-            if (batch->glances[i].kind != FT_GLANCE_FAILED && !ft_lane_take(m, batch, &guesses, &i))
+            if (batch->fast_headers[i].kind != FT_HEADER_FULL && !ft_fast_path_take(m, batch, &guesses, &i))
                 return ft_out_of_memory(err);
             if (i == batch->count) break;
-            ft_flow_prefetch(guesses.flows[i + FT_LANE_AHEAD]);
+            ft_flow_prefetch(guesses.flows[i + FT_PREFETCH_AHEAD]);
         }
         FT_TRY(add_record(m, batch, i, err));
     }
-    ft_lane_count(m, batch);
+    ft_fast_path_count(m, batch);
     return FT_OK;
 }
 

@@ -7,7 +7,7 @@
 #include "input/flow/fragments.h"
 #include "input/flow/hosts.h"
 #include "input/flow/label.h"
-#include "input/flow/ledger.h"
+#include "input/flow/merge_log.h"
 #include "input/flow/mirrors.h"
 #include "input/flow/nat.h"
 #include "input/flow/observer.h"
@@ -30,8 +30,8 @@ typedef struct {
     ft_packet_hook observer;  /* may be set at any time */
     size_t most_transfers;    /* likewise: past it the trace is coarsened */
     ft_bounds bounds;
-    bool keeps_ledger; /* for a part that is to be merged */
-    ft_ledger ledger;
+    bool keeps_merge_log; /* for a part that is to be merged */
+    ft_merge_log merge_log;
     ft_tally tally;
     ft_flow_table table;
     ft_labeller labeller;
@@ -70,6 +70,6 @@ bool ft_account_sample(ft_meter *m, ft_flow *flow, ft_packet *p, const ft_sample
 
 /* Whether the packet moves its flow's sequence numbers; and where the flow has lately shown it, or NULL. */
 bool ft_takes_sequence(const ft_packet *p);
-const ft_sighting *ft_find_sighting(ft_meter *m, const ft_flow *flow, const ft_packet *p);
+const ft_recent_packet *ft_find_earlier_copy(ft_meter *m, const ft_flow *flow, const ft_packet *p);
 
 #endif

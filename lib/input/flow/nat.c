@@ -41,9 +41,9 @@ static ft_flow *find_segment(const ft_recent *recent, const ft_flow_table *table
     if (packets > LAST_PACKET || (packets & (packets - 1)) != 0 || p->is & FT_IS_SHALLOW) return NULL;
     int candidates = 0;
     for (uint64_t back = 1; back <= MAX_PACKETS && back <= recent->added && candidates < MAX_CANDIDATES; back++) {
-        const ft_sighting *seen = &recent->ring[(recent->added - back) % FT_RECENT_PACKETS];
+        const ft_recent_packet *seen = &recent->ring[(recent->added - back) % FT_RECENT_PACKETS];
         if (p->time_ns - seen->time_ns > WINDOW_NS) break;
-        if (seen->marks != p->marks || seen->ip_id != p->ip_id || (own && seen->flow == own->id)) continue;
+        if (seen->digest != p->digest || seen->ip_id != p->ip_id || (own && seen->flow == own->id)) continue;
         ft_flow *other = ft_flow_by_id(table, seen->flow);
         if (other && is_translated(other, p)) return other;
         candidates++;
@@ -61,11 +61,11 @@ static uint32_t payload_sum(const ft_packet *p) {
 }
 
 /* 0 for a packet that cannot be told from others, and for the transports whose checksums forbid translation. */
-static uint64_t digest_of(const ft_packet *p) {
+static uint64_t invariant_hash(const ft_packet *p) {
     if (!p->ip || p->is & (FT_IS_SHALLOW | FT_IS_LATER_FRAGMENT)) return 0;
     const uint64_t size = (uint64_t)p->payload_bytes << 16 | p->ip_id;
     if (p->key.protocol == FT_PROTOCOL_WIREGUARD || p->key.protocol == FT_PROTOCOL_ESP)
-        return ft_mix(ft_mix(p->marks) + size) | 1;
+        return ft_mix(ft_mix(p->digest) + size) | 1;
     if (p->key.protocol != FT_PROTOCOL_UDP) return 0;
     const uint64_t start = p->payload_bytes >= 8 && p->captured_end - p->payload >= 8 ? ft_be64(p->payload) : 0;
     const uint32_t sum = payload_sum(p);
@@ -73,26 +73,26 @@ static uint64_t digest_of(const ft_packet *p) {
 }
 
 void ft_nat_note(ft_nat *nat, const ft_flow *flow, const ft_packet *p) {
-    const uint64_t digest = digest_of(p);
-    if (digest)
-        nat->datagrams[digest / 2 % FT_RECENT_DATAGRAMS] =
-            (ft_recent_datagram){digest, p->time_ns, flow->id, ft_hop_limit(p)};
+    const uint64_t hash = invariant_hash(p);
+    if (hash)
+        nat->datagrams[hash / 2 % FT_RECENT_DATAGRAMS] =
+            (ft_recent_datagram){hash, p->time_ns, flow->id, ft_hop_limit(p)};
 }
 
 /* Two senders' datagrams can be alike by chance. So each is looked for, and two flows are joined only if most are
  * alike. */
 static ft_flow *find_datagram(const ft_nat *nat, const ft_flow_table *table, const ft_flow *own, const ft_packet *p,
                               bool *proven) {
-    enum { FEWEST = 4 };
-    const uint64_t digest = digest_of(p);
-    const ft_recent_datagram *seen = &nat->datagrams[digest / 2 % FT_RECENT_DATAGRAMS];
-    if (!digest || seen->digest != digest || llabs(p->time_ns - seen->time_ns) > WINDOW_NS ||
+    enum { MIN_MATCHES = 4 };
+    const uint64_t hash = invariant_hash(p);
+    const ft_recent_datagram *seen = &nat->datagrams[hash / 2 % FT_RECENT_DATAGRAMS];
+    if (!hash || seen->hash != hash || llabs(p->time_ns - seen->time_ns) > WINDOW_NS ||
         seen->hop_limit == ft_hop_limit(p))
         return NULL;
     ft_flow *other = ft_flow_by_id(table, seen->flow);
     if (!other || other == own) return other;
     if (!is_translated(other, p)) return NULL;
-    *proven = ++other->translated_packets >= FEWEST && other->translated_packets > other->packets / 2;
+    *proven = ++other->translated_packets >= MIN_MATCHES && other->translated_packets > other->packets / 2;
     return other;
 }
 

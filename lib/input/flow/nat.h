@@ -12,7 +12,7 @@ typedef struct {
 } ft_translation;
 
 typedef struct {
-    uint64_t digest; /* of what translation leaves as it is */
+    uint64_t hash; /* of what translation leaves as it is */
     int64_t time_ns;
     uint32_t flow;
     uint8_t hop_limit;

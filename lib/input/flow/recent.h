@@ -11,14 +11,14 @@
 enum { FT_RECENT_PACKETS = 1 << 16 };
 
 typedef struct {
-    uint64_t marks;
+    uint64_t digest;
     int64_t time_ns;
     uint16_t ip_id, tap;
     uint32_t flow;
-} ft_sighting;
+} ft_recent_packet;
 
 typedef struct {
-    ft_sighting ring[FT_RECENT_PACKETS];
+    ft_recent_packet ring[FT_RECENT_PACKETS];
 
     /* Chains from newer to older, by the low bits of `added` just after each was added: of a flow, and of a hash. They
      * lie apart from the ring, so that a walk does not wait for each sighting. */
@@ -29,13 +29,13 @@ typedef struct {
     uint64_t walked; /* links followed; the ring is indexed rather than let it pass `added` */
 } ft_recent;
 
-static inline ft_sighting ft_sighting_of(uint32_t flow, const ft_packet *p) {
-    return (ft_sighting){p->marks, p->time_ns, p->ip_id, p->tap, flow};
+static inline ft_recent_packet ft_recent_packet_of(uint32_t flow, const ft_packet *p) {
+    return (ft_recent_packet){p->digest, p->time_ns, p->ip_id, p->tap, flow};
 }
 
 /* The place for the next sighting. `latest` is the head of the flow's
  * chain, and starts as 0. `added` is the ring's, or a copy that will be written back. */
-static inline ft_sighting *ft_recent_next(ft_recent *r, uint64_t *added, uint32_t *latest) {
+static inline ft_recent_packet *ft_recent_next(ft_recent *r, uint64_t *added, uint32_t *latest) {
     const size_t slot = *added % FT_RECENT_PACKETS;
     r->earlier[slot] = *latest;
     *added += 1;
@@ -43,11 +43,11 @@ static inline ft_sighting *ft_recent_next(ft_recent *r, uint64_t *added, uint32_
     return &r->ring[slot];
 }
 
-static inline void ft_recent_add(ft_recent *r, uint32_t *latest, ft_sighting sighting) {
-    *ft_recent_next(r, &r->added, latest) = sighting;
+static inline void ft_recent_add(ft_recent *r, uint32_t *latest, ft_recent_packet packet) {
+    *ft_recent_next(r, &r->added, latest) = packet;
 }
 
 /* The latest sighting of the same packet no more than `window_ns` away, or NULL. */
-const ft_sighting *ft_recent_find(ft_recent *r, uint32_t latest, ft_sighting sought, int64_t window_ns);
+const ft_recent_packet *ft_recent_find(ft_recent *r, uint32_t latest, ft_recent_packet sought, int64_t window_ns);
 
 #endif

@@ -27,10 +27,10 @@ enum {
 
 /* Bits of ft_flow.lane: the packets that the fast lane may take, since they would show nothing new. */
 enum {
-    FT_LANE_ACKS = 1 << 0,
-    FT_LANE_DATA = 1 << 1,
-    FT_LANE_CLEAR_TO_SEND = 1 << 2,
-    FT_LANE_IMMEDIATE = FT_IS_IMMEDIATE
+    FT_FAST_ACKS = 1 << 0,
+    FT_FAST_DATA = 1 << 1,
+    FT_FAST_CLEAR_TO_SEND = 1 << 2,
+    FT_FAST_IMMEDIATE = FT_IS_IMMEDIATE
 };
 
 /* A flow's latest transfer of one kind. */
@@ -49,11 +49,11 @@ typedef struct {
     int64_t last_ns;
     uint64_t packets, wire_bytes, payload_bytes;
     uint32_t id;           /* the trace's number for it */
-    uint32_t sighting;     /* for recent.h */
+    uint32_t latest_packet;     /* for recent.h */
     uint32_t pair, link;   /* its link in the outline, or 0 */
     uint32_t acknowledged; /* the highest number that it has acknowledged */
     uint16_t tap;          /* that first showed its latest new packet */
-    uint8_t lane;
+    uint8_t fast_path;
     bool mid_message;         /* the last TCP segment was data without PSH */
     ft_open_transfer open[2]; /* data, and control */
     uint32_t src, dst;
@@ -65,7 +65,7 @@ typedef struct {
     int64_t first_ns;
     uint8_t label, label_packets;
     bool one_sided;              /* settled when it is retired */
-    bool contested;              /* its packets may prove to be another flow's, or another tenant's */
+    bool ambiguous;              /* its packets may prove to be another flow's, or another tenant's */
     uint8_t hop_limit;           /* of its first packet, or of the samples that count */
     uint8_t sampling_round;      /* for samplers.c */
     uint32_t sampler, samples;   /* sFlow: the view of its latest sample that counted, and their number */

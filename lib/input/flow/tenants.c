@@ -9,10 +9,10 @@
 
 void ft_tenants_clear(ft_tenants *t) {
     free(t->networks);
-    free(t->claims);
+    free(t->uses);
     free(t->votes);
     ft_map_clear(&t->networks_by_id);
-    ft_map_clear(&t->claims_by_address);
+    ft_map_clear(&t->uses_by_address);
     ft_map_clear(&t->votes_by_networks);
     ft_map_clear(&t->pairs);
     *t = (ft_tenants){0};
@@ -39,20 +39,20 @@ bool ft_hold_different_tenants(const ft_tenants *t, ft_network a, ft_network b) 
     return first && second && differ(t, first, second);
 }
 
-static ft_network choose_tenant(const ft_tenants *t, const ft_address_use *first, const ft_address_use *claim);
+static ft_network choose_tenant(const ft_tenants *t, const ft_address_use *first, const ft_address_use *use);
 
 /* Chooses tenants afresh for the addresses that these networks use. */
 static bool regroup(ft_tenants *t, ft_network a, ft_network b) {
     bool changed = false;
-    for (uint32_t i = 0; i < t->claim_count; i++) {
-        const ft_address_use *first = &t->claims[i];
+    for (uint32_t i = 0; i < t->use_count; i++) {
+        const ft_address_use *first = &t->uses[i];
         bool touched = false;
-        for (uint32_t at = first->is_first ? i : FT_NONE; at != FT_NONE; at = t->claims[at].next) {
-            ft_address_use *claim = &t->claims[at];
-            touched |= t->networks[claim->network].id == a || t->networks[claim->network].id == b;
-            const ft_network tenant = touched ? choose_tenant(t, first, claim) : claim->tenant;
-            changed |= tenant != claim->tenant;
-            claim->tenant = tenant;
+        for (uint32_t at = first->is_first ? i : FT_NONE; at != FT_NONE; at = t->uses[at].next) {
+            ft_address_use *use = &t->uses[at];
+            touched |= t->networks[use->network].id == a || t->networks[use->network].id == b;
+            const ft_network tenant = touched ? choose_tenant(t, first, use) : use->tenant;
+            changed |= tenant != use->tenant;
+            use->tenant = tenant;
         }
     }
     return changed;
@@ -67,7 +67,7 @@ static bool either_has_a_tenant(const ft_tenants *t, ft_network a, ft_network b)
  * retransmissions, which vote against. */
 bool ft_tenants_vote(ft_tenants *t, ft_network a, ft_network b, bool same, int64_t time_ns, bool *regrouped) {
     enum { HIGHEST_SCORE = 256, SETTLED_AFTER_NS = 1000000000 };
-    if (t->vote_count == FT_MAX_CLAIMS) return true;
+    if (t->vote_count == FT_MAX_ADDRESS_USES) return true;
     if (!FT_RESERVE(t->votes, t->vote_capacity, t->vote_count + 1)) return false;
     const uint32_t at = ft_map_intern(&t->votes_by_networks, key_of_networks(a, b), (uint32_t)t->vote_count);
     if (at == FT_NONE) return false;
@@ -82,60 +82,60 @@ bool ft_tenants_vote(ft_tenants *t, ft_network a, ft_network b, bool same, int64
     return true;
 }
 
-const ft_address_use *ft_first_claim(const ft_tenants *t, ft_family family, const uint8_t address[16]) {
-    const uint32_t at = ft_map_get(&t->claims_by_address, ft_address_hash(family, address));
-    return at == FT_NONE ? NULL : &t->claims[at];
+const ft_address_use *ft_first_use(const ft_tenants *t, ft_family family, const uint8_t address[16]) {
+    const uint32_t at = ft_map_get(&t->uses_by_address, ft_address_hash(family, address));
+    return at == FT_NONE ? NULL : &t->uses[at];
 }
 
 ft_network ft_tenant_of(const ft_tenants *t, ft_family family, const uint8_t address[16], ft_network network) {
-    for (const ft_address_use *c = ft_first_claim(t, family, address); c; c = ft_next_claim(t, c))
+    for (const ft_address_use *c = ft_first_use(t, family, address); c; c = ft_next_use(t, c))
         if (t->networks[c->network].id == network) return c->tenant;
     return 0;
 }
 
-static bool can_join(const ft_tenants *t, const ft_address_use *first, const ft_address_use *claim, ft_network tenant) {
-    for (const ft_address_use *c = first; c != claim; c = &t->claims[c->next])
-        if (c->tenant == tenant && differ(t, &t->networks[c->network], &t->networks[claim->network])) return false;
+static bool can_join(const ft_tenants *t, const ft_address_use *first, const ft_address_use *use, ft_network tenant) {
+    for (const ft_address_use *c = first; c != use; c = &t->uses[c->next])
+        if (c->tenant == tenant && differ(t, &t->networks[c->network], &t->networks[use->network])) return false;
     return true;
 }
 
 /* A claim joins an earlier one that shows the same traffic, or else the first tenant that it does not differ from. */
-static ft_network choose_tenant(const ft_tenants *t, const ft_address_use *first, const ft_address_use *claim) {
-    const ft_known_network *own = &t->networks[claim->network];
-    if (claim == first) return 0;
-    for (const ft_address_use *c = first; c != claim; c = &t->claims[c->next])
+static ft_network choose_tenant(const ft_tenants *t, const ft_address_use *first, const ft_address_use *use) {
+    const ft_known_network *own = &t->networks[use->network];
+    if (use == first) return 0;
+    for (const ft_address_use *c = first; c != use; c = &t->uses[c->next])
         if (ft_show_same_traffic(t, t->networks[c->network].id, own->id)) return c->tenant;
-    for (const ft_address_use *c = first; c != claim; c = &t->claims[c->next])
-        if (!differ(t, &t->networks[c->network], own) && can_join(t, first, claim, c->tenant)) return c->tenant;
+    for (const ft_address_use *c = first; c != use; c = &t->uses[c->next])
+        if (!differ(t, &t->networks[c->network], own) && can_join(t, first, use, c->tenant)) return c->tenant;
     return own->id ? own->id : FT_UNTAGGED_TENANT;
 }
 
 /* `*claim` is FT_NONE past a limit. */
-static bool stake_claim(ft_tenants *t, ft_family family, const uint8_t address[16], uint32_t network, uint32_t *claim) {
-    *claim = FT_NONE;
-    if (t->claim_count == FT_MAX_CLAIMS) return true;
-    if (!FT_RESERVE(t->claims, t->claim_capacity, t->claim_count + 1)) return false;
-    const uint32_t fresh = (uint32_t)t->claim_count;
-    const uint32_t first = ft_map_intern(&t->claims_by_address, ft_address_hash(family, address), fresh);
+static bool add_use(ft_tenants *t, ft_family family, const uint8_t address[16], uint32_t network, uint32_t *use) {
+    *use = FT_NONE;
+    if (t->use_count == FT_MAX_ADDRESS_USES) return true;
+    if (!FT_RESERVE(t->uses, t->use_capacity, t->use_count + 1)) return false;
+    const uint32_t fresh = (uint32_t)t->use_count;
+    const uint32_t first = ft_map_intern(&t->uses_by_address, ft_address_hash(family, address), fresh);
     if (first == FT_NONE) return false;
     if (first != fresh) {
         uint32_t last = first;
-        for (size_t count = 1; t->claims[last].network != network && t->claims[last].next != FT_NONE; count++) {
-            if (count + 1 == FT_MAX_CLAIMS_OF_AN_ADDRESS) return true;
-            last = t->claims[last].next;
+        for (size_t count = 1; t->uses[last].network != network && t->uses[last].next != FT_NONE; count++) {
+            if (count + 1 == FT_MAX_USES_OF_AN_ADDRESS) return true;
+            last = t->uses[last].next;
         }
-        if (t->claims[last].network == network) {
-            *claim = last;
+        if (t->uses[last].network == network) {
+            *use = last;
             return true;
         }
-        t->claims[last].next = fresh;
+        t->uses[last].next = fresh;
     }
-    ft_address_use *added = &t->claims[t->claim_count++];
+    ft_address_use *added = &t->uses[t->use_count++];
     *added =
         (ft_address_use){.network = network, .next = FT_NONE, .family = (uint8_t)family, .is_first = first == fresh};
     memcpy(added->address, address, sizeof added->address);
-    added->tenant = choose_tenant(t, &t->claims[first], added);
-    *claim = fresh;
+    added->tenant = choose_tenant(t, &t->uses[first], added);
+    *use = fresh;
     return true;
 }
 
@@ -160,15 +160,15 @@ static uint64_t unrouted_sender(const ft_packet *p) {
 
 bool ft_has_another_sender(const ft_tenants *t, ft_network network, const ft_packet *p) {
     const uint64_t sender = unrouted_sender(p);
-    for (const ft_address_use *c = ft_first_claim(t, p->key.family, p->key.src); c && sender; c = ft_next_claim(t, c))
+    for (const ft_address_use *c = ft_first_use(t, p->key.family, p->key.src); c && sender; c = ft_next_use(t, c))
         if (t->networks[c->network].id == network) return c->sender && c->sender != sender;
     return false;
 }
 
-static void compare_senders(ft_tenants *t, ft_address_use *claim, const ft_packet *p) {
-    if (claim->sender || !(claim->sender = unrouted_sender(p))) return;
-    for (const ft_address_use *c = ft_first_claim(t, p->key.family, p->key.src); c; c = ft_next_claim(t, c))
-        if (c->sender && c->sender != claim->sender) suspect(t, claim->network, c->network, p->time_ns);
+static void compare_senders(ft_tenants *t, ft_address_use *use, const ft_packet *p) {
+    if (use->sender || !(use->sender = unrouted_sender(p))) return;
+    for (const ft_address_use *c = ft_first_use(t, p->key.family, p->key.src); c; c = ft_next_use(t, c))
+        if (c->sender && c->sender != use->sender) suspect(t, use->network, c->network, p->time_ns);
 }
 
 static uint64_t key_of_pair(const ft_flow_key *key, uint64_t view) {
@@ -187,7 +187,7 @@ bool ft_carries_reverse(const ft_tenants *t, const ft_flow_key *key) {
 
 /* Mirrors strip the tags of some ports only, so untagged frames are left out. */
 static bool compare_pairs(ft_tenants *t, uint32_t network, const ft_packet *p, uint64_t view) {
-    if (t->pairs.count >= FT_MAX_CLAIMS) ft_map_clear(&t->pairs);
+    if (t->pairs.count >= FT_MAX_ADDRESS_USES) ft_map_clear(&t->pairs);
     if (ft_map_intern(&t->pairs, key_of_direction(&p->key, false), network) == FT_NONE) return false;
     if (!p->key.network) return true;
     const uint32_t first = ft_map_intern(&t->pairs, key_of_pair(&p->key, view), network);
@@ -203,11 +203,11 @@ bool ft_tenants_meet(ft_tenants *t, const ft_packet *p, uint64_t view, const ft_
     if (network == t->network_count)
         t->networks[t->network_count++] = (ft_known_network){p->key.network, .rival = FT_NONE};
     uint32_t src, dst;
-    if (!stake_claim(t, p->key.family, p->key.src, network, &src) ||
-        !stake_claim(t, p->key.family, p->key.dst, network, &dst))
+    if (!add_use(t, p->key.family, p->key.src, network, &src) ||
+        !add_use(t, p->key.family, p->key.dst, network, &dst))
         return false;
     if (twin) suspect(t, network, ft_map_get(&t->networks_by_id, *twin), p->time_ns);
-    if (src != FT_NONE) compare_senders(t, &t->claims[src], p);
+    if (src != FT_NONE) compare_senders(t, &t->uses[src], p);
     return compare_pairs(t, network, p, view);
 }
 
@@ -242,16 +242,16 @@ bool ft_tenants_conclude(ft_tenants *t) {
 }
 
 /* Copies the chain of an address, unless `to` has it. */
-static bool keep_claims(ft_tenants *to, const ft_tenants *from, const ft_address_use *first) {
-    if (!first || ft_first_claim(to, first->family, first->address)) return true;
-    if (ft_map_intern(&to->claims_by_address, ft_address_hash(first->family, first->address),
-                      (uint32_t)to->claim_count) == FT_NONE)
+static bool keep_uses(ft_tenants *to, const ft_tenants *from, const ft_address_use *first) {
+    if (!first || ft_first_use(to, first->family, first->address)) return true;
+    if (ft_map_intern(&to->uses_by_address, ft_address_hash(first->family, first->address),
+                      (uint32_t)to->use_count) == FT_NONE)
         return false;
-    for (const ft_address_use *c = first; c; c = ft_next_claim(from, c)) {
-        if (!FT_RESERVE(to->claims, to->claim_capacity, to->claim_count + 1)) return false;
-        ft_address_use *copy = &to->claims[to->claim_count++];
+    for (const ft_address_use *c = first; c; c = ft_next_use(from, c)) {
+        if (!FT_RESERVE(to->uses, to->use_capacity, to->use_count + 1)) return false;
+        ft_address_use *copy = &to->uses[to->use_count++];
         *copy = *c;
-        if (copy->next != FT_NONE) copy->next = (uint32_t)to->claim_count;
+        if (copy->next != FT_NONE) copy->next = (uint32_t)to->use_count;
     }
     return true;
 }
@@ -259,24 +259,24 @@ static bool keep_claims(ft_tenants *to, const ft_tenants *from, const ft_address
 bool ft_tenants_forget(ft_tenants *t, const ft_flow_table *table) {
     ft_tenants kept = {0};
     bool ok = true;
-    for (size_t i = 0; i < t->claim_count && ok; i++)
-        if (t->claims[i].tenant)
-            ok = keep_claims(&kept, t, ft_first_claim(t, t->claims[i].family, t->claims[i].address));
+    for (size_t i = 0; i < t->use_count && ok; i++)
+        if (t->uses[i].tenant)
+            ok = keep_uses(&kept, t, ft_first_use(t, t->uses[i].family, t->uses[i].address));
     for (size_t i = 0; i < table->count && ok; i++) {
         const ft_flow_key *key = &table->flows[i].key;
         const uint64_t pair = key_of_pair(key, table->flows[i].sampler);
         const uint32_t network = ft_map_get(&t->pairs, pair);
-        ok = keep_claims(&kept, t, ft_first_claim(t, key->family, key->src)) &&
-             keep_claims(&kept, t, ft_first_claim(t, key->family, key->dst)) &&
+        ok = keep_uses(&kept, t, ft_first_use(t, key->family, key->src)) &&
+             keep_uses(&kept, t, ft_first_use(t, key->family, key->dst)) &&
              ft_map_intern(&kept.pairs, key_of_direction(key, false), 0) != FT_NONE &&
              (network == FT_NONE || ft_map_intern(&kept.pairs, pair, network) != FT_NONE);
     }
-    ft_tenants old = {.claims = t->claims, .claims_by_address = t->claims_by_address, .pairs = t->pairs};
+    ft_tenants old = {.uses = t->uses, .uses_by_address = t->uses_by_address, .pairs = t->pairs};
     ft_tenants_clear(&old);
-    t->claims = kept.claims;
-    t->claim_count = kept.claim_count;
-    t->claim_capacity = kept.claim_capacity;
-    t->claims_by_address = kept.claims_by_address;
+    t->uses = kept.uses;
+    t->use_count = kept.use_count;
+    t->use_capacity = kept.use_capacity;
+    t->uses_by_address = kept.uses_by_address;
     t->pairs = kept.pairs;
     return ok;
 }

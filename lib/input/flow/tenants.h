@@ -13,7 +13,7 @@
 /* A tenant is named by its network. The first to use an address is tenant 0, so untagged frames need another name. */
 #define FT_UNTAGGED_TENANT (UINT64_C(1) << 63)
 
-enum { FT_MAX_NETWORKS = 1 << 16, FT_MAX_CLAIMS = 1 << 20, FT_MAX_CLAIMS_OF_AN_ADDRESS = 256 };
+enum { FT_MAX_NETWORKS = 1 << 16, FT_MAX_ADDRESS_USES = 1 << 20, FT_MAX_USES_OF_AN_ADDRESS = 256 };
 
 typedef struct {
     ft_network id;
@@ -41,19 +41,19 @@ typedef struct {
 /* A zeroed struct knows nothing. Past its limits an address stays one host. */
 typedef struct {
     ft_known_network *networks;
-    ft_address_use *claims;
+    ft_address_use *uses;
     ft_votes *votes;
-    size_t network_count, network_capacity, claim_count, claim_capacity, vote_count, vote_capacity;
-    ft_map networks_by_id, claims_by_address, votes_by_networks;
+    size_t network_count, network_capacity, use_count, use_capacity, vote_count, vote_capacity;
+    ft_map networks_by_id, uses_by_address, votes_by_networks;
     ft_map pairs; /* to the first network that carried each ordered pair of addresses */
 } ft_tenants;
 
 void ft_tenants_clear(ft_tenants *t);
 
 /* The first claim on an address, and the one after another. NULL at the end. */
-const ft_address_use *ft_first_claim(const ft_tenants *t, ft_family family, const uint8_t address[16]);
-static inline const ft_address_use *ft_next_claim(const ft_tenants *t, const ft_address_use *claim) {
-    return claim->next == FT_NONE ? NULL : &t->claims[claim->next];
+const ft_address_use *ft_first_use(const ft_tenants *t, ft_family family, const uint8_t address[16]);
+static inline const ft_address_use *ft_next_use(const ft_tenants *t, const ft_address_use *use) {
+    return use->next == FT_NONE ? NULL : &t->uses[use->next];
 }
 
 ft_network ft_tenant_of(const ft_tenants *t, ft_family family, const uint8_t address[16], ft_network network);

@@ -12,7 +12,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-typedef struct ft_playback {
+typedef struct ft_file_replay {
     ft_stream stream;
     ft_reader reader;
     ft_monotonic monotonic;
@@ -22,7 +22,7 @@ typedef struct ft_playback {
     size_t at, count;
     bool begun;
     int64_t first_ns, begun_steady_ns;
-} ft_playback;
+} ft_file_replay;
 
 static ft_status load_whole(ft_live *live, ft_error *err) {
     const ft_live_options *o = &live->options;
@@ -45,7 +45,7 @@ static ft_status load_whole(ft_live *live, ft_error *err) {
 
 ft_status ft_replay_open(ft_live *live, ft_error *err) {
     const char *path = live->options.path;
-    ft_playback *r = live->replay = calloc(1, sizeof *r);
+    ft_file_replay *r = live->replay = calloc(1, sizeof *r);
     if (!r) return ft_out_of_memory(err);
     struct stat status;
     if (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode)) return load_whole(live, err);
@@ -60,7 +60,7 @@ ft_status ft_replay_open(ft_live *live, ft_error *err) {
                                 : "is empty");
 }
 
-void ft_replay_free(ft_playback *r) {
+void ft_replay_free(ft_file_replay *r) {
     if (!r) return;
     ft_input_free(r->whole);
     ft_filter_free(r->filter);
@@ -72,8 +72,8 @@ void ft_replay_free(ft_playback *r) {
 
 const ft_input *ft_replay_whole(const ft_live *live) { return live->replay ? live->replay->whole : NULL; }
 
-static int64_t played_ns(const ft_live *live) {
-    const ft_playback *r = live->replay;
+static int64_t replayed_ns(const ft_live *live) {
+    const ft_file_replay *r = live->replay;
     return r->first_ns + ft_ns_of(ft_seconds_of(ft_steady_ns() - r->begun_steady_ns) * live->options.speed);
 }
 
@@ -82,18 +82,18 @@ static bool is_past_the_end(const ft_live *live, int64_t time_ns) {
 }
 
 bool ft_replay_reach(ft_live *live, int64_t due_ns) {
-    ft_playback *r = live->replay;
+    ft_file_replay *r = live->replay;
     if (!r->begun) {
         r->begun = true;
         r->first_ns = due_ns;
         r->begun_steady_ns = ft_steady_ns();
     }
     int64_t reached_ns = due_ns;
-    if (live->options.speed > 0 && played_ns(live) < due_ns) {
+    if (live->options.speed > 0 && replayed_ns(live) < due_ns) {
         const double wait_s =
-            fmin(ft_seconds_of(due_ns - played_ns(live)) / live->options.speed, FT_LIVE_WAIT_MS / 1e3);
+            fmin(ft_seconds_of(due_ns - replayed_ns(live)) / live->options.speed, FT_LIVE_WAIT_MS / 1e3);
         nanosleep(&(struct timespec){.tv_nsec = ft_ns_of(fmax(wait_s, 0))}, NULL);
-        const int64_t now_ns = played_ns(live);
+        const int64_t now_ns = replayed_ns(live);
         if (now_ns < due_ns) reached_ns = now_ns;
     }
     live->ended = live->stop || is_past_the_end(live, reached_ns);
@@ -102,14 +102,14 @@ bool ft_replay_reach(ft_live *live, int64_t due_ns) {
 }
 
 ft_status ft_replay_next(ft_live *live, ft_record *batch, size_t *count, ft_error *err) {
-    ft_playback *r = live->replay;
+    ft_file_replay *r = live->replay;
     if (r->whole) return ft_fail(err, FT_ERR_FORMAT, "%.300s is not a single capture", live->options.path);
     if (r->at == r->count) {
         r->at = 0;
         r->count = ft_monotonic_next(&r->monotonic, &r->reader, r->read);
         while (live->status.set_backs < r->monotonic.set_back_count)
             live->status.set_back_ns += r->monotonic.set_backs[live->status.set_backs++].step_ns;
-        live->status.shift_ns = r->monotonic.edges.shift_ns;
+        live->status.shift_ns = r->monotonic.ends.shift_ns;
         live->status.origin = ft_origin_if_marked(r->reader.origin);
     }
     if (r->count == 0) {

@@ -31,7 +31,7 @@ struct ft_live {
 
     atomic_bool stop;
     struct ft_device *device; /* one of the two is set */
-    struct ft_playback *replay;
+    struct ft_file_replay *replay;
 };
 
 /* Gives up to FT_BATCH records, whose bytes last until the next call. There may be none, and time still passes.
@@ -47,7 +47,7 @@ void ft_device_free(struct ft_device *device);
 /* replay.c */
 ft_status ft_replay_open(ft_live *live, ft_error *err);
 ft_status ft_replay_next(ft_live *live, ft_record *batch, size_t *count, ft_error *err);
-void ft_replay_free(struct ft_playback *replay);
+void ft_replay_free(struct ft_file_replay *replay);
 
 /* A .ftap, a table or a directory is read whole, and gives no records. This is what was read; else NULL. */
 const ft_input *ft_replay_whole(const ft_live *live);

@@ -22,8 +22,8 @@ static int64_t aligned_ns(const ft_source *s, int64_t shift_ns, int64_t time_ns)
 }
 
 ft_status ft_note_set_backs(ft_loader *l, const ft_source *source, ft_error *err) {
-    const ft_monotonic *m = &source->playback->monotonic;
-    const char *name = source->playback->stream.name;
+    const ft_monotonic *m = &source->file->monotonic;
+    const char *name = source->file->stream.name;
     for (size_t i = 0; i < m->set_back_count; i++) {
         ft_set_back step = m->set_backs[i];
         ft_remark(&l->input->notes,
@@ -38,7 +38,7 @@ ft_status ft_note_set_backs(ft_loader *l, const ft_source *source, ft_error *err
             "time goes back by %s after %s packets of %.200s, and was left so, since the flows do not show a clock "
             "that was set back; if files were joined, give them separately",
             show(m->unmended_ns).text, ft_show_count(m->unmended_after).text, name);
-    if (m->records) l->input->last_shift_ns = source->shift_ns + m->edges.shift_ns;
+    if (m->records) l->input->last_shift_ns = source->shift_ns + m->ends.shift_ns;
     return FT_OK;
 }
 
@@ -76,7 +76,7 @@ ft_status ft_note_alignment(const ft_loader *l, ft_error *err) {
 void ft_note_stored_set_backs(const ft_loader *l) {
     const ft_parts *parts = &l->input->reduced.parts;
     for (size_t i = 0; i < parts->count && !l->from_pieces; i++) {
-        const uint64_t shift_ns = ft_count_of(parts->at[i], FT_SHIFT_COUNT);
+        const uint64_t shift_ns = ft_part_count_of(parts->at[i], FT_SHIFT_COUNT);
         if (shift_ns)
             ft_remark(&l->input->notes,
                       "%.300s was reduced from a capture whose clock was set back by about %s; later times were moved "

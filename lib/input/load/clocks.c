@@ -184,7 +184,7 @@ static bool join_clocks(aligner *al) {
 }
 
 /* A pipe cannot be read twice. */
-static bool can_sketch(const ft_source *s) { return s->is_capture && !s->playback; }
+static bool can_sketch(const ft_source *s) { return s->is_capture && !s->file; }
 
 /* Comparing reads everything a second time. A large input whose earliest file ends before the next begins is one tap's
  * rotation, and is spared that unless the review finds otherwise. */
@@ -228,7 +228,7 @@ ft_status ft_align_clocks(ft_loader *l, ft_error *err) {
     free(al.landmarks.at);
     for (size_t i = 0; i < l->source_count && l->clocks_compared; i++) {
         l->sources[i].notes_opening = false;
-        ft_edges_clear(&l->sources[i].edges);
+        ft_file_ends_clear(&l->sources[i].ends);
     }
     return status;
 }

@@ -6,7 +6,7 @@
 #include "input/counters/counters.h"
 #include "input/facts/gatherer.h"
 #include "input/flow/meter.h"
-#include "input/load/seam.h"
+#include "input/load/continuity.h"
 #include "input/load/traces.h"
 #include "trace/volume.h"
 

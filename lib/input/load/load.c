@@ -11,7 +11,7 @@
 enum { SNIFF_BYTES = 264 };
 
 /* What to tell someone who brings a file that is none of ours. */
-static const char *describe_stranger(const ft_stream *stream) {
+static const char *describe_unknown_format(const ft_stream *stream) {
     static const struct {
         size_t offset;
         const char *magic, *verdict;
@@ -39,10 +39,10 @@ static const char *describe_stranger(const ft_stream *stream) {
 }
 
 static ft_status read_other(ft_loader *l, ft_source *source, ft_error *err) {
-    ft_stream *stream = &source->playback->stream;
+    ft_stream *stream = &source->file->stream;
     ft_stream_fill(stream, SNIFF_BYTES);
     if (ft_ftap_sniff(stream->at, stream->left)) return ft_load_trace(l, source, err);
-    const char *verdict = describe_stranger(stream);
+    const char *verdict = describe_unknown_format(stream);
     bool is_table;
     FT_TRY(ft_tables_read(&l->tables, stream, &is_table, err));
     l->input->tables += is_table;
@@ -65,11 +65,11 @@ static ft_status look_at(ft_loader *l, ft_source *source, ft_error *err) {
     }
     l->input->captures++;
     l->input->trace->totals.has_packets = true;
-    if (source->playback->count == 0) {
+    if (source->file->count == 0) {
         source->is_capture = false;
         return ft_source_finish(l, source, err);
     }
-    if (source->playback->stream.regular && l->source_count > 1) ft_source_close(source);
+    if (source->file->stream.regular && l->source_count > 1) ft_source_close(source);
     return FT_OK;
 }
 
@@ -95,7 +95,7 @@ ft_status ft_prepare_input(ft_loader *l, ft_error *err) {
     if (!input->meter) return ft_out_of_memory(err);
     input->meter->one_tenant = o->one_tenant;
     FT_TRY(ft_parse_ports(o->udp_ports, &input->meter->ports, err));
-    input->meter->most_transfers = ft_most_transfers(l);
+    input->meter->most_transfers = ft_max_transfers(l);
     if (o->keep_facts) {
         input->gatherer = ft_gatherer_new();
         input->facts = ft_facts_new(&input->hosts);
@@ -125,7 +125,7 @@ static ft_status sum_declared_flows(ft_input *input, ft_error *err) {
 }
 
 /* Before a key hides the names. A .ftap that was reduced under the same hosts file already bears them. */
-static void note_idle_names(const ft_loader *l) {
+static void note_unused_names(const ft_loader *l) {
     ft_input *input = l->input;
     const ft_parts *parts = &input->reduced.parts;
     if (input->hosts.given_count == 0 || input->hosts.renamed) return;
@@ -155,11 +155,11 @@ static ft_status load(ft_loader *l, const char *const *paths, size_t path_count,
     if (!l->options.keep_clocks) FT_TRY(ft_align_clocks(l, err));
     FT_TRY(ft_select_span(l, err));
     FT_TRY(sum_declared_flows(input, err));
-    if (l->options.outline_only && input->tables == 0 && !input->meter->keeps_ledger) {
+    if (l->options.outline_only && input->tables == 0 && !input->meter->keeps_merge_log) {
         input->trace->outline = ft_outline_new();
         if (!input->trace->outline) return ft_out_of_memory(err);
     }
-    FT_TRY(ft_merge_captures(l, err));
+    FT_TRY(ft_read_captures(l, err));
     if (!l->options.keep_clocks) FT_TRY(ft_review_clocks(l, err));
     if (l->reads_again) return FT_OK;
     FT_TRY(ft_name_tenants(input->meter, &input->notes, err));
@@ -169,7 +169,7 @@ static ft_status load(ft_loader *l, const char *const *paths, size_t path_count,
         return ft_fail(err, FT_ERR_FORMAT,
                        "a .ftap holds transfers between hosts, not the counters of ports; keep the export, which "
                        "analyze reads as it is or compressed");
-    if (!input->counters.port_count) note_idle_names(l);
+    if (!input->counters.port_count) note_unused_names(l);
     ft_note_stored_set_backs(l);
     FT_TRY(ft_join_parts(l, err));
     FT_TRY(ft_counters_finish_ports(&input->counters, l->from_ns, l->to_ns, &input->reduced.key, err));

@@ -18,7 +18,7 @@ typedef struct {
     size_t map_hint;
     ft_record batch[FT_BATCH];
     size_t at, count;
-} ft_playback;
+} ft_open_file;
 
 /* One file. */
 typedef struct ft_source {
@@ -28,12 +28,12 @@ typedef struct ft_source {
     uint64_t counted_bytes;    /* in the loader's `done_bytes` */
     int64_t first_ns, last_ns; /* by its own clock; the last is known once it has been read */
     int64_t offset_ns;         /* what aligns the first */
-    ft_playback *playback;     /* NULL unless it is open. A pipe stays open from its first look. */
+    ft_open_file *file;     /* NULL unless it is open. A pipe stays open from its first look. */
     uint16_t tap;
     bool keeps_times, notes_opening; /* how it is to be read */
 
     /* For rotation.c. A series is the files that one tap wrote in turn, and goes by its first. */
-    ft_file_ends edges;
+    ft_file_ends ends;
     struct ft_source *series, *next;
     bool follows;
     ft_set_back set_back; /* just before it, if `step_ns` is not 0 */
@@ -81,7 +81,7 @@ ft_status ft_find_sources(ft_loader *l, const char *const *paths, size_t count, 
 ft_status ft_source_open(ft_source *source, ft_error *err); /* sets `is_capture` */
 size_t ft_source_read(ft_source *source, ft_record *batch); /* with times that are aligned; 0 at its end */
 bool ft_source_refill(ft_source *source);                   /* the same into its playback */
-void ft_source_keep_edges(ft_source *source);               /* once it is read; sets `last_ns` too */
+void ft_source_keep_ends(ft_source *source);               /* once it is read; sets `last_ns` too */
 void ft_source_close(ft_source *source);
 void ft_source_free(ft_source *source);
 void ft_source_count_progress(ft_loader *l, ft_source *source);
@@ -106,10 +106,10 @@ ft_status ft_parse_span(ft_loader *l, int64_t origin_ns, ft_error *err);
 ft_status ft_select_span(ft_loader *l, ft_error *err);
 
 /* captures.c: feeds every capture to the meter, in order of time. */
-ft_status ft_merge_captures(ft_loader *l, ft_error *err);
+ft_status ft_read_captures(ft_loader *l, ft_error *err);
 
 /* memory.c */
-size_t ft_most_transfers(const ft_loader *l);
+size_t ft_max_transfers(const ft_loader *l);
 ft_status ft_finish_within_memory(ft_loader *l, ft_error *err);
 
 /* traces.c: reads an open source that is a .ftap; then a step before the first packet, and one after the last. */

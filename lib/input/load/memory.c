@@ -9,7 +9,7 @@ static uint64_t limit_bytes(const ft_loader *l) {
 }
 
 /* The program and its buffers take a fixed part, and analysis takes about half as much again as the trace. */
-size_t ft_most_transfers(const ft_loader *l) {
+size_t ft_max_transfers(const ft_loader *l) {
     enum { FIXED_BYTES = 24 << 20 };
     const uint64_t bytes = limit_bytes(l), fixed = bytes / 2 < FIXED_BYTES ? bytes / 2 : FIXED_BYTES;
     const uint64_t most = (bytes - fixed) / 3 * 2 / sizeof(ft_transfer);
@@ -18,7 +18,7 @@ size_t ft_most_transfers(const ft_loader *l) {
 
 ft_status ft_finish_within_memory(ft_loader *l, ft_error *err) {
     ft_trace *trace = l->input->trace;
-    const size_t most = ft_most_transfers(l);
+    const size_t most = ft_max_transfers(l);
     FT_TRY(ft_trace_finish(trace, err));
     if (ft_trace_places(trace) > most) {
         FT_TRY(ft_trace_coarsen(trace, most, err));

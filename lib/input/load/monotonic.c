@@ -44,7 +44,7 @@ static const ft_record *next_ahead(lookahead *a) {
 
 static int64_t shifted(const ft_monotonic *m, int64_t time_ns) {
     const int64_t latest_ns = FT_LATEST_S * FT_NS_PER_S;
-    return m->edges.shift_ns && time_ns > latest_ns - m->edges.shift_ns ? latest_ns : time_ns + m->edges.shift_ns;
+    return m->ends.shift_ns && time_ns > latest_ns - m->ends.shift_ns ? latest_ns : time_ns + m->ends.shift_ns;
 }
 
 static void copy_record(ft_record_copy *copy, const ft_record *record) {
@@ -63,7 +63,7 @@ static const ft_record *record_before(const pass *p, size_t i) { return i ? &p->
 
 /* Completes the history, which has only times and indices until then. */
 static void decode_history(ft_monotonic *m, const ft_record *last, uint64_t last_index) {
-    ft_history *h = &m->edges.history;
+    ft_history *h = &m->ends.history;
     for (size_t i = 0; i < h->count; i++) {
         h->at[i].before = ft_flow_point_of(record_in(&m->copies[2 * i]), h->at[i].before.index);
         h->at[i].after = ft_flow_point_of(record_in(&m->copies[2 * i + 1]), h->at[i].after.index);
@@ -73,8 +73,8 @@ static void decode_history(ft_monotonic *m, const ft_record *last, uint64_t last
 }
 
 static void note_opening(const pass *p, ft_flow_point point) {
-    ft_file_ends *e = &p->m->edges;
-    if (!point.pace || e->opening_count == MAX_OPENING_FLOWS) return;
+    ft_file_ends *e = &p->m->ends;
+    if (!point.max_advance || e->opening_count == MAX_OPENING_FLOWS) return;
     for (size_t i = e->opening_count; i-- > 0;)
         if (e->opening[i].flow == point.flow) return;
     if (FT_RESERVE(e->opening, e->opening_capacity, e->opening_count + 1))
@@ -85,7 +85,7 @@ static void note_opening(const pass *p, ft_flow_point point) {
 
 static void note_transition(const pass *p, size_t i) {
     ft_monotonic *m = p->m;
-    ft_history *h = &m->edges.history;
+    ft_history *h = &m->ends.history;
     const ft_record *before = record_before(p, i), *after = &p->batch[i];
     const uint64_t index = m->records + i;
     const bool room =
@@ -103,7 +103,7 @@ static void note_transition(const pass *p, size_t i) {
 /* Samples follow time, and so are few where packets are many. They thin out further as the pauses become known. */
 static void plan_next_sample(ft_monotonic *m, int64_t time_ns) {
     const bool soon = time_ns - m->sampled_ns < 2 * FT_PAUSE_NS;
-    const size_t least = ft_min(MIN_STRIDE + m->edges.history.pauses / MIN_STRIDE, MAX_STRIDE / 4);
+    const size_t least = ft_min(MIN_STRIDE + m->ends.history.pauses / MIN_STRIDE, MAX_STRIDE / 4);
     m->stride = ft_min(ft_max(soon ? 2 * m->stride : m->stride / 2, least), MAX_STRIDE);
     m->next_sample += m->stride;
     m->sampled_ns = time_ns;
@@ -111,7 +111,7 @@ static void plan_next_sample(ft_monotonic *m, int64_t time_ns) {
 
 /* Makes a sample of what was taken for a pause. */
 static void forget_pause(ft_monotonic *m, ft_transition *t) {
-    ft_record_copy *copies = &m->copies[2 * (t - m->edges.history.at)];
+    ft_record_copy *copies = &m->copies[2 * (t - m->ends.history.at)];
     copies[1] = copies[0];
     t->after = t->before;
 }
@@ -132,7 +132,7 @@ static course follow_course(const pass *p, size_t i, int64_t jump_ns) {
     const int64_t past_ns = last_ns + jump_ns + straggle_ns(p->m, jump_ns);
     size_t run = 1, seen = 0;
     bool returned = false, scattered = false;
-    for (const ft_record *r; run < FT_WILD_RUN && !scattered && (r = next_ahead(&a)); last_ns = r->time_ns) {
+    for (const ft_record *r; run < FT_OUTLIER_RUN && !scattered && (r = next_ahead(&a)); last_ns = r->time_ns) {
         const bool turns = ft_undoes(returned ? last_ns - r->time_ns : r->time_ns - last_ns, jump_ns);
         scattered = ++seen == MAX_AHEAD_RECORDS || (!turns && last_ns - r->time_ns > jump_ns / 4);
         returned ^= turns;
@@ -143,20 +143,20 @@ static course follow_course(const pass *p, size_t i, int64_t jump_ns) {
     return scattered ? SCATTERS : returned || run < MIN_SIDE_RECORDS ? RETURNS : STAYS;
 }
 
-static ft_seam_verdict judge(const pass *p, size_t i, ft_seam *seam) {
+static ft_continuity_verdict judge(const pass *p, size_t i, ft_continuity *check) {
     lookahead a = {.peek = {.of = p->reader}, .at = p->batch + i, .end = p->batch + p->count};
     size_t seen = 0, bytes = 0;
     for (const ft_record *r;
-         seam->count && seen < MAX_AHEAD_RECORDS && bytes < MAX_AHEAD_BYTES && (r = next_ahead(&a));) {
+         check->count && seen < MAX_AHEAD_RECORDS && bytes < MAX_AHEAD_BYTES && (r = next_ahead(&a));) {
         ft_flow_point point = ft_flow_point_of(r, seen++);
         point.time_ns = shifted(p->m, point.time_ns);
-        ft_seam_add(seam, &point);
+        ft_continuity_add(check, &point);
         bytes += r->captured_bytes;
-        if (seen % ROUND_RECORDS == 0 && seam->votes[0].runs_on + seam->votes[0].broken) break;
+        if (seen % ROUND_RECORDS == 0 && check->votes[0].runs_on + check->votes[0].broken) break;
     }
     ft_peek_close(&a.peek);
     p->m->peeked += seen;
-    return ft_seam_judge(seam);
+    return ft_continuity_judge(check);
 }
 
 static int64_t median_jump_ns(const ft_monotonic *m) {
@@ -166,19 +166,19 @@ static int64_t median_jump_ns(const ft_monotonic *m) {
     return (int64_t)jumps[FT_JUMPS_KEPT / 2];
 }
 
-static void allow_for(const pass *p, size_t i, ft_seam *seam) {
+static void allow_for(const pass *p, size_t i, ft_continuity *check) {
     ft_monotonic *m = p->m;
     const ft_flow_point next = ft_flow_point_of(&p->batch[i], m->records + i);
-    const ft_set_back step = ft_estimate_set_back(seam, &m->edges.history, &next);
-    if (step.step_ns > FT_LATEST_S * FT_NS_PER_S - m->edges.shift_ns) return;
+    const ft_set_back step = ft_estimate_set_back(check, &m->ends.history, &next);
+    if (step.step_ns > FT_LATEST_S * FT_NS_PER_S - m->ends.shift_ns) return;
     if (!FT_RESERVE(m->set_backs, m->set_back_capacity, m->set_back_count + 1)) {
         ft_stream_out_of_memory(p->reader->stream);
         return;
     }
     m->set_backs[m->set_back_count++] = step;
-    m->edges.shift_ns += m->step_ns = step.step_ns;
+    m->ends.shift_ns += m->step_ns = step.step_ns;
     m->stepped_at = next.index;
-    m->straggle_ns = straggle_ns(m, seam->jump_ns);
+    m->straggle_ns = straggle_ns(m, check->jump_ns);
     m->resumed_ns = shifted(m, p->batch[i].time_ns);
 }
 
@@ -187,21 +187,21 @@ static bool explain_jump(const pass *p, size_t i, int64_t jump_ns) {
     ft_monotonic *m = p->m;
     const uint64_t index = m->records + i;
     if (jump_ns <= 2 * m->disorder_ns || m->peeked > index + (uint64_t)8 * MAX_AHEAD_RECORDS) return false;
-    m->edges.history.last.index = index - 1;
-    ft_transition *rise = ft_find_wild_rise(&m->edges.history, jump_ns);
+    m->ends.history.last.index = index - 1;
+    ft_transition *rise = ft_find_outlier_rise(&m->ends.history, jump_ns);
     const course after = follow_course(p, i, jump_ns);
     if (after == SCATTERS) return false;
     if (rise || after == RETURNS || index < MIN_SIDE_RECORDS) {
         if (rise) forget_pause(m, rise);
-        m->wild_at = index;
-        m->wild_ns = rise ? 0 : jump_ns;
+        m->outlier_at = index;
+        m->outlier_ns = rise ? 0 : jump_ns;
         return true;
     }
     decode_history(m, record_before(p, i), index - 1);
-    ft_seam seam;
-    ft_seam_open(&seam, &m->edges.history, jump_ns);
-    if (judge(p, i, &seam) == FT_SEAM_SET_BACK) {
-        allow_for(p, i, &seam);
+    ft_continuity check;
+    ft_continuity_open(&check, &m->ends.history, jump_ns);
+    if (judge(p, i, &check) == FT_CLOCK_SET_BACK) {
+        allow_for(p, i, &check);
         return true;
     }
     if (jump_ns > m->unmended_ns) {
@@ -222,7 +222,7 @@ static void meet_jump(const pass *p, size_t i, int64_t jump_ns) {
  * if it is unlike the capture's own pauses, and comes soon or is long. */
 static bool is_set_right_again(const ft_monotonic *m, uint64_t index, int64_t gap_ns) {
     if (m->step_ns == 0 || (m->step_ns < 60 * FT_NS_PER_S && index - m->stepped_at > MAX_STRIDE)) return false;
-    const int64_t doubt_ns = ft_longest_pause_ns(&m->edges.history) + FT_PAUSE_NS;
+    const int64_t doubt_ns = ft_longest_pause_ns(&m->ends.history) + FT_PAUSE_NS;
     return m->step_ns / 4 >= doubt_ns && llabs(gap_ns - m->step_ns) <= doubt_ns;
 }
 
@@ -244,17 +244,17 @@ static void take_record(const pass *p, size_t i) {
     const int64_t gap_ns = straggles || index == 0 ? 0 : shifted(m, record->time_ns) - m->last_ns;
     if (gap_ns < -FT_PAUSE_NS) meet_jump(p, i, -gap_ns);
     if (gap_ns >= FT_PAUSE_NS && is_set_right_again(m, index, gap_ns)) {
-        m->edges.shift_ns -= gap_ns < m->step_ns ? gap_ns : m->step_ns;
+        m->ends.shift_ns -= gap_ns < m->step_ns ? gap_ns : m->step_ns;
         m->step_ns = m->straggle_ns = 0;
     }
     if (!straggles) m->last_ns = record->time_ns = shifted(m, record->time_ns);
 
-    const bool returns = m->wild_ns && index - m->wild_at < FT_WILD_RUN && ft_undoes(gap_ns, m->wild_ns);
+    const bool returns = m->outlier_ns && index - m->outlier_at < FT_OUTLIER_RUN && ft_undoes(gap_ns, m->outlier_ns);
     const bool sampled = index == m->next_sample;
     if (index && !returns && (sampled || gap_ns >= FT_PAUSE_NS)) note_transition(p, i);
     if (sampled) plan_next_sample(m, record->time_ns);
-    if (index < FT_WILD_RUN && gap_ns > m->edges.opening_pause_ns) m->edges.opening_pause_ns = gap_ns;
-    if (index == 0) m->edges.first = ft_flow_point_of(record, 0);
+    if (index < FT_OUTLIER_RUN && gap_ns > m->ends.opening_pause_ns) m->ends.opening_pause_ns = gap_ns;
+    if (index == 0) m->ends.first = ft_flow_point_of(record, 0);
     if (m->notes_opening && index < OPENING_RECORDS) note_opening(p, ft_flow_point_of(record, index));
 }
 
@@ -263,7 +263,7 @@ static size_t pass_over(const pass *p, size_t i, size_t next_break) {
     ft_monotonic *m = p->m;
     if (m->straggle_ns || m->records + i < OPENING_RECORDS) return i;
     const size_t end = ft_min(next_break, m->next_sample - m->records);
-    if (m->edges.shift_ns)
+    if (m->ends.shift_ns)
         for (size_t k = i; k < end; k++) p->batch[k].time_ns = shifted(m, p->batch[k].time_ns);
     if (end > i) m->last_ns = p->batch[end - 1].time_ns;
     return end;
@@ -282,21 +282,21 @@ size_t ft_monotonic_next(ft_monotonic *m, ft_reader *reader, ft_record *batch) {
     return p.count;
 }
 
-ft_file_ends ft_monotonic_take_edges(ft_monotonic *m) {
+ft_file_ends ft_monotonic_take_ends(ft_monotonic *m) {
     if (m->records) decode_history(m, record_in(&m->last), m->records - 1);
-    const ft_file_ends edges = m->edges;
-    m->edges = (ft_file_ends){0};
-    return edges;
+    const ft_file_ends ends = m->ends;
+    m->ends = (ft_file_ends){0};
+    return ends;
 }
 
-void ft_edges_clear(ft_file_ends *edges) {
-    free(edges->opening);
-    free(edges->history.at);
-    *edges = (ft_file_ends){0};
+void ft_file_ends_clear(ft_file_ends *ends) {
+    free(ends->opening);
+    free(ends->history.at);
+    *ends = (ft_file_ends){0};
 }
 
 void ft_monotonic_clear(ft_monotonic *m) {
-    ft_edges_clear(&m->edges);
+    ft_file_ends_clear(&m->ends);
     free(m->set_backs);
     free(m->copies);
 }

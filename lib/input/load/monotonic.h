@@ -2,7 +2,7 @@
 #ifndef FT_INPUT_LOAD_MONOTONIC_H
 #define FT_INPUT_LOAD_MONOTONIC_H
 
-#include "input/load/seam.h"
+#include "input/load/continuity.h"
 #include "input/pcap/reader.h"
 
 enum { FT_JUMPS_KEPT = 8, FT_HEADER_COPY_BYTES = 256 };
@@ -17,7 +17,7 @@ typedef struct {
     int64_t shift_ns; /* that its last record was moved by */
 } ft_file_ends;
 
-void ft_edges_clear(ft_file_ends *edges);
+void ft_file_ends_clear(ft_file_ends *ends);
 
 /* A record's headers, kept to be decoded if they are ever needed. */
 typedef struct {
@@ -27,8 +27,8 @@ typedef struct {
 
 /* A zeroed struct is ready. */
 typedef struct {
-    bool notes_opening; /* set it before the first record to have `edges.opening` */
-    ft_file_ends edges;
+    bool notes_opening; /* set it before the first record to have `ends.opening` */
+    ft_file_ends ends;
     ft_set_back *set_backs;
     size_t set_back_count, set_back_capacity;
 
@@ -44,8 +44,8 @@ typedef struct {
     int64_t jumps_ns[FT_JUMPS_KEPT]; /* the latest that were disorder, or joints of files */
     uint64_t jumps;
     int64_t disorder_ns;          /* their median */
-    uint64_t wild_at, stepped_at; /* the record that began the latest wild times, and the latest set-back */
-    int64_t wild_ns, step_ns, resumed_ns;
+    uint64_t outlier_at, stepped_at; /* the record that began the latest wild times, and the latest set-back */
+    int64_t outlier_ns, step_ns, resumed_ns;
     int64_t straggle_ns; /* not 0 while records from before that may still come */
 } ft_monotonic;
 
@@ -53,7 +53,7 @@ typedef struct {
 size_t ft_monotonic_next(ft_monotonic *m, ft_reader *reader, ft_record *batch);
 
 /* Hands over the edges, once all is read. */
-ft_file_ends ft_monotonic_take_edges(ft_monotonic *m);
+ft_file_ends ft_monotonic_take_ends(ft_monotonic *m);
 void ft_monotonic_clear(ft_monotonic *m);
 
 #endif

@@ -14,7 +14,7 @@ typedef struct {
     uint64_t records; /* from there to the file's edge */
     uint32_t source;
     bool opens;
-} terminal;
+} flow_end;
 
 /* `later` may come straight after `earlier`. */
 typedef struct {
@@ -31,39 +31,39 @@ typedef struct {
 typedef struct {
     ft_source *sources;
     size_t source_count;
-    terminal *terminals;
-    size_t terminal_count, terminal_capacity;
+    flow_end *flow_ends;
+    size_t flow_end_count, flow_end_capacity;
     succession *successions;
     size_t count, capacity;
-    ft_seam seam;
+    ft_continuity check;
 } linker;
 
 /* Each flow of a file gets both terminals, so that the files on its two sides are not taken for neighbours. */
-static bool add_terminals(linker *k, uint32_t source) {
-    const ft_file_ends *e = &k->sources[source].edges;
-    ft_seam_open(&k->seam, &e->history, 0);
-    if (!FT_RESERVE(k->terminals, k->terminal_capacity, k->terminal_count + 2 * (e->opening_count + k->seam.count)))
+static bool add_flow_ends(linker *k, uint32_t source) {
+    const ft_file_ends *e = &k->sources[source].ends;
+    ft_continuity_open(&k->check, &e->history, 0);
+    if (!FT_RESERVE(k->flow_ends, k->flow_end_capacity, k->flow_end_count + 2 * (e->opening_count + k->check.count)))
         return false;
-    bool opened[FT_COUNT(k->seam.flows)] = {0};
+    bool opened[FT_COUNT(k->check.flows)] = {0};
     for (const ft_flow_point *p = e->opening; p && p < e->opening + e->opening_count; p++) {
-        const ft_flow_point *end = ft_seam_find(&k->seam, p);
-        k->terminals[k->terminal_count++] = (terminal){*p, p->index, source, .opens = true};
+        const ft_flow_point *end = ft_continuity_find(&k->check, p);
+        k->flow_ends[k->flow_end_count++] = (flow_end){*p, p->index, source, .opens = true};
         if (end)
-            opened[end - k->seam.flows] = true;
+            opened[end - k->check.flows] = true;
         else
-            k->terminals[k->terminal_count++] =
-                (terminal){*p, e->history.last.index - p->index, source, .opens = false};
+            k->flow_ends[k->flow_end_count++] =
+                (flow_end){*p, e->history.last.index - p->index, source, .opens = false};
     }
-    for (size_t i = 0; i < k->seam.count; i++) {
-        const ft_flow_point *p = &k->seam.flows[i];
-        k->terminals[k->terminal_count++] = (terminal){*p, e->history.last.index - p->index, source, .opens = false};
-        if (!opened[i]) k->terminals[k->terminal_count++] = (terminal){*p, p->index, source, .opens = true};
+    for (size_t i = 0; i < k->check.count; i++) {
+        const ft_flow_point *p = &k->check.flows[i];
+        k->flow_ends[k->flow_end_count++] = (flow_end){*p, e->history.last.index - p->index, source, .opens = false};
+        if (!opened[i]) k->flow_ends[k->flow_end_count++] = (flow_end){*p, p->index, source, .opens = true};
     }
     return true;
 }
 
 static int by_flow_and_number(const void *left, const void *right) {
-    const terminal *a = left, *b = right;
+    const flow_end *a = left, *b = right;
     if (a->point.flow != b->point.flow) return a->point.flow < b->point.flow ? -1 : 1;
     if (a->point.number != b->point.number) return a->point.number < b->point.number ? -1 : 1;
     if (a->opens != b->opens) return a->opens ? -1 : 1;
@@ -77,12 +77,12 @@ static bool propose(linker *k, uint32_t earlier, uint32_t later) {
 }
 
 /* Round the circle of one flow's numbers, wherever ends are followed by beginnings. */
-static bool propose_by_flow(linker *k, const terminal *all, size_t count) {
+static bool propose_by_flow(linker *k, const flow_end *all, size_t count) {
     for (size_t at = 0; at < count; at++) {
         if (all[at].opens || !all[(at + 1) % count].opens) continue;
         for (size_t back = 0; back < NEIGHBOURS && !all[(at + count - back) % count].opens; back++) {
             for (size_t on = 1; on <= NEIGHBOURS && all[(at + on) % count].opens; on++) {
-                const terminal *end = &all[(at + count - back) % count], *start = &all[(at + on) % count];
+                const flow_end *end = &all[(at + count - back) % count], *start = &all[(at + on) % count];
                 if (end->source != start->source &&
                     ft_runs_on(&end->point, &start->point, end->records + start->records) &&
                     !propose(k, end->source, start->source))
@@ -93,41 +93,41 @@ static bool propose_by_flow(linker *k, const terminal *all, size_t count) {
     return true;
 }
 
-static bool is_read(const ft_source *s) { return s->edges.history.last.time_ns != 0; }
+static bool is_read(const ft_source *s) { return s->ends.history.last.time_ns != 0; }
 
 static bool propose_all(linker *k) {
     for (uint32_t i = 0; i < k->source_count; i++) {
         if (!is_read(&k->sources[i])) continue;
-        if (!add_terminals(k, i) || (i && is_read(&k->sources[i - 1]) && !propose(k, i - 1, i))) return false;
+        if (!add_flow_ends(k, i) || (i && is_read(&k->sources[i - 1]) && !propose(k, i - 1, i))) return false;
     }
-    if (k->terminal_count) qsort(k->terminals, k->terminal_count, sizeof *k->terminals, by_flow_and_number);
-    for (size_t first = 0, end = 0; first < k->terminal_count; first = end) {
-        while (end < k->terminal_count && k->terminals[end].point.flow == k->terminals[first].point.flow) end++;
-        if (!propose_by_flow(k, k->terminals + first, end - first)) return false;
+    if (k->flow_end_count) qsort(k->flow_ends, k->flow_end_count, sizeof *k->flow_ends, by_flow_and_number);
+    for (size_t first = 0, end = 0; first < k->flow_end_count; first = end) {
+        while (end < k->flow_end_count && k->flow_ends[end].point.flow == k->flow_ends[first].point.flow) end++;
+        if (!propose_by_flow(k, k->flow_ends + first, end - first)) return false;
     }
     return true;
 }
 
 /* Completes a proposal, and tells whether it can be true. */
 static bool weigh(linker *k, succession *s) {
-    const ft_file_ends *a = &k->sources[s->earlier].edges, *b = &k->sources[s->later].edges;
+    const ft_file_ends *a = &k->sources[s->earlier].ends, *b = &k->sources[s->later].ends;
     s->gap_ns = b->first.time_ns - (a->history.last.time_ns - a->shift_ns);
     s->named_next = s->later == s->earlier + 1;
     const int64_t jump_ns = -s->gap_ns;
-    ft_seam_open(&k->seam, &a->history, jump_ns);
+    ft_continuity_open(&k->check, &a->history, jump_ns);
     for (size_t i = 0; i < b->opening_count; i++) {
         ft_flow_point point = b->opening[i];
         point.time_ns = ft_time_plus(point.time_ns, a->shift_ns);
-        ft_seam_add(&k->seam, &point);
+        ft_continuity_add(&k->check, &point);
     }
-    const ft_seam_verdict verdict = ft_seam_judge(&k->seam);
-    if (verdict == FT_SEAM_BROKEN) return false;
-    if (verdict == FT_SEAM_UNKNOWN)
+    const ft_continuity_verdict verdict = ft_continuity_judge(&k->check);
+    if (verdict == FT_DISCONTINUOUS) return false;
+    if (verdict == FT_CONTINUITY_UNKNOWN)
         return s->named_next && jump_ns <= 0 && s->gap_ns <= ft_longest_pause_ns(&a->history);
-    if (jump_ns <= FT_PAUSE_NS || ft_undoes(b->opening_pause_ns, jump_ns) || ft_find_wild_rise(&a->history, jump_ns))
+    if (jump_ns <= FT_PAUSE_NS || ft_undoes(b->opening_pause_ns, jump_ns) || ft_find_outlier_rise(&a->history, jump_ns))
         return true;
-    if (verdict == FT_SEAM_SET_BACK) s->set_back = ft_estimate_set_back(&k->seam, &a->history, &b->first);
-    return verdict == FT_SEAM_SET_BACK || jump_ns <= FT_AGREEMENT_NS;
+    if (verdict == FT_CLOCK_SET_BACK) s->set_back = ft_estimate_set_back(&k->check, &a->history, &b->first);
+    return verdict == FT_CLOCK_SET_BACK || jump_ns <= FT_AGREEMENT_NS;
 }
 
 static int by_sources(const void *left, const void *right) {
@@ -212,8 +212,8 @@ static void carry_shifts(ft_source *first) {
     for (ft_source *a = first, *b; (b = a->next); a = b) {
         b->series = first;
         b->set_back.time_ns = ft_time_plus(b->set_back.time_ns, a->shift_ns);
-        b->shift_ns = ft_time_plus(ft_time_plus(a->shift_ns, a->edges.shift_ns), b->set_back.step_ns);
-        if (b->shift_ns > FT_LATEST_S * FT_NS_PER_S - b->edges.history.last.time_ns)
+        b->shift_ns = ft_time_plus(ft_time_plus(a->shift_ns, a->ends.shift_ns), b->set_back.step_ns);
+        if (b->shift_ns > FT_LATEST_S * FT_NS_PER_S - b->ends.history.last.time_ns)
             b->shift_ns = b->set_back.step_ns = 0;
     }
 }
@@ -233,7 +233,7 @@ ft_status ft_link_rotations(ft_loader *l, ft_error *err) {
         for (size_t i = 0; i < l->source_count; i++)
             if (!l->sources[i].follows) carry_shifts(&l->sources[i]);
     }
-    free(k->terminals);
+    free(k->flow_ends);
     free(k->successions);
     free(k);
     return proposed ? FT_OK : ft_out_of_memory(err);

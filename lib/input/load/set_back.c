@@ -1,6 +1,6 @@
 /* How far a clock was set back. The jump in the times falls short of that by the silence in which it happened. TCP's
  * timestamps measure the silence. Without them it is estimated from the capture's earlier transitions. */
-#include "input/load/seam.h"
+#include "input/load/continuity.h"
 
 #include "base/stats.h"
 
@@ -31,10 +31,10 @@ static unsigned shared_traits(const ft_transition *a, const ft_transition *b) {
 
 /* By naive Bayes, from even odds. Pauses are few, so they are taken to be like other transitions until they show
  * otherwise. The traits are not independent, and never settle it. */
-static double chance_of_a_pause(const ft_history *h, const ft_transition *seam) {
+static double chance_of_a_pause(const ft_history *h, const ft_transition *jump) {
     double members[2] = {0}, sharing[2][TRAITS] = {{0}}, odds = 1;
     for (size_t i = 0; i < h->count; i++) {
-        const unsigned bits = shared_traits(&h->at[i], seam);
+        const unsigned bits = shared_traits(&h->at[i], jump);
         const bool pause = ft_is_pause(&h->at[i]);
         members[pause]++;
         for (unsigned trait = 0; trait < TRAITS; trait++) sharing[pause][trait] += bits >> trait & 1;
@@ -49,7 +49,7 @@ static double chance_of_a_pause(const ft_history *h, const ft_transition *seam) 
 
 /* A clock is set at any moment, so a gap counts by its length, and more for each trait that it shares. The longest may
  * be one of a kind, and counts for no more than the next. */
-static void weigh_gaps(const ft_history *h, const ft_transition *seam, belief *b) {
+static void weigh_gaps(const ft_history *h, const ft_transition *jump, belief *b) {
     b->count = h->count;
     for (uint32_t i = 0; i < h->count; i++) b->gaps[i] = (ft_ranked){fmax((double)ft_gap_ns(&h->at[i]), 1), i};
     ft_rank(b->gaps, b->count);
@@ -57,9 +57,9 @@ static void weigh_gaps(const ft_history *h, const ft_transition *seam, belief *b
     double totals[2] = {0};
     for (size_t i = 0; i < b->count; i++) {
         const ft_transition *t = &h->at[b->gaps[i].index];
-        totals[ft_is_pause(t)] += b->weights[i] = ldexp(b->gaps[i].key, 2 * __builtin_popcount(shared_traits(t, seam)));
+        totals[ft_is_pause(t)] += b->weights[i] = ldexp(b->gaps[i].key, 2 * __builtin_popcount(shared_traits(t, jump)));
     }
-    const double pause = chance_of_a_pause(h, seam);
+    const double pause = chance_of_a_pause(h, jump);
     for (size_t i = 0; i < b->count; i++)
         b->weights[i] *= ft_is_pause(&h->at[b->gaps[i].index]) ? pause / totals[true] : (1 - pause) / totals[false];
 }
@@ -94,16 +94,16 @@ static int64_t likely_step_ns(const ft_history *h, const ft_flow_point *next, in
     return step_ns;
 }
 
-ft_set_back ft_estimate_set_back(ft_seam *seam, const ft_history *before, const ft_flow_point *next) {
-    const int64_t jump_ns = seam->jump_ns;
+ft_set_back ft_estimate_set_back(ft_continuity *check, const ft_history *before, const ft_flow_point *next) {
+    const int64_t jump_ns = check->jump_ns;
     ft_set_back found = {before->last.time_ns, .least_ns = jump_ns};
-    const double measured_ns = ft_median(seam->steps_ns, seam->step_count);
+    const double measured_ns = ft_median(check->steps_ns, check->step_count);
     if (measured_ns > (double)(jump_ns - FT_PAUSE_NS)) { /* false for NAN. Ticks and queues blur it by a pause or so. */
         found.step_ns = (int64_t)measured_ns > jump_ns ? (int64_t)measured_ns : jump_ns + 1;
         const int64_t whole_ns = nearest_second_ns(found.step_ns);
         if (whole_ns >= jump_ns && llabs(whole_ns - found.step_ns) < FT_PAUSE_NS) found.step_ns = whole_ns;
-        found.least_ns = (int64_t)fmax((double)jump_ns, seam->steps_ns[0] - 2 * (double)FT_PAUSE_NS);
-        found.most_ns = (int64_t)seam->steps_ns[seam->step_count - 1];
+        found.least_ns = (int64_t)fmax((double)jump_ns, check->steps_ns[0] - 2 * (double)FT_PAUSE_NS);
+        found.most_ns = (int64_t)check->steps_ns[check->step_count - 1];
     } else {
         found.step_ns = likely_step_ns(before, next, jump_ns);
         found.most_ns = jump_ns + ft_longest_pause_ns(before);

@@ -22,13 +22,13 @@ ft_status ft_sketch(ft_loader *l, ft_source *source, size_t size, ft_landmarks *
     ft_landmark *kept = landmarks->at + landmarks->count;
     size_t count = 0;
     uint64_t limit = UINT64_MAX;
-    for (const ft_playback *playback = source->playback; playback->count > 0; ft_source_refill(source)) {
+    for (const ft_open_file *file = source->file; file->count > 0; ft_source_refill(source)) {
         ft_source_count_progress(l, source);
         ft_report_progress(l, l->done_bytes);
-        for (const ft_record *record = playback->batch; record < playback->batch + playback->count; record++) {
+        for (const ft_record *record = file->batch; record < file->batch + file->count; record++) {
             ft_packet p;
             ft_decode_with(&l->input->meter->ports, record, &p);
-            const uint64_t hash = ft_mix(p.marks + ft_mix((uint64_t)ft_flow_hash(&p.key) << 16 | p.ip_id));
+            const uint64_t hash = ft_mix(p.digest + ft_mix((uint64_t)ft_flow_hash(&p.key) << 16 | p.ip_id));
             if (hash >= limit || p.fate != FT_FATE_FLOW || !(p.is & FT_IS_SEQUENCED || p.rdma_op == FT_RDMA_ACK))
                 continue;
             kept[count++] =
@@ -41,8 +41,8 @@ ft_status ft_sketch(ft_loader *l, ft_source *source, size_t size, ft_landmarks *
     }
     landmarks->count += source->landmark_count = count;
     source->counted_bytes = 0;
-    if (source->playback->stream.failure.code == FT_ERR_MEMORY) return ft_out_of_memory(err);
-    ft_source_keep_edges(source);
+    if (source->file->stream.failure.code == FT_ERR_MEMORY) return ft_out_of_memory(err);
+    ft_source_keep_ends(source);
     ft_source_close(source);
     return FT_OK;
 }

@@ -20,14 +20,14 @@ static bool add_landmarks(const ft_part *part, uint32_t number, size_t most, ft_
     const bool room = ascending && FT_RESERVE(landmarks->at, landmarks->capacity, landmarks->count + most);
     for (size_t i = 0; room && i < trace->count; i++) /* a tidy part's hosts are in order of name */
         ascending[trace->transfers[i].flow] = trace->transfers[i].src < trace->transfers[i].dst;
-    for (size_t i = 0; room && i < part->mark_count && i < most; i++) {
-        const ft_mark *mark = &part->marks[i];
-        const ft_part_flow *flow = &part->flows[mark->flow];
+    for (size_t i = 0; room && i < part->digest_count && i < most; i++) {
+        const ft_part_digest *digest = &part->digests[i];
+        const ft_part_flow *flow = &part->flows[digest->flow];
         const ft_protocol protocol = ft_protocol_named(ft_part_word(part, flow->protocol));
-        if (is_numbered(protocol) && mark->time_ns <= trace->totals.end_ns)
+        if (is_numbered(protocol) && digest->time_ns <= trace->totals.end_ns)
             landmarks->at[landmarks->count++] =
-                (ft_landmark){ft_mix(ft_part_flow_identity(part, flow) + mark->hash), mark->time_ns, number,
-                              ascending[mark->flow], ft_is_rdma(protocol)};
+                (ft_landmark){ft_mix(ft_part_flow_identity(part, flow) + digest->hash), digest->time_ns, number,
+                              ascending[digest->flow], ft_is_rdma(protocol)};
     }
     free(ascending);
     return room;
@@ -41,7 +41,7 @@ static ft_flow_point point_of(const ft_part *part, const uint64_t *identities, c
     const ft_part_flow *flow = ft_part_describe(part, t->flow);
     if (!flow || !t->sequence_end || flow->number_bits < 16 || flow->number_bits > 32) return point;
     point.number = (uint32_t)(at_end ? t->sequence_end : t->sequence_first + 1) << (32 - flow->number_bits);
-    point.pace = ft_pace_of(flow->flags & FT_FLOW_COUNTS_BYTES, flow->number_bits);
+    point.max_advance = ft_max_advance_of(flow->flags & FT_FLOW_COUNTS_BYTES, flow->number_bits);
     return point;
 }
 
@@ -52,12 +52,12 @@ static bool add_transition(ft_history *h, ft_flow_point before, ft_flow_point af
 }
 
 /* The samples of the history are the flows' last transfers. `lasts` has a 0 for each flow. */
-static bool trace_edges(const ft_part *part, const uint64_t *identities, size_t *lasts, ft_file_ends *e) {
+static bool list_ends(const ft_part *part, const uint64_t *identities, size_t *lasts, ft_file_ends *e) {
     enum { MAX_OPENING_FLOWS = 256 };
     const ft_transfer *all = part->trace->transfers, *latest = all;
     for (size_t i = 0; i < part->trace->count; i++) {
         const ft_flow_point start = point_of(part, identities, &all[i], false);
-        if (!start.pace) continue;
+        if (!start.max_advance) continue;
         if (!lasts[all[i].flow] && e->opening_count < MAX_OPENING_FLOWS) {
             if (!FT_RESERVE(e->opening, e->opening_capacity, e->opening_count + 1)) return false;
             e->opening[e->opening_count++] = start;
@@ -67,7 +67,7 @@ static bool trace_edges(const ft_part *part, const uint64_t *identities, size_t 
     for (size_t i = 0; i < part->trace->count; i++) {
         const ft_transfer *t = &all[i];
         const int64_t gap_ns = t->start_ns - latest->end_ns;
-        if (i < FT_WILD_RUN && gap_ns > e->opening_pause_ns) e->opening_pause_ns = gap_ns;
+        if (i < FT_OUTLIER_RUN && gap_ns > e->opening_pause_ns) e->opening_pause_ns = gap_ns;
         if (gap_ns >= FT_PAUSE_NS && !add_transition(&e->history, point_of(part, identities, latest, true),
                                                      point_of(part, identities, t, false)))
             return false;
@@ -83,15 +83,15 @@ static bool trace_edges(const ft_part *part, const uint64_t *identities, size_t 
     return true;
 }
 
-static bool find_edges(const ft_part *part, ft_file_ends *edges) {
+static bool find_ends(const ft_part *part, ft_file_ends *ends) {
     if (part->described == 0 || part->trace->count == 0) return true;
     uint64_t *identities = calloc((size_t)part->flow_count + 1, sizeof *identities);
     size_t *lasts = calloc((size_t)part->flow_count + 1, sizeof *lasts);
     for (uint32_t i = 0; identities && i < part->flow_count; i++)
         if (ft_part_describe(part, i)) identities[i] = ft_part_flow_identity(part, &part->flows[i]);
-    const bool found = identities && lasts && trace_edges(part, identities, lasts, edges);
-    const uint64_t shift_ns = ft_count_of(part, FT_SHIFT_COUNT);
-    if (shift_ns <= (uint64_t)part->trace->totals.end_ns) edges->shift_ns = (int64_t)shift_ns;
+    const bool found = identities && lasts && list_ends(part, identities, lasts, ends);
+    const uint64_t shift_ns = ft_part_count_of(part, FT_SHIFT_COUNT);
+    if (shift_ns <= (uint64_t)part->trace->totals.end_ns) ends->shift_ns = (int64_t)shift_ns;
     free(identities);
     free(lasts);
     return found;
@@ -103,9 +103,9 @@ static bool stand_in_for(const ft_part *part, uint32_t number, size_t share, ft_
     *source = (ft_source){.path = part->origin, .first_ns = span->start_ns, .last_ns = span->end_ns};
     if (span->end_ns / FT_NS_PER_S > FT_LATEST_S) return true;
     const size_t before = landmarks->count;
-    if (!add_landmarks(part, number, part->mark_count < share ? part->mark_count : share, landmarks)) return false;
+    if (!add_landmarks(part, number, part->digest_count < share ? part->digest_count : share, landmarks)) return false;
     source->landmark_count = landmarks->count - before;
-    return find_edges(part, &source->edges);
+    return find_ends(part, &source->ends);
 }
 
 ft_status ft_align_parts(ft_loader *l, ft_error *err) {

@@ -69,7 +69,7 @@ static void list_counters(counters *c, ft_input *input) {
     for (size_t i = 0; i < FT_RDMA_OP_COUNT; i++) list(c, "rdma.", RDMA_OPS[i], "", &t->rdma_ops[i]);
 }
 
-ft_status ft_add_count(ft_part *part, const char *name, uint64_t value, ft_error *err) {
+ft_status ft_part_add_count(ft_part *part, const char *name, uint64_t value, ft_error *err) {
     if (value == 0) return FT_OK;
     uint32_t word;
     FT_TRY(ft_part_intern(part, name, &word, err));
@@ -78,7 +78,7 @@ ft_status ft_add_count(ft_part *part, const char *name, uint64_t value, ft_error
     return FT_OK;
 }
 
-uint64_t ft_count_of(const ft_part *part, const char *name) {
+uint64_t ft_part_count_of(const ft_part *part, const char *name) {
     for (size_t i = 0; i < part->count_count; i++)
         if (strcmp(ft_part_word(part, part->counts[i].word), name) == 0) return part->counts[i].value;
     return 0;
@@ -87,22 +87,22 @@ uint64_t ft_count_of(const ft_part *part, const char *name) {
 ft_status ft_save_counts(ft_input *input, ft_part *part, ft_error *err) {
     counters c;
     list_counters(&c, input);
-    FT_TRY(ft_add_count(part, "captures", input->captures, err));
-    FT_TRY(ft_add_count(part, FT_SHIFT_COUNT, (uint64_t)input->last_shift_ns, err));
-    FT_TRY(ft_add_count(part, "taps", input->taps, err));
-    FT_TRY(ft_add_count(part, "host_dropped_known", input->dropped_known, err));
-    for (size_t i = 0; i < c.count; i++) FT_TRY(ft_add_count(part, c.at[i].name, *c.at[i].value, err));
+    FT_TRY(ft_part_add_count(part, "captures", input->captures, err));
+    FT_TRY(ft_part_add_count(part, FT_SHIFT_COUNT, (uint64_t)input->last_shift_ns, err));
+    FT_TRY(ft_part_add_count(part, "taps", input->taps, err));
+    FT_TRY(ft_part_add_count(part, "host_dropped_known", input->dropped_known, err));
+    for (size_t i = 0; i < c.count; i++) FT_TRY(ft_part_add_count(part, c.at[i].name, *c.at[i].value, err));
     for (size_t i = 0; i < FT_MAX_UNKNOWN_KINDS; i++) {
         const ft_unknown_kind *kind = &input->meter->tally.unknown[i];
         char name[64];
         snprintf(name, sizeof name, "%s.%u", FATES[kind->fate], kind->code);
-        FT_TRY(ft_add_count(part, name, kind->packets, err));
+        FT_TRY(ft_part_add_count(part, name, kind->packets, err));
     }
     for (size_t i = 0; i < FT_MAX_HINTS; i++) {
         const ft_hint *hint = &input->meter->tally.hints[i];
         char name[64];
         snprintf(name, sizeof name, "%s%u=%s", HINT, hint->port.number, FT_UDP_PROTOCOL_NAMES[hint->port.protocol]);
-        FT_TRY(ft_add_count(part, name, hint->flows, err));
+        FT_TRY(ft_part_add_count(part, name, hint->flows, err));
     }
     return FT_OK;
 }

@@ -55,7 +55,7 @@ ft_status ft_save_facts(const ft_facts *facts, ft_part *part, ft_error *err) {
         snprintf(kind, sizeof kind, "sign %s %u", SIGNS[i % FT_SIGN_COUNT], s->priorities);
         FT_TRY(save(facts, kind, &s->ends, (ft_part_fact){s->first_ns, s->last_ns, .count = count}, part, err));
     }
-    return ft_add_count(part, "facts_overflow_ns", (uint64_t)facts->overflow_ns, err);
+    return ft_part_add_count(part, "facts_overflow_ns", (uint64_t)facts->overflow_ns, err);
 }
 
 /* Facts are keyed by address, and a name may have none, so each name is given one that stands for it. */
@@ -137,7 +137,7 @@ ft_status ft_restore_facts(ft_input *input, ft_error *err) {
         const ft_part *part = traces->parts.at[i];
         for (size_t k = 0; k < part->fact_count; k++)
             if (part->facts[k].count) FT_TRY(restore(input, part, &part->facts[k], err));
-        const int64_t overflow_ns = (int64_t)(ft_count_of(part, "facts_overflow_ns") & INT64_MAX);
+        const int64_t overflow_ns = (int64_t)(ft_part_count_of(part, "facts_overflow_ns") & INT64_MAX);
         if (overflow_ns > input->facts->overflow_ns) input->facts->overflow_ns = overflow_ns;
     }
     return FT_OK;

@@ -22,27 +22,27 @@ typedef struct {
 
 /* Nothing from outside the span may stay, since the part may be written. */
 static bool trim_details(const ft_loader *l, ft_part *part) {
-    range *ranges = calloc((size_t)part->flow_count + 1, sizeof *ranges);
-    if (!ranges) return false;
+    range *extents = calloc((size_t)part->flow_count + 1, sizeof *extents);
+    if (!extents) return false;
     for (size_t i = 0; i < part->trace->count; i++) {
         const ft_transfer *t = &part->trace->transfers[i];
-        range *r = &ranges[t->flow];
+        range *r = &extents[t->flow];
         if (t->sequence_end && (r->end == 0 || t->sequence_first < r->first)) r->first = t->sequence_first;
         if (t->sequence_end > r->end) r->end = t->sequence_end;
     }
     size_t kept = 0;
-    for (size_t i = 0; i < part->stretch_count; i++) {
-        const ft_part_stretch *s = &part->stretches[i];
-        const range r = ranges[s->flow];
+    for (size_t i = 0; i < part->range_count; i++) {
+        const ft_part_range *s = &part->ranges[i];
+        const range r = extents[s->flow];
         if (ft_is_gap(s->kind) ? s->first >= r.first && s->end <= r.end : is_inside(l, part, s->time_ns))
-            part->stretches[kept++] = *s;
+            part->ranges[kept++] = *s;
     }
-    part->stretch_count = kept;
-    free(ranges);
+    part->range_count = kept;
+    free(extents);
     kept = 0;
-    for (size_t i = 0; i < part->mark_count; i++)
-        if (is_inside(l, part, part->marks[i].time_ns)) part->marks[kept++] = part->marks[i];
-    part->mark_count = kept;
+    for (size_t i = 0; i < part->digest_count; i++)
+        if (is_inside(l, part, part->digests[i].time_ns)) part->digests[kept++] = part->digests[i];
+    part->digest_count = kept;
     kept = 0;
     const ft_totals *span = &part->trace->totals;
     for (size_t i = 0; i < part->fact_count; i++) {
@@ -86,5 +86,5 @@ ft_status ft_trim_parts(ft_loader *l, uint64_t *unselected, ft_error *err) {
         FT_TRY(ft_trace_finish(part->trace, err));
         if (!trim_details(l, part)) return ft_out_of_memory(err);
     }
-    return ft_parts_unite(parts, err);
+    return ft_parts_finish(parts, err);
 }

@@ -8,10 +8,10 @@
 
 static const char KIND[] = "tenant";
 
-static ft_status save_tenant(const ft_hosts *hosts, const ft_address_use *claim, ft_network network, ft_part *part,
+static ft_status save_tenant(const ft_hosts *hosts, const ft_address_use *use, ft_network network, ft_part *part,
                              ft_error *err) {
-    const ft_address_text plain = ft_show_address(claim->family, claim->address),
-                          full = ft_show_host(claim->family, claim->address, network);
+    const ft_address_text plain = ft_show_address(use->family, use->address),
+                          full = ft_show_host(use->family, use->address, network);
     if (ft_trace_find_host(part->trace, plain.text) == FT_NONE) return FT_OK;
     ft_part_fact fact = {0};
     FT_TRY(ft_part_intern(part, KIND, &fact.kind, err));
@@ -24,9 +24,9 @@ static ft_status save_tenant(const ft_hosts *hosts, const ft_address_use *claim,
 
 ft_status ft_save_tenants(const ft_meter *m, ft_part *part, ft_error *err) {
     const ft_tenants *t = &m->tenants;
-    for (size_t i = 0; i < t->claim_count; i++) {
-        const ft_network network = t->networks[t->claims[i].network].id;
-        if (network && !t->claims[i].tenant) FT_TRY(save_tenant(m->hosts, &t->claims[i], network, part, err));
+    for (size_t i = 0; i < t->use_count; i++) {
+        const ft_network network = t->networks[t->uses[i].network].id;
+        if (network && !t->uses[i].tenant) FT_TRY(save_tenant(m->hosts, &t->uses[i], network, part, err));
     }
     return FT_OK;
 }

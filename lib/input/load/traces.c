@@ -28,14 +28,14 @@ static ft_status admit(ft_loader *l, const char *file, size_t number, ft_part *p
         part->origin = NULL;
         return ft_out_of_memory(err);
     }
-    if (ft_count_of(part, DAMAGED) && !l->from_pieces)
+    if (ft_part_count_of(part, DAMAGED) && !l->from_pieces)
         ft_remark(&l->input->notes, "%.300s was reduced from input that was cut short or damaged", part->origin);
     if (l->options.hosts_path) FT_TRY(ft_part_rename_hosts(part, given_name, &l->input->hosts, err));
-    return has_span(l) ? ft_part_tidy(part, err) : FT_OK; /* which settles its first time */
+    return has_span(l) ? ft_part_finish(part, err) : FT_OK; /* which settles its first time */
 }
 
 ft_status ft_load_trace(ft_loader *l, ft_source *source, ft_error *err) {
-    ft_stream *stream = &source->playback->stream;
+    ft_stream *stream = &source->file->stream;
     ft_parts *parts = &l->input->reduced.parts;
     const size_t first = parts->count;
     ft_error damage, failure;
@@ -46,12 +46,12 @@ ft_status ft_load_trace(ft_loader *l, ft_source *source, ft_error *err) {
     l->input->traces++;
     if (damage.code == FT_OK) return FT_OK;
     ft_stream_damaged(stream, "is incomplete: %s", damage.message);
-    return l->reducing && parts->count > first ? ft_add_count(parts->at[parts->count - 1], DAMAGED, 1, err) : FT_OK;
+    return l->reducing && parts->count > first ? ft_part_add_count(parts->at[parts->count - 1], DAMAGED, 1, err) : FT_OK;
 }
 
 ft_status ft_expect_parts(ft_loader *l, ft_error *err) {
     ft_input *input = l->input;
-    input->meter->keeps_ledger = l->reducing || l->options.key_path || input->traces;
+    input->meter->keeps_merge_log = l->reducing || l->options.key_path || input->traces;
     return l->options.key_path ? ft_key_read(l->options.key_path, &input->reduced.key, err) : FT_OK;
 }
 
@@ -67,7 +67,7 @@ static ft_status make_part_of_the_rest(ft_input *input, ft_error *err) {
     FT_TRY(ft_save_counts(input, part, err));
     FT_TRY(ft_save_tenants(input->meter, part, err));
     if (input->facts) FT_TRY(ft_save_facts(input->facts, part, err));
-    return ft_add_count(part, DAMAGED, input->damage.count > 0, err);
+    return ft_part_add_count(part, DAMAGED, input->damage.count > 0, err);
 }
 
 /* Parts under different keys share no host and no flow, so what they both saw would count twice. */
@@ -87,7 +87,7 @@ static ft_status apply_key(ft_traces *traces, ft_error *err) {
 
 static ft_status merge(const ft_loader *l, ft_error *err) {
     ft_input *input = l->input;
-    FT_TRY(ft_merge_parts(&input->reduced.parts, ft_most_transfers(l), input->trace, &input->reduced.merged, err));
+    FT_TRY(ft_merge_parts(&input->reduced.parts, ft_max_transfers(l), input->trace, &input->reduced.merged, err));
     if (input->trace->host_count > FT_MAX_HOSTS)
         return ft_fail(err, FT_ERR_LIMIT, "the .ftap files bring the hosts past the limit of 262,144");
     input->declared_count = 0;
@@ -100,8 +100,8 @@ static ft_status note_lost_files(const ft_loader *l, ft_error *err) {
     const ft_parts *parts = &l->input->reduced.parts;
     if (!l->reducing || !parts->count || !(l->lacks_pieces || l->input->damage.count)) return FT_OK;
     for (size_t i = 0; i < parts->count; i++)
-        if (ft_count_of(parts->at[i], DAMAGED)) return FT_OK;
-    return ft_add_count(parts->at[0], DAMAGED, 1, err);
+        if (ft_part_count_of(parts->at[i], DAMAGED)) return FT_OK;
+    return ft_part_add_count(parts->at[0], DAMAGED, 1, err);
 }
 
 static uint32_t origin_of(const ft_parts *parts) {
@@ -133,13 +133,13 @@ ft_status ft_join_parts(ft_loader *l, ft_error *err) {
     ft_input *input = l->input;
     ft_traces *traces = &input->reduced;
     input->trace->totals.origin = ft_origin_if_marked(input->trace->totals.origin | input->origin);
-    if (!input->meter->keeps_ledger) return FT_OK;
+    if (!input->meter->keeps_merge_log) return FT_OK;
     if (input->captures + input->tables) FT_TRY(make_part_of_the_rest(input, err));
     FT_TRY(check_total_bytes(&traces->parts, err));
     FT_TRY(note_lost_files(l, err));
     FT_TRY(apply_key(traces, err));
     if (!l->reducing) FT_TRY(ft_match_tenants(&traces->parts, err));
-    if (traces->parts.count > 1 || l->reducing || traces->key.id) FT_TRY(ft_parts_unite(&traces->parts, err));
+    if (traces->parts.count > 1 || l->reducing || traces->key.id) FT_TRY(ft_parts_finish(&traces->parts, err));
     const bool trims = has_span(l) && input->traces;
     if (traces->parts.count > 1 && !l->options.keep_clocks && (trims || !l->reducing)) FT_TRY(ft_align_parts(l, err));
     uint64_t unselected = 0;

@@ -21,8 +21,8 @@ void ft_traces_clear(ft_traces *traces);
 
 /* trace_counts.c. Saving puts the tally and the input's counts in a part. Restoring sets them to the merged parts'. */
 ft_status ft_save_counts(ft_input *input, ft_part *part, ft_error *err);
-ft_status ft_add_count(ft_part *part, const char *name, uint64_t value, ft_error *err);
-uint64_t ft_count_of(const ft_part *part, const char *name);
+ft_status ft_part_add_count(ft_part *part, const char *name, uint64_t value, ft_error *err);
+uint64_t ft_part_count_of(const ft_part *part, const char *name);
 void ft_restore_counts(ft_input *input);
 
 /* trace_facts.c. Restoring replaces the input's facts with those of the merged parts. */

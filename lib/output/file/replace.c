@@ -26,7 +26,7 @@ static bool have_same_bytes(FILE *a, FILE *b) {
 
 /* True when, for example, more files were added to a reduction, or another release wrote the same traffic. */
 static bool holds_all_parts(ft_parts *fresh, ft_parts *kept) {
-    bool all = ft_parts_unite(kept, NULL) == FT_OK && ft_parts_unite(fresh, NULL) == FT_OK;
+    bool all = ft_parts_finish(kept, NULL) == FT_OK && ft_parts_finish(fresh, NULL) == FT_OK;
     for (size_t i = 0; all && i < kept->count; i++) all = ft_parts_cover(fresh, kept->at[i]);
     return all;
 }

@@ -94,7 +94,7 @@ static ft_status fill_part(reducer *r, ft_part *part, ft_error *err) {
     feed->trace->totals = (ft_totals){0};
     feed->meter->tally = (ft_tally){0};
     if (feed->reduced.key.id) FT_TRY(ft_anonymize(part, &feed->reduced.key, err));
-    return ft_part_tidy(part, err);
+    return ft_part_finish(part, err);
 }
 
 static ft_status write_part(reducer *r, ft_error *err) {
@@ -120,7 +120,7 @@ static ft_status expire_idle_flows(reducer *r, ft_error *err) {
 static ft_status flush_if_due(reducer *r, int64_t flush_ns, ft_error *err) {
     const ft_meter *m = r->feed->meter;
     const int64_t now_ns = r->live->now_ns;
-    if (m->trace->count < MAX_ROWS && m->ledger.stretch_count < MAX_ROWS && llabs(now_ns - r->flushed_ns) < flush_ns)
+    if (m->trace->count < MAX_ROWS && m->merge_log.range_count < MAX_ROWS && llabs(now_ns - r->flushed_ns) < flush_ns)
         return FT_OK;
     r->flushed_ns = now_ns;
     if (m->trace->totals.packets) FT_TRY(write_part(r, err));

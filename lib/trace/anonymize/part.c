@@ -49,21 +49,21 @@ static void disguise_numbers(ft_part *part, const uint64_t *disguises) {
         t->sequence_first += disguises[t->flow] >> 32;
         t->sequence_end += disguises[t->flow] >> 32;
     }
-    for (ft_part_stretch *s = part->stretches; s && s < part->stretches + part->stretch_count; s++) {
+    for (ft_part_range *s = part->ranges; s && s < part->ranges + part->range_count; s++) {
         s->first += disguises[s->flow] >> 32;
         s->end += disguises[s->flow] >> 32;
     }
 }
 
 /* A plain hash would confirm a guess at the numbers that were on the wire, and so would the difference of two. */
-static void disguise_marks(ft_part *part, const ft_key *key, const uint64_t *disguises) {
-    for (size_t i = 0; i < part->mark_count; i++) {
-        ft_mark *mark = &part->marks[i];
+static void disguise_digests(ft_part *part, const ft_key *key, const uint64_t *disguises) {
+    for (size_t i = 0; i < part->digest_count; i++) {
+        ft_part_digest *digest = &part->digests[i];
         char text[40];
         uint64_t hash[2];
-        const int length = snprintf(text, sizeof text, "%" PRIu64 " %" PRIu32, disguises[mark->flow], mark->hash);
+        const int length = snprintf(text, sizeof text, "%" PRIu64 " %" PRIu32, disguises[digest->flow], digest->hash);
         ft_key_hash(key, "mark", text, (size_t)length, hash);
-        mark->hash = (uint32_t)hash[0];
+        digest->hash = (uint32_t)hash[0];
     }
 }
 
@@ -82,7 +82,7 @@ ft_status ft_anonymize(ft_part *part, const ft_key *key, ft_error *err) {
     for (uint32_t flow = 0; flow < part->described; flow++)
         if (ft_part_describe(part, flow)) disguises[flow] = hide_flow(part, key, &part->flows[flow]);
     disguise_numbers(part, disguises);
-    disguise_marks(part, key, disguises);
+    disguise_digests(part, key, disguises);
     free(disguises);
     part->key_id = part->key_id ? chain_ids(key, part->key_id) : key->id;
     return ft_part_rename_hosts(part, rename_host, &(namer){.key = key}, err);

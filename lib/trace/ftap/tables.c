@@ -5,8 +5,8 @@
 
 static size_t count_counts(const ft_part *part) { return part->count_count; }
 static size_t count_flows(const ft_part *part) { return part->described; }
-static size_t count_stretches(const ft_part *part) { return part->stretch_count; }
-static size_t count_marks(const ft_part *part) { return part->mark_count; }
+static size_t count_ranges(const ft_part *part) { return part->range_count; }
+static size_t count_digests(const ft_part *part) { return part->digest_count; }
 static size_t count_facts(const ft_part *part) { return part->fact_count; }
 
 static void encode_count(const ft_part *part, size_t index, uint64_t *row) {
@@ -60,8 +60,8 @@ static ft_status decode_flow(ft_part *part, const uint64_t *row) {
     return FT_OK;
 }
 
-static void encode_stretch(const ft_part *part, size_t index, uint64_t *row) {
-    const ft_part_stretch *s = &part->stretches[index], previous = index ? s[-1] : (ft_part_stretch){0};
+static void encode_gap(const ft_part *part, size_t index, uint64_t *row) {
+    const ft_part_range *s = &part->ranges[index], previous = index ? s[-1] : (ft_part_range){0};
     row[0] = ftap_change(previous.flow, s->flow);
     row[1] = s->kind;
     row[2] = ftap_change(previous.end, s->first);
@@ -70,30 +70,30 @@ static void encode_stretch(const ft_part *part, size_t index, uint64_t *row) {
     row[5] = (uint64_t)s->time_ns;
 }
 
-static ft_status decode_stretch(ft_part *part, const uint64_t *row) {
-    const ft_part_stretch previous =
-        part->stretch_count ? part->stretches[part->stretch_count - 1] : (ft_part_stretch){0};
+static ft_status decode_gap(ft_part *part, const uint64_t *row) {
+    const ft_part_range previous =
+        part->range_count ? part->ranges[part->range_count - 1] : (ft_part_range){0};
     const uint64_t flow = ftap_apply(previous.flow, row[0]), first = ftap_apply(previous.end, row[2]);
     if (flow >= part->described || row[1] > UINT32_MAX || row[5] > INT64_MAX) return FT_ERR_FORMAT;
-    if (!FT_RESERVE(part->stretches, part->stretch_capacity, part->stretch_count + 1)) return FT_ERR_MEMORY;
-    part->stretches[part->stretch_count++] =
-        (ft_part_stretch){first, first + row[3], row[4], (int64_t)row[5], (uint32_t)flow, (uint32_t)row[1]};
+    if (!FT_RESERVE(part->ranges, part->range_capacity, part->range_count + 1)) return FT_ERR_MEMORY;
+    part->ranges[part->range_count++] =
+        (ft_part_range){first, first + row[3], row[4], (int64_t)row[5], (uint32_t)flow, (uint32_t)row[1]};
     return FT_OK;
 }
 
-static void encode_mark(const ft_part *part, size_t index, uint64_t *row) {
-    const ft_mark *m = &part->marks[index];
+static void encode_digest(const ft_part *part, size_t index, uint64_t *row) {
+    const ft_part_digest *m = &part->digests[index];
     row[0] = m->flow;
     row[1] = m->hash;
     row[2] = ftap_change(index ? (uint64_t)m[-1].time_ns : 0, (uint64_t)m->time_ns);
 }
 
-static ft_status decode_mark(ft_part *part, const uint64_t *row) {
+static ft_status decode_digest(ft_part *part, const uint64_t *row) {
     const uint64_t time_ns =
-        ftap_apply(part->mark_count ? (uint64_t)part->marks[part->mark_count - 1].time_ns : 0, row[2]);
+        ftap_apply(part->digest_count ? (uint64_t)part->digests[part->digest_count - 1].time_ns : 0, row[2]);
     if (row[0] >= part->described || row[1] > UINT32_MAX || time_ns > INT64_MAX) return FT_ERR_FORMAT;
-    if (!FT_RESERVE(part->marks, part->mark_capacity, part->mark_count + 1)) return FT_ERR_MEMORY;
-    part->marks[part->mark_count++] = (ft_mark){(int64_t)time_ns, (uint32_t)row[0], (uint32_t)row[1]};
+    if (!FT_RESERVE(part->digests, part->digest_capacity, part->digest_count + 1)) return FT_ERR_MEMORY;
+    part->digests[part->digest_count++] = (ft_part_digest){(int64_t)time_ns, (uint32_t)row[0], (uint32_t)row[1]};
     return FT_OK;
 }
 
@@ -127,7 +127,7 @@ static ft_status decode_fact(ft_part *part, const uint64_t *row) {
 const ftap_table FTAP_TABLES[FTAP_TABLE_COUNT] = {
     {"stat", 2, count_counts, encode_count, decode_count},
     {"flow", FLOW_COLUMNS, count_flows, encode_flow, decode_flow},
-    {"gaps", 6, count_stretches, encode_stretch, decode_stretch},
-    {"mark", 3, count_marks, encode_mark, decode_mark},
+    {"gaps", 6, count_ranges, encode_gap, decode_gap},
+    {"mark", 3, count_digests, encode_digest, decode_digest},
     {"fact", FACT_COLUMNS, count_facts, encode_fact, decode_fact},
 };

@@ -19,8 +19,8 @@ void ft_map_part_times(ft_part *part, const ft_clock_map *map, int64_t shift_ns)
     mover m = {map, shift_ns, 0};
     ft_trace *trace = part->trace;
     for (size_t i = 0; i < trace->count; i++) move_span(&m, &trace->transfers[i].start_ns, &trace->transfers[i].end_ns);
-    for (size_t i = 0; i < part->stretch_count; i++) move(&m, &part->stretches[i].time_ns);
-    for (size_t i = 0; i < part->mark_count; i++) move(&m, &part->marks[i].time_ns);
+    for (size_t i = 0; i < part->range_count; i++) move(&m, &part->ranges[i].time_ns);
+    for (size_t i = 0; i < part->digest_count; i++) move(&m, &part->digests[i].time_ns);
     for (size_t i = 0; i < part->fact_count; i++) move_span(&m, &part->facts[i].first_ns, &part->facts[i].last_ns);
     move_span(&m, &trace->totals.start_ns, &trace->totals.end_ns);
 }

@@ -1,6 +1,6 @@
 /* A part's facts are sums that do not say which packets they count. So those about a pair of hosts keep the share that
  * the part's traffic between them kept. */
-#include "trace/merge/witness.h"
+#include "trace/merge/tap_flow.h"
 
 typedef struct {
     double bytes, copied;
@@ -30,18 +30,18 @@ static uint32_t host_of(const ft_part *part, uint32_t word) {
     return word ? ft_trace_find_host(part->trace, ft_part_word(part, word)) : FT_NONE;
 }
 
-void ft_discount_facts(ft_part *part, ft_witness *const *witnesses, ft_map *spare, ft_arena *arena) {
+void ft_discount_facts(ft_part *part, ft_tap_flow *const *tap_flows, ft_map *spare, ft_arena *arena) {
     const shares s = {spare, FT_NEW(arena, pair_share, part->flow_count + 1), part->flow_count, arena};
     for (uint32_t flow = 0; flow < part->flow_count; flow++) {
-        const ft_witness *w = witnesses[flow];
-        if (!w) continue;
-        pair_share *pair = share_of(s, w->rows.at[0]);
-        pair->bytes += (double)w->wire_bytes;
-        pair->copied += (double)w->copies.bytes;
+        const ft_tap_flow *tf = tap_flows[flow];
+        if (!tf) continue;
+        pair_share *pair = share_of(s, tf->rows.at[0]);
+        pair->bytes += (double)tf->wire_bytes;
+        pair->copied += (double)tf->copies.bytes;
     }
     for (size_t i = 0; i < part->trace->count; i++) {
         const ft_transfer *t = &part->trace->transfers[i];
-        if (!ft_is_dropped(t) && !witnesses[t->flow]) share_of(s, t)->bytes += (double)t->wire_bytes;
+        if (!ft_is_dropped(t) && !tap_flows[t->flow]) share_of(s, t)->bytes += (double)t->wire_bytes;
     }
     for (size_t i = 0; i < part->fact_count; i++) {
         ft_part_fact *fact = &part->facts[i];

@@ -1,6 +1,6 @@
 /* Finds the flows that several parts have, makes their witnesses agree, and puts the transfers that are left together.
  */
-#include "trace/merge/witness.h"
+#include "trace/merge/tap_flow.h"
 
 #include "trace/coarsen.h"
 
@@ -14,11 +14,11 @@ typedef struct {
     ft_arena *arena;
     uint32_t **numbers;  /* for each part and each of its flows, the merged flow */
     uint32_t *shares;    /* for each merged flow, how many parts have it */
-    ft_witness ***heard; /* for each part and each of its flows, its witness or NULL */
+    ft_tap_flow ***tap_flows; /* for each part and each of its flows, its witness or NULL */
     ft_merged_flow *flows;
     uint32_t flow_count;
     ft_map identities, pairs;
-    ft_twins twins;
+    ft_part_matches matches;
 } merger;
 
 static ft_status count_taps(merger *m, ft_error *err) {
@@ -62,101 +62,101 @@ static ft_status number_flows(merger *m, ft_error *err) {
     return FT_OK;
 }
 
-static void hear_part(const ft_part *part, ft_witness **witnesses, ft_arena *arena) {
+static void fill_tap_flows(const ft_part *part, ft_tap_flow **tap_flows, ft_arena *arena) {
     ft_transfer *all = part->trace->transfers;
     for (size_t i = 0; i < part->trace->count; i++)
-        if (witnesses[all[i].flow]) witnesses[all[i].flow]->rows.count++;
-    for (size_t i = 0; i < part->mark_count; i++)
-        if (witnesses[part->marks[i].flow]) witnesses[part->marks[i].flow]->marks.count++;
+        if (tap_flows[all[i].flow]) tap_flows[all[i].flow]->rows.count++;
+    for (size_t i = 0; i < part->digest_count; i++)
+        if (tap_flows[part->digests[i].flow]) tap_flows[part->digests[i].flow]->digests.count++;
     ft_transfer **rows = FT_NEW(arena, ft_transfer *, part->trace->count);
-    ft_mark *marks = FT_NEW(arena, ft_mark, part->mark_count);
+    ft_part_digest *digests = FT_NEW(arena, ft_part_digest, part->digest_count);
     for (uint32_t flow = 0; flow < part->flow_count; flow++) {
-        ft_witness *w = witnesses[flow];
-        if (!w) continue;
-        w->rows.at = rows;
-        w->marks.at = marks;
-        rows += w->rows.count;
-        marks += w->marks.count;
-        w->rows.count = w->marks.count = 0;
+        ft_tap_flow *tf = tap_flows[flow];
+        if (!tf) continue;
+        tf->rows.at = rows;
+        tf->digests.at = digests;
+        rows += tf->rows.count;
+        digests += tf->digests.count;
+        tf->rows.count = tf->digests.count = 0;
     }
     for (size_t i = 0; i < part->trace->count; i++) {
-        ft_witness *w = witnesses[all[i].flow];
-        if (!w) continue;
-        w->rows.at[w->rows.count++] = &all[i];
-        w->packets += all[i].packets;
-        w->wire_bytes += all[i].wire_bytes;
-        w->sampled |= (all[i].flags & FT_TRANSFER_SAMPLED) != 0;
+        ft_tap_flow *tf = tap_flows[all[i].flow];
+        if (!tf) continue;
+        tf->rows.at[tf->rows.count++] = &all[i];
+        tf->packets += all[i].packets;
+        tf->wire_bytes += all[i].wire_bytes;
+        tf->sampled |= (all[i].flags & FT_TRANSFER_SAMPLED) != 0;
     }
-    for (size_t i = 0; i < part->mark_count; i++) {
-        ft_witness *w = witnesses[part->marks[i].flow];
-        if (w) w->marks.at[w->marks.count++] = part->marks[i];
+    for (size_t i = 0; i < part->digest_count; i++) {
+        ft_tap_flow *tf = tap_flows[part->digests[i].flow];
+        if (tf) tf->digests.at[tf->digests.count++] = part->digests[i];
     }
-    for (size_t i = 0; i < part->stretch_count; i++) {
-        const ft_part_stretch *s = &part->stretches[i];
-        ft_witness *w = witnesses[s->flow];
-        if (w && w->stretches.count++ == 0) w->stretches.at = s;
-        if (w && ft_is_gap(s->kind) && s->bytes) w->missed += s->end - s->first;
+    for (size_t i = 0; i < part->range_count; i++) {
+        const ft_part_range *s = &part->ranges[i];
+        ft_tap_flow *tf = tap_flows[s->flow];
+        if (tf && tf->ranges.count++ == 0) tf->ranges.at = s;
+        if (tf && ft_is_gap(s->kind) && s->bytes) tf->missed += s->end - s->first;
     }
 }
 
 /* For each merged flow. One that a single part has needs none. */
-static ft_witnesses *call_witnesses(merger *m) {
-    m->heard = FT_NEW(m->arena, ft_witness **, m->parts->count);
-    ft_witnesses *by_flow = FT_NEW(m->arena, ft_witnesses, m->flow_count);
+static ft_tap_flows *list_tap_flows(merger *m) {
+    m->tap_flows = FT_NEW(m->arena, ft_tap_flow **, m->parts->count);
+    ft_tap_flows *by_flow = FT_NEW(m->arena, ft_tap_flows, m->flow_count);
     for (uint32_t flow = 0; flow < m->flow_count; flow++)
-        if (m->shares[flow] > 1) by_flow[flow].at = FT_NEW(m->arena, ft_witness, m->shares[flow]);
+        if (m->shares[flow] > 1) by_flow[flow].at = FT_NEW(m->arena, ft_tap_flow, m->shares[flow]);
     for (uint32_t i = 0; i < m->parts->count; i++) {
         const ft_part *part = m->parts->at[i];
-        ft_witness **witnesses = m->heard[i] = FT_NEW(m->arena, ft_witness *, part->flow_count);
+        ft_tap_flow **tap_flows = m->tap_flows[i] = FT_NEW(m->arena, ft_tap_flow *, part->flow_count);
         for (uint32_t flow = 0; flow < part->flow_count; flow++) {
-            ft_witnesses *all = &by_flow[m->numbers[i][flow]];
+            ft_tap_flows *all = &by_flow[m->numbers[i][flow]];
             if (all->at)
-                *(witnesses[flow] = &all->at[all->count++]) = (ft_witness){part, &part->flows[flow], .part_number = i};
+                *(tap_flows[flow] = &all->at[all->count++]) = (ft_tap_flow){part, &part->flows[flow], .part_number = i};
         }
-        hear_part(part, witnesses, m->arena);
+        fill_tap_flows(part, tap_flows, m->arena);
     }
     return by_flow;
 }
 
 /* What names a flow comes at its start, or only now and then, so the part that saw the most of it may not know. */
-static unsigned insight(const ft_witness *w) {
-    const char *label = ft_part_word(w->part, w->facts->label), *evidence = ft_part_word(w->part, w->facts->evidence);
+static unsigned label_quality(const ft_tap_flow *tf) {
+    const char *label = ft_part_word(tf->part, tf->facts->label), *evidence = ft_part_word(tf->part, tf->facts->evidence);
     const bool from_payload = evidence && strcmp(evidence, "payload") == 0, named = label && strcmp(label, "rdma") != 0;
-    const bool inspected = w->facts->application && !(w->facts->flags & FT_FLOW_GUESSED);
-    return 8U * from_payload + 4U * named + 2U * inspected + ((w->facts->flags & FT_FLOW_OPENS) != 0);
+    const bool inspected = tf->facts->application && !(tf->facts->flags & FT_FLOW_GUESSED);
+    return 8U * from_payload + 4U * named + 2U * inspected + ((tf->facts->flags & FT_FLOW_OPENS) != 0);
 }
 
-static const ft_witness *best_informed(ft_witnesses all) {
-    const ft_witness *best = all.at;
-    FT_EACH (w, all)
-        if (insight(w) != insight(best) ? insight(w) > insight(best) : ft_outranks(w, best)) best = w;
+static const ft_tap_flow *best_labelled(ft_tap_flows all) {
+    const ft_tap_flow *best = all.at;
+    FT_EACH (tf, all)
+        if (label_quality(tf) != label_quality(best) ? label_quality(tf) > label_quality(best) : ft_outranks(tf, best)) best = tf;
     return best;
 }
 
 static void reconcile(merger *m) {
     const void *before = m->arena->last;
-    const ft_witnesses *by_flow = call_witnesses(m);
-    for (uint32_t flow = 0; flow < m->flow_count; flow++) ft_compare_marks(&m->twins, by_flow[flow], m->arena);
+    const ft_tap_flows *by_flow = list_tap_flows(m);
+    for (uint32_t flow = 0; flow < m->flow_count; flow++) ft_compare_digests(&m->matches, by_flow[flow], m->arena);
     for (uint32_t number = 0; number < m->flow_count; number++) {
-        const ft_witnesses all = by_flow[number];
+        const ft_tap_flows all = by_flow[number];
         if (all.count == 0) continue;
         ft_merged_flow *flow = &m->flows[number];
-        const ft_witness *best = best_informed(all);
+        const ft_tap_flow *best = best_labelled(all);
         flow->part = best->part;
         flow->facts = best->facts;
         const void *mark = m->arena->last;
         ft_agree_on_mtu(all);
-        ft_drop_twins(&m->twins, all);
-        ft_settle_claims(ft_place_runs(all, m->arena), m->merged, m->arena);
+        ft_drop_duplicates(&m->matches, all);
+        ft_resolve_claims(ft_place_runs(all, m->arena), m->merged, m->arena);
         ft_arena_release(m->arena, mark);
         ft_stitch(all, m->arena);
         ft_arena_release(m->arena, mark);
-        FT_EACH (w, all)
-            if (!w->sampled) ft_count_add(&flow->copies, w->copies.packets, w->copies.bytes);
+        FT_EACH (tf, all)
+            if (!tf->sampled) ft_count_add(&flow->copies, tf->copies.packets, tf->copies.bytes);
     }
     for (size_t i = 0; i < m->parts->count && m->merged->taps > 1; i++) {
         const void *mark = m->arena->last;
-        if (m->parts->at[i]->fact_count) ft_discount_facts(m->parts->at[i], m->heard[i], &m->pairs, m->arena);
+        if (m->parts->at[i]->fact_count) ft_discount_facts(m->parts->at[i], m->tap_flows[i], &m->pairs, m->arena);
         ft_arena_release(m->arena, mark);
     }
     ft_arena_release(m->arena, before);
@@ -203,7 +203,7 @@ static ft_status take_transfers(merger *m, size_t index, ft_error *err) {
 }
 
 /* An optical tap gives each direction its own capture, in which every flow looks one-sided. */
-static ft_status look_for_answers(merger *m, ft_error *err) {
+static ft_status find_reverse_directions(merger *m, ft_error *err) {
     const ft_trace *trace = m->trace;
     uint64_t *answers = FT_NEW(m->arena, uint64_t, m->merged->flow_count);
     for (size_t i = 0, flows = 0; i < trace->count; i++) {
@@ -230,7 +230,7 @@ static ft_status finish(merger *m, ft_error *err) {
     merged->flows = ft_arena_require(m->arena, calloc((size_t)merged->flow_count + 1, sizeof *merged->flows));
     for (uint32_t flow = 0; flow < m->flow_count; flow++)
         if (becomes[flow] != FT_NONE) merged->flows[becomes[flow]] = m->flows[flow];
-    return m->identities.count ? look_for_answers(m, err) : FT_OK;
+    return m->identities.count ? find_reverse_directions(m, err) : FT_OK;
 }
 
 static ft_status merge(void *context, ft_arena *arena, ft_error *err) {
@@ -250,6 +250,6 @@ ft_status ft_merge_parts(ft_parts *parts, size_t most_transfers, ft_trace *trace
     const ft_status status = ft_with_scratch(merge, &m, err);
     ft_map_clear(&m.identities);
     ft_map_clear(&m.pairs);
-    ft_map_clear(&m.twins.by_parts);
+    ft_map_clear(&m.matches.by_parts);
     return status;
 }

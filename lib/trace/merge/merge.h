@@ -22,7 +22,7 @@ typedef struct {
     ft_count found, missed; /* payload that one part missed and another has; payload that fell between two parts */
 } ft_merged;
 
-/* Several parts must have been through ft_parts_unite(), and their clocks must agree. `trace` is empty, and is
+/* Several parts must have been through ft_parts_finish(), and their clocks must agree. `trace` is empty, and is
  * finished with the parts' transfers, which they lose. Past `most_transfers` it is coarsened. */
 ft_status ft_merge_parts(ft_parts *parts, size_t most_transfers, ft_trace *trace, ft_merged *merged, ft_error *err);
 

@@ -124,7 +124,7 @@ typedef struct {
 static void open_station(station *s, uint64_t seed) {
     *s = (station){.hosts.trace = ft_trace_new()};
     s->meter = ft_meter_new(&s->hosts, seed % 5 == 0 ? 1500 : 0, false);
-    s->meter->keeps_ledger = seed % 3 == 0;
+    s->meter->keeps_merge_log = seed % 3 == 0;
     if (seed % 3 == 1) s->hosts.trace->outline = ft_outline_new();
     if (seed % 7 == 0) s->meter->most_transfers = 1000;
 }
@@ -147,7 +147,7 @@ static void feed(station *s, const frame *frames, bool in_full) {
     ft_batch_decode(&batch, NULL, &salt, in_full);
     assert_ok(ft_meter_add_decoded(s->meter, &batch, NULL));
     for (size_t i = 0; i < FT_BATCH; i++) {
-        s->taken += batch.glances[i].kind != FT_GLANCE_FAILED;
+        s->taken += batch.fast_headers[i].kind != FT_HEADER_FULL;
         free((void *)batch.records[i].bytes);
     }
 }
@@ -176,9 +176,9 @@ static void compare_meters(const ft_meter *a, const ft_meter *b) {
     if (a->trace->outline) assert_same(trace->outline->transfers);
     assert_same(trace->count);
     assert_same(recent.added);
-    assert_same(ledger.packets);
-    assert_same(ledger.candidate_count);
-    assert_same(ledger.stretch_count);
+    assert_same(merge_log.packets);
+    assert_same(merge_log.candidate_count);
+    assert_same(merge_log.range_count);
 }
 
 static void compare_links(const ft_link *a, const ft_link *b) {
@@ -205,7 +205,7 @@ static void compare_fabrics(ft_trace *one, ft_trace *other) {
 static void compare_at_the_end(const ft_meter *a, const ft_meter *b) {
     if (a->trace->count) assert_same_bytes(trace->transfers[0], a->trace->count * sizeof(ft_transfer));
     compare_fabrics(a->trace, b->trace);
-    assert_same_bytes(recent.ring, a->recent.added * sizeof(ft_sighting));
+    assert_same_bytes(recent.ring, a->recent.added * sizeof(ft_recent_packet));
     for (size_t i = 0; i < a->table.pairs_by_hosts.count; i++)
         assert_same_bytes(table.pairs[i], offsetof(ft_pair, has_copies) + 1);
 }

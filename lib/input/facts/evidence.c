@@ -1,4 +1,4 @@
-#include "input/facts/clues.h"
+#include "input/facts/evidence.h"
 
 #include "base/cursor.h"
 #include "input/flow/label.h"
@@ -29,12 +29,12 @@ static bool is_readable(ft_cursor payload) {
 }
 
 /* RFC 8446, section 5.1. A hello settles it. */
-static void read_record(ft_clues *clues, ft_cursor payload) {
+static void read_record(ft_payload_evidence *evidence, ft_cursor payload) {
     const uint8_t *header = ft_peek(&payload, 5);
     if (!header || header[1] != 3 || header[2] > 3 || ft_be16(header + 3) > TLS_LONGEST) return;
-    if (header[0] == TLS_DATA && header[2] == 3) count(&clues->records);
-    if (header[0] == TLS_HANDSHAKE && !clues->looked && ft_peek(&payload, 7) && header[5] - 1U < 2 && header[6] == 0)
-        clues->guard = FT_GUARD_TLS;
+    if (header[0] == TLS_DATA && header[2] == 3) count(&evidence->records);
+    if (header[0] == TLS_HANDSHAKE && !evidence->looked && ft_peek(&payload, 7) && header[5] - 1U < 2 && header[6] == 0)
+        evidence->guard = FT_GUARD_TLS;
 }
 
 /* A call behind its record mark (RFC 5531). Kerberos may encrypt the body, so only the two plain flavours count. */
@@ -45,41 +45,41 @@ static bool is_plain_nfs(ft_cursor payload) {
            ft_be32(call + 24) != NULL_PROCEDURE && ft_be32(call + 28) <= AUTH_SYS;
 }
 
-static void read_signature(ft_clues *clues, ft_cursor payload) {
+static void read_signature(ft_payload_evidence *evidence, ft_cursor payload) {
     static const char *const HTTP[] = {"GET /", "PUT /", "POST /", "HEAD /", "HTTP/1.", "PRI * HTTP/2"};
-    if (starts_with(payload, "SSH-2.0-") || starts_with(payload, "SSH-1.99-")) clues->guard = FT_GUARD_SSH;
-    if (is_plain_nfs(payload)) clues->content = FT_CONTENT_NFS;
+    if (starts_with(payload, "SSH-2.0-") || starts_with(payload, "SSH-1.99-")) evidence->guard = FT_GUARD_SSH;
+    if (is_plain_nfs(payload)) evidence->content = FT_CONTENT_NFS;
     for (size_t i = 0; i < sizeof HTTP / sizeof *HTTP; i++)
-        if (starts_with(payload, HTTP[i])) clues->content = FT_CONTENT_HTTP;
+        if (starts_with(payload, HTTP[i])) evidence->content = FT_CONTENT_HTTP;
 }
 
 /* Gloo's notices are bare headers, and NCCL's sizes are shorter than any TLS record. */
-static void read_size(ft_clues *clues, const ft_packet *p) {
-    const bool whole = !clues->mid_write && p->tcp_flags & FT_TCP_PSH;
-    if (whole && (p->payload_bytes < TLS_SHORTEST || p->payload_bytes == FT_GLOO_HEADER_BYTES)) count(&clues->bare);
-    clues->mid_write = !(p->tcp_flags & FT_TCP_PSH);
+static void read_size(ft_payload_evidence *evidence, const ft_packet *p) {
+    const bool whole = !evidence->mid_write && p->tcp_flags & FT_TCP_PSH;
+    if (whole && (p->payload_bytes < TLS_SHORTEST || p->payload_bytes == FT_GLOO_HEADER_BYTES)) count(&evidence->bare);
+    evidence->mid_write = !(p->tcp_flags & FT_TCP_PSH);
 }
 
-void ft_clues_add(ft_clues *clues, const ft_observation *seen) {
+void ft_evidence_add(ft_payload_evidence *evidence, const ft_observation *seen) {
     static const uint8_t CONTENT_OF[] = {[FT_LABEL_NCCL] = FT_CONTENT_NCCL,
                                          [FT_LABEL_NCCL_SETUP] = FT_CONTENT_BOOTSTRAP,
                                          [FT_LABEL_GLOO] = FT_CONTENT_GLOO,
                                          [FT_LABEL_RENDEZVOUS] = FT_CONTENT_RENDEZVOUS};
     const ft_packet *p = seen->packet;
-    clues->is_signed = p->is & FT_IS_SIGNED;
+    evidence->is_signed = p->is & FT_IS_SIGNED;
     if (!p->payload || !p->payload_bytes || seen->repeated) return;
     const size_t captured = (size_t)(p->captured_end - p->payload);
     ft_cursor payload = {p->payload, captured < p->payload_bytes ? captured : p->payload_bytes};
     if (payload.left > SEARCHED_BYTES) payload.left = SEARCHED_BYTES;
     if (p->header_bytes) {
-        read_size(clues, p);
-        read_record(clues, payload);
-        if (!clues->content && clues->looked < UINT8_MAX) read_signature(clues, payload);
-        if (CONTENT_OF[seen->flow->label]) clues->content = CONTENT_OF[seen->flow->label];
+        read_size(evidence, p);
+        read_record(evidence, payload);
+        if (!evidence->content && evidence->looked < UINT8_MAX) read_signature(evidence, payload);
+        if (CONTENT_OF[seen->flow->label]) evidence->content = CONTENT_OF[seen->flow->label];
     }
-    if (clues->looked == UINT8_MAX || payload.left < MIN_BYTES) return;
-    count(&clues->looked);
-    if (is_readable(payload)) count(&clues->readable);
+    if (evidence->looked == UINT8_MAX || payload.left < MIN_BYTES) return;
+    count(&evidence->looked);
+    if (is_readable(payload)) count(&evidence->readable);
 }
 
 static void conclude(ft_usage *usage, unsigned content, unsigned guard, ft_proof proof) {
@@ -93,12 +93,12 @@ static bool uses_port(const ft_flow_key *key, uint32_t port) {
 }
 
 /* An unknown cipher's handshake is readable too, so a good share of the packets must be. */
-static bool is_mostly_readable(const ft_clues *own, const ft_clues *other) {
+static bool is_mostly_readable(const ft_payload_evidence *own, const ft_payload_evidence *other) {
     const int readable = own->readable + other->readable;
     return readable >= ENOUGH_READABLE && 4 * readable >= own->looked + other->looked;
 }
 
-static void weigh_tcp(const ft_flow_key *key, const ft_clues *own, const ft_clues *other, ft_usage *usage) {
+static void weigh_tcp(const ft_flow_key *key, const ft_payload_evidence *own, const ft_payload_evidence *other, ft_usage *usage) {
     enum { STORE_PORT = 29500, ELASTIC_PORT = 29400, SSH_PORT = 22 };
     const unsigned named = own->content > other->content ? own->content : other->content;
     const unsigned guard = own->guard ? own->guard : other->guard;
@@ -116,7 +116,7 @@ static void weigh_tcp(const ft_flow_key *key, const ft_clues *own, const ft_clue
                  own->looked + other->looked ? FT_PROOF_UNRECOGNISED : FT_PROOF_NO_PAYLOAD);
 }
 
-void ft_clues_weigh(const ft_flow_key *key, const ft_clues *own, const ft_clues *other, ft_usage *usage) {
+void ft_evidence_conclude(const ft_flow_key *key, const ft_payload_evidence *own, const ft_payload_evidence *other, ft_usage *usage) {
     switch (key->protocol) {
     case FT_PROTOCOL_TCP: weigh_tcp(key, own, other, usage); break;
     case FT_PROTOCOL_ROCE1:

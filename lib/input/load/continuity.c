@@ -1,4 +1,4 @@
-#include "input/load/seam.h"
+#include "input/load/continuity.h"
 
 #include "base/array.h"
 #include "base/cursor.h"
@@ -10,7 +10,7 @@
 
 static void set_number(ft_flow_point *point, uint32_t number, unsigned bits, bool counts_bytes) {
     point->number = number << (32 - bits);
-    point->pace = ft_pace_of(counts_bytes, bits);
+    point->max_advance = ft_max_advance_of(counts_bytes, bits);
 }
 
 /* It follows the version, the agent's address with its kind, and the sub-agent. */
@@ -33,7 +33,7 @@ static uint32_t tcp_timestamp(const ft_packet *p) {
 
 /* Interfaces may have clocks of their own, so a flow is followed on each apart. */
 ft_flow_point ft_flow_point_of(const ft_record *record, uint64_t index) {
-    enum { PSN_BITS = 24, IP_ID_PACE = 4 };
+    enum { PSN_BITS = 24, IP_ID_ADVANCE = 4 };
     ft_packet p;
     ft_decode(record, &p);
     ft_flow_point point = {.time_ns = record->time_ns, .index = index, .wire_bytes = record->wire_bytes};
@@ -52,7 +52,7 @@ ft_flow_point ft_flow_point_of(const ft_record *record, uint64_t index) {
     } else if (p.ip_id) {
         point.flow = ~point.flow;
         point.number = (uint32_t)p.ip_id << 16;
-        point.pace = IP_ID_PACE << 16;
+        point.max_advance = IP_ID_ADVANCE << 16;
         point.weak = true;
     }
     return point;
@@ -85,9 +85,9 @@ int64_t ft_longest_pause_ns(const ft_history *h) {
     return longest_ns;
 }
 
-ft_transition *ft_find_wild_rise(const ft_history *h, int64_t jump_ns) {
+ft_transition *ft_find_outlier_rise(const ft_history *h, int64_t jump_ns) {
     for (size_t i = 0; i < h->count; i++)
-        if (h->last.index - h->at[i].before.index < FT_WILD_RUN && ft_undoes(ft_gap_ns(&h->at[i]), jump_ns))
+        if (h->last.index - h->at[i].before.index < FT_OUTLIER_RUN && ft_undoes(ft_gap_ns(&h->at[i]), jump_ns))
             return &h->at[i];
     return NULL;
 }
@@ -113,35 +113,35 @@ static bool counts_milliseconds(const ft_flow_point *from, const ft_flow_point *
            llabs(sender_elapsed_ns(from, to) - elapsed_ns) <= elapsed_ns / 8;
 }
 
-void ft_seam_open(ft_seam *seam, const ft_history *before, int64_t jump_ns) {
-    ft_flow_point *all = seam->flows;
+void ft_continuity_open(ft_continuity *check, const ft_history *before, int64_t jump_ns) {
+    ft_flow_point *all = check->flows;
     size_t count = 0;
     for (size_t i = 0; i < before->count; i++) {
-        if (before->at[i].before.pace) all[count++] = before->at[i].before;
-        if (before->at[i].after.pace) all[count++] = before->at[i].after;
+        if (before->at[i].before.max_advance) all[count++] = before->at[i].before;
+        if (before->at[i].after.max_advance) all[count++] = before->at[i].after;
     }
-    if (before->last.pace) all[count++] = before->last;
+    if (before->last.max_advance) all[count++] = before->last;
     qsort(all, count, sizeof *all, by_flow_and_latest_first);
-    seam->count = seam->step_count = 0;
+    check->count = check->step_count = 0;
     for (size_t first = 0, end = 0; first < count; first = end) {
         ft_flow_point latest = all[first];
         bool timed = false;
         for (; end < count && all[end].flow == latest.flow; end++) timed |= counts_milliseconds(&all[end], &latest);
         if (!timed) latest.sender_ms = 0;
-        all[seam->count++] = latest;
+        all[check->count++] = latest;
     }
-    seam->last_index = before->last.index;
-    seam->jump_ns = jump_ns;
-    memset(seam->votes, 0, sizeof seam->votes);
+    check->last_index = before->last.index;
+    check->jump_ns = jump_ns;
+    memset(check->votes, 0, sizeof check->votes);
 }
 
-ft_flow_point *ft_seam_find(ft_seam *seam, const ft_flow_point *point) {
-    return bsearch(point, seam->flows, seam->count, sizeof *point, by_flow);
+ft_flow_point *ft_continuity_find(ft_continuity *check, const ft_flow_point *point) {
+    return bsearch(point, check->flows, check->count, sizeof *point, by_flow);
 }
 
 static uint64_t reach_of(const ft_flow_point *point, uint64_t records) {
     enum { SLACK_RECORDS = 64 };
-    return (ft_min(records, UINT32_MAX) + SLACK_RECORDS) * point->pace;
+    return (ft_min(records, UINT32_MAX) + SLACK_RECORDS) * point->max_advance;
 }
 
 /* Numbers wrap, so one that is far ahead may as well be behind. */
@@ -150,29 +150,29 @@ bool ft_runs_on(const ft_flow_point *before, const ft_flow_point *after, uint64_
     return ahead > 0 && ahead <= reach_of(before, records) && ahead <= UINT32_MAX / (before->weak ? 64 : 16);
 }
 
-void ft_seam_add(ft_seam *seam, const ft_flow_point *after) {
+void ft_continuity_add(ft_continuity *check, const ft_flow_point *after) {
     enum { COPY_RECORDS = 4, DOUBT = 16 };
-    ft_flow_point *before = after->pace ? ft_seam_find(seam, after) : NULL;
-    if (!before || !before->pace) return;
-    const uint64_t records = seam->last_index - before->index + after->index;
+    ft_flow_point *before = after->max_advance ? ft_continuity_find(check, after) : NULL;
+    if (!before || !before->max_advance) return;
+    const uint64_t records = check->last_index - before->index + after->index;
     const int32_t ahead = (int32_t)(after->number - before->number);
     if (ahead == 0 && records < COPY_RECORDS) return;
     if (ft_runs_on(before, after, records)) {
-        seam->votes[before->weak].runs_on++;
-        seam->votes[before->weak].set_back += seam->jump_ns > 0 && before->time_ns - after->time_ns > seam->jump_ns / 4;
-        if (before->sender_ms && after->sender_ms && seam->step_count < FT_STEPS_KEPT)
-            seam->steps_ns[seam->step_count++] =
+        check->votes[before->weak].runs_on++;
+        check->votes[before->weak].set_back += check->jump_ns > 0 && before->time_ns - after->time_ns > check->jump_ns / 4;
+        if (before->sender_ms && after->sender_ms && check->step_count < FT_STEPS_KEPT)
+            check->steps_ns[check->step_count++] =
                 (double)(before->time_ns - after->time_ns + sender_elapsed_ns(before, after));
     } else {
-        seam->votes[before->weak].broken += ahead < 0 || (uint64_t)ahead > DOUBT * reach_of(before, records);
+        check->votes[before->weak].broken += ahead < 0 || (uint64_t)ahead > DOUBT * reach_of(before, records);
     }
-    before->pace = 0;
+    before->max_advance = 0;
 }
 
 /* A retransmission breaks a flow's order too, so a few such votes are outweighed. */
-ft_seam_verdict ft_seam_judge(const ft_seam *seam) {
-    const size_t kind = seam->votes[0].runs_on + seam->votes[0].broken == 0;
-    const unsigned runs_on = seam->votes[kind].runs_on, broken = seam->votes[kind].broken;
-    if (runs_on <= 2 * broken) return broken ? FT_SEAM_BROKEN : FT_SEAM_UNKNOWN;
-    return seam->votes[kind].set_back ? FT_SEAM_SET_BACK : FT_SEAM_WHOLE;
+ft_continuity_verdict ft_continuity_judge(const ft_continuity *check) {
+    const size_t kind = check->votes[0].runs_on + check->votes[0].broken == 0;
+    const unsigned runs_on = check->votes[kind].runs_on, broken = check->votes[kind].broken;
+    if (runs_on <= 2 * broken) return broken ? FT_DISCONTINUOUS : FT_CONTINUITY_UNKNOWN;
+    return check->votes[kind].set_back ? FT_CLOCK_SET_BACK : FT_CONTINUOUS;
 }

@@ -1,12 +1,12 @@
 /* A part that lacks a connection's handshake may have cut its offloaded frames at the wrong MTU. If another part has
  * the handshake, they are cut again. The frames' own sizes are gone, so those of one transfer are taken to be equal. */
-#include "trace/merge/witness.h"
+#include "trace/merge/tap_flow.h"
 
 enum { ETHERNET_BYTES = 14, MAX_HEADER_BYTES = 160, ETHERNET_MTU = 1500, LARGEST_MTU = 9216 };
 
 /* From a transfer with no gap and no repeat. 0 if there is none. */
-static uint64_t header_bytes_of(const ft_witness *w) {
-    FT_EACH (row, w->rows) {
+static uint64_t header_bytes_of(const ft_tap_flow *tf) {
+    FT_EACH (row, tf->rows) {
         const ft_transfer *t = *row;
         const uint64_t headers = t->wire_bytes - t->payload_bytes;
         if (t->packets && headers % t->packets == 0 && headers / t->packets <= MAX_HEADER_BYTES)
@@ -36,13 +36,13 @@ static void cut_again(ft_transfer *t, uint64_t header_bytes, uint64_t mtu) {
     t->full_packets = t->smallest_packet == t->largest_packet ? t->packets : (uint32_t)(frames * full);
 }
 
-void ft_agree_on_mtu(ft_witnesses all) {
+void ft_agree_on_mtu(ft_tap_flows all) {
     uint32_t mtu = 0;
-    FT_EACH (w, all) {
-        if (w->facts->mtu) mtu = w->facts->mtu;
-        if (w->facts->mtu || w->sampled || mtu <= MAX_HEADER_BYTES || mtu > UINT16_MAX - ETHERNET_BYTES) continue;
-        const uint64_t header_bytes = header_bytes_of(w);
-        FT_EACH (row, w->rows)
+    FT_EACH (tf, all) {
+        if (tf->facts->mtu) mtu = tf->facts->mtu;
+        if (tf->facts->mtu || tf->sampled || mtu <= MAX_HEADER_BYTES || mtu > UINT16_MAX - ETHERNET_BYTES) continue;
+        const uint64_t header_bytes = header_bytes_of(tf);
+        FT_EACH (row, tf->rows)
             if (header_bytes) cut_again(*row, header_bytes, mtu);
     }
 }

@@ -1,4 +1,4 @@
-#include "input/load/merge.h"
+#include "input/load/interleave.h"
 
 #include "base/stats.h"
 #include "input/load/filter.h"
@@ -12,10 +12,10 @@ typedef struct {
     ft_source *source;
 } turn;
 
-struct ft_merger {
+struct ft_interleaver {
     ft_loader *loader;
     ft_buffer_pool *pool;
-    size_t waiting, playing;
+    size_t waiting, open_count;
     int64_t latest_start_ns;
     bool tap_taken[MAX_TAPS];
     turn heap[]; /* of every capture that has records left, open or not */
@@ -25,7 +25,7 @@ enum { NO_TAP = UINT16_MAX };
 
 static bool before(turn a, turn b) { return a.due_ns != b.due_ns ? a.due_ns < b.due_ns : a.source < b.source; }
 
-static void sift_down(ft_merger *m, size_t at) {
+static void sift_down(ft_interleaver *m, size_t at) {
     const turn moved = m->heap[at];
     for (size_t child; (child = 2 * at + 1) < m->waiting; at = child) {
         if (child + 1 < m->waiting && before(m->heap[child + 1], m->heap[child])) child++;
@@ -35,25 +35,25 @@ static void sift_down(ft_merger *m, size_t at) {
     m->heap[at] = moved;
 }
 
-static ft_status start(ft_merger *m, ft_source *source, ft_error *err) {
-    if (m->playing == MAX_TAPS)
+static ft_status start(ft_interleaver *m, ft_source *source, ft_error *err) {
+    if (m->open_count == MAX_TAPS)
         return ft_fail(err, FT_ERR_LIMIT, "%.300s is one of more than 4,096 captures that overlap in time",
                        source->path);
     FT_TRY(ft_source_open(source, err));
     if (!source->is_capture) return ft_fail(err, FT_ERR_IO, "%.300s changed while it was being read", source->path);
-    source->playback->stream.pool = m->pool;
+    source->file->stream.pool = m->pool;
     m->latest_start_ns = source->first_ns;
     source->tap = 0;
     while (m->tap_taken[source->tap]) source->tap++;
     m->tap_taken[source->tap] = true;
-    if (++m->playing > MAX_OPEN_FILES) ft_stream_park(&source->playback->stream);
-    if (m->playing > m->loader->input->taps) m->loader->input->taps = m->playing;
+    if (++m->open_count > MAX_OPEN_FILES) ft_stream_park(&source->file->stream);
+    if (m->open_count > m->loader->input->taps) m->loader->input->taps = m->open_count;
     return FT_OK;
 }
 
 /* Moves records to the batch until another capture's turn comes. */
-static void play(ft_merger *m, const ft_source *source, ft_batch *batch) {
-    ft_playback *p = source->playback;
+static void copy_due_records(ft_interleaver *m, const ft_source *source, ft_batch *batch) {
+    ft_open_file *p = source->file;
     int64_t until_ns = INT64_MAX;
     for (size_t child = 1; child <= 2 && child < m->waiting; child++) { /* a tie goes as before() has it */
         const int64_t last_ns = m->heap[child].due_ns - (m->heap[child].source < source);
@@ -69,19 +69,19 @@ static void play(ft_merger *m, const ft_source *source, ft_batch *batch) {
     for (size_t i = 0; source->tap && i < count; i++) out[i].tap = source->tap;
 }
 
-static ft_status take_turn(ft_merger *m, ft_batch *batch, ft_error *err) {
+static ft_status take_turn(ft_interleaver *m, ft_batch *batch, ft_error *err) {
     ft_source *source = m->heap[0].source;
     if (source->tap == NO_TAP) FT_TRY(start(m, source, err));
-    play(m, source, batch);
-    ft_playback *p = source->playback;
+    copy_due_records(m, source, batch);
+    ft_open_file *p = source->file;
     const bool drained = p->at == p->count;
     if (drained) ft_source_count_progress(m->loader, source);
     if (!drained || ft_source_refill(source)) {
         m->heap[0].due_ns = p->batch[p->at].time_ns;
     } else {
-        m->loader->overlapped |= m->playing > 1 && p->monotonic.last_ns - m->latest_start_ns > FT_AGREEMENT_NS;
+        m->loader->overlapped |= m->open_count > 1 && p->monotonic.last_ns - m->latest_start_ns > FT_AGREEMENT_NS;
         m->tap_taken[source->tap] = false;
-        m->playing--;
+        m->open_count--;
         FT_TRY(ft_source_finish(m->loader, source, err));
         m->heap[0] = m->heap[--m->waiting];
     }
@@ -97,10 +97,10 @@ static void keep_span(const ft_loader *l, ft_batch *batch) {
 }
 
 /* One capture needs no turns, and is read straight into the batch. False if it cannot be. */
-static bool play_alone(ft_merger *m, ft_batch *batch) {
+static bool read_alone(ft_interleaver *m, ft_batch *batch) {
     ft_source *source = m->heap[0].source;
     if (m->waiting != 1 || source->tap != 0) return false;
-    ft_playback *p = source->playback;
+    ft_open_file *p = source->file;
     batch->count = p->count - p->at;
     memcpy(batch->records, p->batch + p->at, batch->count * sizeof *p->batch);
     p->at = p->count;
@@ -109,12 +109,12 @@ static bool play_alone(ft_merger *m, ft_batch *batch) {
     return batch->count > 0;
 }
 
-ft_status ft_merger_next(ft_merger *m, ft_batch *batch, bool *last, ft_error *err) {
+ft_status ft_interleaver_next(ft_interleaver *m, ft_batch *batch, bool *last, ft_error *err) {
     ft_loader *l = m->loader;
     const uint64_t mark = m->pool->mark;
     batch->count = 0;
-    const bool played = play_alone(m, batch);
-    while (!played && m->waiting && batch->count < FT_BATCH && m->pool->mark - mark < FT_HELD_BYTES)
+    const bool was_read = read_alone(m, batch);
+    while (!was_read && m->waiting && batch->count < FT_BATCH && m->pool->mark - mark < FT_HELD_BYTES)
         FT_TRY(take_turn(m, batch, err));
     *last = m->waiting == 0;
     const size_t offered = batch->count;
@@ -124,8 +124,8 @@ ft_status ft_merger_next(ft_merger *m, ft_batch *batch, bool *last, ft_error *er
     return FT_OK;
 }
 
-ft_merger *ft_merger_new(ft_loader *l, ft_buffer_pool *pool) {
-    ft_merger *m = calloc(1, sizeof *m + (l->source_count + 1) * sizeof *m->heap);
+ft_interleaver *ft_interleaver_new(ft_loader *l, ft_buffer_pool *pool) {
+    ft_interleaver *m = calloc(1, sizeof *m + (l->source_count + 1) * sizeof *m->heap);
     if (!m) return NULL;
     m->loader = l;
     m->pool = pool;
@@ -137,7 +137,7 @@ ft_merger *ft_merger_new(ft_loader *l, ft_buffer_pool *pool) {
     return m;
 }
 
-void ft_merger_free(ft_merger *m) {
+void ft_interleaver_free(ft_interleaver *m) {
     for (size_t i = 0; m && i < m->waiting; i++) ft_source_close(m->heap[i].source);
     free(m);
 }

@@ -3,8 +3,8 @@
  * Queues that take turns and files that were joined also make time go back, but within one flow a later time still
  * means a later sequence number. Only a clock that was set back lets a flow's numbers run on while its time goes back.
  */
-#ifndef FT_INPUT_LOAD_SEAM_H
-#define FT_INPUT_LOAD_SEAM_H
+#ifndef FT_INPUT_LOAD_CONTINUITY_H
+#define FT_INPUT_LOAD_CONTINUITY_H
 
 #include "input/pcap/reader.h"
 
@@ -12,7 +12,7 @@ enum {
     FT_PAUSES_KEPT = 64,
     FT_SAMPLES_KEPT = 128,
     FT_STEPS_KEPT = 32,
-    FT_WILD_RUN = 32 /* fewer records than this, at a time that the capture then returns from, are wild times */
+    FT_OUTLIER_RUN = 32 /* fewer records than this, at a time that the capture then returns from, are wild times */
 };
 
 /* Where a flow stood at one record. */
@@ -21,7 +21,7 @@ typedef struct {
     int64_t time_ns;
     uint64_t index;  /* of the record */
     uint32_t number; /* scaled to wrap at 32 bits */
-    uint32_t pace;   /* how far the number may go with each record of the capture; 0 if there is no number */
+    uint32_t max_advance;   /* how far the number may go with each record of the capture; 0 if there is no number */
     uint32_t wire_bytes;
     uint32_t sender_ms; /* its TCP timestamp, or 0 */
     bool weak;          /* the number is an IP identifier, which need not count */
@@ -30,7 +30,7 @@ typedef struct {
 ft_flow_point ft_flow_point_of(const ft_record *record, uint64_t index);
 
 /* The pace of a sequence number that counts bytes or packets, once it is scaled from `bits`. */
-static inline uint32_t ft_pace_of(bool counts_bytes, unsigned bits) {
+static inline uint32_t ft_max_advance_of(bool counts_bytes, unsigned bits) {
     return counts_bytes ? 1U << 18 : 64U << (32 - bits); /* a few offloaded frames; a mirror's loss, or sampling */
 }
 
@@ -63,7 +63,7 @@ int64_t ft_longest_pause_ns(const ft_history *h);
 static inline bool ft_undoes(int64_t pause_ns, int64_t jump_ns) { return pause_ns >= jump_ns / 4 * 3; }
 
 /* The pause that led up to the last few records, if a jump back of this size undoes it; else NULL. */
-ft_transition *ft_find_wild_rise(const ft_history *h, int64_t jump_ns);
+ft_transition *ft_find_outlier_rise(const ft_history *h, int64_t jump_ns);
 
 /* A clock that was set back, by `step_ns`: the jump that shows, and the silence that it hides. */
 typedef struct {
@@ -72,11 +72,11 @@ typedef struct {
 } ft_set_back;
 
 typedef enum {
-    FT_SEAM_UNKNOWN, /* no flow with numbers shows on both sides */
-    FT_SEAM_BROKEN,  /* the traffic after it is not what came next */
-    FT_SEAM_WHOLE,   /* the traffic runs on, and each flow's times are in order */
-    FT_SEAM_SET_BACK
-} ft_seam_verdict;
+    FT_CONTINUITY_UNKNOWN, /* no flow with numbers shows on both sides */
+    FT_DISCONTINUOUS,  /* the traffic after it is not what came next */
+    FT_CONTINUOUS,   /* the traffic runs on, and each flow's times are in order */
+    FT_CLOCK_SET_BACK
+} ft_continuity_verdict;
 
 typedef struct {
     ft_flow_point flows[2 * (FT_PAUSES_KEPT + FT_SAMPLES_KEPT) + 1]; /* each one's latest, in order of flow */
@@ -88,19 +88,19 @@ typedef struct {
     } votes[2];                     /* by `weak` */
     double steps_ns[FT_STEPS_KEPT]; /* as senders' own clocks measure it */
     size_t step_count;
-} ft_seam;
+} ft_continuity;
 
-void ft_seam_open(ft_seam *seam, const ft_history *before, int64_t jump_ns);
+void ft_continuity_open(ft_continuity *check, const ft_history *before, int64_t jump_ns);
 
 /* The point before the seam of the same flow, or NULL. */
-ft_flow_point *ft_seam_find(ft_seam *seam, const ft_flow_point *point);
+ft_flow_point *ft_continuity_find(ft_continuity *check, const ft_flow_point *point);
 
 /* Takes the points after the seam in their order, with indices from 0. Each flow votes once. */
-void ft_seam_add(ft_seam *seam, const ft_flow_point *after);
-ft_seam_verdict ft_seam_judge(const ft_seam *seam);
+void ft_continuity_add(ft_continuity *check, const ft_flow_point *after);
+ft_continuity_verdict ft_continuity_judge(const ft_continuity *check);
 
 /* set_back.c: for a seam that was judged so. `next` is the first record after it. */
-ft_set_back ft_estimate_set_back(ft_seam *seam, const ft_history *before, const ft_flow_point *next);
+ft_set_back ft_estimate_set_back(ft_continuity *check, const ft_history *before, const ft_flow_point *next);
 
 /* Whether `after` has a number that `before` could have reached within so many records. */
 bool ft_runs_on(const ft_flow_point *before, const ft_flow_point *after, uint64_t records);

@@ -1,6 +1,6 @@
 /* A witness is one part's account of a flow. The steps of merging make the witnesses of each flow agree. */
-#ifndef FT_TRACE_MERGE_WITNESS_H
-#define FT_TRACE_MERGE_WITNESS_H
+#ifndef FT_TRACE_MERGE_TAP_FLOW_H
+#define FT_TRACE_MERGE_TAP_FLOW_H
 
 #include "base/arena.h"
 #include "trace/merge/merge.h"
@@ -15,28 +15,28 @@ typedef struct {
     const ft_part_flow *facts;
     uint32_t part_number;
     FT_LIST(ft_transfer *) rows;              /* by start */
-    FT_LIST(const ft_part_stretch) stretches; /* by number */
-    FT_LIST(ft_mark) marks;
+    FT_LIST(const ft_part_range) ranges; /* by number */
+    FT_LIST(ft_part_digest) digests;
     uint64_t packets, wire_bytes;
     uint64_t missed; /* sequence numbers */
     ft_count copies; /* that were taken out of its transfers */
     bool sampled;
-} ft_witness;
+} ft_tap_flow;
 
 /* In order of their parts' starts. */
-typedef FT_LIST(ft_witness) ft_witnesses;
+typedef FT_LIST(ft_tap_flow) ft_tap_flows;
 
 /* A transfer is dropped by giving it no flow. */
 static inline bool ft_is_dropped(const ft_transfer *t) { return t->flow == FT_NONE; }
 
-static inline const ft_totals *ft_span_of(const ft_witness *w) { return &w->part->trace->totals; }
+static inline const ft_totals *ft_span_of(const ft_tap_flow *tf) { return &tf->part->trace->totals; }
 
-static inline bool ft_ran_together(const ft_witness *a, const ft_witness *b) {
+static inline bool ft_ran_together(const ft_tap_flow *a, const ft_tap_flow *b) {
     return ft_span_of(a)->start_ns < ft_span_of(b)->end_ns && ft_span_of(b)->start_ns < ft_span_of(a)->end_ns;
 }
 
 /* Whose copy is kept: that of the witness which missed the smaller share of the flow, or else saw more of it. */
-static inline bool ft_outranks(const ft_witness *a, const ft_witness *b) {
+static inline bool ft_outranks(const ft_tap_flow *a, const ft_tap_flow *b) {
     if (a->sampled != b->sampled) return b->sampled;
     const double a_missed = (double)a->missed * (double)b->packets, b_missed = (double)b->missed * (double)a->packets;
     if (a_missed != b_missed) return a_missed < b_missed;
@@ -75,41 +75,41 @@ static inline const ft_transfer *ft_nearest(ft_transfer *const *rows, size_t cou
 }
 
 /* segments.c */
-void ft_agree_on_mtu(ft_witnesses all);
+void ft_agree_on_mtu(ft_tap_flows all);
 
 /* twins.c: for transfers without sequence numbers. */
 typedef struct {
     ft_map by_parts;
-    FT_LIST(struct ft_likeness) pairs;
-} ft_twins;
+    FT_LIST(struct ft_match_count) pairs;
+} ft_part_matches;
 
 /* First for every flow, to learn which parts hold the same packets, and then for each to drop its copies. */
-void ft_compare_marks(ft_twins *twins, ft_witnesses all, ft_arena *arena);
-void ft_drop_twins(const ft_twins *twins, ft_witnesses all);
+void ft_compare_digests(ft_part_matches *matches, ft_tap_flows all, ft_arena *arena);
+void ft_drop_duplicates(const ft_part_matches *matches, ft_tap_flows all);
 
 /* numbers.c. A run is a witness's transfers from one start of the flow's sequence numbers to the next. Runs of one
  * family share a scale of positions, in which equal positions are the same bytes or packets. */
 typedef struct {
-    ft_witness *witness;
+    ft_tap_flow *tap_flow;
     FT_LIST(ft_transfer *) rows; /* those with a range */
     uint64_t first, end;         /* the witness's own numbers */
     int64_t start_ns, end_ns;
     bool restarts; /* it is not the witness's first */
-    uint32_t family;
+    uint32_t space;
     uint64_t shift; /* from numbers to positions */
-} ft_number_run;
+} ft_sequence_run;
 
-typedef FT_LIST(ft_number_run) ft_number_runs;
+typedef FT_LIST(ft_sequence_run) ft_sequence_runs;
 
-ft_number_runs ft_place_runs(ft_witnesses all, ft_arena *arena);
+ft_sequence_runs ft_place_runs(ft_tap_flows all, ft_arena *arena);
 
 /* claims.c: leaves each position with one witness, and credits those between parts. */
-void ft_settle_claims(ft_number_runs runs, ft_merged *merged, ft_arena *arena);
+void ft_resolve_claims(ft_sequence_runs runs, ft_merged *merged, ft_arena *arena);
 
-/* facts.c. `witnesses` has one or NULL for each of the part's flows, and `spare` is an empty map. */
-void ft_discount_facts(ft_part *part, ft_witness *const *witnesses, ft_map *spare, ft_arena *arena);
+/* facts.c. `tap_flows` has one or NULL for each of the part's flows, and `spare` is an empty map. */
+void ft_discount_facts(ft_part *part, ft_tap_flow *const *tap_flows, ft_map *spare, ft_arena *arena);
 
 /* stitch.c: joins the transfers that one capture would have shown as one. */
-void ft_stitch(ft_witnesses all, ft_arena *arena);
+void ft_stitch(ft_tap_flows all, ft_arena *arena);
 
 #endif

@@ -1,6 +1,6 @@
 /* Whether a flow is protected, from as much of its payload as was captured. */
-#ifndef FT_INPUT_FACTS_CLUES_H
-#define FT_INPUT_FACTS_CLUES_H
+#ifndef FT_INPUT_FACTS_EVIDENCE_H
+#define FT_INPUT_FACTS_EVIDENCE_H
 
 #include "input/facts/facts.h"
 #include "input/flow/observer.h"
@@ -12,11 +12,11 @@ typedef struct {
     uint8_t records, bare;  /* TLS record headers; writes of a size that TLS would not have left */
     uint8_t content, guard; /* as a signature gave them */
     bool mid_write, is_signed;
-} ft_clues;
+} ft_payload_evidence;
 
-void ft_clues_add(ft_clues *clues, const ft_observation *seen);
+void ft_evidence_add(ft_payload_evidence *evidence, const ft_observation *seen);
 
 /* Sets the guard, content and proof of `usage`. `other` is the opposite direction's clues. */
-void ft_clues_weigh(const ft_flow_key *key, const ft_clues *own, const ft_clues *other, ft_usage *usage);
+void ft_evidence_conclude(const ft_flow_key *key, const ft_payload_evidence *own, const ft_payload_evidence *other, ft_usage *usage);
 
 #endif
