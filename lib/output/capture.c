@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "trace/join.h"
 #include "trace/origin.h"
 #include "trace/trace.h"
 
@@ -17,8 +18,8 @@ json_t *ft_capture_json(const ft_trace *trace) {
         "rdma_packets", ft_json_count_if(counted, t->rdma_packets), "cnp_packets",
         ft_json_count_if(counted, t->cnp_packets), "start_unix_s", seconds_if(timed, t->start_ns), "duration_s",
         seconds_if(timed, t->end_ns - t->start_ns), "hosts", ft_json_count(ft_trace_host_count(trace)), "transfers",
-        ft_json_count(trace->outline ? trace->outline->transfers : trace->count), "coarsened", t->grain_ns != 0,
-        "grain_s", t->grain_ns ? seconds_if(true, t->grain_ns) : NULL, "reason", reason);
+        ft_json_count(trace->count + trace->omitted), "coarsened", t->grain_ns != 0, "grain_s",
+        t->grain_ns ? seconds_if(true, t->grain_ns) : NULL, "reason", reason);
 }
 
 void ft_put_origin(ft_writer *w, uint32_t origin) {

@@ -153,7 +153,7 @@ static ft_status write_report(ft_flows_report *r, ft_flows_options options, cons
 ft_status ft_flows_write(const ft_input *input, const ft_flows_options *options, const ft_sink *sink, ft_error *err) {
     ft_flows_options loaded;
     FT_TRY(ft_load_options(options, &loaded, sizeof loaded, err));
-    if (input->trace->outline) return ft_fail(err, FT_ERR_ARGUMENT, "flows need an input without outline_only");
+    if (input->trace->compact) return ft_fail(err, FT_ERR_ARGUMENT, "flows need an input without outline_only");
     ft_flows_report r = {.input = input, .tally = &input->meter->tally};
     const ft_status status = write_report(&r, loaded, sink, err);
     free(r.pairs);

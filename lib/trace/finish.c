@@ -102,12 +102,9 @@ static int64_t latest_end_ns(const ft_trace *trace) {
 static ft_status sort(ft_trace *trace, highest *most, ft_error *err) {
     uint32_t *host_becomes = sort_hosts(trace);
     if (!host_becomes) return ft_out_of_memory(err);
-    *most = sort_transfers(trace, host_becomes);
-    for (size_t i = 1; trace->outline && i < trace->outline->link_count; i++) {
-        ft_outline_link *link = &trace->outline->links[i];
-        link->src = host_becomes[link->src];
-        link->dst = host_becomes[link->dst];
-    }
+    if (!trace->compact) *most = sort_transfers(trace, host_becomes);
+    for (size_t i = 0; i < trace->links_by_hosts.count; i++)
+        trace->links[i] = (ft_link_ends){host_becomes[trace->links[i].src], host_becomes[trace->links[i].dst]};
     free(host_becomes);
     return ft_trace_index_hosts(trace, err);
 }
@@ -115,6 +112,11 @@ static ft_status sort(ft_trace *trace, highest *most, ft_error *err) {
 ft_status ft_trace_sort(ft_trace *trace, ft_error *err) { return sort(trace, &(highest){0}, err); }
 
 ft_status ft_trace_finish(ft_trace *trace, ft_error *err) {
+    if (trace->compact) { /* it has no flows to number, and the meter has set its times */
+        FT_TRY(ft_trace_sort(trace, err));
+        trace->finished = true;
+        return FT_OK;
+    }
     highest most = {0};
     if (trace->finished) {
         most.end_ns = latest_end_ns(trace);

@@ -1,9 +1,8 @@
 #include "trace/origin.h"
 
-#include <string.h>
 #include <strings.h>
 
-enum { MARKED_SNAP_BYTES = 0x3FAB0, MARKED_PREFIX = 0xFAB0, PLAIN_PREFIX = 0x0200, ETHERNET = 1 };
+enum { MARKED_SNAP_BYTES = 0x3FAB0, MARKED_PREFIX = 0xFAB0, PLAIN_PREFIX = 0x0200 };
 
 static const char *const NAMES[FT_ORIGIN_BITS + 1] = {
     "recorded", "generated",          "simulated",          "generated+simulated",
@@ -44,30 +43,7 @@ uint16_t ft_origin_mac_prefix(uint32_t origin) {
     return (uint16_t)(ft_origin_if_marked(origin) ? MARKED_PREFIX | origin : PLAIN_PREFIX);
 }
 
-/* Both addresses bear the mark, but for a pause frame's destination. Over IPv4 the rest of each is the IP address. */
-uint32_t ft_origin_of_frame(const ft_record *record) {
-    enum { SOURCE = 6, TYPE = 12, IPV4_SOURCE = 26 };
-    const uint8_t *frame = record->bytes;
-    if (record->link_type != ETHERNET || record->captured_bytes < TYPE + 2) return 0;
-    const unsigned prefix = (unsigned)frame[SOURCE] << 8 | frame[SOURCE + 1];
-    const bool is_pause = memcmp(frame + TYPE, "\x88\x08", 2) == 0;
-    if ((prefix & ~(unsigned)FT_ORIGIN_BITS) != MARKED_PREFIX || (!is_pause && memcmp(frame, frame + SOURCE, 2) != 0))
-        return 0;
-    const bool has_ipv4 = memcmp(frame + TYPE, "\x08\x00", 2) == 0 && record->captured_bytes >= IPV4_SOURCE + 4;
-    if (has_ipv4 && memcmp(frame + SOURCE + 2, frame + IPV4_SOURCE, 4) != 0) return 0;
-    return ft_origin_if_marked(prefix & FT_ORIGIN_BITS);
-}
-
-static uint32_t origin_of_record(const ft_record *record, uint32_t of_header) {
-    return ft_origin_or_recorded(record->link_type == ETHERNET ? ft_origin_of_frame(record) : of_header);
-}
-
-uint32_t ft_origin_of_records(const ft_record *records, size_t count, uint64_t before, uint32_t of_header) {
-    enum { FIRST = 4096, STRIDE = 127 }; /* all of the first, and then one in each stride */
-    uint32_t origin = 0;
-    size_t i = 0;
-    for (; i < count && before + i < FIRST; i++) origin |= origin_of_record(&records[i], of_header);
-    for (i += (STRIDE - (before + i) % STRIDE) % STRIDE; i < count; i += STRIDE)
-        origin |= origin_of_record(&records[i], of_header);
-    return origin;
+uint32_t ft_origin_of_mac_prefix(uint16_t prefix) {
+    const uint32_t origin = prefix & FT_ORIGIN_BITS;
+    return prefix - origin == MARKED_PREFIX ? ft_origin_if_marked(origin) : 0;
 }

@@ -2,8 +2,6 @@
 #ifndef FT_TRACE_ORIGIN_H
 #define FT_TRACE_ORIGIN_H
 
-#include "input/pcap/record.h"
-
 #include <fabtap/trace.h>
 
 enum {
@@ -35,10 +33,6 @@ uint32_t ft_origin_of_snap_bytes(uint32_t snap_bytes);
 /* Tools that convert or merge captures write a header of their own, so Ethernet addresses bear the mark too, in their
  * first two bytes. */
 uint16_t ft_origin_mac_prefix(uint32_t origin);
-/* 0 for no mark, as on any link but Ethernet. */
-uint32_t ft_origin_of_frame(const ft_record *record);
-/* Looks at a sample of the records, which does not depend on how they are batched: `before` came earlier in the file.
- * Those that cannot bear a mark have that of the file's header. */
-uint32_t ft_origin_of_records(const ft_record *records, size_t count, uint64_t before, uint32_t of_header);
+uint32_t ft_origin_of_mac_prefix(uint16_t prefix);
 
 #endif

@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "base/random.h"
+#include "trace/origin.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -37,6 +38,27 @@ ft_status ft_part_intern(ft_part *part, const char *text, uint32_t *word, ft_err
 
 const char *ft_part_word(const ft_part *part, uint64_t word) {
     return word && word <= part->words->host_count ? part->words->names[word - 1] : NULL;
+}
+
+ft_status ft_part_add_count(ft_part *part, const char *name, uint64_t value, ft_error *err) {
+    if (value == 0) return FT_OK;
+    uint32_t word;
+    FT_TRY(ft_part_intern(part, name, &word, err));
+    if (!FT_RESERVE(part->counts, part->count_capacity, part->count_count + 1)) return ft_out_of_memory(err);
+    part->counts[part->count_count++] = (ft_part_count){word, value};
+    return FT_OK;
+}
+
+uint64_t ft_part_count_of(const ft_part *part, const char *name) {
+    for (size_t i = 0; i < part->count_count; i++)
+        if (strcmp(ft_part_word(part, part->counts[i].word), name) == 0) return part->counts[i].value;
+    return 0;
+}
+
+ft_status ft_part_add_fact(ft_part *part, ft_part_fact fact, ft_error *err) {
+    if (!FT_RESERVE(part->facts, part->fact_capacity, part->fact_count + 1)) return ft_out_of_memory(err);
+    part->facts[part->fact_count++] = fact;
+    return FT_OK;
 }
 
 uint64_t ft_part_flow_identity(const ft_part *part, const ft_part_flow *flow) {
@@ -106,4 +128,28 @@ void ft_parts_clear(ft_parts *parts) {
     for (size_t i = 0; i < parts->count; i++) ft_part_free(parts->at[i]);
     free(parts->at);
     *parts = (ft_parts){0};
+}
+
+uint32_t ft_parts_origin(const ft_parts *parts) {
+    uint32_t origin = 0;
+    for (size_t i = 0; i < parts->count; i++) {
+        const ft_trace *trace = parts->at[i]->trace;
+        origin |= trace->count ? ft_origin_or_recorded(trace->totals.origin) : trace->totals.origin;
+    }
+    return ft_origin_if_marked(origin);
+}
+
+ft_status ft_parts_check_bytes(const ft_parts *parts, ft_error *err) {
+    uint64_t left = INT64_MAX;
+    for (size_t i = 0; i < parts->count; i++) {
+        const ft_trace *trace = parts->at[i]->trace;
+        for (size_t k = 0; k < trace->count; k++) {
+            const ft_transfer *t = &trace->transfers[k];
+            const uint64_t bytes = t->wire_bytes > t->payload_bytes ? t->wire_bytes : t->payload_bytes;
+            if (bytes > left)
+                return ft_fail(err, FT_ERR_LIMIT, "the bytes of the inputs add up to 2^63 (9.2 EB) or more");
+            left -= bytes;
+        }
+    }
+    return FT_OK;
 }

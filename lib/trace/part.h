@@ -90,6 +90,12 @@ void ft_part_free(ft_part *part);
 ft_status ft_part_intern(ft_part *part, const char *text, uint32_t *word, ft_error *err);
 const char *ft_part_word(const ft_part *part, uint64_t word);
 
+/* Counts are stored by name, so that a later version can add more. A count of 0 is not stored. */
+ft_status ft_part_add_count(ft_part *part, const char *name, uint64_t value, ft_error *err);
+uint64_t ft_part_count_of(const ft_part *part, const char *name);
+
+ft_status ft_part_add_fact(ft_part *part, ft_part_fact fact, ft_error *err);
+
 /* NULL if the flow is not described. */
 static inline const ft_part_flow *ft_part_describe(const ft_part *part, uint32_t flow) {
     return flow < part->described && part->flows[flow].protocol ? &part->flows[flow] : NULL;
@@ -115,6 +121,18 @@ typedef struct {
 /* Appends an empty part. NULL when out of memory. */
 ft_part *ft_parts_add(ft_parts *parts);
 void ft_parts_clear(ft_parts *parts);
+
+/* The origin of all the parts' traffic, as in ft_totals. */
+uint32_t ft_parts_origin(const ft_parts *parts);
+
+/* Fails if the parts' bytes add up to 2^63 or more, so that no later sum can overflow. */
+ft_status ft_parts_check_bytes(const ft_parts *parts, ft_error *err);
+
+/* part_trim.c. Both add each part's `offset_ns` to its times, and need finished parts. The first gives the earliest
+ * start of a part, or `latest_ns` if that is earlier. The second keeps the transfers that start in [from_ns, to_ns),
+ * and adds the number of the others to `*dropped`. */
+int64_t ft_parts_first_ns(const ft_parts *parts, int64_t latest_ns);
+ft_status ft_parts_trim(ft_parts *parts, int64_t from_ns, int64_t to_ns, uint64_t *dropped, ft_error *err);
 
 /* Earliest first. Among tidy parts, only equal ones tie. */
 void ft_parts_sort(ft_parts *parts);

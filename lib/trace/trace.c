@@ -17,7 +17,8 @@ void ft_trace_free(ft_trace *trace) {
     for (size_t i = 0; i < trace->host_count; i++) free(trace->names[i]);
     free(trace->names);
     free(trace->transfers);
-    ft_outline_free(trace->outline);
+    free(trace->links);
+    ft_map_clear(&trace->links_by_hosts);
     ft_port_list_clear(&trace->ports);
     ft_map_clear(&trace->hosts_by_name);
     free(trace);
@@ -64,19 +65,25 @@ ft_status ft_trace_host(ft_trace *trace, const char *name, uint32_t *host, ft_er
     return FT_OK;
 }
 
-bool ft_trace_reserve(ft_trace *trace, size_t count) {
-    return FT_RESERVE_LARGE(trace->transfers, trace->capacity, count);
+uint32_t ft_trace_link(ft_trace *trace, uint32_t src, uint32_t dst) {
+    const size_t count = trace->links_by_hosts.count;
+    if (!FT_RESERVE(trace->links, trace->link_capacity, count + 1)) return FT_NONE;
+    trace->links[count] = (ft_link_ends){src, dst};
+    return ft_map_intern(&trace->links_by_hosts, ft_pair_key(src, dst), (uint32_t)count);
 }
 
-/* Where growing fails, it is reported once the room is needed. */
+bool ft_trace_reserve(ft_trace *trace, size_t count) {
+    return count <= trace->capacity ||
+           ft_reserve_large(&trace->transfers, &trace->capacity, count, ft_row_bytes(trace));
+}
+
+/* A failure to grow is reported later, when the room is needed. */
 ft_pages ft_trace_pages_ahead(ft_trace *trace, size_t *done_bytes) {
-    ft_outline *o = trace->outline;
-    const size_t size = o ? sizeof *o->strokes : sizeof *trace->transfers, places = ft_trace_places(trace);
-    const size_t soon = places + ft_min(4 * places, FT_PAGES_AHEAD_BYTES / size);
-    if (!(o ? FT_RESERVE_LARGE(o->strokes, o->capacity, soon) : ft_trace_reserve(trace, soon))) return (ft_pages){0};
-    const ft_pages array = {o ? (char *)o->strokes : (char *)trace->transfers,
-                            size * (o ? o->capacity : trace->capacity)};
-    return ft_pages_ahead(array, size * places, done_bytes);
+    const size_t size = ft_row_bytes(trace);
+    if (!ft_trace_reserve(trace, trace->count + ft_min(4 * trace->count, FT_PAGES_AHEAD_BYTES / size)))
+        return (ft_pages){0};
+    return ft_pages_ahead((ft_pages){(char *)trace->transfers, size * trace->capacity}, size * trace->count,
+                          done_bytes);
 }
 
 ft_status ft_trace_add(ft_trace *trace, const ft_transfer *transfer, ft_error *err) {
@@ -96,7 +103,7 @@ const char *ft_trace_host_name(const ft_trace *trace, uint32_t host) {
     return host < trace->host_count ? trace->names[host] : NULL;
 }
 
-bool ft_trace_is_finished(const ft_trace *trace) { return trace->finished && !trace->outline; }
-size_t ft_trace_count(const ft_trace *trace) { return trace->count; }
-const ft_transfer *ft_trace_transfers(const ft_trace *trace) { return trace->transfers; }
+bool ft_trace_is_finished(const ft_trace *trace) { return trace->finished && !trace->compact; }
+size_t ft_trace_count(const ft_trace *trace) { return trace->compact ? 0 : trace->count; }
+const ft_transfer *ft_trace_transfers(const ft_trace *trace) { return trace->compact ? NULL : trace->transfers; }
 const ft_totals *ft_trace_totals(const ft_trace *trace) { return &trace->totals; }

@@ -1,18 +1,44 @@
-/* The trace as the stages that build one see it. */
+/* The store behind ft_trace: one array with a row for each transfer.
+ *
+ * A row normally has every column, and is an ft_transfer. A compact trace keeps only the columns that analysis reads,
+ * and no row for a transfer without payload. Code that serves both kinds goes through ft_trace_row(). All other code
+ * refuses a compact trace, which ft_trace_is_finished() reports as unfinished. */
 #ifndef FT_TRACE_TRACE_H
 #define FT_TRACE_TRACE_H
 
 #include "base/map.h"
 #include "base/pages.h"
-#include "trace/outline.h"
 #include "trace/ports.h"
 
 #include <fabtap/trace.h>
 
+enum { FT_MAX_COMPACT_SAMPLES = (1 << 24) - 1 };
+
+typedef struct {
+    int64_t start_ns, end_ns;
+    uint64_t payload_bytes;
+    uint32_t link;                    /* stands for the flow and both hosts */
+    uint32_t flags : 8, samples : 24; /* `samples` saturates */
+} ft_compact_row;
+
+typedef struct {
+    uint32_t src, dst;
+} ft_link_ends;
+
 struct ft_trace {
-    ft_transfer *transfers;
+    union {
+        ft_transfer *transfers;
+        ft_compact_row *compact_rows;
+    };
     size_t count, capacity;
-    ft_outline *outline; /* usually NULL; it stands in place of the transfers */
+    bool compact; /* set it before the first row is added */
+
+    /* Only in a compact trace. Its rows stay roughly in order of start, and are never sorted. */
+    ft_link_ends *links;
+    size_t link_capacity;
+    ft_map links_by_hosts;
+    uint64_t omitted; /* transfers that have no row */
+
     char **names;
     size_t host_count, host_capacity;
     ft_map hosts_by_name; /* keyed by the name's hash; a name whose hash is taken uses the next free key */
@@ -31,15 +57,44 @@ static inline double ft_trace_lost_share(const ft_trace *trace) {
                                : 0;
 }
 
-/* Makes room for `count` transfers in all. False when memory runs out. */
-bool ft_trace_reserve(ft_trace *trace, size_t count);
-
-/* Its transfers, or the places that its outline has taken for them. Memory follows this. */
-static inline size_t ft_trace_places(const ft_trace *trace) {
-    return trace->outline ? trace->outline->used : trace->count;
+static inline size_t ft_row_bytes(const ft_trace *trace) {
+    return trace->compact ? sizeof *trace->compact_rows : sizeof *trace->transfers;
 }
 
-/* ft_pages_ahead() for those places. It may move them. */
+/* For a compact row, `flow` is the number of its link, and the missing columns are 0. */
+static inline ft_transfer ft_trace_row(const ft_trace *trace, size_t index) {
+    if (!trace->compact) return trace->transfers[index];
+    const ft_compact_row *row = &trace->compact_rows[index];
+    return (ft_transfer){.start_ns = row->start_ns,
+                         .end_ns = row->end_ns,
+                         .payload_bytes = row->payload_bytes,
+                         .src = trace->links[row->link].src,
+                         .dst = trace->links[row->link].dst,
+                         .flow = row->link,
+                         .samples = row->samples,
+                         .flags = row->flags};
+}
+
+static inline uint32_t ft_compact_samples(uint32_t samples) {
+    return samples < FT_MAX_COMPACT_SAMPLES ? samples : FT_MAX_COMPACT_SAMPLES;
+}
+
+static inline void ft_trace_set_row(ft_trace *trace, size_t index, const ft_transfer *t) {
+    if (trace->compact)
+        trace->compact_rows[index] =
+            (ft_compact_row){t->start_ns, t->end_ns,         t->payload_bytes,
+                             t->flow,     (uint8_t)t->flags, ft_compact_samples(t->samples) & FT_MAX_COMPACT_SAMPLES};
+    else
+        trace->transfers[index] = *t;
+}
+
+/* The number of a compact trace's link, which is added if it is new. FT_NONE when memory runs out. */
+uint32_t ft_trace_link(ft_trace *trace, uint32_t src, uint32_t dst);
+
+/* Makes room for `count` rows in all. False when memory runs out. */
+bool ft_trace_reserve(ft_trace *trace, size_t count);
+
+/* ft_pages_ahead() for the rows. It may move them. */
 ft_pages ft_trace_pages_ahead(ft_trace *trace, size_t *done_bytes);
 
 /* FT_NONE if no host has this name. */

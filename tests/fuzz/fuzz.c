@@ -38,15 +38,16 @@ static void check_audit(const ft_input *input, const ft_sink *sink) {
     ft_audit_free(audit);
 }
 
-static void check_outline(const char *path, ft_input_options options, const ft_trace *whole) {
+static void check_compact(const char *path, const ft_input_options *given, const ft_trace *whole) {
+    ft_input_options options = given ? *given : (ft_input_options){.size = sizeof options};
     options.outline_only = true;
     options.keep_facts = false;
     ft_input *input;
     ft_analysis *analysis;
     REQUIRE(ft_load(&path, 1, &options, &input, NULL) == FT_OK);
-    const ft_outline *outline = input->trace->outline;
-    REQUIRE(!outline || whole->totals.grain_ns || outline->transfers == whole->count);
-    if (outline && ft_analyze_input(input, NULL, &analysis, NULL) == FT_OK) ft_analysis_free(analysis);
+    const ft_trace *trace = input->trace;
+    REQUIRE(!trace->compact || whole->totals.grain_ns || trace->count + trace->omitted == whole->count);
+    if (trace->compact && ft_analyze_input(input, NULL, &analysis, NULL) == FT_OK) ft_analysis_free(analysis);
     ft_input_free(input);
 }
 
@@ -63,6 +64,6 @@ void fuzz_load(const char *path, const ft_input_options *options) {
         REQUIRE(ft_flows_write(input, &(ft_flows_options){sizeof(ft_flows_options), format, 0}, &sink, NULL) == FT_OK);
     REQUIRE(ft_input_write_summary(input, &sink, NULL) == FT_OK);
     if (ft_input_facts(input)) check_audit(input, &sink);
-    if (input->captures) check_outline(path, *options, input->trace);
+    if (input->captures) check_compact(path, options, input->trace);
     ft_input_free(input);
 }

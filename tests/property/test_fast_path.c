@@ -1,6 +1,6 @@
-/* A glance and the fast lane give exactly what the decoder and ft_account() give. Random conversations, with every kind
- * of irregularity and some damage, go through a meter of each kind. An outline of them gives analysis the very links
- * that their transfers do. */
+/* The fast path gives exactly what the full decoder and ft_account() give. Random conversations, with every kind of
+ * irregularity and some damage, go through a meter each way. A compact trace of them gives analysis the same links as a
+ * full trace. */
 #include "support/test.h"
 
 #include "analysis/links/fabric.h"
@@ -118,25 +118,25 @@ static fabric new_fabric(uint64_t seed) {
 typedef struct {
     ft_hosts hosts;
     ft_meter *meter;
-    size_t taken; /* by the lane */
-} station;
+    size_t parsed, taken; /* packets that got a fast header, and packets that the fast path took */
+} tap;
 
-static void open_station(station *s, uint64_t seed) {
-    *s = (station){.hosts.trace = ft_trace_new()};
+static void open_tap(tap *s, uint64_t seed) {
+    *s = (tap){.hosts.trace = ft_trace_new()};
     s->meter = ft_meter_new(&s->hosts, seed % 5 == 0 ? 1500 : 0, false);
     s->meter->keeps_merge_log = seed % 3 == 0;
-    if (seed % 3 == 1) s->hosts.trace->outline = ft_outline_new();
-    if (seed % 7 == 0) s->meter->most_transfers = 1000;
+    s->hosts.trace->compact = seed % 3 == 1;
+    if (seed % 7 == 0) s->meter->folder.max_rows = 1000;
 }
 
-static void close_station(station *s) {
+static void close_tap(tap *s) {
     ft_meter_free(s->meter);
     ft_trace_free(s->hosts.trace);
     ft_hosts_clear(&s->hosts);
 }
 
-/* Each frame is a heap block of its captured length, so that AddressSanitizer sees a glance that goes too far. */
-static void feed(station *s, const frame *frames, bool in_full) {
+/* Each frame is a heap block of its captured length, so that AddressSanitizer sees a fast header that goes too far. */
+static void feed(tap *s, const frame *frames, bool in_full) {
     static ft_batch batch = {.count = FT_BATCH};
     for (size_t i = 0; i < FT_BATCH; i++) {
         const size_t length = frames[i].record.captured_bytes;
@@ -145,6 +145,7 @@ static void feed(station *s, const frame *frames, bool in_full) {
     }
     const ft_salt salt = ft_process_salt();
     ft_batch_decode(&batch, NULL, &salt, in_full);
+    for (size_t i = 0; i < FT_BATCH; i++) s->parsed += batch.fast_headers[i].kind != FT_HEADER_FULL;
     assert_ok(ft_meter_add_decoded(s->meter, &batch, NULL));
     for (size_t i = 0; i < FT_BATCH; i++) {
         s->taken += batch.fast_headers[i].kind != FT_HEADER_FULL;
@@ -173,7 +174,7 @@ static void compare_meters(const ft_meter *a, const ft_meter *b) {
     assert_same_bytes(tally.fates, offsetof(ft_tally, unknown));
     assert_same_bytes(tally.losses, sizeof a->tally - offsetof(ft_tally, losses));
     assert_same_bytes(trace->totals, offsetof(ft_totals, has_packets));
-    if (a->trace->outline) assert_same(trace->outline->transfers);
+    assert_same(trace->omitted);
     assert_same(trace->count);
     assert_same(recent.added);
     assert_same(merge_log.packets);
@@ -203,21 +204,21 @@ static void compare_fabrics(ft_trace *one, ft_trace *other) {
 }
 
 static void compare_at_the_end(const ft_meter *a, const ft_meter *b) {
-    if (a->trace->count) assert_same_bytes(trace->transfers[0], a->trace->count * sizeof(ft_transfer));
+    if (a->trace->count) assert_same_bytes(trace->transfers[0], a->trace->count * ft_row_bytes(a->trace));
     compare_fabrics(a->trace, b->trace);
     assert_same_bytes(recent.ring, a->recent.added * sizeof(ft_recent_packet));
     for (size_t i = 0; i < a->table.pairs_by_hosts.count; i++)
         assert_same_bytes(table.pairs[i], offsetof(ft_pair, has_copies) + 1);
 }
 
-TEST(the_lane_changes_nothing) {
+TEST(the_fast_path_changes_nothing) {
     enum { SEEDS = 60, BATCHES = 150 };
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {
         fabric f = new_fabric(seed);
         for (size_t i = 0; i < SENDERS; i++) f.senders[i].vlan = (uint16_t)(i % 2 + seed % 4); /* some are tenants */
-        station fast, full;
-        open_station(&fast, seed);
-        open_station(&full, seed);
+        tap fast, full;
+        open_tap(&fast, seed);
+        open_tap(&full, seed);
         for (size_t round = 0; round < BATCHES; round++) {
             frame frames[FT_BATCH];
             for (size_t i = 0; i < FT_BATCH; i++) next_frame(&f, &frames[i]);
@@ -226,33 +227,35 @@ TEST(the_lane_changes_nothing) {
             compare_meters(fast.meter, full.meter);
         }
         compare_at_the_end(fast.meter, full.meter);
+        assert_true(fast.parsed > BATCHES * FT_BATCH / 2 && full.parsed == 0);
         assert_true(fast.taken > BATCHES * FT_BATCH / 4 && full.taken == 0);
-        close_station(&fast);
-        close_station(&full);
+        close_tap(&fast);
+        close_tap(&full);
     }
 }
 
-TEST(an_outline_has_all_that_analysis_reads) {
+TEST(a_compact_trace_has_all_that_analysis_reads) {
     for (uint64_t seed = 1; seed <= 30; seed++) {
         fabric f = new_fabric(seed);
-        station outlined, whole;
-        open_station(&outlined, 1);
-        open_station(&whole, 2);
+        tap compact, whole;
+        open_tap(&compact, 1);
+        open_tap(&whole, 2);
         for (size_t round = 0; round < 150; round++) {
             frame frames[FT_BATCH];
             for (size_t i = 0; i < FT_BATCH; i++) next_frame(&f, &frames[i]);
-            feed(&outlined, frames, false);
+            feed(&compact, frames, false);
             feed(&whole, frames, false);
         }
-        assert_int_equal(outlined.hosts.trace->outline->transfers, whole.hosts.trace->count);
-        compare_fabrics(outlined.hosts.trace, whole.hosts.trace);
-        close_station(&outlined);
-        close_station(&whole);
+        assert_int_equal(compact.hosts.trace->count + compact.hosts.trace->omitted, whole.hosts.trace->count);
+        assert_true(compact.hosts.trace->omitted > 0);
+        compare_fabrics(compact.hosts.trace, whole.hosts.trace);
+        close_tap(&compact);
+        close_tap(&whole);
     }
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(the_lane_changes_nothing),
-                                       cmocka_unit_test(an_outline_has_all_that_analysis_reads)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(the_fast_path_changes_nothing),
+                                       cmocka_unit_test(a_compact_trace_has_all_that_analysis_reads)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,7 +2,7 @@
 #include "support/test.h"
 
 #include "base/random.h"
-#include "trace/coarsen.h"
+#include "trace/join.h"
 #include "trace/trace.h"
 
 enum { FLOWS = 7 };

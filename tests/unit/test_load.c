@@ -1,8 +1,8 @@
 /* What the trace says of the traffic, which inference relies on and `flows` does not show. */
 #include "support/test.h"
 
-#include "input/flow/fold.h"
 #include "input/flow/meter.h"
+#include "trace/fold.h"
 
 #include <fabtap/flows.h>
 #include <fabtap/load.h>
@@ -112,7 +112,7 @@ TEST(progress_reaches_the_total) {
     ft_input_free(input);
 }
 
-TEST(an_outline_serves_analysis_and_all_else_refuses_it) {
+TEST(a_compact_trace_serves_analysis_and_all_else_refuses_it) {
     const char *path = SOURCE_DIR "/datasets/real/roce-ddp4.pcap.zst";
     ft_input *input;
     assert_ok(ft_load(&path, 1, &(ft_input_options){sizeof(ft_input_options), .outline_only = true}, &input, NULL));
@@ -136,6 +136,6 @@ int main(void) {
         cmocka_unit_test_setup_teardown(a_gap_or_a_millisecond_closes_a_transfer, set_up, tear_down),
         cmocka_unit_test_setup_teardown(tiny_messages_are_control_and_a_tiny_tail_is_data, set_up, tear_down),
         cmocka_unit_test(each_kind_of_input_sets_its_flag), cmocka_unit_test(progress_reaches_the_total),
-        cmocka_unit_test(an_outline_serves_analysis_and_all_else_refuses_it)};
+        cmocka_unit_test(a_compact_trace_serves_analysis_and_all_else_refuses_it)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,7 @@
 #include "analysis/collectives/traffic.h"
 
+#include "trace/gloo.h"
+
 /* A capture that missed more than this has its pauses in the wrong places. */
 static const double BLURRING_LOSS = 0.02;
 
@@ -9,7 +11,7 @@ static const double POWER_OF_TWO = 0.02;
 /* A share of a step. A shorter time between two steps is a stray collective, not a break. */
 static const double BRIEFEST_BREAK = 0.1;
 
-enum { GLOO_HEADER = 48, MIN_REQUESTS = 8, MAX_LINK_STEPS = 1024 };
+enum { MIN_REQUESTS = 8, MAX_LINK_STEPS = 1024 };
 
 /* A training job takes its breaks after a fixed number of steps. An inference job's answers have any number of tokens.
  */
@@ -61,13 +63,13 @@ ft_view ft_lead_links(const ft_graph *group, const ft_mixture *mixture, ft_arena
 
 static ft_presence handshakes_of(const ft_link *link, ft_step_spans sample) {
     if (link->flags & FT_TRANSFER_DECLARED || ft_link_is_approximate(link)) return FT_UNSEEN;
-    double asked = 0, others = 0;
+    ft_gloo_votes votes = {0};
     FT_EACH (step, sample) {
         if (!link->reverse) break;
         const ft_link_transfers control = ft_transfers_between(link->reverse->control, step->start_s, step->until_s);
-        FT_EACH (message, control) *(fmod(message->bytes, GLOO_HEADER) == 0 ? &asked : &others) += 1;
+        FT_EACH (message, control) ft_gloo_vote(&votes, (uint64_t)message->bytes);
     }
-    return asked >= 0.5 * (double)sample.count && asked > others ? FT_PRESENT : FT_ABSENT;
+    return 2 * votes.headers >= sample.count && ft_is_gloo(votes) ? FT_PRESENT : FT_ABSENT;
 }
 
 /* Whether the bytes really vary from step to step. An inexact boundary only moves bytes to the next step, so that the

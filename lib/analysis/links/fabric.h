@@ -2,7 +2,7 @@
 #ifndef FT_ANALYSIS_LINKS_FABRIC_H
 #define FT_ANALYSIS_LINKS_FABRIC_H
 
-#include "analysis/links/deal.h"
+#include "analysis/links/build.h"
 
 typedef struct {
     ft_links links;  /* by sender, then receiver */
@@ -11,8 +11,8 @@ typedef struct {
     ft_view *out, *in; /* by place in `hosts` */
 } ft_fabric;
 
-/* To `spend` a trace is to give back the memory of its transfers as they are read. They mean nothing afterwards. */
-ft_fabric ft_fabric_of(const ft_trace *trace, bool spend, const ft_worker *worker);
+/* To `consume` a trace is to give back the memory of its transfers as they are read. They mean nothing afterwards. */
+ft_fabric ft_fabric_of(const ft_trace *trace, bool consume, const ft_worker *worker);
 
 /* What these hosts, in rising order, sent in [from_s, to_s). It shares its transfers with `fabric`. */
 const ft_fabric *ft_fabric_part(const ft_fabric *fabric, const uint32_t *hosts, size_t host_count, double from_s,

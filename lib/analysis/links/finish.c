@@ -1,23 +1,7 @@
-/* Allocates, sorts and sums a link's transfers, whether they came from a whole trace or from an outline. */
-#include "analysis/links/deal.h"
+/* Sorts and sums a link's transfers. */
+#include "analysis/links/build.h"
 
 #include "base/sort.h"
-
-ft_link_transfers ft_links_lay_out(ft_links links, ft_arena *arena) {
-    size_t data = 0, control = 0;
-    FT_EACH (link, links) data += link->data.count, control += link->control.count;
-    const ft_link_transfers room = {FT_ROOM(arena, ft_link_transfer, data + control), data + control};
-    ft_link_transfer *next = room.at;
-    double *sums = FT_ROOM(arena, double, data + links.count);
-    FT_EACH (link, links) {
-        link->data.at = next;
-        link->control.at = next + link->data.count;
-        link->before = sums;
-        next += link->data.count + link->control.count;
-        sums += link->data.count + 1;
-    }
-    return room;
-}
 
 static inline bool precedes(ft_link_transfer a, ft_link_transfer b) {
     if (a.start_s != b.start_s) return a.start_s < b.start_s;

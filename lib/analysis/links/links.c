@@ -1,5 +1,7 @@
 #include "analysis/links/links.h"
 
+#include "base/hints.h"
+
 #include <string.h>
 
 /* Traffic that repeats is spread evenly over time, so a guess lands within a step, and spares most of the cache misses
@@ -32,8 +34,7 @@ double ft_link_time_at(const ft_link *link, double share) {
 }
 
 static void prefetch(const void *first, size_t bytes) {
-    enum { LINE = 64 };
-    for (size_t at = 0; at < bytes; at += LINE) (void)*((const volatile char *)first + at);
+    for (size_t at = 0; at < bytes; at += FT_CACHE_LINE) (void)*((const volatile char *)first + at);
 }
 
 void ft_view_prefetch(ft_view view) {

@@ -75,9 +75,10 @@ static double run_of_steps_bits(const ft_pauses *pauses, ft_view exits, const ft
     const bool writes = c.written > shorter->period.bytes / (2 * (double)pauses->view.count);
     const double long_s = to->start_s - from->start_s;
     const size_t bursts = ft_varied_bursts(pauses, &shorter->period);
-    double bits = trait_bits(EITHER, true) + trait_bits(WRITES, writes) + trait_bits(VARIED, bursts > 0) +
-                  trait_bits(CHATTERS, ft_view_has_control_throughout(pauses->view, c.longest->start_s, c.longest->end_s)) +
-                  trait_bits(HOLDS_DATA, other > 0.01) + BITS_FOR_ALL_THE_DATA * other;
+    double bits =
+        trait_bits(EITHER, true) + trait_bits(WRITES, writes) + trait_bits(VARIED, bursts > 0) +
+        trait_bits(CHATTERS, ft_view_has_control_throughout(pauses->view, c.longest->start_s, c.longest->end_s)) +
+        trait_bits(HOLDS_DATA, other > 0.01) + BITS_FOR_ALL_THE_DATA * other;
     const ft_pause *all = pauses->all.at;
     bits += trait_bits(SCATTERS, ft_pause_wait(&all[pauses->longest.at[probes / 5]]) >
                                      2.5 * ft_pause_wait(&all[pauses->longest.at[probes * 7 / 10]]));

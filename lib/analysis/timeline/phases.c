@@ -287,8 +287,9 @@ static void add_step(const timeline *t, ft_step_span *step, bool first, double w
     if (excess_s >= SHORTEST_BREAK * t->period_s)
         left_over = bytes_between(t->study->found.links, nextafter(last_s, INFINITY), resumes_s);
     /* A long silence that was not cut out as a break is a straggler's, and stays in its step. */
-    bool searched = step->start_s > last_s || (excess_s > SHORTEST_BREAK * t->period_s &&
-                                               ft_view_has_control_throughout(t->study->found.links, last_s, resumes_s));
+    bool searched =
+        step->start_s > last_s || (excess_s > SHORTEST_BREAK * t->period_s &&
+                                   ft_view_has_control_throughout(t->study->found.links, last_s, resumes_s));
     searched |= !first && (stalls(t, last_s, step->active_s, excess_s, &resumes_s) ||
                            saves_briefly(t, last_s, step->active_s, &resumes_s));
     bool halves = left_over > HARDLY_ANY * t->step_bytes && left_over < 1.1 * t->step_bytes &&

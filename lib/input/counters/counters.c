@@ -4,7 +4,7 @@
 #include "base/array.h"
 #include "base/stats.h"
 #include "input/counters/kind.h"
-#include "input/flow/fold.h"
+#include "trace/fold.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -2,11 +2,13 @@
 #ifndef FT_INPUT_DECODE_PACKET_H
 #define FT_INPUT_DECODE_PACKET_H
 
+#include "base/cursor.h"
 #include "input/decode/ports.h"
 #include "input/pcap/record.h"
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <string.h>
 
 enum { FT_MAX_TUNNELS = 8, FT_MAX_HEADERS = 64, FT_MAC_BYTES = 6 };
 
@@ -99,6 +101,17 @@ typedef struct {
     ft_network network;
 } ft_flow_key;
 
+/* A hash that is the same in every run. An input can make it collide, so it must not index a table. It leaves out the
+ * network, which a hop may change. */
+static inline uint32_t ft_flow_hash(const ft_flow_key *key) {
+    uint64_t w[5];
+    _Static_assert(sizeof w == offsetof(ft_flow_key, network), "the rest of a key is five words");
+    memcpy(w, key, sizeof w);
+    uint64_t sum = w[0] * 0x9E3779B97F4A7C15U + w[2] * 0xC2B2AE3D27D4EB4FU + w[4] * 0x165667B19E3779F9U +
+                   __builtin_bswap64(w[1]) * 0xBF58476D1CE4E5B9U + __builtin_bswap64(w[3]) * 0x94D049BB133111EBU;
+    return (uint32_t)((sum ^ sum >> 32) * 0xD6E8FEB86659FD93U >> 32);
+}
+
 /* Bits of ft_packet.is. */
 enum {
     FT_IS_SEQUENCED = 1 << 0,      /* `sequence` counts the bytes or packets of this flow alone */
@@ -151,10 +164,14 @@ typedef struct {
     const uint8_t *ethernet, *ip, *payload, *captured_end;
 } ft_packet;
 
+/* The captured part of the payload. `p->payload` must be set. */
+static inline ft_cursor ft_payload_of(const ft_packet *p) {
+    const size_t captured = (size_t)(p->captured_end - p->payload);
+    return (ft_cursor){p->payload, captured < p->payload_bytes ? captured : p->payload_bytes};
+}
+
 /* The TTL or hop limit, or 0 without an IP header. */
 static inline uint8_t ft_hop_limit(const ft_packet *p) { return p->ip ? p->ip[p->ip[0] >> 4 == 4 ? 8 : 7] : 0; }
-
-enum { FT_LINK_ETHERNET = 1, FT_LINK_RAW = 101 };
 
 /* `ports` may be NULL. */
 void ft_decode_with(const ft_ports *ports, const ft_record *record, ft_packet *packet);

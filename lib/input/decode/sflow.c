@@ -6,9 +6,7 @@ enum { FLOW_SAMPLE = 1, EXPANDED_FLOW_SAMPLE = 3, PACKET_HEADER = 1, SMALLEST_SA
 
 ft_sflow ft_sflow_open(const ft_packet *datagram) {
     enum { AGENT_IPV4 = 1, AGENT_IPV6 = 2 };
-    const size_t captured = (size_t)(datagram->captured_end - datagram->payload);
-    ft_sflow s = {.datagram = datagram,
-                  .c = {datagram->payload, captured < datagram->payload_bytes ? captured : datagram->payload_bytes}};
+    ft_sflow s = {.datagram = datagram, .c = ft_payload_of(datagram)};
     const uint8_t *version = ft_take(&s.c, 8);
     const uint32_t kind = version ? ft_be32(version + 4) : 0;
     const size_t address_bytes = kind == AGENT_IPV4 ? 4 : kind == AGENT_IPV6 ? 16 : 0;

@@ -1,17 +1,14 @@
 #include "input/facts/evidence.h"
 
-#include "base/cursor.h"
+#include "input/decode/signatures.h"
 #include "input/flow/label.h"
+#include "trace/gloo.h"
 
 enum { SEARCHED_BYTES = 96, MIN_BYTES = 12, ENOUGH_READABLE = 3, ENOUGH_RECORDS = 2, ENOUGH_BARE = 8 };
-enum { TLS_HANDSHAKE = 22, TLS_DATA = 23, TLS_LONGEST = 16384 + 2048, TLS_SHORTEST = 5 + 1 + 16 };
+enum { TLS_DATA = 23, TLS_SHORTEST = 5 + 1 + 16 };
 
 static void count(uint8_t *counter) {
     if (*counter < UINT8_MAX) ++*counter;
-}
-
-static bool starts_with(ft_cursor payload, const char *text) {
-    return ft_peek(&payload, strlen(text)) && memcmp(payload.at, text, strlen(text)) == 0;
 }
 
 /* Ciphertext has six zero bytes in a row once in 2^48 places, and 24 printable ones once in 2^34. Zeros alone are no
@@ -28,29 +25,26 @@ static bool is_readable(ft_cursor payload) {
     return found && zeros < payload.left;
 }
 
-/* RFC 8446, section 5.1. A hello settles it. */
+/* One hello proves TLS. Without one it takes a few records of application data. TLS 1.3 writes 1.2's version. */
 static void read_record(ft_payload_evidence *evidence, ft_cursor payload) {
-    const uint8_t *header = ft_peek(&payload, 5);
-    if (!header || header[1] != 3 || header[2] > 3 || ft_be16(header + 3) > TLS_LONGEST) return;
-    if (header[0] == TLS_DATA && header[2] == 3) count(&evidence->records);
-    if (header[0] == TLS_HANDSHAKE && !evidence->looked && ft_peek(&payload, 7) && header[5] - 1U < 2 && header[6] == 0)
-        evidence->guard = FT_GUARD_TLS;
+    enum { MINOR_OF_TLS_1_2 = 3 };
+    if (!ft_is_tls_record(payload) || payload.at[2] > MINOR_OF_TLS_1_2) return;
+    if (payload.at[0] == TLS_DATA && payload.at[2] == MINOR_OF_TLS_1_2) count(&evidence->records);
+    if (!evidence->looked && ft_is_tls_hello(payload)) evidence->guard = FT_GUARD_TLS;
 }
 
-/* A call behind its record mark (RFC 5531). Kerberos may encrypt the body, so only the two plain flavours count. */
+/* Kerberos may encrypt the body of a call, so only the two plain flavours of credentials count. */
 static bool is_plain_nfs(ft_cursor payload) {
-    enum { RPC_VERSION = 2, NFS_PROGRAM = 100003, AUTH_SYS = 1, NULL_PROCEDURE = 0 };
-    const uint8_t *call = ft_peek(&payload, 32);
-    return call && ft_be64(call + 8) == RPC_VERSION && ft_be32(call + 16) == NFS_PROGRAM &&
-           ft_be32(call + 24) != NULL_PROCEDURE && ft_be32(call + 28) <= AUTH_SYS;
+    enum { AUTH_SYS = 1, NULL_PROCEDURE = 0 };
+    return ft_is_nfs_call(payload) && ft_be32(payload.at + 24) != NULL_PROCEDURE &&
+           ft_be32(payload.at + 28) <= AUTH_SYS;
 }
 
 static void read_signature(ft_payload_evidence *evidence, ft_cursor payload) {
-    static const char *const HTTP[] = {"GET /", "PUT /", "POST /", "HEAD /", "HTTP/1.", "PRI * HTTP/2"};
-    if (starts_with(payload, "SSH-2.0-") || starts_with(payload, "SSH-1.99-")) evidence->guard = FT_GUARD_SSH;
+    const ft_prefix prefix = ft_known_prefix(payload);
+    if (prefix.protocol == FT_PREFIX_SSH) evidence->guard = FT_GUARD_SSH;
     if (is_plain_nfs(payload)) evidence->content = FT_CONTENT_NFS;
-    for (size_t i = 0; i < sizeof HTTP / sizeof *HTTP; i++)
-        if (starts_with(payload, HTTP[i])) evidence->content = FT_CONTENT_HTTP;
+    if (prefix.protocol == FT_PREFIX_HTTP) evidence->content = FT_CONTENT_HTTP;
 }
 
 /* Gloo's notices are bare headers, and NCCL's sizes are shorter than any TLS record. */
@@ -68,8 +62,7 @@ void ft_evidence_add(ft_payload_evidence *evidence, const ft_observation *seen) 
     const ft_packet *p = seen->packet;
     evidence->is_signed = p->is & FT_IS_SIGNED;
     if (!p->payload || !p->payload_bytes || seen->repeated) return;
-    const size_t captured = (size_t)(p->captured_end - p->payload);
-    ft_cursor payload = {p->payload, captured < p->payload_bytes ? captured : p->payload_bytes};
+    ft_cursor payload = ft_payload_of(p);
     if (payload.left > SEARCHED_BYTES) payload.left = SEARCHED_BYTES;
     if (p->header_bytes) {
         read_size(evidence, p);
@@ -98,7 +91,8 @@ static bool is_mostly_readable(const ft_payload_evidence *own, const ft_payload_
     return readable >= ENOUGH_READABLE && 4 * readable >= own->looked + other->looked;
 }
 
-static void weigh_tcp(const ft_flow_key *key, const ft_payload_evidence *own, const ft_payload_evidence *other, ft_usage *usage) {
+static void weigh_tcp(const ft_flow_key *key, const ft_payload_evidence *own, const ft_payload_evidence *other,
+                      ft_usage *usage) {
     enum { STORE_PORT = 29500, ELASTIC_PORT = 29400, SSH_PORT = 22 };
     const unsigned named = own->content > other->content ? own->content : other->content;
     const unsigned guard = own->guard ? own->guard : other->guard;
@@ -116,7 +110,8 @@ static void weigh_tcp(const ft_flow_key *key, const ft_payload_evidence *own, co
                  own->looked + other->looked ? FT_PROOF_UNRECOGNISED : FT_PROOF_NO_PAYLOAD);
 }
 
-void ft_evidence_conclude(const ft_flow_key *key, const ft_payload_evidence *own, const ft_payload_evidence *other, ft_usage *usage) {
+void ft_evidence_conclude(const ft_flow_key *key, const ft_payload_evidence *own, const ft_payload_evidence *other,
+                          ft_usage *usage) {
     switch (key->protocol) {
     case FT_PROTOCOL_TCP: weigh_tcp(key, own, other, usage); break;
     case FT_PROTOCOL_ROCE1:

@@ -17,6 +17,7 @@ typedef struct {
 void ft_evidence_add(ft_payload_evidence *evidence, const ft_observation *seen);
 
 /* Sets the guard, content and proof of `usage`. `other` is the opposite direction's clues. */
-void ft_evidence_conclude(const ft_flow_key *key, const ft_payload_evidence *own, const ft_payload_evidence *other, ft_usage *usage);
+void ft_evidence_conclude(const ft_flow_key *key, const ft_payload_evidence *own, const ft_payload_evidence *other,
+                          ft_usage *usage);
 
 #endif

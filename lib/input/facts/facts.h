@@ -138,4 +138,9 @@ bool ft_facts_merge(ft_facts *into, const ft_facts *from);
 /* Drops the rows that ended before this time. */
 bool ft_facts_forget(ft_facts *facts, int64_t before_ns);
 
+/* stored.c. Saving adds the facts to a part. Restoring replaces `*facts` with those of the parts. Their ends get
+ * made-up addresses, whose names go into `names`, which starts zeroed. The caller frees `names` and `names->trace`. */
+ft_status ft_save_facts(const ft_facts *facts, ft_part *part, ft_error *err);
+ft_status ft_restore_facts(const ft_parts *parts, ft_hosts *names, ft_facts **facts, ft_error *err);
+
 #endif

@@ -77,7 +77,8 @@ static const followed *reverse_of(const ft_gatherer *g, const followed *flow) {
 static bool settle(ft_gatherer *g, followed *flow) {
     if (flow->usage.packets == 0) return true;
     const followed *reverse = reverse_of(g, flow);
-    ft_evidence_conclude(&flow->key, &flow->evidence, reverse ? &reverse->evidence : &(ft_payload_evidence){0}, &flow->usage);
+    ft_evidence_conclude(&flow->key, &flow->evidence, reverse ? &reverse->evidence : &(ft_payload_evidence){0},
+                         &flow->usage);
     const bool added = ft_facts_add_usage(g->fresh, &flow->usage);
     flow->usage.packets = flow->usage.payload_bytes = 0;
     return added;

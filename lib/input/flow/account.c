@@ -1,6 +1,7 @@
 /* What one packet adds to its flow: nothing if it is a mirror's copy, otherwise control traffic or data. */
 #include "input/flow/fast_path.h"
-#include "input/flow/fold.h"
+#include "input/flow/offload.h"
+#include "trace/gloo.h"
 
 /* How far apart two copies can be: a switch's deepest queue. Without an IP identifier a retransmission looks the same
  * as a copy, so the window stays below the shortest usual retransmission timeout. */
@@ -47,7 +48,8 @@ bool ft_takes_sequence(const ft_packet *p) {
 
 const ft_recent_packet *ft_find_earlier_copy(ft_meter *m, const ft_flow *flow, const ft_packet *p) {
     const int64_t window_ns = p->ip_id ? COPY_WINDOW_NS : ANONYMOUS_COPY_WINDOW_NS;
-    return p->digest ? ft_recent_find(&m->recent, flow->latest_packet, ft_recent_packet_of(flow->id, p), window_ns) : NULL;
+    return p->digest ? ft_recent_find(&m->recent, flow->latest_packet, ft_recent_packet_of(flow->id, p), window_ns)
+                     : NULL;
 }
 
 static bool is_copy(ft_meter *m, const ft_flow *flow, const ft_packet *p) {
@@ -120,7 +122,8 @@ bool ft_account(ft_meter *m, ft_flow *flow, ft_packet *p) {
     }
     if (m->keeps_merge_log && !ft_merge_log_packet(&m->merge_log, flow, p, &advance, control)) return false;
     flow->fast_path = ft_fast_path_accepts(flow);
-    return ft_fold(m, flow, &(ft_addition){p->time_ns, p->tap, flags_of(p, control), segments, advance, 0, false});
+    const ft_addition a = {p->time_ns, .tap = p->tap, .flags = flags_of(p, control), .segments = segments};
+    return ft_meter_fold(m, m->trace->compact, flow, a, advance);
 }
 
 bool ft_account_sample(ft_meter *m, ft_flow *flow, ft_packet *p, const ft_sample *sample) {
@@ -138,6 +141,7 @@ bool ft_account_sample(ft_meter *m, ft_flow *flow, ft_packet *p, const ft_sample
     const uint16_t flags = flags_of(p, is_control(flow, p, &(ft_advance){0})) | FT_TRANSFER_SAMPLED;
     const ft_advance advance = {.new_bytes = (uint64_t)p->payload_bytes * sample->packets};
     add_to_flow(flow, p->time_ns, segments, advance.new_bytes);
-    if (!ft_fold(m, flow, &(ft_addition){p->time_ns, p->tap, flags, segments, advance, 1, false})) return false;
+    const ft_addition a = {p->time_ns, .samples = 1, .tap = p->tap, .flags = flags, .segments = segments};
+    if (!ft_meter_fold(m, m->trace->compact, flow, a, advance)) return false;
     return flow->label_packets >= FT_LABEL_PACKETS || ft_label_packet(&m->labeller, &m->table, flow, p, &m->tally);
 }

@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "input/flow/endpoints.h"
-#include "input/flow/fold.h"
 
 #include <stdlib.h>
 

@@ -103,7 +103,7 @@ FT_INLINE bool parse_roce(ft_cursor c, network n, ft_fast_header *h) {
 
 /* `link_bytes` is what stands for the Ethernet header. */
 FT_INLINE bool parse_transport(const ft_record *r, uint32_t link_bytes, size_t at, uint8_t protocol, network n,
-                                 ft_fast_header *h) {
+                               ft_fast_header *h) {
     if (FT_RARELY(n.payload_bytes - TRANSPORT_BYTES > UINT16_MAX)) return false; /* offloading leaves a length of 0 */
     const uint32_t end = (uint32_t)at + n.payload_bytes;
     h->wire_bytes = r->wire_bytes;
@@ -125,7 +125,7 @@ FT_INLINE bool parse_transport(const ft_record *r, uint32_t link_bytes, size_t a
 FT_INLINE uint8_t congestion(unsigned bits) { return (uint8_t)((((bits & 3) + 1) & 4) * (FT_IS_CONGESTED / 4)); }
 
 FT_INLINE bool parse_ipv4(const ft_record *r, uint32_t link_bytes, size_t at, ft_network vlan, const ft_salt *salt,
-                              ft_fast_header *h) {
+                          ft_fast_header *h) {
     enum { NO_OPTIONS = 0x45, FRAGMENT_SWAPPED = 0xFF3F };
     const uint8_t *ip = r->bytes + at;
     if (FT_RARELY(ip[0] != NO_OPTIONS || ft_le32(ip + 6) & FRAGMENT_SWAPPED)) return false;
@@ -141,7 +141,7 @@ FT_INLINE bool parse_ipv4(const ft_record *r, uint32_t link_bytes, size_t at, ft
 }
 
 FT_INLINE bool parse_ipv6(const ft_record *r, uint32_t link_bytes, size_t at, ft_network vlan, const ft_salt *salt,
-                              ft_fast_header *h) {
+                          ft_fast_header *h) {
     const uint8_t *ip = r->bytes + at;
     if (FT_RARELY(r->captured_bytes < at + IPV6_BYTES + TRANSPORT_BYTES || ip[0] >> 4 != 6)) return false;
     h->ip_id = 0;
@@ -155,7 +155,7 @@ FT_INLINE bool parse_ipv6(const ft_record *r, uint32_t link_bytes, size_t at, ft
 }
 
 FT_INLINE bool parse_link(const ft_record *r, uint32_t link_bytes, size_t ethertype_at, const ft_salt *salt,
-                              ft_fast_header *h) {
+                          ft_fast_header *h) {
     enum { VLAN = 0x8100, TAG_BYTES = 4, IPV4 = 0x0800, IPV6 = 0x86DD };
     if (FT_RARELY(r->captured_bytes < link_bytes + IPV4_BYTES + TRANSPORT_BYTES)) return false;
     uint16_t ethertype = ft_be16(r->bytes + ethertype_at);
@@ -186,8 +186,7 @@ static __attribute__((noinline)) void decode_in_full(ft_batch *batch, size_t ind
 }
 
 FT_INLINE bool parse_frame(const ft_record *restrict r, const ft_salt *restrict salt, ft_fast_header *restrict h) {
-    return r->link_type == FT_LINK_ETHERNET ? parse_link(r, ETHERNET_BYTES, 12, salt, h)
-                                            : parse_cooked(r, salt, h);
+    return r->link_type == FT_LINK_ETHERNET ? parse_link(r, ETHERNET_BYTES, 12, salt, h) : parse_cooked(r, salt, h);
 }
 
 FT_INLINE void add_to_sums(ft_fast_totals *sums, const ft_fast_header *h) {

@@ -6,11 +6,8 @@
 #ifndef FT_INPUT_FLOW_BATCH_H
 #define FT_INPUT_FLOW_BATCH_H
 
+#include "base/hints.h"
 #include "input/flow/fingerprint.h"
-
-/* For the few functions that run for every packet, where each caller knows some of the arguments beforehand. */
-#define FT_INLINE static inline __attribute__((always_inline))
-#define FT_RARELY(condition) __builtin_expect(!!(condition), 0)
 
 /* What a glance saw: one of these, or an ft_rdma_op up to FT_RDMA_ACK. */
 enum { FT_HEADER_FULL = FT_RDMA_OTHER, FT_HEADER_TCP = FT_RDMA_ACK + 1, FT_HEADER_KINDS };

@@ -1,6 +1,7 @@
 #include "input/flow/describe.h"
 
 #include "base/error.h"
+#include "trace/merge/merge.h"
 
 #include <stdlib.h>
 
@@ -71,4 +72,25 @@ ft_status ft_describe_flows(ft_meter *m, ft_part *part, ft_error *err) {
     if (status == FT_OK) status = ft_merge_log_close(&m->merge_log, &numbers, part, err);
     ft_map_clear(&numbers);
     return status;
+}
+
+static ft_status save_tenant(const ft_hosts *hosts, const ft_address_use *use, ft_network network, ft_part *part,
+                             ft_error *err) {
+    const ft_address_text plain = ft_show_address(use->family, use->address),
+                          full = ft_show_host(use->family, use->address, network);
+    if (ft_trace_find_host(part->trace, plain.text) == FT_NONE) return FT_OK;
+    ft_part_fact fact = {0};
+    FT_TRY(ft_part_intern(part, FT_TENANT_FACT, &fact.kind, err));
+    FT_TRY(ft_part_intern(part, plain.text, &fact.src, err));
+    FT_TRY(ft_part_intern(part, ft_hosts_name_of(hosts, full.text), &fact.dst, err));
+    return ft_part_add_fact(part, fact, err);
+}
+
+ft_status ft_save_tenants(const ft_meter *m, ft_part *part, ft_error *err) {
+    const ft_tenants *t = &m->tenants;
+    for (size_t i = 0; i < t->use_count; i++) {
+        const ft_network network = t->networks[t->uses[i].network].id;
+        if (network && !t->uses[i].tenant) FT_TRY(save_tenant(m->hosts, &t->uses[i], network, part, err));
+    }
+    return FT_OK;
 }

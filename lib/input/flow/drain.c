@@ -1,7 +1,6 @@
 #include "input/flow/drain.h"
 
 #include "base/error.h"
-#include "input/flow/fold.h"
 #include "trace/prune.h"
 
 #include <stdlib.h>
@@ -18,17 +17,7 @@ ft_status ft_meter_drain(ft_meter *m, int64_t now_ns, ft_transfer_taker *take, v
     while (closed < trace->count && is_closed(&trace->transfers[closed], now_ns)) closed++;
     if (closed == 0) return FT_OK;
     FT_TRY(take(context, trace->transfers, closed, err));
-    trace->count -= closed;
-    memmove(trace->transfers, trace->transfers + closed, trace->count * sizeof *trace->transfers);
-    for (size_t i = 0; i < m->table.count; i++) {
-        ft_open_transfer *open = m->table.flows[i].open;
-        for (size_t kind = 0; kind < 2; kind++) {
-            if (open[kind].place <= closed)
-                open[kind] = FT_NO_OPEN_TRANSFER;
-            else
-                open[kind].place -= closed;
-        }
-    }
+    ft_folder_remove(&m->folder, closed);
     return FT_OK;
 }
 

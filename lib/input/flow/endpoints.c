@@ -26,14 +26,14 @@ ft_status ft_move_flow(ft_meter *m, ft_flow *flow, bool *moved, ft_error *err) {
         return FT_OK;
     *moved = true;
     *flow = now;
-    flow->link = 0;
-    if (m->trace->outline) flow->open[0] = flow->open[1] = FT_NO_OPEN_TRANSFER;
+    if (m->trace->compact) flow->open[0] = flow->open[1] = FT_NO_OPEN_TRANSFER;
     return ft_flow_change_pair(&m->table, flow) ? FT_OK : ft_out_of_memory(err);
 }
 
 /* Transfers lie roughly in order of start. */
 void ft_move_transfers(ft_meter *m, int64_t since_ns) {
     static const int64_t DISORDER_NS = 10000000;
+    if (m->trace->compact) return; /* its rows do not name their flows */
     for (size_t i = m->trace->count; i-- > 0 && m->trace->transfers[i].start_ns >= since_ns - DISORDER_NS;) {
         ft_transfer *t = &m->trace->transfers[i];
         const ft_flow *flow = ft_flow_by_id(&m->table, t->flow);

@@ -1,6 +1,7 @@
 #include "input/flow/fast_path.h"
 
-#include "input/flow/fold.h"
+#include "input/flow/offload.h"
+#include "trace/gloo.h"
 
 uint8_t ft_fast_path_accepts(const ft_flow *flow) {
     const bool rdma = ft_is_rdma(flow->key.protocol);
@@ -17,7 +18,8 @@ uint8_t ft_fast_path_accepts(const ft_flow *flow) {
 void ft_fast_path_guess(const ft_flow_table *t, const ft_batch *batch, size_t first, ft_guesses *guesses) {
     const ft_flow_table table = *t;
     const size_t count = batch->count;
-    for (size_t i = first; i < count; i++) guesses->flows[i] = ft_flow_guess(&table, batch->fast_headers[i].fingerprint);
+    for (size_t i = first; i < count; i++)
+        guesses->flows[i] = ft_flow_guess(&table, batch->fast_headers[i].fingerprint);
     for (size_t i = 0; i < FT_PREFETCH_AHEAD; i++) guesses->flows[count + i] = table.flows;
     for (size_t i = 0; i < FT_PREFETCH_AHEAD; i++) ft_flow_prefetch(guesses->flows[first + i]);
 }
@@ -31,7 +33,7 @@ typedef enum { TAKEN, LEFT, NO_MEMORY } outcome;
 /* A packet in the lane. The loop is compiled once for each kind of store, so `outline` is known to be NULL or not. */
 typedef struct {
     ft_meter *meter;
-    ft_outline *outline;
+    bool compact;
     uint64_t *recent_count; /* stands for the count of the meter's ring, and stays in a register */
     ft_flow *flow;
     const ft_fast_header *header;
@@ -41,7 +43,7 @@ typedef struct {
 FT_INLINE outcome take(fast_packet p, uint16_t flags, ft_segments segments, ft_advance advance) {
     const ft_fast_header *h = p.header;
     ft_flow *flow = p.flow;
-    const ft_addition a = {h->time_ns, h->tap, flags, segments, advance, .in_order = true};
+    const ft_addition a = {h->time_ns, .tap = h->tap, .flags = flags, .segments = segments, .in_order = true};
     ft_recent_packet *seen = ft_recent_next(&p.meter->recent, p.recent_count, &flow->latest_packet);
     memcpy(seen, h, offsetof(ft_recent_packet, flow));
     seen->flow = flow->id;
@@ -49,9 +51,7 @@ FT_INLINE outcome take(fast_packet p, uint16_t flags, ft_segments segments, ft_a
     flow->packets += segments.packets;
     flow->wire_bytes += ft_segments_bytes(segments);
     flow->payload_bytes += advance.new_bytes;
-    return (p.outline ? ft_fold_into_outline(p.meter, p.outline, flow, &a) : ft_fold_into_transfers(p.meter, flow, &a))
-               ? TAKEN
-               : NO_MEMORY;
+    return ft_meter_fold(p.meter, p.compact, flow, a, advance) ? TAKEN : NO_MEMORY;
 }
 
 /* Its sequence number is the next, and it takes up `count` of them. */
@@ -72,7 +72,9 @@ FT_INLINE outcome take_ack(fast_packet p, uint32_t number) {
     return take(p, FT_TRANSFER_CONTROL, whole(p.header), (ft_advance){0});
 }
 
-FT_INLINE bool is_admitted(fast_packet p) { return !((FT_FAST_DATA | (p.header->is & FT_FAST_IMMEDIATE)) & ~p.flow->fast_path); }
+FT_INLINE bool is_admitted(fast_packet p) {
+    return !((FT_FAST_DATA | (p.header->is & FT_FAST_IMMEDIATE)) & ~p.flow->fast_path);
+}
 
 /* A message of one packet. */
 FT_INLINE outcome take_rdma_single(fast_packet p) {
@@ -138,7 +140,7 @@ static __attribute__((noinline)) bool log_for_merging(ft_meter *m, const ft_flow
 }
 
 /* Stops at the first packet that is not TAKEN. */
-FT_INLINE outcome take_all(ft_meter *m, ft_outline *outline, const ft_fast_header **at, const ft_fast_header *end,
+FT_INLINE outcome take_all(ft_meter *m, bool compact, const ft_fast_header **at, const ft_fast_header *end,
                            ft_flow *const *guess) {
     outcome last = TAKEN;
     uint64_t recent_count = m->recent.added;
@@ -146,13 +148,12 @@ FT_INLINE outcome take_all(ft_meter *m, ft_outline *outline, const ft_fast_heade
     for (; h < end; h++, guess++) {
         __builtin_prefetch(ft_in_next_batch(h));
         ft_flow_prefetch(guess[FT_PREFETCH_AHEAD]);
-        fast_packet p = {m, outline, &recent_count, *guess, h, guess[FT_PREFETCH_AHEAD / 3]};
-        if (outline) __builtin_prefetch(&outline->links[p.soon->link]);
+        fast_packet p = {m, compact, &recent_count, *guess, h, guess[FT_PREFETCH_AHEAD / 3]};
         if (FT_RARELY(p.flow->fingerprint != h->fingerprint))
             p.flow = ft_flow_by_fingerprint(&m->table, h->fingerprint);
         if (FT_RARELY(!p.flow || h->time_ns < p.flow->last_ns)) break;
         last = take_any(p);
-        if (!outline && last == TAKEN && m->keeps_merge_log && !log_for_merging(m, p.flow, h)) last = NO_MEMORY;
+        if (!compact && last == TAKEN && m->keeps_merge_log && !log_for_merging(m, p.flow, h)) last = NO_MEMORY;
         if (FT_RARELY(last != TAKEN)) break;
     }
     m->recent.added = recent_count;
@@ -162,9 +163,8 @@ FT_INLINE outcome take_all(ft_meter *m, ft_outline *outline, const ft_fast_heade
 
 bool ft_fast_path_take(ft_meter *m, const ft_batch *batch, const ft_guesses *guesses, size_t *at) {
     const ft_fast_header *h = batch->fast_headers + *at, *end = batch->fast_headers + batch->count;
-    ft_outline *outline = m->trace->outline;
-    const outcome last = outline ? take_all(m, outline, &h, end, guesses->flows + *at)
-                                 : take_all(m, NULL, &h, end, guesses->flows + *at);
+    const outcome last = m->trace->compact ? take_all(m, true, &h, end, guesses->flows + *at)
+                                           : take_all(m, false, &h, end, guesses->flows + *at);
     *at = (size_t)(h - batch->fast_headers);
     return last != NO_MEMORY;
 }
@@ -195,5 +195,6 @@ void ft_fast_path_count(ft_meter *m, const ft_batch *batch) {
             count_kind(m, kind, sums->kinds[kind] / FT_ONE_PACKET, sums->kinds[kind] % FT_ONE_PACKET);
     if (sums->latest_ns > m->trace->totals.end_ns) m->trace->totals.end_ns = sums->latest_ns;
     for (size_t i = 0; i < batch->count && sums->is & (FT_IS_RESIZED | FT_IS_CONGESTED); i++)
-        if (batch->fast_headers[i].kind != FT_HEADER_FULL) count_exceptions(m, &batch->records[i], &batch->fast_headers[i]);
+        if (batch->fast_headers[i].kind != FT_HEADER_FULL)
+            count_exceptions(m, &batch->records[i], &batch->fast_headers[i]);
 }

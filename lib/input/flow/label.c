@@ -1,42 +1,33 @@
 #include "input/flow/label.h"
 
-#include "base/cursor.h"
+#include "input/decode/signatures.h"
+#include "trace/gloo.h"
 
-/* Six little-endian words, which start with the message's length and its opcode (gloo/transport/tcp/pair.h). */
-static bool is_gloo_notification(const ft_cursor *payload, uint32_t length) {
-    enum { SEND_READY = 2, RECEIVE_READY = 3 };
-    const uint8_t *words = ft_peek(payload, 16);
-    return words && length >= FT_GLOO_HEADER_BYTES && ft_le64(words) == FT_GLOO_HEADER_BYTES &&
-           (ft_le64(words + 8) == SEND_READY || ft_le64(words + 8) == RECEIVE_READY);
-}
-
-/* NCCL opens a socket with an 8-byte magic number and then a 4-byte type (src/misc/socket.cc). Each communicator may
- * choose its own magic, so the two writes alone count too. PyTorch's TCPStore opens with a query that holds its own. */
+/* Labels a connection by its first bytes. An NCCL communicator may choose its own magic number, so a write of that size
+ * and then a valid socket type count too. */
 static void read_opening(ft_flow *flow, const ft_packet *p, ft_cursor payload, ft_tally *tally) {
-    enum { MAGIC_BYTES = 8, TYPE_BYTES = 4, TYPE_DATA = 3, TYPE_INFINIBAND = 4, LAST_TYPE = 5 };
     const uint64_t offset = flow->payload_bytes - p->payload_bytes;
-    if (offset == 0 && ft_peek(&payload, 5) && memcmp(payload.at, "\x00\xCE\xF7\x85\x3C", 5) == 0)
+    if (offset == 0 && ft_known_prefix(payload).protocol == FT_PREFIX_TORCH_STORE)
         flow->label = FT_LABEL_RENDEZVOUS;
-    else if (offset == 0 && ft_peek(&payload, MAGIC_BYTES) && ft_le64(payload.at) == 0x564AB9F2FC4B9D6CU)
+    else if (offset == 0 && ft_has_nccl_magic(payload))
         flow->label = FT_LABEL_NCCL;
-    else if (offset == 0 && p->payload_bytes == MAGIC_BYTES && flow->saw & FT_SAW_SYN)
+    else if (offset == 0 && p->payload_bytes == FT_NCCL_MAGIC_BYTES && flow->saw & FT_SAW_SYN)
         flow->label = FT_LABEL_MAYBE_NCCL;
 
-    const bool at_type =
-        offset == 0 ? flow->label == FT_LABEL_NCCL && ft_take(&payload, MAGIC_BYTES) : offset == MAGIC_BYTES;
-    if (!at_type || !ft_peek(&payload, TYPE_BYTES)) return;
-    const uint32_t type = ft_le32(payload.at);
-    if (flow->label == FT_LABEL_MAYBE_NCCL && p->payload_bytes == TYPE_BYTES && type >= 1 && type <= LAST_TYPE)
+    const bool at_type = offset == 0 ? flow->label == FT_LABEL_NCCL && ft_take(&payload, FT_NCCL_MAGIC_BYTES)
+                                     : offset == FT_NCCL_MAGIC_BYTES;
+    if (!at_type || !ft_peek(&payload, FT_NCCL_TYPE_BYTES)) return;
+    const uint32_t type = ft_nccl_socket_type(payload);
+    if (flow->label == FT_LABEL_MAYBE_NCCL && p->payload_bytes == FT_NCCL_TYPE_BYTES && type)
         flow->label = FT_LABEL_NCCL;
-    tally->rdma_setups += flow->label == FT_LABEL_NCCL && type == TYPE_INFINIBAND;
-    if (flow->label == FT_LABEL_NCCL && type != TYPE_DATA) flow->label = FT_LABEL_NCCL_SETUP;
+    tally->rdma_setups += flow->label == FT_LABEL_NCCL && type == FT_NCCL_INFINIBAND_SOCKET;
+    if (flow->label == FT_LABEL_NCCL && type != FT_NCCL_DATA_SOCKET) flow->label = FT_LABEL_NCCL_SETUP;
 }
 
 static void read_payload(ft_flow *flow, const ft_packet *p, ft_tally *tally) {
-    const size_t captured = (size_t)(p->captured_end - p->payload);
-    const ft_cursor payload = {p->payload, captured < p->payload_bytes ? captured : p->payload_bytes};
-    if (payload.left >= 16) flow->saw |= FT_SAW_PAYLOAD;
-    if (is_gloo_notification(&payload, p->payload_bytes))
+    const ft_cursor payload = ft_payload_of(p);
+    if (payload.left >= FT_GLOO_SIGNATURE_BYTES) flow->saw |= FT_SAW_PAYLOAD;
+    if (p->payload_bytes >= FT_GLOO_HEADER_BYTES && ft_gloo_message_of(payload) == FT_GLOO_NOTIFICATION)
         flow->label = FT_LABEL_GLOO;
     else
         read_opening(flow, p, payload, tally);

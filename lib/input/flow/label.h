@@ -4,7 +4,7 @@
 
 #include "input/flow/table.h"
 
-enum { FT_LABEL_PACKETS = 32, FT_MAX_INSPECTIONS = 1 << 15, FT_GLOO_HEADER_BYTES = 48 };
+enum { FT_LABEL_PACKETS = 32, FT_MAX_INSPECTIONS = 1 << 15 };
 
 /* ft_flow.label. NCCL's sockets for anything but data serve its set-up. */
 enum { FT_LABEL_NONE, FT_LABEL_MAYBE_NCCL, FT_LABEL_NCCL, FT_LABEL_NCCL_SETUP, FT_LABEL_GLOO, FT_LABEL_RENDEZVOUS };

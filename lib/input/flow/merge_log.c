@@ -50,18 +50,17 @@ bool ft_merge_log_digest(ft_merge_log *log, const ft_flow *flow, const ft_packet
 }
 
 bool ft_merge_log_range(ft_merge_log *log, const ft_flow *flow, const ft_packet *p, const ft_advance *advance,
-                       bool control) {
+                        bool control) {
     if (log->range_count == FT_MAX_RANGES) return true;
     if (!FT_RESERVE(log->ranges, log->range_capacity, log->range_count + 1)) return false;
     ft_part_range *s = &log->ranges[log->range_count++];
     const uint64_t own = ft_numbers_in(p), first = advance->late_at, bytes = advance->new_bytes;
     if (!first)
-        *s = (ft_part_range){advance->first, advance->end - own,
-                               bytes > p->payload_bytes ? bytes - p->payload_bytes : 0,
-                               .kind = control ? FT_CONTROL_GAP : FT_DATA_GAP};
+        *s =
+            (ft_part_range){advance->first, advance->end - own, bytes > p->payload_bytes ? bytes - p->payload_bytes : 0,
+                            .kind = control ? FT_CONTROL_GAP : FT_DATA_GAP};
     else if (first < flow->sequence.origin)
-        *s = (ft_part_range){first, first + own, bytes, p->time_ns,
-                               .kind = control ? FT_EARLY_CONTROL : FT_EARLY_DATA};
+        *s = (ft_part_range){first, first + own, bytes, p->time_ns, .kind = control ? FT_EARLY_CONTROL : FT_EARLY_DATA};
     else
         *s = (ft_part_range){first, first + own, .kind = FILLED};
     s->flow = flow->id;
@@ -124,7 +123,8 @@ static bool add_digests(ft_merge_log *log, const ft_map *numbers, ft_part *part)
     for (size_t i = 0; i < log->candidate_count; i++) {
         const struct ft_candidate *c = &log->candidates[i];
         const uint32_t flow = ft_map_get(numbers, c->flow);
-        if (flow != FT_NONE) part->digests[part->digest_count++] = (ft_part_digest){c->time_ns, flow, (uint32_t)c->score};
+        if (flow != FT_NONE)
+            part->digests[part->digest_count++] = (ft_part_digest){c->time_ns, flow, (uint32_t)c->score};
     }
     return true;
 }

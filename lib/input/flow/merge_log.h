@@ -22,7 +22,7 @@ void ft_merge_log_clear(ft_merge_log *log);
 /* The slow halves of ft_merge_log_packet(). */
 bool ft_merge_log_digest(ft_merge_log *log, const ft_flow *flow, const ft_packet *p, uint64_t score);
 bool ft_merge_log_range(ft_merge_log *log, const ft_flow *flow, const ft_packet *p, const ft_advance *advance,
-                       bool control);
+                        bool control);
 
 static inline uint64_t ft_numbers_in(const ft_packet *p) {
     return p->key.protocol == FT_PROTOCOL_TCP ? p->payload_bytes : 1;
@@ -32,8 +32,8 @@ static inline uint64_t ft_numbers_in(const ft_packet *p) {
  *
  * The sample is the packets with the highest scores. Addresses and ports stay out of the score, or the choice of
  * packets would confirm a guess at them in an anonymised file. */
-static inline bool ft_merge_log_packet(ft_merge_log *log, const ft_flow *flow, const ft_packet *p, const ft_advance *advance,
-                                  bool control) {
+static inline bool ft_merge_log_packet(ft_merge_log *log, const ft_flow *flow, const ft_packet *p,
+                                       const ft_advance *advance, bool control) {
     const uint64_t score = ft_mix(p->digest + p->ip_id * 0x9E3779B97F4A7C15U);
     log->packets++;
     if (score > log->lowest_score && p->digest && !ft_merge_log_digest(log, flow, p, score)) return false;

@@ -14,8 +14,7 @@ ft_meter *ft_meter_new(ft_hosts *hosts, uint32_t mtu, bool use_dpi) {
     m->hosts = hosts;
     m->mtu = mtu;
     m->use_dpi = use_dpi;
-    m->most_transfers = SIZE_MAX;
-    m->bounds = ft_trace_bounds(m->trace);
+    m->folder = ft_folder_of(m->trace);
     return m;
 }
 
@@ -52,28 +51,6 @@ void ft_meter_free(ft_meter *m) {
     ft_nat_clear(&m->nat);
     ft_samplers_clear(&m->samplers);
     free(m);
-}
-
-/* Where coarsening is no use the limit gives way, or it would be tried again for every transfer. */
-static bool keep_to_limit(ft_meter *m) {
-    if (ft_trace_places(m->trace) < m->most_transfers) return true;
-    if (ft_trace_coarsen(m->trace, m->most_transfers, NULL) != FT_OK) return false;
-    m->bounds = ft_trace_bounds(m->trace);
-    for (size_t i = 0; i < m->table.count; i++)
-        m->table.flows[i].open[0] = m->table.flows[i].open[1] = FT_NO_OPEN_TRANSFER;
-    const size_t places = ft_trace_places(m->trace);
-    if (places > m->most_transfers / 4 * 3) m->most_transfers = places / 2 * 3 + 2;
-    return true;
-}
-
-bool ft_meter_make_room(ft_meter *m) { return keep_to_limit(m) && ft_trace_reserve(m->trace, m->trace->count + 1); }
-
-bool ft_meter_make_room_on_link(ft_meter *m, ft_flow *flow, size_t kind) {
-    ft_outline *outline = m->trace->outline;
-    if (!flow->link) flow->link = ft_outline_link_of(outline, flow->src, flow->dst);
-    if (!flow->link || !keep_to_limit(m)) return false;
-    ft_strokes *list = &outline->links[flow->link].kinds[kind];
-    return list->next < list->end || ft_outline_add_block(outline, list);
 }
 
 static ft_status add_samples(ft_meter *m, ft_packet *datagram, ft_error *err) {

@@ -15,7 +15,6 @@
 #include "input/flow/samplers.h"
 #include "input/flow/table.h"
 #include "input/flow/tenants.h"
-#include "trace/coarsen.h"
 
 typedef struct {
     ft_recent recent;
@@ -28,8 +27,7 @@ typedef struct {
     ft_ports ports;
     uint32_t latest_datagram; /* of sFlow, for recent.h */
     ft_packet_hook observer;  /* may be set at any time */
-    size_t most_transfers;    /* likewise: past it the trace is coarsened */
-    ft_bounds bounds;
+    ft_folder folder;
     bool keeps_merge_log; /* for a part that is to be merged */
     ft_merge_log merge_log;
     ft_tally tally;
@@ -59,10 +57,16 @@ void ft_meter_finish(ft_meter *m);
 /* Settles the counts of a flow that is about to leave the table. */
 void ft_meter_retire(void *meter, ft_flow *flow);
 
-/* For one more transfer; or for one more stroke of this kind on the flow's link. Either may coarsen the trace, which
- * closes every open transfer. False when memory runs out. */
-bool ft_meter_make_room(ft_meter *m);
-bool ft_meter_make_room_on_link(ft_meter *m, ft_flow *flow, size_t kind);
+/* ft_fold() for a packet of this flow. `a` needs only its time, tap, flags, segments, samples and `in_order`. */
+FT_INLINE bool ft_meter_fold(ft_meter *m, bool compact, ft_flow *flow, ft_addition a, ft_advance advance) {
+    a.src = flow->src;
+    a.dst = flow->dst;
+    a.flow = flow->id;
+    a.payload_bytes = advance.new_bytes;
+    a.sequence_first = advance.first;
+    a.sequence_end = advance.end;
+    return ft_fold(&m->folder, compact, flow->open, &a);
+}
 
 /* account.c: adds a packet to its flow, or finds it to be a duplicate and sets its fate. False when out of memory. */
 bool ft_account(ft_meter *m, ft_flow *flow, ft_packet *p);

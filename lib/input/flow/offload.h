@@ -4,15 +4,6 @@
 
 #include "input/flow/table.h"
 
-/* The packets that a frame is on the wire: all but the last have `full_bytes`. */
-typedef struct {
-    uint32_t packets, full_bytes, last_bytes;
-} ft_segments;
-
-static inline uint64_t ft_segments_bytes(ft_segments s) {
-    return (uint64_t)(s.packets - 1) * s.full_bytes + s.last_bytes;
-}
-
 void ft_learn_from_handshake(ft_pair *pair, uint16_t mss, ft_family family);
 void ft_learn_from_size(ft_pair *pair, uint32_t header_bytes, uint32_t payload_bytes);
 

@@ -39,7 +39,8 @@ static const ft_recent_packet *look_up(ft_recent *r, const ft_recent_packet *sou
     return NULL;
 }
 
-static const ft_recent_packet *walk_back(ft_recent *r, uint32_t number, const ft_recent_packet *sought, int64_t window_ns) {
+static const ft_recent_packet *walk_back(ft_recent *r, uint32_t number, const ft_recent_packet *sought,
+                                         int64_t window_ns) {
     for (; is_kept(r, number); r->walked++) {
         const size_t slot = (number - 1) % FT_RECENT_PACKETS;
         if (is_same(&r->ring[slot], sought)) return &r->ring[slot];

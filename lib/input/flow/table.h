@@ -6,8 +6,7 @@
 #include "input/flow/dpi.h"
 #include "input/flow/fingerprint.h"
 #include "input/flow/sequence.h"
-
-#include <fabtap/trace.h>
+#include "trace/fold.h"
 
 #include <string.h>
 
@@ -33,24 +32,15 @@ enum {
     FT_FAST_IMMEDIATE = FT_IS_IMMEDIATE
 };
 
-/* A flow's latest transfer of one kind. */
-typedef struct {
-    int64_t start_ns, end_ns;
-    size_t place; /* 1 + its index in the trace, or its place in the outline; 0 if it is in neither */
-    uint16_t flags;
-} ft_open_transfer;
-
-#define FT_NO_OPEN_TRANSFER ((ft_open_transfer){.flags = UINT16_MAX})
-
-enum { FT_CACHE_LINE = 64, FT_FLOW_HOT_LINES = 3 }; /* what most packets touch comes first */
+enum { FT_FLOW_HOT_LINES = 3 }; /* the fields that most packets touch fill this many cache lines, and come first */
 
 typedef struct {
     _Alignas(FT_CACHE_LINE) uint64_t fingerprint;
     int64_t last_ns;
     uint64_t packets, wire_bytes, payload_bytes;
-    uint32_t id;           /* the trace's number for it */
-    uint32_t latest_packet;     /* for recent.h */
-    uint32_t pair, link;   /* its link in the outline, or 0 */
+    uint32_t id;            /* the trace's number for it */
+    uint32_t latest_packet; /* for recent.h */
+    uint32_t pair;
     uint32_t acknowledged; /* the highest number that it has acknowledged */
     uint16_t tap;          /* that first showed its latest new packet */
     uint8_t fast_path;
@@ -118,17 +108,6 @@ typedef struct {
     size_t pair_capacity;
     ft_map pairs_by_hosts;
 } ft_flow_table;
-
-/* The same in every run, and so no way to place a flow in a table. It leaves out the network, which a hop may change.
- */
-static inline uint32_t ft_flow_hash(const ft_flow_key *key) {
-    uint64_t w[5];
-    _Static_assert(sizeof w == offsetof(ft_flow_key, network), "the rest of a key is five words");
-    memcpy(w, key, sizeof w);
-    uint64_t sum = w[0] * 0x9E3779B97F4A7C15U + w[2] * 0xC2B2AE3D27D4EB4FU + w[4] * 0x165667B19E3779F9U +
-                   __builtin_bswap64(w[1]) * 0xBF58476D1CE4E5B9U + __builtin_bswap64(w[3]) * 0x94D049BB133111EBU;
-    return (uint32_t)((sum ^ sum >> 32) * 0xD6E8FEB86659FD93U >> 32);
-}
 
 static inline ft_flow *ft_flow_at(const ft_flow_table *t, const ft_flow_slot *slot) {
     return (ft_flow *)((char *)t->flows + slot->at);

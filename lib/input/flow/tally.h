@@ -3,15 +3,7 @@
 #define FT_INPUT_FLOW_TALLY_H
 
 #include "input/decode/packet.h"
-
-typedef struct {
-    uint64_t packets, bytes;
-} ft_count;
-
-static inline void ft_count_add(ft_count *count, uint64_t packets, uint64_t bytes) {
-    count->packets += packets;
-    count->bytes += bytes;
-}
+#include "trace/count.h"
 
 /* What sequence numbers reveal, in payload bytes. */
 typedef struct {

@@ -203,8 +203,7 @@ bool ft_tenants_meet(ft_tenants *t, const ft_packet *p, uint64_t view, const ft_
     if (network == t->network_count)
         t->networks[t->network_count++] = (ft_known_network){p->key.network, .rival = FT_NONE};
     uint32_t src, dst;
-    if (!add_use(t, p->key.family, p->key.src, network, &src) ||
-        !add_use(t, p->key.family, p->key.dst, network, &dst))
+    if (!add_use(t, p->key.family, p->key.src, network, &src) || !add_use(t, p->key.family, p->key.dst, network, &dst))
         return false;
     if (twin) suspect(t, network, ft_map_get(&t->networks_by_id, *twin), p->time_ns);
     if (src != FT_NONE) compare_senders(t, &t->uses[src], p);
@@ -244,8 +243,8 @@ bool ft_tenants_conclude(ft_tenants *t) {
 /* Copies the chain of an address, unless `to` has it. */
 static bool keep_uses(ft_tenants *to, const ft_tenants *from, const ft_address_use *first) {
     if (!first || ft_first_use(to, first->family, first->address)) return true;
-    if (ft_map_intern(&to->uses_by_address, ft_address_hash(first->family, first->address),
-                      (uint32_t)to->use_count) == FT_NONE)
+    if (ft_map_intern(&to->uses_by_address, ft_address_hash(first->family, first->address), (uint32_t)to->use_count) ==
+        FT_NONE)
         return false;
     for (const ft_address_use *c = first; c; c = ft_next_use(from, c)) {
         if (!FT_RESERVE(to->uses, to->use_capacity, to->use_count + 1)) return false;
@@ -260,8 +259,7 @@ bool ft_tenants_forget(ft_tenants *t, const ft_flow_table *table) {
     ft_tenants kept = {0};
     bool ok = true;
     for (size_t i = 0; i < t->use_count && ok; i++)
-        if (t->uses[i].tenant)
-            ok = keep_uses(&kept, t, ft_first_use(t, t->uses[i].family, t->uses[i].address));
+        if (t->uses[i].tenant) ok = keep_uses(&kept, t, ft_first_use(t, t->uses[i].family, t->uses[i].address));
     for (size_t i = 0; i < table->count && ok; i++) {
         const ft_flow_key *key = &table->flows[i].key;
         const uint64_t pair = key_of_pair(key, table->flows[i].sampler);

@@ -1,12 +1,9 @@
 /* A file that stands in for a device. */
 #include "input/live/source.h"
 
-#include "input/load/filter.h"
-#include "input/load/input.h"
-#include "input/load/monotonic.h"
+#include "input/clock/monotonic.h"
+#include "input/pcap/filter.h"
 #include "trace/origin.h"
-
-#include <fabtap/load.h>
 
 #include <stdlib.h>
 #include <string.h>
@@ -16,7 +13,6 @@ typedef struct ft_file_replay {
     ft_stream stream;
     ft_reader reader;
     ft_monotonic monotonic;
-    ft_input *whole; /* in place of the reader, for what is not a single capture */
     ft_filter *filter;
     ft_record read[FT_BATCH];
     size_t at, count;
@@ -24,22 +20,10 @@ typedef struct ft_file_replay {
     int64_t first_ns, begun_steady_ns;
 } ft_file_replay;
 
-static ft_status load_whole(ft_live *live, ft_error *err) {
-    const ft_live_options *o = &live->options;
-    if (o->most_packets) return ft_fail(err, FT_ERR_ARGUMENT, "packets can be counted off only in a single capture");
-    const ft_input_options how = {.size = sizeof how,
-                                  .filter = o->filter,
-                                  .udp_ports = o->udp_ports,
-                                  .one_tenant = o->one_tenant,
-                                  .keep_facts = true};
-    FT_TRY(ft_load(&o->path, 1, &how, &live->replay->whole, err));
-    const ft_input *whole = live->replay->whole;
-    while (live->status.set_backs < whole->set_back_count)
-        live->status.set_back_ns += whole->set_backs[live->status.set_backs++].step.step_ns;
-    live->status.shift_ns = whole->last_shift_ns;
-    live->status.origin = ft_trace_totals(ft_input_trace(whole))->origin;
-    const char *damage = ft_input_damage(whole, 0);
-    if (damage) ft_describe(&live->damage, FT_ERR_FORMAT, "%s", damage);
+static ft_status leave_to_loader(ft_live *live, ft_error *err) {
+    if (live->options.most_packets)
+        return ft_fail(err, FT_ERR_ARGUMENT, "packets can be counted off only in a single capture");
+    live->needs_loading = true;
     return FT_OK;
 }
 
@@ -48,12 +32,13 @@ ft_status ft_replay_open(ft_live *live, ft_error *err) {
     ft_file_replay *r = live->replay = calloc(1, sizeof *r);
     if (!r) return ft_out_of_memory(err);
     struct stat status;
-    if (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode)) return load_whole(live, err);
+    if (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return leave_to_loader(live, err);
     ft_stream *stream = &r->stream;
     FT_TRY(ft_stream_open(stream, path, err));
     if (ft_reader_open(&r->reader, stream))
         return live->options.filter ? ft_filter_new(live->options.filter, &r->filter, err) : FT_OK;
-    if (stream->regular) return load_whole(live, err);
+    if (stream->regular) return leave_to_loader(live, err);
     if (stream->failure.code != FT_OK) return ft_fail(err, stream->failure.code, "%s", stream->failure.message);
     return ft_fail(err, FT_ERR_FORMAT, "%.300s %s", stream->name,
                    stream->left ? "is not a pcap or a pcapng, and nothing else can be replayed from a pipe"
@@ -62,15 +47,12 @@ ft_status ft_replay_open(ft_live *live, ft_error *err) {
 
 void ft_replay_free(ft_file_replay *r) {
     if (!r) return;
-    ft_input_free(r->whole);
     ft_filter_free(r->filter);
     ft_monotonic_clear(&r->monotonic);
     ft_reader_close(&r->reader);
     ft_stream_close(&r->stream);
     free(r);
 }
-
-const ft_input *ft_replay_whole(const ft_live *live) { return live->replay ? live->replay->whole : NULL; }
 
 static int64_t replayed_ns(const ft_live *live) {
     const ft_file_replay *r = live->replay;
@@ -103,7 +85,7 @@ bool ft_replay_reach(ft_live *live, int64_t due_ns) {
 
 ft_status ft_replay_next(ft_live *live, ft_record *batch, size_t *count, ft_error *err) {
     ft_file_replay *r = live->replay;
-    if (r->whole) return ft_fail(err, FT_ERR_FORMAT, "%.300s is not a single capture", live->options.path);
+    if (live->needs_loading) return ft_fail(err, FT_ERR_FORMAT, "%.300s is not a single capture", live->options.path);
     if (r->at == r->count) {
         r->at = 0;
         r->count = ft_monotonic_next(&r->monotonic, &r->reader, r->read);

@@ -8,7 +8,6 @@
 #include "input/pcap/record.h"
 
 #include <fabtap/live.h>
-#include <fabtap/load.h>
 
 #include <stdatomic.h>
 
@@ -23,6 +22,10 @@ struct ft_live {
     bool ended;
     ft_error damage;
     char note[160];
+
+    /* The path is not a single capture, and gives no records. It may be a .ftap, a table or a directory, which the
+     * caller can load and then pace with ft_replay_reach(). */
+    bool needs_loading;
 
     /* Of a device. */
     uint16_t link_type;
@@ -48,9 +51,6 @@ void ft_device_free(struct ft_device *device);
 ft_status ft_replay_open(ft_live *live, ft_error *err);
 ft_status ft_replay_next(ft_live *live, ft_record *batch, size_t *count, ft_error *err);
 void ft_replay_free(struct ft_file_replay *replay);
-
-/* A .ftap, a table or a directory is read whole, and gives no records. This is what was read; else NULL. */
-const ft_input *ft_replay_whole(const ft_live *live);
 
 /* Moves `now_ns` towards `due_ns` at the speed asked for, and tells whether it got there. It may end the source. */
 bool ft_replay_reach(ft_live *live, int64_t due_ns);

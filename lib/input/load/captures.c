@@ -56,7 +56,8 @@ static void decode(void *context, size_t slot) {
 static ft_status account(void *context, size_t slot, ft_error *err) {
     capture_reader *r = context;
     batch_group *group = &r->groups[slot];
-    for (size_t i = 0; i < group->count; i++) FT_TRY(ft_meter_add_decoded(r->loader->input->meter, &group->batches[i], err));
+    for (size_t i = 0; i < group->count; i++)
+        FT_TRY(ft_meter_add_decoded(r->loader->input->meter, &group->batches[i], err));
     if (r->shared && !group->pages.bytes) group->pages = ft_trace_pages_ahead(r->loader->input->trace, &r->paged_bytes);
     ft_report_progress(r->loader, group->done_bytes);
     return FT_OK;

@@ -18,7 +18,7 @@ void ft_input_free(ft_input *input) {
     free(input->set_backs);
     free(input->declared);
     ft_counters_clear(&input->counters);
-    ft_traces_clear(&input->reduced);
+    ft_reduced_clear(&input->reduced);
     ft_meter_free(input->meter);
     ft_gatherer_free(input->gatherer);
     ft_facts_free(input->facts);

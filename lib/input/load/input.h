@@ -3,11 +3,11 @@
 #define FT_INPUT_LOAD_INPUT_H
 
 #include "base/remarks.h"
+#include "input/clock/continuity.h"
 #include "input/counters/counters.h"
 #include "input/facts/gatherer.h"
 #include "input/flow/meter.h"
-#include "input/load/continuity.h"
-#include "input/load/traces.h"
+#include "input/load/parts.h"
 #include "trace/volume.h"
 
 #include <fabtap/load.h>
@@ -33,12 +33,12 @@ struct ft_input {
     ft_trace *trace;
     ft_hosts hosts;
     ft_counters counters; /* empty once the trace is made */
-    ft_meter *meter;     /* its flows' hosts and numbers are those from before the trace was finished */
-    ft_volume *declared; /* the flows of tables */
+    ft_meter *meter;      /* its flows' hosts and numbers are those from before the trace was finished */
+    ft_volume *declared;  /* the flows of tables */
     size_t declared_count;
     ft_gatherer *gatherer; /* both are NULL unless facts are kept */
     ft_facts *facts;
-    ft_traces reduced;
+    ft_reduced reduced;
     ft_remarks damage, notes;
 
     uint64_t captures, tables, traces; /* how many were read */
@@ -53,9 +53,5 @@ struct ft_input {
     size_t set_back_count, set_back_capacity;
     int64_t last_shift_ns; /* what set-backs added to the times of the capture that ended last */
 };
-
-/* trace_tenants.c: for a part that has its hosts; and for all parts, before they are united. */
-ft_status ft_save_tenants(const ft_meter *m, ft_part *part, ft_error *err);
-ft_status ft_match_tenants(ft_parts *parts, ft_error *err);
 
 #endif

@@ -1,7 +1,7 @@
 #include "input/load/interleave.h"
 
 #include "base/stats.h"
-#include "input/load/filter.h"
+#include "input/pcap/filter.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 #include "input/load/loader.h"
 
 #include "input/flow/endpoints.h"
-#include "input/load/filter.h"
+#include "input/pcap/filter.h"
 #include "trace/ftap/ftap.h"
 #include "trace/trace.h"
 
@@ -95,7 +95,7 @@ ft_status ft_prepare_input(ft_loader *l, ft_error *err) {
     if (!input->meter) return ft_out_of_memory(err);
     input->meter->one_tenant = o->one_tenant;
     FT_TRY(ft_parse_ports(o->udp_ports, &input->meter->ports, err));
-    input->meter->most_transfers = ft_max_transfers(l);
+    input->meter->folder.max_rows = ft_max_transfers(l);
     if (o->keep_facts) {
         input->gatherer = ft_gatherer_new();
         input->facts = ft_facts_new(&input->hosts);
@@ -155,10 +155,7 @@ static ft_status load(ft_loader *l, const char *const *paths, size_t path_count,
     if (!l->options.keep_clocks) FT_TRY(ft_align_clocks(l, err));
     FT_TRY(ft_select_span(l, err));
     FT_TRY(sum_declared_flows(input, err));
-    if (l->options.outline_only && input->tables == 0 && !input->meter->keeps_merge_log) {
-        input->trace->outline = ft_outline_new();
-        if (!input->trace->outline) return ft_out_of_memory(err);
-    }
+    input->trace->compact = l->options.outline_only && input->tables == 0 && !input->meter->keeps_merge_log;
     FT_TRY(ft_read_captures(l, err));
     if (!l->options.keep_clocks) FT_TRY(ft_review_clocks(l, err));
     if (l->reads_again) return FT_OK;

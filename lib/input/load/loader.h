@@ -2,9 +2,9 @@
 #ifndef FT_INPUT_LOAD_LOADER_H
 #define FT_INPUT_LOAD_LOADER_H
 
-#include "input/load/drift.h"
+#include "input/clock/drift.h"
+#include "input/clock/monotonic.h"
 #include "input/load/input.h"
-#include "input/load/monotonic.h"
 #include "input/table/table.h"
 
 #define FT_LARGEST_OFFSET_NS (FT_NS_PER_S * 86400 * 2)
@@ -28,7 +28,7 @@ typedef struct ft_source {
     uint64_t counted_bytes;    /* in the loader's `done_bytes` */
     int64_t first_ns, last_ns; /* by its own clock; the last is known once it has been read */
     int64_t offset_ns;         /* what aligns the first */
-    ft_open_file *file;     /* NULL unless it is open. A pipe stays open from its first look. */
+    ft_open_file *file;        /* NULL unless it is open. A pipe stays open from its first look. */
     uint16_t tap;
     bool keeps_times, notes_opening; /* how it is to be read */
 
@@ -81,7 +81,7 @@ ft_status ft_find_sources(ft_loader *l, const char *const *paths, size_t count, 
 ft_status ft_source_open(ft_source *source, ft_error *err); /* sets `is_capture` */
 size_t ft_source_read(ft_source *source, ft_record *batch); /* with times that are aligned; 0 at its end */
 bool ft_source_refill(ft_source *source);                   /* the same into its playback */
-void ft_source_keep_ends(ft_source *source);               /* once it is read; sets `last_ns` too */
+void ft_source_keep_ends(ft_source *source);                /* once it is read; sets `last_ns` too */
 void ft_source_close(ft_source *source);
 void ft_source_free(ft_source *source);
 void ft_source_count_progress(ft_loader *l, ft_source *source);
@@ -112,15 +112,13 @@ ft_status ft_read_captures(ft_loader *l, ft_error *err);
 size_t ft_max_transfers(const ft_loader *l);
 ft_status ft_finish_within_memory(ft_loader *l, ft_error *err);
 
-/* traces.c: reads an open source that is a .ftap; then a step before the first packet, and one after the last. */
+/* parts.c: reads an open source that is a .ftap; then a step before the first packet, and one after the last. */
 ft_status ft_load_trace(ft_loader *l, ft_source *source, ft_error *err);
 ft_status ft_expect_parts(ft_loader *l, ft_error *err);
 ft_status ft_join_parts(ft_loader *l, ft_error *err);
 
-/* trace_clocks.c and trace_span.c, for parts that are united. Aligning moves their times; while reducing it
- * only sets each one's `offset_ns`. */
+/* part_clocks.c: aligns the clocks of finished parts by moving their times. While reducing, it only sets each part's
+ * `offset_ns`. */
 ft_status ft_align_parts(ft_loader *l, ft_error *err);
-int64_t ft_parts_first_ns(const ft_parts *parts, int64_t latest_ns);
-ft_status ft_trim_parts(ft_loader *l, uint64_t *unselected, ft_error *err);
 
 #endif

@@ -20,7 +20,7 @@ ft_status ft_finish_within_memory(ft_loader *l, ft_error *err) {
     ft_trace *trace = l->input->trace;
     const size_t most = ft_max_transfers(l);
     FT_TRY(ft_trace_finish(trace, err));
-    if (ft_trace_places(trace) > most) {
+    if (trace->count > most) {
         FT_TRY(ft_trace_coarsen(trace, most, err));
         FT_TRY(ft_trace_finish(trace, err));
     }
@@ -28,7 +28,7 @@ ft_status ft_finish_within_memory(ft_loader *l, ft_error *err) {
     if (trace->totals.grain_ns)
         ft_remark(&l->input->notes, "the trace was coarsened to save memory: it has lost pauses under %s",
                   ft_show_seconds(ft_seconds_of(bounds.gap_ns)).text);
-    if (ft_trace_places(trace) > most)
+    if (trace->count > most)
         ft_remark(&l->input->notes, "the trace has too many flows to fit in %s, however coarse",
                   ft_show_bytes((double)limit_bytes(l)).text);
     return FT_OK;

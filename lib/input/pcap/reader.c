@@ -1,7 +1,7 @@
 #include "input/pcap/reader.h"
 
 #include "base/units.h"
-#include "trace/origin.h"
+#include "input/pcap/origin.h"
 
 #include <stdlib.h>
 

@@ -7,6 +7,8 @@
 /* Records move through the stages this many at a time, so that each stage can prefetch for the next. */
 enum { FT_BATCH = 128 };
 
+enum { FT_LINK_ETHERNET = 1, FT_LINK_RAW = 101 };
+
 typedef struct {
     const uint8_t *bytes;
     int64_t time_ns;

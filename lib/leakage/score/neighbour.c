@@ -3,23 +3,13 @@
 
 #include "base/clock.h"
 #include "base/random.h"
+#include "trace/join.h"
 
 enum { SMALLEST_FRAME = 64, STEP_TRANSFERS = 400, FINEST_GRAIN = 4096, COARSEST_GRAIN = 32, MAX_DRAWN_STEPS = 100000 };
 const double FT_WOBBLE = 0.03;
 
 /* From a half to twice. */
 double ft_level_factor(size_t level) { return exp2(2 * (double)level / (FT_LEVELS - 1) - 1); }
-
-static void absorb(ft_transfer *run, const ft_transfer *t) {
-    if (t->end_ns > run->end_ns) run->end_ns = t->end_ns;
-    run->wire_bytes += t->wire_bytes;
-    run->payload_bytes += t->payload_bytes;
-    run->packets += t->packets;
-    run->samples += t->samples;
-    if (t->largest_packet > run->largest_packet) run->largest_packet = t->largest_packet, run->full_packets = 0;
-    if (t->largest_packet == run->largest_packet) run->full_packets += t->full_packets;
-    if (t->smallest_packet < run->smallest_packet) run->smallest_packet = t->smallest_packet;
-}
 
 /* The job's transfers in one step, with those of a flow that start within `grain_s` joined. `latest` has two places for
  * each flow: data and control. */
@@ -31,7 +21,7 @@ static ft_transfers join(const ft_subject *s, ft_transfers step, double grain_s,
         size_t *open = &latest[2 * (size_t)t->flow + (t->flags & FT_TRANSFER_CONTROL)];
         ft_transfer *run = *open == SIZE_MAX ? NULL : &joined[*open];
         if (run && run->flags == t->flags && (double)(t->start_ns - run->start_ns) < 1e9 * grain_s)
-            absorb(run, t);
+            ft_transfer_join(run, t);
         else
             joined[ *open = count++] = *t;
     }

@@ -1,8 +1,8 @@
 /* Recognises fabtap's own outputs by their content, since a file's name does not say what wrote it. */
 #include "output/file/outfile.h"
 
+#include "input/pcap/origin.h"
 #include "trace/ftap/ftap.h"
-#include "trace/origin.h"
 
 #include <endian.h>
 #include <stdlib.h>

@@ -148,7 +148,7 @@ static ft_status run(reducer *r, ft_error *err) {
 
 ft_status ft_reduce_live(ft_reduction *reduction, ft_error *err) {
     reducer r = {.reduction = reduction, .feed = reduction->feed, .live = reduction->settings.reduce.live};
-    if (ft_replay_whole(r.live)) return ft_fail(err, FT_ERR_ARGUMENT, "only packets can be reduced as they arrive");
+    if (r.live->needs_loading) return ft_fail(err, FT_ERR_ARGUMENT, "only packets can be reduced as they arrive");
     r.live->stays_steady = true; /* or later parts would lie over earlier ones */
     const ft_status status = run(&r, err);
     ft_ftap_writer_free(r.writer);

@@ -1,7 +1,7 @@
 #include "services/watch/feed.h"
 
 #include "input/flow/drain.h"
-#include "input/flow/fold.h"
+#include "input/load/input.h"
 #include "input/table/table.h"
 #include "services/watch/transfers.h"
 
@@ -22,7 +22,27 @@ static ft_status renew_gatherer(ft_feed *f, ft_error *err) {
     return FT_OK;
 }
 
+/* Loads what is not a single capture, and gives the source the status that replaying its packets would have left. */
+static ft_status load_whole(ft_feed *f, ft_error *err) {
+    const ft_live_options *o = &f->live->options;
+    const ft_input_options how = {.size = sizeof how,
+                                  .filter = o->filter,
+                                  .udp_ports = o->udp_ports,
+                                  .one_tenant = o->one_tenant,
+                                  .keep_facts = true};
+    FT_TRY(ft_load(&o->path, 1, &how, &f->loaded, err));
+    ft_live_status *status = &f->live->status;
+    while (status->set_backs < f->loaded->set_back_count)
+        status->set_back_ns += f->loaded->set_backs[status->set_backs++].step.step_ns;
+    status->shift_ns = f->loaded->last_shift_ns;
+    status->origin = f->loaded->trace->totals.origin;
+    const char *damage = ft_input_damage(f->loaded, 0);
+    if (damage) ft_describe(&f->live->damage, FT_ERR_FORMAT, "%s", damage);
+    return FT_OK;
+}
+
 ft_status ft_feed_open(ft_feed *f, const char *hosts_path, uint32_t mtu, ft_remarks *notes, ft_error *err) {
+    if (f->live->needs_loading) FT_TRY(load_whole(f, err));
     f->hosts.trace = ft_trace_new();
     f->meter = f->hosts.trace ? ft_meter_new(&f->hosts, mtu, false) : NULL;
     if (!f->meter) return ft_out_of_memory(err);
@@ -40,6 +60,7 @@ ft_status ft_feed_open(ft_feed *f, const char *hosts_path, uint32_t mtu, ft_rema
 void ft_feed_clear(ft_feed *f) {
     ft_trace_chunk_clear(&f->chunk);
     ft_backlog_clear(&f->backlog);
+    ft_input_free(f->loaded);
     ft_meter_free(f->meter);
     ft_gatherer_free(f->gatherer);
     ft_trace_free(f->hosts.trace);
@@ -59,9 +80,9 @@ static ft_status take_transfers(void *feed, const ft_transfer *transfers, size_t
     return ft_copy_transfers(f->chunk.trace, f->hosts.trace, transfers, count, err);
 }
 
-static int64_t fixed_grain(void *grain_ns, const ft_transfer *first) {
+static ft_bounds fixed_grain(void *grain_ns, const ft_transfer *first) {
     (void)first;
-    return *(int64_t *)grain_ns;
+    return ft_bounds_of_grain(*(int64_t *)grain_ns);
 }
 
 static size_t load_of(const ft_trace_chunk *p) {
@@ -73,7 +94,7 @@ static size_t load_of(const ft_trace_chunk *p) {
 static ft_status make_room(ft_feed *f, ft_error *err) {
     ft_trace *trace = f->chunk.trace;
     for (int64_t grain_ns = FT_TRANSFER_GAP_NS; grain_ns <= 10 * FT_NS_PER_MS; grain_ns *= 10) {
-        FT_TRY(ft_join_transfers(trace, fixed_grain, &grain_ns, err));
+        FT_TRY(ft_trace_join(trace, fixed_grain, &grain_ns, err));
         if (load_of(&f->chunk) <= f->max_transfers / 4 * 3) return FT_OK;
     }
     for (size_t i = 0; i < trace->count; i++) f->skipped_bytes += trace->transfers[i].wire_bytes;
@@ -169,8 +190,7 @@ static ft_status read_whole(ft_feed *f, const ft_input *input, ft_error *err) {
 }
 
 ft_status ft_feed_run(ft_feed *f, ft_error *err) {
-    const ft_input *whole = ft_replay_whole(f->live);
-    FT_TRY(whole ? read_whole(f, whole, err) : read_packets(f, err));
+    FT_TRY(f->loaded ? read_whole(f, f->loaded, err) : read_packets(f, err));
     if (f->live->now_ns > f->now_ns) f->now_ns = f->live->now_ns;
     if (!f->chunk.trace) FT_TRY(begin_chunk(f, FT_CONTINUOUS, err));
     FT_TRY(ft_meter_drain(f->meter, INT64_MAX, take_transfers, f, err));

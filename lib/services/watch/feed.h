@@ -17,6 +17,7 @@ typedef struct {
     int64_t interval_ns;
     size_t max_transfers; /* in a chunk */
 
+    ft_input *loaded; /* NULL unless a .ftap, a table or a directory is replayed */
     ft_hosts hosts;
     ft_meter *meter;
     ft_gatherer *gatherer;

@@ -1,6 +1,5 @@
 #include "services/watch/transfers.h"
 
-#include "base/array.h"
 #include "trace/prune.h"
 
 #include <stdlib.h>
@@ -33,55 +32,6 @@ ft_status ft_copy_transfers(ft_trace *to, const ft_trace *from, const ft_transfe
     free(becomes);
     ft_map_clear(&answering);
     return status;
-}
-
-typedef struct {
-    size_t latest;
-    int64_t grain_ns;
-} link_state;
-
-static bool join(ft_transfer *t, const ft_transfer *next, int64_t grain_ns) {
-    enum { MAX_GRAINS = 64 };
-    if (t->src != next->src || t->dst != next->dst || t->flags != next->flags || next->start_ns < t->start_ns ||
-        next->start_ns - t->end_ns >= grain_ns || (next->end_ns - t->start_ns) / MAX_GRAINS >= grain_ns ||
-        (uint64_t)t->packets + next->packets > INT32_MAX)
-        return false;
-    if (next->end_ns > t->end_ns) t->end_ns = next->end_ns;
-    t->wire_bytes += next->wire_bytes;
-    t->payload_bytes += next->payload_bytes;
-    t->packets += next->packets;
-    t->samples += next->samples;
-    if (next->smallest_packet < t->smallest_packet) t->smallest_packet = next->smallest_packet;
-    if (next->largest_packet > t->largest_packet) t->largest_packet = next->largest_packet, t->full_packets = 0;
-    if (next->largest_packet == t->largest_packet) t->full_packets += next->full_packets;
-    t->sequence_first = t->sequence_end = 0;
-    return true;
-}
-
-ft_status ft_join_transfers(ft_trace *trace, ft_grain *grain, void *context, ft_error *err) {
-    ft_map numbers = {0};
-    link_state *links = NULL;
-    size_t capacity = 0, kept = 0;
-    bool room = true;
-    for (size_t i = 0; i < trace->count; i++) {
-        const ft_transfer *t = &trace->transfers[i];
-        const uint32_t fresh = (uint32_t)numbers.count;
-        const uint64_t key = ft_pair_key(t->src, t->dst) ^ (uint64_t)(t->flags & FT_TRANSFER_CONTROL) << 63;
-        const uint32_t number =
-            room && FT_RESERVE(links, capacity, fresh + 1) ? ft_map_intern(&numbers, key, fresh) : FT_NONE;
-        room = number != FT_NONE;
-        if (room && number == fresh)
-            links[number].grain_ns = grain(context, t);
-        else if (room && join(&trace->transfers[links[number].latest], t, links[number].grain_ns))
-            continue;
-        if (room) links[number].latest = kept;
-        trace->transfers[kept++] = *t;
-    }
-    trace->count = kept;
-    trace->finished = false;
-    free(links);
-    ft_map_clear(&numbers);
-    return room ? FT_OK : ft_out_of_memory(err);
 }
 
 ft_status ft_drop_unused_hosts(ft_trace *trace, ft_error *err) {

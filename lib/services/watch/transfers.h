@@ -3,6 +3,7 @@
 #define FT_SERVICES_WATCH_TRANSFERS_H
 
 #include "base/error.h"
+#include "trace/join.h"
 #include "trace/trace.h"
 
 /* Appends transfers whose hosts are those of `from`. Of each link's bare acknowledgements only the first goes along:
@@ -16,12 +17,11 @@ static inline size_t ft_load_of(const ft_trace *trace) {
     return trace->count + HOST * trace->host_count;
 }
 
-/* The longest pause that may vanish on a link, given the first transfer that it has in the trace. */
-typedef int64_t ft_grain(void *context, const ft_transfer *first);
-
-/* Joins the transfers of each link across pauses shorter than its grain, into ones up to 64 grains long. No byte is
- * lost. The trace is roughly in order of start. */
-ft_status ft_join_transfers(ft_trace *trace, ft_grain *grain, void *context, ft_error *err);
+/* The bounds for joining a link's transfers across pauses shorter than `grain_ns`. */
+static inline ft_bounds ft_bounds_of_grain(int64_t grain_ns) {
+    enum { LONGEST_GRAINS = 64 };
+    return (ft_bounds){grain_ns, grain_ns < INT64_MAX / LONGEST_GRAINS ? LONGEST_GRAINS * grain_ns : INT64_MAX};
+}
 
 /* Drops the hosts that no transfer names. */
 ft_status ft_drop_unused_hosts(ft_trace *trace, ft_error *err);

@@ -63,7 +63,7 @@ static ft_status check_analysis(ft_watch *w, ft_error *err) {
 /* The facts of a .ftap carry their own host names, which a hosts file or a key given here would not change. */
 static ft_status open_backlog(ft_watch *w, ft_error *err) {
     ft_watch_state *s = &w->analyzer.state;
-    const ft_input *whole = ft_replay_whole(w->feed.live);
+    const ft_input *whole = w->feed.loaded;
     const ft_facts *facts = whole ? ft_input_facts(whole) : NULL;
     if (facts && facts->names && facts->names->given_count) {
         if (s->options.hosts_path || s->options.key_path) {
@@ -95,7 +95,6 @@ static ft_status set_up(ft_watch *w, ft_live *live, const ft_watch_options *give
     s->out.sink = o->sink ? o->sink : &w->nowhere;
     s->source = live->options;
     if (s->options.key_path && s->source.path) s->source.path = "(withheld)";
-    s->status = live->status;
     s->max_transfers = o->memory_bytes / BYTES_EACH_TRANSFER;
     s->window_ns = ft_ns_of(o->window_s);
     s->window = ft_trace_new();
@@ -107,6 +106,7 @@ static ft_status set_up(ft_watch *w, ft_live *live, const ft_watch_options *give
     w->feed = (ft_feed){
         .live = live, .box = &w->box, .interval_ns = ft_ns_of(o->interval_s), .max_transfers = s->max_transfers / 2};
     FT_TRY(ft_feed_open(&w->feed, o->hosts_path, o->mtu, &w->notes, err));
+    s->status = live->status;
     FT_TRY(declare_tenants(w, err));
     if (o->key_path) FT_TRY(ft_key_read(o->key_path, &w->feed.hosts.key, err));
     FT_TRY(open_backlog(w, err));
@@ -152,7 +152,7 @@ static void *analyse_chunks(void *watch) {
 
 static void note_absent_hosts(ft_watch *w) {
     const ft_hosts *hosts = &w->feed.hosts;
-    const ft_input *whole = ft_replay_whole(w->feed.live);
+    const ft_input *whole = w->feed.loaded;
     if (w->analyzer.state.options.hosts_path && hosts->given_count && !hosts->renamed &&
         !(whole && ft_hosts_named_in(hosts, ft_input_trace(whole))))
         ft_remark(&w->notes, "%.300s names no host of the input", w->analyzer.state.options.hosts_path);

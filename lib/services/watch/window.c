@@ -7,8 +7,8 @@
 
 #include "base/stats.h"
 #include "input/facts/facts.h"
-#include "input/flow/fold.h"
 #include "services/watch/transfers.h"
+#include "trace/fold.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -112,12 +112,12 @@ ft_status ft_window_age(ft_watch_state *s, ft_error *err) {
 }
 
 /* Outside jobs, the longest step that a link could be showing stands in for the period. */
-static int64_t grain_of(void *context, const ft_transfer *first) {
+static ft_bounds grain_of(void *context, const ft_transfer *first) {
     const trimmer *m = context;
     const int64_t src_ns = m->hosts[first->src].period_ns, dst_ns = m->hosts[first->dst].period_ns;
     int64_t period_ns = src_ns && dst_ns ? ft_earlier(src_ns, dst_ns) : src_ns + dst_ns;
     if (!period_ns) period_ns = (m->s->now_ns - first->start_ns) / 8;
-    return ft_later((int64_t)(m->grain * (double)period_ns), FT_TRANSFER_GAP_NS);
+    return ft_bounds_of_grain(ft_later((int64_t)(m->grain * (double)period_ns), FT_TRANSFER_GAP_NS));
 }
 
 static ft_status squeeze_to(trimmer *m, size_t level, ft_error *err) {
@@ -131,7 +131,7 @@ static ft_status squeeze_to(trimmer *m, size_t level, ft_error *err) {
         m->hosts[t->dst].bytes += t->wire_bytes;
     }
     keep(m, is_heavy);
-    FT_TRY(ft_join_transfers(window, grain_of, m, err));
+    FT_TRY(ft_trace_join(window, grain_of, m, err));
     return ft_drop_unused_hosts(window, err);
 }
 

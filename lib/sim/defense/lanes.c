@@ -1,17 +1,15 @@
 /* Decides which traffic the job computes under. */
 #include "sim/defense/plan.h"
 
-#include "input/flow/label.h"
+#include "trace/gloo.h"
 
 /* Gloo announces every message with a header of its own. It is the library of jobs that run on CPUs. */
 static bool runs_on_gloo(const ft_plan *plan) {
-    size_t tiny = 0, headers = 0;
-    FT_EACH (p, plan->pieces) {
-        if (ft_is_data(&p->transfer) || ft_is_acknowledgement(&p->transfer)) continue;
-        tiny++;
-        headers += p->transfer.payload_bytes % FT_GLOO_HEADER_BYTES == 0;
-    }
-    return 2 * headers > tiny;
+    ft_gloo_votes votes = {0};
+    FT_EACH (p, plan->pieces)
+        if (!ft_is_data(&p->transfer) && !ft_is_acknowledgement(&p->transfer))
+            ft_gloo_vote(&votes, p->transfer.payload_bytes);
+    return ft_is_gloo(votes);
 }
 
 /* The cargo that the job computes under, as bits. Gradient buckets are reduced while the backward pass goes on, under

@@ -60,16 +60,3 @@ bool ft_fill(ft_transfer *t, double wire_bytes, uint16_t frame_bytes) {
     t->full_packets = t->smallest_packet == t->largest_packet ? t->packets : full;
     return true;
 }
-
-void ft_absorb(ft_transfer *t, const ft_transfer *next) {
-    if (next->end_ns > t->end_ns) t->end_ns = next->end_ns;
-    t->wire_bytes += next->wire_bytes;
-    t->payload_bytes += next->payload_bytes;
-    t->packets += next->packets;
-    if (next->smallest_packet < t->smallest_packet) t->smallest_packet = next->smallest_packet;
-    if (next->largest_packet > t->largest_packet) {
-        t->largest_packet = next->largest_packet;
-        t->full_packets = 0;
-    }
-    if (next->largest_packet == t->largest_packet) t->full_packets += next->full_packets;
-}

@@ -16,7 +16,4 @@ ft_transfer ft_slice(const ft_transfer *t, uint32_t index, uint32_t count);
 /* Makes it `wire_bytes` long, in packets of `frame_bytes` and one for the rest. False if they are too many to count. */
 bool ft_fill(ft_transfer *t, double wire_bytes, uint16_t frame_bytes);
 
-/* Appends `next` to `t`. */
-void ft_absorb(ft_transfer *t, const ft_transfer *next);
-
 #endif

@@ -1,7 +1,7 @@
 /* Builds the defended trace, with nothing in it that an observer would not see. */
 #include "sim/defense/replay.h"
 
-#include "input/flow/fold.h"
+#include "trace/fold.h"
 
 static void add(ft_stage *stage, ft_transfer t) {
     ft_replay *r = stage->replay;
@@ -19,10 +19,10 @@ static void enclose(const ft_replay *r, ft_transfer *t, uint32_t tunnel) {
 }
 
 /* Parcels in a tunnel run together as they would for the reader of a capture, so that their seams do not show. */
-static bool runs_on(const ft_replay *r, const ft_transfer *open, const ft_transfer *t) {
-    int64_t start_ns = open->start_ns - r->plan.origin_ns, end_ns = open->end_ns - r->plan.origin_ns;
-    return open->flags == t->flags && open->packets < INT32_MAX && t->packets < INT32_MAX &&
-           t->start_ns - end_ns < FT_TRANSFER_GAP_NS && ft_later(end_ns, t->end_ns) - start_ns < FT_TRANSFER_LONGEST_NS;
+static bool join_to(const ft_replay *r, ft_transfer *open, ft_transfer t) {
+    t.start_ns += r->plan.origin_ns;
+    t.end_ns += r->plan.origin_ns;
+    return ft_transfer_try_join(open, &t, FT_FINEST_BOUNDS);
 }
 
 void ft_wire_put(ft_stage *stage, ft_parcel parcel) {
@@ -39,11 +39,7 @@ void ft_wire_put(ft_stage *stage, ft_parcel parcel) {
     if (r->wire.padded || r->wire.tunnelled) {
         enclose(r, t, parcel.path);
         size_t *open = &r->wire.open[parcel.path][!ft_is_data(t)];
-        if (*open && runs_on(r, &r->wire.trace->transfers[*open - 1], t)) {
-            t->end_ns += r->plan.origin_ns;
-            ft_absorb(&r->wire.trace->transfers[*open - 1], t);
-            return;
-        }
+        if (*open && join_to(r, &r->wire.trace->transfers[*open - 1], *t)) return;
         *open = r->wire.trace->count + 1;
     }
     add(stage, *t);

@@ -30,4 +30,8 @@ bool ft_is_pseudonym(const char *name);
  * words, and its order is that of the old names. */
 ft_status ft_anonymize(ft_part *part, const ft_key *key, ft_error *err);
 
+/* Anonymises every part, unless the key is zeroed. Then fails unless all parts are under the same key, or under none.
+ */
+ft_status ft_anonymize_parts(ft_parts *parts, const ft_key *key, ft_error *err);
+
 #endif

@@ -71,8 +71,7 @@ static void encode_gap(const ft_part *part, size_t index, uint64_t *row) {
 }
 
 static ft_status decode_gap(ft_part *part, const uint64_t *row) {
-    const ft_part_range previous =
-        part->range_count ? part->ranges[part->range_count - 1] : (ft_part_range){0};
+    const ft_part_range previous = part->range_count ? part->ranges[part->range_count - 1] : (ft_part_range){0};
     const uint64_t flow = ftap_apply(previous.flow, row[0]), first = ftap_apply(previous.end, row[2]);
     if (flow >= part->described || row[1] > UINT32_MAX || row[5] > INT64_MAX) return FT_ERR_FORMAT;
     if (!FT_RESERVE(part->ranges, part->range_capacity, part->range_count + 1)) return FT_ERR_MEMORY;

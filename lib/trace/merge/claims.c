@@ -3,7 +3,7 @@
  * retransmissions. */
 #include "trace/merge/tap_flow.h"
 
-#include "input/flow/fold.h"
+#include "trace/fold.h"
 
 #include <math.h>
 
@@ -38,7 +38,8 @@ static uint64_t share_of(uint64_t whole, uint64_t part, uint64_t of) {
 }
 
 /* A claim takes its bytes out of the transfer, and the verdict gives back what it won. */
-static void add_claim(claim_list *list, const ft_sequence_run *run, ft_transfer *row, claim_kind kind, ft_part_range s) {
+static void add_claim(claim_list *list, const ft_sequence_run *run, ft_transfer *row, claim_kind kind,
+                      ft_part_range s) {
     if (s.first + run->shift >= s.end + run->shift) return;
     if (s.bytes > row->payload_bytes) s.bytes = row->payload_bytes;
     row->payload_bytes -= s.bytes;

@@ -2,7 +2,7 @@
  * judged as wholes, by their marks: either they hold the same packets, or each has its own share of their flows. */
 #include "trace/merge/tap_flow.h"
 
-#include "input/flow/fold.h"
+#include "trace/join.h"
 
 struct ft_match_count {
     uint64_t matches, expected; /* marks that both have, and that both would have if they were twins */

@@ -2,7 +2,7 @@
  */
 #include "trace/merge/tap_flow.h"
 
-#include "trace/coarsen.h"
+#include "trace/join.h"
 
 #include <string.h>
 
@@ -12,8 +12,8 @@ typedef struct {
     ft_merged *merged;
     size_t most_transfers;
     ft_arena *arena;
-    uint32_t **numbers;  /* for each part and each of its flows, the merged flow */
-    uint32_t *shares;    /* for each merged flow, how many parts have it */
+    uint32_t **numbers;       /* for each part and each of its flows, the merged flow */
+    uint32_t *shares;         /* for each merged flow, how many parts have it */
     ft_tap_flow ***tap_flows; /* for each part and each of its flows, its witness or NULL */
     ft_merged_flow *flows;
     uint32_t flow_count;
@@ -120,7 +120,8 @@ static ft_tap_flows *list_tap_flows(merger *m) {
 
 /* What names a flow comes at its start, or only now and then, so the part that saw the most of it may not know. */
 static unsigned label_quality(const ft_tap_flow *tf) {
-    const char *label = ft_part_word(tf->part, tf->facts->label), *evidence = ft_part_word(tf->part, tf->facts->evidence);
+    const char *label = ft_part_word(tf->part, tf->facts->label),
+               *evidence = ft_part_word(tf->part, tf->facts->evidence);
     const bool from_payload = evidence && strcmp(evidence, "payload") == 0, named = label && strcmp(label, "rdma") != 0;
     const bool inspected = tf->facts->application && !(tf->facts->flags & FT_FLOW_GUESSED);
     return 8U * from_payload + 4U * named + 2U * inspected + ((tf->facts->flags & FT_FLOW_OPENS) != 0);
@@ -129,7 +130,8 @@ static unsigned label_quality(const ft_tap_flow *tf) {
 static const ft_tap_flow *best_labelled(ft_tap_flows all) {
     const ft_tap_flow *best = all.at;
     FT_EACH (tf, all)
-        if (label_quality(tf) != label_quality(best) ? label_quality(tf) > label_quality(best) : ft_outranks(tf, best)) best = tf;
+        if (label_quality(tf) != label_quality(best) ? label_quality(tf) > label_quality(best) : ft_outranks(tf, best))
+            best = tf;
     return best;
 }
 

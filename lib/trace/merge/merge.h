@@ -3,7 +3,7 @@
 #ifndef FT_TRACE_MERGE_MERGE_H
 #define FT_TRACE_MERGE_MERGE_H
 
-#include "input/flow/tally.h"
+#include "trace/count.h"
 #include "trace/part.h"
 
 enum { FT_MAX_OVERLAPPING_PARTS = 4096 };
@@ -25,5 +25,12 @@ typedef struct {
 /* Several parts must have been through ft_parts_finish(), and their clocks must agree. `trace` is empty, and is
  * finished with the parts' transfers, which they lose. Past `most_transfers` it is coarsened. */
 ft_status ft_merge_parts(ft_parts *parts, size_t most_transfers, ft_trace *trace, ft_merged *merged, ft_error *err);
+
+/* tenants.c. A part in which only one tenant was active names its hosts by their plain addresses. A fact of this kind
+ * gives the name that such a host (`src`) would have beside other tenants (`dst`), as in 10.0.0.1%vlan7. */
+#define FT_TENANT_FACT "tenant"
+
+/* Gives those hosts their longer names wherever another part uses them. Call it before ft_parts_finish(). */
+ft_status ft_match_tenants(ft_parts *parts, ft_error *err);
 
 #endif

@@ -14,8 +14,9 @@ static void add_runs(ft_sequence_runs *runs, ft_tap_flow *tf, ft_arena *arena) {
         if (!ft_has_range(t)) continue;
         if (!run ||
             (t->sequence_first > run->end ? t->sequence_first - run->end : run->end - t->sequence_first) >> 32) {
-            FT_PUSH(arena, *runs,
-                    (ft_sequence_run){tf, {room, 0}, t->sequence_first, .start_ns = t->start_ns, .restarts = run != NULL});
+            FT_PUSH(
+                arena, *runs,
+                (ft_sequence_run){tf, {room, 0}, t->sequence_first, .start_ns = t->start_ns, .restarts = run != NULL});
             run = &runs->at[runs->count - 1];
         }
         *room++ = t;
@@ -77,7 +78,8 @@ static bool continues(const ft_sequence_run *run, fit f) {
     /* Queue pairs are reused after a pause, and keys are replaced without one. */
     const bool idle = f.idle_ns > REUSE_IDLE_NS, never_repeats = run->rows.at[0]->flags & FT_TRANSFER_ENCRYPTED;
     if (run->restarts || (flags & FT_FLOW_OPENS && f.ahead < -1 && (idle || never_repeats))) return false;
-    const int64_t reach = ft_ran_together(run->tap_flow, f.other->tap_flow) && !idle ? REACH_BETWEEN_TAPS : PACKET_REACH;
+    const int64_t reach =
+        ft_ran_together(run->tap_flow, f.other->tap_flow) && !idle ? REACH_BETWEEN_TAPS : PACKET_REACH;
     return f.ahead <= reach ? f.ahead >= -reach : !idle && (uint64_t)(f.ahead - reach) <= f.other->end - f.other->first;
 }
 

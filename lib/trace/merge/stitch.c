@@ -1,6 +1,6 @@
 #include "trace/merge/tap_flow.h"
 
-#include "input/flow/fold.h"
+#include "trace/join.h"
 
 typedef struct {
     ft_transfer *transfer;
@@ -21,12 +21,6 @@ static bool has_same_ends(const stitch_row *a, const stitch_row *b) {
            strcmp(x[a->transfer->dst], y[b->transfer->dst]) == 0;
 }
 
-static bool takes(const stitch_row *open, const stitch_row *next) {
-    const ft_transfer *t = next->transfer;
-    return ft_transfer_takes(open->transfer, t->flags, t->start_ns) && t->packets < INT32_MAX &&
-           t->end_ns - open->transfer->start_ns < FT_TRANSFER_LONGEST_NS && has_same_ends(open, next);
-}
-
 void ft_stitch(ft_tap_flows all, ft_arena *arena) {
     size_t count = 0;
     FT_EACH (tf, all) count += tf->rows.count;
@@ -45,8 +39,8 @@ void ft_stitch(ft_tap_flows all, ft_arena *arena) {
     const stitch_row *open[2] = {0}; /* for data and for control */
     for (const stitch_row *p = rows; p < rows + count; p++) {
         const stitch_row **latest = &open[p->transfer->flags & FT_TRANSFER_CONTROL];
-        if (*latest && takes(*latest, p)) {
-            ft_transfer_join((*latest)->transfer, p->transfer);
+        if (*latest && has_same_ends(*latest, p) &&
+            ft_transfer_try_join((*latest)->transfer, p->transfer, FT_FINEST_BOUNDS)) {
             p->transfer->flow = FT_NONE;
         } else {
             *latest = p;

@@ -6,6 +6,7 @@
 #include "trace/merge/merge.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Further apart than this, two packets are not copies, as for captures. */
 static const int64_t FT_COPY_WINDOW_NS = 200000000;
@@ -14,7 +15,7 @@ typedef struct {
     const ft_part *part;
     const ft_part_flow *facts;
     uint32_t part_number;
-    FT_LIST(ft_transfer *) rows;              /* by start */
+    FT_LIST(ft_transfer *) rows;         /* by start */
     FT_LIST(const ft_part_range) ranges; /* by number */
     FT_LIST(ft_part_digest) digests;
     uint64_t packets, wire_bytes;

@@ -1,8 +1,8 @@
 /* What an audit knows of packets, to a part and back. A fact's kind is spelt out in words, such as "usage none roce
  * headers none 26 1 0 3" or "sign pauses 8", and its ends go by their names. */
-#include "input/load/input.h"
+#include "input/facts/facts.h"
 
-#include "base/array.h"
+#include "base/error.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -31,9 +31,7 @@ static ft_status save(const ft_facts *facts, const char *kind, const ft_ends *en
     FT_TRY(ft_part_intern(part, kind, &fact.kind, err));
     FT_TRY(save_address(facts, ends->family, &ends->src, part, &fact.src, err));
     FT_TRY(save_address(facts, ends->family, &ends->dst, part, &fact.dst, err));
-    if (!FT_RESERVE(part->facts, part->fact_capacity, part->fact_count + 1)) return ft_out_of_memory(err);
-    part->facts[part->fact_count++] = fact;
-    return FT_OK;
+    return ft_part_add_fact(part, fact, err);
 }
 
 ft_status ft_save_facts(const ft_facts *facts, ft_part *part, ft_error *err) {
@@ -59,16 +57,16 @@ ft_status ft_save_facts(const ft_facts *facts, ft_part *part, ft_error *err) {
 }
 
 /* Facts are keyed by address, and a name may have none, so each name is given one that stands for it. */
-static ft_status restore_address(ft_traces *traces, const char *name, uint8_t *address, ft_error *err) {
+static ft_status restore_address(ft_hosts *names, const char *name, uint8_t *address, ft_error *err) {
     if (!name) return FT_OK;
-    const size_t known = traces->fact_names.trace->host_count;
+    const size_t known = names->trace->host_count;
     uint32_t number;
-    FT_TRY(ft_trace_host(traces->fact_names.trace, name, &number, err));
+    FT_TRY(ft_trace_host(names->trace, name, &number, err));
     const uint8_t made_up[16] = {
         2, 0, (uint8_t)(number >> 24), (uint8_t)(number >> 16), (uint8_t)(number >> 8), (uint8_t)number};
     memcpy(address, made_up, 6);
     if (number < known) return FT_OK;
-    return ft_hosts_name(&traces->fact_names, ft_show_address(FT_FAMILY_MAC, made_up).text, name, &name, err);
+    return ft_hosts_name(names, ft_show_address(FT_FAMILY_MAC, made_up).text, name, &name, err);
 }
 
 /* The next word of a kind, as its place among some names. What this version does not know becomes `otherwise`. */
@@ -113,32 +111,32 @@ static bool restore_sign(ft_facts *facts, const char *at, const ft_part_fact *fa
     return ft_facts_add_signs(facts, &signs);
 }
 
-static ft_status restore(ft_input *input, const ft_part *part, const ft_part_fact *fact, ft_error *err) {
+static ft_status restore(ft_facts *facts, ft_hosts *names, const ft_part *part, const ft_part_fact *fact,
+                         ft_error *err) {
     static const char *const KINDS[] = {"usage", "sign"};
     ft_usage usage = {.ends.family = FT_FAMILY_MAC};
-    FT_TRY(restore_address(&input->reduced, ft_part_word(part, fact->src), usage.ends.src.address, err));
-    FT_TRY(restore_address(&input->reduced, ft_part_word(part, fact->dst), usage.ends.dst.address, err));
-    FT_TRY(restore_address(&input->reduced, ft_part_word(part, fact->mac), usage.mac, err));
+    FT_TRY(restore_address(names, ft_part_word(part, fact->src), usage.ends.src.address, err));
+    FT_TRY(restore_address(names, ft_part_word(part, fact->dst), usage.ends.dst.address, err));
+    FT_TRY(restore_address(names, ft_part_word(part, fact->mac), usage.mac, err));
     const char *at = ft_part_word(part, fact->kind);
     const uint8_t kind = take_name(&at, KINDS, FT_COUNT(KINDS), FT_COUNT(KINDS));
-    const bool added = kind == 0   ? restore_usage(input->facts, at, fact, usage)
-                       : kind == 1 ? restore_sign(input->facts, at, fact, usage.ends)
+    const bool added = kind == 0   ? restore_usage(facts, at, fact, usage)
+                       : kind == 1 ? restore_sign(facts, at, fact, usage.ends)
                                    : true;
     return added ? FT_OK : ft_out_of_memory(err);
 }
 
-ft_status ft_restore_facts(ft_input *input, ft_error *err) {
-    ft_traces *traces = &input->reduced;
-    ft_facts_free(input->facts);
-    input->facts = ft_facts_new(&traces->fact_names);
-    traces->fact_names.trace = ft_trace_new();
-    if (!input->facts || !traces->fact_names.trace) return ft_out_of_memory(err);
-    for (size_t i = 0; i < traces->parts.count; i++) {
-        const ft_part *part = traces->parts.at[i];
+ft_status ft_restore_facts(const ft_parts *parts, ft_hosts *names, ft_facts **facts, ft_error *err) {
+    ft_facts_free(*facts);
+    *facts = ft_facts_new(names);
+    names->trace = ft_trace_new();
+    if (!*facts || !names->trace) return ft_out_of_memory(err);
+    for (size_t i = 0; i < parts->count; i++) {
+        const ft_part *part = parts->at[i];
         for (size_t k = 0; k < part->fact_count; k++)
-            if (part->facts[k].count) FT_TRY(restore(input, part, &part->facts[k], err));
+            if (part->facts[k].count) FT_TRY(restore(*facts, names, part, &part->facts[k], err));
         const int64_t overflow_ns = (int64_t)(ft_part_count_of(part, "facts_overflow_ns") & INT64_MAX);
-        if (overflow_ns > input->facts->overflow_ns) input->facts->overflow_ns = overflow_ns;
+        if (overflow_ns > (*facts)->overflow_ns) (*facts)->overflow_ns = overflow_ns;
     }
     return FT_OK;
 }

@@ -1,6 +1,6 @@
 /* Only the records at a pause or a jump, and a sample now and then, get any attention. At a jump back the records ahead
  * are looked at before any is given out, so nothing is taken back, and a pipe reads as a file does. */
-#include "input/load/monotonic.h"
+#include "input/clock/monotonic.h"
 
 #include "base/array.h"
 #include "base/stats.h"

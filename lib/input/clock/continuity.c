@@ -1,10 +1,10 @@
-#include "input/load/continuity.h"
+#include "input/clock/continuity.h"
 
 #include "base/array.h"
 #include "base/cursor.h"
 #include "base/random.h"
 #include "base/stats.h"
-#include "input/flow/table.h"
+#include "input/decode/packet.h"
 
 #include <stdlib.h>
 
@@ -159,7 +159,8 @@ void ft_continuity_add(ft_continuity *check, const ft_flow_point *after) {
     if (ahead == 0 && records < COPY_RECORDS) return;
     if (ft_runs_on(before, after, records)) {
         check->votes[before->weak].runs_on++;
-        check->votes[before->weak].set_back += check->jump_ns > 0 && before->time_ns - after->time_ns > check->jump_ns / 4;
+        check->votes[before->weak].set_back +=
+            check->jump_ns > 0 && before->time_ns - after->time_ns > check->jump_ns / 4;
         if (before->sender_ms && after->sender_ms && check->step_count < FT_STEPS_KEPT)
             check->steps_ns[check->step_count++] =
                 (double)(before->time_ns - after->time_ns + sender_elapsed_ns(before, after));

@@ -3,8 +3,8 @@
  * Queues that take turns and files that were joined also make time go back, but within one flow a later time still
  * means a later sequence number. Only a clock that was set back lets a flow's numbers run on while its time goes back.
  */
-#ifndef FT_INPUT_LOAD_CONTINUITY_H
-#define FT_INPUT_LOAD_CONTINUITY_H
+#ifndef FT_INPUT_CLOCK_CONTINUITY_H
+#define FT_INPUT_CLOCK_CONTINUITY_H
 
 #include "input/pcap/reader.h"
 
@@ -19,9 +19,9 @@ enum {
 typedef struct {
     uint64_t flow;
     int64_t time_ns;
-    uint64_t index;  /* of the record */
-    uint32_t number; /* scaled to wrap at 32 bits */
-    uint32_t max_advance;   /* how far the number may go with each record of the capture; 0 if there is no number */
+    uint64_t index;       /* of the record */
+    uint32_t number;      /* scaled to wrap at 32 bits */
+    uint32_t max_advance; /* how far the number may go with each record of the capture; 0 if there is no number */
     uint32_t wire_bytes;
     uint32_t sender_ms; /* its TCP timestamp, or 0 */
     bool weak;          /* the number is an IP identifier, which need not count */
@@ -73,8 +73,8 @@ typedef struct {
 
 typedef enum {
     FT_CONTINUITY_UNKNOWN, /* no flow with numbers shows on both sides */
-    FT_DISCONTINUOUS,  /* the traffic after it is not what came next */
-    FT_CONTINUOUS,   /* the traffic runs on, and each flow's times are in order */
+    FT_DISCONTINUOUS,      /* the traffic after it is not what came next */
+    FT_CONTINUOUS,         /* the traffic runs on, and each flow's times are in order */
     FT_CLOCK_SET_BACK
 } ft_continuity_verdict;
 

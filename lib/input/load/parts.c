@@ -10,12 +10,12 @@
 
 static const char DAMAGED[] = "damaged"; /* a count: the part lacks some of its input */
 
-void ft_traces_clear(ft_traces *traces) {
-    ft_parts_clear(&traces->parts);
-    ft_key_clear(&traces->key);
-    ft_trace_free(traces->fact_names.trace);
-    ft_hosts_clear(&traces->fact_names);
-    free(traces->merged.flows);
+void ft_reduced_clear(ft_reduced *reduced) {
+    ft_parts_clear(&reduced->parts);
+    ft_key_clear(&reduced->key);
+    ft_trace_free(reduced->fact_names.trace);
+    ft_hosts_clear(&reduced->fact_names);
+    free(reduced->merged.flows);
 }
 
 static size_t read_stream(void *stream, void *bytes, size_t count) { return ft_stream_read(stream, bytes, count); }
@@ -46,7 +46,8 @@ ft_status ft_load_trace(ft_loader *l, ft_source *source, ft_error *err) {
     l->input->traces++;
     if (damage.code == FT_OK) return FT_OK;
     ft_stream_damaged(stream, "is incomplete: %s", damage.message);
-    return l->reducing && parts->count > first ? ft_part_add_count(parts->at[parts->count - 1], DAMAGED, 1, err) : FT_OK;
+    return l->reducing && parts->count > first ? ft_part_add_count(parts->at[parts->count - 1], DAMAGED, 1, err)
+                                               : FT_OK;
 }
 
 ft_status ft_expect_parts(ft_loader *l, ft_error *err) {
@@ -70,21 +71,6 @@ static ft_status make_part_of_the_rest(ft_input *input, ft_error *err) {
     return ft_part_add_count(part, DAMAGED, input->damage.count > 0, err);
 }
 
-/* Parts under different keys share no host and no flow, so what they both saw would count twice. */
-static ft_status apply_key(ft_traces *traces, ft_error *err) {
-    ft_part **parts = traces->parts.at;
-    for (size_t i = 0; i < traces->parts.count; i++) {
-        if (traces->key.id) FT_TRY(ft_anonymize(parts[i], &traces->key, err));
-        if (parts[i]->key_id == parts[0]->key_id) continue;
-        const bool both = parts[0]->key_id && parts[i]->key_id, plain_first = !parts[0]->key_id;
-        return ft_fail(err, FT_ERR_FORMAT,
-                       both ? "%.200s and %.200s are anonymised with different keys, so their hosts cannot be matched"
-                            : "%.200s is anonymised, unlike %.200s; give its key with --anonymize",
-                       parts[plain_first ? i : 0]->origin, parts[plain_first ? 0 : i]->origin);
-    }
-    return FT_OK;
-}
-
 static ft_status merge(const ft_loader *l, ft_error *err) {
     ft_input *input = l->input;
     FT_TRY(ft_merge_parts(&input->reduced.parts, ft_max_transfers(l), input->trace, &input->reduced.merged, err));
@@ -92,7 +78,8 @@ static ft_status merge(const ft_loader *l, ft_error *err) {
         return ft_fail(err, FT_ERR_LIMIT, "the .ftap files bring the hosts past the limit of 262,144");
     input->declared_count = 0;
     ft_restore_counts(input);
-    return input->facts ? ft_restore_facts(input, err) : FT_OK;
+    return input->facts ? ft_restore_facts(&input->reduced.parts, &input->reduced.fact_names, &input->facts, err)
+                        : FT_OK;
 }
 
 /* A file that gave no part at all is told of by another's. */
@@ -104,47 +91,30 @@ static ft_status note_lost_files(const ft_loader *l, ft_error *err) {
     return ft_part_add_count(parts->at[0], DAMAGED, 1, err);
 }
 
-static uint32_t origin_of(const ft_parts *parts) {
-    uint32_t origin = 0;
-    for (size_t i = 0; i < parts->count; i++) {
-        const ft_trace *trace = parts->at[i]->trace;
-        origin |= trace->count ? ft_origin_or_recorded(trace->totals.origin) : trace->totals.origin;
-    }
-    return ft_origin_if_marked(origin);
-}
-
-/* As for tables, so that no later sum can overflow. */
-static ft_status check_total_bytes(const ft_parts *parts, ft_error *err) {
-    uint64_t left = INT64_MAX;
-    for (size_t i = 0; i < parts->count; i++) {
-        const ft_trace *trace = parts->at[i]->trace;
-        for (size_t k = 0; k < trace->count; k++) {
-            const ft_transfer *t = &trace->transfers[k];
-            const uint64_t bytes = t->wire_bytes > t->payload_bytes ? t->wire_bytes : t->payload_bytes;
-            if (bytes > left)
-                return ft_fail(err, FT_ERR_LIMIT, "the bytes of the inputs add up to 2^63 (9.2 EB) or more");
-            left -= bytes;
-        }
-    }
-    return FT_OK;
+/* The span is counted from the first record. If all inputs are parts, that is known only once they are aligned. */
+static ft_status trim_parts(ft_loader *l, uint64_t *unselected, ft_error *err) {
+    ft_parts *parts = &l->input->reduced.parts;
+    if (l->input->captures + l->input->tables == 0)
+        FT_TRY(ft_parse_span(l, ft_parts_first_ns(parts, FT_LATEST_S * FT_NS_PER_S), err));
+    return ft_parts_trim(parts, l->from_ns, l->to_ns, unselected, err);
 }
 
 ft_status ft_join_parts(ft_loader *l, ft_error *err) {
     ft_input *input = l->input;
-    ft_traces *traces = &input->reduced;
+    ft_reduced *reduced = &input->reduced;
     input->trace->totals.origin = ft_origin_if_marked(input->trace->totals.origin | input->origin);
     if (!input->meter->keeps_merge_log) return FT_OK;
     if (input->captures + input->tables) FT_TRY(make_part_of_the_rest(input, err));
-    FT_TRY(check_total_bytes(&traces->parts, err));
+    FT_TRY(ft_parts_check_bytes(&reduced->parts, err));
     FT_TRY(note_lost_files(l, err));
-    FT_TRY(apply_key(traces, err));
-    if (!l->reducing) FT_TRY(ft_match_tenants(&traces->parts, err));
-    if (traces->parts.count > 1 || l->reducing || traces->key.id) FT_TRY(ft_parts_finish(&traces->parts, err));
+    FT_TRY(ft_anonymize_parts(&reduced->parts, &reduced->key, err));
+    if (!l->reducing) FT_TRY(ft_match_tenants(&reduced->parts, err));
+    if (reduced->parts.count > 1 || l->reducing || reduced->key.id) FT_TRY(ft_parts_finish(&reduced->parts, err));
     const bool trims = has_span(l) && input->traces;
-    if (traces->parts.count > 1 && !l->options.keep_clocks && (trims || !l->reducing)) FT_TRY(ft_align_parts(l, err));
+    if (reduced->parts.count > 1 && !l->options.keep_clocks && (trims || !l->reducing)) FT_TRY(ft_align_parts(l, err));
     uint64_t unselected = 0;
-    if (trims) FT_TRY(ft_trim_parts(l, &unselected, err));
-    const uint32_t origin = origin_of(&traces->parts);
+    if (trims) FT_TRY(trim_parts(l, &unselected, err));
+    const uint32_t origin = ft_parts_origin(&reduced->parts);
     if (!l->reducing) FT_TRY(merge(l, err));
     input->trace->totals.origin = origin;
     input->unselected += unselected;

@@ -69,21 +69,6 @@ static void list_counters(counters *c, ft_input *input) {
     for (size_t i = 0; i < FT_RDMA_OP_COUNT; i++) list(c, "rdma.", RDMA_OPS[i], "", &t->rdma_ops[i]);
 }
 
-ft_status ft_part_add_count(ft_part *part, const char *name, uint64_t value, ft_error *err) {
-    if (value == 0) return FT_OK;
-    uint32_t word;
-    FT_TRY(ft_part_intern(part, name, &word, err));
-    if (!FT_RESERVE(part->counts, part->count_capacity, part->count_count + 1)) return ft_out_of_memory(err);
-    part->counts[part->count_count++] = (ft_part_count){word, value};
-    return FT_OK;
-}
-
-uint64_t ft_part_count_of(const ft_part *part, const char *name) {
-    for (size_t i = 0; i < part->count_count; i++)
-        if (strcmp(ft_part_word(part, part->counts[i].word), name) == 0) return part->counts[i].value;
-    return 0;
-}
-
 ft_status ft_save_counts(ft_input *input, ft_part *part, ft_error *err) {
     counters c;
     list_counters(&c, input);

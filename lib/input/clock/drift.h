@@ -1,6 +1,6 @@
 /* Fits one clock to another, from the two times of packets that both taps saw. */
-#ifndef FT_INPUT_LOAD_DRIFT_H
-#define FT_INPUT_LOAD_DRIFT_H
+#ifndef FT_INPUT_CLOCK_DRIFT_H
+#define FT_INPUT_CLOCK_DRIFT_H
 
 #include "trace/merge/clock_map.h"
 

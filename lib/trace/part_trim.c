@@ -1,5 +1,7 @@
 /* Keeps a span of time out of parts. */
-#include "input/load/loader.h"
+#include "trace/part.h"
+
+#include "base/error.h"
 
 #include <stdlib.h>
 
@@ -12,8 +14,13 @@ int64_t ft_parts_first_ns(const ft_parts *parts, int64_t latest_ns) {
     return latest_ns;
 }
 
-static bool is_inside(const ft_loader *l, const ft_part *part, int64_t time_ns) {
-    return time_ns >= l->from_ns - part->offset_ns && (!l->options.to || time_ns < l->to_ns - part->offset_ns);
+typedef struct {
+    int64_t from_ns, to_ns;
+} window;
+
+static bool is_inside(window keep, const ft_part *part, int64_t time_ns) {
+    return time_ns >= keep.from_ns - part->offset_ns &&
+           (keep.to_ns == INT64_MAX || time_ns < keep.to_ns - part->offset_ns);
 }
 
 typedef struct {
@@ -21,7 +28,7 @@ typedef struct {
 } range;
 
 /* Nothing from outside the span may stay, since the part may be written. */
-static bool trim_details(const ft_loader *l, ft_part *part) {
+static bool trim_details(window keep, ft_part *part) {
     range *extents = calloc((size_t)part->flow_count + 1, sizeof *extents);
     if (!extents) return false;
     for (size_t i = 0; i < part->trace->count; i++) {
@@ -34,14 +41,14 @@ static bool trim_details(const ft_loader *l, ft_part *part) {
     for (size_t i = 0; i < part->range_count; i++) {
         const ft_part_range *s = &part->ranges[i];
         const range r = extents[s->flow];
-        if (ft_is_gap(s->kind) ? s->first >= r.first && s->end <= r.end : is_inside(l, part, s->time_ns))
+        if (ft_is_gap(s->kind) ? s->first >= r.first && s->end <= r.end : is_inside(keep, part, s->time_ns))
             part->ranges[kept++] = *s;
     }
     part->range_count = kept;
     free(extents);
     kept = 0;
     for (size_t i = 0; i < part->digest_count; i++)
-        if (is_inside(l, part, part->digests[i].time_ns)) part->digests[kept++] = part->digests[i];
+        if (is_inside(keep, part, part->digests[i].time_ns)) part->digests[kept++] = part->digests[i];
     part->digest_count = kept;
     kept = 0;
     const ft_totals *span = &part->trace->totals;
@@ -56,13 +63,13 @@ static bool trim_details(const ft_loader *l, ft_part *part) {
 }
 
 /* Gives how many transfers went. */
-static size_t trim_transfers(const ft_loader *l, ft_part *part) {
+static size_t trim_transfers(window keep, ft_part *part) {
     ft_trace *trace = part->trace;
     const size_t count = trace->count;
     trace->count = 0;
     for (size_t i = 0; i < count; i++) {
         const ft_transfer *t = &trace->transfers[i];
-        if (is_inside(l, part, t->start_ns))
+        if (is_inside(keep, part, t->start_ns))
             trace->transfers[trace->count++] = *t;
         else if (trace->count == 0 && t->flow < part->described)
             part->flows[t->flow].flags &= ~(uint32_t)FT_FLOW_OPENS;
@@ -72,19 +79,17 @@ static size_t trim_transfers(const ft_loader *l, ft_part *part) {
 }
 
 /* A part's packet counts are those of all of it, and with one part's the sums are lost too. */
-ft_status ft_trim_parts(ft_loader *l, uint64_t *unselected, ft_error *err) {
-    ft_parts *parts = &l->input->reduced.parts;
-    if (l->input->captures + l->input->tables == 0)
-        FT_TRY(ft_parse_span(l, ft_parts_first_ns(parts, FT_LATEST_S * FT_NS_PER_S), err));
-    for (size_t i = 0; i < parts->count; i++) *unselected += trim_transfers(l, parts->at[i]);
-    if (*unselected == 0) return FT_OK;
+ft_status ft_parts_trim(ft_parts *parts, int64_t from_ns, int64_t to_ns, uint64_t *dropped, ft_error *err) {
+    const window keep = {from_ns, to_ns};
+    for (size_t i = 0; i < parts->count; i++) *dropped += trim_transfers(keep, parts->at[i]);
+    if (*dropped == 0) return FT_OK;
     for (size_t i = 0; i < parts->count; i++) {
         ft_part *part = parts->at[i];
         ft_totals *t = &part->trace->totals;
         *t = (ft_totals){.start_ns = t->start_ns, .end_ns = t->end_ns, .grain_ns = t->grain_ns, .origin = t->origin};
         part->count_count = 0;
         FT_TRY(ft_trace_finish(part->trace, err));
-        if (!trim_details(l, part)) return ft_out_of_memory(err);
+        if (!trim_details(keep, part)) return ft_out_of_memory(err);
     }
     return ft_parts_finish(parts, err);
 }

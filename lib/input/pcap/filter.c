@@ -1,7 +1,6 @@
-#include "input/load/filter.h"
+#include "input/pcap/filter.h"
 
 #include "base/array.h"
-#include "input/decode/packet.h"
 #include "input/pcap/bpf.h"
 
 #include <stdlib.h>

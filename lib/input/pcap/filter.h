@@ -1,6 +1,6 @@
 /* A BPF expression, compiled by libpcap for each link type as it is met. */
-#ifndef FT_INPUT_LOAD_FILTER_H
-#define FT_INPUT_LOAD_FILTER_H
+#ifndef FT_INPUT_PCAP_FILTER_H
+#define FT_INPUT_PCAP_FILTER_H
 
 #include "base/error.h"
 #include "input/pcap/record.h"

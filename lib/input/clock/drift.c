@@ -4,7 +4,7 @@
  *
  * A line is fitted by medians. Where it leaves the lags, because the rate wanders or a clock was stepped, they are
  * split, and each side gets a line of its own. */
-#include "input/load/drift.h"
+#include "input/clock/drift.h"
 
 #include "base/array.h"
 #include "base/clock.h"

@@ -1,8 +1,8 @@
 /* Reads a capture as if its clock had never been set back: later records are moved on by the step. */
-#ifndef FT_INPUT_LOAD_MONOTONIC_H
-#define FT_INPUT_LOAD_MONOTONIC_H
+#ifndef FT_INPUT_CLOCK_MONOTONIC_H
+#define FT_INPUT_CLOCK_MONOTONIC_H
 
-#include "input/load/continuity.h"
+#include "input/clock/continuity.h"
 #include "input/pcap/reader.h"
 
 enum { FT_JUMPS_KEPT = 8, FT_HEADER_COPY_BYTES = 256 };
@@ -43,7 +43,7 @@ typedef struct {
     size_t copy_capacity;
     int64_t jumps_ns[FT_JUMPS_KEPT]; /* the latest that were disorder, or joints of files */
     uint64_t jumps;
-    int64_t disorder_ns;          /* their median */
+    int64_t disorder_ns;             /* their median */
     uint64_t outlier_at, stepped_at; /* the record that began the latest wild times, and the latest set-back */
     int64_t outlier_ns, step_ns, resumed_ns;
     int64_t straggle_ns; /* not 0 while records from before that may still come */

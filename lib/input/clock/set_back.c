@@ -1,6 +1,6 @@
 /* How far a clock was set back. The jump in the times falls short of that by the silence in which it happened. TCP's
  * timestamps measure the silence. Without them it is estimated from the capture's earlier transitions. */
-#include "input/load/continuity.h"
+#include "input/clock/continuity.h"
 
 #include "base/stats.h"
 

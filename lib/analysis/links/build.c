@@ -1,0 +1,218 @@
+/* Groups a trace's rows by link, as a counting sort does. Each thread takes a slice of the rows. It first counts the
+ * slice's rows for each link, and then copies them to the places that the counts have reserved. */
+#include "analysis/links/build.h"
+
+#include "base/clock.h"
+#include "base/hints.h"
+#include "base/random.h"
+#include "base/stats.h"
+#include "trace/trace.h"
+
+#include <sys/mman.h>
+
+enum { FIRST_SLOTS = 64, CACHED_FLOWS = 1 << 14, MAX_SLICES = 8, CHUNK_ROWS = 1 << 16, MANY_TRANSFERS = 1 << 22 };
+
+enum { ROWS_AHEAD_BYTES = 2048, TRANSFERS_AHEAD_BYTES = 128 }; /* for prefetching */
+
+typedef enum { DATA, CONTROL, IGNORED, KINDS } kind;
+
+static uint64_t bytes_of(const ft_transfer *t) {
+    return t->flags & FT_TRANSFER_PADDED ? t->wire_bytes : t->payload_bytes;
+}
+
+/* Without a branch, since data and bare acknowledgements come in no order that a processor could predict. */
+static size_t kind_of(const ft_transfer *t) {
+    const size_t ignored = (t->src == t->dst) | (bytes_of(t) == 0), control = (t->flags & FT_TRANSFER_CONTROL) != 0;
+    return ignored * IGNORED + (control & ~ignored);
+}
+
+/* One slice's share of one link. */
+typedef struct {
+    uint64_t key; /* 0 in an empty slot */
+    union {
+        size_t count[KINDS];           /* while counting */
+        ft_link_transfer *next[KINDS]; /* while copying */
+    };
+    uint64_t samples;
+    unsigned flags;
+} bucket;
+
+static uint64_t key_of(uint32_t src, uint32_t dst) { return ft_pair_key(src, dst) + 1; }
+
+/* A slice has its own hash table in the arena, because an ft_map would leak if the arena ran out of memory. */
+typedef struct {
+    size_t first, end; /* rows */
+    bucket *slots;
+    size_t capacity, count;
+    uint32_t *cache; /* by flow: the slot that the flow had last */
+} slice;
+
+typedef struct {
+    const ft_trace *trace;
+    FT_LIST(slice) slices;
+    bool consume;
+    ft_links links;
+} builder;
+
+static bucket *slot_for(const slice *s, uint64_t key) {
+    size_t mask = s->capacity - 1, at = (size_t)ft_mix(key) & mask;
+    while (s->slots[at].key != key && s->slots[at].key) at = (at + 1) & mask;
+    return &s->slots[at];
+}
+
+FT_INLINE bucket *bucket_of(const slice *s, const ft_transfer *t) {
+    uint32_t *cached = &s->cache[t->flow % CACHED_FLOWS];
+    if (FT_RARELY(s->slots[*cached].key != key_of(t->src, t->dst)))
+        *cached = (uint32_t)(slot_for(s, key_of(t->src, t->dst)) - s->slots);
+    return &s->slots[*cached];
+}
+
+static void grow(slice *s, ft_arena *arena) {
+    const slice old = *s;
+    s->slots = FT_NEW(arena, bucket, s->capacity *= 2);
+    for (size_t i = 0; i < old.capacity; i++)
+        if (old.slots[i].key) *slot_for(s, old.slots[i].key) = old.slots[i];
+}
+
+static const char *address_of(const ft_trace *trace, size_t row) {
+    return (const char *)trace->transfers + row * ft_row_bytes(trace);
+}
+
+/* The loops below read a local copy of the trace's fields, which can stay in registers. They are compiled once for each
+ * kind of row. */
+FT_INLINE ft_trace rows_of(const builder *b, bool compact) {
+    return (ft_trace){.transfers = b->trace->transfers, .compact = compact, .links = b->trace->links};
+}
+
+FT_INLINE void count_rows(const ft_trace rows, slice *s, ft_arena *scratch) {
+    for (size_t i = s->first; i < s->end; i++) {
+        const ft_transfer t = ft_trace_row(&rows, i);
+        bucket *link = bucket_of(s, &t);
+        __builtin_prefetch(address_of(&rows, i) + ROWS_AHEAD_BYTES);
+        link->count[kind_of(&t)]++;
+        if (link->key) continue;
+        link->key = key_of(t.src, t.dst);
+        if (2 * ++s->count > s->capacity) grow(s, scratch);
+    }
+}
+
+static void count_slice(void *context, size_t index, const ft_worker *worker) {
+    builder *b = context;
+    slice s = b->slices.at[index];
+    s.slots = FT_NEW(worker->scratch, bucket, s.capacity = FIRST_SLOTS);
+    s.cache = FT_NEW(worker->arena, uint32_t, CACHED_FLOWS);
+    if (b->trace->compact)
+        count_rows(rows_of(b, true), &s, worker->scratch);
+    else
+        count_rows(rows_of(b, false), &s, worker->scratch);
+    s.slots = FT_COPY(worker->arena, s.slots, s.capacity);
+    b->slices.at[index] = s;
+}
+
+static ft_links list_links(const builder *b, ft_arena *arena, ft_arena *scratch) {
+    size_t most = 0;
+    FT_EACH (s, b->slices) most += s->count;
+    FT_LIST(uint64_t) pairs = {FT_NEW(scratch, uint64_t, most), 0};
+    FT_EACH (s, b->slices)
+        for (const bucket *link = s->slots; link < s->slots + s->capacity; link++)
+            if (link->count[DATA] || link->count[CONTROL]) pairs.at[pairs.count++] = link->key - 1;
+    ft_links links = {.count = ft_drop_repeats(pairs.at, pairs.count)};
+    links.at = FT_NEW(arena, ft_link, links.count);
+    for (size_t i = 0; i < links.count; i++) {
+        ft_link *link = &links.at[i];
+        *link = (ft_link){.src = (uint32_t)(pairs.at[i] >> 32), .dst = (uint32_t)pairs.at[i]};
+        FT_EACH (s, b->slices) {
+            const bucket *part = slot_for(s, key_of(link->src, link->dst));
+            link->data.count += part->count[DATA];
+            link->control.count += part->count[CONTROL];
+        }
+    }
+    return links;
+}
+
+/* Gives each link its arrays, and each slice its place in them. */
+static void allocate(const builder *b, ft_arena *arena) {
+    size_t data = 0, all = 0;
+    FT_EACH (link, b->links) data += link->data.count, all += link->data.count + link->control.count;
+    ft_link_transfer *room = FT_ROOM(arena, ft_link_transfer, all);
+    double *sums = FT_ROOM(arena, double, data + b->links.count);
+    /* With huge pages all of this would be touched at once, before any of the trace's memory is given back. */
+    if (b->consume && all > MANY_TRANSFERS) ft_advise_pages(room, room + all, MADV_NOHUGEPAGE);
+    FT_EACH (link, b->links) {
+        ft_link_transfer *next[] = {link->data.at = room, link->control.at = room + link->data.count};
+        room += link->data.count + link->control.count;
+        link->before = sums;
+        sums += link->data.count + 1;
+        FT_EACH (s, b->slices) {
+            bucket *part = slot_for(s, key_of(link->src, link->dst));
+            for (size_t k = DATA; k <= CONTROL && part->key; k++) {
+                const size_t count = part->count[k];
+                part->next[k] = next[k];
+                next[k] += count;
+            }
+        }
+    }
+}
+
+FT_INLINE void copy_rows(const ft_trace rows, const slice s, int64_t origin_ns) {
+    ft_link_transfer unused;
+    for (size_t i = s.first; i < s.end; i++) {
+        const ft_transfer t = ft_trace_row(&rows, i);
+        bucket *link = bucket_of(&s, &t);
+        const size_t k = kind_of(&t);
+        link->next[IGNORED] = &unused;
+        __builtin_prefetch((const char *)link->next[k] + TRANSFERS_AHEAD_BYTES, 1);
+        __builtin_prefetch(address_of(&rows, i) + ROWS_AHEAD_BYTES);
+        *link->next[k]++ = (ft_link_transfer){ft_seconds_of(t.start_ns - origin_ns),
+                                              ft_seconds_of(t.end_ns - origin_ns), (double)bytes_of(&t)};
+        link->samples += t.samples & -(uint32_t)(k == DATA);
+        link->flags |= t.flags & -(unsigned)(k == DATA);
+    }
+}
+
+static void copy_slice(void *context, size_t index, const ft_worker *worker) {
+    (void)worker;
+    const builder *b = context;
+    const size_t end = b->slices.at[index].end;
+    for (slice chunk = b->slices.at[index]; chunk.first < end; chunk.first = chunk.end) {
+        chunk.end = ft_min(chunk.first + CHUNK_ROWS, end);
+        if (b->trace->compact)
+            copy_rows(rows_of(b, true), chunk, b->trace->totals.start_ns);
+        else
+            copy_rows(rows_of(b, false), chunk, b->trace->totals.start_ns);
+        /* The last chunk includes the spare capacity, some of which was faulted in ahead of use. */
+        const size_t last = chunk.end == b->trace->count ? b->trace->capacity : chunk.end;
+        if (b->consume) ft_advise_pages(address_of(b->trace, chunk.first), address_of(b->trace, last), MADV_DONTNEED);
+    }
+}
+
+static void finish_link(void *context, size_t index, const ft_worker *worker) {
+    (void)worker;
+    const builder *b = context;
+    ft_link *link = &b->links.at[index];
+    FT_EACH (s, b->slices) {
+        const bucket *part = slot_for(s, key_of(link->src, link->dst));
+        link->samples += (double)part->samples;
+        link->flags |= part->flags;
+    }
+    ft_link_finish(link);
+}
+
+ft_links ft_build_links(const ft_trace *trace, bool consume, const ft_worker *worker) {
+    ft_arena *scratch = worker->scratch;
+    const void *mark = scratch->last;
+    const size_t count = trace->count,
+                 slices = ft_min(ft_min(worker->threads, MAX_SLICES), (count + CHUNK_ROWS - 1) / CHUNK_ROWS);
+    builder b = {trace, .consume = consume};
+    for (size_t i = 0; i < slices; i++)
+        FT_PUSH(scratch, b.slices, (slice){.first = count * i / slices, .end = count * (i + 1) / slices});
+
+    const ft_worker counter = {scratch, worker->arena, worker->threads}; /* the buckets go in the scratch arena */
+    ft_share_out(&counter, count_slice, &b, slices, count);
+    b.links = list_links(&b, worker->arena, scratch);
+    allocate(&b, worker->arena);
+    ft_share_out(worker, copy_slice, &b, slices, count);
+    ft_share_out(worker, finish_link, &b, b.links.count, count);
+    ft_arena_release(scratch, mark);
+    return b.links;
+}
