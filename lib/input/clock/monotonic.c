@@ -143,20 +143,20 @@ static course follow_course(const pass *p, size_t i, int64_t jump_ns) {
     return scattered ? SCATTERS : returned || run < MIN_SIDE_RECORDS ? RETURNS : STAYS;
 }
 
-static ft_continuity_verdict judge(const pass *p, size_t i, ft_continuity *check) {
+static ft_jump_verdict judge(const pass *p, size_t i, ft_jump_check *check) {
     lookahead a = {.peek = {.of = p->reader}, .at = p->batch + i, .end = p->batch + p->count};
     size_t seen = 0, bytes = 0;
     for (const ft_record *r;
          check->count && seen < MAX_AHEAD_RECORDS && bytes < MAX_AHEAD_BYTES && (r = next_ahead(&a));) {
         ft_flow_point point = ft_flow_point_of(r, seen++);
         point.time_ns = shifted(p->m, point.time_ns);
-        ft_continuity_add(check, &point);
+        ft_jump_check_add(check, &point);
         bytes += r->captured_bytes;
         if (seen % ROUND_RECORDS == 0 && check->votes[0].runs_on + check->votes[0].broken) break;
     }
     ft_peek_close(&a.peek);
     p->m->peeked += seen;
-    return ft_continuity_judge(check);
+    return ft_jump_check_judge(check);
 }
 
 static int64_t median_jump_ns(const ft_monotonic *m) {
@@ -166,7 +166,7 @@ static int64_t median_jump_ns(const ft_monotonic *m) {
     return (int64_t)jumps[FT_JUMPS_KEPT / 2];
 }
 
-static void allow_for(const pass *p, size_t i, ft_continuity *check) {
+static void allow_for(const pass *p, size_t i, ft_jump_check *check) {
     ft_monotonic *m = p->m;
     const ft_flow_point next = ft_flow_point_of(&p->batch[i], m->records + i);
     const ft_set_back step = ft_estimate_set_back(check, &m->ends.history, &next);
@@ -198,9 +198,9 @@ static bool explain_jump(const pass *p, size_t i, int64_t jump_ns) {
         return true;
     }
     decode_history(m, record_before(p, i), index - 1);
-    ft_continuity check;
-    ft_continuity_open(&check, &m->ends.history, jump_ns);
-    if (judge(p, i, &check) == FT_CLOCK_SET_BACK) {
+    ft_jump_check check;
+    ft_jump_check_open(&check, &m->ends.history, jump_ns);
+    if (judge(p, i, &check) == FT_JUMP_SET_BACK) {
         allow_for(p, i, &check);
         return true;
     }

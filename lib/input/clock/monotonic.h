@@ -2,7 +2,7 @@
 #ifndef FT_INPUT_CLOCK_MONOTONIC_H
 #define FT_INPUT_CLOCK_MONOTONIC_H
 
-#include "input/clock/continuity.h"
+#include "input/clock/jump.h"
 #include "input/pcap/reader.h"
 
 enum { FT_JUMPS_KEPT = 8, FT_HEADER_COPY_BYTES = 256 };

@@ -1,6 +1,6 @@
 /* How far a clock was set back. The jump in the times falls short of that by the silence in which it happened. TCP's
  * timestamps measure the silence. Without them it is estimated from the capture's earlier transitions. */
-#include "input/clock/continuity.h"
+#include "input/clock/jump.h"
 
 #include "base/stats.h"
 
@@ -94,7 +94,7 @@ static int64_t likely_step_ns(const ft_history *h, const ft_flow_point *next, in
     return step_ns;
 }
 
-ft_set_back ft_estimate_set_back(ft_continuity *check, const ft_history *before, const ft_flow_point *next) {
+ft_set_back ft_estimate_set_back(ft_jump_check *check, const ft_history *before, const ft_flow_point *next) {
     const int64_t jump_ns = check->jump_ns;
     ft_set_back found = {before->last.time_ns, .least_ns = jump_ns};
     const double measured_ns = ft_median(check->steps_ns, check->step_count);

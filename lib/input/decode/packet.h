@@ -101,6 +101,16 @@ typedef struct {
     ft_network network;
 } ft_flow_key;
 
+/* The key of the opposite direction of a connection that has ports, as seen in `network`. */
+static inline ft_flow_key ft_reverse_key(const ft_flow_key *key, ft_network network) {
+    ft_flow_key reverse = *key;
+    memcpy(reverse.src, key->dst, sizeof reverse.src);
+    memcpy(reverse.dst, key->src, sizeof reverse.dst);
+    reverse.channel = key->channel << 16 | key->channel >> 16;
+    reverse.network = network;
+    return reverse;
+}
+
 /* A hash that is the same in every run. An input can make it collide, so it must not index a table. It leaves out the
  * network, which a hop may change. */
 static inline uint32_t ft_flow_hash(const ft_flow_key *key) {

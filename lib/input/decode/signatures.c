@@ -42,7 +42,9 @@ bool ft_is_tls_hello(ft_cursor record) {
 }
 
 #define PREFIX(protocol, text)                                                                                         \
-    { text, {protocol, sizeof(text) - 1} }
+    {                                                                                                                  \
+        text, { protocol, sizeof(text) - 1 }                                                                           \
+    }
 
 ft_prefix ft_known_prefix(ft_cursor payload) {
     static const struct {

@@ -1,4 +1,5 @@
-/* Recognises protocols by the first bytes of a TCP payload. Flow labels, the audit's facts and `capture` share these. */
+/* Recognises protocols by the first bytes of a TCP payload. Flow labels, the audit's facts and `capture` share these.
+ */
 #ifndef FT_INPUT_DECODE_SIGNATURES_H
 #define FT_INPUT_DECODE_SIGNATURES_H
 

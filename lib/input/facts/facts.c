@@ -35,32 +35,14 @@ static bool overflow(ft_facts *facts, int64_t time_ns) {
     return true;
 }
 
-/* The usage, or the signs. `rows` is the address of the array's pointer. */
-typedef struct {
-    void *rows;
-    size_t *count, *capacity, row_bytes;
-    ft_map *by_key;
-} table;
-
-/* For a key that the table lacks. */
-static bool add_row(ft_facts *facts, table t, uint64_t key, const void *row, int64_t last_ns) {
-    if (*t.count == FT_MAX_FACT_ROWS) return overflow(facts, last_ns);
-    if (!ft_reserve(t.rows, t.capacity, *t.count + 1, t.row_bytes) ||
-        ft_map_intern(t.by_key, key, (uint32_t)*t.count) == FT_NONE)
-        return false;
-    char *rows;
-    memcpy((void *)&rows, t.rows, sizeof rows);
-    memcpy(rows + (*t.count)++ * t.row_bytes, row, t.row_bytes);
-    return true;
-}
-
 bool ft_facts_add_usage(ft_facts *facts, const ft_usage *usage) {
     const uint64_t key = hash_of(usage, offsetof(ft_usage, first_ns), (uint64_t)(usage->first_ns / USAGE_BIN_NS));
     const uint32_t at = ft_map_get(&facts->usage_by_key, key);
     if (at == FT_NONE) {
-        const table t = {&facts->usage, &facts->usage_count, &facts->usage_capacity, sizeof *usage,
-                         &facts->usage_by_key};
-        return add_row(facts, t, key, usage, usage->last_ns);
+        if (facts->usage_count == FT_MAX_FACT_ROWS) return overflow(facts, usage->last_ns);
+        if (!FT_RESERVE(facts->usage, facts->usage_capacity, facts->usage_count + 1)) return false;
+        facts->usage[facts->usage_count] = *usage;
+        return ft_map_intern(&facts->usage_by_key, key, (uint32_t)facts->usage_count++) != FT_NONE;
     }
     ft_usage *row = &facts->usage[at];
     if (usage->first_ns < row->first_ns) row->first_ns = usage->first_ns;
@@ -75,9 +57,10 @@ static bool file_signs(ft_facts *facts, const ft_signs *signs) {
     const uint64_t key = hash_of(signs, offsetof(ft_ends, family), bin << 2 | signs->ends.family);
     const uint32_t at = ft_map_get(&facts->signs_by_key, key);
     if (at == FT_NONE) {
-        const table t = {&facts->signs, &facts->signs_count, &facts->signs_capacity, sizeof *signs,
-                         &facts->signs_by_key};
-        return add_row(facts, t, key, signs, signs->last_ns);
+        if (facts->signs_count == FT_MAX_FACT_ROWS) return overflow(facts, signs->last_ns);
+        if (!FT_RESERVE(facts->signs, facts->signs_capacity, facts->signs_count + 1)) return false;
+        facts->signs[facts->signs_count] = *signs;
+        return ft_map_intern(&facts->signs_by_key, key, (uint32_t)facts->signs_count++) != FT_NONE;
     }
     ft_signs *row = &facts->signs[at];
     if (signs->first_ns < row->first_ns) row->first_ns = signs->first_ns;

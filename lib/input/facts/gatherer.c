@@ -64,13 +64,9 @@ static ft_ends reversed(ft_ends ends) { return (ft_ends){ends.dst, ends.src, end
 
 /* NULL unless it is TCP's, and was seen. */
 static const followed *reverse_of(const ft_gatherer *g, const followed *flow) {
-    const ft_flow_key *key = &flow->key;
-    ft_flow_key reverse = *key;
-    reverse.network = flow->reverse_network;
-    memcpy(reverse.src, key->dst, sizeof reverse.src);
-    memcpy(reverse.dst, key->src, sizeof reverse.dst);
-    reverse.channel = key->channel << 16 | key->channel >> 16;
-    const uint32_t at = key->protocol == FT_PROTOCOL_TCP ? ft_map_get(&g->by_key, hash_of(&reverse)) : FT_NONE;
+    if (flow->key.protocol != FT_PROTOCOL_TCP) return NULL;
+    const ft_flow_key reverse = ft_reverse_key(&flow->key, flow->reverse_network);
+    const uint32_t at = ft_map_get(&g->by_key, hash_of(&reverse));
     return at == FT_NONE ? NULL : &g->flows[at];
 }
 

@@ -5,21 +5,25 @@
 
 #include <stdlib.h>
 
-/* The flows that differ from a packet's only in their network, and are not known to be another tenant's. */
+/* A packet's siblings are the flows whose keys differ from the packet's only in their network. */
 typedef struct {
-    ft_flow *at[8];
+    ft_flow *at[8]; /* those that are not known to be another tenant's */
     size_t count;
-} twins;
+    ft_flow *original; /* any sibling that has just shown this very packet; if it is set, the list is incomplete */
+} siblings;
 
-static twins find_twins(const ft_meter *m, const ft_packet *p) {
+static siblings find_siblings(ft_meter *m, const ft_packet *p, bool may_be_copy) {
     const ft_tenants *t = &m->tenants;
-    twins found = {.count = 0};
+    siblings found = {.count = 0};
     ft_flow_key key = p->key;
-    for (const ft_address_use *c = ft_first_use(t, key.family, key.src); c && found.count < FT_COUNT(found.at);
-         c = ft_next_use(t, c)) {
-        key.network = t->networks[c->network].id;
-        if (key.network == p->key.network || ft_hold_different_tenants(t, key.network, p->key.network)) continue;
-        found.count += (found.at[found.count] = ft_flow_find(&m->table, &key)) != NULL;
+    for (const ft_address_use *use = ft_first_use(t, key.family, key.src); use && !found.original;
+         use = ft_next_use(t, use)) {
+        key.network = t->networks[use->network].id;
+        ft_flow *flow = key.network == p->key.network ? NULL : ft_flow_find(&m->table, &key);
+        if (!flow) continue;
+        if (may_be_copy && ft_find_earlier_copy(m, flow, p)) found.original = flow;
+        if (found.count < FT_COUNT(found.at) && !ft_hold_different_tenants(t, key.network, p->key.network))
+            found.at[found.count++] = flow;
     }
     return found;
 }
@@ -34,7 +38,7 @@ static void guess_protocol(ft_tally *tally, const ft_packet *p) {
     if (guess != FT_UDP_PLAIN) ft_tally_hint(tally, (ft_udp_port){(uint16_t)p->key.channel, (uint8_t)guess}, 1);
 }
 
-static ft_status open_flow(ft_meter *m, const ft_packet *p, const twins *others, uint64_t view, ft_flow **flow,
+static ft_status open_flow(ft_meter *m, const ft_packet *p, const siblings *others, uint64_t view, ft_flow **flow,
                            ft_error *err) {
     ft_flow fresh = {.key = p->key,
                      .first_ns = p->time_ns,
@@ -66,33 +70,21 @@ static ft_status open_flow(ft_meter *m, const ft_packet *p, const twins *others,
     return FT_OK;
 }
 
-/* The flow that has just shown this packet in another network, whatever that network was taken for. */
-static ft_flow *find_copied(ft_meter *m, const ft_packet *p) {
-    const ft_tenants *t = &m->tenants;
-    ft_flow_key key = p->key;
-    for (const ft_address_use *c = ft_first_use(t, key.family, key.src); c; c = ft_next_use(t, c)) {
-        key.network = t->networks[c->network].id;
-        ft_flow *twin = key.network == p->key.network ? NULL : ft_flow_find(&m->table, &key);
-        if (twin && ft_find_earlier_copy(m, twin, p)) return twin;
-    }
-    return NULL;
-}
-
 /* The twin whose numbers the packet is nearest to, if those are further on than its own flow's. Unless the packet is
  * that twin's very next, their networks must be known to show the same traffic. */
-static ft_flow *find_continued(const ft_meter *m, const twins *others, const ft_flow *own, const ft_packet *p) {
+static ft_flow *find_continued(const ft_meter *m, const siblings *others, const ft_flow *own, const ft_packet *p) {
     if (!ft_takes_sequence(p)) return NULL;
     const int64_t own_lead = own && own->sequence.next ? ft_sequence_lead(&own->sequence, p) : INT64_MAX;
     ft_flow *nearest = NULL;
     int64_t least = INT64_MAX;
     for (size_t i = 0; i < others->count; i++) {
-        ft_flow *twin = others->at[i];
-        const int64_t lead = twin->sequence.next ? ft_sequence_lead(&twin->sequence, p) : INT64_MAX;
+        ft_flow *sibling = others->at[i];
+        const int64_t lead = sibling->sequence.next ? ft_sequence_lead(&sibling->sequence, p) : INT64_MAX;
         if (lead >= own_lead || llabs(lead) >= least) continue;
         if ((lead || p->tcp_flags & FT_TCP_SYN) &&
-            !ft_show_same_traffic(&m->tenants, twin->key.network, p->key.network))
+            !ft_show_same_traffic(&m->tenants, sibling->key.network, p->key.network))
             continue;
-        nearest = twin;
+        nearest = sibling;
         least = llabs(lead);
     }
     return nearest;
@@ -106,10 +98,10 @@ static ft_status vote(ft_meter *m, ft_network a, ft_network b, bool same, int64_
 
 /* Sets `*twin` if the packet belongs to one, and votes on their networks. What another tap cut into other frames says
  * nothing either way. */
-static ft_status try_twins(ft_meter *m, const twins *others, const ft_flow *own, const ft_packet *p, ft_flow **twin,
-                           ft_error *err) {
-    if ((*twin = find_copied(m, p))) return vote(m, (*twin)->key.network, p->key.network, true, p->time_ns, err);
-    const ft_flow *found = *twin = find_continued(m, others, own, p);
+static ft_status choose_sibling(ft_meter *m, const siblings *others, const ft_flow *own, const ft_packet *p,
+                                ft_flow **sibling, ft_error *err) {
+    if ((*sibling = others->original)) return vote(m, (*sibling)->key.network, p->key.network, true, p->time_ns, err);
+    const ft_flow *found = *sibling = find_continued(m, others, own, p);
     if (!found || (p->tap != found->tap && ft_sequence_has_seen(&found->sequence, p))) return FT_OK;
     return vote(m, found->key.network, p->key.network, ft_sequence_lead(&found->sequence, p) == 0, p->time_ns, err);
 }
@@ -152,22 +144,31 @@ static ft_status pair_directions(ft_meter *m, ft_flow *a, ft_flow *b, int64_t ti
     return FT_OK;
 }
 
-/* For a new flow with ports. Its reverse is in the same network, or else in one where that has no reverse yet. */
+/* The opposite direction of a flow. It is in the flow's own network, or else in a network where it has no answer yet.
+ */
+static ft_flow *find_reverse(const ft_meter *m, const ft_flow *flow) {
+    const ft_tenants *t = &m->tenants;
+    ft_flow_key key = ft_reverse_key(&flow->key, flow->key.network);
+    ft_flow *reverse = ft_flow_find(&m->table, &key);
+    if (reverse) return reverse;
+    for (const ft_address_use *use = ft_first_use(t, key.family, key.src); use; use = ft_next_use(t, use)) {
+        key.network = t->networks[use->network].id;
+        reverse = ft_flow_find(&m->table, &key);
+        if (!reverse || reverse->saw & FT_SAW_ANSWER) continue;
+        if (use->tenant == flow->dst_tenant || !ft_carries_reverse(t, &reverse->key)) return reverse;
+    }
+    return NULL;
+}
+
+/* Pairs a new flow that has ports with its opposite direction, if that has been seen. */
 static ft_status meet_reverse(ft_meter *m, ft_flow *flow, int64_t time_ns, ft_error *err) {
     if (ft_is_rdma(flow->key.protocol)) return FT_OK;
     const ft_tenants *t = &m->tenants;
-    flow->reverse_network = flow->key.network;
-    ft_flow *reverse = ft_flow_find_reverse(&m->table, flow);
-    for (const ft_address_use *c = ft_first_use(t, flow->key.family, flow->key.dst); c && !reverse;
-         c = ft_next_use(t, c)) {
-        flow->reverse_network = t->networks[c->network].id;
-        reverse = ft_flow_find_reverse(&m->table, flow);
-        if (reverse &&
-            (reverse->saw & FT_SAW_ANSWER || (c->tenant != flow->dst_tenant && ft_carries_reverse(t, &reverse->key))))
-            reverse = NULL;
+    ft_flow *reverse = find_reverse(m, flow);
+    if (!reverse) {
+        flow->reverse_network = flow->key.network; /* its key may have changed since it was opened */
+        return FT_OK;
     }
-    flow->reverse_network = flow->key.network;
-    if (!reverse) return FT_OK;
     const bool one_way_each = !ft_carries_reverse(t, &flow->key) && !ft_carries_reverse(t, &reverse->key);
     reverse->saw |= FT_SAW_ANSWER;
     flow->saw |= FT_SAW_ANSWER;
@@ -199,7 +200,7 @@ static ft_status meet_acknowledged(ft_meter *m, ft_flow *flow, const ft_packet *
 
 /* Of two twins at least one is always contested. So a flow whose twins have fallen silent can take the fast lane again,
  * until one of them sends. */
-static ft_status weigh(ft_meter *m, ft_flow *flow, const twins *others, int64_t time_ns, ft_error *err) {
+static ft_status weigh(ft_meter *m, ft_flow *flow, const siblings *others, int64_t time_ns, ft_error *err) {
     static const int64_t SILENCE_NS = 10000000;
     if (ft_tenants_weigh(&m->tenants, flow->key.network, time_ns)) FT_TRY(ft_move_to_tenants(m, err));
     flow->ambiguous = ft_is_suspected(&m->tenants, flow->key.network);
@@ -217,12 +218,12 @@ ft_status ft_assign_packet(ft_meter *m, ft_packet *p, ft_flow **flow, ft_error *
         *flow = ft_flow_find(&m->table, &p->key);
     }
     const bool settled = *flow && !(*flow)->ambiguous;
-    const twins others = settled ? (twins){.count = 0} : find_twins(m, p);
-    ft_flow *twin = NULL;
-    if (!settled) FT_TRY(try_twins(m, &others, *flow, p, &twin, err));
-    if (twin) {
-        p->key = twin->key;
-        *flow = twin;
+    const siblings others = settled ? (siblings){.count = 0} : find_siblings(m, p, true);
+    ft_flow *sibling = NULL;
+    if (!settled) FT_TRY(choose_sibling(m, &others, *flow, p, &sibling, err));
+    if (sibling) {
+        p->key = sibling->key;
+        *flow = sibling;
         return FT_OK;
     }
     bool proven = false;
@@ -249,7 +250,7 @@ ft_status ft_assign_packet(ft_meter *m, ft_packet *p, ft_flow **flow, ft_error *
 ft_status ft_assign_sample(ft_meter *m, ft_packet *p, const ft_sample *sample, ft_flow **flow, ft_error *err) {
     if (m->one_tenant) p->key.network = 0;
     *flow = ft_flow_find(&m->table, &p->key);
-    twins others = *flow ? (twins){.count = 0} : find_twins(m, p);
+    siblings others = *flow ? (siblings){.count = 0} : find_siblings(m, p, false);
     for (size_t i = 0; i < others.count; i++) {
         if (others.at[i]->sampler == sample->view && others.at[i]->key.network && p->key.network) continue;
         if (ft_has_another_sender(&m->tenants, others.at[i]->key.network, p)) continue;

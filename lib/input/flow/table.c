@@ -57,11 +57,7 @@ ft_flow *ft_flow_add(ft_flow_table *t, const ft_flow *flow) {
 }
 
 ft_flow *ft_flow_find_reverse(const ft_flow_table *t, const ft_flow *flow) {
-    ft_flow_key key = flow->key;
-    memcpy(key.src, flow->key.dst, sizeof key.src);
-    memcpy(key.dst, flow->key.src, sizeof key.dst);
-    key.channel = key.channel << 16 | key.channel >> 16;
-    key.network = flow->reverse_network;
+    const ft_flow_key key = ft_reverse_key(&flow->key, flow->reverse_network);
     return ft_flow_find(t, &key);
 }
 

@@ -195,7 +195,7 @@ static bool compare_pairs(ft_tenants *t, uint32_t network, const ft_packet *p, u
     return first != FT_NONE;
 }
 
-bool ft_tenants_meet(ft_tenants *t, const ft_packet *p, uint64_t view, const ft_network *twin) {
+bool ft_tenants_meet(ft_tenants *t, const ft_packet *p, uint64_t view, const ft_network *sibling) {
     if (t->network_count == FT_MAX_NETWORKS && !find_network(t, p->key.network)) return true;
     if (!FT_RESERVE(t->networks, t->network_capacity, t->network_count + 1)) return false;
     const uint32_t network = ft_map_intern(&t->networks_by_id, p->key.network, (uint32_t)t->network_count);
@@ -205,7 +205,7 @@ bool ft_tenants_meet(ft_tenants *t, const ft_packet *p, uint64_t view, const ft_
     uint32_t src, dst;
     if (!add_use(t, p->key.family, p->key.src, network, &src) || !add_use(t, p->key.family, p->key.dst, network, &dst))
         return false;
-    if (twin) suspect(t, network, ft_map_get(&t->networks_by_id, *twin), p->time_ns);
+    if (sibling) suspect(t, network, ft_map_get(&t->networks_by_id, *sibling), p->time_ns);
     if (src != FT_NONE) compare_senders(t, &t->uses[src], p);
     return compare_pairs(t, network, p, view);
 }

@@ -59,8 +59,8 @@ static inline const ft_address_use *ft_next_use(const ft_tenants *t, const ft_ad
 ft_network ft_tenant_of(const ft_tenants *t, ft_family family, const uint8_t address[16], ft_network network);
 
 /* For the first packet of a flow. Tags are compared only within one `view`, which is 0 unless the packet is a sample.
- * `twin` is a network that has a flow with the same addresses and ports, or NULL. False when memory runs out. */
-bool ft_tenants_meet(ft_tenants *t, const ft_packet *p, uint64_t view, const ft_network *twin);
+ * `sibling` is a network that has a flow with the same addresses and ports, or NULL. False when memory runs out. */
+bool ft_tenants_meet(ft_tenants *t, const ft_packet *p, uint64_t view, const ft_network *sibling);
 
 /* For or against two networks showing the same traffic. `*regrouped` says whether that has changed any tenant. False
  * when memory runs out. */

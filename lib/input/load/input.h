@@ -3,7 +3,7 @@
 #define FT_INPUT_LOAD_INPUT_H
 
 #include "base/remarks.h"
-#include "input/clock/continuity.h"
+#include "input/clock/jump.h"
 #include "input/counters/counters.h"
 #include "input/facts/gatherer.h"
 #include "input/flow/meter.h"

@@ -35,18 +35,18 @@ typedef struct {
     size_t flow_end_count, flow_end_capacity;
     succession *successions;
     size_t count, capacity;
-    ft_continuity check;
+    ft_jump_check check;
 } linker;
 
 /* Each flow of a file gets both terminals, so that the files on its two sides are not taken for neighbours. */
 static bool add_flow_ends(linker *k, uint32_t source) {
     const ft_file_ends *e = &k->sources[source].ends;
-    ft_continuity_open(&k->check, &e->history, 0);
+    ft_jump_check_open(&k->check, &e->history, 0);
     if (!FT_RESERVE(k->flow_ends, k->flow_end_capacity, k->flow_end_count + 2 * (e->opening_count + k->check.count)))
         return false;
     bool opened[FT_COUNT(k->check.flows)] = {0};
     for (const ft_flow_point *p = e->opening; p && p < e->opening + e->opening_count; p++) {
-        const ft_flow_point *end = ft_continuity_find(&k->check, p);
+        const ft_flow_point *end = ft_jump_check_find(&k->check, p);
         k->flow_ends[k->flow_end_count++] = (flow_end){*p, p->index, source, .opens = true};
         if (end)
             opened[end - k->check.flows] = true;
@@ -114,20 +114,20 @@ static bool weigh(linker *k, succession *s) {
     s->gap_ns = b->first.time_ns - (a->history.last.time_ns - a->shift_ns);
     s->named_next = s->later == s->earlier + 1;
     const int64_t jump_ns = -s->gap_ns;
-    ft_continuity_open(&k->check, &a->history, jump_ns);
+    ft_jump_check_open(&k->check, &a->history, jump_ns);
     for (size_t i = 0; i < b->opening_count; i++) {
         ft_flow_point point = b->opening[i];
         point.time_ns = ft_time_plus(point.time_ns, a->shift_ns);
-        ft_continuity_add(&k->check, &point);
+        ft_jump_check_add(&k->check, &point);
     }
-    const ft_continuity_verdict verdict = ft_continuity_judge(&k->check);
-    if (verdict == FT_DISCONTINUOUS) return false;
-    if (verdict == FT_CONTINUITY_UNKNOWN)
+    const ft_jump_verdict verdict = ft_jump_check_judge(&k->check);
+    if (verdict == FT_JUMP_BREAKS_FLOWS) return false;
+    if (verdict == FT_JUMP_UNKNOWN)
         return s->named_next && jump_ns <= 0 && s->gap_ns <= ft_longest_pause_ns(&a->history);
     if (jump_ns <= FT_PAUSE_NS || ft_undoes(b->opening_pause_ns, jump_ns) || ft_find_outlier_rise(&a->history, jump_ns))
         return true;
-    if (verdict == FT_CLOCK_SET_BACK) s->set_back = ft_estimate_set_back(&k->check, &a->history, &b->first);
-    return verdict == FT_CLOCK_SET_BACK || jump_ns <= FT_AGREEMENT_NS;
+    if (verdict == FT_JUMP_SET_BACK) s->set_back = ft_estimate_set_back(&k->check, &a->history, &b->first);
+    return verdict == FT_JUMP_SET_BACK || jump_ns <= FT_AGREEMENT_NS;
 }
 
 static int by_sources(const void *left, const void *right) {

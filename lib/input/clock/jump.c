@@ -1,4 +1,4 @@
-#include "input/clock/continuity.h"
+#include "input/clock/jump.h"
 
 #include "base/array.h"
 #include "base/cursor.h"
@@ -113,7 +113,7 @@ static bool counts_milliseconds(const ft_flow_point *from, const ft_flow_point *
            llabs(sender_elapsed_ns(from, to) - elapsed_ns) <= elapsed_ns / 8;
 }
 
-void ft_continuity_open(ft_continuity *check, const ft_history *before, int64_t jump_ns) {
+void ft_jump_check_open(ft_jump_check *check, const ft_history *before, int64_t jump_ns) {
     ft_flow_point *all = check->flows;
     size_t count = 0;
     for (size_t i = 0; i < before->count; i++) {
@@ -135,7 +135,7 @@ void ft_continuity_open(ft_continuity *check, const ft_history *before, int64_t 
     memset(check->votes, 0, sizeof check->votes);
 }
 
-ft_flow_point *ft_continuity_find(ft_continuity *check, const ft_flow_point *point) {
+ft_flow_point *ft_jump_check_find(ft_jump_check *check, const ft_flow_point *point) {
     return bsearch(point, check->flows, check->count, sizeof *point, by_flow);
 }
 
@@ -150,9 +150,9 @@ bool ft_runs_on(const ft_flow_point *before, const ft_flow_point *after, uint64_
     return ahead > 0 && ahead <= reach_of(before, records) && ahead <= UINT32_MAX / (before->weak ? 64 : 16);
 }
 
-void ft_continuity_add(ft_continuity *check, const ft_flow_point *after) {
+void ft_jump_check_add(ft_jump_check *check, const ft_flow_point *after) {
     enum { COPY_RECORDS = 4, DOUBT = 16 };
-    ft_flow_point *before = after->max_advance ? ft_continuity_find(check, after) : NULL;
+    ft_flow_point *before = after->max_advance ? ft_jump_check_find(check, after) : NULL;
     if (!before || !before->max_advance) return;
     const uint64_t records = check->last_index - before->index + after->index;
     const int32_t ahead = (int32_t)(after->number - before->number);
@@ -171,9 +171,9 @@ void ft_continuity_add(ft_continuity *check, const ft_flow_point *after) {
 }
 
 /* A retransmission breaks a flow's order too, so a few such votes are outweighed. */
-ft_continuity_verdict ft_continuity_judge(const ft_continuity *check) {
+ft_jump_verdict ft_jump_check_judge(const ft_jump_check *check) {
     const size_t kind = check->votes[0].runs_on + check->votes[0].broken == 0;
     const unsigned runs_on = check->votes[kind].runs_on, broken = check->votes[kind].broken;
-    if (runs_on <= 2 * broken) return broken ? FT_DISCONTINUOUS : FT_CONTINUITY_UNKNOWN;
-    return check->votes[kind].set_back ? FT_CLOCK_SET_BACK : FT_CONTINUOUS;
+    if (runs_on <= 2 * broken) return broken ? FT_JUMP_BREAKS_FLOWS : FT_JUMP_UNKNOWN;
+    return check->votes[kind].set_back ? FT_JUMP_SET_BACK : FT_JUMP_IN_ORDER;
 }

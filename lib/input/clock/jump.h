@@ -3,8 +3,8 @@
  * Queues that take turns and files that were joined also make time go back, but within one flow a later time still
  * means a later sequence number. Only a clock that was set back lets a flow's numbers run on while its time goes back.
  */
-#ifndef FT_INPUT_CLOCK_CONTINUITY_H
-#define FT_INPUT_CLOCK_CONTINUITY_H
+#ifndef FT_INPUT_CLOCK_JUMP_H
+#define FT_INPUT_CLOCK_JUMP_H
 
 #include "input/pcap/reader.h"
 
@@ -72,11 +72,11 @@ typedef struct {
 } ft_set_back;
 
 typedef enum {
-    FT_CONTINUITY_UNKNOWN, /* no flow with numbers shows on both sides */
-    FT_DISCONTINUOUS,      /* the traffic after it is not what came next */
-    FT_CONTINUOUS,         /* the traffic runs on, and each flow's times are in order */
-    FT_CLOCK_SET_BACK
-} ft_continuity_verdict;
+    FT_JUMP_UNKNOWN,      /* no flow with numbers shows on both sides */
+    FT_JUMP_BREAKS_FLOWS, /* the traffic after it is not what came next */
+    FT_JUMP_IN_ORDER,     /* the traffic runs on, and each flow's times are in order */
+    FT_JUMP_SET_BACK
+} ft_jump_verdict;
 
 typedef struct {
     ft_flow_point flows[2 * (FT_PAUSES_KEPT + FT_SAMPLES_KEPT) + 1]; /* each one's latest, in order of flow */
@@ -88,19 +88,19 @@ typedef struct {
     } votes[2];                     /* by `weak` */
     double steps_ns[FT_STEPS_KEPT]; /* as senders' own clocks measure it */
     size_t step_count;
-} ft_continuity;
+} ft_jump_check;
 
-void ft_continuity_open(ft_continuity *check, const ft_history *before, int64_t jump_ns);
+void ft_jump_check_open(ft_jump_check *check, const ft_history *before, int64_t jump_ns);
 
 /* The point before the seam of the same flow, or NULL. */
-ft_flow_point *ft_continuity_find(ft_continuity *check, const ft_flow_point *point);
+ft_flow_point *ft_jump_check_find(ft_jump_check *check, const ft_flow_point *point);
 
 /* Takes the points after the seam in their order, with indices from 0. Each flow votes once. */
-void ft_continuity_add(ft_continuity *check, const ft_flow_point *after);
-ft_continuity_verdict ft_continuity_judge(const ft_continuity *check);
+void ft_jump_check_add(ft_jump_check *check, const ft_flow_point *after);
+ft_jump_verdict ft_jump_check_judge(const ft_jump_check *check);
 
 /* set_back.c: for a seam that was judged so. `next` is the first record after it. */
-ft_set_back ft_estimate_set_back(ft_continuity *check, const ft_history *before, const ft_flow_point *next);
+ft_set_back ft_estimate_set_back(ft_jump_check *check, const ft_history *before, const ft_flow_point *next);
 
 /* Whether `after` has a number that `before` could have reached within so many records. */
 bool ft_runs_on(const ft_flow_point *before, const ft_flow_point *after, uint64_t records);
