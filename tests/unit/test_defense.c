@@ -3,6 +3,7 @@
 
 #include "sim/defense/privacy.h"
 #include "sim/defense/rounding.h"
+#include "trace/join.h"
 
 TEST(sizes_round_up) {
     const ft_argument pow2 = {.word = 0}, padme = {.word = 1}, budget = {1000, -1};
@@ -39,7 +40,7 @@ TEST(slices_add_up) {
         for (uint32_t i = 1; i < count; i++) {
             const ft_transfer slice = ft_slice(&whole, i, count);
             assert_true(slice.start_ns > sum.end_ns);
-            ft_absorb(&sum, &slice);
+            ft_transfer_join(&sum, &slice);
         }
         assert_memory_equal(&sum, &whole, sizeof whole);
     }
