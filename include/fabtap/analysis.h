@@ -5,7 +5,6 @@
 #ifndef FABTAP_ANALYSIS_H
 #define FABTAP_ANALYSIS_H
 
-#include <fabtap/load.h>
 #include <fabtap/trace.h>
 
 FT_BEGIN_DECLS
@@ -201,9 +200,12 @@ typedef struct ft_analysis ft_analysis;
 /* `trace` must be finished. `options` may be NULL. */
 FT_API ft_status ft_analyze(const ft_trace *trace, const ft_analysis_options *options, ft_analysis **analysis,
                             ft_error *err);
-/* The same for an input's trace, in less memory: that of its transfers, or of its outline, is given back. Afterwards
- * they mean nothing, and the input serves only ft_analysis_write() and ft_input_free(). */
-FT_API ft_status ft_analyze_input(ft_input *input, const ft_analysis_options *options, ft_analysis **analysis,
+
+struct ft_input; /* see load.h */
+
+/* The same for an input's trace, in less memory: the trace's transfers are released as they are read. Afterwards the
+ * input serves only ft_analysis_write() and ft_input_free(). */
+FT_API ft_status ft_analyze_input(struct ft_input *input, const ft_analysis_options *options, ft_analysis **analysis,
                                   ft_error *err);
 FT_API void ft_analysis_free(ft_analysis *analysis);
 

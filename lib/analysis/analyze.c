@@ -162,8 +162,9 @@ ft_status ft_analyze(const ft_trace *trace, const ft_analysis_options *options, 
     return analyze(trace, false, options, analysis, err);
 }
 
-ft_status ft_analyze_input(ft_input *input, const ft_analysis_options *options, ft_analysis **analysis, ft_error *err) {
-    return analyze(input ? ft_input_trace(input) : NULL, true, options, analysis, err);
+ft_status ft_analyze_and_release(const ft_trace *trace, const ft_analysis_options *options, ft_analysis **analysis,
+                                 ft_error *err) {
+    return analyze(trace, true, options, analysis, err);
 }
 
 void ft_analysis_free(ft_analysis *analysis) {

@@ -36,9 +36,10 @@ typedef struct {
     FT_LIST(ft_pace_change) pace_changes;
     FT_LIST(ft_hypothesis) hypotheses;
     FT_LIST(ft_rival) rivals;
-    double margins_bits[FT_CLAIM_COUNT]; /* the log-odds behind each confidence; for stragglers, the worst one's; NAN without a claim */
-    double steps_margin_bits;            /* log-odds that the cycle is a step or a micro-batch, which every claim assumes */
-    double profile[FT_PROFILE_BINS];     /* bytes over a typical step */
+    double margins_bits[FT_CLAIM_COUNT]; /* the log-odds behind each confidence; for stragglers, the worst one's; NAN
+                                            without a claim */
+    double steps_margin_bits;        /* log-odds that the cycle is a step or a micro-batch, which every claim assumes */
+    double profile[FT_PROFILE_BINS]; /* bytes over a typical step */
 
     ft_candidate found;
     ft_explanation explanation;
@@ -64,6 +65,10 @@ static inline ft_support ft_claim_with(ft_study *study, ft_claim claim, double m
     study->margins_bits[claim] = margin_bits;
     return (ft_support){ft_confidence(claim, margin_bits), evidence};
 }
+
+/* analyze.c. As ft_analyze(), but it releases the memory of the trace's transfers as it reads them. */
+ft_status ft_analyze_and_release(const ft_trace *trace, const ft_analysis_options *options, ft_analysis **analysis,
+                                 ft_error *err);
 
 /* analyze.c. Runs the stages below, in order, on a study whose explanation has a fit. */
 void ft_run_stages(ft_study *study);
