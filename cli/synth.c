@@ -20,8 +20,9 @@ static const char *const ENDINGS[] = {[FT_SYNTH_FTAP] = ".ftap", [FT_SYNTH_TABLE
 static const struct {
     cli_option option;
     const char *key;
-} SHORTHANDS[] = {{OPT_SYNTH_MODEL, "model"}, {OPT_SYNTH_SCHEME, "scheme"}, {OPT_SYNTH_NODES, "nodes"},
-                  {OPT_SYNTH_STEPS, "steps"}, {OPT_SYNTH_DTYPE, "dtype"},   {OPT_SYNTH_SEED, "seed"}};
+} SHORTHANDS[] = {{OPT_SYNTH_MODEL, "model"},   {OPT_SYNTH_SCHEME, "scheme"}, {OPT_SYNTH_NODES, "nodes"},
+                  {OPT_SYNTH_STEPS, "steps"},   {OPT_SYNTH_DTYPE, "dtype"},   {OPT_SYNTH_SEED, "seed"},
+                  {OPT_FROM_PROFILE, "profile"}};
 
 typedef struct {
     const char *traffic;  /* NULL for standard output */
@@ -44,7 +45,8 @@ static int load_file(ft_synth *synth, const char *path) {
     int failure = ferror(file) ? errno : 0;
     fclose(file);
     if (failure) return fail_on(path, strerror(failure));
-    if (count > MAX_DESCRIPTION_BYTES) return fail_on(path, "a description is JSON of at most 1 MiB");
+    if (count > MAX_DESCRIPTION_BYTES)
+        return fail_on(path, "a description is JSON of at most 1 MiB; a profiler trace goes after --from-profile");
     ft_error err;
     return ft_synth_load(synth, text, count, &err) == FT_OK ? EXIT_DONE : fail_on(path, err.message);
 }

@@ -50,8 +50,8 @@ static bool any_holds(const cli_list *inputs, const char *path) {
 }
 
 bool cli_is_input(const cli_args *args, const char *path) {
-    const cli_option reading[] = {OPT_READ,     OPT_HOSTS_FILE, OPT_ANONYMIZE,  OPT_DEFENDED,   OPT_SCORE_WITH,
-                                  OPT_FEATURES, OPT_TEST,       OPT_WATCH_READ, OPT_WATCH_HOSTS};
+    const cli_option reading[] = {OPT_READ,     OPT_HOSTS_FILE, OPT_ANONYMIZE,  OPT_DEFENDED,    OPT_SCORE_WITH,
+                                  OPT_FEATURES, OPT_TEST,       OPT_WATCH_READ, OPT_WATCH_HOSTS, OPT_FROM_PROFILE};
     for (size_t i = 0; i < sizeof reading / sizeof *reading; i++)
         if (any_holds(&args->option[reading[i]].all, path)) return true;
     return any_holds(&args->operands, path);

@@ -117,6 +117,7 @@ class Reports(CommandTest):
         for part in ("Job 1: training on 4 hosts", "40 of ", "a typical step", "data (DDP), dp 4", "1.57 M parameters",
                      "quiet for the forward pass", "assuming:", "checkpoint"):
             self.assertIn(part, text)
+        self.assertRegex(text, r"Checkpoints  18\.9 MB.* every 13\.\d s")
         self.assertNotIn("rejected", text)
 
     def test_explain_shows_what_was_rejected(self):

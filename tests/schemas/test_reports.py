@@ -1,6 +1,7 @@
 """Outputs of the commands that read or make traffic."""
 import random
 
+import profiles
 import reducing
 import wire
 from outputs import FIXTURES, PIPELINE, REAL, STRAGGLING, OutputTest
@@ -62,6 +63,6 @@ class Reports(OutputTest):
         self.check("synth", "--list")
         for settings in (["--preset", "noisy-fabric"], ["--preset", "gpt-2-phases"], ["-s", "view=host"],
                          ["--nodes", 2, "-s", "tp=2", "-s", "plan=serve 2"], ["-s", "straggler=10%"],
-                         ["-s", "fault=covert-gaps"]):
+                         ["-s", "fault=covert-gaps"], ["--from-profile", profiles.ddp().write(self.tmp / "p.json")]):
             self.check("synth", *settings, "-o", self.tmp / "job.ftap")
         self.assert_every_field_was_seen("synth")

@@ -3,7 +3,7 @@
 
 #include "sim/packets/train.h"
 
-enum { MAX_RANKS = 1 << 18, MAX_LIDS = 0xBFFF, MAX_IN_FLIGHT = 1 << 24, MAX_TOKENS = 1 << 26 };
+enum { MAX_LIDS = 0xBFFF, MAX_IN_FLIGHT = 1 << 24, MAX_TOKENS = 1 << 26 };
 static const double MAX_PARAMETERS = 1e14;
 
 #define REQUIRE(condition, ...)                                                                                        \

@@ -21,7 +21,7 @@ void ft_job_open(ft_synth_job *job, ft_synth_fabric *fabric, const ft_job_spec *
     ft_net_open(&job->net, fabric, spec);
     job->random.state = ft_random_bits(&job->net.random);
     job->fault_random = ft_random_fork(job->random.state, 0);
-    job->tensors = ft_model_tensors(&spec->shape, spec->lora_rank);
+    if (!spec->measured) job->tensors = ft_model_tensors(&spec->shape, spec->lora_rank);
     job->parts = calloc(parts, sizeof *job->parts);
     job->stages = calloc(spec->pp, sizeof *job->stages);
     job->clocks = calloc(spec->ranks, sizeof *job->clocks);

@@ -2,6 +2,7 @@
 #include "sim/synth/job.h"
 
 #include "base/array.h"
+#include "sim/synth/profile/profile.h"
 
 enum { DDP_BROADCAST_BYTES = 250 << 20, BARRIER_BYTES = 1, TOKEN_BYTES = 8, MEAN_REPLY_TOKENS = 24 };
 
@@ -98,16 +99,21 @@ static ft_moment fetch_input(ft_synth_job *job) {
     return fetched;
 }
 
-static void train(ft_synth_job *job) {
+static void run_described_step(ft_synth_job *job) {
     const ft_job_spec *spec = job->spec;
-    ft_fault_begin(job);
-    ft_moment fetched = fetch_input(job);
     broadcast_buffers(job);
     for (uint32_t i = 0; i < (ft_steps_are_rounds(spec) ? spec->sync_every : 1); i++) {
         ft_run_pipeline(job, true, spec->micro_batches, tokens_of(spec));
         ft_update_parameters(job);
     }
     ft_average_models(job);
+}
+
+static void train(ft_synth_job *job) {
+    const ft_job_spec *spec = job->spec;
+    ft_fault_begin(job);
+    ft_moment fetched = fetch_input(job);
+    (spec->measured ? ft_replay_profiled_step : run_described_step)(job);
     FOR_EACH_STAGE(stage, job) ft_stage_clocks(job, stage);
     for (uint32_t rank = 0; rank < spec->ranks; rank++) ft_await(job, rank, fetched);
     job->steps_done++;

@@ -61,7 +61,7 @@ static ft_status read_item(ft_job_spec *job, char *text, ft_error *err) {
 
 ft_status ft_read_plan(ft_job_spec *job, ft_error *err) {
     if (!*job->plan) {
-        FT_TRY(append(job, (ft_plan_item){PHASE_INIT, .count = 1}, err));
+        if (!job->measured) FT_TRY(append(job, (ft_plan_item){PHASE_INIT, .count = 1}, err));
         return append(job, (ft_plan_item){PHASE_TRAIN, .count = job->steps}, err);
     }
     if (json_object_get(job->given, "steps"))

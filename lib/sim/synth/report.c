@@ -2,6 +2,7 @@
 #include "sim/synth/synth.h"
 
 #include "base/units.h"
+#include "sim/synth/profile/profile.h"
 
 #include <string.h>
 
@@ -22,16 +23,26 @@ static const char *text_of(const json_t *object, const char *key) {
 
 static void put_job(ft_writer *w, size_t number, const ft_synth_job *job, const json_t *truth) {
     const ft_job_spec *spec = job->spec;
-    ft_put(w, "job %zu: %s, %s trained parameters, on %s nodes of %u GPU%s\n", number, spec->shape.name,
-           ft_show_number((double)job->tensors.trainable).text, ft_show_count(spec->nodes).text, spec->gpus_per_node,
+    const json_t *profile = json_object_get(truth, "profile");
+    if (profile)
+        ft_put(w, "job %zu: modelled from a PyTorch profile", number);
+    else
+        ft_put(w, "job %zu: %s, %s trained parameters", number, spec->shape.name,
+               ft_show_number((double)job->tensors.trainable).text);
+    ft_put(w, ", on %s nodes of %u GPU%s\n", ft_show_count(spec->nodes).text, spec->gpus_per_node,
            spec->gpus_per_node == 1 ? "" : "s");
-    ft_put(w, "  %s, dp %u x tp %u x pp %u", job->step_count ? text_of(truth, "scheme") : "no training", spec->dp,
-           spec->tp, spec->pp);
+    if (profile)
+        ft_put(w, "  %s at %s", ft_transport_name(job->net.fabric->spec),
+               ft_show_bitrate(job->net.fabric->spec->link_rate).text);
+    else
+        ft_put(w, "  %s, dp %u x tp %u x pp %u", job->step_count ? text_of(truth, "scheme") : "no training", spec->dp,
+               spec->tp, spec->pp);
     const json_t *period = json_object_get(truth, "period_s");
     if (json_is_number(period))
         ft_put(w, "; %s steps of %s", ft_show_count(job->step_count).text,
                ft_show_seconds(json_number_value(period)).text);
     ft_put(w, "\n");
+    if (profile) ft_put_profile(w, profile);
 }
 
 ft_status ft_synth_write_summary(const ft_synth *synth, const ft_sink *sink, ft_error *err) {

@@ -29,5 +29,7 @@ ft_address ft_run_address(const ft_synth_run *run, uint32_t host);
 
 /* truth.c. NULL when memory runs out. */
 json_t *ft_run_truth(const ft_synth_run *run, const char *capture);
+/* "NCCL over RoCEv2" and the like. */
+const char *ft_transport_name(const ft_synth_spec *spec);
 
 #endif

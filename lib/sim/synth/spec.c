@@ -1,6 +1,8 @@
 /* Reads the keys of a description. */
 #include "sim/synth/spec.h"
 
+#include "sim/synth/profile/profile.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -91,6 +93,9 @@ static ft_status collect_job_keys(json_t *object, bool is_top, json_t *given, ft
     json_object_foreach(object, name, value) {
         if (is_top && strcmp(name, "jobs") == 0) continue;
         const key *k = find_key(name);
+        if (json_object_get(object, "traceEvents"))
+            return ft_fail(err, FT_ERR_ARGUMENT,
+                           "this is a profiler trace, not a description; give it with --from-profile");
         if (!k) return ft_fail(err, FT_ERR_ARGUMENT, "there is no key '%.100s'; 'fabtap synth --list' has them", name);
         if (!k->of_job && !is_top) return ft_fail(err, FT_ERR_ARGUMENT, "%s belongs outside \"jobs\"", name);
         if (k->of_job && given && json_object_set(given, name, value) != 0) return ft_out_of_memory(err);
@@ -98,12 +103,13 @@ static ft_status collect_job_keys(json_t *object, bool is_top, json_t *given, ft
     return FT_OK;
 }
 
-static ft_status read_job(const ft_synth_spec *spec, json_t *own, ft_job_spec *job, ft_error *err) {
+static ft_status read_job(ft_synth_spec *spec, json_t *own, ft_job_spec *job, ft_error *err) {
     if (own && !json_is_object(own)) return ft_fail(err, FT_ERR_ARGUMENT, "a job must be a JSON object");
     if (!(job->given = json_object())) return ft_out_of_memory(err);
     FT_TRY(collect_job_keys(spec->source, true, job->given, err));
     FT_TRY(collect_job_keys(own, false, job->given, err));
     FT_TRY(read_keys(job->given, true, job, err));
+    if (*job->profile) FT_TRY(ft_load_profile(spec, job, err));
     FT_TRY(ft_read_plan(job, err));
     return ft_check_job(spec, job, err);
 }
@@ -129,6 +135,7 @@ ft_status ft_spec_read(const json_t *description, ft_synth_spec *spec, ft_error 
 void ft_spec_clear(ft_synth_spec *spec) {
     for (size_t i = 0; i < spec->job_count; i++) {
         free(spec->jobs[i].items);
+        ft_profile_free(spec->jobs[i].measured);
         json_decref(spec->jobs[i].given);
     }
     free(spec->jobs);

@@ -44,6 +44,7 @@ enum {
     SCHEME_DILOCO
 };
 
+enum { MAX_RANKS = 1 << 18 };
 enum { OUTSIDERS = 2 }; /* hosts that come with a fault */
 
 typedef enum {
@@ -77,6 +78,7 @@ typedef struct {
     ft_plan_item *items;
     size_t item_count, item_capacity;
     uint64_t train_steps;
+    struct ft_profile *measured; /* NULL without a profile */
     json_t *given; /* the job's keys as they were written */
 } ft_job_spec;
 

@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 #include "base/stats.h"
+#include "sim/synth/profile/profile.h"
 
 #include <stdlib.h>
 
@@ -146,7 +147,7 @@ static json_t *fault_of(const ft_synth_run *run, const ft_synth_job *job) {
                         json_real(unix_s(job->faulty.end_ns)));
 }
 
-static json_t *job_truth(const ft_synth_run *run, const ft_synth_job *job) {
+static json_t *described_truth(const ft_synth_run *run, const ft_synth_job *job) {
     const ft_job_spec *spec = job->spec;
     degrees d = visible_degrees(spec);
     const char *hidden_by = size_hidden_by(run, job, d);
@@ -157,10 +158,18 @@ static json_t *job_truth(const ft_synth_run *run, const ft_synth_job *job) {
                   "size_identifiable", !hidden_by, "size_hidden_by", hidden_by);
     truth = ft_json_with(truth, "dtype", ft_spec_choice("dtype", spec->dtype));
     truth = ft_json_with(truth, "scheme", ft_spec_choice("scheme", spec->scheme));
-    truth = ft_json_with(truth, "layout",
-                         json_pack("{si si si si si si si si}", "gpus", spec->ranks, "gpus_per_node",
-                                   spec->gpus_per_node, "rails", spec->rails, "dp", spec->dp, "tp", spec->tp, "pp",
-                                   spec->pp, "ep", spec->ep, "shard", spec->shard));
+    return ft_json_with(truth, "layout",
+                        json_pack("{si si si si si si si si}", "gpus", spec->ranks, "gpus_per_node",
+                                  spec->gpus_per_node, "rails", spec->rails, "dp", spec->dp, "tp", spec->tp, "pp",
+                                  spec->pp, "ep", spec->ep, "shard", spec->shard));
+}
+
+/* A profile shows collectives, but names neither the model nor the scheme. */
+static json_t *job_truth(const ft_synth_run *run, const ft_synth_job *job) {
+    const ft_job_spec *spec = job->spec;
+    json_t *truth =
+        spec->measured ? json_pack("{ss so}", "workload", workload_of(spec), "profile", ft_profile_json(spec->measured))
+                       : described_truth(run, job);
     truth = ft_json_with(truth, "period_s", period_of(job));
     if (spec->straggler > 0 && spec->straggler_from < spec->train_steps) {
         const ft_synth_spec *fabric = run->fabric.spec;
@@ -184,8 +193,12 @@ static json_t *view_of(const ft_synth_run *run) {
     return json_sprintf("one host: %s", ft_run_address(run, host).text);
 }
 
+const char *ft_transport_name(const ft_synth_spec *spec) {
+    static const char *const NAMES[] = {"NCCL over RoCEv2", "NCCL over InfiniBand", "NCCL over TCP", "Gloo over TCP"};
+    return NAMES[spec->transport];
+}
+
 json_t *ft_run_truth(const ft_synth_run *run, const char *capture) {
-    static const char *const SOURCES[] = {"NCCL over RoCEv2", "NCCL over InfiniBand", "NCCL over TCP", "Gloo over TCP"};
     const ft_synth_spec *spec = run->fabric.spec;
     json_t *jobs = json_array(),
            *truth = json_pack("{si sb ss}", "schema", 1, "generated", true, "origin", "generated");
@@ -193,7 +206,7 @@ json_t *ft_run_truth(const ft_synth_run *run, const char *capture) {
     truth = ft_json_with(truth, "capture", ft_json_text(capture));
     truth = ft_json_with(truth, "about", json_string(spec->about));
     truth = ft_json_with(truth, "source",
-                         json_sprintf("fabtap synth %s, a model of %s", ft_version(), SOURCES[spec->transport]));
+                         json_sprintf("fabtap synth %s, a model of %s", ft_version(), ft_transport_name(spec)));
     truth = ft_json_with(truth, "view", view_of(run));
     truth = ft_json_with(truth, "link_mbit", json_real(spec->link_rate / 1e6));
     truth = ft_json_with(truth, "storage", json_string(ft_run_address(run, STORAGE_HOST).text));
