@@ -204,7 +204,8 @@ class Refusals(ProfileTest):
         for content, cause in ((text[:-900], "ends early"), (gzip.compress(text)[:-200], "bad.json"),
                                (text + text, "one rank"), (b'{"nodes": []}', "traceEvents"), (b"", "not a profiler"),
                                (text.replace(b"6000000", b"1e300"), "limit"), (text.replace(b"Float", b"Odd"), "'Odd'"),
-                               (text.replace(b'"dur"', b"dur"), "near line")):
+                               (text.replace(b'"dur"', b"dur"), "near line"),
+                               (text.replace(b'"dur": 1000,', b'"dur": null,'), "lacks a number")):
             path.write_bytes(content)
             self.assertIn(cause, self.refusal(path))
 

@@ -117,12 +117,15 @@ static void add_gpu_event(ft_profile_events *events, ft_gpu_event event, const c
 }
 
 /* Older traces have the categories "Kernel", "Memcpy" and "Runtime" for "kernel", "gpu_memcpy" and "cuda_runtime". */
-void ft_add_profile_event(ft_profile_events *events, const json_t *event, ft_arena *arena) {
+bool ft_add_profile_event(ft_profile_events *events, const json_t *event, ft_arena *arena) {
     const char *name = text_of(json_object_get(event, "name")), *category = text_of(json_object_get(event, "cat"));
     const json_t *args = json_object_get(event, "args");
-    const double start_us = number_at(event, "ts"), end_us = start_us + number_at(event, "dur"),
+    double duration_us = number_at(event, "dur");
+    if (duration_us < 0) duration_us = 0;
+    const double start_us = number_at(event, "ts"), end_us = start_us + duration_us,
                  correlation = number_at(args, "correlation");
-    if (!(end_us >= start_us && isfinite(end_us)) || strcmp(category, "gpu_user_annotation") == 0) return;
+    if (!isfinite(end_us)) return strcmp(text_of(json_object_get(event, "ph")), "X") != 0;
+    if (strcmp(category, "gpu_user_annotation") == 0) return true;
 
     ft_call_event call = {start_us, end_us, .is_annotation = starts_with(name, "nccl:") || starts_with(name, "gloo:")};
     if (strcasecmp(category, "kernel") == 0 || strcasestr(category, "memcpy") || strcasestr(category, "memset"))
@@ -136,6 +139,7 @@ void ft_add_profile_event(ft_profile_events *events, const json_t *event, ft_are
     else if (call.is_annotation ? describe_by_shapes(&call.call, name, args, arena)
                                 : describe_by_arguments(&call.call, args, arena))
         FT_PUSH(arena, events->calls, call);
+    return true;
 }
 
 void ft_add_distributed_info(ft_profile_events *events, const json_t *info) {

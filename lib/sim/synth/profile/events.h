@@ -55,8 +55,8 @@ typedef struct {
 /* parse.c. Reads a Chrome trace, which may be compressed, one event at a time. The lists are left unsorted. */
 ft_status ft_read_profile_events(const char *path, ft_profile_events *events, ft_arena *arena, ft_error *err);
 
-/* events.c. Keeps what is needed of one element of "traceEvents", and of "distributedInfo". */
-void ft_add_profile_event(ft_profile_events *events, const json_t *event, ft_arena *arena);
+/* events.c. Keeps what is needed of one element of "traceEvents". False for a complete ("X") event without times. */
+bool ft_add_profile_event(ft_profile_events *events, const json_t *event, ft_arena *arena);
 void ft_add_distributed_info(ft_profile_events *events, const json_t *info);
 
 #endif

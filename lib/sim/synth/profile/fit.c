@@ -53,7 +53,7 @@ static bool lies_evenly_on_nodes(uint32_t ranks, uint32_t gpus_per_node) {
 /* With more or fewer ranks, the outermost groups change their size, as data parallelism does. The others stay. */
 static ft_status place_groups(void *context, ft_arena *arena, ft_error *err) {
     const ft_job_spec *job = context;
-    ft_profile *p = job->measured;
+    ft_torch_profile *p = job->measured;
     const uint32_t ranks = job->nodes * job->gpus_per_node;
     bool crosses_nodes = false;
     FT_EACH (g, p->groups) {
@@ -82,7 +82,7 @@ static ft_status place_groups(void *context, ft_arena *arena, ft_error *err) {
 
 ft_status ft_load_profile(ft_synth_spec *spec, ft_job_spec *job, ft_error *err) {
     FT_TRY(check_keys(job, err));
-    ft_profile *p = job->measured = calloc(1, sizeof *p);
+    ft_torch_profile *p = job->measured = calloc(1, sizeof *p);
     if (!p) return ft_out_of_memory(err);
     FT_TRY(ft_read_profile(p, job->profile, is_given(job->given, "nodes") ? job->nodes * job->gpus_per_node : 0, err));
     FT_TRY(choose_nodes(job, p->world_size, err));
@@ -91,7 +91,7 @@ ft_status ft_load_profile(ft_synth_spec *spec, ft_job_spec *job, ft_error *err) 
     return ft_arena_guard(&p->arena, place_groups, job, err);
 }
 
-void ft_profile_free(ft_profile *profile) {
+void ft_profile_free(ft_torch_profile *profile) {
     if (profile) ft_arena_release(&profile->arena, NULL);
     free(profile);
 }

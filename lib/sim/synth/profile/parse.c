@@ -75,7 +75,9 @@ static ft_status read_events(parser *p, ft_arena *arena, ft_error *err) {
     FT_TRY(expect(p, '[', err));
     while (!take(p, ']')) {
         FT_TRY(read_value(p, err));
-        ft_add_profile_event(p->events, p->value, arena);
+        if (!ft_add_profile_event(p->events, p->value, arena))
+            return ft_fail(err, FT_ERR_FORMAT, "the event that ends at line %llu lacks a number in \"ts\" or \"dur\"",
+                           (unsigned long long)p->line);
         if (peek(p) != ']') FT_TRY(expect(p, ',', err));
     }
     return FT_OK;

@@ -36,28 +36,28 @@ typedef struct {
     double duration_s;
 } ft_profile_step;
 
-typedef struct ft_profile {
+typedef struct ft_torch_profile {
     ft_arena arena;
     uint32_t world_size, rank;
     bool by_gloo;
     FT_LIST(ft_profile_group) groups;
     FT_LIST(ft_profile_step) steps;
     FT_LIST(const char *) assumptions; /* clauses for the report */
-} ft_profile;
+} ft_torch_profile;
 
 /* fit.c. Reads the profile that a job names, and fits it to the job's nodes, or the nodes to it. ft_spec_clear() frees
  * job->measured. */
 ft_status ft_load_profile(ft_synth_spec *spec, ft_job_spec *job, ft_error *err);
-void ft_profile_free(ft_profile *profile);
+void ft_profile_free(ft_torch_profile *profile);
 
 /* steps.c. `world_size` is used if the trace does not give one, and may be 0. */
-ft_status ft_read_profile(ft_profile *profile, const char *path, uint32_t world_size, ft_error *err);
+ft_status ft_read_profile(ft_torch_profile *profile, const char *path, uint32_t world_size, ft_error *err);
 
 /* replay.c. Runs the job's next training step. */
 void ft_replay_profiled_step(ft_synth_job *job);
 
 /* report.c. What was measured and what assumed, for the truth file; and that JSON as text. */
-json_t *ft_profile_json(const ft_profile *profile);
+json_t *ft_profile_json(const ft_torch_profile *profile);
 void ft_put_profile(ft_writer *w, const json_t *profile);
 
 #endif

@@ -3,7 +3,7 @@
 
 typedef struct {
     ft_synth_job *job;
-    const ft_profile *profile;
+    const ft_torch_profile *profile;
     const ft_profile_step *step;
     ft_moment **ends; /* for each collective that has started and each copy of its group; NULL inside a node */
     ft_moment **idle; /* for each group, the `ends` of its latest collective */
@@ -69,7 +69,7 @@ static bool have_same_calls(const ft_profile_step *a, const ft_profile_step *b) 
 
 /* The profiled steps take turns, but any step with the same calls may stand in. A fixed rotation would turn their
  * chance differences in time and size into a cycle that the real job does not have. */
-static const ft_profile_step *choose_step(ft_synth_job *job, const ft_profile *profile) {
+static const ft_profile_step *choose_step(ft_synth_job *job, const ft_torch_profile *profile) {
     const ft_profile_step *due = &profile->steps.at[job->steps_done % profile->steps.count], *chosen = due;
     uint32_t alike = 0;
     FT_EACH (step, profile->steps)

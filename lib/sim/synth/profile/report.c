@@ -4,7 +4,7 @@
 #include "base/json.h"
 #include "base/units.h"
 
-static json_t *collectives_json(const ft_profile *p) {
+static json_t *collectives_json(const ft_torch_profile *p) {
     static const char *const NAMES[] = {[OP_ALL_REDUCE] = "all-reduce",
                                         [OP_ALL_GATHER] = "all-gather",
                                         [OP_REDUCE_SCATTER] = "reduce-scatter",
@@ -27,7 +27,7 @@ static json_t *collectives_json(const ft_profile *p) {
     return list;
 }
 
-json_t *ft_profile_json(const ft_profile *p) {
+json_t *ft_profile_json(const ft_torch_profile *p) {
     json_t *steps = json_array(), *assumed = json_array();
     FT_EACH (step, p->steps) steps = ft_json_append(steps, ft_json_rounded(step->duration_s));
     FT_EACH (clause, p->assumptions) assumed = ft_json_append(assumed, ft_json_text(*clause));

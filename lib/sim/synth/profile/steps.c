@@ -29,7 +29,7 @@ typedef struct {
 } timed_call;
 
 typedef struct {
-    ft_profile *profile;
+    ft_torch_profile *profile;
     ft_profile_events events;
     ft_arena *scratch;
     FT_LIST(timed_call) calls;
@@ -137,7 +137,7 @@ static void pair_calls_with_kernels(reading *r) {
 }
 
 static ft_status find_world(reading *r, uint32_t given, ft_error *err) {
-    ft_profile *p = r->profile;
+    ft_torch_profile *p = r->profile;
     p->rank = r->events.rank;
     p->world_size = r->events.world_size;
     p->by_gloo = true;
@@ -154,7 +154,7 @@ static ft_status find_world(reading *r, uint32_t given, ft_error *err) {
 
 /* FT_NONE for a group whose shape cannot be repeated over all ranks. */
 static uint32_t group_of(reading *r, const ft_profiled_call *call) {
-    ft_profile *p = r->profile;
+    ft_torch_profile *p = r->profile;
     const uint32_t size = call->group_size ? call->group_size : p->world_size,
                    stride = call->group_stride && size > 1 ? call->group_stride : 1;
     r->guessed_group |=
@@ -176,7 +176,7 @@ static void add_action(reading *r, ft_profile_step *step, ft_profile_span span, 
 
 /* `span` is the step on the GPU. */
 static ft_status add_call(reading *r, ft_profile_step *step, ft_profile_span span, const timed_call *c, ft_error *err) {
-    ft_profile *p = r->profile;
+    ft_torch_profile *p = r->profile;
     const ft_profiled_call *call = c->call;
     const double kernel_us = c->kernel ? c->kernel->end_us - c->kernel->start_us : 0;
     r->kernel_us += kernel_us;
@@ -281,7 +281,7 @@ static ft_status check_coverage(const reading *r, ft_error *err) {
 }
 
 static void list_assumptions(const reading *r) {
-    ft_profile *p = r->profile;
+    ft_torch_profile *p = r->profile;
     ft_arena *arena = &p->arena;
     FT_PUSH(arena, p->assumptions, "every rank does what the profiled one did, and the profiled steps repeat");
     FT_PUSH(arena, p->assumptions,
@@ -302,7 +302,7 @@ static void list_assumptions(const reading *r) {
 }
 
 typedef struct {
-    ft_profile *profile;
+    ft_torch_profile *profile;
     const char *path;
     uint32_t world_size;
 } request;
@@ -330,6 +330,6 @@ static ft_status read_profile(void *context, ft_arena *scratch, ft_error *err) {
     return status == FT_OK ? FT_OK : ft_fail(err, status, "%.100s: %.400s", q->path, why.message);
 }
 
-ft_status ft_read_profile(ft_profile *profile, const char *path, uint32_t world_size, ft_error *err) {
+ft_status ft_read_profile(ft_torch_profile *profile, const char *path, uint32_t world_size, ft_error *err) {
     return ft_with_scratch(read_profile, &(request){profile, path, world_size}, err);
 }
