@@ -66,7 +66,7 @@ static ft_status renumber_sparse_flows(ft_trace *trace, ft_error *err) {
     return status;
 }
 
-/* It stops early once every flow has appeared and kept its number. */
+/* Numbers the flows by first appearance. It stops early once every flow has appeared and kept its number. */
 static ft_status renumber_flows(ft_trace *trace, uint32_t highest_flow, ft_error *err) {
     if (highest_flow >= trace->count) return renumber_sparse_flows(trace, err);
     uint32_t *place = calloc((size_t)highest_flow + 1, sizeof *place), seen = 0; /* from 1 */

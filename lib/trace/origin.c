@@ -38,7 +38,7 @@ uint32_t ft_origin_of_snap_bytes(uint32_t snap_bytes) {
     return snap_bytes - origin == MARKED_SNAP_BYTES ? ft_origin_if_marked(origin) : 0;
 }
 
-/* Both are locally administered. */
+/* Both prefixes are locally administered. */
 uint16_t ft_origin_mac_prefix(uint32_t origin) {
     return (uint16_t)(ft_origin_if_marked(origin) ? MARKED_PREFIX | origin : PLAIN_PREFIX);
 }

@@ -1,8 +1,8 @@
-/* A part: the trace of one reading of some inputs, with what it takes to merge it with others. A .ftap is a set of
- * them.
+/* A part is the trace from one reading of some inputs, with the details that are needed to merge it with other parts. A
+ * .ftap file is a set of parts, and docs/ftap.md gives the meaning of each field.
  *
- * It goes to disk, so only the hashes of marks depend on the numbering of an enum, ft_rdma_op. docs/ftap.md gives the
- * meanings. The kinds of row have no padding, and are compared as bytes. */
+ * Parts are stored, so they name things by text and not by the numbers of an enum. The one exception is ft_rdma_op,
+ * which goes into packet digests. The row structs have no padding, and are compared as bytes. */
 #ifndef FT_TRACE_PART_H
 #define FT_TRACE_PART_H
 
@@ -10,19 +10,20 @@
 
 /* Bits of ft_part_flow.flags. */
 enum {
-    FT_FLOW_COUNTS_BYTES = 1 << 0,   /* its sequence numbers do, and not packets */
+    FT_FLOW_COUNTS_BYTES = 1 << 0,   /* its sequence numbers count bytes, not packets */
     FT_FLOW_READ_RESPONSES = 1 << 1, /* of RDMA, which are numbered apart from the queue pair's requests */
     FT_FLOW_OPENS = 1 << 2,          /* the part holds its SYN, or its packet number 0 */
     FT_FLOW_ONE_SIDED = 1 << 3,
-    FT_FLOW_GUESSED = 1 << 4 /* its application is, from ports or addresses */
+    FT_FLOW_GUESSED = 1 << 4 /* its application was guessed from ports or addresses */
 };
 
-/* Text is given by its number among the part's words, and 0 is none. A flow with no protocol is not described. */
+/* Describes a flow. Each text is the number of one of the part's words, or 0 for none. A flow whose `protocol` is 0 is
+ * not described. */
 typedef struct {
     uint64_t channel; /* both ports, the queue pair or the SPI; a keyed hash of the whole flow if it is anonymised */
     uint32_t protocol, src_address, dst_address, label, evidence, application;
     uint32_t flags;
-    uint16_t mtu; /* that its offloaded frames were cut to, if a handshake or the user gave it; else 0 */
+    uint16_t mtu; /* used to cut its offloaded frames, if a handshake or the user gave it; else 0 */
     uint8_t ip_protocol;
     uint8_t number_bits; /* the width of its sequence numbers on the wire */
 } ft_part_flow;
@@ -37,20 +38,20 @@ typedef enum {
 
 static inline bool ft_is_gap(uint32_t kind) { return kind <= FT_CONTROL_GAP; }
 
-/* Sequence numbers [first, end) of which the transfers' own ranges would give a wrong idea. */
+/* An exception to the transfers' own sequence ranges: numbers [first, end) that were missed, or that came early. */
 typedef struct {
     uint64_t first, end, bytes;
     int64_t time_ns;
     uint32_t flow, kind;
 } ft_part_range;
 
-/* One packet, out of a sample that another tap would draw alike. */
+/* The digest of one packet. Packets are selected by their digests, so every tap selects the same ones. */
 typedef struct {
     int64_t time_ns;
     uint32_t flow, hash;
 } ft_part_digest;
 
-/* A count of packets that headers showed to be of some kind. Its ends are words that name hosts, or 0. */
+/* A count of packets of some kind. `kind` is a word, and so are `src`, `dst` and `mac`, which name hosts or are 0. */
 typedef struct {
     int64_t first_ns, last_ns;
     uint64_t count, bytes;
@@ -69,7 +70,7 @@ typedef struct {
     size_t described, flow_capacity;
     ft_part_range *ranges;
     size_t range_count, range_capacity;
-    ft_part_digest *digests; /* each start of this list is a fair sample too */
+    ft_part_digest *digests; /* any prefix of this list is also a fair sample */
     size_t digest_count, digest_capacity;
     ft_part_fact *facts;
     size_t fact_count, fact_capacity;
@@ -79,14 +80,14 @@ typedef struct {
 
     /* Not stored. */
     char *origin;      /* for messages */
-    int64_t offset_ns; /* what aligns its clock */
+    int64_t offset_ns; /* added to its times to align its clock */
 } ft_part;
 
 /* NULL when out of memory. */
 ft_part *ft_part_new(void);
 void ft_part_free(ft_part *part);
 
-/* Finds the word or adds it. NULL is word 0, and the other way round. */
+/* Finds the word or adds it. The text NULL is word 0. */
 ft_status ft_part_intern(ft_part *part, const char *text, uint32_t *word, ft_error *err);
 const char *ft_part_word(const ft_part *part, uint64_t word);
 
@@ -101,11 +102,11 @@ static inline const ft_part_flow *ft_part_describe(const ft_part *part, uint32_t
     return flow < part->described && part->flows[flow].protocol ? &part->flows[flow] : NULL;
 }
 
-/* The same in every part that has this flow. */
+/* A hash that is the same in every part that has this flow. */
 uint64_t ft_part_flow_identity(const ft_part *part, const ft_part_flow *flow);
 
-/* Gives each host the name that `rename` returns, which need last only until the next call. Hosts that get one name
- * become one, and the transfers between them go. */
+/* Gives each host the name that `rename` returns. That text must last until the next call. Hosts with the same new name
+ * become one host, and the transfers between them are dropped. */
 typedef const char *ft_renamer(void *context, const char *name);
 ft_status ft_part_rename_hosts(ft_part *part, ft_renamer *rename, void *context, ft_error *err);
 
@@ -134,13 +135,13 @@ ft_status ft_parts_check_bytes(const ft_parts *parts, ft_error *err);
 int64_t ft_parts_first_ns(const ft_parts *parts, int64_t latest_ns);
 ft_status ft_parts_trim(ft_parts *parts, int64_t from_ns, int64_t to_ns, uint64_t *dropped, ft_error *err);
 
-/* Earliest first. Among tidy parts, only equal ones tie. */
+/* Sorts by start. Two finished parts tie only if they are equal. */
 void ft_parts_sort(ft_parts *parts);
 
-/* Tidies and sorts the parts, and keeps one of each set of equals. */
+/* Finishes and sorts the parts, and drops those that equal another. */
 ft_status ft_parts_finish(ft_parts *parts, ft_error *err);
 
-/* Whether one of these has the same transfers as `part`, and no less about them. All must be tidy. */
+/* Whether one of `parts` has the same transfers as `part`, and at least as much detail. All must be finished. */
 bool ft_parts_cover(const ft_parts *parts, const ft_part *part);
 
 /* Sorts a trace and numbers its flows as ft_trace_finish() does. `becomes` has a place for each of the `flow_count` old

@@ -1,5 +1,5 @@
-/* The canonical form of a part, and of a set of parts. Equal traffic then gives equal bytes on disk, and no order in a
- * file tells of the names that it had before it was anonymised. */
+/* The canonical form of a part, and of a set of parts. In this form equal traffic gives equal bytes on disk, and the
+ * order of an anonymised file reveals nothing about the original names. */
 #include "trace/part.h"
 
 #include "base/error.h"
@@ -48,7 +48,7 @@ static int by_flow_and_number(const void *left, const void *right) {
     return 0;
 }
 
-/* Stretches and marks mean nothing without a description of their flow. */
+/* Ranges and digests are dropped if their flow is not described. */
 static void renumber_details(ft_part *part, const uint32_t *becomes) {
     size_t kept = 0;
     for (size_t i = 0; i < part->range_count; i++) {
@@ -84,7 +84,7 @@ static ft_status carry_over(ft_part *part, const ft_part *old, uint32_t *const *
     return FT_OK;
 }
 
-/* In order of first use. */
+/* Numbers the words in order of first use. */
 static ft_status renumber_words(ft_part *part, const ft_part *old, ft_error *err) {
     for (size_t i = 0; i < part->count_count; i++) {
         uint32_t word;
@@ -113,7 +113,7 @@ ft_status ft_part_finish(ft_part *part, ft_error *err) {
     if (status == FT_OK) renumber_details(part, becomes);
     free(becomes);
     if (status != FT_OK) return status;
-    FT_TRY(ft_trace_sort(part->trace, err)); /* transfers that differ only in their flow go by its new number */
+    FT_TRY(ft_trace_sort(part->trace, err)); /* the new flow numbers may break ties differently */
 
     if (part->fact_count) qsort_r(part->facts, part->fact_count, sizeof *part->facts, by_time_and_words, part);
     const ft_part old = {.words = part->words};

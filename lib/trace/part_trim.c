@@ -1,4 +1,4 @@
-/* Keeps a span of time out of parts. */
+/* Trims parts to a span of time. */
 #include "trace/part.h"
 
 #include "base/error.h"
@@ -27,7 +27,7 @@ typedef struct {
     uint64_t first, end;
 } range;
 
-/* Nothing from outside the span may stay, since the part may be written. */
+/* Drops the ranges, digests and facts from outside the span, since the part may be written to a file. */
 static bool trim_details(window keep, ft_part *part) {
     range *extents = calloc((size_t)part->flow_count + 1, sizeof *extents);
     if (!extents) return false;
@@ -62,7 +62,7 @@ static bool trim_details(window keep, ft_part *part) {
     return true;
 }
 
-/* Gives how many transfers went. */
+/* Gives the number of transfers that were dropped. */
 static size_t trim_transfers(window keep, ft_part *part) {
     ft_trace *trace = part->trace;
     const size_t count = trace->count;
@@ -78,7 +78,8 @@ static size_t trim_transfers(window keep, ft_part *part) {
     return count - trace->count;
 }
 
-/* A part's packet counts are those of all of it, and with one part's the sums are lost too. */
+/* A part's packet counts cover its whole length, so trimming makes them unknown. The sums over all parts are then
+ * unknown too, so every part loses its counts. */
 ft_status ft_parts_trim(ft_parts *parts, int64_t from_ns, int64_t to_ns, uint64_t *dropped, ft_error *err) {
     const window keep = {from_ns, to_ns};
     for (size_t i = 0; i < parts->count; i++) *dropped += trim_transfers(keep, parts->at[i]);

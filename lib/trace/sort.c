@@ -53,7 +53,7 @@ static ft_transfer *first_that_follows(ft_transfer *first, ft_transfer *end, con
     return first;
 }
 
-/* Of the two runs that meet at `middle`. */
+/* Merges the two sorted runs that meet at `middle`. */
 static void merge(ft_sorter *s, ft_transfer *first, ft_transfer *middle, const ft_transfer *end) {
     if (s->gave_up || middle == end || !follows(middle - 1, middle)) return;
     ft_transfer *out = first_that_follows(first, middle, middle);
@@ -64,7 +64,7 @@ static void merge(ft_sorter *s, ft_transfer *first, ft_transfer *middle, const f
     while (left < left_end) *out++ = right < end && follows(left, right) ? *right++ : *left++;
 }
 
-/* Sorted runs have the lengths of the bits of `count`, so adding one is a carry. */
+/* The sorted runs have the lengths of the bits that are set in `count`. Adding a run merges them as a carry does. */
 void ft_sorter_take(ft_sorter *s, size_t count) {
     ft_transfer *end = s->at + s->count + count;
     sort_by_insertion(end - count, end);

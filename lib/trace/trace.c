@@ -24,7 +24,7 @@ void ft_trace_free(ft_trace *trace) {
     free(trace);
 }
 
-/* The host of this name, or FT_NONE. `key` is where the name is or belongs. */
+/* The host of this name, or FT_NONE. `*key` is the name's key in `hosts_by_name`, or the free key that it would get. */
 static uint32_t find_host(const ft_trace *trace, const char *name, uint64_t *key) {
     *key = 0;
     for (const char *at = name; *at; at++) *key = ft_mix(*key + (uint8_t)*at);

@@ -47,8 +47,8 @@ struct ft_trace {
     bool finished;
 
     /* What loading learned beside the transfers. */
-    uint64_t missed_bytes; /* that a capture lacks, and sequence numbers put back */
-    uint32_t extra_nics;   /* addresses that were met under one name, at most, beyond the first */
+    uint64_t missed_bytes; /* payload that the capture missed, as sequence numbers show */
+    uint32_t extra_nics;   /* the most addresses that were seen under one host name, less one */
     bool named_as_nodes;   /* its hosts came with names, and each may stand for any number of NICs */
 };
 

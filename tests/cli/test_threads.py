@@ -99,8 +99,8 @@ class Memory(ReadingTest):
         capture = self.json("flows", path, "--max-memory", "10KiB")["capture"]
         self.assertEqual((capture["transfers"], capture["coarsened"]), (2000, False))
 
-    def test_an_outline_gives_the_report_that_the_transfers_do(self):
-        """A page needs the transfers, and so does without an outline."""
+    def test_a_compact_trace_gives_the_report_that_a_full_one_does(self):
+        """A page needs the transfers, so its trace is not compact."""
         captures = [ROCE, TCP]
         for preset in ("noisy-fabric", "resnet-50-ddp"):
             captures.append(self.tmp / f"{preset}.pcap")
@@ -115,7 +115,7 @@ class Memory(ReadingTest):
         path = self.file(wire.pcap(wire.spaced(frames, 20)))
         self.assertLess(self.json("analyze", path, "--max-memory", "200KiB")["capture"]["grain_s"], 0.01)
 
-    def test_a_coarsened_outline_keeps_every_byte(self):
+    def test_a_coarsened_compact_trace_keeps_every_byte(self):
         fine, coarse = (self.json("analyze", TCP, *more) for more in ([], ["--max-memory", "1MiB"]))
         self.assertLess(coarse["capture"]["transfers"], fine["capture"]["transfers"] * 0.8)
         self.assertEqual(*(report["jobs"][0]["cadence"]["step_bytes"] for report in (fine, coarse)))

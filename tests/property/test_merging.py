@@ -111,8 +111,8 @@ class Merging(reducing.ReducingTest):
     def test_a_ftap_mixes_with_captures(self):
         for rng, records, _ in self.each_seed():
             first, middle, last = self.captures(cut(rng, records, 3))
-            twin, whole = self.captures([later(records, 7 * 10**6), records])
-            for mix in ([first, self.reduce(middle), last], [whole, self.reduce(twin)], [whole, self.reduce(whole)]):
+            copy, whole = self.captures([later(records, 7 * 10**6), records])
+            for mix in ([first, self.reduce(middle), last], [whole, self.reduce(copy)], [whole, self.reduce(whole)]):
                 self.assertEqual(self.matrix(*mix), self.matrix(whole))
             self.assertEqual(self.matrix(self.reduce(first, self.reduce(middle), last)), self.matrix(whole))
 

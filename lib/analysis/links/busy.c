@@ -1,12 +1,12 @@
-/* When a set of links is busy. A job's links are mostly busy together, so the union of their transfers has far fewer
- * intervals than there are transfers, and is found in linear time. */
+/* Finds the intervals in which a set of links is busy. A job's links are mostly busy together, so the union of their
+ * transfers has far fewer intervals than there are transfers, and is found in linear time. */
 #include "analysis/links/links.h"
 
 #include <float.h>
 #include <string.h>
 
-/* A list that is being written. Whether a span joins the last cannot be predicted, so it is always written as if it did
- * not, and is overwritten if it did. */
+/* The end of a list that is being written. A branch on whether a span joins the last one would be mispredicted. So
+ * every span is written as a new interval, and is overwritten if it joined. */
 typedef struct {
     ft_range *last;
     double until_s, shortest_s;
@@ -52,8 +52,8 @@ static size_t unite(ft_range *both, size_t first_count, size_t second_count, dou
     return close_list(&t, both);
 }
 
-/* The lists lie on a stack, and two are united when they stand for as many links, as digits carry in counting. Room
- * that is never reached costs nothing. */
+/* A bottom-up merge. Each link's intervals are pushed on a stack, and the top two lists are united whenever they cover
+ * the same number of links. Untouched pages of the stack use no memory. */
 ft_intervals ft_busy_intervals(ft_view view, double from_s, double to_s, double shortest_s, ft_arena *arena) {
     size_t counts[8 * sizeof(size_t)] = {0}, lists = 0, top = 0, links = 0, most = 0;
     FT_EACH (link, view) most += ft_transfers_between((*link)->data, from_s, to_s).count;

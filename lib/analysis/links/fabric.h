@@ -6,15 +6,17 @@
 
 typedef struct {
     ft_links links;  /* by sender, then receiver */
-    uint32_t *hosts; /* rising; a part has only the ends of its links, so its cost does not follow the whole */
+    uint32_t *hosts; /* sorted; a part lists only the ends of its own links, so that it stays small */
     uint32_t host_count;
     ft_view *out, *in; /* by place in `hosts` */
 } ft_fabric;
 
-/* To `consume` a trace is to give back the memory of its transfers as they are read. They mean nothing afterwards. */
+/* With `consume`, the memory of the trace's rows is given back as they are read, and the rows mean nothing
+ * afterwards. */
 ft_fabric ft_fabric_of(const ft_trace *trace, bool consume, const ft_worker *worker);
 
-/* What these hosts, in rising order, sent in [from_s, to_s). It shares its transfers with `fabric`. */
+/* The links on which these hosts sent in [from_s, to_s). `hosts` must be sorted. The part shares its transfers with
+ * `fabric`. */
 const ft_fabric *ft_fabric_part(const ft_fabric *fabric, const uint32_t *hosts, size_t host_count, double from_s,
                                 double to_s, ft_arena *arena);
 

@@ -10,7 +10,7 @@ static inline bool precedes(ft_link_transfer a, ft_link_transfer b) {
 
 FT_DEFINE_SORT(sort_transfers, ft_link_transfer, precedes)
 
-/* An insertion sort, since few are out of place and not by far. If that proves wrong, a full sort takes over. */
+/* An insertion sort, since the transfers are nearly in order. After too many moves a full sort takes over. */
 static void put_in_order(ft_link_transfers transfers) {
     size_t moves_left = 4 * transfers.count;
     for (size_t i = 1; i < transfers.count && moves_left; i++) {
@@ -37,7 +37,8 @@ static void sharpen_counters(ft_link *link) {
     FT_EACH (p, link->data) p->end_s = fmin(p->end_s, p->start_s + p->bytes / peak);
 }
 
-/* Returns whether they were in order. A long link is far larger than the cache, so that is seen in the same pass. */
+/* Fills in the running sums, and tells whether the transfers were in order. One pass does both, because a long link is
+ * far larger than the cache. */
 static bool sum_bytes(ft_link *link) {
     const ft_link_transfers data = link->data;
     double bytes = link->before[0] = 0;

@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-/* Traffic that repeats is spread evenly over time, so a guess lands within a step, and spares most of the cache misses
- * of a binary search. */
+/* An interpolation search. Periodic traffic is spread evenly over time, so the first guess is within one training step,
+ * which saves most of the cache misses of a binary search. */
 size_t ft_transfers_find(ft_link_transfers transfers, double at_s) {
     if (!transfers.count || !(at_s > transfers.at[0].start_s)) return 0;
     const double first_s = transfers.at[0].start_s, last_s = transfers.at[transfers.count - 1].start_s;
@@ -140,7 +140,8 @@ ft_events ft_view_events(ft_view view, double from_s, double to_s, ft_arena *are
     return (ft_events){events, count};
 }
 
-/* Polls come a little early or late. The wait for the next says by how much, unless that one was empty. */
+/* The length of a polling interval. Polls jitter, so this is the time to the next interval's start, unless that
+ * interval was empty and is missing. */
 static double poll_length_s(const ft_link *link, const ft_link_transfer *poll) {
     const double wait_s = poll + 1 < link->data.at + link->data.count ? poll[1].start_s - poll->start_s : 0;
     return ft_near(wait_s, link->resolution_s, 0.3) ? wait_s : link->resolution_s;

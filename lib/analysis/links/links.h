@@ -1,7 +1,7 @@
-/* The trace by link: all that the analysis sees of it.
+/* The trace grouped by link, which is the only form in which the analysis sees it.
  *
- * A link is an ordered pair of hosts. Flows, sequence numbers and taps stay behind. Times are seconds after the start
- * of the capture. */
+ * A link is an ordered pair of hosts. Flows, sequence numbers and taps are left out. Times are in seconds after the
+ * start of the capture. */
 #ifndef FT_ANALYSIS_LINKS_LINKS_H
 #define FT_ANALYSIS_LINKS_LINKS_H
 
@@ -26,7 +26,7 @@ typedef struct ft_link {
     const struct ft_link *reverse; /* NULL if nothing came back */
     ft_link_transfers data;        /* by start */
     ft_link_transfers control;     /* tiny messages, by start; bare acknowledgements are left out */
-    double *before;                /* a running sum of the bytes ahead of each data transfer, and one more */
+    double *before;                /* before[i] is the bytes of the first i data transfers, for i up to their count */
     double bytes;                  /* of data */
     double samples;                /* the sampled packets behind `bytes`; 0 when every packet was seen */
     double resolution_s;           /* the usual interval of its counters; 0 when times are exact */
@@ -54,42 +54,43 @@ static inline size_t ft_transfers_seek(ft_link_transfers transfers, size_t near,
     return low < high ? low + FT_FIRST_AT_LEAST(transfers.at + low, high - low, start_s, at_s) : low;
 }
 
-/* The same without a hint. */
+/* The same search, without a hint. */
 size_t ft_transfers_find(ft_link_transfers transfers, double at_s);
 
 /* The bytes of the data transfers that start in [from_s, to_s). */
 double ft_link_bytes(const ft_link *link, double from_s, double to_s);
 
-/* The same, for spans that are taken in order. `near` begins at 0, and keeps the place. */
+/* ft_link_bytes() for spans that are taken in order. `*near` starts as 0, and remembers the place. */
 static inline double ft_link_next_bytes(const ft_link *link, double from_s, double to_s, size_t *near) {
     const size_t first = ft_transfers_seek(link->data, *near, from_s);
     *near = ft_max(first, ft_transfers_seek(link->data, first, to_s));
     return link->before[*near] - link->before[first];
 }
 
-/* The part of a list sorted by start whose transfers start in [from_s, to_s). It must not be pushed to. */
+/* The transfers that start in [from_s, to_s), as a slice of a list that is sorted by start. Do not push to the
+ * slice. */
 ft_link_transfers ft_transfers_between(ft_link_transfers transfers, double from_s, double to_s);
 
 /* The time at which a link had carried this share of its data. */
 double ft_link_time_at(const ft_link *link, double share);
 
-/* Before much searching in a few links: reads them into the cache in one sweep, unless they would not fit. */
+/* Reads a few links into the cache in one sweep, unless they would not fit. Call it before searching them often. */
 void ft_view_prefetch(ft_view view);
 
 double ft_view_bytes(ft_view view);
 size_t ft_view_transfer_count(ft_view view); /* of data */
-/* The link with the most bytes, and that with the most tiny messages. The view must not be empty. */
+/* The link with the most bytes, and the link with the most control messages. The view must not be empty. */
 const ft_link *ft_heaviest_link(ft_view view);
 const ft_link *ft_link_with_most_control(ft_view view);
 
-/* The bytes a second at which a counter tops out, if a good part of its traffic passes at a port's line rate. Else
+/* The line rate of a counter's port in bytes a second, if over a third of its traffic passes at that rate. Otherwise
  * INFINITY. */
 double ft_counter_ceiling(const ft_link *link);
 
-/* The last byte, on any link, before `at_s`. -INFINITY if there is none. */
+/* The time of the last byte before `at_s` on any link. -INFINITY if there is none. */
 double ft_view_last_byte(ft_view view, double at_s);
 
-/* Whether tiny messages pass all through the middle of a span, and not only at its ends. */
+/* Whether control messages pass all through the middle of a span, and not only at its ends. */
 bool ft_view_has_control_throughout(ft_view view, double from_s, double to_s);
 
 /* The first and the last start of the data transfers from `from_s` on, and their number. */

@@ -1,9 +1,9 @@
-/* A packet's two times differ by the clocks' offset plus its travel, and travel has opposite signs in the two
- * directions. So, as in NTP, the offset is midway between the directions' typical lags, and a change in the lag is the
- * clocks' only if both directions show it.
+/* A packet's times at two taps differ by the clocks' offset plus its travel time, and the travel time has opposite
+ * signs in the two directions. So, as in NTP, the offset is midway between the typical lags of the two directions. A
+ * change in the lag is put down to the clocks only if both directions show it.
  *
- * A line is fitted by medians. Where it leaves the lags, because the rate wanders or a clock was stepped, they are
- * split, and each side gets a line of its own. */
+ * A line is fitted to the lags by medians. Where it fits badly, because the rate wanders or a clock was stepped, the
+ * lags are split and each side gets its own line. */
 #include "input/clock/drift.h"
 
 #include "base/array.h"
@@ -15,7 +15,7 @@
 enum { MIN_SIDE = 5, BLOCK = 16, MAX_DEPTH = 24, MAX_LAGS = 1 << 16, EITHER = 2 };
 static const double TOLERANCE_NS = 1e6, TICK_NS = 1e3, MIN_DRIFT_SPAN_NS = 1e9;
 
-/* It passes through the first lag that it was fitted to, plus `offset_ns`. */
+/* A line that passes `offset_ns` above `origin`, the first lag that it was fitted to. */
 typedef struct {
     ft_lag origin;
     double offset_ns, rate;
@@ -28,7 +28,7 @@ typedef struct {
     const ft_lag **members;
     double span_ns, gain_ns, error_ns; /* sums over the lines */
     double whole_span_ns;
-    double first_rate, last_rate; /* of the outermost lines that are long enough to be carried on; or NAN */
+    double first_rate, last_rate; /* of the first and last lines that are long enough to extrapolate; or NAN */
 } fitter;
 
 static double since(const ft_lag *from, const ft_lag *to) { return (double)(to->time_ns - from->time_ns); }
@@ -37,7 +37,7 @@ static double residual_ns(const line *l, const ft_lag *lag) {
     return (double)(lag->lag_ns - l->origin.lag_ns) - l->offset_ns - l->rate * since(&l->origin, lag);
 }
 
-/* Puts those of one direction, or of EITHER, in the scratch. */
+/* Puts the residuals of one direction, or of EITHER, in the scratch array, and gives their number. */
 static size_t list_residuals(fitter *f, const line *l, const ft_lag *lags, size_t count, int direction) {
     size_t listed = 0;
     for (size_t i = 0; i < count; i++)
@@ -45,14 +45,15 @@ static size_t list_residuals(fitter *f, const line *l, const ft_lag *lags, size_
     return listed;
 }
 
-/* NAN from fewer than `fewest`. */
+/* NAN if there are fewer than `fewest` lags. */
 static double median_residual_ns(fitter *f, const line *l, const ft_lag *lags, size_t count, int direction,
                                  size_t fewest) {
     const size_t listed = list_residuals(f, l, lags, count, direction);
     return listed >= fewest ? ft_median(f->scratch, listed) : NAN;
 }
 
-/* Theil's short method: the median slope from each of the first half to its like in the second. NAN from too few. */
+/* Theil's short method: the median slope from each lag in the first half to its counterpart in the second. NAN if there
+ * are too few lags. */
 static double median_rate(fitter *f, const ft_lag *lags, size_t count, int direction) {
     size_t members = 0, slopes = 0;
     for (size_t i = 0; i < count; i++)
@@ -81,7 +82,7 @@ static line line_at_rate(fitter *f, const ft_lag *lags, size_t count, double rat
     return l;
 }
 
-/* It is level unless its rise stands out from the noise. */
+/* Fits a line, which is level unless its rise stands out from the noise. */
 static line fit_line(fitter *f, const ft_lag *lags, size_t count) {
     const double span_ns = since(lags, lags + count - 1), rate = common_rate(f, lags, count);
     if (span_ns >= MIN_DRIFT_SPAN_NS && fabs(rate) <= FT_MAX_DRIFT) {
@@ -91,7 +92,7 @@ static line fit_line(fitter *f, const ft_lag *lags, size_t count) {
     return line_at_rate(f, lags, count, 0);
 }
 
-/* How far a block of lags may lie from a line: further where queues set each lag apart from its two neighbours. */
+/* How far a block of lags may lie from a line. The tolerance grows with the jitter between neighbouring lags. */
 static double tolerance_ns(fitter *f, const ft_lag *lags, size_t count) {
     for (size_t i = 1; i + 1 < count; i++) {
         const ft_lag *before = &lags[i - 1], *after = &lags[i + 1];
@@ -118,7 +119,7 @@ static double rise_ns(fitter *f, const line *l, const ft_lag *at, size_t side) {
     return fabs(median_residual_ns(f, l, at, side, EITHER, 1) - before_ns);
 }
 
-/* At the largest step, and in the middle if there is none. */
+/* The index at which to split the lags: at the largest step, or in the middle if there is no step. */
 static size_t find_split(fitter *f, const line *l, const ft_lag *lags, size_t count, double allowed_ns) {
     size_t best = count / 2;
     double best_ns = 2 * allowed_ns;
@@ -133,7 +134,8 @@ static size_t find_split(fitter *f, const line *l, const ft_lag *lags, size_t co
     return best;
 }
 
-/* No time may be mapped before an earlier one, so the map stands still until the line has caught up with it. */
+/* Adds a knot on the line. The map must never run backwards, so after a step back it stands still until the line has
+ * caught up. */
 static bool add_knot(ft_clock_map *map, const line *l, int64_t time_ns) {
     const double along_ns = l->offset_ns + l->rate * (double)(time_ns - l->origin.time_ns);
     ft_knot knot = {time_ns, l->origin.lag_ns + llround(along_ns), 0};
@@ -169,7 +171,8 @@ static bool fit_lines(fitter *f, const ft_lag *lags, size_t count, unsigned dept
     return add_knot(&f->fit->map, &l, lags[0].time_ns) && add_knot(&f->fit->map, &l, lags[count - 1].time_ns);
 }
 
-/* Lags of both signs are what travel alone gives, and then the clocks are left as they are. */
+/* Whether travel time alone explains the lags, which then have both signs. The clocks are left as they are in that
+ * case. */
 static bool is_only_travel(fitter *f, const ft_lag *lags, size_t count) {
     if (f->fit->map.count > 2 || f->gain_ns != 0) return false;
     for (size_t i = 0; i < count; i++) f->scratch[i] = (double)lags[i].lag_ns;

@@ -4,12 +4,12 @@
 
 #include "trace/merge/clock_map.h"
 
-/* Well past what an oscillator does, or NTP's fastest slew. */
+/* The largest rate of drift. It is well past any oscillator's error and NTP's fastest slew. */
 #define FT_MAX_DRIFT 2e-3
 
 typedef struct {
     int64_t time_ns; /* by the clock that is to be fitted */
-    int64_t lag_ns;  /* of that behind the other's time */
+    int64_t lag_ns;  /* how far that time is behind the other clock's */
     bool ascending;  /* the packet's direction */
 } ft_lag;
 
@@ -18,7 +18,7 @@ typedef struct {
     double rate, rate_error; /* of the offset's growth, without its steps; the error is NAN if no time passed */
 } ft_clock_fit;
 
-/* Sorts the lags, of which there is one at least. False when out of memory. Free the map's knots either way. */
+/* There must be at least one lag, and they are reordered. False when out of memory. Free the map's knots either way. */
 bool ft_fit_clock(ft_lag *lags, size_t count, ft_clock_fit *fit);
 
 #endif

@@ -13,7 +13,7 @@ static void set_number(ft_flow_point *point, uint32_t number, unsigned bits, boo
     point->max_advance = ft_max_advance_of(counts_bytes, bits);
 }
 
-/* It follows the version, the agent's address with its kind, and the sub-agent. */
+/* An sFlow datagram's sequence number follows the version, the agent's address with its type, and the sub-agent. */
 static void number_datagram(ft_flow_point *point, const ft_packet *p) {
     enum { AGENT_IPV6 = 2 };
     ft_cursor c = {p->payload, (size_t)(p->captured_end - p->payload)};
@@ -22,7 +22,7 @@ static void number_datagram(ft_flow_point *point, const ft_packet *p) {
     if (number) set_number(point, ft_be32(number), 32, false);
 }
 
-/* RFC 7323, in the layout of its appendix A, where it is the last option. */
+/* The value of the timestamp option, or 0. It is expected as the last option, as in appendix A of RFC 7323. */
 static uint32_t tcp_timestamp(const ft_packet *p) {
     enum { OPTION_BYTES = 12, SHORTEST_HEADERS = 40 };
     if (!p->ip || p->header_bytes < SHORTEST_HEADERS + OPTION_BYTES || p->header_bytes > p->captured_end - p->ip)

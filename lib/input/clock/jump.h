@@ -1,8 +1,8 @@
-/* What happened where time goes back: in a capture, or between the end of one file and the start of another.
+/* Explains a jump back in time, inside a capture or between the end of one file and the start of another.
  *
- * Queues that take turns and files that were joined also make time go back, but within one flow a later time still
- * means a later sequence number. Only a clock that was set back lets a flow's numbers run on while its time goes back.
- */
+ * Time also goes back when capture queues alternate, and where files were concatenated. But in those cases a later time
+ * still means a later sequence number within each flow. Only a clock that was set back lets a flow's numbers advance
+ * while its time goes back. */
 #ifndef FT_INPUT_CLOCK_JUMP_H
 #define FT_INPUT_CLOCK_JUMP_H
 
@@ -12,10 +12,10 @@ enum {
     FT_PAUSES_KEPT = 64,
     FT_SAMPLES_KEPT = 128,
     FT_STEPS_KEPT = 32,
-    FT_OUTLIER_RUN = 32 /* fewer records than this, at a time that the capture then returns from, are wild times */
+    FT_OUTLIER_RUN = 32 /* a shorter run of odd times, after which time returns, is a run of outliers */
 };
 
-/* Where a flow stood at one record. */
+/* A flow's time and sequence number at one record. */
 typedef struct {
     uint64_t flow;
     int64_t time_ns;
@@ -29,7 +29,7 @@ typedef struct {
 
 ft_flow_point ft_flow_point_of(const ft_record *record, uint64_t index);
 
-/* The pace of a sequence number that counts bytes or packets, once it is scaled from `bits`. */
+/* How far a sequence number of `bits` bits may advance with each record, after scaling to 32 bits. */
 static inline uint32_t ft_max_advance_of(bool counts_bytes, unsigned bits) {
     return counts_bytes ? 1U << 18 : 64U << (32 - bits); /* a few offloaded frames; a mirror's loss, or sampling */
 }
@@ -50,22 +50,24 @@ typedef struct {
     uint64_t pauses, samples;
     uint64_t burst_start; /* the record after the latest pause */
     uint8_t pause_slots[FT_PAUSES_KEPT], sample_slots[FT_SAMPLES_KEPT];
-    ft_flow_point last; /* the caller sets it before it asks anything */
+    ft_flow_point last; /* the last record; the caller sets it before any query */
 } ft_history;
 
-/* Gives the transition, of which only the times and the indices are set; NULL when out of memory. */
+/* Adds a transition, and sets only its times and indices. NULL when out of memory. */
 ft_transition *ft_history_add(ft_history *h, int64_t before_ns, int64_t after_ns, uint64_t after_index);
 
 /* 0 if there was none. */
 int64_t ft_longest_pause_ns(const ft_history *h);
 
-/* Whether a pause is long enough to be the way back from times that are `jump_ns` out. */
+/* Whether a pause is long enough to undo a jump of `jump_ns`. */
 static inline bool ft_undoes(int64_t pause_ns, int64_t jump_ns) { return pause_ns >= jump_ns / 4 * 3; }
 
-/* The pause that led up to the last few records, if a jump back of this size undoes it; else NULL. */
+/* If the last few records followed a pause that a jump back of this size undoes, they were outliers, and this gives the
+ * pause. Otherwise NULL. */
 ft_transition *ft_find_outlier_rise(const ft_history *h, int64_t jump_ns);
 
-/* A clock that was set back, by `step_ns`: the jump that shows, and the silence that it hides. */
+/* A clock that was set back. `step_ns` is the visible jump plus the silence in which it happened, and lies between
+ * `least_ns` and `most_ns`. */
 typedef struct {
     int64_t time_ns; /* of the last record before it */
     int64_t step_ns, least_ns, most_ns;
@@ -73,33 +75,34 @@ typedef struct {
 
 typedef enum {
     FT_JUMP_UNKNOWN,      /* no flow with numbers shows on both sides */
-    FT_JUMP_BREAKS_FLOWS, /* the traffic after it is not what came next */
+    FT_JUMP_BREAKS_FLOWS, /* the traffic after the jump does not continue the traffic before it */
     FT_JUMP_IN_ORDER,     /* the traffic runs on, and each flow's times are in order */
     FT_JUMP_SET_BACK
 } ft_jump_verdict;
 
 typedef struct {
-    ft_flow_point flows[2 * (FT_PAUSES_KEPT + FT_SAMPLES_KEPT) + 1]; /* each one's latest, in order of flow */
+    ft_flow_point flows[2 * (FT_PAUSES_KEPT + FT_SAMPLES_KEPT) +
+                        1]; /* each flow's last point before the jump, in order of flow */
     size_t count;
     uint64_t last_index;
     int64_t jump_ns;
     struct {
         unsigned runs_on, set_back, broken;
     } votes[2];                     /* by `weak` */
-    double steps_ns[FT_STEPS_KEPT]; /* as senders' own clocks measure it */
+    double steps_ns[FT_STEPS_KEPT]; /* the step, as senders' TCP timestamps measure it */
     size_t step_count;
 } ft_jump_check;
 
 void ft_jump_check_open(ft_jump_check *check, const ft_history *before, int64_t jump_ns);
 
-/* The point before the seam of the same flow, or NULL. */
+/* The same flow's point before the jump, or NULL. */
 ft_flow_point *ft_jump_check_find(ft_jump_check *check, const ft_flow_point *point);
 
-/* Takes the points after the seam in their order, with indices from 0. Each flow votes once. */
+/* Adds a point from after the jump. Points come in order, with indices from 0. Each flow votes once. */
 void ft_jump_check_add(ft_jump_check *check, const ft_flow_point *after);
 ft_jump_verdict ft_jump_check_judge(const ft_jump_check *check);
 
-/* set_back.c: for a seam that was judged so. `next` is the first record after it. */
+/* set_back.c: for a jump that was judged FT_JUMP_SET_BACK. `next` is the first record after the jump. */
 ft_set_back ft_estimate_set_back(ft_jump_check *check, const ft_history *before, const ft_flow_point *next);
 
 /* Whether `after` has a number that `before` could have reached within so many records. */

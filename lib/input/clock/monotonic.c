@@ -1,5 +1,6 @@
-/* Only the records at a pause or a jump, and a sample now and then, get any attention. At a jump back the records ahead
- * are looked at before any is given out, so nothing is taken back, and a pipe reads as a file does. */
+/* Most records pass through untouched. Only those at a pause or a jump, and an occasional sample, are examined. A jump
+ * back is judged by peeking at the records ahead before any is handed out. So no time is ever revised, and a pipe gives
+ * the same result as a file. */
 #include "input/clock/monotonic.h"
 
 #include "base/array.h"
@@ -13,13 +14,13 @@ enum {
     MAX_STRIDE = 1024, /* records from one sample to the next */
     OPENING_RECORDS = 1024,
     MAX_OPENING_FLOWS = 256,
-    MIN_SIDE_RECORDS = 2, /* one record at either end of a file is a wild time */
+    MIN_SIDE_RECORDS = 2, /* a single odd record at either end of a file is an outlier */
     ROUND_RECORDS = 256,  /* between two counts of the votes */
     MAX_AHEAD_RECORDS = 1 << 15,
     MAX_AHEAD_BYTES = 4 << 20
 };
 
-/* One batch on its way through. */
+/* The batch that is being processed. */
 typedef struct {
     ft_monotonic *m;
     ft_reader *reader;
@@ -27,7 +28,7 @@ typedef struct {
     size_t count;
 } pass;
 
-/* The records from one of a batch on, with their times as the file has them. */
+/* Iterates over the rest of a batch and the records after it, with their times as the file has them. */
 typedef struct {
     ft_peek_ahead peek;
     const ft_record *at, *end;
@@ -61,7 +62,7 @@ static const ft_record *record_in(ft_record_copy *copy) {
 
 static const ft_record *record_before(const pass *p, size_t i) { return i ? &p->batch[i - 1] : record_in(&p->m->last); }
 
-/* Completes the history, which has only times and indices until then. */
+/* Decodes the saved records into the history, which until then has only times and indices. */
 static void decode_history(ft_monotonic *m, const ft_record *last, uint64_t last_index) {
     ft_history *h = &m->ends.history;
     for (size_t i = 0; i < h->count; i++) {
@@ -100,7 +101,7 @@ static void note_transition(const pass *p, size_t i) {
     if (m->notes_opening && index < MAX_AHEAD_RECORDS) note_opening(p, ft_flow_point_of(after, index));
 }
 
-/* Samples follow time, and so are few where packets are many. They thin out further as the pauses become known. */
+/* Chooses the next record to sample. The stride grows where packets are dense, and as more pauses become known. */
 static void plan_next_sample(ft_monotonic *m, int64_t time_ns) {
     const bool soon = time_ns - m->sampled_ns < 2 * FT_PAUSE_NS;
     const size_t least = ft_min(MIN_STRIDE + m->ends.history.pauses / MIN_STRIDE, MAX_STRIDE / 4);
@@ -109,7 +110,7 @@ static void plan_next_sample(ft_monotonic *m, int64_t time_ns) {
     m->sampled_ns = time_ns;
 }
 
-/* Makes a sample of what was taken for a pause. */
+/* Turns a pause into an ordinary sample, once it has proved to be an outlier. */
 static void forget_pause(ft_monotonic *m, ft_transition *t) {
     ft_record_copy *copies = &m->copies[2 * (t - m->ends.history.at)];
     copies[1] = copies[0];
@@ -118,14 +119,14 @@ static void forget_pause(ft_monotonic *m, ft_transition *t) {
 
 typedef enum { STAYS, RETURNS, SCATTERS } course;
 
-/* For this long after a set-back, other queues may still give times from before it. */
+/* How long after a set-back other capture queues may still give times from before it. */
 static int64_t straggle_ns(const ft_monotonic *m, int64_t jump_ns) {
     const int64_t window_ns = FT_PAUSE_NS + 2 * m->disorder_ns;
     return window_ns < jump_ns / 4 ? window_ns : jump_ns / 4;
 }
 
-/* What time does after a jump back. Records from before and after a set-back may take turns before it settles, so time
- * has not returned until it gets past them. */
+/* Whether time stays back after a jump, returns to where it was, or scatters. Records from before and after a set-back
+ * may alternate for a while, so time counts as returned only once it gets past them. */
 static course follow_course(const pass *p, size_t i, int64_t jump_ns) {
     lookahead a = {.peek = {.of = p->reader}, .at = p->batch + i + 1, .end = p->batch + p->count};
     int64_t last_ns = p->batch[i].time_ns;
@@ -166,7 +167,7 @@ static int64_t median_jump_ns(const ft_monotonic *m) {
     return (int64_t)jumps[FT_JUMPS_KEPT / 2];
 }
 
-static void allow_for(const pass *p, size_t i, ft_jump_check *check) {
+static void apply_set_back(const pass *p, size_t i, ft_jump_check *check) {
     ft_monotonic *m = p->m;
     const ft_flow_point next = ft_flow_point_of(&p->batch[i], m->records + i);
     const ft_set_back step = ft_estimate_set_back(check, &m->ends.history, &next);
@@ -182,7 +183,8 @@ static void allow_for(const pass *p, size_t i, ft_jump_check *check) {
     m->resumed_ns = shifted(m, p->batch[i].time_ns);
 }
 
-/* False if the jump is one of many, which tell how disordered the capture is. */
+/* Handles a jump back as an outlier or as a set-back. False if it is neither, and so only shows how disordered the
+ * capture is. */
 static bool explain_jump(const pass *p, size_t i, int64_t jump_ns) {
     ft_monotonic *m = p->m;
     const uint64_t index = m->records + i;
@@ -201,7 +203,7 @@ static bool explain_jump(const pass *p, size_t i, int64_t jump_ns) {
     ft_jump_check check;
     ft_jump_check_open(&check, &m->ends.history, jump_ns);
     if (judge(p, i, &check) == FT_JUMP_SET_BACK) {
-        allow_for(p, i, &check);
+        apply_set_back(p, i, &check);
         return true;
     }
     if (jump_ns > m->unmended_ns) {
@@ -211,22 +213,22 @@ static bool explain_jump(const pass *p, size_t i, int64_t jump_ns) {
     return false;
 }
 
-static void meet_jump(const pass *p, size_t i, int64_t jump_ns) {
+static void handle_jump(const pass *p, size_t i, int64_t jump_ns) {
     ft_monotonic *m = p->m;
     if (explain_jump(p, i, jump_ns)) return;
     m->jumps_ns[m->jumps++ % FT_JUMPS_KEPT] = jump_ns;
     m->disorder_ns = median_jump_ns(m);
 }
 
-/* A clock that was set back in error is set forward again. That shows as a pause of the step's size, which is believed
- * if it is unlike the capture's own pauses, and comes soon or is long. */
+/* Whether a pause is the clock being set forward again after a wrong set-back. The pause must have the size of the step
+ * and be unlike the capture's own pauses. Unless the step was large, it must also come soon. */
 static bool is_set_right_again(const ft_monotonic *m, uint64_t index, int64_t gap_ns) {
     if (m->step_ns == 0 || (m->step_ns < 60 * FT_NS_PER_S && index - m->stepped_at > MAX_STRIDE)) return false;
     const int64_t doubt_ns = ft_longest_pause_ns(&m->ends.history) + FT_PAUSE_NS;
     return m->step_ns / 4 >= doubt_ns && llabs(gap_ns - m->step_ns) <= doubt_ns;
 }
 
-/* Gives a record from before the latest set-back its time, if it is one. */
+/* If the record was stamped before the latest set-back, corrects its time and gives true. */
 static bool place_straggler(ft_monotonic *m, ft_record *record) {
     const ft_set_back *step = &m->set_backs[m->set_back_count - 1];
     if (m->last_ns > m->resumed_ns + m->straggle_ns) m->straggle_ns = 0;
@@ -242,7 +244,7 @@ static void take_record(const pass *p, size_t i) {
     const uint64_t index = m->records + i;
     const bool straggles = m->straggle_ns && place_straggler(m, record);
     const int64_t gap_ns = straggles || index == 0 ? 0 : shifted(m, record->time_ns) - m->last_ns;
-    if (gap_ns < -FT_PAUSE_NS) meet_jump(p, i, -gap_ns);
+    if (gap_ns < -FT_PAUSE_NS) handle_jump(p, i, -gap_ns);
     if (gap_ns >= FT_PAUSE_NS && is_set_right_again(m, index, gap_ns)) {
         m->ends.shift_ns -= gap_ns < m->step_ns ? gap_ns : m->step_ns;
         m->step_ns = m->straggle_ns = 0;
@@ -258,7 +260,7 @@ static void take_record(const pass *p, size_t i) {
     if (m->notes_opening && index < OPENING_RECORDS) note_opening(p, ft_flow_point_of(record, index));
 }
 
-/* Takes records from `i` on until one needs a closer look, and gives its place. */
+/* Passes over the records from `i` on that need no examining, and gives the index of the first that does. */
 static size_t pass_over(const pass *p, size_t i, size_t next_break) {
     ft_monotonic *m = p->m;
     if (m->straggle_ns || m->records + i < OPENING_RECORDS) return i;

@@ -1,5 +1,5 @@
-/* How far a clock was set back. The jump in the times falls short of that by the silence in which it happened. TCP's
- * timestamps measure the silence. Without them it is estimated from the capture's earlier transitions. */
+/* Estimates how far a clock was set back. The step is the visible jump plus the silence in which it happened. TCP
+ * timestamps measure that silence. Without them it is estimated from the capture's earlier gaps. */
 #include "input/clock/jump.h"
 
 #include "base/stats.h"
@@ -8,7 +8,7 @@
 
 enum { TRAITS = 6, PRIOR_MEMBERS = 2, MAX_TRANSITIONS = FT_PAUSES_KEPT + FT_SAMPLES_KEPT };
 
-/* What the silence may have been: the gaps of the history, longest first, each with its probability. */
+/* A distribution for the silence: the gaps of the history, longest first, each with its probability. */
 typedef struct {
     ft_ranked gaps[MAX_TRANSITIONS];
     double weights[MAX_TRANSITIONS];
@@ -29,8 +29,8 @@ static unsigned shared_traits(const ft_transition *a, const ft_transition *b) {
     return bits;
 }
 
-/* By naive Bayes, from even odds. Pauses are few, so they are taken to be like other transitions until they show
- * otherwise. The traits are not independent, and never settle it. */
+/* The probability that the jump hides a pause, by naive Bayes from even odds. Pauses are few, so their traits are
+ * smoothed towards those of other transitions. The traits are not independent, so the result is clamped. */
 static double chance_of_a_pause(const ft_history *h, const ft_transition *jump) {
     double members[2] = {0}, sharing[2][TRAITS] = {{0}}, odds = 1;
     for (size_t i = 0; i < h->count; i++) {
@@ -47,8 +47,8 @@ static double chance_of_a_pause(const ft_history *h, const ft_transition *jump) 
     return fmin(fmax(odds / (1 + odds), 0.1), 0.9);
 }
 
-/* A clock is set at any moment, so a gap counts by its length, and more for each trait that it shares. The longest may
- * be one of a kind, and counts for no more than the next. */
+/* A clock may be set at any moment, so each gap is weighted by its length, and more for each trait that it shares with
+ * the jump. The longest gap may be a one-off, so it weighs no more than the second longest. */
 static void weigh_gaps(const ft_history *h, const ft_transition *jump, belief *b) {
     b->count = h->count;
     for (uint32_t i = 0; i < h->count; i++) b->gaps[i] = (ft_ranked){fmax((double)ft_gap_ns(&h->at[i]), 1), i};
@@ -72,7 +72,7 @@ static int64_t median_gap_ns(const belief *b) {
     return 1;
 }
 
-/* Probability for each second, around a gap. */
+/* The probability density around a gap, per second. */
 static double density(const belief *b, int64_t gap_ns) {
     const double reach_ns = (double)gap_ns / 8 + (double)FT_PAUSE_NS;
     double sum = 0;
@@ -82,8 +82,9 @@ static double density(const belief *b, int64_t gap_ns) {
 
 static int64_t nearest_second_ns(int64_t ns) { return (ns + FT_NS_PER_S / 2) / FT_NS_PER_S * FT_NS_PER_S; }
 
-/* Leap seconds, time zones and the difference between TAI and UTC set a clock back by whole seconds. Any other step
- * makes each fraction of a second as likely as the next, which is a density of 1. */
+/* Prefers a step of whole seconds, as leap seconds, time zones and the offset of TAI give. For any other step all
+ * fractions of a second are equally likely, which is a density of 1. So a whole step wins if its silence has a higher
+ * density than that. */
 static int64_t likely_step_ns(const ft_history *h, const ft_flow_point *next, int64_t jump_ns) {
     belief b;
     weigh_gaps(h, &(ft_transition){h->last, *next, h->last.index + 1 - h->burst_start}, &b);
@@ -98,7 +99,8 @@ ft_set_back ft_estimate_set_back(ft_jump_check *check, const ft_history *before,
     const int64_t jump_ns = check->jump_ns;
     ft_set_back found = {before->last.time_ns, .least_ns = jump_ns};
     const double measured_ns = ft_median(check->steps_ns, check->step_count);
-    if (measured_ns > (double)(jump_ns - FT_PAUSE_NS)) { /* false for NAN. Ticks and queues blur it by a pause or so. */
+    if (measured_ns >
+        (double)(jump_ns - FT_PAUSE_NS)) { /* false for NAN; millisecond timestamps and queues blur the measurement */
         found.step_ns = (int64_t)measured_ns > jump_ns ? (int64_t)measured_ns : jump_ns + 1;
         const int64_t whole_ns = nearest_second_ns(found.step_ns);
         if (whole_ns >= jump_ns && llabs(whole_ns - found.step_ns) < FT_PAUSE_NS) found.step_ns = whole_ns;

@@ -28,7 +28,7 @@ typedef struct {
     uint32_t ethertype;
     unsigned tunnel_count;
     bool tagged;            /* the innermost frame has shown a VLAN tag */
-    uint8_t telltale_bytes; /* at the cursor, without which a plain datagram would pass for RoCE */
+    uint8_t telltale_bytes; /* bytes at the cursor that a capture must keep, or the datagram would pass for RoCE */
 } ft_decoder;
 
 enum { FT_ETHERNET_BYTES = 14 };
@@ -54,7 +54,8 @@ static inline ft_layer ft_at_ethertype(ft_decoder *d, uint32_t ethertype) {
     return FT_AT_ETHERTYPE;
 }
 
-/* A length field outranks the record's length, which for a copy that a switch shortened is that of the copy. */
+/* Sets the end of the payload from a length field. That overrides the record's length, which is too short if a switch
+ * truncated the copy. */
 static inline void ft_set_end(ft_decoder *d, int64_t end) {
     d->end = end;
     if (end <= d->frame_end) return;
@@ -71,7 +72,7 @@ static inline ft_layer ft_deliver(ft_decoder *d, ft_protocol protocol, int64_t o
     return FT_DONE;
 }
 
-/* While what a UDP datagram carries is being decided, the key's channel holds its ports. */
+/* Valid while UDP's payload is being identified, when the key's channel still holds the ports. */
 static inline uint16_t ft_source_port(const ft_decoder *d) { return (uint16_t)(d->p->key.channel >> 16); }
 
 /* decode.c. As ft_decode_with(), and `d` tells where it stopped. */

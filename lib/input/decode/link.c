@@ -17,8 +17,8 @@ enum {
     LINK_SLL2 = 276
 };
 
-/* A header that the capturing host made up stands for an Ethernet header, so sizes do not depend on how one captured.
- */
+/* Takes a header that the capturing host made up. It is counted as an Ethernet header, so that sizes do not depend on
+ * how the capture was made. */
 static const uint8_t *take_pseudo_header(ft_decoder *d, size_t count) {
     d->frame_start = (int64_t)count - FT_ETHERNET_BYTES;
     return ft_take(&d->c, count);
@@ -79,7 +79,7 @@ static bool is_vlan_tag(uint32_t ethertype) {
     return ethertype == 0x8100 || ethertype == 0x88A8 || ethertype == 0x9100;
 }
 
-/* A frame's own tags outrank the VLAN that a mirror's header gave. VLAN 0 only carries a priority. */
+/* A frame's own tags replace the VLAN that a mirror's header gave. VLAN 0 only carries a priority. */
 static ft_layer decode_vlan_tag(ft_decoder *d) {
     const uint32_t vlan = ft_peek(&d->c, 4) ? ft_be16(d->c.at) & FT_VLAN_MASK : 0;
     if (vlan) {

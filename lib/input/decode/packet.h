@@ -62,7 +62,7 @@ enum { FT_MAX_TUNNELS = 8, FT_MAX_HEADERS = 64, FT_MAC_BYTES = 6 };
     X(FT_TUNNEL_MPLS, "mpls", "MPLS")                                                                                  \
     X(FT_TUNNEL_IP, "ip_in_ip", "IP in IP")
 
-/* Their numbers are in the marks of every .ftap, so a new one goes last. */
+/* These numbers go into the packet digests of every .ftap, so a new one must go last. */
 #define FT_RDMA_OPS(X)                                                                                                 \
     X(FT_RDMA_OTHER, "other", "other")                                                                                 \
     X(FT_RDMA_SEND, "send", "SEND")                                                                                    \
@@ -135,7 +135,7 @@ enum {
     FT_IS_LATER_FRAGMENT = 1 << 8,
     FT_IS_UNRELIABLE = 1 << 9,   /* RDMA that is never acknowledged */
     FT_IS_REASSEMBLED = 1 << 10, /* a fragment that holds the start of a tunnelled frame, and stands for all of it */
-    FT_IS_SIGNED = 1 << 11,      /* MACsec or IPsec AH vouches for it, and hides nothing */
+    FT_IS_SIGNED = 1 << 11,      /* MACsec or IPsec AH authenticates it without encrypting it */
 };
 
 typedef enum { FT_TELEMETRY_NONE, FT_TELEMETRY_INT, FT_TELEMETRY_IOAM, FT_TELEMETRY_IFA } ft_telemetry;
@@ -154,7 +154,7 @@ typedef struct {
 typedef struct {
     ft_flow_key key;
     int64_t time_ns;
-    uint64_t digest; /* fields that tell it from the flow's other packets and that no hop changes; 0 if too few */
+    uint64_t digest; /* of fields that differ between a flow's packets and that no hop changes; or 0 */
     uint32_t wire_bytes, payload_bytes;
     uint32_t tapped_bytes; /* what reached the tap, with any tunnels */
     uint32_t sequence, ack;
@@ -164,7 +164,7 @@ typedef struct {
     uint16_t is, tap, ip_id;
     uint16_t header_bytes; /* TCP: from the IP header to the payload */
     uint16_t mss;          /* TCP: the largest segment that a SYN accepts, or 0 */
-    uint16_t unknown;      /* the link type or EtherType that the fate speaks of */
+    uint16_t unknown;      /* the link type or EtherType, if the fate is that it is unknown */
     uint16_t tunnels;      /* 1 << ft_tunnel, for each one crossed */
     uint8_t fate, tcp_flags, rdma_op;
     uint8_t telemetry;
@@ -190,9 +190,10 @@ static inline void ft_decode(const ft_record *record, ft_packet *packet) { ft_de
 /* For a packet of FT_PROTOCOL_UDP: what its payload looks like, or FT_UDP_PLAIN. */
 ft_udp_protocol ft_guess_udp_protocol(const ft_packet *p);
 
-/* What only an audit asks, and decoding therefore does not spend time on. */
+/* Only an audit needs the following, so decoding does not compute them. */
 
-/* Of a pause frame, as bits: none if it lets traffic resume, and all for a pause of the whole link. */
+/* The priorities that a pause frame pauses, as bits. None is set if it resumes traffic, and all for a link-wide
+ * pause. */
 uint8_t ft_paused_priorities(const ft_packet *p);
 /* Whether the payload of TCP or UDP starts with the header of INT 1 or 2. */
 bool ft_has_int_shim(const ft_packet *p);

@@ -118,7 +118,8 @@ static bool has_roce_outside(const ft_decoder *d) {
     return ft_source_port(d) >= LOWEST_SOURCE_PORT && length % 4 == 0 && length >= BTH_BYTES + ICRC_BYTES;
 }
 
-/* The version and the default partition key are 19 bits of proof. In another partition, all else must be as usual. */
+/* A payload with the right version and the default partition key matches in 19 bits, which is enough. In another
+ * partition, the port, length, opcode and queue pair must all be plausible too. */
 bool ft_is_roce(const ft_decoder *d) {
     enum { VERSION = 0x0F, PARTITION = 0x7FFF };
     const uint8_t *header = ft_peek(&d->c, BTH_BYTES);

@@ -18,8 +18,9 @@ static uint16_t find_mss(ft_cursor options) {
     return 0;
 }
 
-/* The length is left out, so that an offloaded frame at one tap matches its first segment at another. The window and
- * the header's length tell repeated acknowledgements apart, and the timestamp option most retransmissions. */
+/* A segment's digest. The length is left out, so that an offloaded frame at one tap matches its first segment at
+ * another. The window and the header's length distinguish duplicate acknowledgements, and the timestamp option
+ * distinguishes most retransmissions. */
 static uint64_t segment_digest(const ft_packet *p, const uint8_t *header, size_t captured) {
     enum { PADDED_TIMESTAMP = 0x0101080A };
     uint64_t rest = captured >= 28 && ft_be32(header + 20) == PADDED_TIMESTAMP ? ft_be32(header + 24) : 0;
@@ -48,7 +49,7 @@ static ft_layer decode_tcp(ft_decoder *d) {
     return FT_DONE;
 }
 
-/* With no sequence number, a datagram is told from the next by its IP identifier or else by how it starts. */
+/* A datagram has no sequence number. Its IP identifier distinguishes it from the next, or else its first bytes do. */
 ft_layer ft_deliver_datagram(ft_decoder *d, ft_protocol protocol, uint16_t checksum) {
     ft_packet *p = d->p;
     ft_deliver(d, protocol, 0);

@@ -6,7 +6,8 @@ ft_layer ft_enter_tunnel(ft_decoder *d, ft_tunnel tunnel, uint32_t ethertype) {
     if (++d->tunnel_count > FT_MAX_TUNNELS) return ft_stop(d, FT_FATE_TOO_DEEP);
     p->tunnels |= (uint16_t)(1U << tunnel);
     if (p->is & FT_IS_FIRST_FRAGMENT) p->is |= FT_IS_REASSEMBLED;
-    if (tunnel < FT_TUNNEL_GRE) p->is &= (uint16_t)~FT_IS_SIGNED; /* that was the copy, and not the frame */
+    if (tunnel < FT_TUNNEL_GRE)
+        p->is &= (uint16_t)~FT_IS_SIGNED; /* the signature covered the mirror's copy, not the frame */
     p->key = (ft_flow_key){0};
     p->ip = p->ethernet = NULL;
     d->tagged = false;
@@ -44,7 +45,7 @@ ft_layer ft_decode_gre(ft_decoder *d) {
 
 enum { VXLAN_BYTES = 8, GENEVE_BYTES = 8 };
 
-/* RFC 7348. Vendors use its reserved bits, and then the frame inside must vouch for it. */
+/* RFC 7348. Some vendors use the reserved bits, and then the payload must look like a frame. */
 bool ft_is_vxlan(const ft_decoder *d) {
     enum { HAS_VNI = 0x08 };
     const uint8_t *header = ft_peek(&d->c, VXLAN_BYTES);

@@ -12,7 +12,7 @@ static bool is_sflow(const ft_decoder *d) {
 
 static ft_layer enter_mpls(ft_decoder *d) { return ft_enter_tunnel(d, FT_TUNNEL_MPLS, FT_ETHERTYPE_MPLS); }
 
-/* Those with no decoder stay datagrams. */
+/* A protocol without a decoder is delivered as a plain datagram. */
 static const struct {
     bool (*agrees)(const ft_decoder *d);
     ft_layer (*decode)(ft_decoder *d);
@@ -46,7 +46,7 @@ static bool has_system_port(uint32_t ports) {
     return ports >> 16 < FIRST_USER_PORT || (ports & 0xFFFF) < FIRST_USER_PORT;
 }
 
-/* ESP answers from its port, and the others only send to theirs. */
+/* The named port that applies. ESP also sends from its port, while the other protocols only send to theirs. */
 static const ft_udp_port *find_named(const ft_ports *ports, uint16_t src_port, uint16_t dst_port) {
     const ft_udp_port *to = ft_named_port(ports, dst_port), *from = ft_named_port(ports, src_port);
     return to ? to : from && (from->protocol == FT_UDP_ESP || src_port == PORT_ESP) ? from : NULL;
@@ -57,7 +57,7 @@ static ft_udp_protocol recognise(ft_decoder *d, uint16_t src_port, uint16_t dst_
     if (named) return named->protocol;
     const ft_udp_protocol usual = usual_protocol(src_port, dst_port);
     if (usual == FT_UDP_PLAIN) return usual;
-    /* Ciphertext looks like anything, and so cannot outweigh another service's port. */
+    /* Any payload can pass for ESP, so a well-known port at the other end overrides it. */
     if (usual == FT_UDP_ESP && has_system_port(d->p->key.channel)) return FT_UDP_PLAIN;
     if (CARRIED[usual].agrees(d)) return usual;
     if (usual == FT_UDP_ROCE) d->telltale_bytes = (uint8_t)ft_roce_telltale_bytes(d);
@@ -81,8 +81,8 @@ ft_layer ft_decode_udp(ft_decoder *d) {
     return ft_deliver_datagram(d, FT_PROTOCOL_UDP, ft_be16(header + 6));
 }
 
-/* With no port to go by, only a header that hardly any other payload would pass for counts. That leaves out the
- * ciphers, and most packets of Ultra Ethernet. */
+/* Without a known port, only a header that other payloads rarely match counts. That leaves out the ciphers, and most
+ * packets of Ultra Ethernet. */
 ft_udp_protocol ft_guess_udp_protocol(const ft_packet *p) {
     if (!p->payload || has_system_port(p->key.channel)) return FT_UDP_PLAIN;
     ft_packet without_ports = {0};

@@ -11,8 +11,8 @@ static void count(uint8_t *counter) {
     if (*counter < UINT8_MAX) ++*counter;
 }
 
-/* Ciphertext has six zero bytes in a row once in 2^48 places, and 24 printable ones once in 2^34. Zeros alone are no
- * clue, since that is what a scrubbed capture holds. */
+/* Ciphertext has six zero bytes in a row once in 2^48 places, and 24 printable ones once in 2^34. A payload of only
+ * zeros proves nothing, since a scrubbed capture holds those. */
 static bool is_readable(ft_cursor payload) {
     enum { ZEROS = 6, PRINTABLE = 24 };
     size_t zeros = 0, printable = 0;
@@ -47,7 +47,8 @@ static void read_signature(ft_payload_evidence *evidence, ft_cursor payload) {
     if (prefix.protocol == FT_PREFIX_HTTP) evidence->content = FT_CONTENT_HTTP;
 }
 
-/* Gloo's notices are bare headers, and NCCL's sizes are shorter than any TLS record. */
+/* Counts the writes whose size rules out TLS: Gloo's bare headers, and NCCL's size fields, which are shorter than any
+ * TLS record. */
 static void read_size(ft_payload_evidence *evidence, const ft_packet *p) {
     const bool whole = !evidence->mid_write && p->tcp_flags & FT_TCP_PSH;
     if (whole && (p->payload_bytes < TLS_SHORTEST || p->payload_bytes == FT_GLOO_HEADER_BYTES)) count(&evidence->bare);

@@ -71,7 +71,7 @@ static bool file_signs(ft_facts *facts, const ft_signs *signs) {
     return true;
 }
 
-/* Files the signs again, in place. */
+/* Rebins the signs in place, and drops those that ended before `from_ns`. */
 static bool refile_signs(ft_facts *facts, int64_t bin_ns, int64_t from_ns) {
     const size_t count = facts->signs_count;
     facts->bin_ns = bin_ns;

@@ -40,7 +40,7 @@ enum { FT_MIN_TRIES = 3 };
     X(FT_CONTENT_RENDEZVOUS, "torch-rendezvous", "PyTorch rendezvous")                                                 \
     X(FT_CONTENT_SFLOW, "sflow", "sFlow")
 
-/* What a verdict on a link's guard rests on. */
+/* The evidence for a link's protection. */
 #define FT_PROOFS(X)                                                                                                   \
     X(FT_PROOF_NO_PAYLOAD, "no_payload", "the capture holds too little of each packet to tell")                        \
     X(FT_PROOF_UNRECOGNISED, "unrecognised", "the payload seen is neither readable nor a known cipher's")              \
@@ -79,7 +79,8 @@ typedef struct {
     uint8_t family;
 } ft_ends;
 
-/* Traffic of one kind in one direction, CNPs aside. The fields before `first_ns` tell the kind, without padding. */
+/* The traffic of one kind in one direction, without CNPs. The fields before `first_ns` are its key, and have no
+ * padding. */
 typedef struct {
     ft_ends ends;
     uint8_t guard, content, proof, dscp;
@@ -103,13 +104,13 @@ typedef enum {
     FT_SIGN_PAUSES,
     FT_SIGN_RESUMES,
     FT_SIGN_MAYBE_LOSSES,     /* packets that were either overtaken or lost before the tap */
-    FT_SIGN_MAYBE_UNANSWERED, /* packets seen yet again, as either a mirror's copies or quick retries are */
+    FT_SIGN_MAYBE_UNANSWERED, /* packets seen several times, which are either a mirror's copies or quick retries */
     FT_SIGN_UNDECODED,        /* records, with no ends */
     FT_SIGN_COUNT
 } ft_sign;
 
-/* The signs of one bin of time. A CNP or NAK is filed under the direction of the data that it complains of. Pause
- * frames have their Ethernet source as `ends.src`, and no `dst`. */
+/* The signs of congestion in one bin of time. A CNP or NAK is counted under the direction of the data that caused it.
+ * Pause frames have their Ethernet source as `ends.src`, and no `dst`. */
 typedef struct {
     ft_ends ends;
     uint8_t priorities; /* that were paused, as bits */
@@ -127,7 +128,7 @@ struct ft_facts {
     int64_t overflow_ns; /* the latest time of a row that found no room, or 0 */
 };
 
-/* NULL when out of memory, and the others then give false. */
+/* When memory runs out, ft_facts_new() gives NULL and the other functions give false. */
 ft_facts *ft_facts_new(const ft_hosts *names);
 void ft_facts_free(ft_facts *facts);
 

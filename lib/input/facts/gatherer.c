@@ -62,7 +62,7 @@ static ft_ends ends_of(const ft_flow_key *key, const ft_flow *flow) {
 
 static ft_ends reversed(ft_ends ends) { return (ft_ends){ends.dst, ends.src, ends.family}; }
 
-/* NULL unless it is TCP's, and was seen. */
+/* The opposite direction of a TCP flow; NULL for other protocols, or if it was not seen. */
 static const followed *reverse_of(const ft_gatherer *g, const followed *flow) {
     if (flow->key.protocol != FT_PROTOCOL_TCP) return NULL;
     const ft_flow_key reverse = ft_reverse_key(&flow->key, flow->reverse_network);
@@ -70,7 +70,7 @@ static const followed *reverse_of(const ft_gatherer *g, const followed *flow) {
     return at == FT_NONE ? NULL : &g->flows[at];
 }
 
-static bool settle(ft_gatherer *g, followed *flow) {
+static bool record_usage(ft_gatherer *g, followed *flow) {
     if (flow->usage.packets == 0) return true;
     const followed *reverse = reverse_of(g, flow);
     ft_evidence_conclude(&flow->key, &flow->evidence, reverse ? &reverse->evidence : &(ft_payload_evidence){0},
@@ -80,11 +80,11 @@ static bool settle(ft_gatherer *g, followed *flow) {
     return added;
 }
 
-/* Settles every flow, and goes on following those that have sent since `since_ns`. */
+/* Records every flow's usage, and forgets the flows that have not sent since `since_ns`. */
 static bool sweep(ft_gatherer *g, int64_t since_ns) {
     const size_t count = g->count;
     for (size_t i = 0; i < count; i++)
-        if (!settle(g, &g->flows[i])) return false;
+        if (!record_usage(g, &g->flows[i])) return false;
     g->count = 0;
     for (size_t i = 0; i < count; i++)
         if (g->flows[i].usage.last_ns >= since_ns) g->flows[g->count++] = g->flows[i];
@@ -125,9 +125,9 @@ static bool note_usage(ft_gatherer *g, followed *flow, const ft_observation *see
     const ft_packet *p = seen->packet;
     const unsigned class = traffic_class_of(p);
     ft_usage *usage = &flow->usage;
-    usage->ends = ends_of(&p->key, seen->flow); /* its tenants may be told apart only now */
+    usage->ends = ends_of(&p->key, seen->flow); /* its tenants may have changed since the last packet */
     flow->reverse_network = seen->flow->reverse_network;
-    if (usage->dscp != class >> 2 && !settle(g, flow)) return false;
+    if (usage->dscp != class >> 2 && !record_usage(g, flow)) return false;
     if (usage->packets == 0) usage->telemetry = FT_TELEMETRY_NONE;
     if (usage->packets == 0) usage->traits &= ~(uint64_t)FT_TRAIT_SHORTENED;
     if (ft_is_numbered(p)) usage->traits |= FT_TRAIT_NUMBERED;

@@ -4,13 +4,15 @@
 
 /* TCP's timeout is 200 ms or more on Linux, and NCCL's for RDMA a second or more. Probes come much sooner. */
 static const int64_t TIMEOUT_NS = 150000000;
-/* A packet that is overtaken draws the same complaints as one that is lost, and for a round trip or two. */
-static const int64_t CONFUSED_NS = 10000000;
-/* A mirror's copies are a queue apart, and few queues hold a packet this long while its flow sends nothing else. */
+/* Reordering causes the same duplicate acknowledgements as loss, for a round trip or two. */
+static const int64_t REORDERING_NS = 10000000;
+/* A mirror's copies are one queueing delay apart. Few queues hold a packet this long while its flow sends nothing
+ * else. */
 static const int64_t SILENCE_NS = 500000;
-enum { ENOUGH_COMPLAINTS = 2, MAX_COPIED_PACKETS = 2 };
+enum { ENOUGH_GAP_SIGNALS = 2, MAX_COPIED_PACKETS = 2 };
 
-/* A segment that fills a gap was lost before the tap, and not just overtaken, if IP numbered it after those ahead. */
+/* A segment that fills a gap is a retry if its IP identifier is later than those of the segments ahead of it. Otherwise
+ * it was only reordered. */
 bool ft_is_retry(const ft_progress *own, const ft_observation *seen) {
     const ft_packet *p = seen->packet;
     if (ft_is_encrypted(p->key.protocol)) return false;
@@ -21,13 +23,13 @@ bool ft_was_lost(const ft_progress *own, const ft_progress *peer, const ft_obser
     const ft_packet *p = seen->packet;
     if (peer && (int32_t)(p->sequence - peer->ack) < 0) return false;
     if (p->time_ns - own->sent_ns >= TIMEOUT_NS) return true;
-    return peer && peer->complaints >= ENOUGH_COMPLAINTS && p->time_ns - own->overtaken_ns > CONFUSED_NS;
+    return peer && peer->gap_signals >= ENOUGH_GAP_SIGNALS && p->time_ns - own->overtaken_ns > REORDERING_NS;
 }
 
 bool ft_may_be_retry(const ft_progress *own, const ft_progress *peer, const ft_observation *seen) {
     const ft_packet *p = seen->packet;
     if (!seen->late || !p->header_bytes || p->ip_id) return false;
-    return p->time_ns - own->sent_ns >= TIMEOUT_NS || (peer && peer->complaints >= ENOUGH_COMPLAINTS);
+    return p->time_ns - own->sent_ns >= TIMEOUT_NS || (peer && peer->gap_signals >= ENOUGH_GAP_SIGNALS);
 }
 
 /* Without an IP identifier, a retry is the same frame as its original. But a mirror copies packet after packet, and
@@ -46,8 +48,8 @@ ft_copy_kind ft_progress_add_copy(ft_progress *own, const ft_packet *p) {
     return own->copies >= FT_MIN_TRIES ? FT_COPY_IN_DOUBT : FT_COPY_OF_MIRROR;
 }
 
-/* A receiver complains by repeating its acknowledgement, or with a SACK option. That shows in the header's length even
- * where the options were not captured. */
+/* A receiver signals a gap by repeating its acknowledgement, or with a SACK option. SACK shows in the header's length
+ * even where the options were not captured. */
 void ft_progress_add(ft_progress *own, const ft_observation *seen) {
     const ft_packet *p = seen->packet;
     if (p->payload_bytes || (p->is & FT_IS_SEQUENCED && !p->header_bytes)) own->sent_ns = p->time_ns;
@@ -58,9 +60,9 @@ void ft_progress_add(ft_progress *own, const ft_observation *seen) {
     if (!(p->tcp_flags & FT_TCP_ACK)) return;
     if (!own->header_bytes || p->header_bytes < own->header_bytes) own->header_bytes = p->header_bytes;
     if (p->ack != own->ack)
-        own->complaints = 0;
-    else if (!p->payload_bytes && own->complaints < ENOUGH_COMPLAINTS)
-        own->complaints++;
-    if (p->header_bytes > own->header_bytes) own->complaints = ENOUGH_COMPLAINTS;
+        own->gap_signals = 0;
+    else if (!p->payload_bytes && own->gap_signals < ENOUGH_GAP_SIGNALS)
+        own->gap_signals++;
+    if (p->header_bytes > own->header_bytes) own->gap_signals = ENOUGH_GAP_SIGNALS;
     own->ack = p->ack;
 }

@@ -18,12 +18,12 @@ typedef struct {
     ft_retry at[FT_RETRY_PAIRS][FT_RETRIES_EACH_PAIR];
 } ft_retries;
 
-/* For a packet that was seen before. Whether its flow has now gone unanswered too often. */
+/* Notes a retransmission, and tells whether its flow has now gone unanswered too often. */
 bool ft_retries_repeat(ft_retries *r, const ft_ends *ends, const ft_packet *p);
 
 bool ft_is_answer(const ft_packet *p);
 
-/* For any packet. How many flows that had gone unanswered too often it answers. */
+/* Call it for every packet. It gives the number of flows that the packet answers after too many retries. */
 uint32_t ft_retries_answer(ft_retries *r, const ft_ends *ends, const ft_packet *p);
 
 #endif

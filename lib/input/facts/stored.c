@@ -1,5 +1,5 @@
-/* What an audit knows of packets, to a part and back. A fact's kind is spelt out in words, such as "usage none roce
- * headers none 26 1 0 3" or "sign pauses 8", and its ends go by their names. */
+/* Stores facts in a part, and restores them. A fact's kind is stored as text, such as "usage none roce headers none 26
+ * 1 0 3" or "sign pauses 8", and its ends are stored as host names. */
 #include "input/facts/facts.h"
 
 #include "base/error.h"
@@ -56,7 +56,7 @@ ft_status ft_save_facts(const ft_facts *facts, ft_part *part, ft_error *err) {
     return ft_part_add_count(part, "facts_overflow_ns", (uint64_t)facts->overflow_ns, err);
 }
 
-/* Facts are keyed by address, and a name may have none, so each name is given one that stands for it. */
+/* Facts are keyed by address, but a stored name may not be an address. So each name gets a made-up MAC address. */
 static ft_status restore_address(ft_hosts *names, const char *name, uint8_t *address, ft_error *err) {
     if (!name) return FT_OK;
     const size_t known = names->trace->host_count;
@@ -69,7 +69,7 @@ static ft_status restore_address(ft_hosts *names, const char *name, uint8_t *add
     return ft_hosts_name(names, ft_show_address(FT_FAMILY_MAC, made_up).text, name, &name, err);
 }
 
-/* The next word of a kind, as its place among some names. What this version does not know becomes `otherwise`. */
+/* Reads the next word of a kind, and gives its index in `names`, or `otherwise` for an unknown word. */
 static uint8_t take_name(const char **at, const char *const *names, size_t count, size_t otherwise) {
     const char *word = *at + strspn(*at, " ");
     const size_t length = strcspn(word, " ");

@@ -1,4 +1,4 @@
-/* What one packet adds to its flow: nothing if it is a mirror's copy, otherwise control traffic or data. */
+/* Adds one packet to its flow, as control traffic or as data, unless it is a mirror's copy. */
 #include "input/flow/fast_path.h"
 #include "input/flow/offload.h"
 #include "trace/gloo.h"
@@ -58,7 +58,7 @@ static bool is_copy(ft_meter *m, const ft_flow *flow, const ft_packet *p) {
     if (!seen) return p->tap != flow->tap && ft_takes_sequence(p) && ft_sequence_has_seen(&flow->sequence, p);
     if (p->ip_id || seen->tap != p->tap) return true;
     const ft_pair *pair = &m->table.pairs[flow->pair];
-    /* Hosts repeat a refusal to the letter, so one is taken for a copy only where other packets were copied too. */
+    /* Hosts repeat a reset or a NAK exactly, so one counts as a copy only where other packets were copied too. */
     if (p->tcp_flags & FT_TCP_RST || p->rdma_op > FT_RDMA_ACK) return pair->has_copies;
     /* A sender can repeat a packet within microseconds, but only when its peer has asked for it. */
     return !ft_takes_sequence(p) || pair->nak_ns[!ft_flow_side(flow)] <= seen->time_ns;

@@ -70,8 +70,9 @@ static ft_status open_flow(ft_meter *m, const ft_packet *p, const siblings *othe
     return FT_OK;
 }
 
-/* The twin whose numbers the packet is nearest to, if those are further on than its own flow's. Unless the packet is
- * that twin's very next, their networks must be known to show the same traffic. */
+/* The sibling that the packet continues: the one whose sequence numbers are nearest to the packet's, and further on
+ * than those of the packet's own flow. Unless the packet is exactly that sibling's next, their two networks must be
+ * known to show the same traffic. */
 static ft_flow *find_continued(const ft_meter *m, const siblings *others, const ft_flow *own, const ft_packet *p) {
     if (!ft_takes_sequence(p)) return NULL;
     const int64_t own_lead = own && own->sequence.next ? ft_sequence_lead(&own->sequence, p) : INT64_MAX;
@@ -96,8 +97,8 @@ static ft_status vote(ft_meter *m, ft_network a, ft_network b, bool same, int64_
     return regrouped ? ft_move_to_tenants(m, err) : FT_OK;
 }
 
-/* Sets `*twin` if the packet belongs to one, and votes on their networks. What another tap cut into other frames says
- * nothing either way. */
+/* Sets `*sibling` if the packet belongs to one, and votes on whether their networks show the same traffic. Bytes that
+ * another tap has shown in different frames give no vote. */
 static ft_status choose_sibling(ft_meter *m, const siblings *others, const ft_flow *own, const ft_packet *p,
                                 ft_flow **sibling, ft_error *err) {
     if ((*sibling = others->original)) return vote(m, (*sibling)->key.network, p->key.network, true, p->time_ns, err);
@@ -106,8 +107,8 @@ static ft_status choose_sibling(ft_meter *m, const siblings *others, const ft_fl
     return vote(m, found->key.network, p->key.network, ft_sequence_lead(&found->sequence, p) == 0, p->time_ns, err);
 }
 
-/* The packet was seen before, under the other name of its connection. That flow is furthest on, and takes the true key.
- * If the packet had a flow too, that ends here, between the true hosts. */
+/* Joins the two sides of a NAT. `other` has already shown this packet with its other addresses, so it is further on,
+ * and takes the true key. If the packet had a flow of its own, that flow ends here, and is moved to the true hosts. */
 static ft_status join_across_nat(ft_meter *m, ft_flow *other, ft_packet *p, ft_flow *own, ft_error *err) {
     ft_flow_key true_key;
     if (!ft_nat_learn(&m->nat, &m->table, other, p, &true_key)) return ft_out_of_memory(err);
@@ -178,8 +179,8 @@ static ft_status meet_reverse(ft_meter *m, ft_flow *flow, int64_t time_ns, ft_er
     return FT_OK;
 }
 
-/* An RDMA flow's first acknowledgement shows its reverse, by the number of a request that has just gone the other way.
- */
+/* Pairs an RDMA flow with its reverse. RDMA has no port pair to go by, but the flow's first acknowledgement has the
+ * number of a request that has just gone the other way. */
 static ft_status meet_acknowledged(ft_meter *m, ft_flow *flow, const ft_packet *p, ft_error *err) {
     enum { MAX_PACKETS = 4096, NUMBER = 0xFFFFFF };
     if (p->rdma_op != FT_RDMA_ACK || flow->saw & FT_SAW_ACK || m->tenants.network_count < 2 ||
@@ -198,8 +199,8 @@ static ft_status meet_acknowledged(ft_meter *m, ft_flow *flow, const ft_packet *
     return FT_OK;
 }
 
-/* Of two twins at least one is always contested. So a flow whose twins have fallen silent can take the fast lane again,
- * until one of them sends. */
+/* Weighs a packet of an ambiguous flow as evidence of a separate tenant. Of two siblings, at least one is always
+ * ambiguous. So a flow whose siblings have fallen silent can use the fast path again, until one of them sends. */
 static ft_status weigh(ft_meter *m, ft_flow *flow, const siblings *others, int64_t time_ns, ft_error *err) {
     static const int64_t SILENCE_NS = 10000000;
     if (ft_tenants_weigh(&m->tenants, flow->key.network, time_ns)) FT_TRY(ft_move_to_tenants(m, err));

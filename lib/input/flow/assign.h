@@ -5,8 +5,8 @@
 
 #include "input/flow/meter.h"
 
-/* `*flow` is that of the packet's key if the caller has it, or else NULL. It becomes NULL past the limit on hosts. The
- * packet gets the key of its flow, and may get the fate of a duplicate. */
+/* On entry `*flow` is the flow of the packet's key, or NULL if the caller has not found one. On return it is NULL only
+ * past the limit on hosts. The packet gets the key of its flow, and may get the fate of a duplicate. */
 ft_status ft_assign_packet(ft_meter *m, ft_packet *p, ft_flow **flow, ft_error *err);
 ft_status ft_assign_sample(ft_meter *m, ft_packet *p, const ft_sample *sample, ft_flow **flow, ft_error *err);
 

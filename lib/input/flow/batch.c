@@ -1,5 +1,5 @@
-/* A glance gives up at anything unusual. It branches little on the kind of packet, which is hard to predict.
- * Multicast needs no test: it has no flow, so the lane leaves it. */
+/* Parses fast headers, and leaves anything unusual to the full decoder. It branches little on the kind of packet, which
+ * is hard to predict. Multicast needs no test: it never has a flow, so the fast path does not take it. */
 #include "input/flow/batch.h"
 
 #include "base/error.h"
@@ -7,9 +7,9 @@
 #include <netinet/in.h>
 
 enum { ETHERNET_BYTES = 14, IPV4_BYTES = 20, IPV6_BYTES = 40 };
-enum { TRANSPORT_BYTES = 20 }; /* TCP's fixed header, or UDP's and the base transport header. No glance needs fewer. */
+enum { TRANSPORT_BYTES = 20 }; /* TCP's fixed header, or UDP's with the base transport header */
 
-/* What lies under the transport header. */
+/* What the network layer says. */
 typedef struct {
     const ft_salt *salt;
     uint64_t addresses; /* as the fingerprint takes them */
@@ -45,8 +45,8 @@ enum { FIRST = FT_IS_FIRST, MIDDLE = 0, LAST = FT_IS_LAST, ONLY = FIRST | LAST }
 /* A reliable connection's opcodes, up to the acknowledgement. */
 static const struct operation {
     uint8_t op, is;
-    uint8_t refusal; /* the bits that make an acknowledgement a NAK */
-    bool has_length; /* of its message */
+    uint8_t nak_bits; /* the bits that make an acknowledgement a NAK */
+    bool has_length;  /* of its message */
     int32_t overhead_bytes;
 } OPERATIONS[] = {
     {FT_RDMA_SEND, FIRST, 0, false, OVERHEAD},
@@ -61,7 +61,7 @@ static const struct operation {
     {FT_RDMA_WRITE, LAST | FT_IS_IMMEDIATE, 0, false, OVERHEAD + 4},
     {FT_RDMA_WRITE, ONLY, 0, true, OVERHEAD + RETH_BYTES},
     {FT_RDMA_WRITE, ONLY | FT_IS_IMMEDIATE, 0, true, OVERHEAD + RETH_BYTES + 4},
-    /* No packet is this long. A READ request uses up numbers that the lane does not follow. */
+    /* A READ request uses up numbers that the fast path does not follow. This overhead rejects every one. */
     {FT_RDMA_READ_REQUEST, ONLY, 0, true, UINT16_MAX + 1},
     {FT_RDMA_READ_RESPONSE, FIRST, 0, false, OVERHEAD + 4},
     {FT_RDMA_READ_RESPONSE, MIDDLE, 0, false, OVERHEAD},
@@ -70,7 +70,7 @@ static const struct operation {
     {FT_RDMA_ACK, ONLY, 0x60, false, OVERHEAD + 4},
 };
 
-/* Nothing slow waits for the table: neither the fingerprint, nor the place of a load. */
+/* The fingerprint and the addresses of loads do not depend on OPERATIONS, so they need not wait for the lookup. */
 FT_INLINE bool parse_operation(ft_cursor c, size_t opcode, network n, ft_fast_header *h) {
     enum { VERSION_AND_PARTITION = 0xF7FFF, USUAL = 0x7FFF };
     enum { PORT = 4791, FECN = 0x80, RESERVED = 0xFF, READ_RESPONSES = 0xF << 13, LENGTH_AT = TRANSPORT_BYTES + 12 };
@@ -82,9 +82,9 @@ FT_INLINE bool parse_operation(ft_cursor c, size_t opcode, network n, ft_fast_he
     h->session = ft_be16(udp);
     const struct operation *found = &OPERATIONS[opcode];
     const int32_t payload_bytes = ft_be16(udp + 4) - (bth[1] >> 4 & 3) - found->overhead_bytes;
-    if (FT_RARELY(payload_bytes < 0 || (c.left > TRANSPORT_BYTES && udp[TRANSPORT_BYTES] & found->refusal)))
+    if (FT_RARELY(payload_bytes < 0 || (c.left > TRANSPORT_BYTES && udp[TRANSPORT_BYTES] & found->nak_bits)))
         return false;
-    h->payload_bytes = (uint32_t)payload_bytes; /* the lane ignores an acknowledgement's */
+    h->payload_bytes = (uint32_t)payload_bytes; /* ignored for an acknowledgement */
     const bool captured = c.left >= LENGTH_AT + 4;
     h->message_bytes = ft_be32(udp + (size_t)captured * LENGTH_AT) & -(uint32_t)(captured & found->has_length);
     h->is = found->is | n.is;
@@ -94,14 +94,14 @@ FT_INLINE bool parse_operation(ft_cursor c, size_t opcode, network n, ft_fast_he
     return true;
 }
 
-/* Most packets lie in the middle of a WRITE. For those the table folds away. */
+/* Most packets are in the middle of a WRITE. With a constant opcode the compiler removes the table lookup. */
 FT_INLINE bool parse_roce(ft_cursor c, network n, ft_fast_header *h) {
     enum { WRITE_MIDDLE = 7 };
     const size_t opcode = c.at[UDP_BYTES];
     return opcode == WRITE_MIDDLE ? parse_operation(c, WRITE_MIDDLE, n, h) : parse_operation(c, opcode, n, h);
 }
 
-/* `link_bytes` is what stands for the Ethernet header. */
+/* `link_bytes` is the length of the link header, which is counted as an Ethernet header. */
 FT_INLINE bool parse_transport(const ft_record *r, uint32_t link_bytes, size_t at, uint8_t protocol, network n,
                                ft_fast_header *h) {
     if (FT_RARELY(n.payload_bytes - TRANSPORT_BYTES > UINT16_MAX)) return false; /* offloading leaves a length of 0 */
@@ -121,7 +121,7 @@ FT_INLINE bool parse_transport(const ft_record *r, uint32_t link_bytes, size_t a
     return protocol == IPPROTO_UDP ? parse_roce(c, n, h) : protocol == IPPROTO_TCP && parse_tcp(c, n, h);
 }
 
-/* Both bits of ECN are set. */
+/* FT_IS_CONGESTED if both ECN bits are set, and otherwise 0. */
 FT_INLINE uint8_t congestion(unsigned bits) { return (uint8_t)((((bits & 3) + 1) & 4) * (FT_IS_CONGESTED / 4)); }
 
 FT_INLINE bool parse_ipv4(const ft_record *r, uint32_t link_bytes, size_t at, ft_network vlan, const ft_salt *salt,
@@ -172,7 +172,7 @@ FT_INLINE bool parse_link(const ft_record *r, uint32_t link_bytes, size_t ethert
            parse_ipv4(r, link_bytes, at, vlan, salt, h);
 }
 
-/* What `tcpdump -i any` writes. */
+/* Linux's cooked headers, which `tcpdump -i any` writes. */
 static __attribute__((noinline)) bool parse_cooked(const ft_record *r, const ft_salt *salt, ft_fast_header *h) {
     enum { SLL = 113, SLL2 = 276 };
     const bool old = r->link_type == SLL;

@@ -14,7 +14,7 @@ ft_protocol ft_protocol_named(const char *name) {
     return protocol;
 }
 
-/* `first_number` is that of its first range in the part, or 0. */
+/* `first_number` is the flow's first sequence number in the part, or 0. */
 static ft_status describe(const ft_meter *m, const ft_flow *flow, uint64_t first_number, ft_part *part,
                           ft_part_flow *out, ft_error *err) {
     const ft_flow_key *key = &flow->key;

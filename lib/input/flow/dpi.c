@@ -82,7 +82,8 @@ static ft_application application_of(ndpi_protocol result, bool guessed) {
     return (ft_application){outer ? outer : inner, guessed};
 }
 
-/* nDPI ignores a packet that is shorter than its length field, as most of ours are. It gets a copy that says less. */
+/* nDPI ignores a packet that is shorter than its length field, as most captured headers are. So it gets a copy whose
+ * length field matches. */
 static uint16_t copy_packet(ft_dpi *dpi, const ft_packet *p) {
     const bool ipv4 = p->ip[0] >> 4 == 4;
     const size_t field_at = ipv4 ? 2 : 4, uncounted = ipv4 ? 0 : 40;

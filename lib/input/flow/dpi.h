@@ -1,4 +1,4 @@
-/* All that fabtap asks of nDPI, whose interface changes from one version to the next. */
+/* A wrapper around nDPI, whose interface changes from one version to the next. */
 #ifndef FT_INPUT_FLOW_DPI_H
 #define FT_INPUT_FLOW_DPI_H
 
@@ -31,7 +31,7 @@ static inline bool ft_can_inspect(const ft_packet *p) {
 /* Shows nDPI one packet. */
 ft_application ft_inspect(ft_dpi *dpi, ft_inspection *inspection, const ft_packet *p);
 
-/* Frees the inspection, and gives nDPI's last word. */
+/* Frees the inspection, and gives nDPI's final guess. */
 ft_application ft_inspection_end(ft_dpi *dpi, ft_inspection *inspection);
 
 /* NULL if unknown. */

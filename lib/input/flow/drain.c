@@ -5,7 +5,8 @@
 
 #include <stdlib.h>
 
-/* One far in the future is closed too, or a clock that was set back would hold up all behind it. */
+/* A transfer far in the future counts as closed too. Otherwise, after the clock is set back, it would block all later
+ * ones. */
 static bool is_closed(const ft_transfer *t, int64_t now_ns) {
     const int64_t furthest_ahead_ns = 2000000000; /* a switch's clock may lead by a second */
     return now_ns - t->start_ns >= FT_TRANSFER_LONGEST_NS || t->start_ns - now_ns > furthest_ahead_ns;
@@ -21,7 +22,8 @@ ft_status ft_meter_drain(ft_meter *m, int64_t now_ns, ft_transfer_taker *take, v
     return FT_OK;
 }
 
-/* A new table of the flows for which `stays` is set, or of all, under the hosts that they now name. */
+/* Rebuilds the table under the flows' present hosts. It keeps the flows for which `stays` is set, or all if that is
+ * NULL. */
 static bool rebuild(ft_flow_table *table, const bool *stays) {
     ft_flow_table fresh = {0};
     for (size_t i = 0; i < table->count; i++) {

@@ -1,5 +1,5 @@
-/* For a meter that runs without end: takes out of it what is finished, so that its memory follows the present.
- * None of this may be called once the meter's trace is finished. */
+/* Keeps the memory of a long-running meter bounded, by removing finished transfers, idle flows and unused hosts. None
+ * of these may be called once the meter's trace is finished. */
 #ifndef FT_INPUT_FLOW_DRAIN_H
 #define FT_INPUT_FLOW_DRAIN_H
 

@@ -3,7 +3,8 @@
 #include "base/error.h"
 #include "trace/trace.h"
 
-/* A tenant that the user has named is one whatever the traffic shows. An untagged flow belongs where its answers do. */
+/* A tenant that the user has named is separate, whatever the traffic shows. An untagged flow belongs to the network of
+ * its reverse. */
 static ft_status find_host(ft_meter *m, const ft_flow *flow, const uint8_t address[16], ft_network *tenant,
                            uint32_t *host, ft_error *err) {
     const ft_flow_key *key = &flow->key;

@@ -26,15 +26,15 @@ void ft_fast_path_guess(const ft_flow_table *t, const ft_batch *batch, size_t fi
 
 _Static_assert(offsetof(ft_fast_header, time_ns) == offsetof(ft_recent_packet, time_ns) &&
                    offsetof(ft_fast_header, tap) == offsetof(ft_recent_packet, tap),
-               "a sighting is copied from a glance");
+               "a recent packet is copied from a fast header");
 
 typedef enum { TAKEN, LEFT, NO_MEMORY } outcome;
 
-/* A packet in the lane. The loop is compiled once for each kind of store, so `outline` is known to be NULL or not. */
+/* A packet on the fast path. The loop is compiled once for each kind of row, so `compact` is a constant. */
 typedef struct {
     ft_meter *meter;
     bool compact;
-    uint64_t *recent_count; /* stands for the count of the meter's ring, and stays in a register */
+    uint64_t *recent_count; /* a copy of the meter's `recent.added`, which can stay in a register */
     ft_flow *flow;
     const ft_fast_header *header;
     const ft_flow *soon; /* that of a packet a little further on, for prefetching */
@@ -54,7 +54,7 @@ FT_INLINE outcome take(fast_packet p, uint16_t flags, ft_segments segments, ft_a
     return ft_meter_fold(p.meter, p.compact, flow, a, advance) ? TAKEN : NO_MEMORY;
 }
 
-/* Its sequence number is the next, and it takes up `count` of them. */
+/* Advances the flow's sequence numbers by `count`, for a packet that has the next number. */
 FT_INLINE ft_advance step(fast_packet p, uint32_t count, uint32_t payload_bytes) {
     ft_sequence *s = &p.flow->sequence;
     p.flow->tap = p.header->tap;

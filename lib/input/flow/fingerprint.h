@@ -1,5 +1,5 @@
-/* A flow's key in 64 bits. They depend on a secret, so no input can be made to collide, and FT_MAX_FLOWS keys share one
- * by chance with odds of 1 in 500 million. */
+/* A 64-bit hash of a flow's key. It depends on a secret, so no input can be built to collide. Among FT_MAX_FLOWS keys,
+ * the odds of a chance collision are 1 in 500 million. */
 #ifndef FT_INPUT_FLOW_FINGERPRINT_H
 #define FT_INPUT_FLOW_FINGERPRINT_H
 
@@ -26,15 +26,14 @@ static inline uint64_t ft_blend(uint64_t a, uint64_t b) {
 #endif
 }
 
-/* It comes in two parts, so that a frame can be fingerprinted where it lies. Two IPv4 addresses are their own first
- * part.
- */
+/* The hash has two stages, addresses and then the rest, so that it can be computed straight from a frame. Two IPv4
+ * addresses fit 64 bits, and skip the first stage. */
 static inline uint64_t ft_fingerprint_addresses(const ft_salt *salt, const uint8_t src[16], const uint8_t dst[16]) {
     return ft_blend(ft_le64(src) ^ salt->words[0], ft_le64(dst) ^ salt->words[1]) +
            ft_blend(ft_le64(src + 8) ^ salt->words[2], ft_le64(dst + 8) ^ salt->words[3]);
 }
 
-/* What a network adds to that part. */
+/* The network is added to the result of the first stage. */
 static inline uint64_t ft_fingerprint_network(const ft_salt *salt, ft_network network) {
     return network * (salt->words[6] | 1);
 }

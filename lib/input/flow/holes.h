@@ -8,7 +8,7 @@ enum { FT_MAX_HOLES = 1024 };
 
 typedef struct {
     uint64_t first, end;
-    ft_count credit; /* what was taken to be in it */
+    ft_count credit; /* the packets and bytes that it is estimated to hold */
 } ft_hole;
 
 typedef struct {
@@ -24,7 +24,7 @@ bool ft_holes_fill(ft_holes **holes, uint64_t first, uint64_t end, ft_count *mis
 
 bool ft_holes_touch(const ft_holes *holes, uint64_t first, uint64_t end);
 
-/* Gives all up as missed. */
+/* Counts all holes as missed, and frees them. */
 void ft_holes_close(ft_holes **holes, ft_count *missed);
 
 #endif

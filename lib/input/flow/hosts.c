@@ -105,6 +105,10 @@ bool ft_hosts_named_in(const ft_hosts *hosts, const ft_trace *trace) {
     return false;
 }
 
+void ft_note_unused_hosts_file(ft_remarks *notes, const char *hosts_path, const char *input) {
+    ft_remark(notes, "%.200s names no host of %.200s", hosts_path, input ? input : "the input");
+}
+
 ft_status ft_hosts_count_nics(const ft_hosts *hosts, ft_trace *trace, ft_error *err) {
     uint32_t *nics = calloc(trace->host_count + 1, sizeof *nics);
     if (!nics) return ft_out_of_memory(err);

@@ -1,10 +1,11 @@
-/* From addresses to the trace's hosts, under the names that the user gave them. */
+/* Maps addresses to the trace's hosts, under the names that the user gave them. */
 #ifndef FT_INPUT_FLOW_HOSTS_H
 #define FT_INPUT_FLOW_HOSTS_H
 
 #include "base/cursor.h"
 #include "base/map.h"
 #include "base/random.h"
+#include "base/remarks.h"
 #include "input/decode/packet.h"
 #include "trace/anonymize/key.h"
 
@@ -25,7 +26,7 @@ static inline uint64_t ft_address_hash(ft_family family, const uint8_t address[1
     return ft_mix(ft_be64(address) + family) + ft_be64(address + 8);
 }
 
-/* Whether the text is an IP or MAC address or a LID, as those two write it. */
+/* Whether the text is an IP address, a MAC address or a LID, with or without a tenant. */
 bool ft_is_address(const char *text);
 
 /* Set `trace` and zero the rest. */
@@ -36,7 +37,7 @@ typedef struct {
     size_t given_count, given_capacity;
     bool *met; /* likewise */
     size_t met_capacity;
-    bool renamed;         /* a host that was met has one of them */
+    bool renamed;         /* the input has an address that was given a name */
     ft_map by_address;    /* keyed by a 64-bit hash, which FT_MAX_HOSTS addresses share with odds of 1 in 500 million */
     ft_key key;           /* if it is set, hosts get pseudonyms as they are met */
     ft_map first_tenants; /* of reused addresses, once they are named: places in `tenants` */
@@ -57,16 +58,19 @@ ft_status ft_hosts_by_address(ft_hosts *hosts, ft_family family, const uint8_t a
 /* Whether the user has named the address of this tenant. */
 bool ft_hosts_is_named(const ft_hosts *hosts, ft_family family, const uint8_t address[16], ft_network tenant);
 
-/* Names the host that had an address before other tenants came as they are named, unless the user has named it. The
+/* Adds the tenant's suffix to the name of the host that used an address first, unless the user has named it. The
  * trace's hosts must be indexed again afterwards. */
 ft_status ft_hosts_name_first_tenant(ft_hosts *hosts, ft_family family, const uint8_t address[16], ft_network network,
                                      ft_error *err);
 
-/* ft_show_host(), which for tenant 0 follows that. */
+/* As ft_show_host(), but tenant 0 gets its suffix if ft_hosts_name_first_tenant() gave it one. */
 ft_address_text ft_hosts_address(const ft_hosts *hosts, ft_family family, const uint8_t address[16], ft_network tenant);
 
 /* Whether any host of the trace bears a name that was given. */
 bool ft_hosts_named_in(const ft_hosts *hosts, const ft_trace *trace);
+
+/* Adds the note for a hosts file that was of no use. `input` names the input, or is NULL. */
+void ft_note_unused_hosts_file(ft_remarks *notes, const char *hosts_path, const char *input);
 
 /* Notes in a trace how many NICs its hosts stand for. */
 ft_status ft_hosts_count_nics(const ft_hosts *hosts, ft_trace *trace, ft_error *err);
@@ -74,10 +78,10 @@ ft_status ft_hosts_count_nics(const ft_hosts *hosts, ft_trace *trace, ft_error *
 /* The name that an address goes by, which may be `text` itself. */
 const char *ft_hosts_name_of(const ft_hosts *hosts, const char *text);
 
-/* The same, for an address that the input holds: it counts as a NIC of its host. */
+/* The same, and notes that the input has this address, so that it counts as a NIC of its host. */
 const char *ft_hosts_meet(ft_hosts *hosts, const char *text);
 
-/* The name that its host has in the trace: the same, or its pseudonym in `buffer`. */
+/* The name that the address's host has in the trace: its given name, or its pseudonym in `buffer`. */
 const char *ft_hosts_shown_name(const ft_hosts *hosts, const char *text, ft_pseudonym *buffer);
 
 #endif

@@ -63,7 +63,7 @@ void ft_label_end(ft_labeller *l, ft_flow *flow) {
     l->inspections--;
 }
 
-/* NCCL's mark on RDMA: clear-to-send writes one way, answered by writes with immediate data. */
+/* NCCL's pattern on RDMA: clear-to-send writes one way, answered by writes with immediate data. */
 static bool is_nccl_over_rdma(const ft_pair *pair, const ft_flow *flow) {
     const int peer = !ft_flow_side(flow);
     return (flow->saw & FT_SAW_CLEAR_TO_SEND && pair->sent_immediate[peer]) ||

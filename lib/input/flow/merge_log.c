@@ -28,8 +28,8 @@ static int best_first(const void *left, const void *right) {
     return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
 }
 
-/* A packet that comes again and again, like a heartbeat, would fill the sample. Its first and last time are enough to
- * show that it is no landmark. */
+/* Keeps the `most` best candidates. A packet that repeats exactly, like a heartbeat, would fill the sample, so only its
+ * first and last copies are kept. Two are enough to show that its digest is not unique. */
 static void keep_best(ft_merge_log *log, size_t most) {
     struct ft_candidate *all = log->candidates;
     if (log->candidate_count) qsort(all, log->candidate_count, sizeof *all, best_first);
@@ -74,7 +74,7 @@ static bool add_range(ft_part *part, ft_part_range range) {
     return true;
 }
 
-/* Adds what the late packets left of a gap. `*late` moves on through them. */
+/* Adds the parts of a gap that no late packet filled. `*late` advances through the sorted late packets. */
 static bool add_gap(ft_part *part, ft_part_range gap, uint32_t flow, const ft_part_range **late,
                     const ft_part_range *end) {
     while (*late < end && ((*late)->flow < gap.flow || ((*late)->flow == gap.flow && (*late)->end <= gap.first)))

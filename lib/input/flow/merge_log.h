@@ -1,4 +1,5 @@
-/* What transfers leave out and merging needs: the exact sequence numbers that were seen, and a sample of packets. */
+/* Logs the details that merging needs and transfers lack: the gaps in sequence numbers, and the digests of a sample of
+ * packets. */
 #ifndef FT_INPUT_FLOW_MERGE_LOG_H
 #define FT_INPUT_FLOW_MERGE_LOG_H
 
@@ -28,9 +29,9 @@ static inline uint64_t ft_numbers_in(const ft_packet *p) {
     return p->key.protocol == FT_PROTOCOL_TCP ? p->payload_bytes : 1;
 }
 
-/* For each packet that its flow counts. False when memory runs out.
+/* Call it for each packet that is not a duplicate. False when memory runs out.
  *
- * The sample is the packets with the highest scores. Addresses and ports stay out of the score, or the choice of
+ * The sample is the packets with the highest scores. Addresses and ports stay out of the score. Otherwise the choice of
  * packets would confirm a guess at them in an anonymised file. */
 static inline bool ft_merge_log_packet(ft_merge_log *log, const ft_flow *flow, const ft_packet *p,
                                        const ft_advance *advance, bool control) {
@@ -41,7 +42,7 @@ static inline bool ft_merge_log_packet(ft_merge_log *log, const ft_flow *flow, c
     return in_order || ft_merge_log_range(log, flow, p, advance, control);
 }
 
-/* Adds it all to a part, and starts afresh. `numbers` has the part's number for each flow that it is to keep. */
+/* Moves the log into a part, and leaves it empty. `numbers` maps each flow that the part keeps to its number there. */
 ft_status ft_merge_log_close(ft_merge_log *log, const ft_map *numbers, ft_part *part, ft_error *err);
 
 #endif

@@ -156,7 +156,7 @@ static ft_status add_record(ft_meter *m, ft_batch *batch, size_t index, ft_error
 ft_status ft_meter_add_decoded(ft_meter *m, ft_batch *batch, ft_error *err) {
     ft_guesses guesses;
     bool guessed = false;
-    uint64_t layout = 0; /* of the table, as the guesses have it */
+    uint64_t layout = 0; /* the table's, when the guesses were made */
     for (size_t i = 0; i < batch->count; i++) {
         if (m->table.count) {
             if (!guessed || layout != m->table.layout) ft_fast_path_guess(&m->table, batch, i, &guesses);

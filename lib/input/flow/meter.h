@@ -25,7 +25,7 @@ typedef struct {
     bool use_dpi;
     bool one_tenant; /* tags are ignored. It and `ports` may be set before the first record. */
     ft_ports ports;
-    uint32_t latest_datagram; /* of sFlow, for recent.h */
+    uint32_t latest_datagram; /* the head of the chain of sFlow datagrams in `recent` */
     ft_packet_hook observer;  /* may be set at any time */
     ft_folder folder;
     bool keeps_merge_log; /* for a part that is to be merged */
@@ -54,7 +54,7 @@ static inline bool ft_meter_needs_all(const ft_meter *m) { return m->observer.se
 /* Completes the tally. Call it once, after the last record. The flows stay in the table. */
 void ft_meter_finish(ft_meter *m);
 
-/* Settles the counts of a flow that is about to leave the table. */
+/* Completes the counts of a flow that is about to leave the table. */
 void ft_meter_retire(void *meter, ft_flow *flow);
 
 /* ft_fold() for a packet of this flow. `a` needs only its time, tap, flags, segments, samples and `in_order`. */
@@ -72,7 +72,8 @@ FT_INLINE bool ft_meter_fold(ft_meter *m, bool compact, ft_flow *flow, ft_additi
 bool ft_account(ft_meter *m, ft_flow *flow, ft_packet *p);
 bool ft_account_sample(ft_meter *m, ft_flow *flow, ft_packet *p, const ft_sample *sample);
 
-/* Whether the packet moves its flow's sequence numbers; and where the flow has lately shown it, or NULL. */
+/* The first tells whether the packet uses sequence numbers. The second finds the same packet among the flow's recent
+ * ones, or gives NULL. */
 bool ft_takes_sequence(const ft_packet *p);
 const ft_recent_packet *ft_find_earlier_copy(ft_meter *m, const ft_flow *flow, const ft_packet *p);
 

@@ -21,8 +21,9 @@ static void follow_sequence(ft_mirror *m, uint32_t sequence, ft_tally *tally) {
     m->next_sequence = sequence + 1;
 }
 
-/* The ticks give the time since the last copy but for whole turns of their counter, which the collector's clock
- * supplies. A switch whose time strays a second from the collector's is not believed, and is set to it again. */
+/* Gives a copy the switch's time. The ticks give the time since the last copy, modulo the period of their counter, and
+ * the collector's clock supplies the whole periods. If the result is a second or more from the collector's time, the
+ * collector's is used, and the switch's clock is counted from there. */
 static void follow_clock(ft_mirror *m, ft_packet *p, ft_tally *tally) {
     const ft_mirror_tag *tag = &p->mirror;
     m->past_a_second |= tag->ticks >= SECOND_NS;

@@ -16,8 +16,8 @@ void ft_nat_undo(const ft_nat *nat, const ft_flow_table *table, ft_flow_key *key
     if (at != FT_NONE) *key = nat->translations[at].key;
 }
 
-/* A translator is a router, so it lowers the TTL. TCP's numbers tell one packet from all others. Datagrams can be
- * alike, so one of its ends must be unchanged too. */
+/* Whether the packet can be one of `other`'s on the far side of a NAT. A NAT is a router, so it lowers the TTL. TCP's
+ * numbers identify a packet. Different datagrams can look alike, so one end of a datagram must also be unchanged. */
 static bool is_translated(const ft_flow *other, const ft_packet *p) {
     enum { MAX_HOPS = 16 };
     const ft_flow_key *a = &other->key, *b = &p->key;
@@ -33,7 +33,8 @@ static bool is_translated(const ft_flow *other, const ft_packet *p) {
 
 static const int64_t WINDOW_NS = 10000000;
 
-/* The two names of a connection appear together, so only a few of a flow's first packets are looked for. */
+/* Finds the flow that has just shown the same TCP segment. Both sides of a NAT appear at the same time, so only a few
+ * of a flow's first packets are looked for. */
 static ft_flow *find_segment(const ft_recent *recent, const ft_flow_table *table, const ft_flow *own,
                              const ft_packet *p) {
     enum { LAST_PACKET = 16, MAX_PACKETS = 256, MAX_CANDIDATES = 4 };
@@ -60,7 +61,8 @@ static uint32_t payload_sum(const ft_packet *p) {
     return (sum + ft_be16(udp) + ft_be16(udp + 2)) % UINT16_MAX + 1;
 }
 
-/* 0 for a packet that cannot be told from others, and for the transports whose checksums forbid translation. */
+/* A hash of the fields that NAT leaves unchanged. It is 0 for a packet with too few of them, and for the transports
+ * whose checksums forbid translation. */
 static uint64_t invariant_hash(const ft_packet *p) {
     if (!p->ip || p->is & (FT_IS_SHALLOW | FT_IS_LATER_FRAGMENT)) return 0;
     const uint64_t size = (uint64_t)p->payload_bytes << 16 | p->ip_id;

@@ -12,7 +12,7 @@ typedef struct {
 } ft_translation;
 
 typedef struct {
-    uint64_t hash; /* of what translation leaves as it is */
+    uint64_t hash; /* of the fields that translation leaves unchanged */
     int64_t time_ns;
     uint32_t flow;
     uint8_t hop_limit;
@@ -38,10 +38,11 @@ void ft_nat_undo(const ft_nat *nat, const ft_flow_table *table, ft_flow_key *key
 ft_flow *ft_nat_find_original(const ft_nat *nat, const ft_recent *recent, const ft_flow_table *table,
                               const ft_flow *own, const ft_packet *p, bool *proven);
 
-/* For a packet that has no original. */
+/* Remembers a packet for which ft_nat_find_original() found nothing. */
 void ft_nat_note(ft_nat *nat, const ft_flow *flow, const ft_packet *p);
 
-/* Learns from such a pair, and gives their true key. False when memory runs out. */
+/* Records the translation between a packet and its original flow, and gives their true key. False when memory runs
+ * out. */
 bool ft_nat_learn(ft_nat *nat, const ft_flow_table *table, const ft_flow *other, const ft_packet *p,
                   ft_flow_key *true_key);
 

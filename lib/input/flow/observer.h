@@ -1,4 +1,4 @@
-/* A second reader of the packets that a meter takes, for what a trace leaves out. */
+/* A hook that sees every packet that a meter takes, to collect details that a trace leaves out. */
 #ifndef FT_INPUT_FLOW_OBSERVER_H
 #define FT_INPUT_FLOW_OBSERVER_H
 

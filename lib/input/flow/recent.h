@@ -1,8 +1,8 @@
-/* The latest packets, for knowing a mirror's second copy of one.
+/* The latest packets, kept in order to recognise a mirror's second copy of one.
  *
- * A packet that moves its flow forward cannot be a copy, and nearly all do. So packets are only appended to a ring,
- * each with a link to its flow's packet before. A rare search follows those links, and for frequent ones the ring is
- * indexed. */
+ * A packet that advances its flow cannot be a copy, and nearly all packets do. So packets are only appended to a ring,
+ * each with a link to the previous packet of its flow. While searches are rare they follow those links. Once they are
+ * frequent, the ring gets a hash index. */
 #ifndef FT_INPUT_FLOW_RECENT_H
 #define FT_INPUT_FLOW_RECENT_H
 
@@ -20,21 +20,22 @@ typedef struct {
 typedef struct {
     ft_recent_packet ring[FT_RECENT_PACKETS];
 
-    /* Chains from newer to older, by the low bits of `added` just after each was added: of a flow, and of a hash. They
-     * lie apart from the ring, so that a walk does not wait for each sighting. */
+    /* Chains from newer packets to older ones: `earlier` by flow, and `newest` and `older` by hash. A link is the low
+     * bits of `added` just after its packet was added. The links lie outside the ring, so that a walk need not load
+     * each packet. */
     uint32_t earlier[FT_RECENT_PACKETS];
     uint32_t newest[FT_RECENT_PACKETS], older[FT_RECENT_PACKETS];
 
     uint64_t added, indexed;
-    uint64_t walked; /* links followed; the ring is indexed rather than let it pass `added` */
+    uint64_t walked; /* links followed; the index is used once this reaches `added` */
 } ft_recent;
 
 static inline ft_recent_packet ft_recent_packet_of(uint32_t flow, const ft_packet *p) {
     return (ft_recent_packet){p->digest, p->time_ns, p->ip_id, p->tap, flow};
 }
 
-/* The place for the next sighting. `latest` is the head of the flow's
- * chain, and starts as 0. `added` is the ring's, or a copy that will be written back. */
+/* The slot for the next packet. `latest` is the head of the flow's chain, and starts as 0. `added` points to the ring's
+ * count, or to a copy that will be written back. */
 static inline ft_recent_packet *ft_recent_next(ft_recent *r, uint64_t *added, uint32_t *latest) {
     const size_t slot = *added % FT_RECENT_PACKETS;
     r->earlier[slot] = *latest;
@@ -47,7 +48,7 @@ static inline void ft_recent_add(ft_recent *r, uint32_t *latest, ft_recent_packe
     *ft_recent_next(r, &r->added, latest) = packet;
 }
 
-/* The latest sighting of the same packet no more than `window_ns` away, or NULL. */
+/* The latest copy of the same packet that is at most `window_ns` away, or NULL. */
 const ft_recent_packet *ft_recent_find(ft_recent *r, uint32_t latest, ft_recent_packet sought, int64_t window_ns);
 
 #endif

@@ -13,12 +13,13 @@ void ft_samplers_clear(ft_samplers *s) {
     *s = (ft_samplers){0};
 }
 
-/* A longer run of missing samples is a pause in the capture, and no single sample can stand for it. Dropped ones are
- * the agent's own count, and a larger step of that or of the pool is a restart. */
+/* Limits on one step of an agent's counts. More than LONGEST_GAP missing samples means a pause in the capture, which no
+ * single sample can stand for. A larger step in the drops or in the pool means that the agent restarted. */
 enum { LONGEST_GAP = 256, MAX_DROPS = 1 << 16, MAX_POOL_RATIO = 1 << 10 };
 
-/* Some agents read the pool only now and then, so it is compared with all the samples since it last moved. Others make
- * it up from the samples that they sent, and that says nothing. */
+/* Tracks the sample pool, which is the agent's count of packets. Some agents update it only now and then, so it is
+ * compared with all the samples since it last moved. Others compute it from the samples that they sent, which gives no
+ * information. */
 static void follow_pool(ft_sampler *port, const ft_sample *sample, uint32_t sent, uint32_t taken) {
     static const double REMEMBERED_SAMPLES = 256;
     const uint32_t growth = sample->pool - port->pool;
@@ -36,7 +37,8 @@ static void follow_pool(ft_sampler *port, const ft_sample *sample, uint32_t sent
     port->pending_packets = port->pending_samples = 0;
 }
 
-/* The pool outranks the stated rate where they differ by more than chance. */
+/* The factor by which to correct the stated rate. It is 1 unless the pool differs from that rate by more than
+ * chance. */
 static double correction_of(const ft_sampler *port) {
     static const double MIN_SAMPLES = 8, DEVIATIONS = 3;
     if (port->samples < MIN_SAMPLES) return 1;

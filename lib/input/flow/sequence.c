@@ -54,8 +54,8 @@ static void start(ft_sequence *s, const ft_packet *p, ft_tally *tally) {
     *s = (ft_sequence){.next = origin, .origin = origin, .owed_bytes = s->owed_bytes};
 }
 
-/* What `count` skipped positions before this packet held. */
-static ft_count price_gap(ft_sequence *s, const ft_packet *p, uint64_t count) {
+/* Estimates the packets and bytes in `count` positions that were skipped before this packet. */
+static ft_count estimate_gap(ft_sequence *s, const ft_packet *p, uint64_t count) {
     const uint64_t largest = s->largest > p->payload_bytes ? s->largest : p->payload_bytes;
     if (is_tcp(p)) return (ft_count){largest ? (count + largest - 1) / largest : 1, count};
     /* Requests and READ responses share one series of numbers, so each skips those of the other. */
@@ -78,18 +78,19 @@ static ft_count price_gap(ft_sequence *s, const ft_packet *p, uint64_t count) {
     return credit;
 }
 
-/* What came before the capture began is a hole with no credit: nothing is known of it until a packet shows up. */
+/* Starts the list of holes with one for the numbers before the capture began. It has no credit, since nothing is known
+ * of them until a packet shows up. */
 static bool open_holes(ft_sequence *s, ft_count *missed) {
     return s->holes || ft_holes_add(&s->holes, (ft_hole){s->origin - (uint64_t)TCP_REACH, s->origin, {0}}, missed);
 }
 
 static bool skip_to(ft_sequence *s, const ft_packet *p, uint64_t position, ft_losses *losses, ft_advance *advance) {
-    const ft_hole hole = {s->next, position, price_gap(s, p, position - s->next)};
+    const ft_hole hole = {s->next, position, estimate_gap(s, p, position - s->next)};
     advance->new_bytes += hole.credit.bytes;
     return open_holes(s, &losses->missed) && ft_holes_add(&s->holes, hole, &losses->missed);
 }
 
-/* For the part [first, end) of a packet, which lies behind the highest position seen. */
+/* Accounts for the part [first, end) of a packet that lies behind the highest position seen. */
 static bool go_back(ft_sequence *s, const ft_packet *p, uint64_t first, uint64_t end, ft_losses *losses,
                     ft_advance *advance) {
     ft_count filled;

@@ -7,7 +7,7 @@
 /* Positions count bytes for TCP and packets for the rest. A zeroed struct has seen nothing. */
 typedef struct {
     uint64_t next;             /* the position after the highest seen, unwrapped; 0 before the first packet */
-    ft_count seen;             /* packets in order. Their mean prices what was missed. */
+    ft_count seen;             /* packets in order; their mean size is the estimate for missed ones */
     uint32_t session, largest; /* payload */
     uint32_t message_left;     /* bytes still to come of an RDMA WRITE */
     bool mid_message;

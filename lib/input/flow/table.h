@@ -24,7 +24,8 @@ enum {
     FT_SAW_ACK = 1 << 7
 };
 
-/* Bits of ft_flow.lane: the packets that the fast lane may take, since they would show nothing new. */
+/* Bits of ft_flow.fast_path: the kinds of packet that the fast path may take, because they would change none of the
+ * flow's flags. */
 enum {
     FT_FAST_ACKS = 1 << 0,
     FT_FAST_DATA = 1 << 1,
@@ -39,16 +40,16 @@ typedef struct {
     int64_t last_ns;
     uint64_t packets, wire_bytes, payload_bytes;
     uint32_t id;            /* the trace's number for it */
-    uint32_t latest_packet; /* for recent.h */
+    uint32_t latest_packet; /* the head of its chain in the meter's `recent` */
     uint32_t pair;
     uint32_t acknowledged; /* the highest number that it has acknowledged */
-    uint16_t tap;          /* that first showed its latest new packet */
+    uint16_t tap;          /* the tap that first showed its latest new packet */
     uint8_t fast_path;
     bool mid_message;         /* the last TCP segment was data without PSH */
     ft_open_transfer open[2]; /* data, and control */
     uint32_t src, dst;
     uint8_t saw;
-    uint8_t gloo_sizes; /* for label.c */
+    uint8_t gloo_sizes; /* its packets of the size of Gloo's header */
     ft_sequence sequence;
 
     ft_flow_key key;
@@ -86,9 +87,8 @@ static inline bool ft_is_clear_to_send(const ft_flow *flow, unsigned rdma_op, un
 }
 
 typedef struct {
-    uint32_t
-        check;   /* from the upper half of the fingerprint, whose lower half says where the slot is; 0 if it is free */
-    uint32_t at; /* the flow's place in the array, in bytes */
+    uint32_t check; /* the upper half of the fingerprint, made odd; 0 if the slot is free */
+    uint32_t at;    /* the flow's place in the array, in bytes */
 } ft_flow_slot;
 
 _Static_assert(FT_MAX_FLOWS <= UINT32_MAX / sizeof(ft_flow), "a slot holds any place");
@@ -126,14 +126,14 @@ static inline ft_flow *ft_flow_find(const ft_flow_table *t, const ft_flow_key *k
     return ft_flow_by_fingerprint(t, ft_fingerprint(&t->salt, key));
 }
 
-/* The flow that most likely has the fingerprint, found without a branch or a look at it. The table must not be empty.
- */
+/* The flow that most likely has the fingerprint, found without a branch and without loading the flow. The table must
+ * not be empty. */
 static inline ft_flow *ft_flow_guess(const ft_flow_table *t, uint64_t fingerprint) {
     const ft_flow_slot *slot = &t->slots[fingerprint & (t->slot_count - 1)];
     return ft_flow_at(t, slot + (slot->check != ft_flow_check(fingerprint)));
 }
 
-/* Unless it is inlined at once, GCC finds that it has no effect and drops the call. */
+/* It must be inlined. Otherwise GCC finds that it has no effect, and drops the call. */
 static inline __attribute__((always_inline)) void ft_flow_prefetch(const ft_flow *flow) {
 #pragma GCC unroll 4
     for (size_t line = 0; line < FT_FLOW_HOT_LINES; line++)
@@ -149,10 +149,10 @@ ft_flow *ft_flow_add(ft_flow_table *t, const ft_flow *flow);
 /* NULL if it has left the table. */
 ft_flow *ft_flow_by_id(const ft_flow_table *t, uint32_t id);
 
-/* For a key that no flow has. The old one finds nothing afterwards. */
+/* Gives a flow a key that no flow has. The old key finds nothing afterwards. */
 bool ft_flow_change_key(ft_flow_table *t, ft_flow *flow, const ft_flow_key *key);
 
-/* After its hosts have changed. Both give false when memory runs out. */
+/* Call it after a flow's hosts have changed. Both give false when memory runs out. */
 bool ft_flow_change_pair(ft_flow_table *t, ft_flow *flow);
 
 /* Keeps the heaviest quarter and the latest quarter, and passes each other flow to `retire` before it goes. */

@@ -63,8 +63,8 @@ static bool either_has_a_tenant(const ft_tenants *t, ft_network a, ft_network b)
     return first && second && (first->has_own_tenant || second->has_own_tenant);
 }
 
-/* Two jobs can start alike, so an early lead can be lost. One that has held for a second is safe from a burst of
- * retransmissions, which vote against. */
+/* Two jobs can start with identical packets, so an early score can fall back to 0. A score that has held for a second
+ * is final, so that a burst of retransmissions, which vote against, cannot undo it. */
 bool ft_tenants_vote(ft_tenants *t, ft_network a, ft_network b, bool same, int64_t time_ns, bool *regrouped) {
     enum { HIGHEST_SCORE = 256, SETTLED_AFTER_NS = 1000000000 };
     if (t->vote_count == FT_MAX_ADDRESS_USES) return true;
@@ -99,7 +99,8 @@ static bool can_join(const ft_tenants *t, const ft_address_use *first, const ft_
     return true;
 }
 
-/* A claim joins an earlier one that shows the same traffic, or else the first tenant that it does not differ from. */
+/* A use joins the tenant of an earlier use that shows the same traffic, or else the first tenant that it is not known
+ * to differ from. */
 static ft_network choose_tenant(const ft_tenants *t, const ft_address_use *first, const ft_address_use *use) {
     const ft_known_network *own = &t->networks[use->network];
     if (use == first) return 0;
@@ -149,7 +150,7 @@ static void suspect(ft_tenants *t, uint32_t network, uint32_t rival, int64_t tim
     own->suspected_ns = time_ns;
 }
 
-/* A packet that has its first TTL still has its sender's own Ethernet address. */
+/* A hash of the packet's Ethernet source if that is the sender's own, which an initial TTL shows. Otherwise 0. */
 static uint64_t unrouted_sender(const ft_packet *p) {
     const unsigned hops = ft_hop_limit(p);
     if (!p->ethernet || (hops != 64 && hops != 128 && hops != 255)) return 0;

@@ -1,10 +1,10 @@
-/* Tells tenants that reuse addresses in different VLANs or VXLANs from one conversation that a mirror shows under
- * several tags.
+/* Distinguishes tenants that reuse addresses in different VLANs or VXLANs from one conversation that a mirror shows
+ * under several tags.
  *
- * An address is one host in every network until two networks are found to hold different tenants. They come under
- * suspicion when both carry traffic from one address to another, or when different interfaces send from one address.
- * They are cleared by votes: packets that show in both, flows that go on from one to the other, and answers that come
- * back in the other. */
+ * An address is one host in every network, until two networks are found to hold different tenants. Two networks become
+ * suspect when both carry traffic between the same two addresses, or when different interfaces send from one address.
+ * Votes clear them: packets that show in both, flows that go on from one to the other, and answers that come back in
+ * the other. */
 #ifndef FT_INPUT_FLOW_TENANTS_H
 #define FT_INPUT_FLOW_TENANTS_H
 
@@ -23,7 +23,7 @@ typedef struct {
     int64_t suspected_ns; /* since when */
 } ft_known_network;
 
-/* An address in a network. Those of one address are chained in the order that they were met. */
+/* The use of an address in one network. The uses of an address are chained in the order in which they were seen. */
 typedef struct {
     ft_network tenant;
     uint64_t sender;        /* a hash of the interface that it sent from before any router, or 0 */
@@ -50,7 +50,7 @@ typedef struct {
 
 void ft_tenants_clear(ft_tenants *t);
 
-/* The first claim on an address, and the one after another. NULL at the end. */
+/* Iterate over the uses of an address. Both give NULL at the end. */
 const ft_address_use *ft_first_use(const ft_tenants *t, ft_family family, const uint8_t address[16]);
 static inline const ft_address_use *ft_next_use(const ft_tenants *t, const ft_address_use *use) {
     return use->next == FT_NONE ? NULL : &t->uses[use->next];
@@ -58,12 +58,13 @@ static inline const ft_address_use *ft_next_use(const ft_tenants *t, const ft_ad
 
 ft_network ft_tenant_of(const ft_tenants *t, ft_family family, const uint8_t address[16], ft_network network);
 
-/* For the first packet of a flow. Tags are compared only within one `view`, which is 0 unless the packet is a sample.
- * `sibling` is a network that has a flow with the same addresses and ports, or NULL. False when memory runs out. */
+/* Call it for the first packet of a flow. Tags are compared only within one `view`, which is 0 unless the packet is a
+ * sample. `sibling` is a network that has a flow with the same addresses and ports, or NULL. False when memory runs
+ * out. */
 bool ft_tenants_meet(ft_tenants *t, const ft_packet *p, uint64_t view, const ft_network *sibling);
 
-/* For or against two networks showing the same traffic. `*regrouped` says whether that has changed any tenant. False
- * when memory runs out. */
+/* Adds a vote on whether two networks show the same traffic. `*regrouped` says whether that has changed any tenant.
+ * False when memory runs out. */
 bool ft_tenants_vote(ft_tenants *t, ft_network a, ft_network b, bool same, int64_t time_ns, bool *regrouped);
 bool ft_show_same_traffic(const ft_tenants *t, ft_network a, ft_network b);
 bool ft_hold_different_tenants(const ft_tenants *t, ft_network a, ft_network b);
@@ -75,8 +76,9 @@ bool ft_carries_reverse(const ft_tenants *t, const ft_flow_key *key);
 /* Whether, in that network, the packet's source address belongs to another interface. */
 bool ft_has_another_sender(const ft_tenants *t, ft_network network, const ft_packet *p);
 
-/* For a packet that no vote has spoken for; and for the end of the input. Both say whether suspicion has become a
- * finding, after which ft_tenant_of() may answer differently. */
+/* Call the first for each packet of an ambiguous flow that gave no vote, and the second at the end of the input. Both
+ * tell whether two suspect networks were found to hold different tenants, after which ft_tenant_of() may answer
+ * differently. */
 bool ft_tenants_weigh(ft_tenants *t, ft_network network, int64_t time_ns);
 bool ft_tenants_conclude(ft_tenants *t);
 

@@ -5,7 +5,8 @@
 static const int64_t READING_NS = FT_NS_PER_MS / 10, MIN_HOST_STEP_NS = FT_NS_PER_MS,
                      MIN_ADAPTER_STEP_NS = 100 * FT_NS_PER_MS;
 
-/* After a larger step the old time was wrong, and a capture or a watch should not keep to it for days. */
+/* The largest shift that is kept. After a larger step the old time was wrong, and a long capture should follow the new
+ * time. */
 static const int64_t MAX_SHIFT_NS = 10 * FT_NS_PER_S;
 
 static void set_back(ft_device_clock *c, int64_t step_ns) {
@@ -17,7 +18,7 @@ static void set_back(ft_device_clock *c, int64_t step_ns) {
     status->shift_ns += c->step_ns;
 }
 
-/* A step forward takes back what was added, and no more. */
+/* A step forward cancels the shift so far, but never makes it negative. */
 static void set_forward(ft_device_clock *c, int64_t step_ns) {
     ft_live_status *status = &c->live->status;
     c->step_ns = step_ns < status->shift_ns ? -step_ns : -status->shift_ns;
@@ -44,8 +45,8 @@ void ft_device_clock_check(ft_device_clock *c) {
     c->origin_ns = boot_ns + c->shift_ns;
 }
 
-/* The ring may still hold stamps from before a step. By the old shift, they lie between the last record and the step.
- */
+/* The ring may still hold stamps from before a step. Such a stamp is recognised because, with the old shift, it lies
+ * between the last record and the step. */
 static int64_t host_time_ns(ft_device_clock *c, int64_t stamp_ns) {
     if (stamp_ns + c->shift_ns < c->last_ns - MIN_HOST_STEP_NS && !c->stepped_ns) ft_device_clock_check(c);
     const int64_t old_ns = stamp_ns + c->shift_ns - c->step_ns, doubt_ns = llabs(c->step_ns) / 2;

@@ -1,6 +1,7 @@
-/* The time of a device's packets, which goes on steadily when the clock that stamps them is set back.
+/* Gives a device's packets times that keep rising when the clock that stamps them is set back.
  *
- * The host's steady clock measures a step of its own time exactly. An adapter's shows only in the packets. */
+ * A step of the host's clock is measured exactly against its steady clock. A step of an adapter's clock shows only in
+ * the packets. */
 #ifndef FT_INPUT_LIVE_CLOCK_H
 #define FT_INPUT_LIVE_CLOCK_H
 
@@ -14,7 +15,7 @@ typedef struct {
     int64_t last_ns;    /* of the latest record */
     int64_t boot_ns;    /* the host's time less its steady clock's */
     int64_t step_ns;    /* the latest change of `shift_ns` */
-    int64_t stepped_ns; /* when the host's was noticed; 0 once no stamp from before it can be left in the ring */
+    int64_t stepped_ns; /* when the host's step was noticed; 0 once the ring holds no older stamp */
 } ft_device_clock;
 
 /* Notices a step of the host's clock. Call it before packets are read. */

@@ -13,12 +13,12 @@
 
 enum { LARGEST_DATAGRAM_BYTES = 9216 };
 
-/* After a stop the ring is read until it has been empty for the first of these, and for the second at most. */
-static const int64_t SETTLE_NS = FT_NS_PER_MS * 5 * FT_BLOCK_WAIT_MS, LAST_CALL_NS = 5 * FT_NS_PER_S;
+/* After a stop, the ring is read until it has been empty for SETTLE_NS, but for no longer than MAX_DRAIN_NS. */
+static const int64_t SETTLE_NS = FT_NS_PER_MS * 5 * FT_BLOCK_WAIT_MS, MAX_DRAIN_NS = 5 * FT_NS_PER_S;
 
 typedef struct ft_device {
     pcap_t *pcap;
-    bool blocks; /* an RDMA device cannot be told not to, and is read only when it has something */
+    bool blocks; /* an RDMA device has no non-blocking mode, so it is read only when it is ready */
     bool has_more;
     struct pcap_stat counted;
     int64_t counted_steady_ns, end_steady_ns;
@@ -65,7 +65,8 @@ void ft_device_free(ft_device *d) {
     free(d);
 }
 
-/* libpcap's counts have 32 bits, so they are read before they can wrap. The interface's own start again with it. */
+/* libpcap's counts have 32 bits, so they are read often enough not to wrap. The interface's count restarts when the
+ * interface does. */
 void ft_device_count_drops(ft_live *live) {
     ft_device *d = live->device;
     struct pcap_stat now;
@@ -98,7 +99,8 @@ static void begin_to_stop(ft_device *d, int64_t steady_ns, int64_t late_ns) {
     d->cut_off_ns = ft_device_clock_at(&d->clock, steady_ns) + doubt_ns - late_ns;
 }
 
-/* An interface that only goes down is waited for: libpcap fails once it is gone. Its ring may still hold packets. */
+/* An interface that merely goes down is waited for; libpcap fails only once it is gone. The ring may still hold packets
+ * then. */
 static void note_failure(ft_live *live) {
     ft_device *d = live->device;
     if (live->damage.code != FT_OK) return;
@@ -137,6 +139,6 @@ size_t ft_device_next(ft_live *live, ft_record *batch, size_t most) {
     if (!d->count && quiet_until_ns > live->now_ns) live->now_ns = quiet_until_ns;
     if (!d->stopped_steady_ns) return d->count;
     if (d->count) d->last_packet_steady_ns = steady_ns;
-    live->ended |= steady_ns - d->last_packet_steady_ns > SETTLE_NS || steady_ns - d->stopped_steady_ns > LAST_CALL_NS;
+    live->ended |= steady_ns - d->last_packet_steady_ns > SETTLE_NS || steady_ns - d->stopped_steady_ns > MAX_DRAIN_NS;
     return d->count;
 }

@@ -16,7 +16,7 @@ static const char *state_of(const pcap_if_t *d) {
     return d->flags & PCAP_IF_RUNNING ? "up" : "no-carrier";
 }
 
-/* It also lists buses and kernel queues, which carry no network's packets. */
+/* libpcap also lists buses and kernel queues, which carry no network traffic. */
 static bool is_network(const pcap_if_t *d) {
     static const char *const OTHERS[] = {"bluetooth", "dbus-", "nflog", "nfqueue", "usbmon"};
     for (size_t i = 0; i < FT_COUNT(OTHERS); i++)

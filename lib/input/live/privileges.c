@@ -1,4 +1,4 @@
-/* Giving up what was needed only to open a device. */
+/* Drops the privileges that were needed only to open a device. */
 #include <fabtap/live.h>
 
 #include "base/error.h"

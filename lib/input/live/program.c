@@ -1,5 +1,5 @@
-/* What a program returns is the number of bytes to keep. So the user's filter is made to run on into further ones,
- * which choose that number. */
+/* A BPF program returns the number of bytes to keep. So the user's filter is chained to further filters, which choose
+ * that number for each kind of packet. */
 #include "input/live/program.h"
 
 #include "input/pcap/bpf.h"

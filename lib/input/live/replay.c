@@ -100,7 +100,7 @@ ft_status ft_replay_next(ft_live *live, ft_record *batch, size_t *count, ft_erro
         return live->damage.code == FT_ERR_MEMORY ? ft_out_of_memory(err) : FT_OK;
     }
     if (!ft_replay_reach(live, r->read[r->at].time_ns)) return FT_OK;
-    /* Like a device, it gives in one batch only what arrived within one wait. */
+    /* As with a device, one batch holds only the records that arrived within one wait. */
     const int64_t first_ns = live->now_ns;
     for (; r->at < r->count; r->at++) {
         const int64_t time_ns = r->read[r->at].time_ns;

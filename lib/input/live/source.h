@@ -18,7 +18,7 @@ struct ft_live {
     ft_live_options options;
     ft_ports ports;
     ft_live_status status;
-    int64_t now_ns; /* by the packets' clock: no record still to come is much earlier. 0 until a file's first record. */
+    int64_t now_ns; /* by the packets' clock; no later record is much earlier. It is 0 until a file's first record. */
     bool ended;
     ft_error damage;
     char note[160];
@@ -30,7 +30,7 @@ struct ft_live {
     /* Of a device. */
     uint16_t link_type;
     uint32_t snap_bytes; /* the most that a record holds */
-    bool stays_steady;   /* set it to have a set-back of any size allowed for, and not only of up to 10 s */
+    bool stays_steady;   /* set it to compensate for a set-back of any size, not only for those up to 10 s */
 
     atomic_bool stop;
     struct ft_device *device; /* one of the two is set */

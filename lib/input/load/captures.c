@@ -1,4 +1,4 @@
-/* Takes the captures to the meter. Other threads read, decompress and decode ahead; the calling thread accounts for
+/* Feeds the captures to the meter. Other threads read, decompress and decode ahead. The calling thread accounts for
  * every packet, in order. */
 #include "input/load/interleave.h"
 
@@ -13,8 +13,8 @@ enum { GROUP_BATCHES = 32 }; /* enough to outweigh handing it to another thread 
 
 typedef struct {
     size_t count;
-    uint64_t mark, done_bytes; /* the pool's and the loader's, once it was filled */
-    ft_pages pages;            /* that the trace is about to grow into, noted as the slot was last used */
+    uint64_t mark, done_bytes; /* the pool's mark and the loader's progress, when the group was filled */
+    ft_pages pages;            /* memory that the trace will soon need, for a decoding thread to fault in */
     ft_batch batches[GROUP_BATCHES];
 } batch_group;
 
@@ -34,7 +34,7 @@ static ft_status read_ahead(void *context, size_t slot, bool *last, ft_error *er
     capture_reader *r = context;
     batch_group *group = &r->groups[slot];
     r->pool.released = group->mark;
-    const size_t most = r->shared ? GROUP_BATCHES : 1; /* alone, one batch stays in the nearest cache */
+    const size_t most = r->shared ? GROUP_BATCHES : 1; /* with one thread, a single batch stays in the L1 cache */
     const uint64_t mark = r->pool.mark;
     for (group->count = 0; !*last && group->count < most && r->pool.mark - mark < FT_HELD_BYTES; group->count++)
         FT_TRY(ft_interleaver_next(r->interleaver, &group->batches[group->count], last, err));
@@ -48,7 +48,7 @@ static void decode(void *context, size_t slot) {
     batch_group *group = &r->groups[slot];
     for (size_t i = 0; i < group->count; i++)
         ft_batch_decode(&group->batches[i], &r->loader->input->meter->ports, &r->salt, r->in_full);
-    if (pthread_equal(pthread_self(), r->caller)) return; /* it has enough to do */
+    if (pthread_equal(pthread_self(), r->caller)) return; /* the calling thread is the bottleneck */
     ft_fault_in(group->pages);
     group->pages = (ft_pages){0};
 }

@@ -36,8 +36,8 @@ typedef struct {
     size_t lag_count, lag_capacity;
 } aligner;
 
-/* Leaves one landmark a source from a run of equal hashes. Far apart in one capture they are different packets, and
- * then none is left. */
+/* Reduces a run of equal hashes to one landmark for each source, and gives their number. If one source has the hash at
+ * two distant times, it is not unique to a packet, and the result is 0. */
 static size_t distinct(ft_landmark *run, size_t count) {
     size_t kept = 1;
     for (size_t i = 1; i < count; i++) {
@@ -81,8 +81,8 @@ static bool differ_by_drift(const match *x, const match *y, int64_t slack_ns) {
            (double)slack_ns + FT_MAX_DRIFT * (double)llabs(x->time_ns - y->time_ns);
 }
 
-/* Takes them in order of lag, and leaves them in order of time. A lag far from the usual one is a clock that was
- * stepped, unless the packet may be another whose numbers have wrapped. */
+/* Drops the matches whose lag is too far from the median. A distant lag may be a stepped clock, so the limit is tight
+ * only for packets whose numbers can wrap. The matches come sorted by lag, and leave sorted by time. */
 static size_t drop_look_alikes(match *m, size_t count) {
     const match usual = m[count / 2];
     size_t kept = 0;
@@ -92,8 +92,9 @@ static size_t drop_look_alikes(match *m, size_t count) {
     return kept;
 }
 
-/* Pieces of one capture can hold look-alikes: retransmissions around a cut, and RDMA numbers that have wrapped. So
- * captures that do not overlap by their own clocks must share much, and not only RDMA. */
+/* Whether two files really saw the same packets. Successive files of one tap can hold look-alikes: retransmissions
+ * around a cut, and RDMA numbers that have wrapped. So files that do not overlap by their own clocks must share many
+ * packets, and not only RDMA. */
 static bool is_credible(const comparison *c) {
     size_t steady = 0, certain = 0;
     for (size_t i = 0; i < c->count; i++) {
@@ -130,7 +131,7 @@ static bool compare_taps(aligner *al) {
 }
 
 /* Of the comparison's two files, the one that is not yet aligned, if the other is aligned with `clock`. */
-static ft_source *newcomer(const comparison *c, const ft_source *clock) {
+static ft_source *unaligned_file(const comparison *c, const ft_source *clock) {
     const ft_source *a = c->a->series->clock, *b = c->b->series->clock;
     return a == clock && !b ? c->b : b == clock && !a ? c->a : NULL;
 }
@@ -149,12 +150,13 @@ static bool add_lags(aligner *al, const comparison *c, const ft_source *own) {
     return true;
 }
 
-/* To all the files that are aligned with `clock`. Comparisons that are no use are emptied. */
+/* Fits a series' clock to all the files that are already aligned with `clock`. The comparisons that it uses are
+ * emptied. */
 static bool fit_series(aligner *al, ft_source *series, const ft_source *clock) {
     al->lag_count = 0;
     for (size_t i = 0; i < al->comparison_count; i++) {
         comparison *c = &al->comparisons[i];
-        const ft_source *own = newcomer(c, clock);
+        const ft_source *own = unaligned_file(c, clock);
         if (!own || own->series != series) continue;
         if (!add_lags(al, c, own)) return false;
         c->count = 0;
@@ -173,7 +175,7 @@ static bool join_clocks(aligner *al) {
         clock->clock = clock;
         for (size_t k = 0; k < al->comparison_count;) {
             const comparison *c = &al->comparisons[k++];
-            const ft_source *own = c->count ? newcomer(c, clock) : NULL;
+            const ft_source *own = c->count ? unaligned_file(c, clock) : NULL;
             if (own && !fit_series(al, own->series, clock)) return false;
             if (own) k = 0;
         }
@@ -186,8 +188,8 @@ static bool join_clocks(aligner *al) {
 /* A pipe cannot be read twice. */
 static bool can_sketch(const ft_source *s) { return s->is_capture && !s->file; }
 
-/* Comparing reads everything a second time. A large input whose earliest file ends before the next begins is one tap's
- * rotation, and is spared that unless the review finds otherwise. */
+/* Sketches the captures, which reads them all a second time. That is skipped for a large input whose earliest file ends
+ * before any other begins, since it is most likely one tap's rotated files. ft_review_clocks() checks that later. */
 static ft_status sketch_all(aligner *al, ft_error *err) {
     ft_loader *l = al->loader;
     ft_source *end = l->sources + l->source_count, *earliest = NULL;
@@ -238,7 +240,7 @@ static bool can_read_again(const char *path) {
     return !path || (stat(path, &status) == 0 && S_ISREG(status.st_mode));
 }
 
-/* An input with a pipe among its paths has no total size, so it was compared if it could be. */
+/* An input with a pipe among its paths has a total size of 0, and cannot be read again. */
 ft_status ft_review_clocks(ft_loader *l, ft_error *err) {
     if (l->clocks_compared || l->source_count < 2) return FT_OK;
     FT_TRY(ft_link_rotations(l, err));

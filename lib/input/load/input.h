@@ -12,7 +12,7 @@
 
 #include <fabtap/load.h>
 
-/* A capture whose times were moved to agree with another's. */
+/* A capture whose times were moved to agree with those of a reference capture. */
 typedef struct {
     char *path, *reference;
     int64_t offset_ns;         /* added to its first time */
@@ -51,7 +51,7 @@ struct ft_input {
     size_t clock_count, clock_capacity;
     ft_clock_step *set_backs;
     size_t set_back_count, set_back_capacity;
-    int64_t last_shift_ns; /* what set-backs added to the times of the capture that ended last */
+    int64_t last_shift_ns; /* the shift for set-backs in the capture that ended last */
 };
 
 #endif

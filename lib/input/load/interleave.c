@@ -55,7 +55,7 @@ static ft_status start(ft_interleaver *m, ft_source *source, ft_error *err) {
 static void copy_due_records(ft_interleaver *m, const ft_source *source, ft_batch *batch) {
     ft_open_file *p = source->file;
     int64_t until_ns = INT64_MAX;
-    for (size_t child = 1; child <= 2 && child < m->waiting; child++) { /* a tie goes as before() has it */
+    for (size_t child = 1; child <= 2 && child < m->waiting; child++) { /* ties are broken as in before() */
         const int64_t last_ns = m->heap[child].due_ns - (m->heap[child].source < source);
         if (last_ns < until_ns) until_ns = last_ns;
     }
@@ -96,7 +96,7 @@ static void keep_span(const ft_loader *l, ft_batch *batch) {
     batch->count = kept;
 }
 
-/* One capture needs no turns, and is read straight into the batch. False if it cannot be. */
+/* Reads straight into the batch if only one capture is left. False otherwise, and at its end. */
 static bool read_alone(ft_interleaver *m, ft_batch *batch) {
     ft_source *source = m->heap[0].source;
     if (m->waiting != 1 || source->tap != 0) return false;

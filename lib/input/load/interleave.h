@@ -1,12 +1,12 @@
-/* Merges captures by time. A file is opened when its first record is due, so rotated files are open one at a time, and
- * it takes the lowest tap number that is free, so they share one. */
+/* Interleaves the records of captures by time. A file is opened only when its first record is due, and takes the lowest
+ * free tap number. So one tap's rotated files are open one at a time, and share a number. */
 #ifndef FT_INPUT_LOAD_INTERLEAVE_H
 #define FT_INPUT_LOAD_INTERLEAVE_H
 
 #include "input/flow/batch.h"
 #include "input/load/loader.h"
 
-/* A batch ends early once its records hold this much of the pool, as large frames do. */
+/* A batch ends early once its records hold this many bytes of the pool, which happens with large frames. */
 enum { FT_HELD_BYTES = 1 << 19 };
 
 typedef struct ft_interleaver ft_interleaver;

@@ -10,7 +10,7 @@
 
 enum { SNIFF_BYTES = 264 };
 
-/* What to tell someone who brings a file that is none of ours. */
+/* Says what a file is, and how to convert it, for a format that fabtap does not read. */
 static const char *describe_unknown_format(const ft_stream *stream) {
     static const struct {
         size_t offset;
@@ -111,7 +111,7 @@ ft_status ft_prepare_input(ft_loader *l, ft_error *err) {
     return o->hosts_path ? read_names(input, o->hosts_path, err) : FT_OK;
 }
 
-/* While the trace holds nothing from captures, whose flows the meter lists. */
+/* Sums the flows of tables. Call it before the captures are read, since the meter lists their flows. */
 static ft_status sum_declared_flows(ft_input *input, ft_error *err) {
     const ft_trace *trace = input->trace;
     const size_t flows = input->meter->flow_ids;
@@ -124,7 +124,8 @@ static ft_status sum_declared_flows(ft_input *input, ft_error *err) {
     return FT_OK;
 }
 
-/* Before a key hides the names. A .ftap that was reduced under the same hosts file already bears them. */
+/* Notes a hosts file that names no host. Call it before anonymising. A .ftap that was reduced with the same hosts file
+ * already has the names, and counts as named. */
 static void note_unused_names(const ft_loader *l) {
     ft_input *input = l->input;
     const ft_parts *parts = &input->reduced.parts;
@@ -135,9 +136,7 @@ static void note_unused_names(const ft_loader *l) {
         hosts += parts->at[i]->trace->host_count;
     }
     const bool one_file = l->source_count == 1 && strcmp(l->sources[0].path, "-") != 0;
-    if (hosts)
-        ft_remark(&input->notes, "%.200s names no host of %.200s", l->options.hosts_path,
-                  one_file ? l->sources[0].path : "the input");
+    if (hosts) ft_note_unused_hosts_file(&input->notes, l->options.hosts_path, one_file ? l->sources[0].path : NULL);
 }
 
 static ft_status load(ft_loader *l, const char *const *paths, size_t path_count, ft_error *err) {

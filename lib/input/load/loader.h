@@ -27,19 +27,20 @@ typedef struct ft_source {
     bool is_capture;
     uint64_t counted_bytes;    /* in the loader's `done_bytes` */
     int64_t first_ns, last_ns; /* by its own clock; the last is known once it has been read */
-    int64_t offset_ns;         /* what aligns the first */
+    int64_t offset_ns;         /* added to `first_ns` to align it */
     ft_open_file *file;        /* NULL unless it is open. A pipe stays open from its first look. */
     uint16_t tap;
     bool keeps_times, notes_opening; /* how it is to be read */
 
-    /* For rotation.c. A series is the files that one tap wrote in turn, and goes by its first. */
+    /* For rotation.c. A series is the files that one tap wrote in turn, and its first file stands for it. */
     ft_file_ends ends;
     struct ft_source *series, *next;
     bool follows;
     ft_set_back set_back; /* just before it, if `step_ns` is not 0 */
     int64_t shift_ns;     /* for all set-backs in its series before it */
 
-    /* For clocks.c; all but the first are of a series. Its times are shifted, and then mapped. */
+    /* For clocks.c. All fields but `landmark_count` are set only in the first file of a series. Times are shifted, and
+     * then mapped. */
     size_t landmark_count, shared_packets;
     ft_clock_fit fit;
     const struct ft_source *clock; /* the series that it is aligned with */
@@ -55,16 +56,16 @@ typedef struct {
     int64_t from_ns, to_ns;  /* the span to keep */
     struct ft_filter *filter;
     ft_tables tables;
-    bool compares_all; /* the clocks, however large the input is */
+    bool compares_all; /* compare the clocks, however large the input is */
     bool clocks_compared;
     bool overlapped;  /* two captures ran at one time, for more than a moment */
-    bool reads_again; /* this reading is void, and the next one compares all */
+    bool reads_again; /* this reading is discarded, and the next one compares all clocks */
 
     /* For `reduce`. */
-    bool reducing;        /* all becomes parts, which are not merged, so the trace stays empty */
+    bool reducing;        /* every input becomes a part, and the parts are not merged, so the trace stays empty */
     bool lenient;         /* the paths were found in a directory */
-    bool lacks_pieces;    /* some file was damaged, and may have got none */
-    bool from_pieces;     /* they are its own pieces, whose damage it has told of */
+    bool lacks_pieces;    /* some file was damaged, and may have given no piece */
+    bool from_pieces;     /* the inputs are reduce's own pieces, whose damage was already reported */
     const char *unlisted; /* a directory that is not searched */
 } ft_loader;
 
@@ -80,7 +81,7 @@ ft_status ft_find_sources(ft_loader *l, const char *const *paths, size_t count, 
 /* source.c */
 ft_status ft_source_open(ft_source *source, ft_error *err); /* sets `is_capture` */
 size_t ft_source_read(ft_source *source, ft_record *batch); /* with times that are aligned; 0 at its end */
-bool ft_source_refill(ft_source *source);                   /* the same into its playback */
+bool ft_source_refill(ft_source *source);                   /* the same, into its open file's batch */
 void ft_source_keep_ends(ft_source *source);                /* once it is read; sets `last_ns` too */
 void ft_source_close(ft_source *source);
 void ft_source_free(ft_source *source);
@@ -88,20 +89,21 @@ void ft_source_count_progress(ft_loader *l, ft_source *source);
 void ft_report_progress(ft_loader *l, uint64_t done_bytes);                 /* on the calling thread only */
 ft_status ft_source_finish(ft_loader *l, ft_source *source, ft_error *err); /* notes how it ended, and closes it */
 
-/* rotation.c: makes series of the sources that have edges. */
+/* rotation.c: links into series the sources whose `ends` are known. */
 ft_status ft_link_rotations(ft_loader *l, ft_error *err);
 
-/* clocks.c. Aligning comes before the captures are merged, and spares a large input that seems not to need it. The
- * review comes after, and sets `reads_again` if it did. */
+/* clocks.c. Aligning comes before the captures are read, and skips a large input that seems not to need it. The review
+ * comes after, and sets `reads_again` if the input did need it. */
 ft_status ft_align_clocks(ft_loader *l, ft_error *err);
 ft_status ft_review_clocks(ft_loader *l, ft_error *err);
 
-/* clock_notes.c: tells of what was done to the times of one source as it was read, and to those of all by aligning. */
+/* clock_notes.c: adds notes on the set-backs in one source, and on the alignment of all sources. */
 ft_status ft_note_set_backs(ft_loader *l, const ft_source *source, ft_error *err);
 ft_status ft_note_alignment(const ft_loader *l, ft_error *err);
 void ft_note_stored_set_backs(const ft_loader *l); /* in the parts that were read */
 
-/* span.c. Selecting settles the span once each input's first time is known, and trims what is already in the trace. */
+/* span.c. Selecting fixes the span, once each input's first time is known, and trims the transfers that are already in
+ * the trace. */
 ft_status ft_parse_span(ft_loader *l, int64_t origin_ns, ft_error *err);
 ft_status ft_select_span(ft_loader *l, ft_error *err);
 
@@ -112,7 +114,8 @@ ft_status ft_read_captures(ft_loader *l, ft_error *err);
 size_t ft_max_transfers(const ft_loader *l);
 ft_status ft_finish_within_memory(ft_loader *l, ft_error *err);
 
-/* parts.c: reads an open source that is a .ftap; then a step before the first packet, and one after the last. */
+/* parts.c. The first reads an open source that is a .ftap. Call the second before the first packet, and the third after
+ * the last. */
 ft_status ft_load_trace(ft_loader *l, ft_source *source, ft_error *err);
 ft_status ft_expect_parts(ft_loader *l, ft_error *err);
 ft_status ft_join_parts(ft_loader *l, ft_error *err);

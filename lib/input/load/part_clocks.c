@@ -1,5 +1,5 @@
-/* Aligns the clocks of parts as those of captures are, with their marks for landmarks and their transfers for records.
- */
+/* Aligns the clocks of parts with the code that aligns captures. Digests serve as landmarks, and transfers as
+ * records. */
 #include "input/load/sketch.h"
 
 #include "base/array.h"
@@ -8,7 +8,8 @@
 
 #include <stdlib.h>
 
-/* Packets of other kinds, such as heartbeats, can come again just as they were. */
+/* Whether the protocol numbers its packets. Other packets, such as heartbeats, can repeat exactly, and are no
+ * landmarks. */
 static bool is_numbered(ft_protocol protocol) {
     return protocol == FT_PROTOCOL_TCP || ft_is_rdma(protocol) || protocol == FT_PROTOCOL_WIREGUARD ||
            protocol == FT_PROTOCOL_ESP || protocol == FT_PROTOCOL_UET;
@@ -18,7 +19,7 @@ static bool add_landmarks(const ft_part *part, uint32_t number, size_t most, ft_
     const ft_trace *trace = part->trace;
     bool *ascending = calloc((size_t)part->flow_count + 1, sizeof *ascending);
     const bool room = ascending && FT_RESERVE(landmarks->at, landmarks->capacity, landmarks->count + most);
-    for (size_t i = 0; room && i < trace->count; i++) /* a tidy part's hosts are in order of name */
+    for (size_t i = 0; room && i < trace->count; i++) /* a finished part's hosts are in order of name */
         ascending[trace->transfers[i].flow] = trace->transfers[i].src < trace->transfers[i].dst;
     for (size_t i = 0; room && i < part->digest_count && i < most; i++) {
         const ft_part_digest *digest = &part->digests[i];
@@ -51,7 +52,8 @@ static bool add_transition(ft_history *h, ft_flow_point before, ft_flow_point af
     return t;
 }
 
-/* The samples of the history are the flows' last transfers. `lasts` has a 0 for each flow. */
+/* Builds a part's `ends`. Each flow's last transfer serves as a sample in the history. `lasts` must hold a 0 for each
+ * flow. */
 static bool list_ends(const ft_part *part, const uint64_t *identities, size_t *lasts, ft_file_ends *e) {
     enum { MAX_OPENING_FLOWS = 256 };
     const ft_transfer *all = part->trace->transfers, *latest = all;

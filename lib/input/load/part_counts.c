@@ -1,4 +1,4 @@
-/* The counts behind `flows`, stored by name so that a later version can add to them. */
+/* Stores the counts that `flows` reports in a part, and restores them from merged parts. */
 #include "input/load/input.h"
 
 #include "base/array.h"
@@ -33,7 +33,7 @@ static void list_both(counters *c, const char *group, const char *name, ft_count
     list(c, group, name, ".bytes", &count->bytes);
 }
 
-/* Those that add up. */
+/* Lists the counts that are summed over parts. */
 static void list_counters(counters *c, ft_input *input) {
     ft_tally *t = &input->meter->tally;
     const struct {
@@ -127,8 +127,8 @@ static uint64_t scale(uint64_t value, uint64_t times, uint64_t over) {
     return value >= over ? times : (uint64_t)((long double)value * times / over + 0.5L);
 }
 
-/* The tally counts records, and transfers count the packets that offloaded frames become, so copies go by their share.
- */
+/* Moves the duplicates that merging found out of the tally. The tally counts records, while transfers count the packets
+ * that offloaded frames become, so the duplicates are scaled. */
 static void count_copies(ft_input *input) {
     const ft_merged *merged = &input->reduced.merged;
     ft_count copies[FT_PROTOCOL_COUNT + 1] = {{0}}, kept[FT_PROTOCOL_COUNT + 1] = {{0}};
@@ -160,7 +160,7 @@ static void count_copies(ft_input *input) {
         tally->rdma_ops[op] -= scale(rdma_copies, tally->rdma_ops[op], rdma);
 }
 
-/* What each part counted alone, and merging has shown otherwise. */
+/* Corrects the parts' summed counts for what merging has shown. */
 static void correct(ft_input *input) {
     const ft_merged *merged = &input->reduced.merged;
     ft_tally *tally = &input->meter->tally;

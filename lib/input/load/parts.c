@@ -1,4 +1,5 @@
-/* The parts of .ftap files wait until all else has been read. That then becomes a part too, and all are merged. */
+/* Collects the parts of .ftap files. Once all other inputs are read, they become one more part, and all parts are
+ * merged. */
 #include "input/load/loader.h"
 
 #include "input/flow/describe.h"
@@ -31,7 +32,7 @@ static ft_status admit(ft_loader *l, const char *file, size_t number, ft_part *p
     if (ft_part_count_of(part, DAMAGED) && !l->from_pieces)
         ft_remark(&l->input->notes, "%.300s was reduced from input that was cut short or damaged", part->origin);
     if (l->options.hosts_path) FT_TRY(ft_part_rename_hosts(part, given_name, &l->input->hosts, err));
-    return has_span(l) ? ft_part_finish(part, err) : FT_OK; /* which settles its first time */
+    return has_span(l) ? ft_part_finish(part, err) : FT_OK; /* which sets its first time */
 }
 
 ft_status ft_load_trace(ft_loader *l, ft_source *source, ft_error *err) {
@@ -56,14 +57,14 @@ ft_status ft_expect_parts(ft_loader *l, ft_error *err) {
     return l->options.key_path ? ft_key_read(l->options.key_path, &input->reduced.key, err) : FT_OK;
 }
 
-/* It leaves the input's trace empty. */
+/* Moves the transfers of captures and tables into a new part, and leaves the input's trace empty. */
 static ft_status make_part_of_the_rest(ft_input *input, ft_error *err) {
     ft_part *part = ft_parts_add(&input->reduced.parts);
     if (!part || !(part->origin = strdup("the captures"))) return ft_out_of_memory(err);
     const ft_trace empty = *part->trace;
     *part->trace = *input->trace;
     *input->trace = empty;
-    input->trace->totals.grain_ns = part->trace->totals.grain_ns; /* to be told of */
+    input->trace->totals.grain_ns = part->trace->totals.grain_ns; /* for the note on coarsening */
     FT_TRY(ft_describe_flows(input->meter, part, err));
     FT_TRY(ft_save_counts(input, part, err));
     FT_TRY(ft_save_tenants(input->meter, part, err));
@@ -82,7 +83,7 @@ static ft_status merge(const ft_loader *l, ft_error *err) {
                         : FT_OK;
 }
 
-/* A file that gave no part at all is told of by another's. */
+/* A file that was too damaged to give any part is recorded as damage in the first part. */
 static ft_status note_lost_files(const ft_loader *l, ft_error *err) {
     const ft_parts *parts = &l->input->reduced.parts;
     if (!l->reducing || !parts->count || !(l->lacks_pieces || l->input->damage.count)) return FT_OK;

@@ -1,4 +1,5 @@
-/* What an input holds as parts: its .ftap files and, if they are to be merged, written or anonymised, all the rest. */
+/* The parts of an input: those of its .ftap files, and one for the other inputs if they are to be merged, written or
+ * anonymised. */
 #ifndef FT_INPUT_LOAD_PARTS_H
 #define FT_INPUT_LOAD_PARTS_H
 
@@ -13,8 +14,8 @@ typedef struct {
     ft_parts parts; /* without their transfers once they are merged */
     ft_key key;
     ft_hosts fact_names; /* of the addresses in restored facts */
-    ft_merged merged;    /* if it has `flows`, the trace came of the parts, and these are all its flows */
-    uint64_t captures; /* that the parts were reduced from. The meter's tally and the input's counts then cover them. */
+    ft_merged merged;    /* if `flows` is set, the trace was merged from the parts, and these are its flows */
+    uint64_t captures;   /* the captures that the parts were reduced from; the input's counts include them */
 } ft_reduced;
 
 void ft_reduced_clear(ft_reduced *reduced);

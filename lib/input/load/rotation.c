@@ -8,7 +8,7 @@
 
 enum { NEIGHBOURS = 4 }; /* several taps may have cut one flow at nearly the same place */
 
-/* Where a flow stood as a file began or ended. */
+/* A flow's first or last point in a file. */
 typedef struct {
     ft_flow_point point;
     uint64_t records; /* from there to the file's edge */
@@ -16,16 +16,16 @@ typedef struct {
     bool opens;
 } flow_end;
 
-/* `later` may come straight after `earlier`. */
+/* A proposal that the file `later` comes straight after the file `earlier`. */
 typedef struct {
     uint32_t earlier, later;
     ft_set_back set_back;
     unsigned votes;
-    int64_t gap_ns; /* by the clock as it was */
+    int64_t gap_ns; /* by the uncorrected clock */
     bool named_next;
     struct {
         unsigned rivals, place;
-    } among[2]; /* the proposals with the same later file, by their ends; and with the same earlier, by their starts */
+    } among[2]; /* [0]: among proposals with the same later file; [1]: with the same earlier file */
 } succession;
 
 typedef struct {
@@ -38,7 +38,8 @@ typedef struct {
     ft_jump_check check;
 } linker;
 
-/* Each flow of a file gets both terminals, so that the files on its two sides are not taken for neighbours. */
+/* Gives each flow of a file both a first and a last point. With one missing, the files before and after this file would
+ * look like neighbours. */
 static bool add_flow_ends(linker *k, uint32_t source) {
     const ft_file_ends *e = &k->sources[source].ends;
     ft_jump_check_open(&k->check, &e->history, 0);
@@ -76,7 +77,8 @@ static bool propose(linker *k, uint32_t earlier, uint32_t later) {
     return true;
 }
 
-/* Round the circle of one flow's numbers, wherever ends are followed by beginnings. */
+/* Walks one flow's points in the circular order of their numbers, and proposes a succession wherever a file's last
+ * point is followed by another file's first. */
 static bool propose_by_flow(linker *k, const flow_end *all, size_t count) {
     for (size_t at = 0; at < count; at++) {
         if (all[at].opens || !all[(at + 1) % count].opens) continue;
@@ -108,8 +110,8 @@ static bool propose_all(linker *k) {
     return true;
 }
 
-/* Completes a proposal, and tells whether it can be true. */
-static bool weigh(linker *k, succession *s) {
+/* Fills in a proposal, and tells whether the traffic allows it. */
+static bool check_proposal(linker *k, succession *s) {
     const ft_file_ends *a = &k->sources[s->earlier].ends, *b = &k->sources[s->later].ends;
     s->gap_ns = b->first.time_ns - (a->history.last.time_ns - a->shift_ns);
     s->named_next = s->later == s->earlier + 1;
@@ -136,15 +138,16 @@ static int by_sources(const void *left, const void *right) {
     return (a->earlier > b->earlier) - (a->earlier < b->earlier);
 }
 
-/* Leaves one of each proposal that can be true, and for each file only those with a fair share of its flows' votes. */
-static void sift(linker *k) {
+/* Merges equal proposals and drops impossible ones. Then `votes` becomes 1 for those that have over half the votes of
+ * the best proposal for the same later file, and 0 for the others. */
+static void filter_proposals(linker *k) {
     if (k->count) qsort(k->successions, k->count, sizeof *k->successions, by_sources);
     size_t kept = 0;
     for (size_t first = 0, end = 0; first < k->count; first = end) {
         succession s = k->successions[first];
         while (end < k->count && by_sources(&s, &k->successions[end]) == 0) end++;
         s.votes = (unsigned)(end - first) - (s.later == s.earlier + 1);
-        if (weigh(k, &s)) k->successions[kept++] = s;
+        if (check_proposal(k, &s)) k->successions[kept++] = s;
     }
     k->count = kept;
     for (size_t first = 0, end = 0; first < k->count; first = end) {
@@ -177,7 +180,8 @@ static void place_among_rivals(linker *k, bool same_earlier) {
     }
 }
 
-/* Where taps cut the same traffic at the same place, the file that ends first goes on in the one that starts first. */
+/* Whether a proposal would link the files of two different taps. Where taps rotate at the same point in the traffic,
+ * the file that ends first is continued by the file that starts first. */
 static bool crosses_taps(const succession *s) {
     return s->among[0].rivals == s->among[1].rivals && s->among[0].place != s->among[1].place;
 }
@@ -191,7 +195,8 @@ static int likeliest_first(const void *left, const void *right) {
     return by_sources(a, b);
 }
 
-/* Until all are linked, `series` is right only at the two ends of one, where it names the other end. */
+/* Links the files, most likely proposals first. Meanwhile `series` is valid only in the first and last file of a chain,
+ * where it points to the other end. */
 static void link_likeliest(linker *k) {
     if (k->count) qsort(k->successions, k->count, sizeof *k->successions, likeliest_first);
     for (size_t i = 0; i < k->count; i++) {
@@ -226,7 +231,7 @@ ft_status ft_link_rotations(ft_loader *l, ft_error *err) {
     for (size_t i = 0; i < l->source_count; i++) l->sources[i].series = &l->sources[i];
     const bool proposed = propose_all(k);
     if (proposed) {
-        sift(k);
+        filter_proposals(k);
         place_among_rivals(k, false);
         place_among_rivals(k, true);
         link_likeliest(k);

@@ -18,10 +18,10 @@ typedef struct {
     size_t count, capacity;
 } ft_landmarks;
 
-/* Reads a whole capture, adds up to twice `size` landmarks, and sets its edges and `landmark_count`. */
+/* Reads a whole capture, adds up to twice `size` landmarks, and sets the source's `ends` and `landmark_count`. */
 ft_status ft_sketch(ft_loader *l, ft_source *source, size_t size, ft_landmarks *landmarks, ft_error *err);
 
-/* clocks.c: aligns the sources by their edges, `first_ns`, `last_ns` and landmarks, which it sorts. */
+/* clocks.c: aligns the sources by their `ends`, `first_ns`, `last_ns` and landmarks. It sorts the landmarks. */
 ft_status ft_align_by_landmarks(ft_loader *l, ft_landmarks landmarks, ft_error *err);
 
 /* By hash, then source, then time. */

@@ -1,4 +1,4 @@
-/* The life of one input file. */
+/* Opens, reads and closes one input file. */
 #include "input/load/loader.h"
 
 #include <stdlib.h>

@@ -1,5 +1,6 @@
-/* libpcap's programs read at fixed offsets, which a tag moves. So the program is repeated for each number of tags, with
- * its offsets moved too, and a preamble picks the copy. Just one copy judges a frame, which keeps `not` right. */
+/* libpcap's programs read at fixed offsets, which a VLAN tag shifts. So the program is repeated for each number of
+ * tags, with shifted offsets, and a preamble picks the copy. Exactly one copy runs for each frame, which keeps `not`
+ * right. */
 #include "input/pcap/bpf.h"
 
 #include <stdlib.h>
@@ -36,7 +37,8 @@ static struct bpf_insn behind_tags(struct bpf_insn insn, const layout *l, unsign
     return insn;
 }
 
-/* Of a program that is not optimised, where each comparison follows its load. */
+/* Whether the program tests for a tag's EtherType. It must not be optimised, so that each comparison follows its
+ * load. */
 static bool asks_about_tags(const struct bpf_program *p, const layout *l) {
     for (const struct bpf_insn *insn = p->bf_insns; insn + 1 < p->bf_insns + p->bf_len; insn++) {
         if (insn->code != LOAD_TYPE || insn->k != l->type_at || insn[1].code != (BPF_JMP | BPF_JEQ | BPF_K)) continue;
@@ -52,7 +54,7 @@ static bool reads_behind_tags(const struct bpf_program *p, const layout *l) {
     return false;
 }
 
-/* Goes on to the next instruction for a tag, and else jumps `distance` further. */
+/* Writes a test that falls through if the EtherType is a tag's, and otherwise jumps `distance` further. */
 static struct bpf_insn *put_test(struct bpf_insn *out, uint32_t type_at, uint32_t distance) {
     *out++ = (struct bpf_insn){.code = LOAD_TYPE, .k = type_at};
     for (size_t i = 0; i < FT_COUNT(TAG_TYPES); i++)

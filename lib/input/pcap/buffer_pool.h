@@ -1,5 +1,5 @@
-/* The windows that streams have moved on from. Records point into them, so each is kept until its records are done
- * with, and then serves again. */
+/* Holds the buffers that streams have finished reading. Records still point into them, so a buffer is reused only once
+ * those records have been processed. */
 #ifndef FT_INPUT_PCAP_BUFFER_POOL_H
 #define FT_INPUT_PCAP_BUFFER_POOL_H
 
@@ -17,7 +17,7 @@ typedef struct ft_buffer {
 /* A zeroed struct is empty. */
 typedef struct {
     ft_buffer *oldest, *newest;
-    uint64_t mark;     /* the bytes of all that were ever put on it */
+    uint64_t mark;     /* the total capacity of all buffers that were ever put in the pool */
     uint64_t released; /* set it to an earlier `mark` when no record that was read before then is in use */
 } ft_buffer_pool;
 

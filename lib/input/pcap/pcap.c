@@ -48,7 +48,7 @@ static inline bool is_sound(uint32_t captured, uint32_t wire) {
     return captured <= FT_MAX_RECORD_BYTES && captured | wire;
 }
 
-/* As many as lie whole in the window, which holds one at least. */
+/* Takes the records that lie whole in the window, which holds at least one. */
 static inline __attribute__((always_inline)) size_t take_records(ft_reader *r, ft_record *batch, bool swapped,
                                                                  size_t header_bytes) {
     const uint8_t *at = r->stream->at, *end = at + r->stream->left;
@@ -57,7 +57,8 @@ static inline __attribute__((always_inline)) size_t take_records(ft_reader *r, f
     ft_record *out = batch;
     for (const uint8_t *last = end - header_bytes; out < batch + FT_BATCH && at <= last; out++) {
         const uint32_t captured = word_at(at + 8, swapped), wire = word_at(at + 12, swapped);
-        if (captured > (size_t)(last - at) || !(captured | wire)) break; /* no window is longer than a sound record */
+        if (captured > (size_t)(last - at) || !(captured | wire))
+            break; /* a record that is too long never fits the window */
         __builtin_prefetch(at + AHEAD_BYTES);
         const int64_t time_ns = word_at(at, swapped) * FT_NS_PER_S + word_at(at + 4, swapped) * tick_ns;
         *out = (ft_record){at + header_bytes, time_ns, captured, wire, link_type, 0, 0};

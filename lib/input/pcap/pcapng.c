@@ -107,7 +107,7 @@ static const char *parse_packet(const ft_reader *r, uint32_t type, span body, ft
     return NULL;
 }
 
-/* It has no time of its own. */
+/* A simple packet block has no time of its own. */
 static const char *parse_simple_packet(const ft_reader *r, span body, int64_t time_ns, ft_record *out) {
     if (body.size < 4) return TOO_SHORT;
     if (r->interface_count == 0) return NO_INTERFACE;
@@ -146,7 +146,7 @@ static const char *check_length(ft_reader *r, uint32_t type, uint32_t *length) {
     return *length < FRAMING_BYTES || *length % 4 ? "a block has an impossible length" : NULL;
 }
 
-/* The usual blocks, as many as follow one another in the window: sound packets in this machine's byte order. */
+/* Takes a run of the usual blocks from the window: valid enhanced packet blocks in this machine's byte order. */
 static size_t take_usual_packets(ft_reader *r, ft_record *batch) {
     struct {
         uint32_t type, length, interface, ticks_high, ticks_low, captured, wire;

@@ -1,4 +1,4 @@
-/* The stream's window is widened, and a copy of the reader parses it. So it works on a pipe too. */
+/* Widens the stream's window and parses it with a copy of the reader, so that peeking also works on a pipe. */
 #include "input/pcap/peek.h"
 
 #include <stdlib.h>

@@ -31,8 +31,8 @@ void ft_reader_damaged(ft_reader *r, const char *why) {
 
 static bool far_apart(int64_t a_ns, int64_t b_ns) { return llabs(a_ns - b_ns) >= STRAY_NS; }
 
-/* One wild timestamp would stretch the capture over years, and hold its file back in a merge. Two in a row that agree
- * are a clock that was set, and are believed. */
+/* Gives a stray timestamp the time of the record before it. One such outlier would stretch the capture over years, and
+ * delay its file when captures are interleaved. Two in a row that agree mean that the clock was set, and are kept. */
 static void mend_stray_times(ft_reader *r, ft_record *batch, size_t count) {
     if (r->records == 0) r->last_ns = batch[count >= 3 && !far_apart(batch[1].time_ns, batch[2].time_ns)].time_ns;
     for (ft_record *record = batch; record < batch + count; record++) {
@@ -51,10 +51,10 @@ static void mend_stray_times(ft_reader *r, ft_record *batch, size_t count) {
 
 enum { GROUP = 16 };
 
-/* Below twice FT_PAUSE_NS unless the gap is a break. */
+/* The result is below twice FT_PAUSE_NS, unless the gap is a break: a pause or a jump back. */
 static inline uint64_t biased_gap(int64_t from_ns, int64_t to_ns) { return (uint64_t)(to_ns - from_ns + FT_PAUSE_NS); }
 
-/* Seldom so, and quicker to see without a branch for each record. */
+/* Whether a group of records holds a break. Few do, so this avoids a branch for each record. */
 static bool has_break(const ft_record *group, int64_t last_ns) {
     uint64_t bits = 0;
 #pragma GCC unroll 16
@@ -62,7 +62,7 @@ static bool has_break(const ft_record *group, int64_t last_ns) {
     return bits >= 2 * (uint64_t)FT_PAUSE_NS;
 }
 
-/* Tells whether any is long enough for a stray time. */
+/* Lists the breaks of a batch in `r->breaks`, and tells whether any is long enough to be a stray time. */
 static bool find_breaks(ft_reader *r, const ft_record *batch, size_t count, int64_t before_ns) {
     _Static_assert(FT_BATCH <= UINT8_MAX, "a record's place fits a byte");
     uint8_t *next = r->breaks;

@@ -11,7 +11,7 @@
 enum { FT_MAX_RECORD_BYTES = 16 << 20, FT_MAX_INTERFACES = 1 << 16 };
 #define FT_LATEST_S INT64_C(4294967295) /* the year 2106, where pcap's clock ends */
 
-/* From 8 ms on, the time between two records is a pause, or the other way a jump back. */
+/* A step of about 8 ms or more between two records is a pause if it goes forward, and a jump if it goes back. */
 #define FT_PAUSE_NS (INT64_C(1) << 23)
 
 typedef struct {
@@ -27,12 +27,12 @@ typedef struct {
 typedef struct ft_reader {
     ft_stream *stream;
     uint64_t records;
-    uint64_t stray_times; /* records that were a month or more from their neighbours, and were given their time */
+    uint64_t stray_times; /* records whose time was a month or more from their neighbours', and was replaced */
     uint64_t dropped;     /* by the capturing host, if `dropped_known` */
     uint32_t origin, header_origin; /* of the records so far, and by the latest header */
     bool dropped_known;
 
-    /* The records of the last batch that follow a pause or a jump back, and then its count. */
+    /* The indexes of the last batch's records that follow a pause or a jump back. The batch's count ends the list. */
     uint8_t breaks[FT_BATCH + 1];
 
     size_t (*read)(struct ft_reader *, ft_record *batch);

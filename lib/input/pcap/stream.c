@@ -69,7 +69,7 @@ static size_t read_compressed(ft_stream *s, uint8_t *out, size_t room) {
     return 0;
 }
 
-/* Moves what is left to the start of a buffer. On a pool that is always another one. */
+/* Moves the unread bytes to the start of a buffer. With a pool that is always a different buffer. */
 static bool move_window(ft_stream *s, size_t capacity) {
     const bool in_place = !s->pool && s->buffer && s->buffer->capacity >= capacity;
     ft_buffer *buffer = in_place ? s->buffer : ft_buffer_pool_take(s->pool, capacity);
@@ -122,7 +122,7 @@ size_t ft_stream_read(ft_stream *s, void *out, size_t count) {
     return done;
 }
 
-/* What the window holds so far becomes the codec's first input. */
+/* The bytes that are already in the window become the codec's first input. */
 static void start_decompressing(ft_stream *s) {
     _Static_assert((size_t)WINDOW_BYTES <= (size_t)FT_CODEC_INPUT_BYTES, "the first window fits the codec's input");
     s->codec = ft_codec_new(s->at);

@@ -13,7 +13,7 @@ typedef struct ft_stream {
     bool regular;         /* a file that can be opened again */
     ft_buffer_pool *pool; /* set it to keep the bytes that the window moves on from */
 
-    /* Why the bytes ended early: FT_ERR_FORMAT for damage, after which what came before still holds. */
+    /* Why the stream ended early. FT_ERR_FORMAT means damage, and the bytes before it are still valid. */
     ft_error failure;
 
     const char *path;
@@ -27,7 +27,8 @@ typedef struct ft_stream {
 ft_status ft_stream_open(ft_stream *s, const char *path, ft_error *err);
 void ft_stream_close(ft_stream *s);
 
-/* From now on a regular file is opened for each read, so that more can be merged than a process may hold open. */
+/* Closes a regular file, and opens it again for each read. That allows more captures at once than a process may hold
+ * open. */
 void ft_stream_park(ft_stream *s);
 
 /* Widens the window to `count` bytes or more, which moves it. False if the bytes end first. */
@@ -48,7 +49,7 @@ static inline void ft_stream_consume(ft_stream *s, size_t count) {
 /* Ends the stream as damaged, unless it has failed already. `what` follows the stream's name in a sentence. */
 FT_PRINTF(2) void ft_stream_damaged(ft_stream *s, const char *what, ...);
 
-/* Ends it for want of memory, whatever else has gone wrong. */
+/* Ends the stream with FT_ERR_MEMORY, which replaces any earlier failure. */
 void ft_stream_out_of_memory(ft_stream *s);
 
 #endif

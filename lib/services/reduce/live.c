@@ -141,7 +141,7 @@ static ft_status run(reducer *r, ft_error *err) {
     }
     ft_meter_finish(r->feed->meter);
     if (r->feed->hosts.given_count && !r->feed->hosts.renamed)
-        ft_remark(&r->reduction->notes, "%.300s names no host of the input", r->reduction->settings.input.hosts_path);
+        ft_note_unused_hosts_file(&r->reduction->notes, r->reduction->settings.input.hosts_path, NULL);
     FT_TRY(write_part(r, err));
     return ft_ftap_end(r->writer, NULL, err);
 }

@@ -155,7 +155,7 @@ static void note_absent_hosts(ft_watch *w) {
     const ft_input *whole = w->feed.loaded;
     if (w->analyzer.state.options.hosts_path && hosts->given_count && !hosts->renamed &&
         !(whole && ft_hosts_named_in(hosts, ft_input_trace(whole))))
-        ft_remark(&w->notes, "%.300s names no host of the input", w->analyzer.state.options.hosts_path);
+        ft_note_unused_hosts_file(&w->notes, w->analyzer.state.options.hosts_path, NULL);
     for (size_t i = 0; i < w->audit.expected_count; i++)
         if (!w->met[i]) ft_remark(&w->notes, "the expected host '%.300s' never appeared", w->audit.expected[i]);
 }

@@ -33,7 +33,7 @@ static bool starts_with(const phrase *p, const char *mark) {
     return p->count >= strlen(mark) && memcmp(p->bytes, mark, strlen(mark)) == 0;
 }
 
-/* What does not convert, like most random bytes, stays as it is. */
+/* Converts from UTF-16. Bytes that do not convert, like most random bytes, stay as they are. */
 static void convert_to_utf8(phrase *p, phrase *spare) {
     if (starts_with(p, "\xFF\xFE") || starts_with(p, "\xFE\xFF")) {
         iconv_t utf16 = iconv_open("UTF-8", "UTF-16");
@@ -66,8 +66,8 @@ static double alphabet_of(const phrase *p) {
     return 64;
 }
 
-/* An upper bound on its strength. A character adds nothing if it goes on with a run such as 123 or aaa, or if it ends
- * three that came before. */
+/* An upper bound on a phrase's strength. A character adds nothing if it continues a run such as 123 or aaa, or if it
+ * ends three characters that appeared before. */
 static double most_bits(const phrase *p) {
     const char *at = p->bytes;
     size_t surprises = 0;

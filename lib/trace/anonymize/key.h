@@ -1,4 +1,4 @@
-/* Keyed pseudonyms, by libsodium. docs/ftap.md fixes the construction: it must give the same for ever. */
+/* Keyed pseudonyms, by libsodium. docs/ftap.md specifies the construction, which must never change. */
 #ifndef FT_TRACE_ANONYMIZE_KEY_H
 #define FT_TRACE_ANONYMIZE_KEY_H
 
@@ -26,8 +26,8 @@ typedef struct {
 ft_pseudonym ft_pseudonym_of(const ft_key *key, const char *name);
 bool ft_is_pseudonym(const char *name);
 
-/* part.c. A part that this key has anonymised stays as it is. Tidy the part afterwards: until then it holds the old
- * words, and its order is that of the old names. */
+/* part.c. Anonymises a part, unless this key already has. Finish the part afterwards: until then it holds the old
+ * words, and is in the order of the old names. */
 ft_status ft_anonymize(ft_part *part, const ft_key *key, ft_error *err);
 
 /* Anonymises every part, unless the key is zeroed. Then fails unless all parts are under the same key, or under none.

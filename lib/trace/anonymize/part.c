@@ -1,4 +1,4 @@
-/* Takes out of a part all that names a host or a service, and keeps what merging needs. */
+/* Removes from a part everything that names a host or a service, and keeps what merging needs. */
 #include "trace/anonymize/key.h"
 
 #include "base/error.h"
@@ -20,8 +20,8 @@ static const char *rename_host(void *context, const char *name) {
 
 static const char *or_nothing(const char *word) { return word ? word : ""; }
 
-/* Gives the flow's disguise, whose high half is added to its sequence numbers. A first number
- * tells of the clock or the software that chose it. */
+/* Replaces a flow's description by a keyed hash. It gives a second hash, whose high half is added to the flow's
+ * sequence numbers, because an initial sequence number can reveal the sender's clock or software. */
 static uint64_t hide_flow(const ft_part *part, const ft_key *key, ft_part_flow *flow) {
     char text[512];
     const int length =
@@ -41,33 +41,34 @@ static uint64_t hide_flow(const ft_part *part, const ft_key *key, ft_part_flow *
     return hash[1];
 }
 
-static void disguise_numbers(ft_part *part, const uint64_t *disguises) {
+static void mask_numbers(ft_part *part, const uint64_t *masks) {
     for (size_t i = 0; i < part->trace->count; i++) {
         ft_transfer *t = &part->trace->transfers[i];
         if (!ft_part_describe(part, t->flow)) t->sequence_first = t->sequence_end = 0;
         if (t->sequence_end == 0) continue;
-        t->sequence_first += disguises[t->flow] >> 32;
-        t->sequence_end += disguises[t->flow] >> 32;
+        t->sequence_first += masks[t->flow] >> 32;
+        t->sequence_end += masks[t->flow] >> 32;
     }
     for (ft_part_range *s = part->ranges; s && s < part->ranges + part->range_count; s++) {
-        s->first += disguises[s->flow] >> 32;
-        s->end += disguises[s->flow] >> 32;
+        s->first += masks[s->flow] >> 32;
+        s->end += masks[s->flow] >> 32;
     }
 }
 
-/* A plain hash would confirm a guess at the numbers that were on the wire, and so would the difference of two. */
-static void disguise_digests(ft_part *part, const ft_key *key, const uint64_t *disguises) {
+/* Hashes the digests again with the key. A plain digest would confirm a guess at the numbers on the wire. */
+static void mask_digests(ft_part *part, const ft_key *key, const uint64_t *masks) {
     for (size_t i = 0; i < part->digest_count; i++) {
         ft_part_digest *digest = &part->digests[i];
         char text[40];
         uint64_t hash[2];
-        const int length = snprintf(text, sizeof text, "%" PRIu64 " %" PRIu32, disguises[digest->flow], digest->hash);
+        const int length = snprintf(text, sizeof text, "%" PRIu64 " %" PRIu32, masks[digest->flow], digest->hash);
         ft_key_hash(key, "mark", text, (size_t)length, hash);
         digest->hash = (uint32_t)hash[0];
     }
 }
 
-/* Parts that two keys anonymised in turn match only those that went the same way. */
+/* The id for a part that was already anonymised under another key. It matches only parts that went through the same
+ * keys in the same order. */
 static uint64_t chain_ids(const ft_key *key, uint64_t earlier_id) {
     char text[24];
     uint64_t hash[2];
@@ -77,13 +78,13 @@ static uint64_t chain_ids(const ft_key *key, uint64_t earlier_id) {
 
 ft_status ft_anonymize(ft_part *part, const ft_key *key, ft_error *err) {
     if (part->key_id == key->id) return FT_OK;
-    uint64_t *disguises = calloc(part->described + 1, sizeof *disguises);
-    if (!disguises) return ft_out_of_memory(err);
+    uint64_t *masks = calloc(part->described + 1, sizeof *masks);
+    if (!masks) return ft_out_of_memory(err);
     for (uint32_t flow = 0; flow < part->described; flow++)
-        if (ft_part_describe(part, flow)) disguises[flow] = hide_flow(part, key, &part->flows[flow]);
-    disguise_numbers(part, disguises);
-    disguise_digests(part, key, disguises);
-    free(disguises);
+        if (ft_part_describe(part, flow)) masks[flow] = hide_flow(part, key, &part->flows[flow]);
+    mask_numbers(part, masks);
+    mask_digests(part, key, masks);
+    free(masks);
     part->key_id = part->key_id ? chain_ids(key, part->key_id) : key->id;
     return ft_part_rename_hosts(part, rename_host, &(namer){.key = key}, err);
 }

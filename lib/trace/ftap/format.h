@@ -44,7 +44,7 @@ typedef enum {
 static inline uint64_t ftap_change(uint64_t from, uint64_t to) { return (to - from) << 1 ^ (0 - ((to - from) >> 63)); }
 static inline uint64_t ftap_apply(uint64_t from, uint64_t code) { return from + (code >> 1 ^ (0 - (code & 1))); }
 
-/* What earlier rows say about the next one. A zeroed struct starts a part. */
+/* The state that rows are coded against. A zeroed struct starts a part. */
 typedef struct {
     struct ftap_flow {
         uint64_t sequence_end;
@@ -55,13 +55,13 @@ typedef struct {
     uint64_t start_ns, flow;
 } ftap_history;
 
-/* ftap_rows.c. Each gives FT_OK, FT_ERR_MEMORY, or FT_ERR_FORMAT for a row that cannot be. A row's times are written
- * in nanoseconds, and read in ticks. */
+/* rows.c. Each gives FT_OK, FT_ERR_MEMORY, or FT_ERR_FORMAT for an impossible row. Encoding gives times in nanoseconds,
+ * and decoding takes them in units of `tick_ns`. */
 ft_status ft_ftap_encode_row(ftap_history *history, const ft_transfer *transfer, uint64_t row[FTAP_COLUMNS]);
 ft_status ft_ftap_decode_row(ftap_history *history, const uint64_t row[FTAP_COLUMNS], uint64_t tick_ns,
                              ft_transfer *transfer);
 
-/* ftap_tables.c: the optional blocks that hold the rest of a part. */
+/* tables.c: the optional blocks that hold the rest of a part. */
 typedef struct {
     char name[5];
     size_t columns;

@@ -19,9 +19,9 @@ typedef struct {
     void *context;
 } ft_ftap_source;
 
-/* Appends the file's parts as they were written, which need not be tidy. With damage it gives FT_OK and the blocks that
- * came before, and `damage` has a phrase such as "ends early, at byte 1200"; `damage->code` is FT_OK otherwise.
- * Messages name no file: the caller knows it. With no `parts`, it only checks the checksums. */
+/* Appends the file's parts as they were written, which may be unfinished. A damaged file gives FT_OK and the blocks
+ * before the damage, and `damage` gets a phrase such as "ends early, at byte 1200". Otherwise `damage->code` is FT_OK.
+ * Messages do not name the file. If `parts` is NULL, only the checksums are checked. */
 ft_status ft_ftap_read(ft_ftap_source source, ft_parts *parts, ft_error *damage, ft_error *err);
 
 /* The same for a file, from its start. False unless all of it is sound. */
@@ -37,13 +37,13 @@ typedef struct ft_ftap_writer ft_ftap_writer;
 ft_status ft_ftap_begin(const ft_trace *hosts, const ft_sink *sink, ft_ftap_writer **writer, ft_error *err);
 /* Flows must be numbered from 0 in order of first appearance. */
 ft_status ft_ftap_put(ft_ftap_writer *writer, const ft_transfer *transfer, ft_error *err);
-/* A tidy part. All of it has reached the sink when this returns. */
+/* Writes a finished part. All of it has reached the sink when this returns. */
 ft_status ft_ftap_put_part(ft_ftap_writer *writer, const ft_part *part, ft_error *err);
 /* `totals`, unless NULL, replace those that `hosts` had at the beginning. */
 ft_status ft_ftap_end(ft_ftap_writer *writer, const ft_totals *totals, ft_error *err);
 void ft_ftap_writer_free(ft_ftap_writer *writer);
 
-/* A whole file of tidy parts. */
+/* Writes a whole file of finished parts. */
 ft_status ft_ftap_write_parts(const ft_parts *parts, const ft_sink *sink, ft_error *err);
 
 #endif

@@ -1,4 +1,4 @@
-/* Reads a .ftap, a block at a time. Nothing in a block is believed before its checksum is. */
+/* Reads a .ftap, a block at a time. A block's checksum is checked before its content is used. */
 #include "trace/ftap/format.h"
 
 #include "base/array.h"
@@ -43,7 +43,7 @@ static inline uint64_t next_number(const uint8_t **at) {
     return number;
 }
 
-/* Passes over some numbers, each of which ends at a byte under 0x80, and gives where they start. */
+/* Skips `count` numbers, each of which ends at a byte under 0x80, and gives their start. */
 static const uint8_t *take_numbers(cursor *c, uint64_t count) {
     const uint8_t *start = c->at;
     for (uint64_t word; count > sizeof word && c->end - c->at >= (ptrdiff_t)sizeof word; c->at += sizeof word) {
@@ -60,7 +60,7 @@ static uint64_t take_number(cursor *c) {
     return c->bad ? 0 : next_number(&at);
 }
 
-/* False if the block does not hold them all. */
+/* Finds the start of each column. False if the block is too short for them. */
 static bool take_columns(cursor c, uint64_t rows, size_t count, const uint8_t *columns[FTAP_COLUMNS]) {
     for (size_t column = 0; column < count; column++) columns[column] = take_numbers(&c, rows);
     return !c.bad && rows <= FTAP_MAX_ROWS;
@@ -104,7 +104,7 @@ static ft_status take_names(ft_trace *names, cursor c) {
     return FT_OK;
 }
 
-/* They are decoded where they will stay, and count only once the whole block has proved sound. */
+/* Decodes the transfers straight into the trace, but counts them only if the whole block is valid. */
 static ft_status take_transfers(reader *r, cursor c) {
     ft_trace *trace = r->part->trace;
     const uint64_t rows = take_number(&c), tick_ns = take_number(&c);
@@ -137,7 +137,7 @@ static ft_status take_table(ft_part *part, const ftap_table *table, cursor c) {
     return FT_OK;
 }
 
-/* Damage ends the file, and is no failure: what came before it stands. */
+/* Damage ends the reading without an error, and the earlier blocks are kept. */
 static void stop(reader *r, const char *what, uint64_t offset) {
     ft_describe(r->damage, FT_ERR_FORMAT, "%s at byte %" PRIu64, what, offset);
     r->ended = true;

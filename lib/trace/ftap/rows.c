@@ -1,5 +1,5 @@
-/* A transfer as a row of numbers, and back. Most of its fields follow from its packet count and from its flow's last
- * transfer, so the row holds how each differs from that, which is mostly 0. */
+/* Codes a transfer as a row of numbers. Most fields can be predicted from the packet count and from the flow's last
+ * transfer. The row holds the differences from those predictions, which are mostly 0. */
 #include "trace/ftap/format.h"
 
 #include "base/array.h"

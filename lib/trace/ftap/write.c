@@ -65,7 +65,7 @@ static ft_status put_block(encoder *e, const char name[4], ft_error *err) {
     return e->out.failure ? ft_writer_finish(&e->out, err) : FT_OK;
 }
 
-/* Each column has statistics of its own, and a flush lets Zstandard code it by them. */
+/* Flushes after each column, so that Zstandard gives each column its own code table. */
 static ft_status put_columns(encoder *e, const char name[4], size_t columns, ft_error *err) {
     for (size_t column = 0; column < columns; column++) {
         add_numbers(e, e->columns[column], e->rows);

@@ -1,6 +1,6 @@
-/* Each transfer claims the positions that it saw, and those that it was credited for. Where claims overlap one wins,
- * and keeps the payload. A loser's packets were copies if its tap ran beside the winner's, and otherwise
- * retransmissions. */
+/* Removes duplicates by sequence number. Each transfer claims the positions that it saw, and the gaps that it was
+ * credited for. Where claims overlap, one wins and keeps the payload. The loser's packets were mirror copies if its tap
+ * ran at the same time as the winner's, and otherwise they were retransmissions. */
 #include "trace/merge/tap_flow.h"
 
 #include "trace/fold.h"
@@ -13,18 +13,18 @@ typedef enum { SEEN, EARLY, GAP } claim_kind; /* strongest first */
 
 typedef struct {
     uint64_t first, end, bytes;
-    uint64_t won, copied;         /* how many of its positions */
-    uint64_t won_first, won_end;  /* around those that it won */
+    uint64_t won, copied;         /* positions that it won, and positions that were copies */
+    uint64_t won_first, won_end;  /* the first and the end of the positions that it won */
     uint64_t unclaimed;           /* the positions just before it that nobody claims */
     double wire_each;             /* the wire bytes of each position */
-    double lost_bytes, lost_wire; /* what the winners have in the positions that it lost */
+    double lost_bytes, lost_wire; /* the winners' bytes in the positions that it lost */
     ft_transfer *row;
     const ft_sequence_run *run;
     claim_kind kind;
 } claim;
 
 typedef struct {
-    FT_LIST(claim) claims; /* those of one range stand together */
+    FT_LIST(claim) claims; /* the claims of one transfer are adjacent */
     ft_arena *arena;
     bool counts_bytes;
     bool skips_numbers; /* as RDMA READs do, so that a gap need not have held anything */
@@ -37,7 +37,7 @@ static uint64_t share_of(uint64_t whole, uint64_t part, uint64_t of) {
     return share < (double)whole ? (uint64_t)share : whole;
 }
 
-/* A claim takes its bytes out of the transfer, and the verdict gives back what it won. */
+/* Moves the claimed bytes out of the transfer. The bytes that the claim wins are put back later. */
 static void add_claim(claim_list *list, const ft_sequence_run *run, ft_transfer *row, claim_kind kind,
                       ft_part_range s) {
     if (s.first + run->shift >= s.end + run->shift) return;
@@ -63,7 +63,8 @@ static bool is_of(const ft_part_range *s, const ft_transfer *t) {
     return (s->kind == FT_CONTROL_GAP || s->kind == FT_EARLY_CONTROL) == ((t->flags & FT_TRANSFER_CONTROL) != 0);
 }
 
-/* A flow has a data and a control transfer open at once, so either may be the one before the last to start. */
+/* Claims the packets that came with numbers from before the run's first. A flow has a data and a control transfer open
+ * at once, so the packet's transfer need not be the last one to have started. */
 static void claim_early_packets(claim_list *list, const ft_sequence_run *run) {
     enum { LOOK_BACK = 16, REACH = 1 << 30 };
     const ft_tap_flow *tf = run->tap_flow;
@@ -80,8 +81,8 @@ static void claim_early_packets(claim_list *list, const ft_sequence_run *run) {
     }
 }
 
-/* The payload that is not credit is spread evenly over the positions that were seen. `*next` is the first stretch that
- * no transfer of this kind has passed. */
+/* Claims a transfer's range, split at its gaps. Payload that was not credited to a gap is spread evenly over the
+ * positions that were seen. `*next` is the first gap that no earlier transfer of this kind has passed. */
 static void claim_range(claim_list *list, const ft_sequence_run *run, ft_transfer *row, const ft_part_range **next) {
     const ft_tap_flow *tf = run->tap_flow;
     const size_t first_claim = list->claims.count;
@@ -126,7 +127,8 @@ static bool beats(const claim *a, const claim *b) {
     return ft_ran_together(x, y) ? ft_outranks(x, y) : x < y;
 }
 
-/* A data transfer's range can enclose a control transfer's, so a witness's claims do not compete with each other. */
+/* Awards [first, end) to the strongest of the claims that cover it. A data transfer's range can enclose a control
+ * transfer's, so the claims of one tap flow do not compete with each other. */
 static void award_positions(claim *const *overlapping, size_t count, uint64_t first, uint64_t end) {
     const claim *winner = overlapping[0];
     for (size_t i = 1; i < count; i++)
@@ -146,7 +148,7 @@ static void award_positions(claim *const *overlapping, size_t count, uint64_t fi
     }
 }
 
-/* Walks one family's claims, which are in order, from one edge of a claim to the next. */
+/* Sweeps over the sorted claims of one sequence space, from one claim's edge to the next. */
 static void sweep(claim **waiting, claim *const *end, claim **overlapping) {
     size_t count = 0;
     for (uint64_t at = (*waiting)->first; waiting < end || count;) {
@@ -185,7 +187,7 @@ static ft_count count_of(const claim_list *list, const claim *c, uint64_t positi
     return (ft_count){list->counts_bytes && largest ? (bytes + largest - 1) / largest : bytes ? positions : 0, bytes};
 }
 
-/* A gap or an early packet. */
+/* Returns to a transfer the bytes that it won for a gap or an early packet. */
 static void apply_gap_claim(const claim_list *list, const claim *c, ft_merged *merged) {
     const uint64_t length = c->end - c->first, bytes = share_of(c->bytes, c->won, length);
     c->row->payload_bytes += bytes;
@@ -194,7 +196,7 @@ static void apply_gap_claim(const claim_list *list, const claim *c, ft_merged *m
     ft_count_add(&merged->found, found.packets, found.bytes);
 }
 
-/* What fell between two parts is credited to the next transfer, as a capture's gap would be. */
+/* Credits the positions that fell between two parts to the next transfer, as the meter does with a gap. */
 static void credit_unclaimed(const claim_list *list, const claim *c, ft_merged *merged) {
     if (!c->unclaimed || c->kind != SEEN || (list->skips_numbers && !list->counts_bytes)) return;
     const double credit = (double)c->unclaimed * (list->counts_bytes ? 1 : list->bytes / list->positions);
@@ -209,14 +211,15 @@ static int64_t time_of(const ft_transfer *t, uint64_t number) {
     return t->start_ns + (int64_t)share_of(duration_ns, number - t->sequence_first, span);
 }
 
-/* Sizes vary within a transfer. Taking off what the winner has, and not an even share, is exact wherever the winner's
- * transfer lies inside this one. The result must suit the packets that are left. */
+/* Subtracts the winners' bytes from a transfer, and keeps the result between `least` and `most`. Packet sizes vary, so
+ * this is more exact than subtracting an even share. */
 static uint64_t take_off(uint64_t whole, double lost, double least, double most) {
     const double left = fmax(fmin((double)whole - lost, most), least) + 0.5;
     return left < (double)whole ? (uint64_t)left : whole;
 }
 
-/* `all` is the sum of a transfer's claims to what it saw, of which there are `seen` positions. */
+/* Cuts a transfer down to the positions that it won. `all` is the sum of its SEEN claims, which cover `seen`
+ * positions. */
 static void trim(const claim_list *list, const claim *all, uint64_t seen) {
     ft_transfer *t = all->row;
     const ft_transfer whole = *t;
@@ -236,7 +239,8 @@ static void trim(const claim_list *list, const claim *all, uint64_t seen) {
     t->end_ns = time_of(&whole, all->won_end - all->run->shift);
 }
 
-/* Takes all the claims of one range. A tiny message passes for data if a gap was credited to it. */
+/* Applies all the claims of one transfer. A tiny message was classed as data if a gap was credited to it, so it becomes
+ * control again if it loses that credit. */
 static void apply_claims(const claim_list *list, const claim *first, const claim *end) {
     claim all = {.row = first->row, .run = first->run};
     uint64_t seen = 0;

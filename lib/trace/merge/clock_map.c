@@ -8,7 +8,7 @@ typedef struct {
 
 static void move(mover *m, int64_t *time_ns) { *time_ns = ft_map_time(m->map, m->shift_ns, *time_ns, &m->hint); }
 
-/* Rounding must not turn a span round. */
+/* Rounding must not put a span's end before its start. */
 static void move_span(mover *m, int64_t *start_ns, int64_t *end_ns) {
     move(m, start_ns);
     move(m, end_ns);

@@ -1,4 +1,4 @@
-/* Takes times from one clock to another's. The offset between them is linear from each knot to the next. */
+/* Maps times from one clock to another. The offset between the clocks is linear between knots. */
 #ifndef FT_TRACE_MERGE_CLOCK_MAP_H
 #define FT_TRACE_MERGE_CLOCK_MAP_H
 
@@ -16,7 +16,7 @@ typedef struct {
     double first_rate; /* before the first knot */
 } ft_clock_map;
 
-/* `hint` starts as 0, and makes a time that is near the last one quick to find. */
+/* `*hint` starts as 0. It remembers the last knot, so that a nearby time is found quickly. */
 static inline int64_t ft_clock_offset_at(const ft_clock_map *map, int64_t time_ns, size_t *hint) {
     if (map->count == 0) return 0;
     const ft_knot *first = map->knots, *last = first + map->count - 1, *knot = first + *hint;
@@ -39,7 +39,7 @@ static inline int64_t ft_map_time(const ft_clock_map *map, int64_t shift_ns, int
     return ft_time_plus(time_ns, ft_clock_offset_at(map, time_ns, hint));
 }
 
-/* Does so for every time in a part. */
+/* Applies ft_map_time() to every time in a part. */
 void ft_map_part_times(ft_part *part, const ft_clock_map *map, int64_t shift_ns);
 
 #endif

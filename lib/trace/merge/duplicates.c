@@ -1,11 +1,13 @@
-/* Acknowledgements, datagrams and some encrypted packets have no sequence numbers to tell copies by. So two parts are
- * judged as wholes, by their marks: either they hold the same packets, or each has its own share of their flows. */
+/* Acknowledgements, datagrams and some encrypted packets have no sequence numbers by which to find copies. So two parts
+ * are compared as wholes, by their packet digests: either they hold the same packets, or each holds a different share
+ * of the flows' packets. */
 #include "trace/merge/tap_flow.h"
 
 #include "trace/join.h"
 
 struct ft_match_count {
-    uint64_t matches, expected; /* marks that both have, and that both would have if they were twins */
+    uint64_t matches,
+        expected; /* digests that both parts have, and that both would have if they held the same packets */
 };
 
 static int by_hash(const void *left, const void *right) {
@@ -34,7 +36,7 @@ static uint64_t key_of(const ft_tap_flow *a, const ft_tap_flow *b) {
     return a < b ? ft_pair_key(a->part_number, b->part_number) : ft_pair_key(b->part_number, a->part_number);
 }
 
-/* Whether `b`, which is a later witness than `a`, starts before `a` ends. If not, none after it does. */
+/* Whether `b`, which comes after `a` in the list, starts before `a` ends. If it does not, no later one does. */
 static bool may_overlap(ft_tap_flows all, const ft_tap_flow *a, const ft_tap_flow *b) {
     return b < all.at + all.count && ft_span_of(b)->start_ns < ft_span_of(a)->end_ns;
 }
@@ -55,8 +57,9 @@ void ft_compare_digests(ft_part_matches *matches, ft_tap_flows all, ft_arena *ar
     }
 }
 
-/* How close in time a transfer of one must be to the other's to be a copy, or 0 if none is. With too few marks to tell,
- * it must be very close, and the parts must overlap by more than a tap's rotated files may. */
+/* How close in time two transfers of these parts must be to count as copies; 0 if the parts hold no copies. With too
+ * few digests to tell, transfers must be very close, and the parts must overlap by more than one tap's rotated files
+ * can. */
 static int64_t copy_window_ns(const ft_part_matches *matches, const ft_tap_flow *a, const ft_tap_flow *b) {
     enum { ENOUGH_DIGESTS = 8, DISORDER_NS = 50000000 };
     static const int64_t BETWEEN_SAMPLES_NS = 60000000000;

@@ -1,16 +1,16 @@
-/* A part's facts are sums that do not say which packets they count. So those about a pair of hosts keep the share that
- * the part's traffic between them kept. */
+/* Facts are sums, so the duplicates in them cannot be picked out. Instead the facts about each pair of hosts are scaled
+ * by the share of the pair's traffic that the part kept. */
 #include "trace/merge/tap_flow.h"
 
 typedef struct {
     double bytes, copied;
-    double carried[2]; /* what rounding has left over, so that many small counts keep their share too */
+    double carried[2]; /* rounding errors so far, so that many small counts are scaled too */
 } pair_share;
 
 typedef struct {
     ft_map *by_hosts;
     pair_share *at;
-    uint32_t most; /* a flow has one pair, unless the file is odd, and then the last place takes the rest */
+    uint32_t most; /* at most one pair for each flow; in a malformed file the last entry takes the rest */
     ft_arena *arena;
 } shares;
 

@@ -1,5 +1,4 @@
-/* Finds the flows that several parts have, makes their witnesses agree, and puts the transfers that are left together.
- */
+/* Finds the flows that several parts have, reconciles their tap flows, and collects the transfers that remain. */
 #include "trace/merge/tap_flow.h"
 
 #include "trace/join.h"
@@ -14,7 +13,7 @@ typedef struct {
     ft_arena *arena;
     uint32_t **numbers;       /* for each part and each of its flows, the merged flow */
     uint32_t *shares;         /* for each merged flow, how many parts have it */
-    ft_tap_flow ***tap_flows; /* for each part and each of its flows, its witness or NULL */
+    ft_tap_flow ***tap_flows; /* for each part and each of its flows, its tap flow or NULL */
     ft_merged_flow *flows;
     uint32_t flow_count;
     ft_map identities, pairs;
@@ -37,7 +36,7 @@ static ft_status count_taps(merger *m, ft_error *err) {
     return FT_OK;
 }
 
-/* A flow that is not described can be no other's. */
+/* Gives the same flow the same number in all parts. A flow without a description matches no other. */
 static ft_status number_flows(merger *m, ft_error *err) {
     uint64_t most = 0;
     for (size_t i = 0; i < m->parts->count; i++) most += m->parts->at[i]->flow_count;
@@ -99,7 +98,7 @@ static void fill_tap_flows(const ft_part *part, ft_tap_flow **tap_flows, ft_aren
     }
 }
 
-/* For each merged flow. One that a single part has needs none. */
+/* Lists the tap flows of each merged flow. The list is empty for a flow that only one part has. */
 static ft_tap_flows *list_tap_flows(merger *m) {
     m->tap_flows = FT_NEW(m->arena, ft_tap_flow **, m->parts->count);
     ft_tap_flows *by_flow = FT_NEW(m->arena, ft_tap_flows, m->flow_count);
@@ -118,7 +117,8 @@ static ft_tap_flows *list_tap_flows(merger *m) {
     return by_flow;
 }
 
-/* What names a flow comes at its start, or only now and then, so the part that saw the most of it may not know. */
+/* Ranks the labels that parts give a flow. The packets that identify a flow come at its start or only rarely, so the
+ * part that saw the most of it may have the worst label. */
 static unsigned label_quality(const ft_tap_flow *tf) {
     const char *label = ft_part_word(tf->part, tf->facts->label),
                *evidence = ft_part_word(tf->part, tf->facts->evidence);
@@ -176,7 +176,7 @@ static void add_totals(ft_totals *sum, const ft_totals *part) {
     if (part->end_ns > sum->end_ns) sum->end_ns = part->end_ns;
 }
 
-/* The first part's transfers stay where they are, and each other's are freed once they are copied. */
+/* Appends a part's transfers to the merged trace. The first part's array is reused, and the others are freed. */
 static ft_status take_transfers(merger *m, size_t index, ft_error *err) {
     ft_trace *from = m->parts->at[index]->trace, *to = m->trace;
     uint32_t *hosts = FT_NEW(m->arena, uint32_t, from->host_count);
@@ -204,7 +204,8 @@ static ft_status take_transfers(merger *m, size_t index, ft_error *err) {
     return FT_OK;
 }
 
-/* An optical tap gives each direction its own capture, in which every flow looks one-sided. */
+/* An optical tap gives each direction its own capture, in which every flow looks one-sided. This clears that flag where
+ * the merged trace has traffic the other way. */
 static ft_status find_reverse_directions(merger *m, ft_error *err) {
     const ft_trace *trace = m->trace;
     uint64_t *answers = FT_NEW(m->arena, uint64_t, m->merged->flow_count);

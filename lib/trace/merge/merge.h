@@ -1,5 +1,5 @@
-/* Makes one trace of several parts. What two taps saw counts once, what went by two paths adds up, and a flow that was
- * cut in time is whole again. docs/reduce.md gives the rules. */
+/* Merges several parts into one trace. A packet that two taps saw counts once, traffic that took two paths adds up, and
+ * a flow that spans several files is joined again. */
 #ifndef FT_TRACE_MERGE_MERGE_H
 #define FT_TRACE_MERGE_MERGE_H
 
@@ -9,8 +9,8 @@
 enum { FT_MAX_OVERLAPPING_PARTS = 4096 };
 
 typedef struct {
-    const ft_part *part;       /* the one that knows best what it is */
-    const ft_part_flow *facts; /* that part's, or NULL */
+    const ft_part *part;       /* the part with the best description of the flow */
+    const ft_part_flow *facts; /* that description, or NULL */
     ft_count copies;           /* the packets and wire bytes that were left out, because another tap has them */
     bool one_sided;
 } ft_merged_flow;

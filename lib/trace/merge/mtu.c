@@ -4,7 +4,7 @@
 
 enum { ETHERNET_BYTES = 14, MAX_HEADER_BYTES = 160, ETHERNET_MTU = 1500, LARGEST_MTU = 9216 };
 
-/* From a transfer with no gap and no repeat. 0 if there is none. */
+/* The header bytes of each packet, from a transfer with no gap and no retransmission. 0 if there is none. */
 static uint64_t header_bytes_of(const ft_tap_flow *tf) {
     FT_EACH (row, tf->rows) {
         const ft_transfer *t = *row;
@@ -15,7 +15,8 @@ static uint64_t header_bytes_of(const ft_tap_flow *tf) {
     return 0;
 }
 
-/* With no MTU to go by, the meter leaves a frame whole up to the largest MTU, and cuts a longer one at Ethernet's. */
+/* Cuts a transfer's frames at `mtu`. Without a known MTU, the meter left frames of up to LARGEST_MTU whole, and cut
+ * longer ones at ETHERNET_MTU. */
 static void cut_again(ft_transfer *t, uint64_t header_bytes, uint64_t mtu) {
     const uint64_t full_bytes = ETHERNET_BYTES + mtu, guessed_bytes = ETHERNET_BYTES + ETHERNET_MTU;
     if (t->packets == 0 || t->wire_bytes <= t->packets * header_bytes || t->wire_bytes > UINT32_MAX) return;

@@ -1,5 +1,6 @@
-/* Each part unwrapped a flow's sequence numbers from wherever it came in, and they wrap within a second on a fast link.
- * A run is placed by the number that another had reached at the time, with the allowances that the meter makes. */
+/* Puts the sequence numbers of several parts on one scale. Each part unwrapped them from its own first packet, and on a
+ * fast link they wrap within a second. So a run is placed by the number that another run had reached at the same time,
+ * with the tolerances of input/flow/sequence.c. */
 #include "trace/merge/tap_flow.h"
 
 #include "base/clock.h"
@@ -34,7 +35,7 @@ static int by_start(const void *left, const void *right) {
     return (a->rows.at > b->rows.at) - (a->rows.at < b->rows.at);
 }
 
-/* The number that a run had reached. */
+/* The number that a run had reached at a time. */
 static uint64_t number_at(const ft_sequence_run *run, int64_t time_ns) {
     if (time_ns >= run->end_ns) return run->end;
     const size_t started = ft_started_by(run->rows.at, run->rows.count, time_ns);
@@ -58,7 +59,7 @@ typedef struct {
     int64_t ahead, idle_ns;
 } fit;
 
-/* Whether the other witness saw the run's first number at about the same time. */
+/* Whether the other tap saw the run's first number at about the same time. */
 static bool was_seen_by_both(const ft_sequence_run *run, fit f) {
     const uint64_t slack = run->tap_flow->facts->flags & FT_FLOW_COUNTS_BYTES ? 1 << 20 : 1 << 6;
     const uint64_t number = f.reached + (uint64_t)f.ahead;
@@ -102,7 +103,7 @@ static void place(ft_sequence_run *run, const ft_sequence_run *const *placed, si
         (best.other ? best.reached + best.other->shift + (uint64_t)best.ahead : UINT64_C(1) << 62) - run->first;
 }
 
-/* Of the runs that are over, only the last can be continued. */
+/* Drops the runs that have ended, except the latest, since only that one can be continued. */
 static size_t forget_old_runs(const ft_sequence_run **placed, size_t count, int64_t now_ns) {
     int64_t latest_ns = 0;
     for (size_t i = 0; i < count; i++)

@@ -14,7 +14,7 @@ static int by_start(const void *left, const void *right) {
     return (a->order > b->order) - (a->order < b->order);
 }
 
-/* Parts number their hosts apart, and may have been given different names for them. */
+/* Compares names, because each part has its own numbers for hosts. */
 static bool has_same_ends(const stitch_row *a, const stitch_row *b) {
     char *const *x = a->tap_flow->part->trace->names, *const *y = b->tap_flow->part->trace->names;
     return strcmp(x[a->transfer->src], y[b->transfer->src]) == 0 &&

@@ -1,4 +1,5 @@
-/* A witness is one part's account of a flow. The steps of merging make the witnesses of each flow agree. */
+/* A tap flow is one part's view of a flow. The steps of merging, declared here, reconcile the tap flows of each
+ * flow. */
 #ifndef FT_TRACE_MERGE_TAP_FLOW_H
 #define FT_TRACE_MERGE_TAP_FLOW_H
 
@@ -8,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Further apart than this, two packets are not copies, as for captures. */
+/* Two packets that are further apart than this are not copies. The meter uses the same window. */
 static const int64_t FT_COPY_WINDOW_NS = 200000000;
 
 typedef struct {
@@ -20,7 +21,7 @@ typedef struct {
     FT_LIST(ft_part_digest) digests;
     uint64_t packets, wire_bytes;
     uint64_t missed; /* sequence numbers */
-    ft_count copies; /* that were taken out of its transfers */
+    ft_count copies; /* duplicates that were removed from its transfers */
     bool sampled;
 } ft_tap_flow;
 
@@ -36,7 +37,8 @@ static inline bool ft_ran_together(const ft_tap_flow *a, const ft_tap_flow *b) {
     return ft_span_of(a)->start_ns < ft_span_of(b)->end_ns && ft_span_of(b)->start_ns < ft_span_of(a)->end_ns;
 }
 
-/* Whose copy is kept: that of the witness which missed the smaller share of the flow, or else saw more of it. */
+/* Whether `a`'s copy of a packet is kept in preference to `b`'s. The tap that missed the smaller share of the flow
+ * wins, and then the tap that saw more of it. */
 static inline bool ft_outranks(const ft_tap_flow *a, const ft_tap_flow *b) {
     if (a->sampled != b->sampled) return b->sampled;
     const double a_missed = (double)a->missed * (double)b->packets, b_missed = (double)b->missed * (double)a->packets;
@@ -44,13 +46,14 @@ static inline bool ft_outranks(const ft_tap_flow *a, const ft_tap_flow *b) {
     return a->packets != b->packets ? a->packets > b->packets : a < b;
 }
 
-/* Numbers start afresh 2^32 or more further on, so a transfer in which they did has no range that means anything. */
+/* Whether the transfer has a usable range of sequence numbers. When a flow's numbers restart, they jump by 2^32 or
+ * more, so a transfer that holds a restart has none. */
 static inline bool ft_has_range(const ft_transfer *t) {
     const uint64_t span = t->sequence_end - t->sequence_first;
     return t->sequence_first < t->sequence_end && span >> 48 == 0 && (span >> 32 == 0 || span / 2 < t->payload_bytes);
 }
 
-/* How many of some transfers, which are in order, start at or before a time. */
+/* The number of transfers that start at or before a time. They must be in order of start. */
 static inline size_t ft_started_by(ft_transfer *const *rows, size_t count, int64_t time_ns) {
     size_t low = 0;
     while (low < count) {
@@ -63,39 +66,39 @@ static inline size_t ft_started_by(ft_transfer *const *rows, size_t count, int64
     return low;
 }
 
-/* 0 for a time inside the transfer. */
+/* The distance from a transfer to a time; 0 if the time lies inside it. */
 static inline int64_t ft_time_from(const ft_transfer *t, int64_t time_ns) {
     return time_ns < t->start_ns ? t->start_ns - time_ns : time_ns > t->end_ns ? time_ns - t->end_ns : 0;
 }
 
-/* Of one or more transfers in order. */
+/* The transfer that is nearest to a time. There must be at least one, and they must be in order. */
 static inline const ft_transfer *ft_nearest(ft_transfer *const *rows, size_t count, int64_t time_ns) {
     const size_t next = ft_started_by(rows, count, time_ns);
     if (next == 0 || next == count) return rows[next ? next - 1 : 0];
     return rows[next - (ft_time_from(rows[next - 1], time_ns) <= ft_time_from(rows[next], time_ns))];
 }
 
-/* segments.c */
+/* mtu.c: recounts the packets of offloaded frames, if another tap flow knows the true MTU. */
 void ft_agree_on_mtu(ft_tap_flows all);
 
-/* twins.c: for transfers without sequence numbers. */
+/* duplicates.c: finds duplicates among transfers that have no sequence numbers. */
 typedef struct {
     ft_map by_parts;
     FT_LIST(struct ft_match_count) pairs;
 } ft_part_matches;
 
-/* First for every flow, to learn which parts hold the same packets, and then for each to drop its copies. */
+/* Call the first for every flow, to learn which parts hold the same packets. Then call the second for each flow. */
 void ft_compare_digests(ft_part_matches *matches, ft_tap_flows all, ft_arena *arena);
 void ft_drop_duplicates(const ft_part_matches *matches, ft_tap_flows all);
 
-/* numbers.c. A run is a witness's transfers from one start of the flow's sequence numbers to the next. Runs of one
- * family share a scale of positions, in which equal positions are the same bytes or packets. */
+/* sequence_runs.c. A run is a tap flow's transfers from one restart of the sequence numbers to the next. Runs that
+ * continue or repeat each other share a sequence space, in which equal positions are the same bytes or packets. */
 typedef struct {
     ft_tap_flow *tap_flow;
     FT_LIST(ft_transfer *) rows; /* those with a range */
-    uint64_t first, end;         /* the witness's own numbers */
+    uint64_t first, end;         /* in the tap flow's own numbering */
     int64_t start_ns, end_ns;
-    bool restarts; /* it is not the witness's first */
+    bool restarts; /* it is not the tap flow's first run */
     uint32_t space;
     uint64_t shift; /* from numbers to positions */
 } ft_sequence_run;
@@ -104,10 +107,11 @@ typedef FT_LIST(ft_sequence_run) ft_sequence_runs;
 
 ft_sequence_runs ft_place_runs(ft_tap_flows all, ft_arena *arena);
 
-/* claims.c: leaves each position with one witness, and credits those between parts. */
+/* claims.c: gives each position to one tap flow, and credits the positions that fell between two parts. */
 void ft_resolve_claims(ft_sequence_runs runs, ft_merged *merged, ft_arena *arena);
 
-/* facts.c. `tap_flows` has one or NULL for each of the part's flows, and `spare` is an empty map. */
+/* facts.c: reduces a part's facts by the share of its traffic that was duplicate. `tap_flows` has an entry or NULL for
+ * each of the part's flows. `spare` is an empty map. */
 void ft_discount_facts(ft_part *part, ft_tap_flow *const *tap_flows, ft_map *spare, ft_arena *arena);
 
 /* stitch.c: joins the transfers that one capture would have shown as one. */
