@@ -1,7 +1,7 @@
 /* fabtap analyze */
 #include "pictures.h"
 
-#include <fabtap/analysis.h>
+#include <fabtap/audit.h>
 #include <fabtap/flows.h>
 
 #include <errno.h>
@@ -24,6 +24,26 @@ static char *summary_of(const ft_input *input, size_t *length) {
     return NULL;
 }
 
+static bool has_slowdown(const ft_analysis *analysis) {
+    const ft_comparison *c;
+    for (size_t job = 0; job < ft_analysis_job_count(analysis); job++)
+        for (size_t i = 0; (c = ft_job_comparison(ft_analysis_job(analysis, job), i)); i++)
+            if (c->change_s.value > 0) return true;
+    return false;
+}
+
+/* Reading packet headers in full takes longer, so that is done only once a job is known to have slowed down. */
+static ft_status add_link_errors(const cli_args *args, const ft_input *input, ft_analysis *analysis, ft_error *err) {
+    if (ft_input_facts(input)) return ft_count_link_errors(analysis, ft_input_facts(input), err);
+    if (args->option[OPT_TABLE].given || !ft_trace_totals(ft_input_trace(input))->has_packets ||
+        !has_slowdown(analysis))
+        return FT_OK;
+    ft_input *again = cli_load_facts(args);
+    const ft_status status = again ? ft_count_link_errors(analysis, ft_input_facts(again), err) : FT_OK;
+    ft_input_free(again);
+    return status;
+}
+
 static ft_status report(const cli_args *args, const ft_analysis_options *known, ft_input *input, ft_error *err) {
     const cli_value *option = args->option;
     ft_analysis_report_options how = {.size = sizeof how,
@@ -39,6 +59,7 @@ static ft_status report(const cli_args *args, const ft_analysis_options *known, 
     /* The page and the Perfetto file need the transfers after the analysis. */
     ft_status status = cli_draws(args) ? ft_analyze(ft_input_trace(input), known, &analysis, err)
                                        : ft_analyze_input(input, known, &analysis, err);
+    if (status == FT_OK) status = add_link_errors(args, input, analysis, err);
     if (status == FT_OK) status = ft_analysis_write(analysis, ft_input_trace(input), &how, &cli_report, err);
     if (status == FT_OK && summary && !ft_analysis_job_count(analysis)) cli_report.write(NULL, summary, length);
     free(summary);

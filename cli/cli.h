@@ -101,6 +101,8 @@ int cli_check_outputs(const cli_args *args);
 
 /* input.c. Reads the operands under the INPUT options. `*input` is set on EXIT_DONE and on EXIT_PARTIAL. */
 int cli_load(const cli_args *args, bool label_flows, ft_input **input);
+/* Reads the operands a second time, for their header facts. If it cannot, it says why and returns NULL. */
+ft_input *cli_load_facts(const cli_args *args);
 
 /* known.c. Reads the options that describe the jobs, such as --dtype. */
 int cli_analysis_options(const cli_args *args, ft_analysis_options *known);

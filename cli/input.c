@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 static int report_remarks(const cli_args *args, const ft_input *input) {
     const char *remark;
@@ -39,12 +40,35 @@ ft_input_options cli_input_options(const cli_args *args, cli_progress *progress)
                               .increments = option[OPT_INCREMENTS].given,
                               .keep_clocks = option[OPT_KEEP_CLOCKS].given,
                               .outline_only = strcmp(args->command, "analyze") == 0 && !cli_draws(args),
-                              .keep_facts = strcmp(args->command, "audit") == 0,
+                              .keep_facts = strcmp(args->command, "audit") == 0 || option[OPT_CHANGED_AT].given,
                               .udp_ports = option[OPT_UDP_PORTS].text,
                               .one_tenant = option[OPT_ONE_TENANT].given,
                               .key_path = option[OPT_ANONYMIZE].text,
                               .max_memory_bytes = (uint64_t)fmin(option[OPT_MAX_MEMORY].number, 0x1p63),
                               .threads = (uint32_t)option[OPT_THREADS].number};
+}
+
+static bool can_be_read_again(const char *path) {
+    struct stat status;
+    return strcmp(path, "-") != 0 && stat(path, &status) == 0 && (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode));
+}
+
+ft_input *cli_load_facts(const cli_args *args) {
+    cli_list paths;
+    if (cli_input_paths(args, &paths) != EXIT_DONE) return NULL;
+    bool again = true;
+    for (size_t i = 0; i < paths.count; i++) again &= can_be_read_again(paths.items[i]);
+    cli_progress progress = cli_progress_start(args, "Counting losses and pauses");
+    ft_input_options options = cli_input_options(args, &progress);
+    options.keep_facts = options.outline_only = true;
+    ft_input *input = NULL;
+    ft_error err;
+    const ft_status status = again ? ft_load(paths.items, paths.count, &options, &input, &err) : FT_OK;
+    cli_progress_end(&progress);
+    free(paths.items);
+    if (status != FT_OK) cli_warn("losses and pauses could not be counted: %s", err.message);
+    if (!again) cli_note(args, "a pipe is read only once; give --changed-at to count losses and pauses on each link");
+    return input;
 }
 
 int cli_load(const cli_args *args, bool label_flows, ft_input **input) {

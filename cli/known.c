@@ -9,6 +9,7 @@ int cli_analysis_options(const cli_args *args, ft_analysis_options *known) {
     *known = (ft_analysis_options){
         .threads = (uint32_t)option[OPT_THREADS].number,
         .size = sizeof *known,
+        .changed_at = option[OPT_CHANGED_AT].text,
         .dtype = option[OPT_DTYPE].given ? FT_DTYPE_FP32 + (unsigned)option[OPT_DTYPE].number : FT_DTYPE_UNKNOWN,
         .gpus_per_node = (uint32_t)option[OPT_GPUS_PER_NODE].number,
         .world_size = (uint32_t)option[OPT_WORLD_SIZE].number,

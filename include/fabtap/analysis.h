@@ -23,6 +23,10 @@ typedef struct {
     uint32_t rails;         /* NICs that share a node's traffic, for a view that misses some */
     ft_nccl_protocol protocol;
     uint32_t threads; /* at most; 0 is one for each processor. The result does not depend on it. */
+
+    /* A time around which to compare each job's steps: "14:00" or a date (ISO 8601; UTC without a zone), or a time
+     * after the start such as "90s". See ft_job_comparison(). */
+    const char *changed_at;
 } ft_analysis_options;
 
 /* A value in its interval. Unknown is NAN in all three, with a `reason`. This struct never grows. */
@@ -177,6 +181,56 @@ typedef struct {
     double period_before_s, period_after_s;
 } ft_pace_change;
 
+/* The steps on one side of a comparison. Times of a step are means without the fastest and the slowest tenth of the
+ * steps. This struct and the next three never grow. */
+typedef struct {
+    size_t first_step, step_count;
+    double start_s, end_s;
+    double step_bytes;
+    ft_estimate step_s;
+    ft_estimate busy_s;               /* in which some link carries data */
+    ft_estimate network_s, compute_s; /* waiting on the network, and the rest; unknown where overlap hides the split */
+} ft_step_run;
+
+typedef struct {
+    const char *src, *dst;
+    double busy_before_s, busy_after_s; /* in each step */
+} ft_link_change;
+
+typedef struct {
+    uint64_t losses, retransmissions, marks, cnps, pauses;
+} ft_error_counts;
+
+/* A pause frame names only its sender, which is `dst`: a host, or a switch's Ethernet address. `src` is then NULL. */
+typedef struct {
+    const char *src, *dst;
+    ft_error_counts before, after;
+    bool changed; /* the slow steps have far more than the fast ones */
+} ft_link_errors;
+
+typedef enum { FT_CAUSE_UNKNOWN, FT_CAUSE_NETWORK, FT_CAUSE_COMPUTE, FT_CAUSE_BOTH } ft_cause;
+
+/* A job's steps before and after a lasting change of their time, or a time that the caller named. */
+typedef struct {
+    ft_estimate time_s;
+    double time_unix_s;
+    bool named;       /* it answers `changed_at` */
+    bool changed;     /* the step time did */
+    bool gradual;     /* no single moment stands out: the two sides are the start and the end of a drift */
+    bool pauses_seen; /* the input holds pause frames; most mirrors copy none, and then their counts mean nothing */
+    ft_cause cause;
+    const char *evidence;      /* for the cause, or why it is unknown */
+    ft_step_run before, after; /* without steps if the job has too few around a named time */
+    ft_estimate change_s, network_change_s, compute_change_s; /* in each step; negative if the job got faster */
+
+    /* Each list has the worst first. A reason says why its list is unknown. */
+    size_t host_count, link_count, error_count;
+    const char *const *hosts;     /* stragglers of the slow steps */
+    const ft_link_change *links;  /* whose busy time changed far more than that of the others */
+    const ft_link_errors *errors; /* of up to 64 links; unknown until ft_count_link_errors() is called */
+    const char *links_reason, *errors_reason;
+} ft_comparison;
+
 /* An answer that was weighed. */
 typedef struct {
     const char *question; /* "cycle" or "scheme" */
@@ -218,6 +272,7 @@ FT_API const ft_group *ft_job_group(const ft_job *job, size_t index);
 FT_API const ft_phase *ft_job_phase(const ft_job *job, size_t index);
 FT_API const ft_straggler *ft_job_straggler(const ft_job *job, size_t index); /* worst first */
 FT_API const ft_pace_change *ft_job_pace_change(const ft_job *job, size_t index);
+FT_API const ft_comparison *ft_job_comparison(const ft_job *job, size_t index); /* in order of time */
 FT_API const ft_rival *ft_job_rival(const ft_job *job, size_t index);
 FT_API const ft_hypothesis *ft_job_hypothesis(const ft_job *job, size_t index);
 

@@ -92,6 +92,10 @@ FT_API const char *ft_audit_check_id(size_t index);
  * was, the lack of such findings means nothing. */
 FT_API bool ft_audit_has_judged(const ft_audit *audit, ft_severity severity);
 
+/* Counts losses, congestion marks and pause frames on each link for the comparisons of an analysis, and puts a change
+ * down to the network where losses or pauses came with it. `facts` are those of the analysed input, and may be NULL. */
+FT_API ft_status ft_count_link_errors(ft_analysis *analysis, const ft_facts *facts, ft_error *err);
+
 typedef enum { FT_AUDIT_TEXT, FT_AUDIT_JSON } ft_audit_form;
 
 /* `trace` is the one that was audited. */

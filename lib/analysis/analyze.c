@@ -1,6 +1,7 @@
 /* Runs the analysis of each candidate job, and gives access to the results. */
 #include "analysis/study.h"
 
+#include "base/clock.h"
 #include "base/parallel.h"
 #include "trace/trace.h"
 
@@ -116,9 +117,19 @@ typedef struct {
     ft_plans *plans;
 } request;
 
+static void compare_all(ft_analysis *analysis, const ft_trace *trace, double named_s, ft_arena *scratch) {
+    FT_EACH (study, analysis->jobs) {
+        (*study)->arena = &analysis->arena;
+        (*study)->scratch = scratch;
+        ft_compare_steps(*study, ft_seconds_of(trace->totals.start_ns), named_s);
+        (*study)->arena = (*study)->scratch = NULL;
+    }
+}
+
 static ft_status run(void *context, ft_arena *scratch, ft_error *err) {
-    (void)err;
     const request *r = context;
+    double named_s;
+    FT_TRY(ft_parse_named_time(r->analysis->options.changed_at, &r->trace->totals, &named_s, err));
     ft_arena *arena = &r->analysis->arena;
     arena->escape = scratch->escape;
     const ft_worker worker = {arena, scratch, ft_thread_count(r->analysis->options.threads)};
@@ -131,6 +142,7 @@ static ft_status run(void *context, ft_arena *scratch, ft_error *err) {
     const ft_fabric fabric = ft_fabric_of(r->trace, r->spend, &worker);
     study_all(r->analysis, ft_join_rails(ft_discover(&fabric, r->plans, &worker), arena, scratch), names, r->trace,
               &worker);
+    compare_all(r->analysis, r->trace, named_s, scratch);
     return FT_OK;
 }
 
@@ -184,6 +196,7 @@ const ft_step *ft_job_step(const ft_job *job, size_t index) { return ITEM(steps)
 const ft_phase *ft_job_phase(const ft_job *job, size_t index) { return ITEM(phases); }
 const ft_straggler *ft_job_straggler(const ft_job *job, size_t index) { return ITEM(stragglers); }
 const ft_pace_change *ft_job_pace_change(const ft_job *job, size_t index) { return ITEM(pace_changes); }
+const ft_comparison *ft_job_comparison(const ft_job *job, size_t index) { return ITEM(comparisons); }
 const ft_rival *ft_job_rival(const ft_job *job, size_t index) { return ITEM(rivals); }
 const ft_hypothesis *ft_job_hypothesis(const ft_job *job, size_t index) { return ITEM(hypotheses); }
 

@@ -34,6 +34,7 @@ typedef struct {
     FT_LIST(ft_phase) phases;
     FT_LIST(ft_straggler) stragglers;
     FT_LIST(ft_pace_change) pace_changes;
+    FT_LIST(ft_comparison) comparisons;
     FT_LIST(ft_hypothesis) hypotheses;
     FT_LIST(ft_rival) rivals;
     double margins_bits[FT_CLAIM_COUNT]; /* the log-odds behind each confidence; for stragglers, the worst one's; NAN
@@ -81,6 +82,12 @@ void ft_study_timing(ft_study *study);     /* timeline/timing.c */
 void ft_study_model(ft_study *study);      /* answer/model.c */
 void ft_study_rivals(ft_study *study);     /* answer/rivals.c */
 void ft_study_stragglers(ft_study *study); /* timeline/stragglers.c */
+
+/* timeline/comparisons.c. Sets `pace_changes` and `comparisons`, after the stages. `named_s` may be NAN. */
+void ft_compare_steps(ft_study *study, double start_unix_s, double named_s);
+
+/* timeline/named_time.c. Reads the option `changed_at` as seconds into the trace. NULL gives NAN. */
+ft_status ft_parse_named_time(const char *text, const ft_totals *totals, double *time_s, ft_error *err);
 
 /* answer/doubts.c. The log-odds, in bits, that the steps were cut correctly. */
 double ft_steps_margin(const ft_study *study);

@@ -140,8 +140,9 @@ void ft_audit_index(ft_audit_context *ctx, const ft_analysis *analysis, const ft
 
 /* lookup.c */
 const char *ft_audit_name(ft_audit_context *ctx, uint32_t host);
-/* The display name of an address, in the scratch arena. */
-const char *ft_audit_address(ft_audit_context *ctx, ft_family family, const ft_end *end);
+/* The name under which a trace and its reports show an address. */
+const char *ft_address_name(const ft_facts *facts, ft_family family, const ft_end *end, ft_arena *arena);
+uint64_t ft_address_key(unsigned family, const ft_end *end); /* for a map */
 /* NULL if `src` sent nothing to `dst`. */
 const ft_audit_link *ft_audit_link_of(const ft_audit_context *ctx, uint32_t src, uint32_t dst);
 /* A host's index in the job's `hosts`, or FT_NONE. */

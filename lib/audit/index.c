@@ -3,7 +3,6 @@
 
 #include "base/clock.h"
 #include "base/cursor.h"
-#include "base/random.h"
 #include "trace/trace.h"
 
 #include <stdlib.h>
@@ -101,16 +100,12 @@ static void index_busy_times(ft_audit_context *ctx, const uint32_t *link_of) {
     }
 }
 
-static uint64_t address_key(unsigned family, const ft_end *end) {
-    return ft_mix(ft_address_hash(family, end->address)) + ft_tenant_at(end);
-}
-
 /* The map stores each host number plus 1, so that FT_NONE is stored as 0. */
 static uint32_t host_at(ft_audit_context *ctx, unsigned family, const ft_end *end) {
-    const uint32_t known = ft_map_get(&ctx->hosts_by_address, address_key(family, end));
+    const uint32_t known = ft_map_get(&ctx->hosts_by_address, ft_address_key(family, end));
     if (known != FT_NONE) return known - 1;
-    const uint32_t host = ft_trace_find_host(ctx->trace, ft_audit_address(ctx, family, end));
-    return intern(ctx, &ctx->hosts_by_address, address_key(family, end), host + 1) - 1;
+    const uint32_t host = ft_trace_find_host(ctx->trace, ft_address_name(ctx->facts, family, end, ctx->scratch));
+    return intern(ctx, &ctx->hosts_by_address, ft_address_key(family, end), host + 1) - 1;
 }
 
 /* Returns NULL for a link that is known only from the answers to it. */
@@ -141,7 +136,8 @@ static ft_sign_list *list_for(ft_audit_context *ctx, const ft_signs *signs) {
     const uint32_t at =
         intern(ctx, &ctx->pause_senders_by_address, ft_be64(signs->ends.src.address), ctx->pause_senders.count);
     if (at == ctx->pause_senders.count) {
-        const ft_pause_sender fresh = {ft_audit_address(ctx, FT_FAMILY_MAC, &signs->ends.src), .host = FT_NONE};
+        const ft_pause_sender fresh = {ft_address_name(ctx->facts, FT_FAMILY_MAC, &signs->ends.src, ctx->scratch),
+                                       .host = FT_NONE};
         FT_PUSH(ctx->scratch, ctx->pause_senders, fresh);
     }
     return &ctx->pause_senders.at[at].signs;

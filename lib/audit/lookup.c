@@ -1,17 +1,23 @@
 /* Queries on the index. */
 #include "audit/context.h"
 
+#include "base/random.h"
+
 const char *ft_audit_name(ft_audit_context *ctx, uint32_t host) {
     if (!ctx->hosts[host].name) ctx->hosts[host].name = FT_SAY(ctx, "%s", ft_trace_host_name(ctx->trace, host));
     return ctx->hosts[host].name;
 }
 
-const char *ft_audit_address(ft_audit_context *ctx, ft_family family, const ft_end *end) {
-    const ft_hosts *names = ctx->facts->names;
+const char *ft_address_name(const ft_facts *facts, ft_family family, const ft_end *end, ft_arena *arena) {
+    const ft_hosts *names = facts->names;
     const ft_address_text shown = names ? ft_hosts_address(names, family, end->address, ft_tenant_at(end))
                                         : ft_show_host(family, end->address, ft_tenant_at(end));
     ft_pseudonym pseudonym;
-    return ft_arena_print(ctx->scratch, "%s", names ? ft_hosts_shown_name(names, shown.text, &pseudonym) : shown.text);
+    return ft_arena_print(arena, "%s", names ? ft_hosts_shown_name(names, shown.text, &pseudonym) : shown.text);
+}
+
+uint64_t ft_address_key(unsigned family, const ft_end *end) {
+    return ft_mix(ft_address_hash(family, end->address)) + ft_tenant_at(end);
 }
 
 const ft_audit_link *ft_audit_link_of(const ft_audit_context *ctx, uint32_t src, uint32_t dst) {

@@ -1,5 +1,6 @@
 #include "base/units.h"
 
+#include "base/clock.h"
 #include "base/error.h"
 
 #include <inttypes.h>
@@ -91,5 +92,27 @@ ft_shown ft_show_count(uint64_t count) {
         if (i > 0 && (length - i) % 3 == 0) *out++ = ',';
         *out++ = digits[i];
     }
+    return shown;
+}
+
+ft_shown ft_show_time(int64_t unix_ns) {
+    ft_shown shown = {""};
+    const time_t seconds = unix_ns / FT_NS_PER_S;
+    struct tm parts;
+    if (gmtime_r(&seconds, &parts)) strftime(shown.text, sizeof shown.text, "%Y-%m-%dT%H:%M:%SZ", &parts);
+    return shown;
+}
+
+ft_shown ft_show_span(int64_t span_ns) {
+    ft_shown shown;
+    const int64_t s = (span_ns > 0 ? span_ns : 0) / FT_NS_PER_S, minutes = s / 60, hours = minutes / 60;
+    if (hours >= 24)
+        snprintf(shown.text, sizeof shown.text, "%" PRId64 " d %" PRId64 " h", hours / 24, hours % 24);
+    else if (hours)
+        snprintf(shown.text, sizeof shown.text, "%" PRId64 " h %" PRId64 " min", hours, minutes % 60);
+    else if (minutes)
+        snprintf(shown.text, sizeof shown.text, "%" PRId64 " min %" PRId64 " s", minutes, s % 60);
+    else
+        snprintf(shown.text, sizeof shown.text, "%" PRId64 " s", s);
     return shown;
 }

@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "output/analysis.h"
 #include "output/capture.h"
+#include "output/comparison.h"
 
 #include <math.h>
 
@@ -13,8 +14,7 @@ static json_t *with_support(json_t *object, ft_support support) {
     return ft_json_with(object, "evidence", ft_json_text(support.evidence));
 }
 
-/* Adds `parameters`, `parameters_low` and `parameters_high`; or `period_s`, `period_low_s` and so on. */
-static json_t *with_estimate(json_t *object, const char *name, const char *unit, ft_estimate estimate) {
+json_t *ft_with_estimate(json_t *object, const char *name, const char *unit, ft_estimate estimate) {
     const char *const parts[] = {"", "_low", "_high"};
     const double values[] = {estimate.value, estimate.low, estimate.high};
     char key[64];
@@ -26,15 +26,15 @@ static json_t *with_estimate(json_t *object, const char *name, const char *unit,
     return estimate.reason ? ft_json_with(object, key, ft_json_text(estimate.reason)) : object;
 }
 
-static json_t *names_json(const char *const *names, size_t count) {
+json_t *ft_names_json(const char *const *names, size_t count) {
     json_t *list = json_array();
     for (size_t i = 0; i < count; i++) list = ft_json_append(list, ft_json_text(names[i]));
     return list;
 }
 
 static json_t *cadence_json(const ft_job *job) {
-    json_t *cadence = with_estimate(with_estimate(json_object(), "period", "_s", job->period_s), "step_bytes", "",
-                                    job->step_bytes),
+    json_t *cadence = ft_with_estimate(ft_with_estimate(json_object(), "period", "_s", job->period_s), "step_bytes", "",
+                                       job->step_bytes),
            *changes = json_array();
     const ft_pace_change *c;
     for (size_t i = 0; (c = ft_job_pace_change(job, i)); i++)
@@ -58,11 +58,11 @@ static json_t *parallelism_json(const ft_parallelism *p) {
 }
 
 static json_t *model_json(const ft_model *m) {
-    json_t *model = with_estimate(with_estimate(json_object(), "parameters", "", m->parameters), "gradient_bytes", "",
-                                  m->gradient_bytes);
+    json_t *model = ft_with_estimate(ft_with_estimate(json_object(), "parameters", "", m->parameters), "gradient_bytes",
+                                     "", m->gradient_bytes);
     double bytes = m->gradient_bytes.value;
-    model = with_estimate(model, "reduced_parameters", "", m->reduced_parameters);
-    model = with_estimate(model, "activation_bytes", "", m->activation_bytes);
+    model = ft_with_estimate(model, "reduced_parameters", "", m->reduced_parameters);
+    model = ft_with_estimate(model, "activation_bytes", "", m->activation_bytes);
     model = ft_json_with(model, "dtype", ft_json_text(m->dtype ? ft_dtype_name(m->dtype) : NULL));
     model = ft_json_with(model, "readings",
                          isnan(bytes) ? json_null()
@@ -86,10 +86,10 @@ static json_t *groups_json(const ft_job *job) {
     json_t *list = json_array();
     const ft_group *g;
     for (size_t i = 0; (g = ft_job_group(job, i)); i++)
-        list =
-            ft_json_append(list, json_pack("{ss ss so so sb}", "role", g->role, "topology",
-                                           ft_topology_name(g->topology), "hosts", names_json(g->hosts, g->host_count),
-                                           "step_bytes", ft_json_whole(g->step_bytes), "partial", g->partial));
+        list = ft_json_append(list,
+                              json_pack("{ss ss so so sb}", "role", g->role, "topology", ft_topology_name(g->topology),
+                                        "hosts", ft_names_json(g->hosts, g->host_count), "step_bytes",
+                                        ft_json_whole(g->step_bytes), "partial", g->partial));
     return list;
 }
 
@@ -99,8 +99,8 @@ static void add_collective(void *list, const ft_collective *c) {
     if (json_array_size(*(json_t **)list) >= MAX_LISTED) return;
     json_t *item = json_pack("{ss so so so}", "kind", ft_operation_name(c->operation), "group", ft_json_count(c->group),
                              "start_s", ft_json_rounded(c->start_s), "end_s", ft_json_rounded(c->end_s));
-    item =
-        ft_json_with(with_estimate(item, "bytes", "", c->bytes), "bus_bytes_per_s", ft_json_whole(c->bus_bytes_each_s));
+    item = ft_json_with(ft_with_estimate(item, "bytes", "", c->bytes), "bus_bytes_per_s",
+                        ft_json_whole(c->bus_bytes_each_s));
     *(json_t **)list = ft_json_append(*(json_t **)list, item);
 }
 
@@ -123,8 +123,15 @@ static json_t *stragglers_json(const ft_job *job) {
         json_t *steps = json_array();
         for (size_t k = 0; k < s->step_count; k++) steps = ft_json_append(steps, ft_json_count(s->steps[k]));
         json_t *item = json_pack("{so so}", "host", ft_json_text(s->host), "steps", steps);
-        list = ft_json_append(list, with_support(with_estimate(item, "lost", "_s", s->lost_s), s->support));
+        list = ft_json_append(list, with_support(ft_with_estimate(item, "lost", "_s", s->lost_s), s->support));
     }
+    return list;
+}
+
+static json_t *comparisons_json(const ft_job *job) {
+    json_t *list = json_array();
+    const ft_comparison *c;
+    for (size_t i = 0; (c = ft_job_comparison(job, i)); i++) list = ft_json_append(list, ft_comparison_json(c));
     return list;
 }
 
@@ -161,11 +168,11 @@ static json_t *margins_json(const ft_job *job) {
 json_t *ft_job_json(const ft_job *job, size_t id, bool explain) {
     json_t *collectives = json_array();
     ft_job_collectives(job, job->typical_step, add_collective, &collectives);
-    json_t *checkpoints = with_estimate(with_estimate(json_object(), "bytes", "", job->checkpoint_bytes), "interval",
-                                        "_s", job->checkpoint_interval_s);
+    json_t *checkpoints = ft_with_estimate(ft_with_estimate(json_object(), "bytes", "", job->checkpoint_bytes),
+                                           "interval", "_s", job->checkpoint_interval_s);
     json_t *item =
-        with_support(json_pack("{so so ss}", "id", ft_json_count(id), "hosts", names_json(job->hosts, job->host_count),
-                               "workload", ft_workload_name(job->workload)),
+        with_support(json_pack("{so so ss}", "id", ft_json_count(id), "hosts",
+                               ft_names_json(job->hosts, job->host_count), "workload", ft_workload_name(job->workload)),
                      job->workload_support);
     item = ft_json_with(item, "cadence", cadence_json(job));
     item = ft_json_with(item, "parallelism", parallelism_json(job->parallelism));
@@ -176,6 +183,7 @@ json_t *ft_job_json(const ft_job *job, size_t id, bool explain) {
     item = ft_json_with(item, "phases", phases_json(job));
     item = ft_json_with(item, "checkpoints", checkpoints);
     item = ft_json_with(item, "stragglers", stragglers_json(job));
+    item = ft_json_with(item, "comparisons", comparisons_json(job));
     item = ft_json_with(item, "collectives", collectives);
     item = ft_json_with(item, "steps", steps_json(job));
     if (!explain) return item;
@@ -186,7 +194,7 @@ json_t *ft_job_outline_json(const ft_job *job) {
     json_t *cadence = cadence_json(job);
     json_object_del(cadence, "typical_step");
     json_object_del(cadence, "changes");
-    return json_pack("{so ss so so so}", "hosts", names_json(job->hosts, job->host_count), "workload",
+    return json_pack("{so ss so so so}", "hosts", ft_names_json(job->hosts, job->host_count), "workload",
                      ft_workload_name(job->workload), "cadence", cadence, "parallelism",
                      parallelism_json(job->parallelism), "model", model_json(job->model));
 }

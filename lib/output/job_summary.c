@@ -3,10 +3,11 @@
 
 #include "analysis/study.h"
 #include "base/units.h"
+#include "output/comparison.h"
 
 #include <string.h>
 
-enum { MAX_HOSTS = 6, MAX_PHASES = 12, MAX_STRAGGLERS = 3 };
+enum { MAX_HOSTS = 6, MAX_PHASES = 12, MAX_STRAGGLERS = 3, MAX_CHANGES = 4 };
 static const double SURE = 0.8, LIKELY = 0.5;
 
 typedef struct {
@@ -72,10 +73,18 @@ static void say_steps(const builder *b) {
     s->support = job->cadence_support;
 }
 
+/* The largest changes, and the one at a named time, in order of time. */
 static void say_pace(const builder *b) {
-    FT_EACH (change, b->study->pace_changes)
-        say(b, PRINT("from %s to ", ft_show_seconds(change->period_before_s).text),
-            time_text(b, change->period_after_s), PRINT(" at step %zu", change->step));
+    size_t left_out = 0;
+    FT_EACH (c, b->study->comparisons) {
+        size_t larger = 0;
+        FT_EACH (other, b->study->comparisons) larger += fabs(other->change_s.value) > fabs(c->change_s.value);
+        if (c->named || larger < MAX_CHANGES)
+            FT_PUSH(b->arena, b->topic->statements, ft_say_comparison(c, b->arena));
+        else
+            left_out++;
+    }
+    if (left_out) say(b, PRINT("and %zu smaller: see --json", left_out), "", "");
 }
 
 /* A count of 0 is unknown, and a count of 1 goes without saying. */
@@ -256,7 +265,7 @@ static const struct {
 } TOPICS[FT_TOPIC_COUNT] = {
     [FT_TOPIC_WORKLOAD] = {"Workload", FT_LAYOUT_CARD, say_workload},
     [FT_TOPIC_STEPS] = {"Steps", FT_LAYOUT_CARD, say_steps},
-    [FT_TOPIC_PACE] = {"Pace", FT_LAYOUT_ROWS, say_pace},
+    [FT_TOPIC_PACE] = {"Pace", FT_LAYOUT_CARD, say_pace},
     [FT_TOPIC_PARALLELISM] = {"Parallelism", FT_LAYOUT_CARD, say_parallelism},
     [FT_TOPIC_GROUPS] = {"Groups", FT_LAYOUT_ROWS, say_groups},
     [FT_TOPIC_COLLECTIVES] = {"Collectives", FT_LAYOUT_ROWS, say_collectives},

@@ -3,6 +3,7 @@ import random
 
 import profiles
 import reducing
+import slowing
 import wire
 from outputs import FIXTURES, PIPELINE, REAL, STRAGGLING, OutputTest
 
@@ -28,6 +29,11 @@ class Reports(OutputTest):
         self.check("analyze", self.file("cut.zst", PIPELINE.read_bytes()[:-9]), code=3)
         report = self.check("analyze", self.generate(steps=150, detail="message"), "--max-memory", "32MiB")
         self.assertTrue(report["capture"]["coarsened"])
+        for name, fault in ("storm.pcap", "pfc-storm"), ("slow.csv", "tenant"):
+            path = self.generate(name, model="mobilenet-v2", steps=16, fault=fault, fault_from=8)
+            self.check("analyze", path, "--changed-at", "0s")
+        self.check("analyze", self.file("slow-link.csv", slowing.ring(20, 20, slow_link=0.3).encode()))
+        self.check("analyze", self.file("polled.csv", slowing.polled(slowing.ring(40, 40, compute=0.5), 0.2).encode()))
         self.assert_every_field_was_seen("analyze")
 
     def test_flows(self):

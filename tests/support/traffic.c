@@ -151,5 +151,6 @@ ft_study *fit_job(test_traffic *t) {
 
 ft_study *answer(ft_study *study) {
     ft_run_stages(study);
+    ft_compare_steps(study, 0, NAN);
     return study;
 }

@@ -1,11 +1,6 @@
-/* The steps as they are reported: their period, their shape, and lasting changes of pace. */
+/* The steps as they are reported: their period and their shape. */
 #include "analysis/study.h"
 #include "base/units.h"
-
-enum { SHORTEST_RUN = 6, MAX_CHANGES = 32 };
-
-/* A new pace differs by this share at least. */
-static const double MIN_CHANGE = 0.1;
 
 double ft_usual_wait(ft_step_spans steps, ft_arena *scratch) {
     double *waits_s = FT_NEW(scratch, double, steps.count);
@@ -17,49 +12,6 @@ static double *times_of(const ft_study *study, size_t first, size_t end) {
     double *times_s = FT_NEW(study->scratch, double, end - first);
     for (size_t i = first; i < end; i++) times_s[i - first] = study->steps.at[i].end_s - study->steps.at[i].start_s;
     return times_s;
-}
-
-/* The likeliest change point: where the cumulative sum of slow against quick steps is largest. Steps count only as slow
- * or quick, so outliers have no effect. */
-static size_t likeliest_change(const ft_study *study, size_t first, size_t end) {
-    size_t count = end - first, best = 0;
-    double *sorted = times_of(study, first, end), *times_s = times_of(study, first, end);
-    double middle_s = (ft_quantile(sorted, count, 0.1) + ft_quantile(sorted, count, 0.9)) / 2, slow = 0, sum = 0,
-           furthest = 0;
-    for (size_t i = 0; i < count; i++) slow += (times_s[i] > middle_s) / (double)count;
-    for (size_t i = 0; i + SHORTEST_RUN < count; i++) {
-        sum += (times_s[i] > middle_s) - slow;
-        if (i + 1 >= SHORTEST_RUN && fabs(sum) > furthest) furthest = fabs(sum), best = first + i + 1;
-    }
-    return best;
-}
-
-/* The steps on the two sides of a change hardly overlap in length. */
-static bool is_change(const ft_study *study, size_t first, size_t end, ft_pace_change *change) {
-    size_t before = ft_min(change->step - first, 2 * (size_t)SHORTEST_RUN),
-           after = ft_min(end - change->step, 2 * (size_t)SHORTEST_RUN);
-    double *a = times_of(study, change->step - before, change->step),
-           *b = times_of(study, change->step, change->step + after);
-    change->period_before_s = ft_median(a, before);
-    change->period_after_s = ft_median(b, after);
-    bool apart = ft_quantile(a, before, 0.9) < ft_quantile(b, after, 0.1) ||
-                 ft_quantile(b, after, 0.9) < ft_quantile(a, before, 0.1);
-    return apart && !ft_near(change->period_before_s, change->period_after_s, MIN_CHANGE);
-}
-
-/* Binary segmentation, left to right: `ends` holds the changes that were found but not yet passed. */
-static void find_pace_changes(ft_study *study) {
-    ft_pace_change ends[MAX_CHANGES] = {{.step = study->steps.count}};
-    for (size_t first = 0, open = 1; open;) {
-        size_t end = ends[open - 1].step;
-        ft_pace_change change = {.step = likeliest_change(study, first, end)};
-        if (change.step && open + study->pace_changes.count < MAX_CHANGES && is_change(study, first, end, &change)) {
-            ends[open++] = change;
-            continue;
-        }
-        first = end;
-        if (--open) FT_PUSH(study->arena, study->pace_changes, ends[open]);
-    }
 }
 
 static ft_estimate median_of(double *values, size_t count) {
@@ -152,6 +104,5 @@ void ft_study_timing(ft_study *study) {
                          : ft_arena_print(study->arena, "the same pause comes back after every %s, to within %g%%",
                                           ft_show_bytes(job->step_bytes.value).text, 100 * cadence->tolerance));
     draw_profile(study, &spans.at[job->typical_step]);
-    find_pace_changes(study);
     ft_arena_release(study->scratch, mark);
 }

@@ -20,8 +20,9 @@ static void check_sflow(ft_audit_context *ctx) {
     f->title = "sFlow is visible on the wire";
     f->evidence =
         FT_SAY(ctx, "%s, as from %s to %s, are unencrypted; they hold port counters or the start of sampled packets",
-               ft_counted(ctx, packets, "datagram"), ft_audit_address(ctx, least->ends.family, &least->ends.src),
-               ft_audit_address(ctx, least->ends.family, &least->ends.dst));
+               ft_counted(ctx, packets, "datagram"),
+               ft_address_name(ctx->facts, least->ends.family, &least->ends.src, ctx->scratch),
+               ft_address_name(ctx->facts, least->ends.family, &least->ends.dst, ctx->scratch));
     f->remedy = "Export it over the management network or in a tunnel. If this capture was taken there, it already is.";
 }
 

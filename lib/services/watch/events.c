@@ -5,7 +5,6 @@
 #include "base/units.h"
 #include "input/live/status.h"
 #include "output/capture.h"
-#include "services/watch/times.h"
 #include "trace/origin.h"
 
 #include <errno.h>

@@ -3,7 +3,6 @@
 
 #include "base/stats.h"
 #include "base/units.h"
-#include "services/watch/times.h"
 #include "trace/origin.h"
 
 #include <inttypes.h>
