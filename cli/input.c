@@ -43,6 +43,8 @@ ft_input_options cli_input_options(const cli_args *args, cli_progress *progress)
                               .keep_facts = strcmp(args->command, "audit") == 0 || option[OPT_CHANGED_AT].given,
                               .udp_ports = option[OPT_UDP_PORTS].text,
                               .one_tenant = option[OPT_ONE_TENANT].given,
+                              .columns = option[OPT_COLUMNS].text,
+                              .sample_interval_s = option[OPT_SAMPLE_INTERVAL].number,
                               .key_path = option[OPT_ANONYMIZE].text,
                               .max_memory_bytes = (uint64_t)fmin(option[OPT_MAX_MEMORY].number, 0x1p63),
                               .threads = (uint32_t)option[OPT_THREADS].number};

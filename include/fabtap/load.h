@@ -39,6 +39,10 @@ typedef struct {
     const char *udp_ports;
     bool one_tenant; /* an address is one host in every VLAN and VXLAN */
     uint8_t reserved_too[7];
+
+    /* Reads a table's columns, and Prometheus's labels and metrics, under known names: "src=from,tx_bytes=out". */
+    const char *columns;
+    double sample_interval_s; /* between the samples of `dcgmi dmon`, which prints no times */
 } ft_input_options;
 
 /* A trace, and what was learnt about the inputs while reading them. */

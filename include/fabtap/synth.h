@@ -14,7 +14,8 @@ typedef struct ft_synth ft_synth;
 FT_API ft_synth *ft_synth_new(void);
 FT_API void ft_synth_free(ft_synth *synth);
 
-/* These three change the description, and a later call overrides an earlier one. JSON may be UTF-8 or UTF-16. */
+/* These three change the description, and a later call overrides an earlier one. JSON may be UTF-8, or UTF-16 with
+ * a byte-order mark. */
 FT_API ft_status ft_synth_load(ft_synth *synth, const void *json, size_t count, ft_error *err);
 FT_API ft_status ft_synth_preset(ft_synth *synth, const char *name, ft_error *err);
 /* Sets one key, for every job. Setting "steps" drops a "plan", and the reverse. */

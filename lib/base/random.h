@@ -12,6 +12,12 @@ static inline uint64_t ft_mix(uint64_t x) {
     return x ^ (x >> 31);
 }
 
+/* FNV-1a, continued from `hash`. */
+static inline uint64_t ft_hash_text(uint64_t hash, const char *text) {
+    for (; *text; text++) hash = (hash ^ (uint8_t)*text) * 0x100000001B3U;
+    return ft_mix(hash);
+}
+
 typedef struct {
     uint64_t state; /* the seed, to begin with */
 } ft_random;

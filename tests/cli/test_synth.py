@@ -34,8 +34,11 @@ class Descriptions(SynthTest):
     def test_however_the_file_was_saved(self):
         text = json.dumps(SMALL | {"about": "naïve"}, indent=1, ensure_ascii=False).replace("\n", "\r\n")
         tables = {self.run_fabtap("synth", "-", "-o", "-", "--format", "csv", stdin=text.encode(encoding))[0]
-                  for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be")}
+                  for encoding in ("utf-8", "utf-8-sig", "utf-16")}
         self.assertEqual(len(tables), 1)
+        for encoding in "utf-16-be", "cp1252":
+            self.assertIn("neither UTF-8, nor UTF-16 with a byte-order mark", self.run_fabtap(
+                "synth", "-", "-o", "-", "--format", "csv", stdin=text.encode(encoding), code=1)[1])
 
     def test_impossible_descriptions(self):
         for keys, cause in [

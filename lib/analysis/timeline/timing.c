@@ -47,6 +47,17 @@ static void draw_profile(ft_study *study, const ft_step_span *step) {
     for (size_t i = 0; i < FT_PROFILE_BINS; i++) study->profile[i] = series.value[i];
 }
 
+/* Whether a link comes from a table whose rows last seconds and leave few gaps, as flow records do. */
+static bool has_only_long_records(const ft_link *link) {
+    if (!(link->flags & FT_TRANSFER_DECLARED)) return false;
+    double covered_s = 0, end_s = 0;
+    FT_EACH (record, link->data) {
+        if (record->end_s - record->start_s > 2) covered_s += record->end_s - record->start_s;
+        end_s = fmax(end_s, record->end_s);
+    }
+    return covered_s > 0.8 * (end_s - link->data.at[0].start_s);
+}
+
 static const char *why_no_steps(const ft_study *study) {
     if (study->job.workload == FT_WORKLOAD_INFERENCE) return "requests keep no cadence";
     if (study->found.cadence.polled_slowly) return "the counters were polled too slowly to show steps";
@@ -55,6 +66,8 @@ static const char *why_no_steps(const ft_study *study) {
                               ft_show_seconds(study->explanation.cadence.period_s).text);
     if (!study->found.cadence.steps.count && ft_heaviest_link(study->found.links)->resolution_s > 0)
         return "the counters were polled too slowly to show steps, or their traffic does not repeat";
+    if (!study->found.cadence.steps.count && has_only_long_records(ft_heaviest_link(study->found.links)))
+        return "the records are too coarse for steps: each sums seconds of traffic";
     return study->found.cadence.steps.count ? "what repeats is too small or too uneven to be training"
                                             : "the traffic does not repeat, or the capture holds fewer than 3 steps";
 }

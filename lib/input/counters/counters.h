@@ -26,10 +26,12 @@ typedef struct {
 } ft_pair_reading;
 
 typedef enum {
-    FT_READS_UNSTATED,   /* totals or increments: the options decide, or else the readings do */
-    FT_READS_TOTALS,     /* bytes since the counter started */
-    FT_READS_INCREMENTS, /* bytes since the last reading */
-    FT_READS_RATES       /* bytes a second, averaged since the last reading */
+    FT_READS_UNSTATED,       /* totals or increments: the options decide, or else the readings do */
+    FT_READS_TOTALS,         /* bytes since the counter started */
+    FT_READS_INCREMENTS,     /* bytes since the last reading */
+    FT_READS_RATES,          /* bytes a second, averaged since the last reading */
+    FT_READS_TOTALS_OR_RATES /* like FT_READS_UNSTATED, but readings that are no totals are rates, unless the options
+                                say increments */
 } ft_reading_unit;
 
 /* Names one counter of one port. */
@@ -39,6 +41,7 @@ typedef struct {
     ft_port_kind kind;
     ft_port_direction direction; /* as the polled device sees it */
     ft_reading_unit unit;
+    const char *source; /* the family of metrics, or NULL; one port under two sources is two ports */
 } ft_port_counter_name;
 
 /* Set the first four fields and zero the rest. */
@@ -79,6 +82,8 @@ ft_status ft_counters_finish_pairs(ft_counters *c, ft_error *err);
 ft_status ft_counters_find_port(ft_counters *c, const ft_port_counter_name *name, uint32_t *counter, ft_error *err);
 /* Readings may come in any order. Leave out those that are missing. */
 ft_status ft_counters_add_port(ft_counters *c, uint32_t counter, int64_t time_ns, uint64_t value, ft_error *err);
+/* Forgets the readings of a counter. A port with no readings stays out of the trace. */
+void ft_counters_drop_port(ft_counters *c, uint32_t counter);
 /* Gives the hosts' trace its ports, with the intervals that start in [from_ns, to_ns). Their hosts get the names from
  * the hosts file, and then pseudonyms if `key` has an id. */
 ft_status ft_counters_finish_ports(ft_counters *c, int64_t from_ns, int64_t to_ns, const ft_key *key, ft_error *err);

@@ -38,11 +38,6 @@ void ft_clear_polled_ports(ft_counters *c) {
     ft_map_clear(&c->ports_by_name);
 }
 
-static uint64_t hash_text(uint64_t hash, const char *text) {
-    for (; *text; text++) hash = (hash ^ (uint8_t)*text) * 0x100000001B3U;
-    return ft_mix(hash);
-}
-
 static ft_status add_port(ft_counters *c, const ft_port_counter_name *name, ft_error *err) {
     if (c->port_count == FT_MAX_HOSTS)
         return ft_fail(err, FT_ERR_LIMIT, "the counters bring the ports past the limit of 262,144");
@@ -53,7 +48,8 @@ static ft_status add_port(ft_counters *c, const ft_port_counter_name *name, ft_e
 }
 
 ft_status ft_counters_find_port(ft_counters *c, const ft_port_counter_name *name, uint32_t *number, ft_error *err) {
-    const uint64_t key = hash_text(hash_text(name->kind + 1U, name->device), name->port);
+    const uint64_t source = ft_hash_text(name->kind + 1U, name->source ? name->source : "");
+    const uint64_t key = ft_hash_text(ft_hash_text(source, name->device), name->port);
     const uint32_t port = ft_map_intern(&c->ports_by_name, key, (uint32_t)c->port_count);
     if (port == FT_NONE) return ft_out_of_memory(err);
     if (port == c->port_count) FT_TRY(add_port(c, name, err));
@@ -75,6 +71,10 @@ ft_status ft_counters_add_port(ft_counters *c, uint32_t number, int64_t time_ns,
     if (c->port_reading_count++ == 0 || time_ns < c->first_port_reading_ns) c->first_port_reading_ns = time_ns;
     return ft_points_add(&to->readings, (ft_point){time_ns, value}) ? FT_OK : ft_out_of_memory(err);
 }
+
+void ft_counters_drop_port(ft_counters *c, uint32_t number) { ft_points_clear(&counter_at(c, number)->readings); }
+
+static bool is_unstated(ft_reading_unit unit) { return unit == FT_READS_UNSTATED || unit == FT_READS_TOTALS_OR_RATES; }
 
 /* What is known of the counters that one file began. */
 typedef struct {
@@ -146,7 +146,7 @@ static ft_status survey(const ft_counters *c, size_t index, file_state *file, ft
         FT_TRY(unpack(c, number, &readings, scratch, err));
         const ft_levels levels = levels_of(readings, scratch);
         ft_add_plain_rises(file->rises, levels);
-        if (counter_at(c, number)->unit == FT_READS_UNSTATED) FT_PUSH(scratch, unstated, levels);
+        if (is_unstated(counter_at(c, number)->unit)) FT_PUSH(scratch, unstated, levels);
     }
     FT_TRY(ft_decide_unit(c, c->files[index], unstated.at, unstated.count, file->rises, &file->unstated_unit, scratch,
                           err));
@@ -212,7 +212,8 @@ static ft_status intervals_of(const finisher *f, size_t number, ft_points *inter
     const ft_counters *c = f->counters;
     const counter *from = counter_at(c, number);
     file_state *file = &f->files[from->file];
-    const ft_reading_unit unit = from->unit == FT_READS_UNSTATED ? file->unstated_unit : from->unit;
+    ft_reading_unit unit = is_unstated(from->unit) ? file->unstated_unit : from->unit;
+    if (from->unit == FT_READS_TOTALS_OR_RATES && unit == FT_READS_INCREMENTS && !c->increments) unit = FT_READS_RATES;
     ft_points readings;
     FT_TRY(unpack(c, number, &readings, arena, err));
     if (unit != FT_READS_TOTALS) {
@@ -263,6 +264,7 @@ static ft_trace_port name_port(const finisher *f, const polled_port *port, ft_ar
 
 static ft_status finish_port(const finisher *f, size_t index, ft_arena *scratch, ft_error *err) {
     polled_port *from = &f->counters->ports[index];
+    if (!from->counters[FT_PORT_TX].readings.count && !from->counters[FT_PORT_RX].readings.count) return FT_OK;
     ft_trace_port *port;
     FT_TRY(ft_trace_add_port(f->counters->hosts->trace, name_port(f, from, scratch), &port, err));
     for (size_t way = 0; way < FT_PORT_DIRECTIONS; way++) {

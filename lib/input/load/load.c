@@ -2,6 +2,7 @@
 #include "input/load/loader.h"
 
 #include "input/flow/endpoints.h"
+#include "input/inventory/inventory.h"
 #include "input/pcap/filter.h"
 #include "trace/ftap/ftap.h"
 #include "trace/trace.h"
@@ -35,7 +36,8 @@ static const char *describe_unknown_format(const ft_stream *stream) {
         if (stream->left >= offset + length && memcmp(stream->at + offset, KNOWN[i].magic, length) == 0)
             return KNOWN[i].verdict;
     }
-    return "is not a pcap, a pcapng, a .ftap, or a table with a header such as start_s,end_s,src,dst,bytes";
+    return "is not a pcap, a pcapng, a .ftap, Prometheus's JSON, or a table with a header such as "
+           "start_s,end_s,src,dst,bytes";
 }
 
 static ft_status read_other(ft_loader *l, ft_source *source, ft_error *err) {
@@ -44,7 +46,7 @@ static ft_status read_other(ft_loader *l, ft_source *source, ft_error *err) {
     if (ft_ftap_sniff(stream->at, stream->left)) return ft_load_trace(l, source, err);
     const char *verdict = describe_unknown_format(stream);
     bool is_table;
-    FT_TRY(ft_tables_read(&l->tables, stream, &is_table, err));
+    FT_TRY(ft_exports_read(&l->exports, stream, source->named, &is_table, err));
     l->input->tables += is_table;
     if (is_table) return FT_OK;
     if (stream->failure.code != FT_OK) /* in a directory that is damage, and the other files are still read */
@@ -73,14 +75,6 @@ static ft_status look_at(ft_loader *l, ft_source *source, ft_error *err) {
     return FT_OK;
 }
 
-static ft_status read_names(ft_input *input, const char *path, ft_error *err) {
-    ft_stream stream;
-    ft_status status = ft_stream_open(&stream, path, err);
-    if (status == FT_OK) status = ft_read_names(&input->hosts, &stream, &input->notes, err);
-    ft_stream_close(&stream);
-    return status;
-}
-
 ft_status ft_prepare_input(ft_loader *l, ft_error *err) {
     enum { SMALLEST_MTU = 256, LARGEST_MTU = 65535 };
     const ft_input_options *o = &l->options;
@@ -104,11 +98,13 @@ ft_status ft_prepare_input(ft_loader *l, ft_error *err) {
     }
     input->counters = (ft_counters){
         .hosts = &input->hosts, .notes = &input->notes, .cumulative = o->cumulative, .increments = o->increments};
-    l->tables = (ft_tables){.hosts = &input->hosts,
-                            .notes = &input->notes,
-                            .counters = &input->counters,
-                            .flow_ids = &input->meter->flow_ids};
-    return o->hosts_path ? read_names(input, o->hosts_path, err) : FT_OK;
+    l->exports = (ft_exports){.hosts = &input->hosts,
+                              .notes = &input->notes,
+                              .counters = &input->counters,
+                              .flow_ids = &input->meter->flow_ids,
+                              .sample_interval_ns = ft_ns_of(o->sample_interval_s)};
+    if (o->columns) FT_TRY(ft_exports_rename(&l->exports, o->columns, err));
+    return o->hosts_path ? ft_read_inventory(&input->hosts, o->hosts_path, &input->notes, err) : FT_OK;
 }
 
 /* Sums the flows of tables. Call it before the captures are read, since the meter lists their flows. */
@@ -149,6 +145,7 @@ static ft_status load(ft_loader *l, const char *const *paths, size_t path_count,
                        input->damage.count ? ": " : "", input->damage.text[0]);
     if (l->filter && input->tables + input->traces > 0)
         return ft_fail(err, FT_ERR_ARGUMENT, "a filter selects packets, and a table or a .ftap has none");
+    FT_TRY(ft_exports_finish(&l->exports, err));
     FT_TRY(ft_counters_finish_pairs(&input->counters, err));
     FT_TRY(ft_expect_parts(l, err));
     if (!l->options.keep_clocks) FT_TRY(ft_align_clocks(l, err));
@@ -185,7 +182,7 @@ static ft_status load_once(ft_loader *l, const char *const *paths, size_t path_c
     const ft_status status = l->input ? load(l, paths, path_count, err) : ft_out_of_memory(err);
     for (size_t i = 0; i < l->source_count; i++) ft_source_free(&l->sources[i]);
     free(l->sources);
-    ft_tables_clear(&l->tables);
+    ft_exports_clear(&l->exports);
     ft_filter_free(l->filter);
     if (status == FT_OK && !l->reads_again)
         *input = l->input;

@@ -4,8 +4,8 @@
 
 #include "input/clock/drift.h"
 #include "input/clock/monotonic.h"
+#include "input/exports/exports.h"
 #include "input/load/input.h"
-#include "input/table/table.h"
 
 #define FT_LARGEST_OFFSET_NS (FT_NS_PER_S * 86400 * 2)
 #define FT_AGREEMENT_NS (50 * FT_NS_PER_MS) /* how far queues may part two times of one packet */
@@ -55,7 +55,7 @@ typedef struct {
     uint64_t reported_bytes; /* to the progress callback */
     int64_t from_ns, to_ns;  /* the span to keep */
     struct ft_filter *filter;
-    ft_tables tables;
+    ft_exports exports;
     bool compares_all; /* compare the clocks, however large the input is */
     bool clocks_compared;
     bool overlapped;  /* two captures ran at one time, for more than a moment */

@@ -1,52 +1,67 @@
 #include "input/table/cells.h"
 
 #include "input/pcap/reader.h"
-#include "input/table/values.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
-/* 1,234 is taken for a fraction among times and for thousands among bytes, until another number disagrees. */
-static ft_status settle_mark(ft_cells *c, const char *text, const ft_numeral *n, bool is_time, ft_error *err) {
+/* 1,234 is taken for a fraction among times and rates, and for thousands among bytes, until another number disagrees.
+ */
+static ft_status settle_mark(ft_cells *c, const char *text, const ft_numeral *n, bool has_fractions, ft_error *err) {
     if (!c->decimal_mark && (n->decimal_mark || n->ambiguous_mark)) {
-        const bool comma = n->ambiguous_mark == (is_time ? ',' : '.');
+        const bool comma = n->ambiguous_mark == (has_fractions ? ',' : '.');
         c->decimal_mark = (char)(n->decimal_mark ? n->decimal_mark : comma ? ',' : '.');
         c->mark_line = c->rows->line;
         snprintf(c->mark_source, sizeof c->mark_source, "%s", text);
     }
-    c->mark_is_certain |= n->decimal_mark || (is_time && n->ambiguous_mark == '.' && c->decimal_mark == '.');
+    c->mark_is_certain |= n->decimal_mark || (has_fractions && n->ambiguous_mark == '.' && c->decimal_mark == '.');
     if (!n->decimal_mark || n->decimal_mark == c->decimal_mark) return FT_OK;
     return ft_rows_fail(c->rows, err,
                         "'%.40s' and '%s' on line %" PRIu64 " disagree on the decimal mark; write all numbers one way",
                         text, c->mark_source, c->mark_line);
 }
 
-/* `*value` comes in as the column's unit, and goes out in nanoseconds or bytes. */
-static ft_status read_number(ft_cells *c, const char *text, const char *column, bool is_time, long double *value,
-                             ft_error *err) {
+static ft_status refuse(const ft_cells *c, const char *text, const char *column, bool is_time, ft_error *err) {
     if (!*text) return ft_rows_fail(c->rows, err, "%s is empty", column);
-    ft_numeral n;
-    bool valid = ft_numeral_parse(text, &n) && !n.negative;
-    if (valid) FT_TRY(settle_mark(c, text, &n, is_time, err));
-    if (valid && *n.suffix) {
-        char one[32];
-        double unit = 0;
-        snprintf(one, sizeof one, "1%s", n.suffix);
-        valid = *n.suffix >= 'A' && !ft_parse_quantity(one, is_time ? FT_UNIT_SECONDS : FT_UNIT_BYTES, &unit, NULL);
-        *value = is_time ? (long double)ft_ns_of(unit) : unit;
-    }
-    if (!valid)
-        return ft_rows_fail(c->rows, err, "%s '%.60s' is not a number of zero or more%s", column, text,
-                            is_time ? ", or a date such as 2025-03-01T12:00:00Z" : "");
-    *value *= ft_numeral_value(&n, c->decimal_mark);
-    return FT_OK;
+    return ft_rows_fail(c->rows, err, "%.100s '%.60s' is not a number of zero or more%s", column, text,
+                        is_time ? ", or a date such as 2025-03-01T12:00:00Z" : "");
+}
+
+/* Whether the fast path reads the whole cell, and the decimal mark needs no thought. */
+static bool is_plain(const ft_cells *c, const char *text, uint64_t *whole, uint32_t *billionths) {
+    const char *end = ft_parse_plain(text, whole, billionths);
+    return end && !*end && ((c->decimal_mark == '.' && c->mark_is_certain) || !strchr(text, '.'));
 }
 
 ft_status ft_cell_time(ft_cells *c, int field, const char *column, double unit_ns, int64_t *time_ns, ft_error *err) {
     const char *text = ft_rows_field(c->rows, field);
-    if (ft_parse_date(text, time_ns)) return FT_OK;
-    long double ns = unit_ns;
-    FT_TRY(read_number(c, text, column, true, &ns, err));
+    uint64_t seconds;
+    uint32_t fraction_ns;
+    if (unit_ns == 1e9 && is_plain(c, text, &seconds, &fraction_ns) && seconds < FT_LATEST_S) {
+        *time_ns = (int64_t)seconds * FT_NS_PER_S + fraction_ns;
+        return FT_OK;
+    }
+    *time_ns = c->last_date_ns;
+    if (*text && strcmp(text, c->last_date) == 0) return FT_OK;
+    if (ft_parse_date(text, time_ns)) {
+        if (strlen(text) >= sizeof c->last_date) return FT_OK;
+        memcpy(c->last_date, text, strlen(text) + 1);
+        c->last_date_ns = *time_ns;
+        return FT_OK;
+    }
+    ft_numeral n;
+    if (!ft_numeral_parse(text, &n) || n.negative) return refuse(c, text, column, true, err);
+    FT_TRY(settle_mark(c, text, &n, true, err));
+    if (*n.suffix) {
+        char one[32];
+        double unit_s;
+        snprintf(one, sizeof one, "1%s", n.suffix);
+        if (*n.suffix < 'A' || ft_parse_quantity(one, FT_UNIT_SECONDS, &unit_s, NULL) != FT_OK)
+            return refuse(c, text, column, true, err);
+        unit_ns = (double)ft_ns_of(unit_s);
+    }
+    const long double ns = ft_numeral_value(&n, c->decimal_mark) * unit_ns;
     if (ns > FT_LATEST_S * FT_NS_PER_S)
         return ft_rows_fail(
             c->rows, err,
@@ -56,9 +71,25 @@ ft_status ft_cell_time(ft_cells *c, int field, const char *column, double unit_n
     return FT_OK;
 }
 
-ft_status ft_cell_bytes(ft_cells *c, int field, const char *column, long double *bytes, ft_error *err) {
-    *bytes = 1;
-    return read_number(c, ft_rows_field(c->rows, field), column, false, bytes, err);
+ft_status ft_cell_bytes(ft_cells *c, int field, const char *column, ft_byte_unit *unit, uint64_t *bytes,
+                        ft_error *err) {
+    const char *text = ft_rows_field(c->rows, field);
+    uint32_t billionths;
+    if (unit->bytes == 1 && is_plain(c, text, bytes, &billionths)) {
+        *bytes += billionths >= 500000000;
+        return FT_OK;
+    }
+    ft_numeral n;
+    if (!ft_numeral_parse(text, &n) || n.negative) return refuse(c, text, column, false, err);
+    if (*n.suffix) *unit = ft_parse_byte_unit(n.suffix);
+    if (unit->bytes == 0) return refuse(c, text, column, false, err);
+    FT_TRY(settle_mark(c, text, &n, unit->per_second, err));
+    const long double value = roundl(ft_numeral_value(&n, c->decimal_mark) * unit->bytes);
+    if (value > UINT64_MAX)
+        return ft_rows_fail(c->rows, err, "%.100s '%.60s' is past 2^60, and past 2^64, the limit of a running total",
+                            column, text);
+    *bytes = (uint64_t)value;
+    return FT_OK;
 }
 
 ft_status ft_cells_end(const ft_cells *c, ft_remarks *notes, ft_error *err) {

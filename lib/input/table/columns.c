@@ -1,8 +1,7 @@
 #include "input/table/columns.h"
 
+#include <stdlib.h>
 #include <string.h>
-
-enum { POSSIBLE = 2, CONVINCING = 4 }; /* numbers of known columns */
 
 /* The next letter or digit in lower case, or byte outside ASCII; 0 at the end. */
 static char next_letter(const char **text) {
@@ -26,57 +25,93 @@ int ft_find_field(const ft_rows *r, const char *name) {
     return FT_NO_FIELD;
 }
 
-static bool has_word(const char *words, const char *word, size_t length) {
-    for (size_t size; *words; words += size + (words[size] == ' ')) {
-        size = strcspn(words, " ");
-        if (size == length && memcmp(words, word, size) == 0) return true;
-    }
-    return false;
+ft_word ft_word_of(const char *name) {
+    ft_word word = {{0}};
+    size_t length = 0;
+    for (char c; length < sizeof word.text - 1 && (c = next_letter(&name));)
+        if ((uint8_t)c < 0x80 || c == "µ"[1]) word.text[length++] = (char)(c == "µ"[1] ? 'u' : c);
+    return word;
 }
 
-/* The column's unit if the cell names the column, or 0. */
-static double unit_named(const char *cell, const ft_column *column) {
-    static const struct {
-        const char *words;
-        double ns;
-    } UNITS[] = {{"s sec secs seconds", 1e9}, {"ms", 1e6}, {"us", 1e3}, {"ns", 1}};
-    if (column->is_time && strstr(cell, FT_UNDECODABLE)) return 0; /* it may have been the µ of µs */
-    char word[32];
-    size_t length = 0;
-    for (char c; length < sizeof word && (c = next_letter(&cell));)
-        if ((uint8_t)c < 0x80 || c == "µ"[1]) word[length++] = (char)(c == "µ"[1] ? 'u' : c);
-    if (has_word(column->spellings, word, length)) return column->is_time ? 1e9 : 1;
-    for (size_t stem = 1; column->is_time && stem < length; stem++)
-        for (size_t i = 0; i < FT_COUNT(UNITS); i++)
-            if (has_word(UNITS[i].words, word + stem, length - stem) && has_word(column->spellings, word, stem))
-                return UNITS[i].ns;
+size_t ft_place_among(const char *words, const char *word, size_t length) {
+    for (size_t size, place = 1; words && *words; words += size + (words[size] == ' '), place++) {
+        size = strcspn(words, " ");
+        if (size == length && memcmp(words, word, size) == 0) return place;
+    }
     return 0;
 }
 
-ft_header ft_match_columns(const ft_rows *r, const ft_column *columns) {
-    ft_header header = {.repeated = FT_NO_FIELD, .field_count = r->seen};
-    for (int c = 0; columns[c].name; c++) {
-        header.field[c] = FT_NO_FIELD;
-        for (int field = 0; (size_t)field < r->count; field++) {
-            const double unit = unit_named(ft_rows_field(r, field), &columns[c]);
-            if (unit == 0) continue;
-            if (header.field[c] != FT_NO_FIELD) header.repeated = c;
-            header.field[c] = field;
-            header.unit[c] = unit;
-        }
-        header.found += header.field[c] != FT_NO_FIELD;
+ft_status ft_parse_renames(const char *list, ft_renames *renames, ft_error *err) {
+    char *rest = renames->text = strdup(list);
+    if (!rest) return ft_out_of_memory(err);
+    for (char *item; (item = strsep(&rest, ","));) {
+        const char *to = strsep(&item, "=");
+        if (!item || !*item || renames->count == FT_COUNT(renames->at))
+            return ft_fail(err, FT_ERR_ARGUMENT, "'%.100s' is not a list of up to 16 columns such as src=from,dst=to",
+                           list);
+        renames->at[renames->count++] = (ft_rename){item, to + strspn(to, " ")};
     }
+    return FT_OK;
+}
+
+const char *ft_renamed(const ft_renames *renames, const char *name) {
+    for (size_t i = 0; renames && i < renames->count; i++)
+        if (ft_same_column(name, renames->at[i].from)) return renames->at[i].to;
+    return name;
+}
+
+ft_header ft_empty_header(void) {
+    ft_header header = {0};
+    for (size_t c = 0; c < FT_MAX_COLUMNS; c++) header.field[c] = FT_NO_FIELD;
     return header;
 }
 
-static size_t rate_header(const ft_rows *r, bool in_comment, const void *columns) {
-    const size_t found = ft_match_columns(r, columns).found;
-    const bool is_prose = r->separator == ' ' && r->count > 2 * found;
-    return is_prose || found < (in_comment ? CONVINCING : POSSIBLE) ? 0 : found;
+/* Takes the unit off the end of the word, and gives it in nanoseconds; or gives 0. */
+static double take_time_unit(const char *word, size_t *length) {
+    static const struct {
+        const char *name;
+        double ns;
+    } UNITS[] = {{"seconds", 1e9}, {"secs", 1e9}, {"sec", 1e9}, {"ms", 1e6}, {"us", 1e3}, {"ns", 1}, {"s", 1e9}};
+    for (size_t i = 0; i < FT_COUNT(UNITS); i++) {
+        const size_t size = strlen(UNITS[i].name);
+        if (*length <= size || strcmp(word + *length - size, UNITS[i].name) != 0) continue;
+        if (size == 2 && strcmp(word, "durations") == 0) continue; /* duration_s, not duratio_ns */
+        *length -= size;
+        return UNITS[i].ns;
+    }
+    return 0;
 }
 
-bool ft_find_columns(ft_rows *r, const ft_column *columns, ft_header *header) {
-    const bool found = ft_rows_find_header(r, rate_header, columns, CONVINCING) > 0;
-    *header = ft_match_columns(r, columns);
-    return found;
+static size_t rank_of(const ft_column *column, const char *word, size_t length) {
+    if (ft_place_among(column->spellings, word, length)) return FT_RANK_SPELLING;
+    const size_t place = ft_place_among(column->synonyms, word, length);
+    return place ? FT_RANK_SPELLING + place : 0;
+}
+
+void ft_header_add(ft_header *header, const ft_column *columns, const ft_renames *renames, int field,
+                   const char *name) {
+    const char *renamed = ft_renamed(renames, name);
+    const ft_word word = ft_word_of(renamed);
+    const size_t length = strlen(word.text);
+    size_t stem = length;
+    const double unit_ns = take_time_unit(word.text, &stem);
+    for (size_t c = 0; length && columns[c].name; c++) {
+        if (columns[c].is_time && strstr(name, FT_UNDECODABLE)) continue; /* it may have been the µ of µs */
+        const size_t bare = rank_of(&columns[c], word.text, length);
+        size_t rank = bare || !columns[c].is_time ? bare : rank_of(&columns[c], word.text, stem);
+        if (rank && renamed != name) rank = FT_RANK_RENAMED;
+        if (!rank || (header->rank[c] && rank > header->rank[c])) continue;
+        header->found += !header->rank[c];
+        header->is_repeated[c] = rank == header->rank[c];
+        header->rank[c] = rank;
+        header->field[c] = field;
+        header->unit_ns[c] = bare ? 0 : unit_ns;
+    }
+}
+
+ft_header ft_match_columns(const ft_rows *r, const ft_column *columns, const ft_renames *renames) {
+    ft_header header = ft_empty_header();
+    for (int field = 0; (size_t)field < r->count; field++)
+        ft_header_add(&header, columns, renames, field, ft_rows_field(r, field));
+    return header;
 }

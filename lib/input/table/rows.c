@@ -8,7 +8,7 @@
 #include <string.h>
 
 void ft_rows_open(ft_rows *r, ft_stream *stream) {
-    *r = (ft_rows){0};
+    *r = (ft_rows){.max_fields = SIZE_MAX};
     ft_text_open(&r->text, stream);
     csv_init(&r->parser, 0);
 }
@@ -17,6 +17,7 @@ void ft_rows_close(ft_rows *r) {
     ft_text_close(&r->text);
     csv_free(&r->parser);
     free(r->cells);
+    free(r->starts);
 }
 
 /* The length of the blank that `text` starts with, or with `backwards` ends with. It may be a no-break space, or the
@@ -36,8 +37,9 @@ static void take_field(void *bytes, size_t length, void *rows) {
     const char *text = length ? bytes : "";
     for (size_t size; (size = blank_length(text, length, false)); length -= size) text += size;
     for (size_t size; (size = blank_length(text, length, true));) length -= size;
-    if (r->seen == FT_MAX_FIELDS || (length == 0 && r->separator == ' ')) return;
-    if (!FT_RESERVE(r->cells, r->capacity, r->used + length + 1)) {
+    if (r->seen == r->max_fields || (length == 0 && r->separator == ' ')) return;
+    if (!FT_RESERVE(r->cells, r->capacity, r->used + length + 1) ||
+        !FT_RESERVE(r->starts, r->start_capacity, r->seen + 1)) {
         ft_stream_out_of_memory(r->text.stream);
         return;
     }

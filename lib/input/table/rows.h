@@ -6,7 +6,7 @@
 
 #include <csv.h>
 
-enum { FT_MAX_FIELDS = 1024, FT_MAX_NAME_BYTES = 255, FT_NO_FIELD = -1 };
+enum { FT_MAX_NAME_BYTES = 255, FT_NO_FIELD = -1 };
 
 typedef struct {
     ft_text text;
@@ -14,10 +14,11 @@ typedef struct {
     size_t count;   /* of its fields, not counting empty ones at the end */
     size_t seen;    /* the same, counting them */
     char separator; /* a space stands for any run of blanks */
+    size_t max_fields; /* further ones are ignored; by default there is no limit */
 
     struct csv_parser parser;
     bool row_ended, open_quote;
-    size_t starts[FT_MAX_FIELDS];
+    size_t *starts, start_capacity;
     char *cells; /* the fields, each ended by a zero byte */
     size_t used, capacity;
 } ft_rows;

@@ -5,7 +5,8 @@
 
 #include <math.h>
 #include <string.h>
-#include <strings.h>
+
+enum { MAX_FIELDS = 1024 };
 
 typedef struct {
     const char *const *names;
@@ -25,7 +26,7 @@ static const char **copy_cells(const ft_rows *rows, size_t columns, ft_arena *ar
 
 /* The header is the row that has all the names. Without one it is the widest, so that the error can list it. */
 static size_t rate_header(const ft_rows *rows, bool in_comment, const void *reader) {
-    enum { PUNCTUATED = 2 * FT_MAX_FIELDS, PLAIN = 2 * PUNCTUATED, NAMED = 2 * PLAIN }; /* each outranks the last */
+    enum { PUNCTUATED = 2 * MAX_FIELDS, PLAIN = 2 * PUNCTUATED, NAMED = 2 * PLAIN }; /* each outranks the last */
     const sheet_reader *r = reader;
     const bool split = rows->count > 1;
     bool named = split;
@@ -111,18 +112,12 @@ ft_status ft_sheet_read(const char *path, const char *const *names, size_t name_
     ft_status status = ft_stream_open(&r.stream, path, err);
     if (status == FT_OK) {
         ft_rows_open(&r.rows, &r.stream);
+        r.rows.max_fields = MAX_FIELDS;
         status = ft_arena_guard(arena, read_sheet, &r, err);
         ft_rows_close(&r.rows);
     }
     ft_stream_close(&r.stream);
     return status;
-}
-
-static bool is_missing(const char *text) {
-    static const char *const WORDS[] = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"};
-    for (size_t i = 0; i < FT_COUNT(WORDS); i++)
-        if (strcasecmp(text, WORDS[i]) == 0) return true;
-    return false;
 }
 
 static bool parse_number(const char *text, ft_numeral *n) { return ft_numeral_parse(text, n) && !*n->suffix; }
@@ -149,7 +144,7 @@ ft_status ft_sheet_numbers(const ft_sheet *sheet, size_t column, double *numbers
         const char *text = sheet->rows.at[i].cells[column], *fault = NULL;
         ft_numeral n;
         numbers[i * stride] = NAN;
-        if (!*numeric || is_missing(text)) continue;
+        if (!*numeric || ft_is_missing(text)) continue;
         if (!parse_number(text, &n))
             fault = "is not a number";
         else if (n.decimal_mark && n.decimal_mark != mark)

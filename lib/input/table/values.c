@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -81,6 +82,32 @@ long double ft_numeral_value(const ft_numeral *n, char decimal_mark) {
     }
     snprintf(out, (size_t)(plain + sizeof plain - out), "e%d", exponent);
     return (n->negative ? -1 : 1) * strtold(plain, NULL);
+}
+
+bool ft_is_missing(const char *text) {
+    static const char *const WORDS[] = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"};
+    for (size_t i = 0; i < FT_COUNT(WORDS); i++)
+        if (strcasecmp(text, WORDS[i]) == 0) return true;
+    return false;
+}
+
+ft_byte_unit ft_parse_byte_unit(const char *text) {
+    static const char PREFIXES[] = "kKmMgGtTpP";
+    const char *prefix = *text ? strchr(PREFIXES, *text) : NULL;
+    const bool binary = prefix && text[1] == 'i';
+    const char *base = text + (prefix != NULL) + binary;
+    const double multiple = prefix ? pow(binary ? 1024 : 1000, (int)(prefix - PREFIXES) / 2 + 1) : 1;
+    static const char *const BASES[] = {"bytes", "byte", "octets", "bits", "bit", "b"};
+    for (size_t i = 0; i < FT_COUNT(BASES); i++) {
+        if (strncasecmp(base, BASES[i], strlen(BASES[i])) != 0) continue;
+        const char *rest = base + strlen(BASES[i]);
+        const bool per_second = !strcasecmp(rest, "/s") || !strcasecmp(rest, "/sec") || !strcasecmp(rest, "ps");
+        if (*rest && !per_second) break;
+        /* In a rate, a lone b is a bit and a lone B a byte, but for "BPS" in a header that is all capitals. */
+        const bool bits = BASES[i][1] ? BASES[i][1] == 'i' : per_second && (*base == 'b' || *rest == 'P');
+        return (ft_byte_unit){bits ? multiple / 8 : multiple, per_second};
+    }
+    return (ft_byte_unit){0};
 }
 
 /* Advances `*at` only if the text there has the format. */

@@ -3,6 +3,7 @@
 #define FT_INPUT_TABLE_VALUES_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* A number that is split into its parts. Its value may depend on the decimal mark that the file uses. */
@@ -19,6 +20,33 @@ bool ft_numeral_parse(const char *text, ft_numeral *numeral);
 
 /* `decimal_mark` applies if the number shows none. A long double holds any 64-bit count exactly. */
 long double ft_numeral_value(const ft_numeral *numeral, char decimal_mark);
+
+/* The fast path, for numbers as programs write them: up to 19 digits, and perhaps a point and more. Gives the text
+ * after the number, or NULL. Digits past the ninth decimal are not read. */
+static inline const char *ft_parse_plain(const char *text, uint64_t *whole, uint32_t *billionths) {
+    const char *at = text;
+    uint64_t digits = 0;
+    for (; *at >= '0' && *at <= '9'; at++) digits = 10 * digits + (uint64_t)(*at - '0');
+    if (at == text || at - text > 19) return NULL;
+    uint32_t fraction = 0;
+    if (*at == '.')
+        for (uint32_t unit = 100000000; *++at >= '0' && *at <= '9' && unit; unit /= 10)
+            fraction += unit * (uint32_t)(*at - '0');
+    *whole = digits;
+    *billionths = fraction;
+    return at;
+}
+
+/* Whether a cell is empty, or has a word such as NaN or N/A. */
+bool ft_is_missing(const char *text);
+
+typedef struct {
+    double bytes; /* 0 if the text is no unit */
+    bool per_second;
+} ft_byte_unit;
+
+/* Reads a unit such as "MiB", "kB/s", "Gbit/s" or "mbps". */
+ft_byte_unit ft_parse_byte_unit(const char *text);
 
 /* ISO 8601 or RFC 3339, such as "2025-03-01 12:00:00.25+01:00", from 1970 to 2105. With no zone it is UTC. */
 bool ft_parse_date(const char *text, int64_t *time_ns);

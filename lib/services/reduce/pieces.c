@@ -41,6 +41,7 @@ static ft_status name_piece(const ft_reduce_settings *s, uint64_t key_id, const 
     fprintf(text, "%s %" PRIu64 " %" PRIu64 " %u %d %d %d %s", ft_version(), key_id, o->max_memory_bytes, o->mtu,
             o->cumulative, o->increments, o->keep_clocks, o->filter ? o->filter : "");
     fprintf(text, "%c%d %s", 0, o->one_tenant, o->udp_ports ? o->udp_ports : "");
+    if (o->columns) fprintf(text, "%c%s", 0, o->columns);
     if (fclose(text) != 0) return ft_out_of_memory(err);
     uint64_t hash[2];
     ft_key_hash(&(ft_key){0}, "piece", recipe, length, hash);

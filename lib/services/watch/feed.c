@@ -1,8 +1,8 @@
 #include "services/watch/feed.h"
 
 #include "input/flow/drain.h"
+#include "input/inventory/inventory.h"
 #include "input/load/input.h"
-#include "input/table/table.h"
 #include "services/watch/transfers.h"
 
 #include <stdlib.h>
@@ -49,12 +49,7 @@ ft_status ft_feed_open(ft_feed *f, const char *hosts_path, uint32_t mtu, ft_rema
     f->meter->ports = f->live->ports;
     f->meter->one_tenant = f->live->options.one_tenant;
     FT_TRY(renew_gatherer(f, err));
-    if (!hosts_path) return FT_OK;
-    ft_stream stream;
-    ft_status status = ft_stream_open(&stream, hosts_path, err);
-    if (status == FT_OK) status = ft_read_names(&f->hosts, &stream, notes, err);
-    ft_stream_close(&stream);
-    return status;
+    return hosts_path ? ft_read_inventory(&f->hosts, hosts_path, notes, err) : FT_OK;
 }
 
 void ft_feed_clear(ft_feed *f) {

@@ -1,8 +1,8 @@
 /* Puts a description together from JSON, presets and single keys. */
 #include "sim/synth/synth.h"
 
-#include <errno.h>
-#include <iconv.h>
+#include "input/table/text.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -43,10 +43,8 @@ ft_status ft_synth_set(ft_synth *synth, const char *key, const char *value, ft_e
 }
 
 static ft_status load_utf8(ft_synth *synth, const char *text, size_t count, ft_error *err) {
-    static const char MARK[] = "\xEF\xBB\xBF";
-    size_t skip = count >= strlen(MARK) && memcmp(text, MARK, strlen(MARK)) == 0 ? strlen(MARK) : 0;
     json_error_t why;
-    json_t *loaded = json_loadb(text + skip, count - skip, JSON_REJECT_DUPLICATES, &why);
+    json_t *loaded = json_loadb(text, count, JSON_REJECT_DUPLICATES, &why);
     if (!loaded)
         return ft_fail(err, FT_ERR_FORMAT, "not JSON: %s, at line %d, column %d", why.text, why.line, why.column);
     ft_status status = json_is_object(loaded) ? FT_OK : ft_fail(err, FT_ERR_FORMAT, "a description is one JSON object");
@@ -57,31 +55,21 @@ static ft_status load_utf8(ft_synth *synth, const char *text, size_t count, ft_e
     return status;
 }
 
-/* JSON starts with an ASCII character, so UTF-16 shows in its first two bytes with or without a mark. */
-static const char *wide_encoding(const uint8_t *bytes, size_t count) {
-    if (count < 2) return NULL;
-    if ((bytes[0] == 0xFF && bytes[1] == 0xFE) || (bytes[0] && !bytes[1])) return "UTF-16LE";
-    return (bytes[0] == 0xFE && bytes[1] == 0xFF) || (!bytes[0] && bytes[1]) ? "UTF-16BE" : NULL;
-}
-
-static ft_status load_converted(ft_synth *synth, const char *encoding, const void *json, size_t count, ft_error *err) {
-    iconv_t converter = iconv_open("UTF-8", encoding);
-    if ((intptr_t)converter == -1) return ft_fail(err, FT_ERR_FORMAT, "cannot read %s: %s", encoding, strerror(errno));
-    size_t room = 3 * count;
-    char *text = malloc(room), *in = (char *)json, *out = text;
-    ft_status status = text ? FT_OK : ft_out_of_memory(err);
-    if (status == FT_OK && iconv(converter, &in, &count, &out, &room) == (size_t)-1)
-        status = ft_fail(err, FT_ERR_FORMAT, "not JSON: it is neither UTF-8 nor UTF-16");
-    if (status == FT_OK) status = load_utf8(synth, text, (size_t)(out - text), err);
-    free(text);
-    iconv_close(converter);
-    return status;
-}
-
 ft_status ft_synth_load(ft_synth *synth, const void *json, size_t count, ft_error *err) {
     if (count == 0) return ft_fail(err, FT_ERR_FORMAT, "the description is empty");
-    const char *encoding = wide_encoding(json, count);
-    return encoding ? load_converted(synth, encoding, json, count, err) : load_utf8(synth, json, count, err);
+    ft_stream bytes = {.at = json, .left = count, .name = "the description", .ended = true};
+    ft_text text;
+    ft_text_open(&text, &bytes);
+    while (ft_text_decode_more(&text)) continue;
+    ft_status status = bytes.failure.code;
+    if (status != FT_OK)
+        ft_describe(err, status, "%s", bytes.failure.message);
+    else if (text.filled && (strlen(text.buffer) < text.filled || strstr(text.buffer, FT_UNDECODABLE)))
+        status = ft_fail(err, FT_ERR_FORMAT, "not JSON: it is neither UTF-8, nor UTF-16 with a byte-order mark");
+    else
+        status = load_utf8(synth, text.filled ? text.buffer : "", text.filled, err);
+    ft_text_close(&text);
+    return status;
 }
 
 ft_status ft_synth_preset(ft_synth *synth, const char *name, ft_error *err) {

@@ -1,5 +1,5 @@
 /* The hosts file: a table with an address and a name column, or lines as in /etc/hosts. */
-#include "input/table/table.h"
+#include "input/inventory/inventory.h"
 
 #include "input/table/columns.h"
 
@@ -8,8 +8,8 @@
 #include <string.h>
 
 enum { ADDRESS, NAME, COLUMN_COUNT };
-static const ft_column COLUMNS[] = {[ADDRESS] = {"address", "address addr ip ipaddress mac gid lid", false},
-                                    [NAME] = {"name", "name host hostname node nodename", false},
+static const ft_column COLUMNS[] = {[ADDRESS] = {"address", "address addr ip ipaddress mac gid lid"},
+                                    [NAME] = {"name", "name host hostname node nodename"},
                                     {0}};
 
 static ft_status add_name(ft_hosts *hosts, const ft_rows *rows, int address_field, int name_field, ft_remarks *notes,
@@ -72,13 +72,19 @@ static ft_status add_row(ft_hosts *hosts, const ft_rows *rows, ft_remarks *notes
     return FT_OK;
 }
 
+static size_t rate_header(const ft_rows *rows, bool in_comment, const void *context) {
+    (void)context;
+    return !in_comment && ft_match_columns(rows, COLUMNS, NULL).found == COLUMN_COUNT;
+}
+
 static ft_status read_rows(ft_hosts *hosts, ft_rows *rows, ft_remarks *notes, ft_error *err) {
-    ft_header header;
-    const bool headed = ft_find_columns(rows, COLUMNS, &header) && rows->separator != ' ';
-    if (headed && header.repeated != FT_NO_FIELD)
-        return ft_rows_fail(rows, err, "two columns could be the %s; rename one", COLUMNS[header.repeated].name);
+    const bool headed = ft_rows_find_header(rows, rate_header, NULL, 1) && rows->separator != ' ';
+    const ft_header header = ft_match_columns(rows, COLUMNS, NULL);
+    for (int column = 0; headed && column < COLUMN_COUNT; column++)
+        if (header.is_repeated[column])
+            return ft_rows_fail(rows, err, "two columns could be the %s; rename one", COLUMNS[column].name);
     for (uint64_t first_line = 0; ft_rows_next(rows);) {
-        if (ft_match_columns(rows, COLUMNS).found == COLUMN_COUNT) continue;
+        if (ft_match_columns(rows, COLUMNS, NULL).found == COLUMN_COUNT) continue;
         if (!first_line) first_line = rows->line;
         if (!headed) FT_TRY(check_separator(rows, first_line, err));
         FT_TRY(headed ? add_name(hosts, rows, header.field[ADDRESS], header.field[NAME], notes, err)
@@ -88,11 +94,17 @@ static ft_status read_rows(ft_hosts *hosts, ft_rows *rows, ft_remarks *notes, ft
     return ft_rows_end(rows, err);
 }
 
-ft_status ft_read_names(ft_hosts *hosts, ft_stream *stream, ft_remarks *notes, ft_error *err) {
-    ft_rows rows;
-    ft_rows_open(&rows, stream);
-    const ft_status status = read_rows(hosts, &rows, notes, err);
-    ft_rows_close(&rows);
-    if (status != FT_OK || stream->failure.code == FT_OK) return status;
-    return ft_fail(err, stream->failure.code, "%s", stream->failure.message);
+ft_status ft_read_inventory(ft_hosts *hosts, const char *path, ft_remarks *notes, ft_error *err) {
+    ft_stream stream;
+    ft_status status = ft_stream_open(&stream, path, err);
+    if (status == FT_OK) {
+        ft_rows rows;
+        ft_rows_open(&rows, &stream);
+        status = read_rows(hosts, &rows, notes, err);
+        ft_rows_close(&rows);
+    }
+    if (status == FT_OK && stream.failure.code != FT_OK)
+        status = ft_fail(err, stream.failure.code, "%s", stream.failure.message);
+    ft_stream_close(&stream);
+    return status;
 }
