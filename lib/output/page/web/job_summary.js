@@ -21,6 +21,12 @@ export const jobSentence = ({ cards }) => {
 };
 
 /**
+ * Capitalizes a lead such as "assuming:", which sentence() would take for a name.
+ * @type {(note: string) => string}
+ */
+const withCapitalLead = note => note.replace(/^[a-z]+: /, capitalized);
+
+/**
  * A topic's first statement is the card's value, and the others are notes under it.
  * @type {(topic: Topic) => Fact}
  */
@@ -33,7 +39,7 @@ const topicFact = ({ label, statements: [{ line, unknown, confidence, notes }, .
         value: unknown ? capitalized(value) : value,
         unknown,
         detail: !unknown && detail,
-        notes: [unknown && detail, ...notes, ...others.map(other => other.line.join(""))],
+        notes: [unknown && detail, ...notes.map(withCapitalLead), ...others.map(other => other.line.join(""))],
         confidence,
     };
 };
