@@ -1,10 +1,12 @@
 """--help, and the man pages as a reader sees them."""
+import gzip
 import os
 import pathlib
 import re
 import shlex
 import subprocess
 
+import profiles
 import usage
 from harness import FABTAP, CommandTest
 
@@ -71,6 +73,7 @@ class Manual(CommandTest):
                             "-s", "link_rate=1Gbit", "-o", self.tmp / "made", "--truth", self.tmp / "t")
             (self.tmp / "made").rename(self.tmp / name)
 
+        (self.tmp / "rank0.json.gz").write_bytes(gzip.compress(profiles.ddp(world=16).text().encode()))
         (self.tmp / "taps").mkdir()
         for name in ("job.pcap.zst", "before.pcap", "after.pcap", "taps/a"):
             synth(name, "resnet-18")
