@@ -8,6 +8,7 @@
 
 #include "base/stats.h"
 #include "leakage/attacker.h"
+#include "leakage/clusters.h"
 
 #include <stdlib.h>
 
@@ -198,7 +199,16 @@ static ft_status find(void *context, ft_arena *scratch, ft_error *err) {
         ft_arena_release(scratch, mark);
     }
     if (likeliest == SIZE_MAX) {
-        if (follows_in_runs(&t, secret, study->options.monitored_count > 0, scratch))
+        const bool open_world = study->options.monitored_count > 0;
+        const bool secret_repeats = 2 * group_by(&t, secret, scratch).alone < sheet->rows.count;
+        if (capture == SIZE_MAX && secret_repeats &&
+            ft_rows_cluster_like_runs(&t.features, t.value, open_world, scratch))
+            return ft_fail(err, FT_ERR_FORMAT,
+                           "%.150s: the rows form small clusters with one value of %.60s each, as rows of one run do, "
+                           "and no column names their runs; that would overstate the leak, so add such a column, or "
+                           "give --independent-rows",
+                           sheet->name, study->secret.name);
+        if (follows_in_runs(&t, secret, open_world, scratch))
             ft_remark(&study->notes, "rows that follow each other are alike, and no column names their runs; if they "
                                      "share runs, the leak is overstated: add such a column");
         return FT_OK;

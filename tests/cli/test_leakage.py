@@ -282,8 +282,28 @@ class FeatureTableTest(CommandTest):
         self.estimate(self.windows(lambda run: run // 2), "--run", "run", "--export-features", out)
         self.assert_coin(out.read_text())
 
-    def test_runs_without_a_column_are_pointed_out(self):
-        self.assertIn("no column names their runs", self.estimate(self.windows(lambda run: "", "note"))[1])
+    def test_runs_without_a_column_are_asked_about_in_any_order(self):
+        for shuffle in False, True:
+            table = self.windows(lambda run: "", "note", shuffle)
+            self.assertIn("no column names their runs", self.estimate(table, code=1)[1])
+            self.estimate(table, "--independent-rows")
+
+    def test_runs_that_are_faint_in_each_of_many_features_are_asked_about(self):
+        rng = random.Random(7)
+        runs = [[rng.gauss(0, 1) for _ in range(40)] for _ in range(20)]
+        rows = [f"{i % 2}," + ",".join(str(rng.gauss(x, 1.2)) for x in runs[i % 20]) for i in range(300)]
+        table = "\n".join(["s," + ",".join(f"x{i}" for i in range(40)), *rows])
+        self.assertIn("no column names their runs", self.estimate(table, code=1)[1])
+
+    def test_a_secret_that_changes_quickly_with_the_features_is_not_taken_for_runs(self):
+        rng = random.Random(8)
+        for squares in 2, 4:
+            points = [(rng.uniform(0, squares), rng.uniform(0, squares)) for _ in range(400)]
+            table = "s,x,y\n" + "".join(f"{(int(x) + int(y)) % 2},{x},{y}\n" for x, y in points)
+            self.assertGreater(json.loads(self.estimate(table, "--json")[0])["results"][0]["bits"], 0.4)
+        table = "s,x,y,z\n" + "".join(f"{i % 4},{z + 0.3 * (i % 4)},{rng.gauss(z, 0.05)},{rng.gauss(z, 0.05)}\n"
+                                      for i, z in enumerate(rng.gauss(0, 1) for _ in range(200)))
+        self.assertGreater(json.loads(self.estimate(table, "--json")[0])["results"][0]["bits"], 1)
 
     def test_features_with_few_values_are_not_taken_for_runs(self):
         rng = random.Random(5)
