@@ -123,6 +123,8 @@ static void put_text(ft_writer *w, const ft_defended *d) {
         ft_put(w, "  Privacy      epsilon %.4g at delta %g, over the whole run\n", c->epsilon, c->delta);
     else if (strstr(d->spec, "netshaper"))
         ft_put(w, "  Privacy      none: %s\n", c->privacy_reason);
+    const bool is_timetable = d->wires.classes > 0;
+    if (c->cap_reason && is_timetable) ft_put(w, "  Proven cap   none: %s\n", c->cap_reason);
     if (c->cap_reason) return;
     ft_put(w, "  Proven cap   %.2f bits in a window, %.2f over a run of up to %s, besides peers and start\n",
            ceil(100 * ft_defended_cap_bits(d, 0, 0)) / 100, ceil(100 * c->cap_bits) / 100,

@@ -312,6 +312,8 @@ class Cap(RingTest):
             report = self.json("defend", self.ring, "-d", *args)
             self.assertIsNone(report["cap"])
             self.assertIn(why, report["cap_reason"])
+        out, _ = self.run_fabtap("defend", self.ring, "-d", "constant:rate=80Mbit", "--longest-run", "1s")
+        self.assertRegex(out, "Proven cap +none: .*raise --longest-run")
 
 
 class Structure(RingTest):

@@ -95,7 +95,8 @@ static void measure_cap(const ft_replay *r, const ft_defend_options *options, ft
     const double run_s = ft_seconds_of(r->end_ns);
     cost->longest_run_s = options->longest_run_s > 0 ? options->longest_run_s : 2 * run_s;
     cost->cap_reason = r->wires.reason;
-    if (!cost->cap_reason && cost->longest_run_s < run_s) cost->cap_reason = "this run outlasts the longest run given";
+    if (!cost->cap_reason && cost->longest_run_s < run_s)
+        cost->cap_reason = "this run outlasts the longest run given; raise --longest-run";
     cost->cap_bits = cost->cap_reason ? NAN : ft_cap_bits(&r->wires, 0, cost->longest_run_s);
 }
 
