@@ -74,15 +74,16 @@ ft_status cli_draw_audit(const cli_args *args, const ft_input *input, const ft_a
     return end(&p, status, err);
 }
 
-ft_status cli_draw_score(const cli_args *args, const ft_input *before, const ft_input *after, const ft_score *score,
-                         ft_error *err) {
+ft_status cli_draw_score(const cli_args *args, const ft_input *before, const ft_input *const *after, size_t after_count,
+                         const ft_score *score, ft_error *err) {
     if (!args->option[OPT_HTML].given) return FT_OK;
     picture p;
     ft_status status = begin(&p, args, OPT_HTML, before, err);
-    p.options.defended_input = after;
+    p.options.defended_inputs = after;
+    p.options.defended_count = after_count;
     if (status == FT_OK)
-        status = ft_score_write_page(score, ft_input_trace(before), after ? ft_input_trace(after) : NULL, &p.options,
-                                     p.sink, err);
+        status = ft_score_write_page(score, ft_input_trace(before), after_count ? ft_input_trace(*after) : NULL,
+                                     &p.options, p.sink, err);
     return end(&p, status, err);
 }
 

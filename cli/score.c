@@ -57,7 +57,8 @@ static ft_status report(const cli_args *args, const ft_input *before, const capt
     cli_stopwatch_end(stopwatch);
     if (status == FT_OK)
         status = ft_score_write(score, args->option[OPT_JSON].given ? FT_SCORE_JSON : FT_SCORE_TEXT, &cli_report, err);
-    if (status == FT_OK) status = cli_draw_score(args, before, after->inputs[0], score, err);
+    if (status == FT_OK)
+        status = cli_draw_score(args, before, (const ft_input *const *)after->inputs, after->count, score, err);
     ft_score_free(score);
     return status;
 }

@@ -17,6 +17,9 @@ typedef struct {
     const ft_input *defended_input; /* likewise, for the second capture of ft_score_deployed() */
     uint32_t job;                   /* of an analysis, counted from 1; 0 for all */
     uint32_t explain;               /* 1 adds the hypotheses that an analysis weighed */
+    /* For a score of several deployments, the input of each in their order, in place of `defended_input`. */
+    const ft_input *const *defended_inputs;
+    size_t defended_count;
 } ft_page_options;
 
 /* The other arguments are those that the result was made from. The transfers are read again, so an analysis must come
@@ -25,8 +28,9 @@ FT_API ft_status ft_analysis_write_page(const ft_analysis *analysis, const ft_tr
                                         const ft_page_options *options, const ft_sink *sink, ft_error *err);
 FT_API ft_status ft_audit_write_page(const ft_audit *audit, const ft_analysis *analysis, const ft_trace *trace,
                                      const ft_page_options *options, const ft_sink *sink, ft_error *err);
-/* `after` is NULL unless the defense was deployed; of several, it is the first. Each simulated defense is replayed once
- * more, and the leading ones are scored with two more windows, which can take as long as the score did. */
+/* `after` is NULL unless the defense was deployed; of several, it is the first, and `defended_inputs` has all. Each
+ * simulated defense is replayed once more, and the leading ones are scored with two more windows, which can take as
+ * long as the score did. */
 FT_API ft_status ft_score_write_page(const ft_score *score, const ft_trace *trace, const ft_trace *after,
                                      const ft_page_options *options, const ft_sink *sink, ft_error *err);
 /* The first capture of the manifest is read again, to be drawn under each defense. */

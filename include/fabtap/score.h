@@ -73,6 +73,13 @@ typedef struct {
      * the end, and over runs of up to `longest_run_s`. All three are NAN where there is a `cap_reason`. */
     double window_cap_bits, run_cap_bits, longest_run_s;
     const char *cap_reason;
+
+    double needed_bits_each_s; /* of the busiest port; NAN if the defense was deployed or refused */
+    bool carried;              /* the links carry it, at their given rate or at the rate that the trace shows */
+    /* What its parameters would tell an observer of the whole run, if each job got its own from the catalogue. NAN for
+     * a defense that is not from the catalogue. */
+    double choice_size_bits, choice_step_time_bits;
+    double period_read_s; /* the step time that `period_attacker` read from the wire, or NAN */
 } ft_score_row;
 
 /* It owns everything that it hands out, and does not need the traces once it is made. */

@@ -122,7 +122,8 @@ static ft_status measure(void *measurement, ft_arena *scratch, ft_error *err) {
         marked.hits[b] = FT_NEW(scratch, double, tested);
     }
     for (size_t f = folds.first_tested; f < folds.end_tested; f++) mark_fold(&c, &folds, opinions, f, &marked, scratch);
-    for (size_t a = 0; a < c.attackers; a++) m->alone[a] = ft_summarise(&c, marked.gains[a], marked.hits[a], scratch);
+    for (size_t a = 0; a < c.attackers && !m->joint_only; a++)
+        m->alone[a] = ft_summarise(&c, marked.gains[a], marked.hits[a], scratch);
     m->leak = ft_summarise(&c, marked.gains[FT_JOINT], marked.hits[FT_JOINT], scratch);
     if (m->strangers) m->alarms = ft_summarise_alarms(&c, marked.hits[FT_JOINT], marked.alarms, scratch);
     if (m->numbers) m->errors = ft_relative_errors(&c, &folds, m, scratch);

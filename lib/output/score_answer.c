@@ -29,7 +29,11 @@ static void put_verdict(ft_writer *w, const char *label, ft_verdict verdict, con
 }
 
 static void put_verdicts(ft_writer *w, const ft_score_row *row) {
-    put_verdict(w, "  Period", row->period, row->period_attacker);
+    if (row->period_read_s > 0)
+        ft_put_paragraph(w, "  Period", INDENT, "%s (%s reads %s)", ft_verdict_name(row->period), row->period_attacker,
+                         ft_show_seconds(row->period_read_s).text);
+    else
+        put_verdict(w, "  Period", row->period, row->period_attacker);
     put_verdict(w, "  Size", row->size, row->size_attacker);
     put_verdict(w, "  Parallelism", row->parallelism, row->parallelism_attacker);
     put_verdict(w, "  Phases", row->phases, NULL);
@@ -108,13 +112,18 @@ static void put_recommendation(ft_writer *w, const ft_score *score, const ft_sco
 }
 
 static void put_count_of_hiders(ft_writer *w, const ft_score *score) {
-    size_t hiders = 0;
-    FT_EACH (entry, score->entries)
-        hiders += entry->row.period == FT_VERDICT_HIDDEN && entry->row.size == FT_VERDICT_HIDDEN;
+    size_t hiders = 0, carried = 0;
+    FT_EACH (entry, score->entries) {
+        const bool hides = entry->row.period == FT_VERDICT_HIDDEN && entry->row.size == FT_VERDICT_HIDDEN;
+        hiders += hides;
+        carried += hides && entry->row.carried;
+    }
+    char links[64] = "";
+    if (carried < hiders) snprintf(links, sizeof links, ", and the links carry %zu of those", carried);
     ft_put_paragraph(w, "", 0,
-                     "Defenses that hide both the period and the size: %zu of %zu. For a recommendation, give "
+                     "Defenses that hide both the period and the size: %zu of %zu%s. For a recommendation, give "
                      "--max-slowdown or --max-overhead.",
-                     hiders, score->entries.count - 1);
+                     hiders, score->entries.count - 1, links);
 }
 
 static void put_deployed(ft_writer *w, const ft_score *score) {
@@ -139,4 +148,5 @@ void ft_put_score_answer(ft_writer *w, const ft_score *score) {
         ft_put_paragraph(w, "", 0, "None helps: %s.", score->no_recommendation);
     else
         put_count_of_hiders(w, score);
+    FT_EACH (alternative, score->alternatives) ft_put_paragraph(w, "Alternative", INDENT, "%s", alternative->advice);
 }

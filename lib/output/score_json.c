@@ -40,6 +40,34 @@ static json_t *with_cap(json_t *object, const ft_score_row *row) {
                                   ft_json_figure(row->longest_run_s)));
 }
 
+static json_t *with_choice(json_t *object, const ft_score_row *row) {
+    if (isnan(row->choice_size_bits))
+        return ft_json_with(ft_json_with(object, "choice", json_null()), "choice_reason",
+                            json_string("its parameters were not fitted to the job by the catalogue"));
+    return ft_json_with(object, "choice",
+                        json_pack("{s:o, s:o}", "size_bits", ft_json_figure(row->choice_size_bits), "step_time_bits",
+                                  ft_json_figure(row->choice_step_time_bits)));
+}
+
+static json_t *with_links(json_t *object, const ft_score_row *row) {
+    const bool known = !isnan(row->needed_bits_each_s);
+    object = ft_json_with(object, "needed_bits_per_s", ft_json_figure(round(row->needed_bits_each_s)));
+    object = ft_json_with(object, "carried", known ? json_boolean(row->carried) : json_null());
+    return known ? object : ft_json_with(object, "carried_reason", json_string("the defense was not replayed"));
+}
+
+static json_t *alternatives_json(const ft_score *score) {
+    json_t *list = json_array();
+    FT_EACH (a, score->alternatives)
+        list = ft_json_append(list,
+                              json_pack("{s:s, s:s, s:o, s:o, s:o, s:b, s:b, s:s}", "defense", a->defense, "observer",
+                                        a->shows_receivers ? "senders" : "mirror-port", "slowdown",
+                                        ft_json_figure(a->slowdown), "bandwidth_overhead", ft_json_figure(a->overhead),
+                                        "needed_bits_per_s", ft_json_figure(round(a->needed_bits_each_s)),
+                                        "within_budget", a->within_budget, "carried", a->carried, "advice", a->advice));
+    return list;
+}
+
 static json_t *row_json(const ft_score_row *row) {
     json_t *notes = json_array();
     const char *note;
@@ -52,12 +80,13 @@ static json_t *row_json(const ft_score_row *row) {
     item = ft_json_with(item, "attackers",
                         json_pack("{s:s*, s:s*, s:s*}", "period", row->period_attacker, "size", row->size_attacker,
                                   "parallelism", row->parallelism_attacker));
+    if (row->period_read_s > 0) item = ft_json_with(item, "period_read_s", ft_json_figure(row->period_read_s));
     item = ft_json_with(ft_json_with(item, "window", bits_json(row->window)), "run", bits_json(row->run));
-    item = ft_json_with_interval(with_cap(item, row), "slowdown", row->slowdown);
+    item = ft_json_with_interval(with_choice(with_cap(item, row), row), "slowdown", row->slowdown);
     item = ft_json_with(item, "bandwidth_overhead", ft_json_figure(row->overhead));
     if (row->slowdown.reason)
         item = ft_json_with(item, "bandwidth_overhead_reason", ft_json_text(row->slowdown.reason));
-    item = ft_json_with(with_exposed(item, row), "notes", notes);
+    item = ft_json_with(with_exposed(with_links(item, row), row), "notes", notes);
     item = ft_json_with(item, "pareto", json_boolean(row->pareto));
     item = ft_json_with(item, "within_budget", json_boolean(row->within_budget));
     return ft_json_with(item, "searched", json_boolean(row->searched));
@@ -95,6 +124,7 @@ json_t *ft_score_json(const ft_score *score) {
                   "bound", "lower", "job", job, "prior", score->deployed ? json_null() : prior_json(score), "budget",
                   budget_json(&score->options), "results", results, "recommended",
                   recommended ? row_json(recommended) : json_null());
+    document = ft_json_with(document, "alternatives", alternatives_json(score));
     if (score->deployed)
         document = ft_json_with(document, "prior_reason",
                                 json_string("a deployed defense is not simulated on neighbouring jobs"));

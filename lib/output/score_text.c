@@ -58,10 +58,11 @@ static void put_budget(ft_writer *w, const ft_score_options *o) {
 }
 
 static void put_row(ft_writer *w, const ft_score_row *row) {
-    ft_put(w, "%c%c ", row->pareto ? '*' : ' ', row->within_budget || row->failure ? ' ' : '!');
+    ft_put(w, "%c%c%c ", row->pareto ? '*' : ' ', row->carried || row->failure ? ' ' : '^',
+           row->within_budget || row->failure ? ' ' : '!');
     size_t width = ft_put_text(w, row->defense);
     if (width > WIDEST_SPEC) {
-        ft_put(w, "\n   ");
+        ft_put(w, "\n    ");
         width = 0;
     }
     ft_put(w, "%*s ", (int)(WIDEST_SPEC - width), "");
@@ -77,15 +78,20 @@ static void put_row(ft_writer *w, const ft_score_row *row) {
 }
 
 static void put_table(ft_writer *w, const ft_score *score) {
-    ft_put(w, "\n%*s%-39s%s\n", WIDEST_SPEC + 4, "", "", "   window       run       added");
-    ft_put(w, "   %-*s %-10s%-10s%-10s%-9s%s\n", WIDEST_SPEC, "Defense", "period", "size", "parallel", "phases",
-           "size time size time bytes  time open");
+    ft_put(w, "\n%*s%-39s%s\n", WIDEST_SPEC + 5, "", "", "   window       run      added");
+    ft_put(w, "    %-*s %-10s%-10s%-10s%-9s%s\n", WIDEST_SPEC, "Defense", "period", "size", "parallel", "phases",
+           "size time size time bytes time open");
     FT_EACH (entry, score->entries) put_row(w, &entry->row);
 }
 
 static void put_legend(ft_writer *w, const ft_score *score) {
     ft_put(w, "\n* on the Pareto front%s   - not shown by the undefended traffic either\n",
            ft_has_budget(&score->options) ? "   ! over the budget" : "");
+    bool all_carried = true;
+    FT_EACH (entry, score->entries) all_carried &= entry->row.carried || entry->row.failure;
+    if (!all_carried)
+        ft_put(w, "^ never recommended: it needs faster links than %s\n",
+               score->subject.link_rate_estimated ? "the trace shows (give --link-rate if you have them)" : "you gave");
     ft_put(w, "Hidden means that every attacker failed. Bits are what they found, and a better one may find more.\n"
               "Bits of a run assume that the observer knows its number of steps. Verdicts do not.\n"
               "Open to plain sight: P who talks to whom, S start and stop, C checkpoints.\n");

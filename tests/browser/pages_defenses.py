@@ -46,6 +46,7 @@ class DefenseTest(PageTest):
         ring, after = write_ring(self.tmp / "ring.csv"), self.tmp / "after.ftap"
         self.open("score", ring, "--runs", 25, "-d", "jitter:max=10us", "--max-overhead", "1%", width=360)
         self.assertEqual(self.text("h1"), "No defense within the budget helps")
+        self.assertRegex(self.text(), "Alternative: constant.* --max-overhead ")
         self.open("score", ring, "--runs", 25, "-d", "constant:rate=800Mbit")
         self.assertIn("on the Pareto front", self.text("h1"))
         self.run_fabtap("defend", ring, "-d", "constant:rate=800Mbit", "-w", after)
@@ -55,6 +56,9 @@ class DefenseTest(PageTest):
         self.open("score", ring, "--defended", after, "--defended", ring)
         self.assertEqual(self.text("h1"), "1 of 2 deployed defenses hides the step time and size")
         self.assertEqual([row[0] for row in self.rows("Verdicts")], ["after.ftap", "ring.csv"])
+        for capture in "ring.csv", "after.ftap":
+            self.choose("Before and after", capture)
+            self.assert_drawn("Before and after")
 
     def test_leakage_of_runs_and_of_features(self):
         study, features = ["leakage", write_manifest(self.tmp), "--secret", "size"], self.tmp / "features.csv"

@@ -25,11 +25,39 @@ class Advice(CommandTest):
         offer = "observer of senders alone, who sees no receivers, constant:rate=400Mbit,per=host"
         alone = self.json(*args)
         self.assertIsNone(alone["recommended"])
-        self.assertIn(offer, alone["recommended_reason"])
+        weaker = alone["alternatives"][-1]
+        self.assertEqual((weaker["defense"], weaker["observer"]), ("constant:rate=400Mbit,per=host", "senders"))
+        self.assertIn(offer, " ".join(self.run_fabtap(*args)[0].split()))
         self.assertEqual(alone["results"][1]["period"], "recovered")
-        best = self.json(*args, "-d", "constant:rate=400Mbit")["recommended"]
-        self.assertEqual(best["defense"], "constant:rate=400Mbit")
-        self.assertIn(offer, " ".join(best["notes"]))
+        both = self.json(*args, "-d", "constant:rate=400Mbit")
+        self.assertEqual(both["recommended"]["defense"], "constant:rate=400Mbit")
+        self.assertEqual(both["alternatives"], [weaker])
+
+    def test_the_links_are_filled_where_no_rung_fits(self):
+        """Two tunnels share a port. The rung of 200 Mbit/s slows the job too much, and that of 400 does not fit."""
+        ring = write_ring(self.tmp / "both.csv", steps=12, rate=90e6)
+        with ring.open("a") as table:
+            table.write("0.1,0.1001,a,c,1000\n")
+        best = self.json("score", ring, "--max-slowdown", "35%", "--runs", 25, "--link-rate", "750Mbit")["recommended"]
+        self.assertRegex(best["defense"], "rate=370Mbit")
+        self.assertEqual((best["needed_bits_per_s"], best["carried"]), (740e6, True))
+
+    def test_without_advice_it_names_the_options_that_give_some(self):
+        args = "score", self.ring, "--runs", 25, "--max-slowdown", "1%"
+        answer = self.json(*args)
+        self.assertIsNone(answer["recommended"])
+        self.assertEqual([(a["carried"], a["within_budget"]) for a in answer["alternatives"]],
+                         [(False, True), (True, False)])
+        for alternative in answer["alternatives"]:
+            options = alternative["advice"].rsplit(" give ", 1)[1].split()
+            self.assertIsNotNone(self.json(*args, *options)["recommended"], options)
+
+    def test_a_round_is_charged_only_to_the_observer_that_sees_the_end(self):
+        answer = self.json("score", self.ring, "--max-slowdown", "10%", "--runs", 25, "--link-rate", "10Gbit")
+        best = answer["recommended"]
+        self.assertRegex(best["defense"], "^tamaraw")
+        self.assertGreater(best["choice"]["step_time_bits"], 1)
+        self.assertLess(best["run"]["step_time_bits"], 0.1)
 
     def test_parameters_are_rungs_of_the_ladder_and_their_choice_is_charged(self):
         near = write_ring(self.tmp / "near.csv", 2.1e6, 0.083, steps=12)
@@ -40,6 +68,7 @@ class Advice(CommandTest):
         self.assertLessEqual({number.rstrip("0") for number in numbers}, {"1", "2", "4"})
         charge = re.search(r"tell (\S+) bits of size and (\S+) of step time", " ".join(first["recommended"]["notes"]))
         self.assertTrue(all(0.2 < float(bits) < 1 for bits in charge.groups()), charge[0])
+        self.assertEqual(charge.groups(), tuple(f"{bits:.2f}" for bits in first["recommended"]["choice"].values()))
 
     def test_one_spec_fits_every_job_of_the_input(self):
         """The lighter job takes short steps, so the rate that would do for the heavier one slows it too much."""
@@ -53,12 +82,13 @@ class Advice(CommandTest):
 
     def test_it_fits_the_jobs_of_other_captures(self):
         large = write_ring(self.tmp / "large.csv", 8e6, steps=12)
-        args = "score", self.ring, "-d", "constant:rate=400Mbit", "-d", "constant:rate=1Gbit", "--link-rate", "1Gbit"
+        slow, fast = "tamaraw:rate=400Mbit,round=10s", "tamaraw:rate=1Gbit,round=10s"  # they leak alike
+        args = "score", self.ring, "-d", slow, "-d", fast, "--link-rate", "1Gbit", "--max-overhead", "5500%"
         picks = [self.json(*args, *BUDGET, *more)["recommended"]["defense"] for more in ([], ["--with", large])]
-        self.assertEqual(picks, ["constant:rate=400Mbit", "constant:rate=1Gbit"])
+        self.assertEqual(picks, [slow, fast])
         large.write_text("start_s,end_s,src,dst,bytes\n1,2,a,b,9000\n")
         self.assertIn("no job with training steps", self.run_fabtap(*args, *BUDGET, "--with", large, code=1)[1])
-        self.assertIn("needs --max-slowdown", self.run_fabtap(*args, "--with", large, code=2)[1])
+        self.assertIn("needs --max-slowdown", self.run_fabtap(*args[:-2], "--with", large, code=2)[1])
 
     def test_it_fits_the_link_between_sites(self):
         args = "score", self.ring, "-d", "constant:rate=600Mbit", *BUDGET, "--site", "a", "--site-rate"

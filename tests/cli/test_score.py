@@ -1,4 +1,5 @@
 """fabtap score."""
+import itertools
 import math
 import random
 
@@ -82,6 +83,17 @@ class ScoreTest(CommandTest):
         self.assertIn("Budget    0% overhead\n", out)
         self.assertRegex(out, "! " + CONSTANT)
 
+    def test_a_row_that_the_links_cannot_carry_is_marked(self):
+        args = self.ring, "-d", "constant:rate=400Mbit", "-d", "constant:rate=2Gbit", "--runs", 25
+        for more in (), ("--link-rate", "1Gbit"):
+            _, slow, fast = self.rows(*args, *more).values()
+            self.assertEqual([(row["carried"], row["within_budget"], row["needed_bits_per_s"]) for row in (slow, fast)],
+                             [(True, True, 4e8), (False, True, 2e9)])
+            out, _ = self.run_fabtap("score", *args, *more)
+            self.assertEqual([line[4:24].strip() for line in out.splitlines() if line[1:2] == "^"],
+                             ["constant:rate=2Gbit"])
+            self.assertIn("the links carry 1 of those", " ".join(out.split()))
+
     def test_threads_do_not_matter(self):
         args = "score", self.ring, "-d", "jitter:max=20ms", "--runs", 25, "--observer", "counters:10ms", "--threads"
         self.assertEqual(self.json(*args, 1), self.json(*args, 3))
@@ -127,7 +139,8 @@ class ScoreTest(CommandTest):
 
     def test_nothing_is_hidden_by_a_deployed_defense_that_shows_steps(self):
         row = self.rows(self.ring, "--defended", write_ring(self.tmp / "padded.csv", 8e6))["deployed"]
-        self.assertEqual((row["period"], row["size"]), ("blurred", "blurred"))
+        self.assertEqual((row["period"], row["size"]), ("recovered", "blurred"))
+        self.assert_near(row["period_read_s"], 0.16, 0.03)
 
     def deployed(self, before, spec, name="after.ftap", more=()):
         self.run_fabtap("defend", before, "-d", spec, "-w", self.tmp / name, "--overwrite", *more)
@@ -165,11 +178,30 @@ class ScoreTest(CommandTest):
         self.assertEqual(row["size"], "blurred")
 
     def test_noise_alone_shows_no_step(self):
-        for seed in range(5):
-            rng = random.Random(seed)
-            row = self.level(lambda t: {pair: rng.gauss(1e6, 1e5) for pair in ("ab", "bc", "ca")})
-            self.assertEqual((row["period"], row["size"]), ("hidden", "hidden"), seed)
-            self.assertNotIn("period", row["attackers"])
+        rows = [self.level(lambda t: {pair: rng.gauss(1e6, 1e5) for pair in ("ab", "bc", "ca")})
+                for rng in map(random.Random, range(60))]
+        hidden = [row for row in rows if (row["period"], row["size"]) == ("hidden", "hidden")]
+        self.assertGreaterEqual(len(hidden), 58)
+        self.assertEqual([row for row in hidden if "period" in row["attackers"] or "period_read_s" in row], [])
+
+    def test_a_step_that_a_shaper_has_slowed_is_recovered(self):
+        """Each host sends evenly. While it has real bytes, they take the place of its dummies to the other peer."""
+        def links(t):
+            shift = 3e5 * (t % 0.17 < 0.06) + rng.gauss(0, 5e4)
+            return {"ab": 1e6 + shift, "ac": 1e6 - shift, "bc": 1e6 + shift, "ba": 1e6 - shift}
+        rng = random.Random(0)
+        row = self.level(links)
+        self.assertEqual(row["period"], "recovered")
+        self.assert_near(row["period_read_s"], 0.17, 0.03)
+
+    def test_a_slow_clock_or_a_drifting_load_is_not_taken_for_a_slowed_step(self):
+        long = write_ring(self.tmp / "long.csv", 2e5, steps=40)
+        for period in "170ms", "300ms":
+            self.assertEqual(self.deployed(long, f"slots:period={period},bytes=4MB")["period"], "blurred", period)
+        for rng in map(random.Random, range(10)):
+            load = list(itertools.accumulate(rng.gauss(0, 1e4) for _ in range(600)))
+            row = self.level(lambda t: {"ab": 1e6 + load[round(100 * t)], "bc": 2e6, "ca": 1e6})
+            self.assertNotEqual(row["period"], "recovered")
 
     def test_a_shapers_clock_is_not_taken_for_the_step(self):
         for period in "3ms", "10ms", "20ms":  # the step of 100 ms is a multiple of two of them

@@ -1,5 +1,7 @@
 """The bits of a whole run in `score`, against `leakage` on labelled runs."""
+import collections
 import itertools
+import math
 import random
 
 from harness import CommandTest
@@ -22,21 +24,52 @@ class WholeRunTest(CommandTest):
         answer = self.json("score", job, *LINK, *flags(specs), *more)
         return answer["prior"]["run_steps"], [row["run"] for row in answer["results"][1:]]
 
-    def test_they_agree_with_leakage_on_runs_of_1000_steps(self):
+    def assert_agreement(self, specs, secrets, runs_in_a_cell):
         rng, lines = random.Random(1), ["capture,size,step_time"]
-        for n, (_, size, time) in enumerate(itertools.product(range(2), FACTORS, FACTORS)):
+        for n, (_, size, time) in enumerate(itertools.product(range(runs_in_a_cell), FACTORS, FACTORS)):
             self.job(f"{n}.csv", 1000, size * rng.uniform(0.97, 1.03), time * rng.uniform(0.97, 1.03), n)
             lines.append(f"{n}.csv,s{size:.2f},t{time:.2f}")
         manifest = self.tmp / "manifest.csv"
         manifest.write_text("\n".join(lines) + "\n")
-        specs = TAMARAW, "tamaraw:rate=800Mbit,round=300s", "constant:rate=100Mbit", "pad+dummies:rate=80Mbit,size=2MB"
         _, scored = self.run_bits(self.job("short.csv", 20), specs, "--steps", 1000)
-        for secret in "size", "step_time":
+        for secret in secrets:
             measured = self.json("leakage", manifest, "--secret", secret, "--window", "run", "--brief", *LINK,
                                  "--permutations", 20, *flags(specs))["results"]
             for spec, ours, theirs in zip(specs, scored, measured, strict=True):
                 with self.subTest(spec=spec, secret=secret):
                     self.assertAlmostEqual(ours[secret + "_bits"], theirs["bits"], delta=0.35)
+
+    def test_they_agree_with_leakage_on_runs_of_1000_steps(self):
+        specs = TAMARAW, "tamaraw:rate=800Mbit,round=300s", "pad+dummies:rate=80Mbit,size=2MB"
+        self.assert_agreement(specs, ["size", "step_time"], 2)
+
+    def test_they_agree_where_the_length_mixes_size_and_step_time(self):
+        """`leakage` needs hundreds of runs to tell the two apart."""
+        self.assert_agreement(["constant:rate=100Mbit"], ["size"], 12)
+
+    def test_the_default_runs_find_what_the_length_tells(self):
+        """The ring's defended step is its computing and its bytes over the rate, so the truth can be counted."""
+        rng, counts = random.Random(0), collections.Counter()
+        for _, size, time in itertools.product(range(1000), FACTORS, FACTORS):
+            compute_s, link_bytes = 0.09 * time * rng.uniform(0.97, 1.03), 1e6 * size * rng.uniform(0.97, 1.03)
+            counts[size, time, math.ceil(1000 * (compute_s + link_bytes * 1514 / 1456 / 12.5e6) / 4)] += 1 / 25000
+
+        def entropy(*columns):
+            shares = collections.Counter()
+            for key, share in counts.items():
+                shares[tuple(key[column] for column in columns)] += share
+            return -sum(share * math.log2(share) for share in shares.values())
+
+        _, (bits,) = self.run_bits(self.job("short.csv", 20), ["tamaraw:rate=100Mbit,round=4s"], "--steps", 1000)
+        for column, secret in enumerate(("size_bits", "step_time_bits")):
+            truth = entropy(column) + entropy(2) - entropy(column, 2)
+            self.assertTrue(truth - 0.25 < bits[secret] < truth + 0.1, (secret, bits[secret], truth))
+
+    def test_the_length_does_not_tell_a_size_that_hardly_changes_it(self):
+        job = write_ring(self.tmp / "light.csv", 2e5, names="ab")
+        _, (bits,) = self.run_bits(job, ["constant:rate=4Gbit"], "--steps", 1000)
+        self.assertLess(bits["size_bits"], 0.1)
+        self.assertGreater(bits["step_time_bits"], 2.2)
 
     def test_the_run_is_as_long_as_the_capture(self):
         steps, (short,) = self.run_bits(self.job("short.csv", 20), [TAMARAW])

@@ -8,19 +8,23 @@
 enum { FT_MAX_RUNGS = 32 };
 size_t ft_family_rungs(const ft_defense_family *family, const ft_subject *s, ft_spec rungs[FT_MAX_RUNGS]);
 
-/* What a SPEC's parameters tell of the job under the prior, if every job gets its own from the catalogue. */
-typedef struct {
-    double size, step_time;
-} ft_choice_bits;
-ft_choice_bits ft_charge_choice(const ft_subject *s, const char *spec);
+/* As a knob, it stands for the subject's `port_share_bits_each_s`. */
+#define FT_PORT_SHARE INFINITY
+/* The family of `constant`, for each pair. */
+const ft_defense_family *ft_constant_family(void);
+
+/* Sets the entry's choice bits. */
+void ft_charge_choice(const ft_subject *s, ft_entry *entry);
 
 /* fleet.c. The worst that a SPEC does to any of the jobs that are to share it. */
 typedef struct {
     size_t jobs;
     bool refused; /* by one of them; the rest is then unknown */
     double slowdown, overhead;
-    bool carried;         /* the ports sustain what it asks of them */
-    bool shows_receivers; /* it hides only from an observer of senders */
+    double needed_bits_each_s;   /* of the busiest port */
+    double port_load, site_load; /* that it asks, over what a port or a link between sites carries */
+    bool carried;                /* the ports sustain what it asks of them */
+    bool shows_receivers;        /* it hides only from an observer of senders */
 } ft_fleet_trial;
 
 /* A defense that is refused is no failure. */
@@ -29,5 +33,8 @@ ft_status ft_try_on_fleet(const ft_score *score, const char *spec, ft_fleet_tria
 static inline bool ft_is_affordable(const ft_score_options *o, const ft_fleet_trial *trial) {
     return !trial->refused && ft_fits_budget(o, trial->slowdown, trial->overhead);
 }
+
+/* alternatives.c. `advice` is the sentence for the user. */
+void ft_add_alternative(ft_score *score, const char *spec, const ft_fleet_trial *trial, const char *advice);
 
 #endif

@@ -7,7 +7,7 @@
 #include <math.h>
 #include <stdio.h>
 
-static const double RUINOUS_SLOWDOWN = 4; /* past it, a defense of the catalogue is priced and no more */
+const double FT_RUINOUS_SLOWDOWN = 4;
 
 ft_status ft_apply(const char *spec, const ft_trace *trace, const ft_defend_options *how, ft_defended **defended,
                    ft_error *err) {
@@ -37,6 +37,14 @@ bool ft_fits_budget(const ft_score_options *o, double slowdown, double overhead)
            (!o->limit_overhead || overhead <= o->max_overhead + rounding);
 }
 
+/* A defense that adds no bytes is carried, as the job's own bytes were. */
+bool ft_is_carried(const ft_defense_cost *cost, const ft_defend_options *how) {
+    const double rounding = 1 + 1e-9;
+    if (cost->bandwidth_overhead <= 0) return true;
+    if (how->site_bits_each_s > 0 && cost->site_needed_bits_each_s > rounding * how->site_bits_each_s) return false;
+    return cost->needed_bits_each_s <= rounding * cost->link_bits_each_s;
+}
+
 static void give_up(ft_entry *entry, const char *why) {
     snprintf(entry->failure, sizeof entry->failure, "%s", why);
     entry->row.failure = entry->failure;
@@ -61,24 +69,33 @@ static void note_cap(const ft_score *score, const ft_defended *defended, ft_scor
 }
 
 /* One draw of noise can hide by luck what most draws show. So it must stay hidden in several. */
-static ft_status draw_again(const ft_score *score, ft_defend_options how, ft_score_row *row, ft_error *err) {
+static ft_status draw_again(const ft_score *score, ft_defend_options how, ft_entry *entry, ft_error *err) {
     enum { MORE_DRAWS = 2 };
-    ft_defense *defense;
-    FT_TRY(ft_defense_parse(row->defense, &defense, err));
-    ft_status status = FT_OK;
-    for (int i = 0; i < MORE_DRAWS && status == FT_OK && ft_adds_noise(defense); i++) {
+    ft_score_row *row = &entry->row;
+    how.bound_overlap = false;
+    for (int i = 0; i < MORE_DRAWS && ft_adds_noise(&entry->defense); i++) {
         if (row->period != FT_VERDICT_HIDDEN && row->size != FT_VERDICT_HIDDEN) break;
-        ft_defended *defended = NULL;
+        ft_defended *defended;
         ft_score_row draw = *row;
         how.seed++;
-        status = ft_defend(score->subject.trace, defense, &how, &defended, err);
-        if (status == FT_OK)
-            status = ft_judge(&score->subject, ft_defended_trace(defended), ft_defended_cost(defended), &draw, err);
-        if (status == FT_OK) ft_credit_draw(row, &draw);
+        FT_TRY(ft_defend(score->subject.trace, &entry->defense, &how, &defended, err));
+        const ft_status status =
+            ft_judge(&score->subject, ft_defended_trace(defended), ft_defended_cost(defended), &draw, err);
         ft_defended_free(defended);
+        FT_TRY(status);
+        ft_credit_draw(row, &draw);
     }
-    ft_defense_free(defense);
-    return status;
+    return FT_OK;
+}
+
+/* The entry keeps a copy that owns nothing, so that it needs no freeing. */
+static ft_status parse_entry(ft_entry *entry, ft_error *err) {
+    ft_defense *parsed;
+    FT_TRY(ft_defense_parse(entry->row.defense, &parsed, err));
+    entry->defense = *parsed;
+    entry->defense.spec = (char *)entry->row.defense;
+    ft_defense_free(parsed);
+    return FT_OK;
 }
 
 static ft_status judge_entry(void *context, size_t index, ft_error *err) {
@@ -89,7 +106,8 @@ static ft_status judge_entry(void *context, size_t index, ft_error *err) {
     how.bound_overlap = index > 0;
     ft_defended *defended;
     ft_error fault;
-    ft_status status = ft_apply(row->defense, score->subject.trace, &how, &defended, &fault);
+    ft_status status = parse_entry(entry, &fault);
+    if (status == FT_OK) status = ft_defend(score->subject.trace, &entry->defense, &how, &defended, &fault);
     if (status == FT_ERR_MEMORY) return ft_out_of_memory(err);
     if (status != FT_OK) {
         give_up(entry, fault.message);
@@ -104,15 +122,17 @@ static ft_status judge_entry(void *context, size_t index, ft_error *err) {
     row->slowdown = (ft_estimate){cost->slowdown, fmin(cost->slowdown, cost->slowdown_low),
                                   fmax(cost->slowdown, cost->slowdown_high), NULL};
     row->overhead = cost->bandwidth_overhead;
+    row->needed_bits_each_s = cost->needed_bits_each_s;
+    row->carried = ft_is_carried(cost, &how);
     note_cap(score, defended, row);
     row->within_budget = ft_fits_budget(&score->options, cost->slowdown, cost->bandwidth_overhead);
-    if (cost->slowdown > RUINOUS_SLOWDOWN && score->options.defense_count == 0)
+    if (cost->slowdown > FT_RUINOUS_SLOWDOWN && score->options.defense_count == 0)
         give_up(entry, "it slows this job more than fivefold");
     else
         status =
             ft_judge(&score->subject, index > 0 ? ft_defended_trace(defended) : score->subject.trace, cost, row, err);
     ft_defended_free(defended);
-    return status != FT_OK || row->failure ? status : draw_again(score, how, row, err);
+    return status != FT_OK || row->failure ? status : draw_again(score, how, entry, err);
 }
 
 ft_status ft_judge_entries(ft_score *score, ft_error *err) {

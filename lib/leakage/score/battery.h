@@ -49,6 +49,8 @@ typedef struct {
     const char *attacker;
     double period_s;
     bool unprompted; /* it stands out even for an attacker that has tried every period, vantage and unit */
+    bool narrow;     /* it does so against the noise right beside it too, which a slow drift of the load does not */
+    bool exact;      /* the series repeats itself over half the capture, as a timetable's does */
 } ft_periodicity;
 typedef FT_LIST(ft_periodicity) ft_rhythms;
 /* The best period within `periods_s` of each attacker, for each vantage and unit in which it stands clear. */

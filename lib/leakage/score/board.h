@@ -4,6 +4,7 @@
 
 #include "base/arena.h"
 #include "base/remarks.h"
+#include "sim/defense/defense.h"
 
 #include <fabtap/defend.h>
 #include <fabtap/score.h>
@@ -24,18 +25,34 @@ typedef struct {
     double period_s;
     double step_bytes, link_step_bytes, host_step_bytes; /* in all, on the busiest link, and from the busiest host */
     double link_bits_each_s, peak_bits_each_s;           /* that a port sustains, and in a burst */
-    uint16_t frame_bytes;                                /* of a full packet; 0 if the trace has no packets */
+    bool link_rate_estimated;
+    double port_share_bits_each_s; /* the highest rate of each pair's tunnel that the links carry; set with a budget */
+    uint16_t frame_bytes;          /* of a full packet; 0 if the trace has no packets */
 
     /* What neighbours are made of: its steps, with the transfers of a flow that start within `grain_s` joined. */
     ft_transfers *outlines;
     double grain_s;
 } ft_subject;
 
+/* What a SPEC's parameters tell of the job under the prior, if every job gets its own from the catalogue. */
 typedef struct {
-    ft_score_row row; /* first, so that one points to the other */
-    ft_remarks notes; /* of the replay */
+    double size, step_time;
+} ft_choice_bits;
+
+typedef struct {
+    ft_score_row row;             /* first, so that one points to the other */
+    ft_defense defense;           /* the row's SPEC, parsed; it owns nothing */
+    ft_choice_bits window_choice; /* as the row's `choice_` bits, for an observer of one window */
+    ft_remarks notes;             /* of the replay */
     char failure[sizeof((ft_error *)0)->message];
 } ft_entry;
+
+/* A defense that would do with a larger budget, on faster links or against a weaker observer. */
+typedef struct {
+    const char *defense, *advice; /* `advice` says so in a sentence */
+    double slowdown, overhead, needed_bits_each_s;
+    bool within_budget, carried, shows_receivers;
+} ft_alternative;
 
 struct ft_score {
     ft_arena arena;
@@ -51,6 +68,7 @@ struct ft_score {
     ft_entry recommended;
     double recommended_window_s;
     const char *no_recommendation; /* why, when there is a budget and none was made */
+    FT_LIST(ft_alternative) alternatives;
 };
 
 static inline bool ft_has_budget(const ft_score_options *o) { return o->limit_slowdown || o->limit_overhead; }
@@ -86,8 +104,10 @@ typedef struct {
 
 typedef struct {
     ft_spec (*fit)(const ft_subject *s, double knob);
-    const char *fixed; /* in place of `fit` */
-    double shown[2];   /* the settings on the scoreboard; 0 for none */
+    ft_spec (*fit_in_window)(const ft_subject *s, double knob); /* the parameters that a window shows, if not all */
+    bool fills_ports;                                           /* its knob can be FT_PORT_SHARE */
+    const char *fixed;                                          /* in place of `fit` */
+    double shown[2];                                            /* the settings on the scoreboard; 0 for none */
     ft_knob knob;
     double least, most; /* that the search tries */
 } ft_defense_family;
@@ -96,10 +116,13 @@ typedef struct {
 const ft_defense_family *ft_family_at(size_t index);
 
 /* apply.c */
+extern const double FT_RUINOUS_SLOWDOWN; /* past it, a defense of the catalogue is priced and no more */
 ft_status ft_apply(const char *spec, const ft_trace *trace, const ft_defend_options *how, ft_defended **defended,
                    ft_error *err);
 ft_defend_options ft_subject_options(const ft_score *score);
 bool ft_fits_budget(const ft_score_options *o, double slowdown, double overhead);
+/* Whether the links carry what the defense asks of them. */
+bool ft_is_carried(const ft_defense_cost *cost, const ft_defend_options *how);
 /* `reason` must be static. */
 void ft_leave_uncapped(ft_score_row *row, const char *reason);
 /* Fills the costs and verdicts of every entry. */
@@ -114,6 +137,7 @@ void ft_credit_trained(ft_score_row *row);
 /* Keeps the worse verdicts of two draws of the same defense. */
 void ft_credit_draw(ft_score_row *row, const ft_score_row *draw);
 bool ft_may_leak(ft_estimate bits);
+bool ft_leaks_nearly_all(ft_estimate bits);
 
 /* exposure.c. The job's hosts in a trace. Another capture may have other addresses, and then all are taken. */
 const bool *ft_members_in(const ft_trace *trace, const ft_job *job, ft_arena *scratch);
@@ -123,28 +147,24 @@ uint32_t ft_exposure(const ft_subject *s, const ft_trace *seen, const ft_defense
 /* neighbour.c. Picks the finest grain that leaves a step few enough transfers to be replayed thousands of times. */
 void ft_outline_steps(ft_subject *s, ft_arena *arena);
 
-/* A run of `steps` of the job's steps, drawn at random, with its bytes and its clock scaled. */
-typedef struct {
-    double size, time;
-    size_t steps;
-    uint64_t seed;
-} ft_variation;
-ft_status ft_make_neighbour(const ft_subject *s, ft_variation variation, ft_trace **trace, ft_error *err);
-double ft_neighbour_length_s(const ft_subject *s, ft_variation variation);
-
 /* prior.c. Fills the bits of these entries, from one draw of neighbours. */
 ft_status ft_measure_entries(ft_score *score, ft_entry *entries, size_t count, double window_s, uint64_t seed,
                              ft_error *err);
 /* So many that even the fastest neighbour outlasts the window. */
 size_t ft_neighbour_steps(const ft_subject *s, double window_s);
 
-/* search.c. Adds an entry for each family that has a setting within the budget. */
+/* search.c. Sets the subject's `port_share_bits_each_s`. */
+ft_status ft_find_port_share(ft_score *score, ft_error *err);
+/* Adds an entry for each family that has a setting within the budget. */
 ft_status ft_search(ft_score *score, ft_error *err);
 
 /* choose.c */
 extern const double FT_SAME_BITS; /* a smaller difference is taken for noise */
 void ft_mark_front(ft_score *score);
 ft_status ft_recommend(ft_score *score, ft_error *err);
+
+/* alternatives.c. Says what would have to change for a constant rate to be recommended. */
+ft_status ft_find_alternatives(ft_score *score, ft_error *err);
 
 /* score.c */
 ft_entry *ft_add_entry(ft_score *score, const char *spec);

@@ -23,28 +23,36 @@ static double rung(double value) {
     return decade * (squared < 1 * 2 ? 1 : squared < 2 * 4 ? 2 : squared < 4 * 10 ? 4 : 10);
 }
 
-/* Its rung, as a whole number of the largest unit that allows it. Each unit is a thousand of the last. */
+/* As a whole number of the largest unit that allows it. Each unit is a thousand of the last. */
 static quantity in_units(double value, const char *const *units, size_t count) {
     size_t unit = 0;
-    for (value = rung(value); unit + 1 < count && value >= 1000; unit++) value /= 1000;
+    for (; unit + 1 < count && fmod(value, 1000) == 0; unit++) value /= 1000;
     quantity q;
     snprintf(q.text, sizeof q.text, "%.0f%s", value, units[unit]);
     return q;
 }
 
-static quantity rate(double bytes_each_s) {
+static quantity bitrate(double bits_each_s) {
     static const char *const UNITS[] = {"bit", "kbit", "Mbit", "Gbit"};
-    return in_units(8 * bytes_each_s, UNITS, FT_COUNT(UNITS));
+    return in_units(bits_each_s, UNITS, FT_COUNT(UNITS));
+}
+
+static quantity rate(double bytes_each_s) { return bitrate(rung(8 * bytes_each_s)); }
+
+/* The share of a port follows the links and not the job, so it need not be coarse. It is cut to two digits. */
+static quantity port_share(const ft_subject *s) {
+    const double unit = pow(10, floor(log10(fmax(s->port_share_bits_each_s, 10))) - 1);
+    return bitrate(unit * floor(s->port_share_bits_each_s / unit + 1e-6));
 }
 
 static quantity size(double bytes) {
     static const char *const UNITS[] = {"B", "kB", "MB", "GB"};
-    return in_units(bytes, UNITS, FT_COUNT(UNITS));
+    return in_units(rung(bytes), UNITS, FT_COUNT(UNITS));
 }
 
 static quantity span(double seconds) {
     static const char *const UNITS[] = {"us", "ms", "s"};
-    return in_units(1e6 * seconds, UNITS, FT_COUNT(UNITS));
+    return in_units(rung(1e6 * seconds), UNITS, FT_COUNT(UNITS));
 }
 
 FT_PRINTF(1) static ft_spec spell(const char *format, ...) {
@@ -57,7 +65,9 @@ FT_PRINTF(1) static ft_spec spell(const char *format, ...) {
 }
 
 /* Multiples of the mean rate of the busiest link, and of the busiest host. */
-static quantity link_rate(const ft_subject *s, double knob) { return rate(knob * s->link_step_bytes / s->period_s); }
+static quantity link_rate(const ft_subject *s, double knob) {
+    return knob == FT_PORT_SHARE ? port_share(s) : rate(knob * s->link_step_bytes / s->period_s);
+}
 static quantity host_rate(const ft_subject *s, double knob) { return rate(knob * s->host_step_bytes / s->period_s); }
 
 static ft_spec dummies(const ft_subject *s, double knob) {
@@ -107,9 +117,15 @@ static const ft_defense_family FAMILIES[] = {
     {.fixed = "front"},
     {.fit = jitter, .shown = {0.005}},
     {.fit = pace, .shown = {1.5}},
-    {.fit = constant, .shown = {1.5, 4}, .knob = FT_CAPACITY, .least = 0.25, .most = 64},
+    {.fit = constant, .fills_ports = true, .shown = {1.5, 4}, .knob = FT_CAPACITY, .least = 0.25, .most = 64},
     {.fit = constant_port, .shown = {2}, .knob = FT_CAPACITY, .least = 0.25, .most = 64},
-    {.fit = tamaraw, .shown = {2}, .knob = FT_CAPACITY, .least = 0.25, .most = 64},
+    {.fit = tamaraw,
+     .fit_in_window = constant,
+     .fills_ports = true,
+     .shown = {2},
+     .knob = FT_CAPACITY,
+     .least = 0.25,
+     .most = 64},
     {.fit = slots, .shown = {1.4}},
     {.fit = netshaper, .shown = {0.02}, .knob = FT_STRENGTH, .least = 0.001, .most = 4},
     {.fixed = "tunnel"},
@@ -122,6 +138,12 @@ static const ft_defense_family FAMILIES[] = {
 };
 
 const ft_defense_family *ft_family_at(size_t index) { return index < FT_COUNT(FAMILIES) ? &FAMILIES[index] : NULL; }
+
+const ft_defense_family *ft_constant_family(void) {
+    const ft_defense_family *family = FAMILIES;
+    while (family->fit != constant) family++;
+    return family;
+}
 
 static double setting(const ft_defense_family *family, int index) {
     return family->least * pow(family->most / family->least, (double)index / KNOB_SETTINGS);
@@ -153,7 +175,7 @@ static double information(ft_spec specs[FT_LEVELS][FT_LEVELS]) {
 }
 
 /* If each neighbour were given its own SPEC by this setting. */
-static ft_choice_bits choice_at(const ft_defense_family *family, const ft_subject *s, double knob) {
+static ft_choice_bits choice_at(ft_spec (*fit)(const ft_subject *, double), const ft_subject *s, double knob) {
     ft_spec by_size[FT_LEVELS][FT_LEVELS], by_time[FT_LEVELS][FT_LEVELS];
     for (size_t i = 0; i < FT_LEVELS; i++)
         for (size_t k = 0; k < FT_LEVELS; k++) {
@@ -161,24 +183,39 @@ static ft_choice_bits choice_at(const ft_defense_family *family, const ft_subjec
             neighbour.link_step_bytes *= ft_level_factor(i);
             neighbour.host_step_bytes *= ft_level_factor(i);
             neighbour.period_s *= ft_level_factor(k);
-            by_size[i][k] = by_time[k][i] = family->fit(&neighbour, knob);
+            if (s->link_rate_estimated) /* the estimate may be the job's own rate */
+                neighbour.port_share_bits_each_s *= ft_level_factor(i) / ft_level_factor(k);
+            by_size[i][k] = by_time[k][i] = fit(&neighbour, knob);
         }
     return (ft_choice_bits){information(by_size), information(by_time)};
 }
 
-static void charge(ft_choice_bits *most, const ft_defense_family *family, const ft_subject *s, double knob,
+static void keep_worst(ft_choice_bits *worst, ft_choice_bits bits) {
+    *worst = (ft_choice_bits){fmax(worst->size, bits.size), fmax(worst->step_time, bits.step_time)};
+}
+
+typedef struct {
+    ft_choice_bits window, run;
+} charges;
+
+static void charge(charges *worst, const ft_defense_family *family, const ft_subject *s, double knob,
                    const char *spec) {
     if (!(knob > 0) || strcmp(family->fit(s, knob).text, spec) != 0) return;
-    const ft_choice_bits bits = choice_at(family, s, knob);
-    *most = (ft_choice_bits){fmax(most->size, bits.size), fmax(most->step_time, bits.step_time)};
+    const ft_choice_bits bits = choice_at(family->fit, s, knob);
+    keep_worst(&worst->run, bits);
+    keep_worst(&worst->window, family->fit_in_window ? choice_at(family->fit_in_window, s, knob) : bits);
 }
 
 /* Several settings give one rung, and the charge is that of the worst. */
-ft_choice_bits ft_charge_choice(const ft_subject *s, const char *spec) {
-    ft_choice_bits most = {0, 0};
+void ft_charge_choice(const ft_subject *s, ft_entry *entry) {
+    const char *spec = entry->row.defense;
+    charges worst = {0};
     for (const ft_defense_family *f = FAMILIES; f < FAMILIES + FT_COUNT(FAMILIES); f++) {
-        for (size_t i = 0; i < FT_COUNT(f->shown); i++) charge(&most, f, s, f->shown[i], spec);
-        for (int i = 0; f->knob != FT_FIXED && i <= KNOB_SETTINGS; i++) charge(&most, f, s, setting(f, i), spec);
+        for (size_t i = 0; i < FT_COUNT(f->shown); i++) charge(&worst, f, s, f->shown[i], spec);
+        for (int i = 0; f->knob != FT_FIXED && i <= KNOB_SETTINGS; i++) charge(&worst, f, s, setting(f, i), spec);
+        if (f->fills_ports) charge(&worst, f, s, FT_PORT_SHARE, spec);
     }
-    return most;
+    entry->window_choice = worst.window;
+    entry->row.choice_size_bits = worst.run.size;
+    entry->row.choice_step_time_bits = worst.run.step_time;
 }

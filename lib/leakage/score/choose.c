@@ -48,7 +48,6 @@ void ft_mark_front(ft_score *score) {
 typedef struct {
     const ft_entry *entry;
     ft_fleet_trial trial;
-    ft_choice_bits choice;
     bool fallen; /* it failed its second measurement, or one of its kind in the catalogue did */
 } candidate;
 
@@ -66,7 +65,6 @@ static ft_status list_candidates(ft_score *score, candidates *all, ft_error *err
         const bool per_host = strstr(e->row.defense, "per=host"); /* it may still serve against a weaker observer */
         if (!e->row.within_budget || !(per_host || helps(&e->row, &score->entries.at[0].row))) continue;
         candidate c = {.entry = e};
-        if (score->options.defense_count == 0) c.choice = ft_charge_choice(&score->subject, e->row.defense);
         FT_TRY(ft_try_on_fleet(score, e->row.defense, &c.trial, err));
         FT_PUSH(&score->arena, *all, c);
     }
@@ -90,8 +88,19 @@ static bool is_eligible(const ft_score *score, const candidate *c) {
     return !c->fallen && is_practical(score, c) && holds(score, c);
 }
 
+/* The wire and its parameters together tell no more than the whole secret. `choice` is NAN if there was none. */
+static double with_choice(ft_estimate bits, double choice) {
+    return fmin(log2(FT_LEVELS), bits.value + fmax(choice, 0));
+}
+
+/* As bits_of(). Each observer is charged for the parameters that it can see. */
 static double charged_bits(const candidate *c) {
-    return bits_of(&c->entry->row) + c->choice.size + c->choice.step_time;
+    const ft_score_row *row = &c->entry->row;
+    const ft_choice_bits in_window = c->entry->window_choice;
+    return (with_choice(row->window.size, in_window.size) + with_choice(row->window.step_time, in_window.step_time) +
+            with_choice(row->run.size, row->choice_size_bits) +
+            with_choice(row->run.step_time, row->choice_step_time_bits)) /
+           2;
 }
 
 /* Of those that leak about the least, the cheapest. */
@@ -129,13 +138,25 @@ static const char *why_none(ft_score *score, candidates all) {
     return why;
 }
 
+/* An estimated link rate is only a lower bound, so the user may know better. */
+static void blame_estimate(ft_score *score, candidates all) {
+    FT_EACH (c, all) {
+        if (!score->subject.link_rate_estimated || !holds(score, c) || c->trial.port_load <= 1) continue;
+        score->no_recommendation =
+            ft_arena_print(&score->arena, "%s (the trace shows links of %s; give --link-rate if they are faster)",
+                           score->no_recommendation, ft_show_bitrate(score->subject.link_bits_each_s).text);
+        return;
+    }
+}
+
 static void say_what_it_costs(ft_score *score, const candidate *best) {
     ft_remarks *notes = &score->recommended.notes;
-    if (best->choice.size + best->choice.step_time > 0)
+    const ft_score_row *row = &best->entry->row;
+    if (row->choice_size_bits + row->choice_step_time_bits > 0)
         ft_remark(notes,
                   "these parameters, if fitted to each job, tell %.2f bits of size and %.2f of step time; give all "
                   "jobs the same ones",
-                  best->choice.size, best->choice.step_time);
+                  row->choice_size_bits, row->choice_step_time_bits);
     if (best->trial.jobs > 1)
         ft_remark(notes, "it fits all %zu jobs, at %.0f%% slowdown and %.0f%% overhead at the most", best->trial.jobs,
                   100 * best->trial.slowdown, 100 * best->trial.overhead);
@@ -154,10 +175,7 @@ static void offer_weaker(ft_score *score, candidates all, const candidate *best)
         &score->arena,
         "against an observer of senders alone, who sees no receivers, %s does, at %.0f%% slowdown and %.0f%% overhead",
         cheapest->entry->row.defense, 100 * cheapest->trial.slowdown, 100 * cheapest->trial.overhead);
-    if (best)
-        ft_remark(&score->recommended.notes, "%s", offer);
-    else
-        score->no_recommendation = ft_arena_print(&score->arena, "%s; %s", score->no_recommendation, offer);
+    ft_add_alternative(score, cheapest->entry->row.defense, &cheapest->trial, offer);
 }
 
 /* The winner of many noisy measurements looks better than it is, so it is measured again on other neighbours. If it
@@ -186,12 +204,12 @@ ft_status ft_recommend(ft_score *score, ft_error *err) {
         FT_TRY(confirm(score, best->entry, err));
         rule_out(score, all, best);
     }
-    if (best && !score->no_recommendation)
+    if (best && !score->no_recommendation) {
         say_what_it_costs(score, best);
-    else if (score->options.link_bits_each_s == 0)
-        score->no_recommendation =
-            ft_arena_print(&score->arena, "%s (the trace shows links of %s; give --link-rate if they are faster)",
-                           score->no_recommendation, ft_show_bitrate(score->subject.link_bits_each_s).text);
+    } else {
+        blame_estimate(score, all);
+        FT_TRY(ft_find_alternatives(score, err));
+    }
     offer_weaker(score, all, score->no_recommendation ? NULL : best);
     return FT_OK;
 }

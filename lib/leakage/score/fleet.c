@@ -3,14 +3,6 @@
 
 #include <math.h>
 
-/* The job's own bytes have shown that they fit. */
-static bool is_carried(const ft_defense_cost *cost, const ft_defend_options *how) {
-    const double rounding = 1 + 1e-9;
-    if (cost->bandwidth_overhead <= 0) return true;
-    if (how->site_bits_each_s > 0 && cost->site_needed_bits_each_s > rounding * how->site_bits_each_s) return false;
-    return cost->needed_bits_each_s <= rounding * cost->link_bits_each_s;
-}
-
 static ft_status try_on_job(const char *spec, const ft_trace *trace, const ft_defend_options *how,
                             ft_fleet_trial *trial, ft_error *err) {
     ft_defended *defended;
@@ -21,7 +13,11 @@ static ft_status try_on_job(const char *spec, const ft_trace *trace, const ft_de
     const ft_defense_cost *cost = ft_defended_cost(defended);
     trial->slowdown = fmax(trial->slowdown, cost->slowdown);
     trial->overhead = fmax(trial->overhead, cost->bandwidth_overhead);
-    trial->carried &= is_carried(cost, how);
+    trial->needed_bits_each_s = fmax(trial->needed_bits_each_s, cost->needed_bits_each_s);
+    trial->port_load = fmax(trial->port_load, cost->needed_bits_each_s / cost->link_bits_each_s);
+    if (how->site_bits_each_s > 0)
+        trial->site_load = fmax(trial->site_load, cost->site_needed_bits_each_s / how->site_bits_each_s);
+    trial->carried &= ft_is_carried(cost, how);
     trial->shows_receivers |= cost->shows_receivers;
     ft_defended_free(defended);
     return FT_OK;

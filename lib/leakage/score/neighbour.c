@@ -1,8 +1,9 @@
 /* Jobs like the one in the capture, but larger or smaller, and faster or slower. */
-#include "leakage/score/board.h"
+#include "leakage/score/prior.h"
 
 #include "base/clock.h"
 #include "base/random.h"
+#include "base/stats.h"
 #include "trace/join.h"
 
 enum { SMALLEST_FRAME = 64, STEP_TRANSFERS = 400, FINEST_GRAIN = 4096, COARSEST_GRAIN = 32, MAX_DRAWN_STEPS = 100000 };
@@ -63,39 +64,40 @@ static ft_transfer resized(const ft_subject *s, ft_transfer t, double factor) {
     return t;
 }
 
-static double wobbled(double factor, ft_random *random) {
+double ft_wobbled(double factor, ft_random *random) {
     return factor * (1 + FT_WOBBLE * (2 * ft_random_uniform(random) - 1));
+}
+
+size_t ft_affordable_steps(const ft_subject *s, size_t transfers, size_t max_steps) {
+    const size_t steps = transfers / ft_max(1, s->outlines[s->job->typical_step].count);
+    return ft_min(max_steps, ft_max(steps, 1));
 }
 
 /* It draws as fill() does, so a longer run of one seed begins with the shorter. */
 double ft_neighbour_length_s(const ft_subject *s, ft_variation v) {
     ft_random random = {v.seed};
-    (void)wobbled(v.size, &random);
-    const double time = wobbled(v.time, &random);
     const size_t drawn = v.steps < MAX_DRAWN_STEPS ? v.steps : MAX_DRAWN_STEPS;
     double length_s = 0;
     for (size_t i = 0; i < drawn; i++) {
         const ft_step *step = ft_job_step(s->job, ft_random_below(&random, s->job->step_count));
         length_s += step->end_s - step->start_s;
     }
-    return time * length_s * (double)v.steps / (double)drawn;
+    return v.time * length_s * (double)v.steps / (double)drawn;
 }
 
 static ft_status fill(const ft_subject *s, ft_variation v, ft_trace *trace, ft_error *err) {
     for (uint32_t i = 0, host; i < ft_trace_host_count(s->trace); i++)
         FT_TRY(ft_trace_host(trace, ft_trace_host_name(s->trace, i), &host, err));
     ft_random random = {v.seed};
-    const double size = wobbled(v.size, &random);
-    const double time = wobbled(v.time, &random);
     double elapsed_ns = 0;
     for (size_t i = 0; i < v.steps; i++) {
         const size_t drawn = ft_random_below(&random, s->job->step_count);
         const ft_step *step = ft_job_step(s->job, drawn);
         const int64_t origin_ns = ft_trace_totals(s->trace)->start_ns + ft_ns_of(step->start_s);
         FT_EACH (original, s->outlines[drawn]) {
-            ft_transfer t = resized(s, *original, size);
-            t.start_ns = llround(time * (elapsed_ns + (double)(t.start_ns - origin_ns)));
-            t.end_ns = llround(time * (elapsed_ns + (double)(t.end_ns - origin_ns)));
+            ft_transfer t = resized(s, *original, v.size);
+            t.start_ns = llround(v.time * (elapsed_ns + (double)(t.start_ns - origin_ns)));
+            t.end_ns = llround(v.time * (elapsed_ns + (double)(t.end_ns - origin_ns)));
             FT_TRY(ft_trace_add(trace, &t, err));
         }
         elapsed_ns += 1e9 * (step->end_s - step->start_s);
@@ -103,7 +105,37 @@ static ft_status fill(const ft_subject *s, ft_variation v, ft_trace *trace, ft_e
     return ft_trace_finish(trace, err);
 }
 
-ft_status ft_make_neighbour(const ft_subject *s, ft_variation variation, ft_trace **trace, ft_error *err) {
-    *trace = ft_trace_new();
-    return *trace ? fill(s, variation, *trace, err) : ft_out_of_memory(err);
+ft_status ft_make_neighbour(const ft_subject *s, ft_variation variation, ft_neighbour_job *job, ft_error *err) {
+    *job = (ft_neighbour_job){.trace = ft_trace_new(), .variation = variation};
+    if (!job->trace) return ft_out_of_memory(err);
+    FT_TRY(fill(s, variation, job->trace, err));
+    return ft_analyze(job->trace, NULL, &job->analysis, err);
+}
+
+void ft_neighbour_clear(ft_neighbour_job *job) {
+    ft_analysis_free(job->analysis);
+    ft_trace_free(job->trace);
+}
+
+/* A neighbour is a few steps that stand for any part of a long run, so a defense of the start alone is left out. */
+ft_status ft_defend_neighbour(const ft_subject *s, const ft_neighbour_job *job, const ft_defense *defense,
+                              uint64_t seed, ft_defended **defended, ft_error *err) {
+    ft_defense lasting = *defense;
+    bool acts = false;
+    for (ft_defense_use *use = lasting.uses; use < lasting.uses + lasting.count; use++) {
+        if (use->kind == &ft_defense_front) use->kind = &ft_defense_none;
+        acts |= use->kind != &ft_defense_none;
+    }
+    /* The links must carry the largest neighbour at the fastest pace. */
+    const double headroom = ft_level_factor(FT_LEVELS - 1) * (1 + FT_WOBBLE) / (ft_level_factor(0) * (1 - FT_WOBBLE));
+    const ft_defend_options how = {.size = sizeof how,
+                                   .analysis = job->analysis,
+                                   .seed = seed,
+                                   .link_bits_each_s = headroom * s->peak_bits_each_s};
+    *defended = NULL;
+    return acts ? ft_defend(job->trace, &lasting, &how, defended, err) : FT_OK;
+}
+
+const char *ft_neighbour_refusal(const ft_error *refusal, ft_arena *arena) {
+    return ft_arena_print(arena, "for a neighbouring job: %s", refusal->message);
 }

@@ -9,8 +9,8 @@
 static const double VOLUME_GRAIN =
     1e-3; /* of its logarithm; under it, a steady rate differs by the replay's last packet */
 
-/* The time that the run is padded to a multiple of, or 0. */
-static double round_of(const ft_defense_use *use) {
+double ft_round_s(const ft_defense *defense) {
+    const ft_defense_use *use = &defense->uses[defense->count - 1];
     for (size_t i = 0; i < ft_parameter_count(use->kind); i++)
         if (strcmp(use->kind->parameters[i].name, "round") == 0) return use->arguments[i].number;
     return 0;
@@ -23,7 +23,7 @@ bool ft_adds_noise(const ft_defense *defense) {
 }
 
 /* Each further step takes as long as it would without a defense, and is held up as long as those of the replay were. A
- * timetable sends for as long as the run lasts, and other defenses send as much for each step. */
+ * shaper sends for as long as the run lasts, and other defenses send as much for each step. */
 ft_run ft_extend_run(const ft_trace *seen, const ft_defense *defense, const ft_defense_cost *cost, ft_extension by) {
     const ft_transfer *t = ft_trace_transfers(seen);
     double bytes = 0, seen_s = 0;
@@ -36,8 +36,6 @@ ft_run ft_extend_run(const ft_trace *seen, const ft_defense *defense, const ft_d
     const ft_defense_use *last = &defense->uses[defense->count - 1];
     if (!cost || last->kind->place != FT_PLACE_WIRE) return (ft_run){log(seen_s + more_s), log(by.factor * bytes)};
 
-    const double round_s = round_of(last);
-    const double length_s =
-        round_s > 0 ? round_s * fmax(1, ceil((cost->duration_after_s + more_s) / round_s)) : seen_s + more_s;
+    const double length_s = seen_s + more_s;
     return (ft_run){log(length_s), log(length_s) + VOLUME_GRAIN * round(log(bytes / seen_s) / VOLUME_GRAIN)};
 }

@@ -16,6 +16,9 @@ typedef struct {
 /* `cost` is NULL if the defense did not act. */
 ft_run ft_extend_run(const ft_trace *seen, const ft_defense *defense, const ft_defense_cost *cost, ft_extension by);
 
+/* The time that the defense pads a run to a multiple of, or 0. */
+double ft_round_s(const ft_defense *defense);
+
 /* Such noise averages out over a run, which a few steps cannot stand for. */
 bool ft_adds_noise(const ft_defense *defense);
 

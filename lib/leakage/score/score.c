@@ -1,5 +1,5 @@
 /* The public face of a scoreboard, and the order of its work. */
-#include "leakage/score/board.h"
+#include "leakage/score/advice.h"
 
 #include "base/clock.h"
 #include "base/units.h"
@@ -22,11 +22,21 @@ typedef struct {
     const ft_analysis *analysis;
 } commission;
 
+static ft_entry *append_entry(ft_score *score, const char *name) {
+    const ft_score_row row = {.defense = ft_arena_print(&score->arena, "%s", name),
+                              .needed_bits_each_s = NAN,
+                              .carried = true,
+                              .choice_size_bits = NAN,
+                              .choice_step_time_bits = NAN,
+                              .period_read_s = NAN};
+    FT_PUSH(&score->arena, score->entries, (ft_entry){.row = row});
+    return &score->entries.at[score->entries.count - 1];
+}
+
 ft_entry *ft_add_entry(ft_score *score, const char *spec) {
     FT_EACH (entry, score->entries)
         if (strcmp(entry->row.defense, spec) == 0) return entry;
-    FT_PUSH(&score->arena, score->entries, (ft_entry){.row.defense = ft_arena_print(&score->arena, "%s", spec)});
-    return &score->entries.at[score->entries.count - 1];
+    return append_entry(score, spec);
 }
 
 static void list_entries(ft_score *score) {
@@ -63,6 +73,7 @@ static ft_status settle_link_rate(ft_score *score, ft_error *err) {
     ft_defended_free(replayed);
     score->subject.link_bits_each_s = cost.link_bits_each_s;
     score->subject.peak_bits_each_s = cost.link_peak_bits_each_s;
+    score->subject.link_rate_estimated = cost.link_rate_estimated;
     if (cost.link_rate_estimated || how.site_count > 0 || !(cost.slowdown > MAX_BARE_SLOWDOWN)) return FT_OK;
     return ft_fail(
         err, FT_ERR_ARGUMENT,
@@ -77,7 +88,10 @@ static ft_status score_defenses(ft_score *score, ft_error *err) {
     FT_TRY(settle_link_rate(score, err));
     ft_outline_steps(&score->subject, &score->arena);
     list_entries(score);
+    if (ft_has_budget(o)) FT_TRY(ft_find_port_share(score, err));
     if (ft_has_budget(o) && o->defense_count == 0) FT_TRY(ft_search(score, err));
+    FT_EACH (entry, score->entries)
+        if (o->defense_count == 0) ft_charge_choice(&score->subject, entry);
     FT_TRY(ft_judge_entries(score, err));
     FT_TRY(ft_measure_entries(score, score->entries.at, score->entries.count, o->window_s, o->seed, err));
     FT_EACH (entry, score->entries) ft_credit_trained(&entry->row);
@@ -107,8 +121,7 @@ static ft_status check_deployed(const ft_subject *s, const ft_deployment *after,
 static ft_status score_deployed(ft_score *score, const ft_deployment *after, ft_error *err) {
     FT_TRY(check_deployed(&score->subject, after, err));
     const ft_estimate unknown = {NAN, NAN, NAN, "one capture does not show how the defense treats other jobs"};
-    FT_PUSH(&score->arena, score->entries, (ft_entry){.row.defense = "deployed"});
-    ft_score_row *row = &score->entries.at[score->entries.count - 1].row;
+    ft_score_row *row = &append_entry(score, "deployed")->row;
     if (after->name) row->capture = ft_arena_print(&score->arena, "%s", after->name);
     score->origin |= ft_origin_or_recorded(ft_trace_totals(after->trace)->origin);
     row->window = row->run = (ft_score_bits){unknown, unknown};

@@ -32,6 +32,21 @@ static ft_status search_family(void *context, size_t index, ft_error *err) {
         else
             high = middle;
     }
+    if (*s->found[index].text || !family->fills_ports) return FT_OK;
+
+    /* Rungs lie up to 2.5 times apart, so one may be too slow for the job and the next too fast for the links. */
+    const ft_spec fastest = family->fit(&s->score->subject, FT_PORT_SHARE);
+    ft_fleet_trial trial;
+    FT_TRY(ft_try_on_fleet(s->score, fastest.text, &trial, err));
+    if (trial.carried && ft_is_affordable(&s->score->options, &trial)) s->found[index] = fastest;
+    return FT_OK;
+}
+
+/* The load of a constant rate is in proportion to that rate, so one trial gives the rate that fills the links. */
+ft_status ft_find_port_share(ft_score *score, ft_error *err) {
+    ft_fleet_trial trial;
+    FT_TRY(ft_try_on_fleet(score, "constant:rate=1Gbit", &trial, err));
+    if (!trial.refused) score->subject.port_share_bits_each_s = 1e9 / fmax(trial.port_load, trial.site_load);
     return FT_OK;
 }
 

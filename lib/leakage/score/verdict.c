@@ -8,6 +8,7 @@
 static const double RECOVERED_WITHIN = 1.1, BLURRED_WITHIN = 2;
 static const double MAX_HARMONIC = 4;         /* of the step, at which a line still counts against a defense */
 static const double MAX_DEPLOYED_STRETCH = 8; /* of the step, by a defense whose cost is not known */
+static const double SAME_LOAD = 0.02;         /* by which the tunnels of a timetable may differ */
 static const double NEARLY_ALL = 0.95;        /* of a secret's bits */
 
 typedef struct {
@@ -122,13 +123,29 @@ static ft_step_tally scaled(ft_step_tally tally, double factor) {
     return tally;
 }
 
-/* Nothing logs the true steps under a real defense. A rhythm that keeps the job's time, or whose cycle holds the job's
- * step on every pair, is taken to be its own. Any other may be the defense's clock. */
+/* A timetable gives every tunnel the same bytes. */
+static bool loads_pairs_alike(const ft_step_tally *seen) {
+    const double *bytes = seen->pairs[FT_BYTES];
+    size_t lightest = 0;
+    while (lightest + 1 < FT_MAX_VANTAGES && bytes[lightest] == 0) lightest++;
+    return ft_near(bytes[lightest], bytes[FT_MAX_VANTAGES - 1], SAME_LOAD);
+}
+
+/* A shaper can only lengthen a step. So a clear rhythm that is slower than the undefended job is its defended step,
+ * unless the wire looks like a timetable, whose clock it may be. */
+static bool is_slowed_step(const hearing *h, const evidence *e, const ft_periodicity *rhythm) {
+    const double slowdown = rhythm->period_s / h->subject->period_s - 1;
+    return rhythm->narrow && slowdown > 0 && slowdown <= FT_RUINOUS_SLOWDOWN &&
+           !(rhythm->exact && loads_pairs_alike(&e->seen_each_s));
+}
+
+/* Nothing logs the true steps under a real defense. A rhythm counts as the job's own if it keeps the job's time, if its
+ * cycle holds the job's step on every pair, or if it is a slowed step. Any other may be the defense's clock. */
 static ft_verdict judge_rhythm(const hearing *h, const evidence *e, const ft_periodicity *rhythm) {
     const double truth_s = h->cost ? h->cost->period_after_s : h->subject->period_s;
     const bool keeps_time = closeness(rhythm->period_s, truth_s) == FT_VERDICT_RECOVERED;
     if (!rhythm->unprompted) return keeps_time ? FT_VERDICT_BLURRED : FT_VERDICT_HIDDEN;
-    if (keeps_time) return FT_VERDICT_RECOVERED;
+    if (keeps_time || (!h->cost && is_slowed_step(h, e, rhythm))) return FT_VERDICT_RECOVERED;
     const ft_step_tally cycle = scaled(e->seen_each_s, rhythm->period_s);
     for (ft_counted unit = 0; !h->cost && unit < FT_COUNTED_KINDS; unit++)
         if (matches_template(&e->own_step, &cycle, unit)) return FT_VERDICT_RECOVERED;
@@ -172,9 +189,10 @@ static ft_status attack_reverse_path(const hearing *h, const evidence *e, double
     if (step.period_s >= shortest_period_s(e->seen.period_s)) {
         FT_TRY(ft_read_reverse_path(&e->own, h->subject->trace, &own, err));
         const ft_verdict size = closeness(step.acknowledgements, own.acknowledgements);
-        const ft_verdict period = !h->cost && size == FT_VERDICT_RECOVERED
-                                      ? size
-                                      : judge_rhythm(h, e, &(ft_periodicity){ATTACKER, step.period_s, true});
+        const ft_verdict period =
+            !h->cost && size == FT_VERDICT_RECOVERED
+                ? size
+                : judge_rhythm(h, e, &(ft_periodicity){ATTACKER, step.period_s, .unprompted = true});
         if (period < row->period) *read_s = step.period_s;
         credit(&row->period, &row->period_attacker, period, ATTACKER);
         credit(&row->size, &row->size_attacker, size, ATTACKER);
@@ -209,6 +227,7 @@ static ft_status attack(const hearing *h, double analysed_s, ft_arena *scratch, 
     e.seen_each_s = scaled(ft_tally_step(&e.seen, about_s, scratch), 1 / about_s);
     double read_s = attack_period(h, &e, analysed_s, scratch);
     FT_TRY(attack_reverse_path(h, &e, &read_s, err));
+    row->period_read_s = read_s;
     if (read_s > 0) attack_counts(h, &e, h->cost && row->period == FT_VERDICT_RECOVERED ? about_s : read_s, scratch);
     if (row->size == FT_VERDICT_HIDDEN && ft_shows_odd_sizes(&e.own, s->job->step_count, &e.seen, scratch))
         credit(&row->size, &row->size_attacker, FT_VERDICT_BLURRED, "the sizes of odd packets");
@@ -257,6 +276,7 @@ static ft_status hear(void *context, ft_arena *scratch, ft_error *err) {
     row->parallelism = judge_parallelism(own, seen);
     row->phases = judge_phases(own, seen, row->exposed);
     row->period_attacker = analyze_if(row->period);
+    row->period_read_s = row->period_attacker ? analysed_s : NAN;
     row->size_attacker = analyze_if(row->size);
     row->parallelism_attacker = analyze_if(row->parallelism);
     if (!h->cost) FT_TRY(price_deployed(h, number, scratch, err));
@@ -294,17 +314,20 @@ ft_status ft_judge(const ft_subject *s, const ft_trace *seen, const ft_defense_c
 /* Bits that are unknown do not clear a defense. */
 bool ft_may_leak(ft_estimate bits) { return bits.reason || bits.low > 0 || bits.value >= FT_SAME_BITS; }
 
+bool ft_leaks_nearly_all(ft_estimate bits) { return bits.value >= NEARLY_ALL * log2(FT_LEVELS); }
+
 /* Trained attackers know the defense, so they undo what it does to every job alike, such as a fixed ratio. */
 static ft_verdict trained_verdict(ft_estimate bits) {
-    return bits.value >= NEARLY_ALL * log2(FT_LEVELS) ? FT_VERDICT_RECOVERED
-           : ft_may_leak(bits)                        ? FT_VERDICT_BLURRED
-                                                      : FT_VERDICT_HIDDEN;
+    return ft_leaks_nearly_all(bits) ? FT_VERDICT_RECOVERED
+           : ft_may_leak(bits)       ? FT_VERDICT_BLURRED
+                                     : FT_VERDICT_HIDDEN;
 }
 
 /* None is trained for parallelism and phases, which are not hidden while the wire still follows the job. */
 void ft_credit_trained(ft_score_row *row) {
     static const char TRAINED[] = "the trained attackers";
     credit(&row->size, &row->size_attacker, trained_verdict(row->window.size), TRAINED);
+    if (trained_verdict(row->window.step_time) < row->period) row->period_read_s = NAN;
     credit(&row->period, &row->period_attacker, trained_verdict(row->window.step_time), TRAINED);
     if (!ft_may_leak(row->window.size) && !ft_may_leak(row->window.step_time)) return;
     credit(&row->parallelism, &row->parallelism_attacker, FT_VERDICT_BLURRED, TRAINED);
@@ -312,6 +335,7 @@ void ft_credit_trained(ft_score_row *row) {
 }
 
 void ft_credit_draw(ft_score_row *row, const ft_score_row *draw) {
+    if (draw->period < row->period) row->period_read_s = draw->period_read_s;
     credit(&row->period, &row->period_attacker, draw->period, draw->period_attacker);
     credit(&row->size, &row->size_attacker, draw->size, draw->size_attacker);
     credit(&row->parallelism, &row->parallelism_attacker, draw->parallelism, draw->parallelism_attacker);

@@ -85,6 +85,8 @@ static ft_status fill_page(void *context, ft_arena *arena, ft_error *err) {
     request->page.arena = arena;
     add_remarks(&request->page, request->page.options.input);
     add_remarks(&request->page, request->page.options.defended_input);
+    for (size_t i = 0; i < request->page.options.defended_count; i++)
+        add_remarks(&request->page, request->page.options.defended_inputs[i]);
     return request->fill(&request->page, request->subject, err);
 }
 

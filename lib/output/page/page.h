@@ -73,8 +73,8 @@ ft_status ft_page_add_watches(const ft_page *page, const ft_score *score, const 
 /* replays.c. Adds "replays": the trace as it is and under each of `specs`, of which a NULL is passed over. */
 ft_status ft_page_add_replays(const ft_page *page, const ft_trace *trace, ft_defend_options how,
                               const char *const *specs, size_t count, uint32_t threads, ft_error *err);
-/* The same for two captures. */
-ft_status ft_page_add_deployment(const ft_page *page, const ft_trace *before, const ft_trace *after, uint32_t job,
-                                 ft_error *err);
+/* The same for captures before and after defenses that were deployed. */
+ft_status ft_page_add_deployments(const ft_page *page, const ft_trace *before, const ft_trace *const *after,
+                                  size_t count, uint32_t job, ft_error *err);
 
 #endif

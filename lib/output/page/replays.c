@@ -82,17 +82,21 @@ ft_status ft_page_add_replays(const ft_page *page, const ft_trace *trace, ft_def
 }
 
 /* A tunnel may give the hosts other names, so where the job's own show nothing, all the traffic is drawn. */
-ft_status ft_page_add_deployment(const ft_page *page, const ft_trace *before, const ft_trace *after, uint32_t job,
-                                 ft_error *err) {
+static json_t *deployed_rate(const framing *frame, const ft_trace *after) {
+    json_t *rate = rate_of(frame, after);
+    if (json_real_value(json_object_get(rate, "unit")) != 0) return rate;
+    json_decref(rate);
+    return rate_of(&(framing){frame->until_s, frame->bins, NULL}, after);
+}
+
+ft_status ft_page_add_deployments(const ft_page *page, const ft_trace *before, const ft_trace *const *after,
+                                  size_t count, uint32_t job, ft_error *err) {
     ft_analysis *analysis;
     FT_TRY(ft_analyze(before, NULL, &analysis, err));
-    const framing frame = frame_for(ft_analysis_job(analysis, job ? job - 1 : 0), 2);
-    json_t *rate = rate_of(&frame, after);
-    if (json_real_value(json_object_get(rate, "unit")) == 0) {
-        json_decref(rate);
-        rate = rate_of(&(framing){frame.until_s, frame.bins, NULL}, after);
-    }
-    json_t *replays = replays_json(&frame, before, json_pack("[o]", rate));
+    const framing frame = frame_for(ft_analysis_job(analysis, job ? job - 1 : 0), count + 1);
+    json_t *rates = json_array();
+    for (size_t i = 0; i < count; i++) rates = ft_json_append(rates, deployed_rate(&frame, after[i]));
+    json_t *replays = replays_json(&frame, before, rates);
     ft_analysis_free(analysis);
     ft_page_set(page, page->data, "replays", replays);
     return FT_OK;

@@ -28,6 +28,17 @@ static void drop_folders(const ft_page *page, const ft_score *score, json_t *doc
     }
 }
 
+static ft_status add_deployments(const ft_page *page, const subject *s, ft_error *err) {
+    const size_t count = page->options.defended_count;
+    if (count == 0) return ft_page_add_deployments(page, s->trace, &s->after, 1, s->score->options.job, err);
+    if (count != s->score->entries.count)
+        return ft_fail(err, FT_ERR_ARGUMENT, "the score has %zu deployments, and %zu inputs were given",
+                       s->score->entries.count, count);
+    const ft_trace **traces = FT_NEW(page->arena, const ft_trace *, count);
+    for (size_t i = 0; i < count; i++) traces[i] = ft_input_trace(page->options.defended_inputs[i]);
+    return ft_page_add_deployments(page, s->trace, traces, count, s->score->options.job, err);
+}
+
 static ft_status fill(ft_page *page, const void *context, ft_error *err) {
     const subject *s = context;
     const ft_score *score = s->score;
@@ -36,7 +47,7 @@ static ft_status fill(ft_page *page, const void *context, ft_error *err) {
     json_t *document = ft_page_set(page, page->data, "score", ft_score_json(score));
     ft_page_add_origin(page, document);
     drop_folders(page, score, document);
-    if (s->after) return ft_page_add_deployment(page, s->trace, s->after, score->options.job, err);
+    if (s->after) return add_deployments(page, s, err);
 
     const size_t count = score->entries.count;
     ft_offer *offers = FT_NEW(page->arena, ft_offer, count);

@@ -97,6 +97,7 @@ type ScoreRow = Priced & Record<"period" | "size" | "parallelism" | "phases" | "
     notes: string[];
     pareto: boolean;
     within_budget: boolean;
+    carried: boolean | null;
 };
 type Prior = Record<"bits" | "runs" | "run_steps" | "window_s", number> &
     { interval_s: number | null; factors: number[] };
@@ -109,6 +110,7 @@ type Score = {
     results: ScoreRow[];
     recommended: ScoreRow | null;
     recommended_reason?: string;
+    alternatives: { advice: string }[];
     recommended_window_s?: number;
 };
 

@@ -251,6 +251,7 @@ const boardRow = (row, measurement) => {
         measurement,
         row.pareto && "on the Pareto front",
         !row.within_budget && !row.failure && "over the budget",
+        row.carried === false && "needs faster links",
         row.failure && `not scored: ${row.failure}`,
         !row.failure && row.window.size_bits_reason,
     ];
@@ -331,7 +332,12 @@ const deploymentsPage = ({ score, replays }) => {
                 results.map(row => [row.capture || row.defense, ...verdictBadges(row), ...priceCells(row)]),
             ),
         ),
-        replayFigure(replays, results, undefined, "The job and the first defended capture, each from its own start."),
+        replayFigure(
+            replays,
+            results.map(row => ({ defense: row.capture || row.defense })),
+            undefined,
+            "The job and one defended capture, each from its own start.",
+        ),
         aside(NO_BITS),
     ];
 };
@@ -372,6 +378,7 @@ export const scorePage = page => {
     const shown = recommended || results.slice(1).find(row => row.pareto) || results[0];
     return [
         ...scoreFindings(score, prior),
+        ...score.alternatives.map(({ advice }) => el("p", { class: "notice" }, `Alternative: ${advice}.`)),
         tradeoffFigure(
             {
                 rows: results,
