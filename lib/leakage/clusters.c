@@ -10,9 +10,9 @@
 
 enum { MAX_PROBES = 200, MIXED_ROWS = 32 };
 static const double FALSE_ALARMS = 0.001;
-static const double FADED = 0.6;    /* of the nearest neighbour's lead over chance, the most that the far one keeps */
-static const double CLUMPED = 0.75; /* the ratio of the two distances, over that of the normal cloud */
-static const double MANY_DIRECTIONS = 0.5; /* a ratio above this takes more than a few directions */
+static const double FADED = 0.6;   /* of the nearest neighbour's lead over chance, the most that the far one keeps */
+static const double CLUMPED = 0.8; /* the ratio of the two distances, over that of the normal cloud */
+static const double MANY_DIRECTIONS = 0.45; /* a ratio above this takes more than a few directions */
 
 /* The other rows, nearest first. A key is the negated distance. */
 static void rank_by_distance(const ft_matrix *m, size_t row, ft_ranked *others) {
@@ -40,7 +40,7 @@ static ft_matrix normal_cloud(const ft_matrix *m, ft_random *random, ft_arena *a
 /* Sums over the probed rows, for the nearest neighbour and for the first one past the largest possible run. */
 typedef struct {
     double near_agrees, far_agrees, differing, chance;
-    double near_distance, far_distance;
+    double distance_ratio; /* the mean of near over far, which does not depend on how dense the rows are */
 } neighbourhood;
 
 static neighbourhood probe(const ft_matrix *m, const uint8_t *value, ft_row_set probes, ft_arena *scratch) {
@@ -56,8 +56,7 @@ static neighbourhood probe(const ft_matrix *m, const uint8_t *value, ft_row_set 
         n.far_agrees += value[far.index] == own;
         n.differing += (value[near.index] == own) != (value[far.index] == own);
         n.chance += (double)rows_with[own] / (double)m->rows;
-        n.near_distance -= near.key;
-        n.far_distance -= far.key;
+        n.distance_ratio += (far.key < 0 ? near.key / far.key : 1) / (double)probes.count;
     }
     return n;
 }
@@ -76,8 +75,8 @@ bool ft_rows_cluster_like_runs(const ft_matrix *features, const uint8_t *value, 
     const double by_luck = sqrt(2 * n.differing * log(1 / FALSE_ALARMS)); /* Hoeffding's bound for a sign test */
     if (n.near_agrees - n.far_agrees <= by_luck || n.far_agrees - n.chance > FADED * (n.near_agrees - n.chance))
         return false;
-    if (n.near_distance > MANY_DIRECTIONS * n.far_distance) return true;
+    if (n.distance_ratio > MANY_DIRECTIONS) return true;
     const ft_matrix cloud = normal_cloud(features, &random, scratch);
     const neighbourhood smooth = probe(&cloud, value, probes, scratch);
-    return n.near_distance * smooth.far_distance < CLUMPED * smooth.near_distance * n.far_distance;
+    return n.distance_ratio < CLUMPED * smooth.distance_ratio;
 }
