@@ -7,7 +7,7 @@
  */
 #include "leakage/contest.h"
 
-enum { FOLDS = 6, TREES = 32 };
+enum { FOLDS = 6, TREES = 32, QUICK_TREES = 12 };
 
 /* [row][g] is the opinion of attackers that saw neither the row's fold nor fold g. */
 typedef ft_opinion row_opinions[FOLDS + 1];
@@ -48,12 +48,13 @@ static ft_contest prepare(const ft_measurement *m, ft_random *random, ft_arena *
     return c;
 }
 
-static row_opinions *gather_opinions(const ft_contest *c, const ft_folds *folds, ft_random *random, ft_arena *arena) {
+static row_opinions *gather_opinions(const ft_contest *c, const ft_folds *folds, size_t trees, ft_random *random,
+                                     ft_arena *arena) {
     row_opinions *opinions = FT_NEW(arena, row_opinions, c->labels->rows);
     for (size_t f = folds->first_tested; f < folds->end_tested; f++)
         for (size_t g = 0; g < f; g++) {
             ft_trial trial = ft_hold_out(c, folds, f, g, arena);
-            trial.trees = TREES;
+            trial.trees = trees;
             trial.random = random;
             float *profile = c->strangers ? ft_run_attacker(c, FT_PROFILE, trial, arena) : NULL;
             for (ft_attacker a = 0; a < c->attackers; a++) {
@@ -113,7 +114,7 @@ static ft_status measure(void *measurement, ft_arena *scratch, ft_error *err) {
     ft_random random = {m->seed};
     const ft_contest c = prepare(m, &random, scratch);
     const ft_folds folds = ft_deal_folds(&c, c.labels->secret, FOLDS, &random, scratch);
-    row_opinions *opinions = gather_opinions(&c, &folds, &random, scratch);
+    row_opinions *opinions = gather_opinions(&c, &folds, m->quick ? QUICK_TREES : TREES, &random, scratch);
 
     const size_t tested = c.labels->runs - ft_first_tested(c.labels);
     marks marked = {.alarms = FT_NEW(scratch, double, tested)};
@@ -122,7 +123,7 @@ static ft_status measure(void *measurement, ft_arena *scratch, ft_error *err) {
         marked.hits[b] = FT_NEW(scratch, double, tested);
     }
     for (size_t f = folds.first_tested; f < folds.end_tested; f++) mark_fold(&c, &folds, opinions, f, &marked, scratch);
-    for (size_t a = 0; a < c.attackers && !m->joint_only; a++)
+    for (size_t a = 0; a < c.attackers && !m->quick; a++)
         m->alone[a] = ft_summarise(&c, marked.gains[a], marked.hits[a], scratch);
     m->leak = ft_summarise(&c, marked.gains[FT_JOINT], marked.hits[FT_JOINT], scratch);
     if (m->strangers) m->alarms = ft_summarise_alarms(&c, marked.hits[FT_JOINT], marked.alarms, scratch);

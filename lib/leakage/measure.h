@@ -55,7 +55,7 @@ typedef struct {
     const double *numbers; /* of each run, if the secret is a number that is to be estimated too */
     /* In an open world: for each unmonitored run to train on, which value it really has, from 1. For the others 0. */
     const uint32_t *strangers;
-    bool joint_only; /* leaves out `alone` */
+    bool quick; /* grows fewer trees, and leaves out `alone` */
 
     /* Found. */
     ft_leak leak;

@@ -45,7 +45,7 @@ void ft_label_neighbours(size_t runs, ft_run_labels labels[FT_SECRETS], ft_arena
 ft_status ft_answer_queries(ft_score *score, ft_bit_queries queries, uint64_t seed, ft_error *err) {
     ft_measurement *found = FT_NEW(&score->arena, ft_measurement, queries.count);
     for (size_t i = 0; i < queries.count; i++)
-        found[i] = (ft_measurement){queries.at[i].labels, queries.at[i].features, seed, .joint_only = true};
+        found[i] = (ft_measurement){queries.at[i].labels, queries.at[i].features, seed, .quick = true};
     FT_TRY(ft_run_tasks(ft_measure_task, found, queries.count, score->options.threads, err));
     for (size_t i = 0; i < queries.count; i++)
         if (!(queries.at[i].bits->value > found[i].leak.bits.value)) *queries.at[i].bits = found[i].leak.bits;
