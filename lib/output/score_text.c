@@ -78,9 +78,9 @@ static void put_row(ft_writer *w, const ft_score_row *row) {
 }
 
 static void put_table(ft_writer *w, const ft_score *score) {
-    ft_put(w, "\n%*s%-39s%s\n", WIDEST_SPEC + 5, "", "", "   window       run      added");
+    ft_put(w, "\n%*s%-39s%s\n", WIDEST_SPEC + 5, "", "", "   window       run       added");
     ft_put(w, "    %-*s %-10s%-10s%-10s%-9s%s\n", WIDEST_SPEC, "Defense", "period", "size", "parallel", "phases",
-           "size time size time bytes time open");
+           "size time size time bytes  time PSC");
     FT_EACH (entry, score->entries) put_row(w, &entry->row);
 }
 
