@@ -134,6 +134,10 @@ typedef struct {
     size_t step_count;
     size_t typical_step;
     double unexplained_bytes; /* between its hosts, that fit no scheme and no phase */
+
+    /* From the inventory in ft_input_options.hosts_path; NULL or 0 where it does not say. */
+    const char *name, *tenant;
+    size_t node_count, nic_count;
 } ft_job;
 
 typedef struct {
@@ -251,7 +255,8 @@ typedef struct {
 
 typedef struct ft_analysis ft_analysis;
 
-/* `trace` must be finished. `options` may be NULL. */
+/* `trace` must be finished. What its inventory says of a job outranks `options` for that job. With NULL for `options`,
+ * the analysis is an outsider's, and takes only names from the inventory. */
 FT_API ft_status ft_analyze(const ft_trace *trace, const ft_analysis_options *options, ft_analysis **analysis,
                             ft_error *err);
 

@@ -1,6 +1,7 @@
 /* Runs the analysis of each candidate job, and gives access to the results. */
 #include "analysis/study.h"
 
+#include "analysis/jobs/identity.h"
 #include "base/clock.h"
 #include "base/parallel.h"
 #include "trace/trace.h"
@@ -96,6 +97,9 @@ static void study_all(ft_analysis *analysis, ft_candidates found, const char *co
         setting.shares_hosts = shares_hosts[i];
         candidates[i].study = FT_NEW(worker->arena, ft_study, 1);
         *candidates[i].study = (ft_study){.found = found.at[i], .setting = setting, .names = names};
+        const ft_range span_s = ft_view_starts(found.at[i].links, -INFINITY, &(size_t){0});
+        ft_identify_job(candidates[i].study, analysis, trace, (ft_job_sighting){found.at[i].hosts, .span_s = span_s},
+                        worker);
         effort += ft_view_transfer_count(found.at[i].links);
     }
     ft_share_out(worker, study_candidate, candidates, found.count, effort);
@@ -160,7 +164,7 @@ static ft_status analyze(const ft_trace *trace, bool spend, const ft_analysis_op
         return ft_fail(err, FT_ERR_ARGUMENT, "a world size of %u is not a whole number of nodes with %u GPUs",
                        options.world_size, options.gpus_per_node);
     request r = {calloc(1, sizeof *r.analysis), trace, spend, ft_plans_new()};
-    if (r.analysis) r.analysis->options = options;
+    if (r.analysis) *r.analysis = (ft_analysis){.options = options, .is_operators = given != NULL};
     const ft_status status = r.analysis && r.plans ? ft_with_scratch(run, &r, err) : ft_out_of_memory(err);
     ft_plans_free(r.plans);
     if (status == FT_OK)

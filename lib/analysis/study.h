@@ -57,6 +57,7 @@ typedef struct {
 struct ft_analysis {
     ft_arena arena;
     ft_analysis_options options;
+    bool is_operators; /* it was given options, so it also uses what the inventory knows */
     FT_LIST(ft_study *) jobs;
 };
 

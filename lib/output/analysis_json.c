@@ -174,6 +174,10 @@ json_t *ft_job_json(const ft_job *job, size_t id, bool explain) {
         with_support(json_pack("{so so ss}", "id", ft_json_count(id), "hosts",
                                ft_names_json(job->hosts, job->host_count), "workload", ft_workload_name(job->workload)),
                      job->workload_support);
+    item = ft_json_with(item, "name", ft_json_text(job->name));
+    item = ft_json_with(item, "tenant", ft_json_text(job->tenant));
+    item = ft_json_with(item, "nodes", ft_json_count_if(job->node_count, job->node_count));
+    item = ft_json_with(item, "nics", ft_json_count_if(job->nic_count, job->nic_count));
     item = ft_json_with(item, "cadence", cadence_json(job));
     item = ft_json_with(item, "parallelism", parallelism_json(job->parallelism));
     item = ft_json_with(item, "model", model_json(job->model));

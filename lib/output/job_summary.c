@@ -49,8 +49,14 @@ static const char *implied_gradients(const builder *b, double bytes) {
 }
 
 static const char *title_of(const builder *b) {
-    return PRINT("%s on %s hosts", b->job->workload ? ft_workload_name(b->job->workload) : "collectives",
-                 ft_show_count(b->job->host_count).text);
+    const ft_job *job = b->job;
+    const char *what = job->workload ? ft_workload_name(job->workload) : "collectives";
+    if (job->name) what = PRINT("%s%sjob %s", job->workload ? what : "", job->workload ? " " : "", job->name);
+    const char *where = PRINT("%s hosts", ft_show_count(job->host_count).text);
+    if (job->node_count == job->host_count && (job->name || job->nic_count > job->node_count))
+        where = PRINT("%s node%s", ft_show_count(job->node_count).text, job->node_count == 1 ? "" : "s");
+    if (job->nic_count > job->node_count) where = PRINT("%s (%s NICs)", where, ft_show_count(job->nic_count).text);
+    return PRINT("%s on %s%s%s", what, where, job->tenant ? ", of tenant " : "", job->tenant ? job->tenant : "");
 }
 
 /* The title names the workload. Its evidence is worth a line unless the job is surely training. */

@@ -83,6 +83,7 @@ void ft_hosts_clear(ft_hosts *hosts) {
     ft_map_clear(&hosts->first_tenants);
     free(hosts->tenants);
     ft_key_clear(&hosts->key);
+    ft_inventory_clear(&hosts->inventory);
     *hosts = (ft_hosts){0};
 }
 

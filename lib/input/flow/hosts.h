@@ -8,6 +8,7 @@
 #include "base/remarks.h"
 #include "input/decode/packet.h"
 #include "trace/anonymize/key.h"
+#include "trace/inventory.h"
 
 #include <fabtap/trace.h>
 
@@ -43,6 +44,7 @@ typedef struct {
     ft_map first_tenants; /* of reused addresses, once they are named: places in `tenants` */
     ft_network *tenants;
     size_t tenant_capacity;
+    ft_inventory inventory;
 } ft_hosts;
 
 void ft_hosts_clear(ft_hosts *hosts);

@@ -169,6 +169,8 @@ static ft_status load(ft_loader *l, const char *const *paths, size_t path_count,
     ft_counters_clear(&input->counters);
     input->trace->missed_bytes = input->meter->tally.losses.missed.bytes;
     FT_TRY(ft_hosts_count_nics(&input->hosts, input->trace, err));
+    if (l->options.hosts_path)
+        FT_TRY(ft_attach_inventory(&input->hosts, &input->reduced.key, l->options.hosts_path, &input->notes, err));
     return ft_finish_within_memory(l, err);
 }
 

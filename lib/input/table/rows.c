@@ -69,7 +69,7 @@ static void feed_line(ft_rows *r) {
     feed(r, "\n", 1);
 }
 
-static void start_row(ft_rows *r, char separator) {
+void ft_rows_split(ft_rows *r, char separator) {
     csv_fini(&r->parser, NULL, NULL, NULL);
     csv_set_delim(&r->parser, (uint8_t)separator);
     r->separator = separator;
@@ -91,7 +91,7 @@ static bool is_comment_or_blank(const ft_text *t) {
 bool ft_rows_next(ft_rows *r) {
     while (ft_text_next(&r->text)) {
         if (is_comment_or_blank(&r->text)) continue;
-        start_row(r, r->separator);
+        ft_rows_split(r, r->separator);
         for (size_t length = 0; !r->row_ended; length += r->text.length + 1) { /* a quoted field spans lines */
             r->open_quote = length > FT_MAX_LINE_BYTES || !ft_text_next(&r->text);
             if (r->open_quote) return false;
@@ -135,8 +135,8 @@ size_t ft_rows_find_header(ft_rows *r, ft_header_rating *rate, const void *conte
     while (t->number < HEADER_WITHIN_LINES && t->at < FT_MAX_LINE_BYTES && ft_text_next(t)) {
         const bool in_comment = uncomment(t);
         if (!separator && !in_comment) separator = guess_separator(t);
-        for (const char *tried = ",;\t| "; *tried; tried++) {
-            start_row(r, *tried);
+        for (const char *tried = FT_SEPARATORS; *tried; tried++) {
+            ft_rows_split(r, *tried);
             const size_t rating = rate(r, in_comment, context);
             if (rating <= best) continue;
             best = rating;
@@ -151,7 +151,7 @@ size_t ft_rows_find_header(ft_rows *r, ft_header_rating *rate, const void *conte
     r->count = 0;
     if (!header_line) return 0;
     uncomment(t);
-    start_row(r, separator);
+    ft_rows_split(r, separator);
     return best;
 }
 

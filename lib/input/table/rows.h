@@ -34,6 +34,10 @@ typedef size_t ft_header_rating(const ft_rows *r, bool in_comment, const void *c
  * separator that the first row suggests. */
 size_t ft_rows_find_header(ft_rows *r, ft_header_rating *rate, const void *context, size_t enough);
 
+/* Splits the current line again, at this separator, which then holds for later rows too. */
+#define FT_SEPARATORS ",;\t| "
+void ft_rows_split(ft_rows *r, char separator);
+
 /* Moves to the next row that is neither empty nor a comment. After false, call ft_rows_end(). */
 bool ft_rows_next(ft_rows *r);
 ft_status ft_rows_end(const ft_rows *r, ft_error *err);
