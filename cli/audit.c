@@ -57,7 +57,8 @@ static ft_status report(const cli_args *args, const ft_analysis_options *known, 
                         ft_error *err) {
     const cli_value *option = args->option;
     const ft_trace *trace = ft_input_trace(input);
-    const ft_audit_options options = {sizeof options, option[OPT_EXPECT].all.items, option[OPT_EXPECT].all.count};
+    const ft_audit_options options = {sizeof options, option[OPT_EXPECT].all.items, option[OPT_EXPECT].all.count,
+                                      option[OPT_SILENCE].all.items, option[OPT_SILENCE].all.count};
     ft_analysis *analysis = NULL;
     ft_audit *audit = NULL;
     ft_status status = ft_analyze(trace, known, &analysis, err);
@@ -66,6 +67,8 @@ static ft_status report(const cli_args *args, const ft_analysis_options *known, 
         status = ft_audit_write(audit, trace, option[OPT_JSON].given ? FT_AUDIT_JSON : FT_AUDIT_TEXT, &cli_report, err);
     }
     if (status == FT_OK) status = cli_draw_audit(args, input, analysis, audit, err);
+    if (status == FT_OK && options.silenced_count && !ft_audit_silenced(audit, 0))
+        cli_note(args, "--silence matched no finding");
     if (status == FT_OK) *verdict = verdict_on(args, audit);
     ft_audit_free(audit);
     ft_analysis_free(analysis);

@@ -31,9 +31,14 @@ static int check(const cli_args *args) {
     if (option[OPT_WATCH_SPEED].given && option[OPT_INTERFACE].given)
         return cli_usage(args, "--speed goes with -r FILE");
     if (option[OPT_JSON].given && option[OPT_WATCH_LOG].given) return cli_usage(args, "--json does not go with --log");
-    const cli_option amounts[] = {OPT_WATCH_SPEED, OPT_WATCH_INTERVAL, OPT_WATCH_WINDOW, OPT_WATCH_MEMORY};
+    const cli_option amounts[] = {OPT_WATCH_SPEED, OPT_WATCH_INTERVAL, OPT_WATCH_WINDOW, OPT_WATCH_MEMORY,
+                                  OPT_STALL_AFTER};
     if (cli_any_zero(args, amounts, sizeof amounts / sizeof *amounts))
-        return cli_usage(args, "--speed, --interval, --window and --max-memory must be more than 0");
+        return cli_usage(args, "--speed, --interval, --window, --max-memory and --stall-after must be more than 0");
+    const char *state = option[OPT_WATCH_STATE].text;
+    if (state &&
+        (cli_is_stdout(state) || cli_is_input(args, state) || cli_same_target(state, option[OPT_METRICS_FILE].text)))
+        return cli_usage(args, "--state needs a file of its own");
     return EXIT_DONE;
 }
 
@@ -45,7 +50,8 @@ static size_t tell_notes(const cli_args *args, const ft_watch *watch, size_t ind
 
 static int follow(const cli_args *args, const ft_analysis_options *known, ft_live *live) {
     const cli_value *option = args->option;
-    const ft_audit_options audit = {sizeof audit, option[OPT_EXPECT].all.items, option[OPT_EXPECT].all.count};
+    const ft_audit_options audit = {sizeof audit, option[OPT_EXPECT].all.items, option[OPT_EXPECT].all.count,
+                                    option[OPT_SILENCE].all.items, option[OPT_SILENCE].all.count};
     const ft_watch_options options = {.size = sizeof options,
                                       .sink = &cli_stdout,
                                       .analysis = known,
@@ -54,6 +60,8 @@ static int follow(const cli_args *args, const ft_analysis_options *known, ft_liv
                                       .key_path = option[OPT_ANONYMIZE].text,
                                       .metrics_path = option[OPT_METRICS_FILE].text,
                                       .overwrite = option[OPT_OVERWRITE].given,
+                                      .state_path = option[OPT_WATCH_STATE].text,
+                                      .stall_after_s = option[OPT_STALL_AFTER].number,
                                       .listen = option[OPT_LISTEN].text,
                                       .measure = measure_terminal,
                                       .interval_s = option[OPT_WATCH_INTERVAL].number,

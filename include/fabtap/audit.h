@@ -14,6 +14,10 @@ typedef struct {
     size_t size;
     const char *const *expected; /* hosts that jobs are meant to talk to, such as storage */
     size_t expected_count;
+
+    /* Findings that are accepted: each is a key, a check's id, or a shell pattern for keys. See ft_audit_silenced(). */
+    const char *const *silenced;
+    size_t silenced_count;
 } ft_audit_options;
 
 typedef enum { FT_SEVERITY_INFO, FT_SEVERITY_LOW, FT_SEVERITY_MEDIUM, FT_SEVERITY_HIGH } ft_severity;
@@ -84,6 +88,9 @@ FT_API void ft_audit_free(ft_audit *audit);
 FT_API const ft_finding *ft_audit_finding(const ft_audit *audit, size_t index); /* worst first */
 FT_API const ft_check *ft_audit_check(const ft_audit *audit, size_t index);     /* every check, always */
 FT_API const ft_channel *ft_audit_channel(const ft_audit *audit, size_t index);
+
+/* The findings that were silenced, which ft_audit_finding() leaves out. */
+FT_API const ft_finding *ft_audit_silenced(const ft_audit *audit, size_t index);
 
 /* The id of each check, in the order of ft_audit_check(). */
 FT_API const char *ft_audit_check_id(size_t index);

@@ -37,12 +37,14 @@ typedef struct {
     uint32_t reserved;
     const char *key_path; /* as in ft_input_options */
     uint64_t overwrite;   /* 1 replaces `metrics_path` even if it holds anything but fabtap's metrics */
+    const char *state_path; /* jobs and standing alerts are kept in this file, and read from it at the start */
+    double stall_after_s;   /* the least silence of a job or of the tap that raises an alert; a minute by default */
 } ft_watch_options;
 
 typedef struct ft_watch ft_watch;
 
-/* Reads the hosts file and takes the port, but writes nothing and starts no thread: privileges can be dropped after it.
- * `live` must outlive the watch. */
+/* Reads the hosts file and the state, and takes the port, but writes nothing and starts no thread: privileges can be
+ * dropped after it. `live` must outlive the watch. */
 FT_API ft_status ft_watch_new(ft_live *live, const ft_watch_options *options, ft_watch **watch, ft_error *err);
 FT_API void ft_watch_free(ft_watch *watch);
 

@@ -1,5 +1,6 @@
 /* Runs every check that the input allows, and says why the others could not run. */
 #include "audit/channels.h"
+#include "audit/silence.h"
 #include "audit/visibility.h"
 
 #include <stdlib.h>
@@ -78,6 +79,17 @@ static void sort_findings(ft_audit_context *ctx) {
     for (size_t i = 0; i < count; i++) ctx->audit->findings.at[i] = found[order[i].index];
 }
 
+static void set_silenced_apart(ft_audit *audit, const ft_audit_options *options) {
+    size_t kept = 0;
+    FT_EACH (f, audit->findings) {
+        if (ft_is_silenced(options, f->key))
+            FT_PUSH(&audit->arena, audit->silenced, *f);
+        else
+            audit->findings.at[kept++] = *f;
+    }
+    audit->findings.count = kept;
+}
+
 typedef struct {
     ft_audit_context ctx;
     const ft_analysis *analysis;
@@ -95,6 +107,7 @@ static ft_status run_checks(void *context, ft_arena *scratch, ft_error *err) {
     ft_list_channels(ctx);
     for (size_t i = 0; i < FT_COUNT(CHECKS); i++) run_check(ctx, &CHECKS[i]);
     sort_findings(ctx);
+    set_silenced_apart(ctx->audit, &r->options);
     ctx->audit->job_count = ctx->jobs.count;
     return FT_OK;
 }
@@ -147,5 +160,6 @@ const char *ft_audit_check_id(size_t index) { return index < FT_COUNT(CHECKS) ? 
 #define AT(list, index) ((index) < (list).count ? &(list).at[index] : NULL)
 
 const ft_finding *ft_audit_finding(const ft_audit *audit, size_t index) { return AT(audit->findings, index); }
+const ft_finding *ft_audit_silenced(const ft_audit *audit, size_t index) { return AT(audit->silenced, index); }
 const ft_check *ft_audit_check(const ft_audit *audit, size_t index) { return AT(audit->checks, index); }
 const ft_channel *ft_audit_channel(const ft_audit *audit, size_t index) { return AT(audit->channels, index); }

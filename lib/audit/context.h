@@ -96,7 +96,7 @@ typedef struct {
 
 struct ft_audit {
     ft_arena arena;
-    FT_LIST(ft_finding) findings;
+    FT_LIST(ft_finding) findings, silenced;
     FT_LIST(ft_check) checks;
     FT_LIST(ft_channel) channels;
     size_t job_count;

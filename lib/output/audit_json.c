@@ -63,13 +63,15 @@ static json_t *channel_json(const ft_channel *c) {
 }
 
 json_t *ft_audit_json(const ft_audit *audit, const ft_trace *trace) {
-    json_t *findings = json_array(), *checks = json_array(), *channels = json_array();
+    json_t *findings = json_array(), *checks = json_array(), *channels = json_array(), *silenced = json_array();
     for (size_t i = 0; ft_audit_finding(audit, i); i++)
         findings = ft_json_append(findings, ft_finding_json(ft_audit_finding(audit, i)));
+    for (size_t i = 0; ft_audit_silenced(audit, i); i++)
+        silenced = ft_json_append(silenced, ft_finding_json(ft_audit_silenced(audit, i)));
     for (size_t i = 0; ft_audit_check(audit, i); i++)
         checks = ft_json_append(checks, check_json(ft_audit_check(audit, i)));
     for (size_t i = 0; ft_audit_channel(audit, i); i++)
         channels = ft_json_append(channels, channel_json(ft_audit_channel(audit, i)));
-    return json_pack("{si so so so so}", "schema", 1, "capture", ft_capture_json(trace), "findings", findings, "checks",
-                     checks, "channels", channels);
+    return json_pack("{si so so so so so}", "schema", 1, "capture", ft_capture_json(trace), "findings", findings,
+                     "checks", checks, "channels", channels, "silenced", silenced);
 }

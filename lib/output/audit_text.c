@@ -107,6 +107,7 @@ static void put_finding(ft_writer *w, const ft_finding *f, bool with_remedy) {
         ft_put(w, "  %-*s%.3g bit/s (%.3g to %.3g)\n", INDENT - 2, "Capacity", capacity.value, capacity.low,
                capacity.high);
     if (with_remedy) put_paragraph(w, "Remedy", f->remedy);
+    put_paragraph(w, "Key", f->key);
 }
 
 static bool are_alike(const ft_finding *a, const ft_finding *b) {
@@ -139,6 +140,7 @@ static void put_heading(ft_writer *w, const ft_audit *audit, const ft_trace *tra
         ft_put(w, "%s%s %s", between, ft_show_count(by_severity[severity]).text, ft_severity_name(severity));
         between = ", ";
     }
+    if (audit->silenced.count) ft_put(w, "; %s silenced", ft_show_count(audit->silenced.count).text);
     if (unknown) ft_put(w, "; %zu of %zu checks unknown", unknown, audit->checks.count);
     ft_put(w, "\n");
 }
@@ -195,6 +197,7 @@ void ft_put_audit_text(ft_writer *w, const ft_audit *audit, const ft_trace *trac
     put_findings(w, audit);
     put_channels(w, audit);
     ft_put(w, "\nOther checks\n");
+    FT_EACH (f, audit->silenced) put_paragraph(w, f == audit->silenced.at ? "Silenced" : "", f->key);
     put_checks(w, audit, FT_CHECK_CLEAN, "Clean");
     put_checks(w, audit, FT_CHECK_INAPPLICABLE, "N/A");
     put_unknown(w, audit);

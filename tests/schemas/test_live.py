@@ -1,6 +1,7 @@
 """Outputs of the commands that follow a source."""
 import json
 
+import slowing
 import veth
 import wire
 from outputs import PIPELINE, STRAGGLING, OutputTest
@@ -11,6 +12,9 @@ class Replayed(OutputTest):
         for path in [PIPELINE, *self.odd_inputs()]:
             self.check("watch", "-r", path)
         self.check("watch", "-r", self.generate(**STRAGGLING, plan="train 40, idle 30min, train 2"))
+        for _ in range(2):
+            self.check("watch", "-r", self.file("slow.csv", slowing.ring(100, 60, slow_link=0.3).encode()),
+                       "--state", self.tmp / "state")
         self.assert_every_field_was_seen("watch")
 
 

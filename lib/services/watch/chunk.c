@@ -2,6 +2,7 @@
 
 void ft_trace_chunk_clear(ft_trace_chunk *chunk) {
     ft_trace_free(chunk->trace);
+    ft_trace_free(chunk->closes);
     ft_facts_free(chunk->facts);
     *chunk = (ft_trace_chunk){0};
 }

@@ -18,6 +18,9 @@ typedef struct {
     ft_continuity continuity;
     ft_live_status status;
     uint64_t skipped_bytes; /* since the start, in gaps */
+    ft_trace *closes;       /* an empty transfer for each bulk TCP connection that was closed */
+    int64_t packet_ns;      /* of the latest packet so far, or 0 */
+    bool link_down;
     bool is_last;
 } ft_trace_chunk;
 

@@ -16,7 +16,8 @@
 static const char *const ENDINGS[] = {[FT_END_SILENT] = "silent",
                                       [FT_END_REPLACED] = "replaced",
                                       [FT_END_MERGED] = "merged",
-                                      [FT_END_CLOCK] = "clock-set-back"};
+                                      [FT_END_CLOCK] = "clock-set-back",
+                                      [FT_END_CLOSED] = "closed"};
 
 static json_t *seconds(int64_t ns) { return json_real(ft_seconds_of(ns)); }
 static bool wants_json(const ft_watch_state *s) { return s->options.form == FT_WATCH_JSON; }
@@ -100,6 +101,7 @@ void ft_emit_stop(ft_watch_state *s) {
 }
 
 void ft_emit_job(ft_watch_state *s, const char *event, const ft_track *t) {
+    s->unsaved = true;
     if (wants_json(s) && t->ending)
         put_event(s, event,
                   merged(job_json(t),
@@ -138,15 +140,18 @@ void ft_emit_phase(ft_watch_state *s, const ft_track *t, ft_phase_kind previous,
 
 void ft_emit_alert(ft_watch_state *s, const char *event, const ft_alert *a, const ft_alert_condition *condition) {
     const char *severity = ft_severity_name(a->severity);
+    const ft_alert_text key = ft_alert_key(a);
+    s->unsaved = true;
     if (!wants_json(s) && condition) {
-        put_sentence(s, s->now_ns, "alert %" PRIu64 ", %s, %s: %s", a->id, severity, a->kind, a->message);
+        put_sentence(s, s->now_ns, "alert %" PRIu64 ", %s, %s: %s", a->id, severity, key.text, a->message);
     } else if (!wants_json(s)) {
-        put_sentence(s, s->now_ns, "alert %" PRIu64 " cleared: %s", a->id, a->kind);
+        put_sentence(s, s->now_ns, "alert %" PRIu64 " cleared: %s", a->id, key.text);
     } else {
         json_t *fields = json_pack("{so ss ss so so so so}", "alert", ft_json_count(a->id), "kind", a->kind, "severity",
                                    severity, "job", a->job ? ft_json_count(a->job) : json_null(), "subject",
                                    ft_json_text(*a->subject ? a->subject : NULL), "title", ft_json_text(a->message),
                                    "last_seen_unix_s", seconds(a->evidence_ns));
+        fields = ft_json_with(fields, "key", ft_json_text(key.text));
         if (condition) fields = ft_json_with(fields, "remedy", ft_json_text(condition->remedy));
         if (condition && condition->details) fields = merged(fields, condition->details(condition->context));
         put_event(s, event, fields);

@@ -3,6 +3,7 @@
 #include "input/flow/drain.h"
 #include "input/inventory/inventory.h"
 #include "input/load/input.h"
+#include "services/watch/tap.h"
 #include "services/watch/transfers.h"
 
 #include <stdlib.h>
@@ -15,10 +16,16 @@ static const int64_t FLOW_IDLE_NS = 120 * FT_NS_PER_S;
 /* Records are out of order by less than this, unless the clock was set. */
 static const int64_t DISORDER_NS = 10 * FT_NS_PER_S;
 
+static bool see_packet(void *feed, const ft_observation *seen) {
+    ft_feed *f = feed;
+    return f->gatherer_hook.see(f->gatherer_hook.context, seen) && ft_note_close(f->chunk.closes, f->hosts.trace, seen);
+}
+
 static ft_status renew_gatherer(ft_feed *f, ft_error *err) {
     ft_gatherer_free(f->gatherer);
     if (!(f->gatherer = ft_gatherer_new())) return ft_out_of_memory(err);
-    f->meter->observer = ft_gatherer_observer(f->gatherer);
+    f->gatherer_hook = ft_gatherer_observer(f->gatherer);
+    f->meter->observer = (ft_packet_hook){see_packet, f};
     return FT_OK;
 }
 
@@ -64,10 +71,13 @@ void ft_feed_clear(ft_feed *f) {
 
 static ft_status begin_chunk(ft_feed *f, ft_continuity continuity, ft_error *err) {
     ft_trace_chunk_clear(&f->chunk);
-    f->chunk = (ft_trace_chunk){
-        .trace = ft_trace_new(), .facts = ft_facts_new(NULL), .from_ns = f->now_ns, .continuity = continuity};
+    f->chunk = (ft_trace_chunk){.trace = ft_trace_new(),
+                                .facts = ft_facts_new(NULL),
+                                .closes = ft_trace_new(),
+                                .from_ns = f->now_ns,
+                                .continuity = continuity};
     f->post_ns = f->now_ns + f->interval_ns;
-    return f->chunk.trace && f->chunk.facts ? FT_OK : ft_out_of_memory(err);
+    return f->chunk.trace && f->chunk.facts && f->chunk.closes ? FT_OK : ft_out_of_memory(err);
 }
 
 static ft_status take_transfers(void *feed, const ft_transfer *transfers, size_t count, ft_error *err) {
@@ -112,6 +122,9 @@ static ft_status gather(ft_feed *f, bool is_last, ft_error *err) {
 static ft_status post(ft_feed *f, bool wait, ft_error *err) {
     f->chunk.to_ns = f->now_ns;
     f->chunk.status = f->live->status;
+    f->chunk.packet_ns = f->packet_ns;
+    f->chunk.link_down =
+        f->live->device && f->now_ns - f->packet_ns > f->interval_ns && ft_interface_is_down(f->live->options.device);
     f->chunk.skipped_bytes = f->skipped_bytes;
     if (ft_mailbox_post(f->box, &f->chunk, wait)) return begin_chunk(f, FT_CONTINUOUS, err);
     return load_of(&f->chunk) > f->max_transfers ? make_room(f, err) : FT_OK;
@@ -129,7 +142,7 @@ static ft_status start_afresh(ft_feed *f, int64_t now_ns, ft_error *err) {
     FT_TRY(post(f, true, err));
     FT_TRY(renew_gatherer(f, err));
     FT_TRY(ft_meter_expire(f->meter, INT64_MAX, 0, err));
-    f->now_ns = f->drain_ns = f->tidy_ns = f->gathered_ns = now_ns;
+    f->now_ns = f->drain_ns = f->tidy_ns = f->gathered_ns = f->packet_ns = now_ns;
     return begin_chunk(f, FT_AFTER_CLOCK_SET_BACK, err);
 }
 
@@ -158,6 +171,7 @@ static ft_status read_packets(ft_feed *f, ft_error *err) {
         size_t count;
         FT_TRY(ft_live_next(f->live, batch, &count, err));
         if (count || f->live->now_ns) FT_TRY(advance(f, count ? batch[0].time_ns : f->live->now_ns, err));
+        if (count) f->packet_ns = batch[count - 1].time_ns;
         FT_TRY(ft_meter_add(f->meter, batch, count, err));
     }
     return FT_OK;
@@ -176,6 +190,7 @@ static ft_status read_whole(ft_feed *f, const ft_input *input, ft_error *err) {
         FT_TRY(ft_hosts_by_text(&f->hosts, ft_trace_host_name(trace, t.src), &t.src, err));
         FT_TRY(ft_hosts_by_text(&f->hosts, ft_trace_host_name(trace, t.dst), &t.dst, err));
         if (t.src != FT_NONE && t.dst != FT_NONE) FT_TRY(ft_trace_add(f->hosts.trace, &t, err));
+        if (t.end_ns > f->packet_ns) f->packet_ns = t.end_ns;
         f->live->status.packets += t.packets;
         f->live->status.wire_bytes += t.wire_bytes;
         i++;

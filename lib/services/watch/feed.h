@@ -21,9 +21,10 @@ typedef struct {
     ft_hosts hosts;
     ft_meter *meter;
     ft_gatherer *gatherer;
+    ft_packet_hook gatherer_hook;
     ft_backlog backlog;
     ft_trace_chunk chunk;
-    int64_t now_ns, post_ns, drain_ns, tidy_ns, gathered_ns;
+    int64_t now_ns, post_ns, drain_ns, tidy_ns, gathered_ns, packet_ns;
     uint64_t skipped_bytes, gathered_packets;
 } ft_feed;
 

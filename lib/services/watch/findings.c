@@ -112,6 +112,19 @@ static void alert_on(const report *r) {
                                             .context = r});
 }
 
+/* A job's end shows only if most of its steps' bytes go over TCP. */
+static void note_transport(ft_watch_state *s, const ft_analysis *analysis, const ft_channel *channel) {
+    const ft_job *job = channel->job ? ft_analysis_job(analysis, channel->job - 1) : NULL;
+    if (!job || !s->reads_packets || strcmp(channel->traffic, "collectives") != 0 ||
+        !(2 * channel->bytes > job->step_bytes.value * (double)job->step_count))
+        return;
+    const char *carrier = channel->carrier;
+    const bool is_tcp =
+        strcmp(carrier, "tcp") == 0 || strcmp(carrier, "gloo") == 0 || strcmp(carrier, "nccl-sockets") == 0;
+    for (size_t i = 0; i < s->track_count; i++)
+        if (s->tracks[i]->current == job) s->tracks[i]->activity.shows_closes = is_tcp;
+}
+
 ft_status ft_audit_window(ft_watch_state *s, const ft_analysis *analysis, ft_error *err) {
     ft_audit *audit;
     FT_TRY(ft_audit_run(s->window, analysis, s->facts, s->options.audit, &audit, err));
@@ -120,6 +133,8 @@ ft_status ft_audit_window(ft_watch_state *s, const ft_analysis *analysis, ft_err
         r.track = track_of(&r, r.finding->job);
         alert_on(&r);
     }
+    const ft_channel *channel;
+    for (size_t i = 0; (channel = ft_audit_channel(audit, i)); i++) note_transport(s, analysis, channel);
     ft_audit_free(audit);
     return ft_note_peers(s, err);
 }

@@ -49,8 +49,11 @@ static void put_source(ft_writer *w, const ft_watch_state *s) {
                "fabtap_dropped_packets_total{by=\"interface\"} %" PRIu64 "\n",
                s->status.dropped, s->status.interface_dropped);
     put_single(w, "skipped_bytes_total", "Traffic left out because analysis was behind.", (double)s->skipped_bytes);
-    put_single(w, "updated_timestamp_seconds", "The time up to which traffic has been taken in.",
-               s->now_ns ? ft_seconds_of(s->now_ns) : NAN);
+    put_single(w, "updated_timestamp_seconds", "The time of the latest packet, or of the start if none has arrived.",
+               s->now_ns ? ft_seconds_of(ft_later(s->packet_ns, s->started_ns)) : NAN);
+    put_single(w, "heartbeat_timestamp_seconds", "When these metrics were written, by this host's clock.",
+               ft_seconds_of(ft_unix_ns()));
+    put_single(w, "running", "1 until the watch stops.", !s->stopped);
     put_single(w, "analyses_total", "Analyses of the window.", (double)s->analyses);
     put_single(w, "analysis_seconds", "What the latest one took.", s->analyses ? s->analysis_s : NAN);
     put_single(w, "window_transfers", "Transfers in the window.", (double)s->window->count);
@@ -135,6 +138,9 @@ static void put_alerts(ft_writer *w, const ft_watch_state *s) {
     put_single(w, "alerts_total", "Alerts raised.", (double)s->alert_ids);
     put_single(w, "alerts_left_out_total", "Signs that raised none, because too many stand.",
                (double)s->alerts_left_out);
+    size_t silenced = 0;
+    for (size_t i = 0; i < s->alert_count; i++) silenced += s->alerts[i].silenced;
+    put_single(w, "silenced_alerts", "Alerts that would stand if they were not silenced.", (double)silenced);
     put_family(w, "alert", "1 for each alert that stands.");
     for (size_t i = 0; i < s->alert_count; i++) {
         const ft_alert *a = &s->alerts[i];
@@ -149,7 +155,9 @@ static void put_alerts(ft_writer *w, const ft_watch_state *s) {
 ft_status ft_write_metrics(const ft_watch_state *s, const ft_sink *sink, ft_error *err) {
     ft_writer w = {.sink = sink};
     put_source(&w, s);
-    put_jobs(&w, s);
-    put_alerts(&w, s);
+    if (!s->hides_jobs) {
+        put_jobs(&w, s);
+        put_alerts(&w, s);
+    }
     return ft_writer_finish(&w, err);
 }

@@ -7,6 +7,7 @@
 #include "base/random.h"
 #include "base/writer.h"
 #include "output/job_outline.h"
+#include "services/watch/chunk.h"
 #include "trace/trace.h"
 
 #include <fabtap/watch.h>
@@ -30,7 +31,47 @@ typedef struct {
     int64_t start_ns, end_ns;
 } ft_time_span;
 
-typedef enum { FT_RUNNING, FT_END_SILENT, FT_END_REPLACED, FT_END_MERGED, FT_END_CLOCK, FT_END_UNCONFIRMED } ft_ending;
+typedef enum {
+    FT_RUNNING,
+    FT_END_SILENT,
+    FT_END_REPLACED,
+    FT_END_MERGED,
+    FT_END_CLOCK,
+    FT_END_CLOSED,
+    FT_END_UNCONFIRMED
+} ft_ending;
+
+/* Counts bytes, and notes when they last added up to enough. */
+typedef struct {
+    int64_t since_ns, reached_ns;
+    double bytes;
+} ft_byte_meter;
+
+/* Whether a job is making progress. */
+typedef struct {
+    ft_byte_meter steps, writes; /* data between its hosts, and from them to other hosts */
+    int64_t longest_break_ns, second_break_ns;
+    ft_map closed_hosts; /* whose bulk connections were closed since the last progress */
+    bool shows_closes;   /* it runs over TCP, and its packets are seen */
+    bool stalled, closed;
+} ft_job_activity;
+
+enum { FT_HISTORY_POINTS = 512 };
+
+/* A job's mean step time in each few seconds, oldest first. */
+typedef struct {
+    double step_s[FT_HISTORY_POINTS];
+    int64_t start_ns[FT_HISTORY_POINTS];
+    size_t count;
+    bool grew; /* since it was last checked */
+
+    double open_s; /* of the steps that are in no point yet */
+    size_t open_steps;
+    int64_t open_start_ns;
+
+    int64_t slow_since_ns; /* 0 unless the job is slow */
+    double usual_s, slow_s;
+} ft_step_history;
 
 /* One job, followed from each analysis to the next. */
 typedef struct {
@@ -51,6 +92,8 @@ typedef struct {
     bool trimmed;                        /* its start has left the window */
 
     ft_map peers;
+    ft_job_activity activity;
+    ft_step_history history;
 
     /* What has been reported. */
     uint64_t step_count, alike_steps;    /* in all, and since their kind last changed */
@@ -58,6 +101,9 @@ typedef struct {
     ft_phase_kind phase;
     int64_t phase_since_ns, steps_reported_ns, reported_ns;
 } ft_track;
+
+static inline bool ft_has_closed(const ft_track *t) { return 2 * t->activity.closed_hosts.count > t->host_count; }
+static inline bool ft_is_running(const ft_track *t) { return t->id && !t->ending; }
 
 static inline const ft_time_span *ft_recent_step(const ft_track *t, uint64_t back) {
     return &t->steps[(t->step_count - 1 - back) % FT_RECENT_STEPS];
@@ -82,6 +128,21 @@ typedef struct {
     int64_t reported_ns;
 } ft_job_end;
 
+/* The kinds of alert that a watch raises itself. The others are the ids of the audit's checks. */
+#define FT_ALERT_JOB_SLOW "job-slow"
+#define FT_ALERT_JOB_STALLED "job-stalled"
+#define FT_ALERT_TAP_SILENT "tap-silent"
+#define FT_ALERT_CAPTURE_DROPS "capture-drops"
+#define FT_ALERT_ANALYSIS_BEHIND "analysis-behind"
+#define FT_ALERT_WINDOW_FULL "window-full"
+#define FT_ALERT_METRICS_UNWRITABLE "metrics-unwritable"
+#define FT_ALERT_STATE_UNWRITABLE "state-unwritable"
+#define FT_ALERT_STATE_DAMAGED "state-damaged"
+
+typedef struct {
+    char text[1024];
+} ft_alert_text;
+
 /* A condition that raises an alert. Kind and subject identify it. */
 typedef struct {
     const char *kind; /* a constant */
@@ -95,6 +156,7 @@ typedef struct {
     int64_t delay_ns;
     json_t *(*details)(const void *context);
     const void *context;
+    bool latched; /* it stands until ft_alert_off(), and does not expire */
 } ft_alert_condition;
 
 typedef struct {
@@ -104,6 +166,7 @@ typedef struct {
     char *subject, *message;
     int64_t suspected_ns, raised_ns, evidence_ns, seen_ns, hold_ns;
     bool active; /* a cleared alert is kept while its evidence is in the window, so that it is not raised again */
+    bool latched, silenced;
 } ft_alert;
 
 typedef struct {
@@ -111,6 +174,9 @@ typedef struct {
     ft_live_options source; /* with names withheld under --anonymize */
     size_t max_transfers;
     int64_t window_ns;
+    ft_audit_options silences; /* only `silenced` is set */
+    uint64_t key_id;           /* 0 without pseudonyms */
+    bool reads_packets;
 
     uint32_t origin; /* as last reported */
     ft_live_status status;
@@ -118,6 +184,14 @@ typedef struct {
     int64_t started_ns, now_ns;
     double packets_each_s, bytes_each_s;
     bool finishing; /* no more traffic will follow what the window holds */
+
+    bool stopped, hides_jobs; /* for the last metrics */
+    bool unsaved;             /* a job or an alert has changed since the state was saved */
+
+    int64_t packet_ns; /* of the latest packet, or 0 */
+    int64_t link_up_ns, tap_back_ns;
+    int64_t blind_until_ns; /* the end of the latest time in which traffic is known to have been missed */
+    bool tap_silent;
 
     ft_trace *window;
     ft_facts *facts;
@@ -166,6 +240,7 @@ ft_status ft_follow_jobs(ft_watch_state *s, ft_error *err);       /* after match
 bool ft_has_reported_steps(const ft_track *t, const ft_job *job); /* whether they match the reported steps */
 void ft_end_finished_jobs(ft_watch_state *s);
 void ft_end_job(ft_watch_state *s, ft_track *t, ft_ending ending);
+void ft_forget_everything(ft_watch_state *s); /* frees all tracks and alerts, with no event */
 void ft_sweep_tracks(ft_watch_state *s); /* frees those that have ended */
 
 /* timeline.c. Reports each step and each change of phase once. `job` is NULL if the analysis has nothing to add. */
@@ -180,9 +255,25 @@ bool ft_knew_peer_before(const ft_track *t, const char *host, int64_t time_ns);
 
 /* alerts.c */
 void ft_alert_on(ft_watch_state *s, const ft_alert_condition *condition);
+void ft_alert_off(ft_watch_state *s, const char *kind, const ft_track *of); /* `of` is NULL for an alert about no job */
 void ft_expire_alerts(ft_watch_state *s);
 void ft_clear_alerts(ft_watch_state *s, const ft_track *of); /* all, for NULL */
+void ft_clear_silenced_alerts(ft_watch_state *s);
 void ft_free_alerts(ft_watch_state *s);
+ft_alert *ft_find_alert(ft_watch_state *s, const char *kind, const char *subject); /* adds it; NULL without room */
+const char *ft_alert_kind(const char *name, size_t length); /* the constant of this name, or NULL */
+ft_alert_text ft_alert_key(const ft_alert *a);
+ft_alert_text ft_job_subject(const ft_track *t); /* as in the key of an audit's finding */
+
+/* slowdowns.c */
+void ft_note_step_time(ft_track *t, ft_time_span step);
+void ft_forget_step_times(ft_watch_state *s, ft_track *t);                             /* the job now does other work */
+ft_status ft_check_slowdowns(ft_watch_state *s, ft_analysis *analysis, ft_error *err); /* after following */
+
+/* stalls.c. The first two are called for each chunk. */
+ft_status ft_note_activity(ft_watch_state *s, const ft_trace_chunk *chunk, ft_error *err);
+void ft_check_silences(ft_watch_state *s);
+int64_t ft_stall_limit_ns(const ft_watch_state *s, const ft_track *t);
 
 /* events.c */
 void ft_emit_origin(ft_watch_state *s, uint32_t origin);

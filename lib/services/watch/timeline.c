@@ -34,7 +34,7 @@ static void report_step(ft_watch_state *s, ft_track *t, const ft_step *step) {
     enter_phase(s, t, &(ft_phase){.phase = FT_PHASE_TRAIN, .support.evidence = "steps"},
                 ft_earlier(ft_later(start_ns, t->reported_ns), end_ns));
     t->steps[t->step_count++ % FT_RECENT_STEPS] = (ft_time_span){start_ns, end_ns};
-    t->alike_steps++;
+    if (t->alike_steps++) ft_note_step_time(t, *ft_recent_step(t, 0)); /* the start of the first is a guess */
     t->steps_reported_ns = end_ns;
     t->reported_ns = ft_later(t->reported_ns, end_ns);
     ft_emit_step(s, t, step->bytes);

@@ -7,7 +7,6 @@
 #include <string.h>
 
 static const int64_t MAX_SILENCE_NS = 600 * FT_NS_PER_S;
-enum { SILENT_PERIODS = 10 };
 
 static bool are_alike(double a, double b, double tolerance) {
     return isnan(a) ? isnan(b) : !isnan(b) && ft_near(a, b, tolerance);
@@ -95,7 +94,8 @@ static int64_t reported_until(const ft_watch_state *s, uint64_t hosts) {
 }
 
 static bool is_silent(const ft_watch_state *s, const ft_track *t) {
-    return s->now_ns - t->active_ns > ft_later(MAX_SILENCE_NS, ft_periods_ns(t, SILENT_PERIODS));
+    return s->now_ns - ft_later(t->active_ns, s->blind_until_ns) >
+           ft_later(MAX_SILENCE_NS, 2 * ft_stall_limit_ns(s, t));
 }
 
 static ft_status update_track(ft_watch_state *s, ft_track *t, ft_error *err) {
@@ -121,7 +121,10 @@ static ft_status update_track(ft_watch_state *s, ft_track *t, ft_error *err) {
         if (t->active_ns - t->reported_ns <= ft_periods_ns(t, 2)) return FT_OK;
     }
     if (!ft_is_confirmed(s, t)) return FT_OK;
-    if (!are_alike(signature.step_bytes, t->signature.step_bytes, FT_SAME_STEP)) t->alike_steps = 0;
+    if (!are_alike(signature.step_bytes, t->signature.step_bytes, FT_SAME_STEP)) {
+        t->alike_steps = 0;
+        ft_forget_step_times(s, t);
+    }
     FT_TRY(adopt(t, job, &signature, err));
     t->candidate_since_ns = 0;
     t->squeezes = s->squeezes;
@@ -156,6 +159,7 @@ static ft_ending ending_of(const ft_watch_state *s, const ft_track *t) {
         if (follows && 2 * shared > t->host_count) return FT_END_REPLACED;
         if (!t->current && shared == t->host_count && shared < other->host_count) return FT_END_MERGED;
     }
+    if (t->activity.closed || (is_silent(s, t) && ft_has_closed(t))) return FT_END_CLOSED;
     return is_silent(s, t) ? FT_END_SILENT : FT_RUNNING;
 }
 
@@ -177,6 +181,12 @@ void ft_end_finished_jobs(ft_watch_state *s) {
     }
 }
 
+void ft_forget_everything(ft_watch_state *s) {
+    for (size_t i = 0; i < s->track_count; i++) s->tracks[i]->ending = FT_END_UNCONFIRMED;
+    ft_sweep_tracks(s);
+    ft_free_alerts(s);
+}
+
 void ft_sweep_tracks(ft_watch_state *s) {
     size_t kept = 0;
     for (size_t i = 0; i < s->track_count; i++) {
@@ -189,6 +199,7 @@ void ft_sweep_tracks(ft_watch_state *s) {
         free_hosts(t);
         json_decref(t->outline.json);
         ft_map_clear(&t->peers);
+        ft_map_clear(&t->activity.closed_hosts);
         free(t);
     }
     s->track_count = kept;

@@ -3,9 +3,11 @@
 
 #include "services/watch/analyzer.h"
 #include "services/watch/feed.h"
+#include "services/watch/saved_state.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 /* The memory for a transfer in the window, its share of the chunks in flight, and its share of the analysis. */
 enum { BYTES_EACH_TRANSFER = 512 };
@@ -31,6 +33,7 @@ static int discard(void *context, const void *bytes, size_t count) {
 static ft_status check_options(ft_watch_options *o, ft_error *err) {
     if (o->interval_s == 0) o->interval_s = 1;
     if (o->window_s == 0) o->window_s = 3600;
+    if (o->stall_after_s == 0) o->stall_after_s = 60;
     if (o->memory_bytes == 0) o->memory_bytes = 256 << 20;
     if (!(o->interval_s >= 0.1 && o->interval_s <= 3600))
         return ft_fail(err, FT_ERR_ARGUMENT, "the interval must be between 100ms and 1h");
@@ -38,6 +41,8 @@ static ft_status check_options(ft_watch_options *o, ft_error *err) {
         return ft_fail(err, FT_ERR_ARGUMENT, "the window must be between 10s and 7d, and at least four intervals");
     if (!(o->shortest_step_s >= 0 && 4 * o->shortest_step_s <= o->window_s))
         return ft_fail(err, FT_ERR_ARGUMENT, "the window must hold at least four of the shortest steps");
+    if (!(o->stall_after_s >= 1 && o->stall_after_s <= 86400))
+        return ft_fail(err, FT_ERR_ARGUMENT, "the time after which a job counts as stalled must be between 1s and 1d");
     if (o->memory_bytes < 1 << 20) return ft_fail(err, FT_ERR_ARGUMENT, "a watch needs at least 1MiB of memory");
     if (o->mtu && (o->mtu < 256 || o->mtu > UINT16_MAX))
         return ft_fail(err, FT_ERR_ARGUMENT, "an MTU of %u is not between 256 and 65535", o->mtu);
@@ -85,6 +90,22 @@ static ft_status declare_tenants(ft_watch *w, ft_error *err) {
     return FT_OK;
 }
 
+/* The watch silences alerts itself, since not all of them are findings. A misspelt kind would silence nothing. */
+static ft_status take_silences(ft_watch *w, ft_error *err) {
+    ft_watch_state *s = &w->analyzer.state;
+    s->silences = (ft_audit_options){.silenced = w->audit.silenced, .silenced_count = w->audit.silenced_count};
+    w->audit.size = sizeof w->audit;
+    w->audit.silenced_count = 0;
+    s->options.audit = &w->audit;
+    for (size_t i = 0; i < s->silences.silenced_count; i++) {
+        const char *key = s->silences.silenced[i];
+        const size_t length = strcspn(key, ":");
+        if (strcspn(key, "*?[") >= length && !ft_alert_kind(key, length))
+            return ft_fail(err, FT_ERR_ARGUMENT, "cannot silence '%.200s': there is no such kind of alert", key);
+    }
+    return FT_OK;
+}
+
 static ft_status set_up(ft_watch *w, ft_live *live, const ft_watch_options *given, ft_error *err) {
     ft_watch_state *s = &w->analyzer.state;
     ft_watch_options *o = &s->options;
@@ -102,6 +123,7 @@ static ft_status set_up(ft_watch *w, ft_live *live, const ft_watch_options *give
     if (!s->window || !s->facts) return ft_out_of_memory(err);
     FT_TRY(check_analysis(w, err));
     FT_TRY(ft_load_options(o->audit, &w->audit, sizeof w->audit, err));
+    FT_TRY(take_silences(w, err));
     if (!(w->met = calloc(w->audit.expected_count + 1, sizeof *w->met))) return ft_out_of_memory(err);
     w->feed = (ft_feed){
         .live = live, .box = &w->box, .interval_ns = ft_ns_of(o->interval_s), .max_transfers = s->max_transfers / 2};
@@ -110,6 +132,11 @@ static ft_status set_up(ft_watch *w, ft_live *live, const ft_watch_options *give
     FT_TRY(declare_tenants(w, err));
     if (o->key_path) FT_TRY(ft_key_read(o->key_path, &w->feed.hosts.key, err));
     FT_TRY(open_backlog(w, err));
+    s->key_id = w->feed.hosts.key.id;
+    s->reads_packets = !w->feed.loaded;
+    if (o->state_path) FT_TRY(ft_load_state(s, &w->analyzer.damage, err));
+    if (w->analyzer.damage.code != FT_OK)
+        ft_remark(&w->notes, "%.200s: %.280s", o->state_path, w->analyzer.damage.message);
     if (!o->listen) return FT_OK;
     FT_TRY(ft_server_new(o->listen, &w->analyzer.server, err));
     ft_remark(&w->notes, "metrics are at http://%s/metrics", ft_server_address(w->analyzer.server));
@@ -160,6 +187,14 @@ static void note_absent_hosts(ft_watch *w) {
         if (!w->met[i]) ft_remark(&w->notes, "the expected host '%.300s' never appeared", w->audit.expected[i]);
 }
 
+/* The metrics of a whole file, read at full speed, are a report on it. Any others describe the present. */
+static bool has_read_a_whole_file(const ft_live *live) {
+    struct stat file;
+    const char *path = live->options.path;
+    return path && live->options.speed == 0 && !live->stop && strcmp(path, "-") != 0 && stat(path, &file) == 0 &&
+           (S_ISREG(file.st_mode) || S_ISDIR(file.st_mode));
+}
+
 ft_status ft_watch_run(ft_watch *w, ft_error *err) {
     if (w->has_run) return ft_fail(err, FT_ERR_ARGUMENT, "a watch runs only once");
     w->has_run = true;
@@ -170,6 +205,9 @@ ft_status ft_watch_run(ft_watch *w, ft_error *err) {
     const ft_status status = ft_feed_run(&w->feed, err);
     ft_mailbox_close(&w->box);
     pthread_join(analyzer, NULL);
+    ft_error failure;
+    if (ft_analyzer_end(&w->analyzer, status == FT_OK && has_read_a_whole_file(w->feed.live), &failure) != FT_OK)
+        ft_remark(&w->notes, "the metrics may still list jobs: %.400s", failure.message);
     if (status == FT_OK && w->failure.code == FT_OK) note_absent_hosts(w);
     return w->failure.code == FT_OK ? status : ft_fail(err, w->failure.code, "%s", w->failure.message);
 }

@@ -66,8 +66,8 @@ static bool find_needs(trimmer *m, size_t max_steps) {
             if (number == FT_NONE) continue;
             host_needs *host = &m->hosts[number];
             if (t->ending) {
-                if (t->ending == FT_END_REPLACED || (t->ending == FT_END_SILENT && t->explains && t->current))
-                    host->ended = t;
+                const bool stopped = t->ending == FT_END_SILENT || t->ending == FT_END_CLOSED;
+                if (t->ending == FT_END_REPLACED || (stopped && t->explains && t->current)) host->ended = t;
                 continue;
             }
             host->from_ns = ft_earlier(host->from_ns, from_ns);
@@ -156,7 +156,7 @@ ft_status ft_window_squeeze(ft_watch_state *s, ft_error *err) {
     while (status == FT_OK && ft_load_of(s->window) > most) {
         drop_oldest(s, s->window->count / 4 * 3);
         status = ft_drop_unused_hosts(s->window, err);
-        ft_alert_on(s, &(ft_alert_condition){"window-full", FT_SEVERITY_LOW,
+        ft_alert_on(s, &(ft_alert_condition){FT_ALERT_WINDOW_FULL, FT_SEVERITY_LOW,
                                              "the window had to be cut short, so a job with long steps may be missed",
                                              "Give more --max-memory, or a filter.", .evidence_ns = s->now_ns});
     }
