@@ -26,7 +26,7 @@ install(FILES ${PROJECT_BINARY_DIR}/fabtap.pc DESTINATION ${CMAKE_INSTALL_LIBDIR
 install(DIRECTORY ${FABTAP_MANUAL}/man1 TYPE MAN)
 install(FILES ${FABTAP_MANUAL}/bash/fabtap DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 install(FILES ${FABTAP_MANUAL}/zsh/_fabtap DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions)
-install(DIRECTORY schemas DESTINATION ${CMAKE_INSTALL_DATADIR}/fabtap)
+install(DIRECTORY schemas monitoring DESTINATION ${CMAKE_INSTALL_DATADIR}/fabtap)
 install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC)
 install(FILES datasets/real/ddp4-phases.pcap.zst DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples)

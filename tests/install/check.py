@@ -111,7 +111,7 @@ class Installed(unittest.TestCase):
             self.assertEqual(shell.complete("fabtap analyze --dtype b"), "fabtap analyze --dtype bf16 ")
 
     def test_headers_schemas_and_documents_are_installed(self):
-        homes = {"include": "", "schemas": "share/fabtap/", "docs": "share/doc/fabtap/",
+        homes = {"include": "", "schemas": "share/fabtap/", "monitoring": "share/fabtap/", "docs": "share/doc/fabtap/",
                  "examples": "share/doc/fabtap/", "LICENSE": "share/doc/fabtap/", "README.md": "share/doc/fabtap/"}
         wanted = {home + path for part, home in homes.items()
                   for path in run("git", "ls-tree", "-r", "--name-only", "HEAD", part, cwd=ROOT).splitlines()}
