@@ -1,6 +1,7 @@
 #include "input/flow/meter.h"
 
 #include "base/error.h"
+#include "input/decode/netflow.h"
 #include "input/flow/assign.h"
 #include "input/flow/fast_path.h"
 #include "trace/trace.h"
@@ -53,6 +54,12 @@ void ft_meter_free(ft_meter *m) {
     free(m);
 }
 
+static ft_status add_counters(const ft_meter *m, ft_sflow sflow, ft_error *err) {
+    for (ft_counter_sample sample; m->counter_hook.take && ft_sflow_next_counters(&sflow, &sample);)
+        FT_TRY(m->counter_hook.take(m->counter_hook.context, &sample, err));
+    return FT_OK;
+}
+
 static ft_status add_samples(ft_meter *m, ft_packet *datagram, ft_error *err) {
     enum { COPY_WINDOW_NS = 200000000 };
     ft_sflow sflow = ft_sflow_open(datagram);
@@ -63,6 +70,7 @@ static ft_status add_samples(ft_meter *m, ft_packet *datagram, ft_error *err) {
         return FT_OK;
     }
     ft_recent_add(&m->recent, &m->latest_datagram, ft_recent_packet_of(FT_NONE, datagram));
+    FT_TRY(add_counters(m, sflow, err));
     for (ft_sample sample; ft_sflow_next(&sflow, &sample);) {
         ft_packet p;
         ft_flow *flow = NULL;
@@ -105,6 +113,7 @@ static void count_unknown(ft_tally *tally, const ft_packet *p) {
 static void count_frame(ft_tally *tally, const ft_packet *p) {
     ft_count_add(&tally->protocols[p->key.protocol], 1, p->wire_bytes);
     if (ft_is_rdma(p->key.protocol) && !(p->is & FT_IS_LATER_FRAGMENT)) tally->rdma_ops[p->rdma_op]++;
+    if (p->key.protocol == FT_PROTOCOL_UDP) tally->flow_exports += ft_is_flow_export(p);
     const int fragment = FT_IS_FIRST_FRAGMENT | FT_IS_LATER_FRAGMENT;
     if (!(p->is & (FT_IS_CONGESTED | FT_IS_TRUNCATED | FT_IS_SHALLOW | fragment))) return;
     tally->congested += (p->is & FT_IS_CONGESTED) != 0;

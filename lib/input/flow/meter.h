@@ -16,6 +16,12 @@
 #include "input/flow/table.h"
 #include "input/flow/tenants.h"
 
+/* Takes sFlow's counter samples. A zeroed struct ignores them. */
+typedef struct {
+    ft_status (*take)(void *context, const ft_counter_sample *sample, ft_error *err);
+    void *context;
+} ft_counter_hook;
+
 typedef struct {
     ft_recent recent;
     ft_trace *trace; /* gets the transfers and the totals */
@@ -25,8 +31,9 @@ typedef struct {
     bool use_dpi;
     bool one_tenant; /* tags are ignored. It and `ports` may be set before the first record. */
     ft_ports ports;
-    uint32_t latest_datagram; /* the head of the chain of sFlow datagrams in `recent` */
-    ft_packet_hook observer;  /* may be set at any time */
+    uint32_t latest_datagram;     /* the head of the chain of sFlow datagrams in `recent` */
+    ft_packet_hook observer;      /* may be set at any time */
+    ft_counter_hook counter_hook; /* likewise */
     ft_folder folder;
     bool keeps_merge_log; /* for a part that is to be merged */
     ft_merge_log merge_log;

@@ -42,7 +42,8 @@ typedef struct {
     uint64_t switch_timed;                                        /* packets whose time is the switch's */
     uint64_t samples, samples_unused, samples_lost;
     uint64_t flows, one_sided_flows, evicted_flows, translated_flows, sequence_restarts;
-    uint64_t rdma_setups; /* TCP connections that NCCL opened to exchange queue pair numbers */
+    uint64_t rdma_setups;  /* TCP connections that NCCL opened to exchange queue pair numbers */
+    uint64_t flow_exports; /* datagrams of IPFIX or NetFlow */
 } ft_tally;
 
 static inline void ft_tally_hint(ft_tally *tally, ft_udp_port port, uint64_t flows) {

@@ -27,6 +27,7 @@ static const char *describe_unknown_format(const ft_stream *stream) {
         {0, "\x28\xB5\x2F\xFD", "is compressed twice; pipe it through zstdcat and read -"},
         {0, "PK\x03\x04", "is a zip archive or a workbook; unpack it, or save the sheet as CSV"},
         {257, "ustar", "is a tar archive; unpack it and give the directory"},
+        {0, "\x0C\xA5", "is a file of nfcapd; convert it with: " FT_NFDUMP_COMMAND("-r FILE")},
         {0, "snoop", "is a snoop capture; convert it with editcap"},
         {0, "GMBU", "is a Network Monitor capture; convert it with editcap"},
     };
@@ -152,12 +153,15 @@ static ft_status load(ft_loader *l, const char *const *paths, size_t path_count,
     FT_TRY(ft_select_span(l, err));
     FT_TRY(sum_declared_flows(input, err));
     input->trace->compact = l->options.outline_only && input->tables == 0 && !input->meter->keeps_merge_log;
+    input->meter->counter_hook = ft_sflow_counters_hook(&l->sflow_counters);
     FT_TRY(ft_read_captures(l, err));
+    input->meter->counter_hook = (ft_counter_hook){0}; /* the meter outlives the loader */
     if (!l->options.keep_clocks) FT_TRY(ft_review_clocks(l, err));
     if (l->reads_again) return FT_OK;
     FT_TRY(ft_name_tenants(input->meter, &input->notes, err));
     ft_meter_finish(input->meter);
     if (input->facts && !ft_gatherer_hand_over(input->gatherer, input->facts)) return ft_out_of_memory(err);
+    FT_TRY(ft_use_sflow_counters(l, err));
     if (l->reducing && input->counters.port_count)
         return ft_fail(err, FT_ERR_FORMAT,
                        "a .ftap holds transfers between hosts, not the counters of ports; keep the export, which "
@@ -165,6 +169,7 @@ static ft_status load(ft_loader *l, const char *const *paths, size_t path_count,
     if (!input->counters.port_count) note_unused_names(l);
     ft_note_stored_set_backs(l);
     FT_TRY(ft_join_parts(l, err));
+    FT_TRY(ft_check_flow_exports(l, err));
     FT_TRY(ft_counters_finish_ports(&input->counters, l->from_ns, l->to_ns, &input->reduced.key, err));
     ft_counters_clear(&input->counters);
     input->trace->missed_bytes = input->meter->tally.losses.missed.bytes;
@@ -186,6 +191,7 @@ static ft_status load_once(ft_loader *l, const char *const *paths, size_t path_c
     free(l->sources);
     ft_exports_clear(&l->exports);
     ft_filter_free(l->filter);
+    ft_sflow_counters_clear(&l->sflow_counters);
     if (status == FT_OK && !l->reads_again)
         *input = l->input;
     else

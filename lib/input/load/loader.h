@@ -5,6 +5,7 @@
 #include "input/clock/drift.h"
 #include "input/clock/monotonic.h"
 #include "input/exports/exports.h"
+#include "input/counters/sflow.h"
 #include "input/load/input.h"
 
 #define FT_LARGEST_OFFSET_NS (FT_NS_PER_S * 86400 * 2)
@@ -56,6 +57,7 @@ typedef struct {
     int64_t from_ns, to_ns;  /* the span to keep */
     struct ft_filter *filter;
     ft_exports exports;
+    ft_sflow_counters sflow_counters;
     bool compares_all; /* compare the clocks, however large the input is */
     bool clocks_compared;
     bool overlapped;  /* two captures ran at one time, for more than a moment */
@@ -109,6 +111,15 @@ ft_status ft_select_span(ft_loader *l, ft_error *err);
 
 /* captures.c: feeds every capture to the meter, in order of time. */
 ft_status ft_read_captures(ft_loader *l, ft_error *err);
+
+/* telemetry.c. After the last packet, the first makes ports of sFlow's counter samples, if they are the best view. Once
+ * the counts of all inputs are known, the second refuses a capture of IPFIX or NetFlow, or notes its exports. */
+ft_status ft_use_sflow_counters(ft_loader *l, ft_error *err);
+ft_status ft_check_flow_exports(const ft_loader *l, ft_error *err);
+
+/* Makes a table of flow records from nfcapd's files. nfdump's own CSV would lose the milliseconds of their starts. */
+#define FT_NFDUMP_COMMAND(source)                                                                                      \
+    "(echo first_seen,duration_s,src,dst,bytes; nfdump " source " -qN6 -o fmt:%tsr,%td,%sa,%da,%byt) >flows.csv"
 
 /* memory.c */
 size_t ft_max_transfers(const ft_loader *l);

@@ -55,6 +55,7 @@ static void list_counters(counters *c, ft_input *input) {
                    {"evicted_flows", &t->evicted_flows},
                    {"sequence_restarts", &t->sequence_restarts},
                    {"rdma_setups", &t->rdma_setups},
+                   {"flow_exports", &t->flow_exports},
                    {"unselected", &input->unselected},
                    {"stray_times", &input->stray_times},
                    {"host_dropped", &input->dropped}};

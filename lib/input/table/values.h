@@ -12,7 +12,7 @@ typedef struct {
     const char *suffix;       /* what follows, such as a unit */
     int exponent;
     bool negative;
-    char decimal_mark;  /* '.' or ',' if the number shows which one its writer uses, or 0 */
+    char decimal_mark;   /* '.' or ',' if the number shows which one its writer uses, or 0 */
     char ambiguous_mark; /* the mark in a number like 1,234, which has two meanings, or 0 */
 } ft_numeral;
 
