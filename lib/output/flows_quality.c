@@ -157,7 +157,8 @@ size_t ft_advise(const ft_input *input, ft_advice *all) {
     if (t->fates[FT_FATE_SAME_HOST].packets > packets / 2)
         advice[count++] = "Most packets stay inside one host, and only traffic between hosts is analysed.";
     if (t->fates[FT_FATE_SFLOW].packets > packets / 2 && t->samples == 0 && input->trace->ports.count == 0)
-        advice[count++] = "The sFlow datagrams hold no usable samples. Turn on packet sampling or counter polling at the switch, "
-                          "and capture the datagrams whole.";
+        advice[count++] =
+            "The sFlow datagrams hold no usable samples. Turn on packet sampling or counter polling at the switch, "
+            "and capture the datagrams whole.";
     return count;
 }

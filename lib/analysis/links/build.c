@@ -16,13 +16,15 @@ enum { ROWS_AHEAD_BYTES = 2048, TRANSFERS_AHEAD_BYTES = 128 }; /* for prefetchin
 
 typedef enum { DATA, CONTROL, IGNORED, KINDS } kind;
 
-static uint64_t bytes_of(const ft_transfer *t) {
-    return t->flags & FT_TRANSFER_PADDED ? t->wire_bytes : t->payload_bytes;
+/* A compact trace has no padded rows, no rows without payload, and none inside one host. */
+FT_INLINE uint64_t bytes_of(const ft_transfer *t, bool compact) {
+    return !compact && t->flags & FT_TRANSFER_PADDED ? t->wire_bytes : t->payload_bytes;
 }
 
 /* Without a branch, since data and bare acknowledgements come in no order that a processor could predict. */
-static size_t kind_of(const ft_transfer *t) {
-    const size_t ignored = (t->src == t->dst) | (bytes_of(t) == 0), control = (t->flags & FT_TRANSFER_CONTROL) != 0;
+FT_INLINE size_t kind_of(const ft_transfer *t, bool compact) {
+    const size_t control = (t->flags & FT_TRANSFER_CONTROL) != 0;
+    const size_t ignored = compact ? 0 : (t->src == t->dst) | (bytes_of(t, compact) == 0);
     return ignored * IGNORED + (control & ~ignored);
 }
 
@@ -44,7 +46,7 @@ typedef struct {
     size_t first, end; /* rows */
     bucket *slots;
     size_t capacity, count;
-    uint32_t *cache; /* by flow: the slot that the flow had last */
+    uint32_t *cache; /* by flow, the slot that the flow had last; in a compact trace, the slot of every link */
 } slice;
 
 typedef struct {
@@ -60,18 +62,31 @@ static bucket *slot_for(const slice *s, uint64_t key) {
     return &s->slots[at];
 }
 
-FT_INLINE bucket *bucket_of(const slice *s, const ft_transfer *t) {
+FT_INLINE bucket *bucket_of(const slice *s, const ft_transfer *t, bool compact) {
+    if (compact) return &s->slots[s->cache[t->flow]];
     uint32_t *cached = &s->cache[t->flow % CACHED_FLOWS];
     if (FT_RARELY(s->slots[*cached].key != key_of(t->src, t->dst)))
         *cached = (uint32_t)(slot_for(s, key_of(t->src, t->dst)) - s->slots);
     return &s->slots[*cached];
 }
 
-static void grow(slice *s, ft_arena *arena) {
+/* Gives an empty slot its key. That may move all the slots. */
+static void occupy(slice *s, bucket *slot, uint64_t key, ft_arena *arena) {
+    slot->key = key;
+    if (2 * ++s->count <= s->capacity) return;
     const slice old = *s;
     s->slots = FT_NEW(arena, bucket, s->capacity *= 2);
     for (size_t i = 0; i < old.capacity; i++)
         if (old.slots[i].key) *slot_for(s, old.slots[i].key) = old.slots[i];
+}
+
+/* A compact trace lists its links, so each can be given its slot before any row is read. */
+static void add_known_links(slice *s, const ft_trace *trace, ft_arena *arena) {
+    const ft_link_ends *links = trace->links;
+    for (size_t i = 0; i < trace->links_by_hosts.count; i++)
+        occupy(s, slot_for(s, key_of(links[i].src, links[i].dst)), key_of(links[i].src, links[i].dst), arena);
+    for (size_t i = 0; i < trace->links_by_hosts.count; i++)
+        s->cache[i] = (uint32_t)(slot_for(s, key_of(links[i].src, links[i].dst)) - s->slots);
 }
 
 static const char *address_of(const ft_trace *trace, size_t row) {
@@ -87,12 +102,10 @@ FT_INLINE ft_trace rows_of(const builder *b, bool compact) {
 FT_INLINE void count_rows(const ft_trace rows, slice *s, ft_arena *scratch) {
     for (size_t i = s->first; i < s->end; i++) {
         const ft_transfer t = ft_trace_row(&rows, i);
-        bucket *link = bucket_of(s, &t);
+        bucket *link = bucket_of(s, &t, rows.compact);
         __builtin_prefetch(address_of(&rows, i) + ROWS_AHEAD_BYTES);
-        link->count[kind_of(&t)]++;
-        if (link->key) continue;
-        link->key = key_of(t.src, t.dst);
-        if (2 * ++s->count > s->capacity) grow(s, scratch);
+        link->count[kind_of(&t, rows.compact)]++;
+        if (!rows.compact && !link->key) occupy(s, link, key_of(t.src, t.dst), scratch);
     }
 }
 
@@ -100,7 +113,8 @@ static void count_slice(void *context, size_t index, const ft_worker *worker) {
     builder *b = context;
     slice s = b->slices.at[index];
     s.slots = FT_NEW(worker->scratch, bucket, s.capacity = FIRST_SLOTS);
-    s.cache = FT_NEW(worker->arena, uint32_t, CACHED_FLOWS);
+    s.cache = FT_NEW(worker->arena, uint32_t, ft_max(CACHED_FLOWS, b->trace->links_by_hosts.count));
+    add_known_links(&s, b->trace, worker->scratch);
     if (b->trace->compact)
         count_rows(rows_of(b, true), &s, worker->scratch);
     else
@@ -136,8 +150,9 @@ static void allocate(const builder *b, ft_arena *arena) {
     FT_EACH (link, b->links) data += link->data.count, all += link->data.count + link->control.count;
     ft_link_transfer *room = FT_ROOM(arena, ft_link_transfer, all);
     double *sums = FT_ROOM(arena, double, data + b->links.count);
-    /* With huge pages all of this would be touched at once, before any of the trace's memory is given back. */
-    if (b->consume && all > MANY_TRANSFERS) ft_advise_pages(room, room + all, MADV_NOHUGEPAGE);
+    /* With huge pages all of this would be touched at once, before any of the trace's memory is given back. A compact
+     * trace is small enough to afford that. */
+    if (b->consume && !b->trace->compact && all > MANY_TRANSFERS) ft_advise_pages(room, room + all, MADV_NOHUGEPAGE);
     FT_EACH (link, b->links) {
         ft_link_transfer *next[] = {link->data.at = room, link->control.at = room + link->data.count};
         room += link->data.count + link->control.count;
@@ -158,15 +173,17 @@ FT_INLINE void copy_rows(const ft_trace rows, const slice s, int64_t origin_ns) 
     ft_link_transfer unused;
     for (size_t i = s.first; i < s.end; i++) {
         const ft_transfer t = ft_trace_row(&rows, i);
-        bucket *link = bucket_of(&s, &t);
-        const size_t k = kind_of(&t);
-        link->next[IGNORED] = &unused;
+        bucket *link = bucket_of(&s, &t, rows.compact);
+        const size_t k = kind_of(&t, rows.compact);
+        if (!rows.compact) link->next[IGNORED] = &unused;
         __builtin_prefetch((const char *)link->next[k] + TRANSFERS_AHEAD_BYTES, 1);
         __builtin_prefetch(address_of(&rows, i) + ROWS_AHEAD_BYTES);
         *link->next[k]++ = (ft_link_transfer){ft_seconds_of(t.start_ns - origin_ns),
-                                              ft_seconds_of(t.end_ns - origin_ns), (double)bytes_of(&t)};
-        link->samples += t.samples & -(uint32_t)(k == DATA);
-        link->flags |= t.flags & -(unsigned)(k == DATA);
+                                              ft_seconds_of(t.end_ns - origin_ns), (double)bytes_of(&t, rows.compact)};
+        if (FT_RARELY((t.flags & ~(unsigned)FT_TRANSFER_CONTROL) | t.samples) && k == DATA) {
+            link->samples += t.samples;
+            link->flags |= t.flags;
+        }
     }
 }
 
@@ -201,8 +218,9 @@ static void finish_link(void *context, size_t index, const ft_worker *worker) {
 ft_links ft_build_links(const ft_trace *trace, bool consume, const ft_worker *worker) {
     ft_arena *scratch = worker->scratch;
     const void *mark = scratch->last;
-    const size_t count = trace->count,
-                 slices = ft_min(ft_min(worker->threads, MAX_SLICES), (count + CHUNK_ROWS - 1) / CHUNK_ROWS);
+    /* Each slice has slots for all the known links, so its rows must outnumber those. */
+    const size_t count = trace->count, min_rows = ft_max(CHUNK_ROWS, 8 * trace->links_by_hosts.count),
+                 slices = ft_min(ft_min(worker->threads, MAX_SLICES), (count + min_rows - 1) / min_rows);
     builder b = {trace, .consume = consume};
     for (size_t i = 0; i < slices; i++)
         FT_PUSH(scratch, b.slices, (slice){.first = count * i / slices, .end = count * (i + 1) / slices});

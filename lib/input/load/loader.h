@@ -4,8 +4,8 @@
 
 #include "input/clock/drift.h"
 #include "input/clock/monotonic.h"
-#include "input/exports/exports.h"
 #include "input/counters/sflow.h"
+#include "input/exports/exports.h"
 #include "input/load/input.h"
 
 #define FT_LARGEST_OFFSET_NS (FT_NS_PER_S * 86400 * 2)

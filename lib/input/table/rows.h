@@ -10,10 +10,10 @@ enum { FT_MAX_NAME_BYTES = 255, FT_NO_FIELD = -1 };
 
 typedef struct {
     ft_text text;
-    uint64_t line;  /* on which the current row starts */
-    size_t count;   /* of its fields, not counting empty ones at the end */
-    size_t seen;    /* the same, counting them */
-    char separator; /* a space stands for any run of blanks */
+    uint64_t line;     /* on which the current row starts */
+    size_t count;      /* of its fields, not counting empty ones at the end */
+    size_t seen;       /* the same, counting them */
+    char separator;    /* a space stands for any run of blanks */
     size_t max_fields; /* further ones are ignored; by default there is no limit */
 
     struct csv_parser parser;
