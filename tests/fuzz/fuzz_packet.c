@@ -47,7 +47,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     check(&record, &p);
     check_stripped(&record, &p);
     if (p.fate != FT_FATE_SFLOW) return 0;
-    ft_sflow sflow = ft_sflow_open(&p);
+    ft_sflow sflow = ft_sflow_open(&p), counters = sflow;
+    for (ft_counter_sample sample; ft_sflow_next_counters(&counters, &sample);)
+        REQUIRE(!sample.name.left || sample.name.at + sample.name.left <= p.captured_end);
     for (ft_sample sample; ft_sflow_next(&sflow, &sample);) check(&sample.frame, &sampled);
     return 0;
 }

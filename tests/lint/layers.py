@@ -10,7 +10,8 @@ import sys
 # In order. A folder that is not listed counts as its nearest listed parent.
 FOLDERS = ["base",
            "trace", "trace/ftap", "trace/merge", "trace/anonymize",
-           "input",
+           "input", "input/pcap", "input/decode", "input/clock", "input/flow", "input/facts", "input/counters",
+           "input/table", "input/inventory", "input/exports", "input/live", "input/load",
            "analysis", "audit",
            "sim/schedule", "sim/packets", "sim/synth", "sim/defense",
            "leakage", "leakage/score",
@@ -23,8 +24,9 @@ PUBLIC = {"base": "base", "trace": "trace", "ftap": "trace/ftap", "load": "input
           "defend": "sim/defense", "leakage": "leakage", "score": "leakage/score", "outfile": "output/file",
           "page": "output", "capture": "services/capture", "reduce": "services/reduce", "watch": "services/watch"}
 
-# The order would allow these. Analysis must not see inputs, so that it cannot see payload.
-FORBIDDEN = [("analysis", "input")]
+# The order would allow these. Analysis must not see inputs, so that it cannot see payload. The loader reads
+# files, and has no use for a live source.
+FORBIDDEN = [("analysis", "input"), ("input/load", "input/live")]
 
 
 def folder_of(path):
@@ -32,6 +34,10 @@ def folder_of(path):
     if path.startswith("fabtap/"):
         return PUBLIC.get(pathlib.PurePath(path).stem)
     return max((folder for folder in FOLDERS if path.startswith(folder + "/")), key=len, default=None)
+
+
+def is_forbidden(own, other):
+    return any(own == folder and f"{other}/".startswith(f"{banned}/") for folder, banned in FORBIDDEN)
 
 
 def faults(root):
@@ -47,7 +53,7 @@ def faults(root):
                 continue
             for included in re.findall(r'^#include [<"]([^>"]+)[>"]', text, re.M):
                 other = folder_of(included)
-                if other and (FOLDERS.index(other) > FOLDERS.index(own) or (own, other.split("/")[0]) in FORBIDDEN):
+                if other and (FOLDERS.index(other) > FOLDERS.index(own) or is_forbidden(own, other)):
                     yield f"{name}: {own} may not include {included}"
     for type_name, names in definitions.items():
         if len(names) > 1:
