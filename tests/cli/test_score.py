@@ -46,6 +46,11 @@ class ScoreTest(CommandTest):
         self.assertLess(sum(rows[one]["window"][k] for k in ("size_bits", "step_time_bits")), 0.15)
         self.assertGreater(sum(rows[many]["window"][k] for k in ("size_bits", "step_time_bits")), 0.3)
 
+    def test_a_class_that_follows_the_job_does_not_leave_its_size_hidden(self):
+        for seed in range(3):
+            spec = "slots:period=4ms,bytes=100kB,classes=3"
+            self.assertEqual(self.rows(self.ring, "-d", spec, "--seed", seed)[spec]["size"], "blurred")
+
     def test_the_recommendation_keeps_to_the_budget(self):
         answer = self.json("score", self.ring, "--max-slowdown", "40%", "--max-overhead", "200%")
         best = answer["recommended"]
@@ -176,6 +181,16 @@ class ScoreTest(CommandTest):
         row = self.level(lambda t: {"ab": 1e6 + swing(t), "ac": 1e6 - swing(t), "bc": 1e6, "ca": 1e6})
         self.assertEqual((row["period"], row["attackers"]["period"]), ("recovered", "the spectrum of a pair's bytes"))
         self.assertEqual(row["size"], "blurred")
+
+    def test_a_step_that_is_too_faint_in_each_pair_is_found_in_all_together(self):
+        """The pairs swing at a slowed step, each in its own phase."""
+        pairs = [(f"h{i}", f"h{(i + 1) % 24}") for i in range(24)]
+        for rng in map(random.Random, range(3)):
+            phases = {pair: rng.random() for pair in pairs}
+            row = self.level(lambda t: {pair: rng.gauss(1e6, 1e5) + 1.3e4 * math.sin(2 * math.pi * (t / 0.15 + phase))
+                                        for pair, phase in phases.items()})
+            self.assertEqual(row["attackers"]["period"], "the mean spectrum of all pairs")
+            self.assert_near(row["period_read_s"], 0.15, 0.03)
 
     def test_noise_alone_shows_no_step(self):
         rows = [self.level(lambda t: {pair: rng.gauss(1e6, 1e5) for pair in ("ab", "bc", "ca")})

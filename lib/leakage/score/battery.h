@@ -1,6 +1,7 @@
 /* The attackers that see a whole capture, beside ft_analyze().
  *
  * - Spectrum: reads the period from the strongest line.
+ * - Pooling: takes the spectrum of all pairs together, for a line that is too faint in each.
  * - Folding: reads the period from the power at several harmonics, which tolerates some drift.
  * - Reverse path: runs ft_analyze() on the acknowledgements alone, for steps that are too uneven for a spectrum.
  * - Counts: reads the size from the bytes, packets or acknowledgements in a step.
@@ -34,6 +35,8 @@ typedef struct {
 
 /* wiretap.c */
 ft_wiretap ft_wiretap_of(const ft_trace *trace, const ft_job *job, double period_s, ft_plans *plans, ft_arena *arena);
+/* How many bins each of its series has. */
+size_t ft_wiretap_bins(const ft_wiretap *tap);
 /* Empty if the vantage has none of the unit. */
 ft_series ft_wiretap_series(const ft_wiretap *tap, const ft_vantage *vantage, ft_counted unit, ft_arena *arena);
 double ft_small_packets(const ft_transfer *t);
@@ -44,6 +47,13 @@ typedef struct {
 } ft_reverse_step;
 ft_status ft_read_reverse_path(const ft_wiretap *tap, const ft_trace *seen, ft_reverse_step *step, ft_error *err);
 
+/* pooling.c. What the bytes of several pairs have in common. All series have the same bins. */
+typedef struct {
+    ft_series principal;      /* their first principal component */
+    double independent_count; /* as how many independent series they count */
+} ft_pooled_pairs;
+ft_pooled_pairs ft_pool_pairs(const ft_series *pairs, size_t count, ft_arena *arena);
+
 /* rhythm.c */
 typedef struct {
     const char *attacker;
@@ -53,8 +63,9 @@ typedef struct {
     bool exact;      /* the series repeats itself over half the capture, as a timetable's does */
 } ft_periodicity;
 typedef FT_LIST(ft_periodicity) ft_rhythms;
-/* The best period within `periods_s` of each attacker, for each vantage and unit in which it stands clear. */
-ft_rhythms ft_find_rhythms(const ft_wiretap *tap, ft_range periods_s, ft_arena *arena);
+/* Each attacker's best period within `periods_s`, for each series in which it stands clear, and fainter ones near the
+ * tap's step. If the defense's cost is unknown, the step may be any that is longer too: then set `may_be_slower`. */
+ft_rhythms ft_find_rhythms(const ft_wiretap *tap, ft_range periods_s, bool may_be_slower, ft_arena *arena);
 
 /* tally.c. What one step holds. Pairs are ranked by each unit apart, as addresses may differ between captures. */
 enum { FT_MAX_VANTAGES = 32 /* of one scope */ };

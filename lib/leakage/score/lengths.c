@@ -1,6 +1,6 @@
-/* What the length of a run tells under a timetable.
+/* What a timetable tells: in a window by its rate, and over a run by its length too.
  *
- * The wire of such a run shows only the timetable's rate and when it stops. That length mixes size and step time, and
+ * The length mixes size and step time, and
  * attackers need hundreds of runs to tell the two apart. So one neighbour is replayed for each cell of the prior, to
  * find by how much the defense stretches a run, and the runs that the attackers see are interpolated from that grid.
  *
@@ -126,15 +126,16 @@ ft_status ft_measure_lengths(ft_score *score, ft_entry *entries, size_t count, u
     const run_length open = undefended_length(s->job, (double)score->options.steps);
     ft_bit_queries queries = {0};
     FT_EACH (g, set.grids) {
-        ft_score_bits *bits = &g->entry->row.run;
-        const char *reason = bits->size.reason ? bits->size.reason : refusal_in(g, arena);
-        if (reason) {
-            ft_set_bits(&g->entry->row, NAN, reason);
-            continue;
-        }
-        const ft_features features = draw_runs(g, labels, open, seed, arena);
-        FT_PUSH(arena, queries, (ft_bit_query){&labels[FT_SECRET_SIZE], features, &bits->size});
-        FT_PUSH(arena, queries, (ft_bit_query){&labels[FT_SECRET_TIME], features, &bits->step_time});
+        ft_score_row *row = &g->entry->row;
+        const char *reason = refusal_in(g, arena);
+        ft_set_bits(row, reason ? NAN : 0, reason);
+        if (reason) continue;
+        const ft_features run = draw_runs(g, labels, open, seed, arena), window = {run.cells + LOG_RATE, COLUMNS, 1, 0};
+        FT_PUSH(arena, queries, (ft_bit_query){&labels[FT_SECRET_SIZE], run, &row->run.size});
+        FT_PUSH(arena, queries, (ft_bit_query){&labels[FT_SECRET_TIME], run, &row->run.step_time});
+        if (row->window_cap_bits == 0) continue; /* every neighbour has the same rate */
+        FT_PUSH(arena, queries, (ft_bit_query){&labels[FT_SECRET_SIZE], window, &row->window.size});
+        FT_PUSH(arena, queries, (ft_bit_query){&labels[FT_SECRET_TIME], window, &row->window.step_time});
     }
     return ft_answer_queries(score, queries, seed, err);
 }

@@ -167,10 +167,7 @@ ft_status ft_measure_entries(ft_score *score, ft_entry *entries, size_t count, d
     draw d = {score, .steps = ft_neighbour_steps(&score->subject, window_s), .window_s = window_s, .seed = seed};
     for (ft_entry *entry = entries; entry < entries + count; entry++) {
         ft_set_bits(&entry->row, NAN, *entry->failure ? "the defense was not scored" : NULL);
-        if (entry->row.window_cap_bits == 0) /* every neighbour has the same wire, so no attacker is needed */
-            ft_set_bits(&entry->row, 0, NULL);
-        else if (!*entry->failure)
-            FT_PUSH(&score->arena, d.entries, entry);
+        if (!*entry->failure && !ft_is_timetable(entry)) FT_PUSH(&score->arena, d.entries, entry);
     }
     FT_TRY(observe_neighbours(&d, err));
     FT_TRY(measure_draw(&d, false, err));

@@ -31,7 +31,7 @@ const char *ft_neighbour_refusal(const ft_error *refusal, ft_arena *arena);
 /* The most steps, up to `max_steps`, that hold about this many transfers. */
 size_t ft_affordable_steps(const ft_subject *s, size_t transfers, size_t max_steps);
 
-/* lengths.c. A timetable's wire shows only its rate and its length. This fills the run bits of such entries. */
+/* lengths.c. A timetable's wire shows only its rate and its length. This fills the bits of such entries. */
 static inline bool ft_is_timetable(const ft_entry *entry) { return !entry->row.cap_reason && !*entry->failure; }
 ft_status ft_measure_lengths(ft_score *score, ft_entry *entries, size_t count, uint64_t seed, ft_error *err);
 

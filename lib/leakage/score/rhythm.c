@@ -1,18 +1,20 @@
-/* Two attackers that look for a period: the strongest line of a spectrum, and folding. */
+/* The attackers that look for a period: the strongest line of a spectrum, folding, and the spectrum of all pairs. */
 #include "leakage/score/battery.h"
 
 #include "base/stats.h"
 
 enum { OVERSAMPLING = 2 /* of ft_spectrum */, MIN_CYCLES = 3, HARMONICS = 4, MARGIN = 16, MAX_SAMPLES = 256 };
+enum { SUMMARIES = 3 /* of all bytes: the fabric's, the principal component and the pooled spectrum */ };
 enum { SIDE_LOBES = 3 * OVERSAMPLING };
-static const double CLEAR = 12;        /* times the median power: noise gets there in one bin of 2^12 */
-static const double CHANCE = 0.01;     /* that noise passes for a rhythm anywhere in a capture */
-static const double NEAR_STEP = 0.1;   /* an attacker that is told the step still searches this far either side */
-static const double EXACT = 0.95;      /* the correlation of a timetable with itself, half a capture later */
-static const double PLAIN = 14;        /* times the median power: a line in the bytes that anyone would notice */
-static const double FAINTEST = 0.003;  /* of the mean rate: the swing that binning can leave of a steady clock */
-static const double DRIFT = 0.03;      /* by which the step may wander in a fold */
-static const double NOISE_ERROR = 1.5; /* the noise is itself estimated, and may be this many times higher */
+static const double CLEAR = 12;       /* times the median power: noise gets there in one bin of 2^12 */
+static const double CHANCE = 0.01;    /* that noise passes for a rhythm anywhere in a capture */
+static const double NEAR_STEP = 0.1;  /* an attacker that is told the step still searches this far either side */
+static const double EXACT = 0.95;     /* the correlation of a timetable with itself, half a capture later */
+static const double PLAIN = 14;       /* times the median power: a line in the bytes that anyone would notice */
+static const double FAINTEST = 0.003; /* of the mean rate: the swing that binning can leave of a steady clock */
+static const double DRIFT = 0.03;     /* by which the step may wander in a fold */
+/* The noise is itself estimated, and may be this many times higher: in one series, and in the mean of several. */
+static const double NOISE_ERROR = 1.5, POOLED_NOISE_ERROR = 1.1;
 
 static const char *const SPECTRA[FT_SERIES_KINDS][FT_SCOPE_COUNT] = {
 #define SCOPES(what)                                                                                                   \
@@ -33,8 +35,14 @@ static const char *const FOLDS[FT_SERIES_KINDS][FT_SCOPE_COUNT] = {
 typedef struct {
     ft_series power, correlation;
     size_t first, last; /* the bins that are searched */
+    const double *sums; /* running sums of the power over the mean of the noise near it */
+    size_t whitened;    /* the bins that `sums` covers */
     double least_noise; /* under which the faintest swing would stand clear */
 } periodogram;
+
+typedef struct {
+    size_t first, last;
+} bin_range;
 
 /* `surprise` is in bits: noise alone does as well with a chance of one in 2^surprise. */
 typedef struct {
@@ -58,21 +66,25 @@ static bool is_line(const periodogram *p, size_t bin) {
     return true;
 }
 
+static double whitened_power(const periodogram *p, size_t bin) {
+    return bin < p->whitened ? p->sums[bin + 1] - p->sums[bin] : 0;
+}
+
 /* The power of noise is exponential, so it passes k times its median with a chance of 2^-k. */
-static finding strongest_line(const periodogram *p, const double *sums, size_t count) {
+static finding strongest_line(const periodogram *p, bin_range bins) {
     const double *power = p->power.value;
     size_t best = 0;
-    for (size_t k = p->first; k <= p->last; k++)
+    for (size_t k = bins.first; k <= bins.last; k++)
         if (power[k] > power[best] && is_line(p, k)) best = k;
     /* Binning damps the noise at high frequencies, and a shaper's late packets raise it there. Neither may lower the
      * bar, so the noise is the highest of three medians: up to the line's harmonics, in the search, and beside it. */
     const size_t wide = HARMONICS * (best + MARGIN);
     const double noise = fmax(fmax(median_power(p, 1, wide), median_power(p, 1, ft_min(wide, p->last + MARGIN))),
                               median_power(p, 1 + best / 4, 2 * (best + MARGIN)));
-    return (finding){best, power[best] / noise, best < count ? (sums[best + 1] - sums[best]) / log(2) : 0};
+    return (finding){best, power[best] / noise, whitened_power(p, best) / log(2)};
 }
 
-/* Running sums of the power over the mean of the noise near it. Slow changes of load make that noise uneven. */
+/* Slow changes of load make the noise uneven, so it is estimated band by band. */
 static const double *whitened_sums(const periodogram *p, size_t count, ft_arena *arena) {
     double *sums = FT_NEW(arena, double, count + 1);
     for (size_t from = 0, to; from < count; from = to) {
@@ -86,12 +98,12 @@ static const double *whitened_sums(const periodogram *p, size_t count, ft_arena 
 
 /* The variance of a series that is folded at a period is the power at that period's harmonics. To add it over a band
  * round each is to fold a few dozen steps at a time, which bears with drift. The surprise is Chernoff's bound. */
-static double fold_surprise(const double *sums, size_t count, size_t bin, unsigned harmonics) {
+static double fold_surprise(const periodogram *p, size_t bin, unsigned harmonics) {
     double power = 0, bins = 0;
     for (size_t harmonic = 1; harmonic <= HARMONICS; harmonic++) {
         const size_t middle = harmonic * bin, reach = 1 + (size_t)(DRIFT * (double)middle);
-        if (!(harmonics >> harmonic & 1) || middle + reach >= count) continue;
-        power += sums[middle + reach + 1] - sums[middle - reach];
+        if (!(harmonics >> harmonic & 1) || middle + reach >= p->whitened) continue;
+        power += p->sums[middle + reach + 1] - p->sums[middle - reach];
         bins += (double)(2 * reach + 1);
     }
     const double excess = power / bins / NOISE_ERROR;
@@ -100,13 +112,12 @@ static double fold_surprise(const double *sums, size_t count, size_t bin, unsign
 
 /* A clock also folds at every multiple of its period. So a fold must stand without its even harmonics, and without
  * its third. */
-static finding best_fold(const periodogram *p, const double *sums, size_t count) {
+static finding best_fold(const periodogram *p, bin_range bins) {
     enum { FIRST = 1 << 1, NOT_EVEN = FIRST | 1 << 3, NOT_THIRD = FIRST | 1 << 2 | 1 << 4 };
     finding best = {0};
-    for (size_t k = p->first; k <= p->last; k += 1 + (size_t)(DRIFT * (double)k / 4)) {
+    for (size_t k = bins.first; k <= bins.last; k += 1 + (size_t)(DRIFT * (double)k / 4)) {
         const double surprise =
-            fmax(fold_surprise(sums, count, k, FIRST),
-                 fmin(fold_surprise(sums, count, k, NOT_EVEN), fold_surprise(sums, count, k, NOT_THIRD)));
+            fmax(fold_surprise(p, k, FIRST), fmin(fold_surprise(p, k, NOT_EVEN), fold_surprise(p, k, NOT_THIRD)));
         if (surprise > best.surprise) best = (finding){k, surprise, surprise};
     }
     return best;
@@ -127,7 +138,10 @@ static bool take_periodogram(const ft_series *series, ft_range periods_s, ft_pla
     p->least_noise = faintest_variance / variance / OVERSAMPLING / CLEAR;
     p->first = ft_max((size_t)(1 / periods_s.high / p->power.width), (size_t)OVERSAMPLING * MIN_CYCLES);
     p->last = ft_min((size_t)(1 / periods_s.low / p->power.width), p->power.count - 2);
-    return p->first <= p->last;
+    if (p->first > p->last) return false;
+    p->whitened = ft_min(p->power.count / 2, (HARMONICS + 1) * p->last);
+    p->sums = whitened_sums(p, p->whitened, arena);
+    return true;
 }
 
 /* Pearson's correlation of a series with itself `lag` bins later. */
@@ -152,36 +166,121 @@ static bool repeats_exactly(const ft_series *series, const periodogram *p, doubl
     return correlation_at(series, best) >= EXACT;
 }
 
-/* Adds what stands clear in one series. `series_count` is how many the attackers try in all. */
-static void search_series(const ft_series *series, const periodogram *p, ft_counted unit, ft_scope scope,
-                          double series_count, ft_rhythms *rhythms, ft_arena *arena) {
-    const size_t count = ft_min(p->power.count / 2, (HARMONICS + 1) * p->last);
-    const double *sums = whitened_sums(p, count, arena);
-    const finding found[] = {strongest_line(p, sums, count), best_fold(p, sums, count)};
-    const char *const names[] = {SPECTRA[unit][scope], FOLDS[unit][scope]};
-    const double anywhere = log2(series_count * (double)(p->last - p->first + 1) / CHANCE);
-    for (size_t i = 0; i < FT_COUNT(found); i++) {
-        double near_step = log2(series_count * fmax(1, 2 * NEAR_STEP * (double)found[i].bin) / CHANCE);
-        if (i == 0 && unit == FT_BYTES) near_step = fmin(near_step, PLAIN);
-        if (found[i].surprise < fmax(CLEAR, near_step)) continue;
-        const double period_s = 1 / ((double)found[i].bin * p->power.width);
-        rhythms->at[rhythms->count++] =
-            (ft_periodicity){names[i], period_s, found[i].surprise >= anywhere, found[i].local_surprise >= anywhere,
-                             repeats_exactly(series, p, period_s)};
+/* The search of one capture. */
+typedef struct {
+    const ft_wiretap *tap;
+    ft_range periods_s;
+    bool may_be_slower;
+    ft_rhythms rhythms;
+
+    /* The pairs whose bytes vary. */
+    ft_series pairs[FT_MAX_VANTAGES];
+    size_t pair_count;
+    periodogram pooled; /* its power is the sum of their whitened powers */
+} search;
+
+/* The more an attacker is told of the step, the fewer periods it tries, and the fainter a rhythm it can trust. */
+typedef enum { ANYWHERE, NEAR_THE_STEP, SLOWER, HINTS } hint;
+
+static bin_range bins_for(const search *s, const periodogram *p, hint told) {
+    const double step_bin = 1 / s->tap->period_s / p->power.width;
+    if (told == ANYWHERE) return (bin_range){p->first, p->last};
+    const double slowest = step_bin / (1 + (told == SLOWER ? FT_RUINOUS_SLOWDOWN : NEAR_STEP));
+    return (bin_range){ft_max(p->first, (size_t)ceil(slowest)), ft_min(p->last, (size_t)(step_bin * (1 + NEAR_STEP)))};
+}
+
+/* The surprise that noise reaches by CHANCE. The few summaries get a chance of their own, as an analyst tries them
+ * first, and they alone are searched for a step that may be slower. */
+static double bar_for(const search *s, bin_range bins, hint told, bool is_summary) {
+    if (bins.first > bins.last || (told == SLOWER && !(is_summary && s->may_be_slower))) return INFINITY;
+    const size_t series = is_summary && told != ANYWHERE ? SUMMARIES : s->tap->vantages.count * FT_SERIES_KINDS;
+    return fmax(CLEAR, log2((double)(series * (bins.last - bins.first + 1)) / CHANCE));
+}
+
+static void add_rhythm(search *s, const periodogram *p, const char *attacker, hint told, finding found,
+                       const ft_series *series) {
+    const double anywhere = told == ANYWHERE ? bar_for(s, bins_for(s, p, told), told, false) : INFINITY;
+    const double period_s = 1 / ((double)found.bin * p->power.width);
+    s->rhythms.at[s->rhythms.count++] =
+        (ft_periodicity){attacker, period_s, found.surprise >= anywhere, found.local_surprise >= anywhere,
+                         repeats_exactly(series, p, period_s)};
+}
+
+static void search_series(search *s, const ft_series *series, const periodogram *p, const char *spectrum,
+                          const char *fold, bool is_bytes, bool is_summary) {
+    for (hint told = 0; told < HINTS; told++) {
+        const bin_range bins = bins_for(s, p, told);
+        const double bar = bar_for(s, bins, told, is_summary);
+        if (isinf(bar)) continue;
+        const finding line = strongest_line(p, bins), folded = best_fold(p, bins);
+        if (line.surprise >= (is_bytes && told == NEAR_THE_STEP ? fmin(bar, PLAIN) : bar))
+            add_rhythm(s, p, spectrum, told, line, series);
+        if (folded.surprise >= bar) add_rhythm(s, p, fold, told, folded, series);
     }
 }
 
-ft_rhythms ft_find_rhythms(const ft_wiretap *tap, ft_range periods_s, ft_arena *arena) {
-    const size_t series_count = tap->vantages.count * FT_SERIES_KINDS;
-    ft_rhythms rhythms = {FT_NEW(arena, ft_periodicity, 2 * series_count), 0};
+/* A line must stand above the noise of the whole search too, or the faint aliases of a shaper's clock would count. */
+static void add_to_pool(search *s, const ft_series *series, const periodogram *p) {
+    double *const power = s->pooled.power.value, *const values = s->pairs[s->pair_count].value;
+    s->pooled = (periodogram){{power, p->whitened, 0, p->power.width}, .first = p->first, .last = p->last};
+    const double overall_noise = median_power(p, 1, p->last + MARGIN) / log(2);
+    for (size_t bin = 0; bin < p->whitened; bin++)
+        power[bin] += fmin(whitened_power(p, bin), p->power.value[bin] / overall_noise);
+    s->pairs[s->pair_count] = *series;
+    s->pairs[s->pair_count++].value = memcpy(values, series->value, series->count * sizeof *values);
+}
+
+/* The mean of k exponential powers has a gamma law. This is its tail, by Bahadur and Rao's approximation. */
+static double pooled_surprise(double mean_power, double k) {
+    const double excess = mean_power / POOLED_NOISE_ERROR;
+    if (excess <= 1) return 0;
+    return (k * (excess - 1 - log(excess)) + log(fmax(1, (excess - 1) * sqrt(2 * M_PI * k)))) / log(2);
+}
+
+static void search_pool(search *s, ft_arena *arena) {
+    const ft_pooled_pairs pool = ft_pool_pairs(s->pairs, s->pair_count, arena);
+    periodogram p;
+    if (!take_periodogram(&pool.principal, s->periods_s, s->tap->plans, &p, arena)) return;
+    search_series(s, &pool.principal, &p, "the spectrum of the pairs' principal component",
+                  "folding the pairs' principal component", true, true);
+    const double *power = s->pooled.power.value;
+    for (hint told = 0; told < HINTS; told++) {
+        const bin_range bins = bins_for(s, &p, told);
+        size_t best = 0;
+        for (size_t bin = bins.first; bin <= bins.last && bin < s->pooled.power.count; bin++)
+            if ((!best || power[bin] > power[best]) && is_line(&s->pooled, bin)) best = bin;
+        const double surprise = pooled_surprise(power[best] / (double)s->pair_count, pool.independent_count);
+        if (best && surprise >= bar_for(s, bins, told, true))
+            add_rhythm(s, &p, "the mean spectrum of all pairs", told, (finding){best, surprise, surprise},
+                       &pool.principal);
+    }
+}
+
+ft_rhythms ft_find_rhythms(const ft_wiretap *tap, ft_range periods_s, bool may_be_slower, ft_arena *arena) {
+    const size_t max_rhythms = (tap->vantages.count * FT_SERIES_KINDS + SUMMARIES) * 2 * HINTS;
+    const size_t bins = ft_wiretap_bins(tap);
+    search s = {tap,
+                periods_s,
+                may_be_slower,
+                {FT_NEW(arena, ft_periodicity, max_rhythms), 0},
+                .pooled.power.value = FT_NEW(arena, double, bins)};
+    size_t pairs = 0;
+    FT_EACH (vantage, tap->vantages)
+        if (vantage->scope == FT_PAIR) s.pairs[pairs++].value = FT_ROOM(arena, double, bins);
     const struct ft_arena_piece *mark = arena->last;
     for (ft_counted unit = 0; unit < FT_SERIES_KINDS; unit++)
         FT_EACH (vantage, tap->vantages) {
             const ft_series series = ft_wiretap_series(tap, vantage, unit, arena);
+            const ft_scope scope = vantage->scope;
             periodogram p;
-            if (take_periodogram(&series, periods_s, tap->plans, &p, arena))
-                search_series(&series, &p, unit, vantage->scope, (double)series_count, &rhythms, arena);
+            if (take_periodogram(&series, periods_s, tap->plans, &p, arena)) {
+                search_series(&s, &series, &p, SPECTRA[unit][scope], FOLDS[unit][scope], unit == FT_BYTES,
+                              unit == FT_BYTES && scope == FT_FABRIC);
+                if (unit == FT_BYTES && scope == FT_PAIR) add_to_pool(&s, &series, &p);
+            }
             ft_arena_release(arena, mark);
         }
-    return rhythms;
+    if (s.pair_count > 1) search_pool(&s, arena);
+    ft_arena_release(arena, mark);
+    return s.rhythms;
 }

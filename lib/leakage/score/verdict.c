@@ -9,7 +9,8 @@ static const double RECOVERED_WITHIN = 1.1, BLURRED_WITHIN = 2;
 static const double MAX_HARMONIC = 4;         /* of the step, at which a line still counts against a defense */
 static const double MAX_DEPLOYED_STRETCH = 8; /* of the step, by a defense whose cost is not known */
 static const double SAME_LOAD = 0.02;         /* by which the tunnels of a timetable may differ */
-static const double NEARLY_ALL = 0.95;        /* of a secret's bits */
+static const double SAME_PERIOD = 0.03;
+static const double NEARLY_ALL = 0.95; /* of a secret's bits */
 
 typedef struct {
     const ft_subject *subject;
@@ -143,8 +144,8 @@ static bool is_slowed_step(const hearing *h, const evidence *e, const ft_periodi
  * cycle holds the job's step on every pair, or if it is a slowed step. Any other may be the defense's clock. */
 static ft_verdict judge_rhythm(const hearing *h, const evidence *e, const ft_periodicity *rhythm) {
     const double truth_s = h->cost ? h->cost->period_after_s : h->subject->period_s;
+    if (!rhythm->unprompted) return FT_VERDICT_BLURRED;
     const bool keeps_time = closeness(rhythm->period_s, truth_s) == FT_VERDICT_RECOVERED;
-    if (!rhythm->unprompted) return keeps_time ? FT_VERDICT_BLURRED : FT_VERDICT_HIDDEN;
     if (keeps_time || (!h->cost && is_slowed_step(h, e, rhythm))) return FT_VERDICT_RECOVERED;
     const ft_step_tally cycle = scaled(e->seen_each_s, rhythm->period_s);
     for (ft_counted unit = 0; !h->cost && unit < FT_COUNTED_KINDS; unit++)
@@ -154,6 +155,12 @@ static ft_verdict judge_rhythm(const hearing *h, const evidence *e, const ft_per
 
 static double shortest_period_s(double step_s) { return step_s / (MAX_HARMONIC * RECOVERED_WITHIN); }
 
+/* The strongest line of a series may be a harmonic of the step. */
+static bool is_multiple(double period_s, double of_s) {
+    const double times = round(period_s / of_s);
+    return times >= 2 && times <= MAX_HARMONIC && ft_near(period_s, times * of_s, SAME_PERIOD);
+}
+
 /* Returns the best reading of the step, or NAN. */
 static double attack_period(const hearing *h, const evidence *e, double analysed_s, ft_arena *scratch) {
     ft_score_row *row = h->row;
@@ -162,11 +169,15 @@ static double attack_period(const hearing *h, const evidence *e, double analysed
                                 about_s * (h->cost ? BLURRED_WITHIN : MAX_DEPLOYED_STRETCH)};
     double read_s = row->period == FT_VERDICT_HIDDEN ? NAN : analysed_s;
     if (row->period == FT_VERDICT_RECOVERED) return read_s;
-    const ft_rhythms rhythms = ft_find_rhythms(&e->seen, periods_s, scratch);
+    const ft_rhythms rhythms = ft_find_rhythms(&e->seen, periods_s, !h->cost, scratch);
     for (int unprompted = 1; unprompted >= 0; unprompted--) /* the clear ones get the credit */
         FT_EACH (rhythm, rhythms) {
             const ft_verdict verdict = rhythm->unprompted == unprompted ? judge_rhythm(h, e, rhythm) : row->period;
-            if (verdict < row->period) read_s = rhythm->period_s;
+            const bool is_fundamental = !h->cost && verdict == FT_VERDICT_RECOVERED &&
+                                        rhythm->unprompted == unprompted && rhythm->narrow &&
+                                        is_multiple(rhythm->period_s, read_s);
+            if (verdict < row->period || is_fundamental) read_s = rhythm->period_s;
+            if (is_fundamental) row->period_attacker = rhythm->attacker;
             credit(&row->period, &row->period_attacker, verdict, rhythm->attacker);
         }
     return read_s;

@@ -1,6 +1,7 @@
 /* Cuts a capture into the series that attackers read: for the fabric, and each pair, sender and receiver. */
 #include "leakage/score/battery.h"
 
+#include "base/clock.h"
 #include "base/stats.h"
 #include "trace/trace.h"
 
@@ -125,15 +126,20 @@ static ft_series halve(const ft_series *fine, ft_arena *arena) {
     return half;
 }
 
+size_t ft_wiretap_bins(const ft_wiretap *tap) {
+    size_t bins = MIN_BINS;
+    while ((double)bins < BINS_IN_A_STEP * ft_seconds_of(tap->span.to_ns - tap->span.from_ns) / tap->period_s)
+        bins *= 2;
+    return bins;
+}
+
 /* Plain bins would alias a shaper's own clock into the range of steps. So they are made finer, and filtered. */
 ft_series ft_wiretap_series(const ft_wiretap *tap, const ft_vantage *vantage, ft_counted unit, ft_arena *arena) {
     const double span_ns = (double)(tap->span.to_ns - tap->span.from_ns), narrowest = 1e-3;
     if (unit == FT_BURSTS && vantage->scope != FT_PAIR) return (ft_series){0};
     const double gap_ns = unit == FT_BURSTS ? burst_gap_ns(vantage, arena) : 0;
     int64_t busy_ns = tap->span.from_ns;
-    size_t bins = MIN_BINS;
-    while ((double)bins < BINS_IN_A_STEP * 1e-9 * span_ns / tap->period_s) bins *= 2;
-    bins <<= HALVINGS;
+    const size_t bins = ft_wiretap_bins(tap) << HALVINGS;
     const double bins_each_ns = (double)(bins + 1) / span_ns;
     double *slope = NULL;
     FT_EACH (item, vantage->transfers) {
