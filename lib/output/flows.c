@@ -93,7 +93,7 @@ static void describe_channel(ft_protocol protocol, uint32_t channel, ft_flow_row
 
 static void describe_merged_flow(const ft_merged_flow *flow, ft_flow_row *row) {
     const ft_part *part = flow->part;
-    const ft_part_flow *facts = flow->facts;
+    const ft_part_flow *facts = flow->description;
     if (!facts) return;
     const char *name = ft_part_word(part, facts->protocol);
     const ft_protocol protocol = ft_protocol_named(name);

@@ -94,8 +94,8 @@ static bool merged_only_sets_up(const ft_input *input) {
         const ft_transfer *t = &input->trace->transfers[i];
         const ft_merged_flow *flow = &merged->flows[t->flow];
         bulk = (bytes[t->flow] += t->payload_bytes) >= BULK_BYTES;
-        sets_up |= t->payload_bytes > 0 && flow->facts && (flow->facts->flags & opens_tcp) == opens_tcp &&
-                   !flow->part->key_id && has_user_ports(flow->facts->channel);
+        sets_up |= t->payload_bytes > 0 && flow->description && (flow->description->flags & opens_tcp) == opens_tcp &&
+                   !flow->part->key_id && has_user_ports(flow->description->channel);
     }
     free(bytes);
     return sets_up && !bulk;

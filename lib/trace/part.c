@@ -24,7 +24,7 @@ void ft_part_free(ft_part *part) {
     free(part->digests);
     free(part->facts);
     free(part->counts);
-    free(part->origin);
+    free(part->name);
     free(part);
 }
 

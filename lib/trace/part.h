@@ -79,7 +79,7 @@ typedef struct {
     uint64_t key_id; /* of the key that anonymised it, or 0 */
 
     /* Not stored. */
-    char *origin;      /* for messages */
+    char *name;        /* for messages */
     int64_t offset_ns; /* added to its times to align its clock */
 } ft_part;
 

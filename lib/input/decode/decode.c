@@ -22,7 +22,7 @@ static bool is_multicast(const ft_flow_key *key) {
     }
 }
 
-static inline void decode(const ft_ports *ports, const ft_record *record, ft_packet *packet, ft_decoder *d) {
+static inline void decode(const ft_udp_ports *ports, const ft_record *record, ft_packet *packet, ft_decoder *d) {
     static const ft_packet blank; /* copying it is faster than the string instruction that zeroing compiles to */
     *packet = blank;
     packet->time_ns = record->time_ns;
@@ -46,11 +46,11 @@ static inline void decode(const ft_ports *ports, const ft_record *record, ft_pac
     if (packet->fate == FT_FATE_FLOW && is_multicast(&packet->key)) packet->fate = FT_FATE_MULTICAST;
 }
 
-void ft_decode_with(const ft_ports *ports, const ft_record *record, ft_packet *packet) {
+void ft_decode_with(const ft_udp_ports *ports, const ft_record *record, ft_packet *packet) {
     ft_decoder d;
     decode(ports, record, packet, &d);
 }
 
-void ft_decode_keeping(const ft_ports *ports, const ft_record *record, ft_packet *packet, ft_decoder *d) {
+void ft_decode_keeping(const ft_udp_ports *ports, const ft_record *record, ft_packet *packet, ft_decoder *d) {
     decode(ports, record, packet, d);
 }

@@ -21,7 +21,7 @@ typedef enum {
 typedef struct {
     ft_cursor c;
     ft_packet *p;
-    const ft_ports *ports;
+    const ft_udp_ports *ports;
     const uint8_t *record;
     int64_t frame_start, frame_end; /* of the innermost frame */
     int64_t end;                    /* of the innermost header's payload */
@@ -76,7 +76,7 @@ static inline ft_layer ft_deliver(ft_decoder *d, ft_protocol protocol, int64_t o
 static inline uint16_t ft_source_port(const ft_decoder *d) { return (uint16_t)(d->p->key.channel >> 16); }
 
 /* decode.c. As ft_decode_with(), and `d` tells where it stopped. */
-void ft_decode_keeping(const ft_ports *ports, const ft_record *record, ft_packet *packet, ft_decoder *d);
+void ft_decode_keeping(const ft_udp_ports *ports, const ft_record *record, ft_packet *packet, ft_decoder *d);
 
 /* link.c */
 ft_layer ft_decode_link(ft_decoder *d, uint16_t link_type);

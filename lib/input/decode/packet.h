@@ -184,7 +184,7 @@ static inline ft_cursor ft_payload_of(const ft_packet *p) {
 static inline uint8_t ft_hop_limit(const ft_packet *p) { return p->ip ? p->ip[p->ip[0] >> 4 == 4 ? 8 : 7] : 0; }
 
 /* `ports` may be NULL. */
-void ft_decode_with(const ft_ports *ports, const ft_record *record, ft_packet *packet);
+void ft_decode_with(const ft_udp_ports *ports, const ft_record *record, ft_packet *packet);
 static inline void ft_decode(const ft_record *record, ft_packet *packet) { ft_decode_with(NULL, record, packet); }
 
 /* For a packet of FT_PROTOCOL_UDP: what its payload looks like, or FT_UDP_PLAIN. */

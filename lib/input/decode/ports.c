@@ -30,8 +30,8 @@ static ft_status parse_port(const char *text, int length, ft_udp_port *port, ft_
     return ft_fail(err, FT_ERR_ARGUMENT, "the protocol in '%.*s' is none of %s", length, text, LISTED + 2);
 }
 
-ft_status ft_parse_ports(const char *text, ft_ports *ports, ft_error *err) {
-    *ports = (ft_ports){0};
+ft_status ft_parse_udp_ports(const char *text, ft_udp_ports *ports, ft_error *err) {
+    *ports = (ft_udp_ports){0};
     while (text && *(text += strspn(text, ", "))) {
         const size_t length = strcspn(text, ", ");
         ft_udp_port port = {0};

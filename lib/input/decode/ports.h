@@ -32,13 +32,13 @@ typedef struct {
 typedef struct {
     ft_udp_port at[FT_MAX_NAMED_PORTS];
     size_t count;
-} ft_ports;
+} ft_udp_ports;
 
 /* Reads a list such as "14790=vxlan,7932=hp-erm", which may be NULL. */
-ft_status ft_parse_ports(const char *text, ft_ports *ports, ft_error *err);
+ft_status ft_parse_udp_ports(const char *text, ft_udp_ports *ports, ft_error *err);
 
 /* NULL if the port is not named. */
-static inline const ft_udp_port *ft_named_port(const ft_ports *ports, uint16_t number) {
+static inline const ft_udp_port *ft_named_port(const ft_udp_ports *ports, uint16_t number) {
     for (size_t i = 0; ports && i < ports->count; i++)
         if (ports->at[i].number == number) return &ports->at[i];
     return NULL;

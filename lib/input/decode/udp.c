@@ -47,7 +47,7 @@ static bool has_system_port(uint32_t ports) {
 }
 
 /* The named port that applies. ESP also sends from its port, while the other protocols only send to theirs. */
-static const ft_udp_port *find_named(const ft_ports *ports, uint16_t src_port, uint16_t dst_port) {
+static const ft_udp_port *find_named(const ft_udp_ports *ports, uint16_t src_port, uint16_t dst_port) {
     const ft_udp_port *to = ft_named_port(ports, dst_port), *from = ft_named_port(ports, src_port);
     return to ? to : from && (from->protocol == FT_UDP_ESP || src_port == PORT_ESP) ? from : NULL;
 }

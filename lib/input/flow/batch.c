@@ -198,7 +198,7 @@ FT_INLINE void add_to_sums(ft_fast_totals *sums, const ft_fast_header *h) {
 #ifdef __x86_64__
 __attribute__((target("prfchw"))) /* or the prefetch would be one for reading */
 #endif
-void ft_batch_decode(ft_batch *batch, const ft_ports *ports, const ft_salt *salt, bool in_full) {
+void ft_batch_decode(ft_batch *batch, const ft_udp_ports *ports, const ft_salt *salt, bool in_full) {
     batch->ports = ports;
     if (in_full) {
         batch->sums = (ft_fast_totals){0};

@@ -42,7 +42,7 @@ typedef struct {
 
 typedef struct {
     size_t count;
-    const ft_ports *ports;
+    const ft_udp_ports *ports;
     ft_fast_totals sums; /* without the frames that were decoded in full */
     ft_record records[FT_BATCH];
     ft_fast_header fast_headers[FT_BATCH];
@@ -56,7 +56,7 @@ FT_INLINE const void *ft_in_next_batch(const void *at) {
 }
 
 /* Decodes the batch's records. With `in_full`, none gets a fast header. `ports` must outlive the batch. */
-void ft_batch_decode(ft_batch *batch, const ft_ports *ports, const ft_salt *salt, bool in_full);
+void ft_batch_decode(ft_batch *batch, const ft_udp_ports *ports, const ft_salt *salt, bool in_full);
 
 /* Decodes in full a packet that the fast path did not take, and removes it from the batch's totals. */
 void ft_batch_decode_in_full(ft_batch *batch, size_t index);

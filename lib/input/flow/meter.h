@@ -30,7 +30,7 @@ typedef struct {
     uint32_t flow_ids; /* the next that is free */
     bool use_dpi;
     bool one_tenant; /* tags are ignored. It and `ports` may be set before the first record. */
-    ft_ports ports;
+    ft_udp_ports ports;
     uint32_t latest_datagram;     /* the head of the chain of sFlow datagrams in `recent` */
     ft_packet_hook observer;      /* may be set at any time */
     ft_counter_hook counter_hook; /* likewise */

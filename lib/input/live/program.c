@@ -53,7 +53,7 @@ typedef struct {
     char text[FT_MAX_NAMED_PORTS * sizeof " or udp dst port 65535" + sizeof "udp dst port 6343"];
 } port_filter;
 
-static port_filter match_sflow(const ft_ports *ports) {
+static port_filter match_sflow(const ft_udp_ports *ports) {
     port_filter filter = {"udp dst port 6343"};
     for (size_t i = 0, used = strlen(filter.text); i < ports->count; i++)
         if (ports->at[i].protocol == FT_UDP_SFLOW)
@@ -62,7 +62,8 @@ static port_filter match_sflow(const ft_ports *ports) {
     return filter;
 }
 
-ft_status ft_program_install(pcap_t *pcap, const char *text, const ft_ports *ports, bool headers_only, ft_error *err) {
+ft_status ft_program_install(pcap_t *pcap, const char *text, const ft_udp_ports *ports, bool headers_only,
+                             ft_error *err) {
     /* A read past a frame's end would reject it, so short ones are settled first. */
     const int whole = pcap_snapshot(pcap);
     const port_filter sflow = match_sflow(ports);

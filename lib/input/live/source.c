@@ -24,8 +24,8 @@ ft_status ft_live_open(const ft_live_options *given, ft_live **live, ft_error *e
     ft_live_options options;
     FT_TRY(ft_load_options(given, &options, sizeof options, err));
     FT_TRY(check(&options, err));
-    ft_ports ports;
-    FT_TRY(ft_parse_ports(options.udp_ports, &ports, err));
+    ft_udp_ports ports;
+    FT_TRY(ft_parse_udp_ports(options.udp_ports, &ports, err));
     ft_live *opened = calloc(1, sizeof *opened);
     if (!opened) return ft_out_of_memory(err);
     opened->options = options;

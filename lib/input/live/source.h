@@ -16,7 +16,7 @@ enum { FT_LIVE_WAIT_MS = 50 };
 
 struct ft_live {
     ft_live_options options;
-    ft_ports ports;
+    ft_udp_ports ports;
     ft_live_status status;
     int64_t now_ns; /* by the packets' clock; no later record is much earlier. It is 0 until a file's first record. */
     bool ended;

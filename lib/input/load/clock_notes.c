@@ -81,6 +81,6 @@ void ft_note_stored_set_backs(const ft_loader *l) {
             ft_remark(&l->input->notes,
                       "%.300s was reduced from a capture whose clock was set back by about %s; later times were moved "
                       "on by that",
-                      parts->at[i]->origin, ft_show_seconds(ft_seconds_of((int64_t)shift_ns)).text);
+                      parts->at[i]->name, ft_show_seconds(ft_seconds_of((int64_t)shift_ns)).text);
     }
 }

@@ -89,7 +89,7 @@ ft_status ft_prepare_input(ft_loader *l, ft_error *err) {
     input->meter = input->trace ? ft_meter_new(&input->hosts, o->mtu, o->label_flows) : NULL;
     if (!input->meter) return ft_out_of_memory(err);
     input->meter->one_tenant = o->one_tenant;
-    FT_TRY(ft_parse_ports(o->udp_ports, &input->meter->ports, err));
+    FT_TRY(ft_parse_udp_ports(o->udp_ports, &input->meter->ports, err));
     input->meter->folder.max_rows = ft_max_transfers(l);
     if (o->keep_facts) {
         input->gatherer = ft_gatherer_new();
@@ -168,7 +168,7 @@ static ft_status load(ft_loader *l, const char *const *paths, size_t path_count,
                        "analyze reads as it is or compressed");
     if (!input->counters.port_count) note_unused_names(l);
     ft_note_stored_set_backs(l);
-    FT_TRY(ft_join_parts(l, err));
+    FT_TRY(ft_combine_parts(l, err));
     FT_TRY(ft_check_flow_exports(l, err));
     FT_TRY(ft_counters_finish_ports(&input->counters, l->from_ns, l->to_ns, &input->reduced.key, err));
     ft_counters_clear(&input->counters);

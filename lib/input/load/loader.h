@@ -129,7 +129,7 @@ ft_status ft_finish_within_memory(ft_loader *l, ft_error *err);
  * the last. */
 ft_status ft_load_trace(ft_loader *l, ft_source *source, ft_error *err);
 ft_status ft_expect_parts(ft_loader *l, ft_error *err);
-ft_status ft_join_parts(ft_loader *l, ft_error *err);
+ft_status ft_combine_parts(ft_loader *l, ft_error *err);
 
 /* part_clocks.c: aligns the clocks of finished parts by moving their times. While reducing, it only sets each part's
  * `offset_ns`. */

@@ -102,7 +102,7 @@ static bool find_ends(const ft_part *part, ft_file_ends *ends) {
 static bool stand_in_for(const ft_part *part, uint32_t number, size_t share, ft_source *source,
                          ft_landmarks *landmarks) {
     const ft_totals *span = &part->trace->totals;
-    *source = (ft_source){.path = part->origin, .first_ns = span->start_ns, .last_ns = span->end_ns};
+    *source = (ft_source){.path = part->name, .first_ns = span->start_ns, .last_ns = span->end_ns};
     if (span->end_ns / FT_NS_PER_S > FT_LATEST_S) return true;
     const size_t before = landmarks->count;
     if (!add_landmarks(part, number, part->digest_count < share ? part->digest_count : share, landmarks)) return false;

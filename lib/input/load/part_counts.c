@@ -110,8 +110,8 @@ static void restore(ft_input *input, const counters *c, const char *name, uint64
     input->dropped_known |= strcmp(name, "host_dropped_known") == 0;
     restore_unknown_kind(&input->meter->tally, FT_FATE_UNKNOWN_LINK, name, value);
     restore_unknown_kind(&input->meter->tally, FT_FATE_UNKNOWN_ETHERTYPE, name, value);
-    ft_ports hinted;
-    if (strncmp(name, HINT, strlen(HINT)) == 0 && ft_parse_ports(name + strlen(HINT), &hinted, NULL) == FT_OK &&
+    ft_udp_ports hinted;
+    if (strncmp(name, HINT, strlen(HINT)) == 0 && ft_parse_udp_ports(name + strlen(HINT), &hinted, NULL) == FT_OK &&
         hinted.count)
         ft_tally_hint(&input->meter->tally, hinted.at[0], value);
 }
@@ -137,8 +137,8 @@ static void count_copies(ft_input *input) {
     if (!protocols) return;
     for (uint32_t i = 0; i < merged->flow_count; i++) {
         const ft_merged_flow *f = &merged->flows[i];
-        protocols[i] =
-            f->facts ? (uint8_t)ft_protocol_named(ft_part_word(f->part, f->facts->protocol)) : FT_PROTOCOL_COUNT;
+        protocols[i] = f->description ? (uint8_t)ft_protocol_named(ft_part_word(f->part, f->description->protocol))
+                                      : FT_PROTOCOL_COUNT;
         ft_count_add(&copies[protocols[i]], f->copies.packets, f->copies.bytes);
     }
     for (size_t i = 0; i < input->trace->count; i++) {

@@ -25,12 +25,12 @@ static bool has_span(const ft_loader *l) { return l->options.from || l->options.
 
 /* `number` is 0 for a file's only part. */
 static ft_status admit(ft_loader *l, const char *file, size_t number, ft_part *part, ft_error *err) {
-    if ((number ? asprintf(&part->origin, "part %zu of %s", number, file) : asprintf(&part->origin, "%s", file)) < 0) {
-        part->origin = NULL;
+    if ((number ? asprintf(&part->name, "part %zu of %s", number, file) : asprintf(&part->name, "%s", file)) < 0) {
+        part->name = NULL;
         return ft_out_of_memory(err);
     }
     if (ft_part_count_of(part, DAMAGED) && !l->from_pieces)
-        ft_remark(&l->input->notes, "%.300s was reduced from input that was cut short or damaged", part->origin);
+        ft_remark(&l->input->notes, "%.300s was reduced from input that was cut short or damaged", part->name);
     if (l->options.hosts_path) FT_TRY(ft_part_rename_hosts(part, given_name, &l->input->hosts, err));
     return has_span(l) ? ft_part_finish(part, err) : FT_OK; /* which sets its first time */
 }
@@ -60,7 +60,7 @@ ft_status ft_expect_parts(ft_loader *l, ft_error *err) {
 /* Moves the transfers of captures and tables into a new part, and leaves the input's trace empty. */
 static ft_status make_part_of_the_rest(ft_input *input, ft_error *err) {
     ft_part *part = ft_parts_add(&input->reduced.parts);
-    if (!part || !(part->origin = strdup("the captures"))) return ft_out_of_memory(err);
+    if (!part || !(part->name = strdup("the captures"))) return ft_out_of_memory(err);
     const ft_trace empty = *part->trace;
     *part->trace = *input->trace;
     *input->trace = empty;
@@ -100,7 +100,7 @@ static ft_status trim_parts(ft_loader *l, uint64_t *unselected, ft_error *err) {
     return ft_parts_trim(parts, l->from_ns, l->to_ns, unselected, err);
 }
 
-ft_status ft_join_parts(ft_loader *l, ft_error *err) {
+ft_status ft_combine_parts(ft_loader *l, ft_error *err) {
     ft_input *input = l->input;
     ft_reduced *reduced = &input->reduced;
     input->trace->totals.origin = ft_origin_if_marked(input->trace->totals.origin | input->origin);

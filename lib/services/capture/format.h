@@ -16,7 +16,7 @@ typedef struct {
     uint16_t link_type;
     uint32_t snap_bytes;
     const char *device;
-    const ft_ports *ports;
+    const ft_udp_ports *ports;
 } ft_file_format;
 
 typedef struct {

@@ -63,7 +63,8 @@ static size_t header_bytes(const ft_decoder *d) {
 
 /* Samples lie one behind the other, so the payload of each is blanked where it cannot be cut. The datagram ends before
  * the first sample that cannot be read, since nothing is known of what that holds. */
-static size_t strip_samples(const ft_ports *ports, const ft_record *record, const ft_packet *datagram, uint8_t *out) {
+static size_t strip_samples(const ft_udp_ports *ports, const ft_record *record, const ft_packet *datagram,
+                            uint8_t *out) {
     memcpy(out, record->bytes, record->captured_bytes);
     ft_sflow sflow = ft_sflow_open(datagram);
     const uint8_t *safe_end = sflow.c.at;
@@ -77,7 +78,7 @@ static size_t strip_samples(const ft_ports *ports, const ft_record *record, cons
     return (size_t)((sflow.unreadable ? safe_end : sflow.c.at) - record->bytes);
 }
 
-uint32_t ft_strip(const ft_ports *ports, const ft_record *record, uint8_t *out) {
+uint32_t ft_strip(const ft_udp_ports *ports, const ft_record *record, uint8_t *out) {
     ft_packet p;
     ft_decoder d;
     ft_decode_keeping(ports, record, &p, &d);

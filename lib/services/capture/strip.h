@@ -16,6 +16,6 @@
 #include "input/pcap/record.h"
 
 /* Copies what may be kept of the record to `out`, which has room for all of it, and gives the number of bytes. */
-uint32_t ft_strip(const ft_ports *ports, const ft_record *record, uint8_t *out);
+uint32_t ft_strip(const ft_udp_ports *ports, const ft_record *record, uint8_t *out);
 
 #endif

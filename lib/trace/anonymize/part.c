@@ -99,7 +99,7 @@ ft_status ft_anonymize_parts(ft_parts *all, const ft_key *key, ft_error *err) {
         return ft_fail(err, FT_ERR_FORMAT,
                        both ? "%.200s and %.200s are anonymised with different keys, so their hosts cannot be matched"
                             : "%.200s is anonymised, unlike %.200s; give its key with --anonymize",
-                       parts[plain_first ? i : 0]->origin, parts[plain_first ? 0 : i]->origin);
+                       parts[plain_first ? i : 0]->name, parts[plain_first ? 0 : i]->name);
     }
     return FT_OK;
 }

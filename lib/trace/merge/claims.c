@@ -267,7 +267,7 @@ static void apply_claims(const claim_list *list, const claim *first, const claim
 
 void ft_resolve_claims(ft_sequence_runs runs, ft_merged *merged, ft_arena *arena) {
     if (runs.count == 0) return;
-    const uint32_t flags = runs.at->tap_flow->facts->flags;
+    const uint32_t flags = runs.at->tap_flow->description->flags;
     claim_list list = {
         .arena = arena, .counts_bytes = flags & FT_FLOW_COUNTS_BYTES, .skips_numbers = flags & FT_FLOW_READ_RESPONSES};
     FT_EACH (run, runs)

@@ -48,13 +48,14 @@ static ft_status number_flows(merger *m, ft_error *err) {
         const ft_part *part = m->parts->at[i];
         m->numbers[i] = FT_NEW(m->arena, uint32_t, part->flow_count);
         for (uint32_t flow = 0; flow < part->flow_count; flow++) {
-            const ft_part_flow *facts = ft_part_describe(part, flow);
+            const ft_part_flow *description = ft_part_describe(part, flow);
             uint32_t number = m->flow_count;
-            if (facts && m->parts->count > 1)
-                number = ft_map_intern(&m->identities, ft_part_flow_identity(part, facts), number);
+            if (description && m->parts->count > 1)
+                number = ft_map_intern(&m->identities, ft_part_flow_identity(part, description), number);
             if (number == FT_NONE) return ft_out_of_memory(err);
-            if (number == m->flow_count) m->flows[m->flow_count++] = (ft_merged_flow){.part = part, .facts = facts};
-            m->flows[number].one_sided |= facts && facts->flags & FT_FLOW_ONE_SIDED;
+            if (number == m->flow_count)
+                m->flows[m->flow_count++] = (ft_merged_flow){.part = part, .description = description};
+            m->flows[number].one_sided |= description && description->flags & FT_FLOW_ONE_SIDED;
             m->shares[m->numbers[i][flow] = number]++;
         }
     }
@@ -120,11 +121,11 @@ static ft_tap_flows *list_tap_flows(merger *m) {
 /* Ranks the labels that parts give a flow. The packets that identify a flow come at its start or only rarely, so the
  * part that saw the most of it may have the worst label. */
 static unsigned label_quality(const ft_tap_flow *tf) {
-    const char *label = ft_part_word(tf->part, tf->facts->label),
-               *evidence = ft_part_word(tf->part, tf->facts->evidence);
+    const char *label = ft_part_word(tf->part, tf->description->label),
+               *evidence = ft_part_word(tf->part, tf->description->evidence);
     const bool from_payload = evidence && strcmp(evidence, "payload") == 0, named = label && strcmp(label, "rdma") != 0;
-    const bool inspected = tf->facts->application && !(tf->facts->flags & FT_FLOW_GUESSED);
-    return 8U * from_payload + 4U * named + 2U * inspected + ((tf->facts->flags & FT_FLOW_OPENS) != 0);
+    const bool inspected = tf->description->application && !(tf->description->flags & FT_FLOW_GUESSED);
+    return 8U * from_payload + 4U * named + 2U * inspected + ((tf->description->flags & FT_FLOW_OPENS) != 0);
 }
 
 static const ft_tap_flow *best_labelled(ft_tap_flows all) {
@@ -145,7 +146,7 @@ static void reconcile(merger *m) {
         ft_merged_flow *flow = &m->flows[number];
         const ft_tap_flow *best = best_labelled(all);
         flow->part = best->part;
-        flow->facts = best->facts;
+        flow->description = best->description;
         const void *mark = m->arena->last;
         ft_agree_on_mtu(all);
         ft_drop_duplicates(&m->matches, all);

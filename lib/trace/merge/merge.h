@@ -9,9 +9,9 @@
 enum { FT_MAX_OVERLAPPING_PARTS = 4096 };
 
 typedef struct {
-    const ft_part *part;       /* the part with the best description of the flow */
-    const ft_part_flow *facts; /* that description, or NULL */
-    ft_count copies;           /* the packets and wire bytes that were left out, because another tap has them */
+    const ft_part *part;             /* the part with the best description of the flow */
+    const ft_part_flow *description; /* or NULL */
+    ft_count copies;                 /* the packets and wire bytes that were left out, because another tap has them */
     bool one_sided;
 } ft_merged_flow;
 

@@ -40,8 +40,9 @@ static void cut_again(ft_transfer *t, uint64_t header_bytes, uint64_t mtu) {
 void ft_agree_on_mtu(ft_tap_flows all) {
     uint32_t mtu = 0;
     FT_EACH (tf, all) {
-        if (tf->facts->mtu) mtu = tf->facts->mtu;
-        if (tf->facts->mtu || tf->sampled || mtu <= MAX_HEADER_BYTES || mtu > UINT16_MAX - ETHERNET_BYTES) continue;
+        if (tf->description->mtu) mtu = tf->description->mtu;
+        if (tf->description->mtu || tf->sampled || mtu <= MAX_HEADER_BYTES || mtu > UINT16_MAX - ETHERNET_BYTES)
+            continue;
         const uint64_t header_bytes = header_bytes_of(tf);
         FT_EACH (row, tf->rows)
             if (header_bytes) cut_again(*row, header_bytes, mtu);

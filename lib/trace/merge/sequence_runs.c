@@ -48,7 +48,7 @@ static uint64_t number_at(const ft_sequence_run *run, int64_t time_ns) {
 
 /* Serial number arithmetic (RFC 1982). */
 static int64_t distance(const ft_sequence_run *run, uint64_t from) {
-    const unsigned bits = run->tap_flow->facts->number_bits, spare = bits && bits < 48 ? 64 - bits : 16;
+    const unsigned bits = run->tap_flow->description->number_bits, spare = bits && bits < 48 ? 64 - bits : 16;
     return (int64_t)((run->first - from) << spare) >> spare;
 }
 
@@ -61,7 +61,7 @@ typedef struct {
 
 /* Whether the other tap saw the run's first number at about the same time. */
 static bool was_seen_by_both(const ft_sequence_run *run, fit f) {
-    const uint64_t slack = run->tap_flow->facts->flags & FT_FLOW_COUNTS_BYTES ? 1 << 20 : 1 << 6;
+    const uint64_t slack = run->tap_flow->description->flags & FT_FLOW_COUNTS_BYTES ? 1 << 20 : 1 << 6;
     const uint64_t number = f.reached + (uint64_t)f.ahead;
     const int64_t later_ns = run->start_ns + (run->start_ns < INT64_MAX - FT_COPY_WINDOW_NS ? FT_COPY_WINDOW_NS : 0);
     return ft_ran_together(run->tap_flow, f.other->tap_flow) && f.idle_ns <= FT_COPY_WINDOW_NS &&
@@ -71,7 +71,7 @@ static bool was_seen_by_both(const ft_sequence_run *run, fit f) {
 
 static bool continues(const ft_sequence_run *run, fit f) {
     enum { TCP_REACH = 1 << 30, PACKET_REACH = 1 << 16, REACH_BETWEEN_TAPS = 1 << 22 };
-    const uint32_t flags = run->tap_flow->facts->flags;
+    const uint32_t flags = run->tap_flow->description->flags;
     if (was_seen_by_both(run, f)) return true;
     if (flags & FT_FLOW_COUNTS_BYTES)
         return run->restarts || flags & FT_FLOW_OPENS ? distance(run, f.other->first) == 0

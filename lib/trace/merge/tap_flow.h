@@ -14,7 +14,7 @@ static const int64_t FT_COPY_WINDOW_NS = 200000000;
 
 typedef struct {
     const ft_part *part;
-    const ft_part_flow *facts;
+    const ft_part_flow *description;
     uint32_t part_number;
     FT_LIST(ft_transfer *) rows;         /* by start */
     FT_LIST(const ft_part_range) ranges; /* by number */
