@@ -117,7 +117,8 @@ class NamedTimes(SlowdownTest):
 
 class Faults(SlowdownTest):
     JOB = {"model": "resnet-18", "nodes": 4, "gpu_flops": "100G", "link_rate": "4Gbit", "steps": 24}
-    SMALL = {"model": "mobilenet-v2", "nodes": 4, "gpu_flops": "300G", "link_rate": "1Gbit", "steps": 20, "fault_from": 10}
+    SMALL = {"model": "mobilenet-v2", "nodes": 4, "gpu_flops": "300G", "link_rate": "1Gbit", "steps": 20,
+             "fault_from": 10}
 
     def test_a_straggler_is_never_blamed_on_the_network(self):
         for keys in {}, {"scheme": "fsdp"}, {"nodes": 8, "algorithm": "tree"}, {"detail": "message"}:
@@ -132,6 +133,12 @@ class Faults(SlowdownTest):
         self.generate("job.ftap", **self.JOB, fault="tenant", fault_size="200%", fault_from=12)
         [c] = self.comparisons(self.tmp / "job.ftap")
         self.assertEqual((c["cause"], c["late_hosts"]), ("network", []))
+
+    def test_steps_whose_pauses_a_slow_network_fills_are_not_taken_for_evaluation(self):
+        self.generate("job.ftap", model="gpt-2", scheme="fsdp", gpu_flops="1T", link_rate="10Gbit", steps=30,
+                      fault="tenant", fault_size="100%", fault_from=15)
+        [c] = self.comparisons(self.tmp / "job.ftap")
+        self.assertEqual((c["cause"], c["after"]["first_step"], c["after"]["step_count"]), ("network", 15, 15))
 
     def test_losses_pick_the_cable_from_a_capture_a_reduced_file_and_a_pipe(self):
         truth = self.generate("job.pcap", **self.SMALL, fault="retry-burst", fault_size="20%", latency="50us")

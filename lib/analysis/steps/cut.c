@@ -242,12 +242,28 @@ static bool is_apart(const cutter *c, const ft_pause *earlier, const ft_pause *l
     return later->position - earlier->position > c->loose.slack;
 }
 
+static double sending_time(const stretch *s) {
+    double time_s = 0;
+    for (const ft_pause *p = s->from; p < s->to; p++) time_s += p[1].start_s - p->end_s;
+    return time_s / s->repeats;
+}
+
+/* A slower network fills a step's pauses too. But then the same bytes take far longer to send, as evaluation's do not.
+ */
+static bool is_slowed(const stretch *s, const stretch *proper) {
+    static const double SLOWED = 1.5;
+    return sending_time(s) > SLOWED * sending_time(proper);
+}
+
 /* Marks as doubted the stretches at one end of a run that do not pause as steps do, if a proper step follows them.
  * Returns whether there were any. */
 static bool doubt_end(cutter *c, const stretch *end, ptrdiff_t inward, size_t count) {
     size_t unlike = 0;
     for (const stretch *s = end; s->repeats == 1 && fullness(c, s->from, s->to) < c->least_fullness; s += inward)
         if (++unlike == count) return false;
+    if (unlike > MAX_UNCUT &&
+        is_slowed(end + (ptrdiff_t)(unlike / 2) * inward, end + (ptrdiff_t)((unlike + count) / 2) * inward))
+        return false;
     for (size_t i = 0; i < unlike; i++, end += inward)
         for (const ft_pause *p = end->from; p < end->to; p++) c->doubted[p - c->pauses->all.at] = true;
     return unlike > 0;
