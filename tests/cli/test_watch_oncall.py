@@ -1,4 +1,4 @@
-"""`fabtap watch` alerts when a job slows or stalls and when the tap goes silent, and remembers that across a restart."""
+"""`fabtap watch` alerts on slow and stalled jobs and on a silent tap, and remembers that across a restart."""
 import json
 import signal
 
@@ -35,13 +35,14 @@ def steps(*spans):
 
 
 def closes(second, sent_steps):
-    return [wire.at(1e6 * second, wire.tcp(sent_steps * 6 * SEGMENT, 0, host, HOSTS[(rank + 1) % 4], flags=FIN | wire.ACK))
+    sent = sent_steps * 6 * SEGMENT
+    return [wire.at(1e6 * second, wire.tcp(sent, 0, host, HOSTS[(rank + 1) % 4], flags=FIN | wire.ACK))
             for rank, host in enumerate(HOSTS)]
 
 
 def chatter(span, src="10.0.9.1", dst="10.0.9.2", size=100):
-    return [wire.at(1e6 * second + 5e5, wire.tcp(size * second, size, src, dst, ident=second, ports=(5000, 5001)), snap=54)
-            for second in span]
+    return [wire.at(1e6 * second + 5e5, wire.tcp(size * second, size, src, dst, ident=second, ports=(5000, 5001)),
+                    snap=54) for second in span]
 
 
 class OnCallTest(WatchTest):
@@ -102,7 +103,7 @@ class Silences(OnCallTest):
     def test_a_silent_tap_is_not_blamed_on_the_job(self):
         events = self.watch(self.capture(steps(range(100), range(303, 340)), chatter([*range(100), *range(300, 340)])))
         self.assertEqual(story(events), [("alert", "tap-silent"), ("alert-cleared", "tap-silent")])
-        self.assertIn("either the mirror has stopped, or every job", named(events, "alert", kind="tap-silent")[0]["title"])
+        self.assertIn("mirror has stopped, or every job", named(events, "alert", kind="tap-silent")[0]["title"])
 
     def test_without_packets_a_stall_is_not_told_from_an_end(self):
         rows = "".join(f"{slowing.START_S + s},{slowing.START_S + s},a,b,1000\n" for s in range(200))
@@ -243,5 +244,6 @@ class OnAnInterface(veth.VethTest):
         self.net.run("ip", "link", "set", "tap0", "up")
         veth.wait_until(lambda: self.send([wire.tcp(100, 100)]) or "alert-cleared" in watch.text("out"))
         watch.signal(signal.SIGTERM)
-        self.assertEqual(story(events_in(watch.finish()[0])), [("alert", "tap-silent"), ("alert-cleared", "tap-silent")])
+        events = events_in(watch.finish()[0])
+        self.assertEqual(story(events), [("alert", "tap-silent"), ("alert-cleared", "tap-silent")])
         self.assertEqual(sample("running"), 0)

@@ -9,12 +9,12 @@ enum { MAX_POINTS = 2048, MAX_CANDIDATES = 48, MEDIAN_WIDTH = 5, MIN_DRIFT_RUN =
 static const double TRIMMED = 0.1, MAX_CORRELATION = 0.9;
 static const double MIN_CHANGE = 0.05, CANDIDATE_ERRORS = 3;
 
-ft_level ft_level_of(const double *values, size_t count, ft_arena *scratch) {
+ft_trimmed_mean ft_trimmed_mean_of(const double *values, size_t count, ft_arena *scratch) {
     const void *mark = scratch->last;
     double *sorted = FT_COPY(scratch, values, count);
     ft_sort(sorted, count);
     const size_t cut = (size_t)(TRIMMED * (double)count + 0.5), kept = count - 2 * cut;
-    ft_level level = {.low = sorted[cut], .high = sorted[count - 1 - cut], .count = count};
+    ft_trimmed_mean level = {.low = sorted[cut], .high = sorted[count - 1 - cut], .count = count};
     for (size_t i = cut; i < count - cut; i++) level.mean += sorted[i] / (double)kept;
     ft_arena_release(scratch, mark);
 
@@ -33,8 +33,8 @@ ft_level ft_level_of(const double *values, size_t count, ft_arena *scratch) {
 }
 
 /* A short segment may be quiet by chance, so it is taken to scatter at least as much as the longer one. */
-double ft_difference_error(ft_level a, ft_level b) {
-    const ft_level shorter = a.count < b.count ? a : b, longer = a.count < b.count ? b : a;
+double ft_difference_error(ft_trimmed_mean a, ft_trimmed_mean b) {
+    const ft_trimmed_mean shorter = a.count < b.count ? a : b, longer = a.count < b.count ? b : a;
     const double borrowed = longer.error * sqrt((double)longer.count / (double)shorter.count) * shorter.mean /
                             fmax(shorter.mean, longer.mean);
     return hypot(longer.error, fmax(shorter.error, borrowed));
@@ -42,7 +42,7 @@ double ft_difference_error(ft_level a, ft_level b) {
 
 /* At least 1 if the two levels differ. The bar is far above that of a single test, because the place was searched for.
  * It is higher still for a short segment, whose scatter is poorly known. */
-static double strength_of(ft_level a, ft_level b) {
+static double strength_of(ft_trimmed_mean a, ft_trimmed_mean b) {
     const double shorter = (double)ft_min(a.count, b.count), difference = fabs(a.mean - b.mean);
     const double min_change = fmax(MIN_CHANGE, 0.35 / sqrt(shorter)), min_errors = 4.5 + 12 / shorter;
     if (difference == 0) return 0;
@@ -101,7 +101,7 @@ static ft_ranked best_split(const series *s, size_t first, size_t end) {
 typedef struct {
     size_t first, end;
     ft_ranked split;
-    ft_level level;
+    ft_trimmed_mean level;
 } segment;
 
 typedef struct {
@@ -137,7 +137,7 @@ static bool is_ramp(const series *s, const segment *pair) {
 }
 
 static void measure(const series *s, segment *part) {
-    part->level = ft_level_of(s->points + part->first, part->end - part->first, s->scratch);
+    part->level = ft_trimmed_mean_of(s->points + part->first, part->end - part->first, s->scratch);
 }
 
 static void prune(const series *s, segments *list) {
@@ -159,7 +159,8 @@ static void prune(const series *s, segments *list) {
 
 /* Sets the likeliest place of an abrupt change between two levels, and its interval. Each value votes for the nearer
  * level, and an outlier has no more weight than any other. */
-static void locate(const double *values, ft_level before, ft_level after, ft_change_point *c, ft_arena *scratch) {
+static void locate(const double *values, ft_trimmed_mean before, ft_trimmed_mean after, ft_change_point *c,
+                   ft_arena *scratch) {
     static const double MAX_LOG_ODDS = 5.5; /* 99% of the error in a change point's likelihood ratio */
     const void *mark = scratch->last;
     const double middle = (before.mean + after.mean) / 2, step = after.mean - before.mean;
@@ -193,8 +194,9 @@ static void relocate(const series *s, segments *list) {
 /* A drift has no edge, but the first and the last quarter of its segment differ. */
 static void look_for_drift(const series *s, const segment *part, ft_change_points *found) {
     const size_t quarter = (part->end - part->first) / 4, block = s->block;
-    if (quarter < MIN_DRIFT_RUN || strength_of(ft_level_of(s->points + part->first, quarter, s->scratch),
-                                               ft_level_of(s->points + part->end - quarter, quarter, s->scratch)) < 1)
+    if (quarter < MIN_DRIFT_RUN ||
+        strength_of(ft_trimmed_mean_of(s->points + part->first, quarter, s->scratch),
+                    ft_trimmed_mean_of(s->points + part->end - quarter, quarter, s->scratch)) < 1)
         return;
     const size_t first = part->first * block, end = part->end * block, length = quarter * block;
     FT_PUSH(s->scratch, *found,

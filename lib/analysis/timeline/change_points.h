@@ -13,13 +13,13 @@ typedef struct {
     double error;     /* the standard error of the mean, which allows for correlation between neighbours */
     double low, high; /* the smallest and the largest value that were kept */
     size_t count;
-} ft_level;
+} ft_trimmed_mean;
 
 /* `count` is at least 2. */
-ft_level ft_level_of(const double *values, size_t count, ft_arena *scratch);
+ft_trimmed_mean ft_trimmed_mean_of(const double *values, size_t count, ft_arena *scratch);
 
 /* The standard error of the difference between two levels. */
-double ft_difference_error(ft_level a, ft_level b);
+double ft_difference_error(ft_trimmed_mean a, ft_trimmed_mean b);
 
 /* The values [first, before_end) have one level, and [after_first, end) another. The two ranges meet at `at`, unless
  * the change is gradual. */

@@ -21,7 +21,7 @@ static ft_estimate around(double value, double error) {
     return (ft_estimate){value, value - ERRORS * error, value + ERRORS * error, NULL};
 }
 
-static ft_step_split measure_run(const history *h, size_t first, size_t end, ft_level level, ft_step_run *run) {
+static ft_step_split measure_run(const history *h, size_t first, size_t end, ft_trimmed_mean level, ft_step_run *run) {
     const ft_step *steps = h->study->steps.at;
     double *bytes = FT_ROOM(h->study->scratch, double, end - first);
     for (size_t i = first; i < end; i++) bytes[i - first] = steps[i].bytes;
@@ -40,8 +40,8 @@ static ft_step_split measure_run(const history *h, size_t first, size_t end, ft_
 static void compare(const history *h, const ft_change_point *at, ft_comparison *c) {
     ft_arena *scratch = h->study->scratch;
     const void *mark = scratch->last;
-    const ft_level a = ft_level_of(h->times_s + at->first, at->before_end - at->first, scratch),
-                   b = ft_level_of(h->times_s + at->after_first, at->end - at->after_first, scratch);
+    const ft_trimmed_mean a = ft_trimmed_mean_of(h->times_s + at->first, at->before_end - at->first, scratch),
+                          b = ft_trimmed_mean_of(h->times_s + at->after_first, at->end - at->after_first, scratch);
     const ft_step_split before = measure_run(h, at->first, at->before_end, a, &c->before),
                         after = measure_run(h, at->after_first, at->end, b, &c->after);
     const double change_s = b.mean - a.mean, error_s = ft_difference_error(a, b);

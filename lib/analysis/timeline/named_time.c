@@ -2,8 +2,8 @@
 #include "analysis/study.h"
 
 #include "base/clock.h"
+#include "base/date.h"
 #include "base/units.h"
-#include "input/table/values.h"
 
 #include <ctype.h>
 #include <stdio.h>

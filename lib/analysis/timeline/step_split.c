@@ -24,7 +24,7 @@ typedef struct {
     double step_s;           /* their mean */
 } sample;
 
-static void take_sample(sample *s, size_t first, size_t end, ft_level level) {
+static void take_sample(sample *s, size_t first, size_t end, ft_trimmed_mean level) {
     FT_LIST(ft_range) kept = {0};
     for (const ft_step *step = s->study->steps.at + first; step < s->study->steps.at + end; step++)
         if (step->end_s - step->start_s >= level.low && step->end_s - step->start_s <= level.high)
@@ -248,7 +248,7 @@ static const char *why_hidden(const ft_link *link, double step_s) {
     return NULL;
 }
 
-ft_step_split ft_split_steps(const ft_study *study, size_t first, size_t end, ft_level level) {
+ft_step_split ft_split_steps(const ft_study *study, size_t first, size_t end, ft_trimmed_mean level) {
     const ft_view links = study->found.links;
     if (!links.count) return (ft_step_split){.reason = "the input does not show the job's links"};
     sample s = {study, links, .heaviest = ft_heaviest_link(links)};

@@ -24,6 +24,6 @@ typedef struct {
 } ft_step_split;
 
 /* Measures a sample of those steps in [first, end) that `level` kept. The result is in `study->scratch`. */
-ft_step_split ft_split_steps(const ft_study *study, size_t first, size_t end, ft_level level);
+ft_step_split ft_split_steps(const ft_study *study, size_t first, size_t end, ft_trimmed_mean level);
 
 #endif

@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/date.h"
 #include "input/table/values.h"
 
 #include <inttypes.h>

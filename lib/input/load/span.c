@@ -1,7 +1,7 @@
 /* The span of time to keep. */
 #include "input/load/loader.h"
 
-#include "input/table/values.h"
+#include "base/date.h"
 #include "trace/trace.h"
 
 static ft_status parse_time(const char *text, int64_t origin_ns, int64_t *time_ns, ft_error *err) {

@@ -1,5 +1,6 @@
 #include "input/table/cells.h"
 
+#include "base/date.h"
 #include "input/pcap/reader.h"
 
 #include <inttypes.h>

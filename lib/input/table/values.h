@@ -1,4 +1,4 @@
-/* Numbers and dates as people write them. */
+/* Numbers as people write them. */
 #ifndef FT_INPUT_TABLE_VALUES_H
 #define FT_INPUT_TABLE_VALUES_H
 
@@ -47,8 +47,5 @@ typedef struct {
 
 /* Reads a unit such as "MiB", "kB/s", "Gbit/s" or "mbps". */
 ft_byte_unit ft_parse_byte_unit(const char *text);
-
-/* ISO 8601 or RFC 3339, such as "2025-03-01 12:00:00.25+01:00", from 1970 to 2105. With no zone it is UTC. */
-bool ft_parse_date(const char *text, int64_t *time_ns);
 
 #endif

@@ -35,12 +35,12 @@ void ft_forget_step_times(ft_watch_state *s, ft_track *t) {
     if (t->id) ft_alert_off(s, FT_ALERT_JOB_SLOW, t);
 }
 
-static ft_level level_of(const ft_step_history *h, size_t first, size_t end, ft_arena *scratch) {
-    return ft_level_of(h->step_s + first, end - first, scratch);
+static ft_trimmed_mean level_of(const ft_step_history *h, size_t first, size_t end, ft_arena *scratch) {
+    return ft_trimmed_mean_of(h->step_s + first, end - first, scratch);
 }
 
 /* The usual pace is the one that the job has kept for longest, so that the end of a quick spurt is no slowdown. */
-static void look_for_slowdown(ft_step_history *h, ft_level recent, ft_arena *scratch) {
+static void look_for_slowdown(ft_step_history *h, ft_trimmed_mean recent, ft_arena *scratch) {
     const ft_change_points changes = ft_find_change_points(h->step_s, h->count, scratch);
     if (!changes.count) return;
     const ft_change_point *last = &changes.at[changes.count - 1], *longest = changes.at;
@@ -111,7 +111,7 @@ static ft_status check_track(void *context, ft_arena *scratch, ft_error *err) {
     ft_step_history *h = &c->track->history;
     c->scratch = scratch;
     if (h->grew && h->count >= FT_MIN_LEVEL_RUN) {
-        const ft_level recent = level_of(h, h->count - FT_MIN_LEVEL_RUN, h->count, scratch);
+        const ft_trimmed_mean recent = level_of(h, h->count - FT_MIN_LEVEL_RUN, h->count, scratch);
         const bool differs = fabs(h->slow_s - recent.mean) > RECOVERY_ERRORS * recent.error;
         if (!h->slow_since_ns) {
             look_for_slowdown(h, recent, scratch);

@@ -66,7 +66,8 @@ static void note_close(ft_watch_state *s, ft_track *t, const ft_trace *closes, c
             s->out.failure = ENOMEM;
 }
 
-/* Jobs can share hosts, so each host has a chain of the tracks that it is in. Index 0 ends a chain. */
+/* Jobs can share hosts, so each host has a chain of the tracks that it is in. Entry 0 has no track, and ends a chain.
+ */
 typedef struct {
     uint32_t *first; /* by host */
     struct membership {
@@ -104,7 +105,8 @@ static ft_status read_trace(ft_watch_state *s, const ft_trace *trace, bool are_c
     memberships m;
     const bool room = index_hosts(s, trace, &m);
     for (const ft_transfer *x = trace->transfers; room && x < trace->transfers + trace->count; x++) {
-        for (uint32_t at = x->flags & FT_TRANSFER_CONTROL ? 0 : m.first[x->src]; at; at = m.entries[at].next) {
+        for (uint32_t at = x->flags & FT_TRANSFER_CONTROL ? 0 : m.first[x->src]; m.entries[at].track;
+             at = m.entries[at].next) {
             ft_track *t = m.entries[at].track;
             const bool is_inside = is_member(&m, x->dst, t);
             if (!are_closes)
