@@ -106,6 +106,10 @@ static void add_link_notes(const ft_comparison *c, ft_statement *s, ft_arena *ar
         FT_PUSH(arena, s->notes,
                 c->pauses_seen ? "losses, ECN marks and pause frames rose on no link"
                                : "losses and ECN marks rose on no link; the input holds no pause frames");
+    const ft_link_errors *worst = c->error_count && !changed ? c->errors : NULL;
+    if (worst && worst->before.losses + worst->after.losses + worst->before.pauses + worst->after.pauses >=
+                     c->before.step_count + c->after.step_count)
+        FT_PUSH(arena, s->notes, PRINT("worst throughout: %s", errors_note(worst, arena)));
 }
 
 static void add_cause_notes(const ft_comparison *c, ft_statement *s, ft_arena *arena) {

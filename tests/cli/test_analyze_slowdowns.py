@@ -166,6 +166,12 @@ class Faults(SlowdownTest):
         self.assertIn(job["comparisons"][0]["errors"][0]["dst"], job["hosts"])
         self.assertNotIn(truth["nodes"][1][0], json.dumps(job))
 
+    def test_losses_that_were_there_before_are_shown_but_not_blamed(self):
+        self.generate("job.pcap", **self.SMALL | {"link_rate": "10Gbit"}, loss="1%", straggler="50%", straggler_from=10)
+        [c] = self.comparisons(self.tmp / "job.pcap")
+        self.assertEqual((c["cause"], [link["changed"] for link in c["errors"]]), ("compute", [False] * 4))
+        self.assertIn("worst throughout", self.run_fabtap("analyze", self.tmp / "job.pcap")[0])
+
     def test_a_tunnel_hides_losses(self):
         self.generate("job.pcap", **self.SMALL, fault="tenant", fault_size="200%", protection="esp")
         c = self.json("analyze", self.tmp / "job.pcap")["jobs"][0]["comparisons"][0]

@@ -42,10 +42,12 @@ void ft_split_run(const ft_study *study, const ft_step_split *split, ft_step_run
     const double overlap_s = max_overlap(study, split);
     const double low_s = fmax(0, run->busy_s.low - overlap_s), high_s = run->busy_s.high + split->stalled.mean;
     if (high_s - low_s > MAX_WIDTH * step.value) {
-        run->network_s = run->compute_s =
-            ft_unknown(overlap_s > high_s - low_s - overlap_s
-                           ? "the job may compute while its links are busy, and the traffic does not show for how long"
-                           : "the busy time is too uneven, or polled too slowly");
+        const char *reason = "the busy time is too uneven, or polled too slowly";
+        if (2 * split->stalled.mean > high_s - low_s)
+            reason = "the steps stall at random points, where the network or a host may be at fault";
+        else if (2 * overlap_s > high_s - low_s)
+            reason = "the job may compute while its links are busy, and the traffic does not show for how long";
+        run->network_s = run->compute_s = ft_unknown(reason);
         return;
     }
     /* Nothing is left to compute during the last collective of a step. */

@@ -47,6 +47,7 @@ static void compare(const history *h, const ft_change_point *at, ft_comparison *
     const double change_s = b.mean - a.mean, error_s = ft_difference_error(a, b);
     const double few_steps = 1 + FT_MIN_LEVEL_RUN / (double)(a.count + b.count); /* about Student's correction */
     c->change_s = around(change_s, few_steps * error_s);
+    c->change_s.low = fmax(c->change_s.low, -a.mean);
     c->changed |= fabs(change_s) > fmax(NAMED_ERRORS * few_steps * error_s, MIN_NAMED_CHANGE * a.mean);
     c->errors_reason = "packet headers were not read";
     if (c->changed)
