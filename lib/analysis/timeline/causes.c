@@ -94,6 +94,10 @@ static bool kept_peak_rate(const sides *s, size_t link) {
  * carry about as much. */
 static void name_links(const sides *s, const ft_ranked *order) {
     const ft_view links = s->study->found.links;
+    if (links.count == 1 || links.at[0]->src == links.at[0]->dst) { /* a port's counter stands in for a link */
+        s->c->links_reason = "the input does not show the job's links one by one";
+        return;
+    }
     FT_LIST(double) peers = {0};
     for (size_t i = 1; i < links.count; i++)
         if (ft_near(links.at[order[i].index]->bytes, links.at[order[0].index]->bytes, 0.75))
