@@ -1,4 +1,4 @@
-/* The attackers: classifiers that are trained on some rows and then weigh each value of the secret for others. */
+/* The attackers: classifiers that train on some rows and then score each value of the secret for other rows. */
 #ifndef FT_LEAKAGE_ATTACKER_H
 #define FT_LEAKAGE_ATTACKER_H
 
@@ -68,7 +68,7 @@ ft_attack ft_attack_by_neighbours, ft_attack_by_forest, ft_attack_by_discriminan
     ft_attack_by_profile;
 
 /* profile.c. Where the profile attacker rejects a value, another attacker's evidence for it is lowered to match. */
-void ft_veto_strangers(const ft_trial *trial, const float *profile, float *evidence);
+void ft_reject_unknown(const ft_trial *trial, const float *profile, float *evidence);
 
 /* matrix.c. Turns votes into evidence, in place. */
 void ft_weigh_votes(const ft_trial *trial, float *votes);

@@ -1,4 +1,4 @@
-/* The rows that have reached one node of a randomised tree: those that train it, and those to be judged. */
+/* The training rows and the test rows that have reached one node of a randomised tree. */
 #ifndef FT_LEAKAGE_BRANCH_H
 #define FT_LEAKAGE_BRANCH_H
 

@@ -12,16 +12,16 @@ typedef struct {
     FT_LIST(ft_ranked) values;
     FT_LIST(double) weights;
     double total, largest;
-} tally;
+} weighted_sample;
 
-static void count_in(tally *t, double value, double weight, ft_arena *scratch) {
+static void count_in(weighted_sample *t, double value, double weight, ft_arena *scratch) {
     FT_PUSH(scratch, t->values, (ft_ranked){value, (uint32_t)t->weights.count});
     FT_PUSH(scratch, t->weights, weight);
     t->total += weight;
     t->largest = fmax(t->largest, value);
 }
 
-static double median_of(tally *t) {
+static double median_of(weighted_sample *t) {
     ft_rank(t->values.at, t->values.count);
     double passed = 0;
     FT_EACH (value, t->values)
@@ -29,7 +29,7 @@ static double median_of(tally *t) {
     return NAN;
 }
 
-static double commonest_of(tally *t) {
+static double commonest_of(weighted_sample *t) {
     ft_rank(t->values.at, t->values.count);
     double best = NAN, best_weight = 0, weight = 0;
     FT_EACH (value, t->values) {
@@ -40,11 +40,11 @@ static double commonest_of(tally *t) {
 }
 
 /* A message ends in a packet that is not full, whose size is the message's modulo the MTU. */
-static void note_sizes(ft_seen_links links, double *row, ft_arena *scratch) {
+static void extract_sizes(ft_seen_links links, double *row, ft_arena *scratch) {
     double bytes = 0, packets = 0, full = 0, largest = 0;
     FT_EACH (link, links)
         FT_EACH (t, link->data) largest = fmax(largest, (*t)->largest_packet);
-    tally odd = {0};
+    weighted_sample odd = {0};
     FT_EACH (link, links)
         FT_EACH (each, link->data) {
             const ft_transfer *t = *each;
@@ -61,13 +61,13 @@ static void note_sizes(ft_seen_links links, double *row, ft_arena *scratch) {
 }
 
 typedef struct {
-    tally bytes, durations; /* weighted by bytes */
-    tally gaps;             /* weighted by time */
+    weighted_sample bytes, durations; /* weighted by bytes */
+    weighted_sample gaps;             /* weighted by time */
     double spanned_s;
 } bursts;
 
-/* The silence after the transfers so far, which end at `end_ns` with `last`. One that the spacing of their packets
- * accounts for is none: the wire does not show where one transfer of a paced stream ends and the next begins. */
+/* The gap before `next`, where the earlier transfers end at `end_ns` with `last`. A gap that the spacing of packets
+ * explains counts as 0, because the wire does not show where one transfer of a paced stream ends. */
 static double gap_s_before(const ft_transfer *next, const ft_transfer *last, int64_t end_ns) {
     const double spacing_ns = last->packets > 1 ? (double)(last->end_ns - last->start_ns) / (last->packets - 1) : 0;
     const double gap_ns = (double)(next->start_ns - end_ns);
@@ -93,9 +93,9 @@ static void add_bursts(const ft_seen_link *link, double longest_within_s, bursts
     b->spanned_s += ft_seconds_of(end_ns - link->data.at[0]->start_ns);
 }
 
-/* On each link, weighted by its bytes, so that a quiet side link does not set the scale. */
+/* The median of the links' longest gaps, weighted by bytes so that a quiet side link does not set the scale. */
 static double longest_gap_s(ft_seen_links links, ft_arena *scratch) {
-    tally longest = {0};
+    weighted_sample longest = {0};
     FT_EACH (link, links) {
         const ft_transfer **t = link->data.at;
         int64_t end_ns = 0;
@@ -109,9 +109,9 @@ static double longest_gap_s(ft_seen_links links, ft_arena *scratch) {
     return median_of(&longest);
 }
 
-void ft_note_bursts(ft_seen_links links, double *row, ft_arena *scratch) {
+void ft_extract_bursts(ft_seen_links links, double *row, ft_arena *scratch) {
     static const double SHARE_OF_LONGEST[FT_SCALES] = {1.0 / 2, 1.0 / 5, 1.0 / 16, 1.0 / 64};
-    note_sizes(links, row, scratch);
+    extract_sizes(links, row, scratch);
     const double longest_s = longest_gap_s(links, scratch);
     row[FT_F_LONGEST_GAP] = log(longest_s);
     for (size_t scale = 0; scale < FT_SCALES; scale++) {

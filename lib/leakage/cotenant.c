@@ -18,8 +18,8 @@ static uint32_t busiest_sender(const ft_trace *trace, double *bytes, ft_arena *a
     return busiest;
 }
 
-/* A transfer ends when its last packet starts, so that packet takes one more gap. One without a length goes at the
- * link's rate. */
+/* The time that a transfer occupies the link. Its end is the start of its last packet, so that packet adds one more
+ * gap. A transfer without a duration goes at the link's rate. */
 static double sending_ns(const ft_transfer *t, double bytes_each_ns) {
     const double span_ns = (double)(t->end_ns - t->start_ns);
     if (span_ns == 0) return fmax((double)t->wire_bytes / bytes_each_ns, 1);
@@ -72,32 +72,32 @@ static void advance(queue *q, double until_ns, double drained_each_ns) {
     }
 }
 
-ft_sight ft_feel_delays(const ft_shared_link *link, ft_period_ns window, int64_t interval_ns, uint64_t seed,
-                        ft_arena *arena) {
-    ft_sight sight = {.length_ns = window.to_ns - window.from_ns, .hosts = 2};
+ft_window_view ft_sample_delays(const ft_shared_link *link, ft_span_ns window, int64_t interval_ns, uint64_t seed,
+                                ft_arena *arena) {
+    ft_window_view view = {.length_ns = window.to_ns - window.from_ns, .hosts = 2};
     const double start_ns = (double)(window.from_ns - link->origin_ns);
     queue q = {.link = link, .now_ns = fmin(start_ns, 0)};
     ft_random random = {seed};
-    for (int64_t at_ns = 0; at_ns + interval_ns <= sight.length_ns; at_ns += interval_ns) {
+    for (int64_t at_ns = 0; at_ns + interval_ns <= view.length_ns; at_ns += interval_ns) {
         advance(&q, start_ns + (double)at_ns, link->bytes_each_ns);
         advance(&q, start_ns + (double)at_ns + LOAD * (double)interval_ns, 0);
         const double delay_ns = q.queued_bytes / link->bytes_each_ns + NOISE_NS * ft_random_normal(&random);
         if (delay_ns < NOTICED_NS) continue;
-        FT_PUSH(arena, sight.transfers,
+        FT_PUSH(arena, view.transfers,
                 (ft_transfer){.start_ns = at_ns,
                               .end_ns = at_ns + interval_ns,
                               .wire_bytes = (uint64_t)fmin(ceil(delay_ns * link->bytes_each_ns / LOAD), 1e12),
                               .dst = 1,
                               .flags = FT_TRANSFER_COUNTER | FT_TRANSFER_PADDED});
     }
-    return sight;
+    return view;
 }
 
-void ft_trim_to_delays(ft_sight *sight) {
-    if (sight->transfers.count == 0) return;
-    const int64_t first_ns = sight->transfers.at[0].start_ns;
-    FT_EACH (t, sight->transfers) {
+void ft_trim_to_delays(ft_window_view *view) {
+    if (view->transfers.count == 0) return;
+    const int64_t first_ns = view->transfers.at[0].start_ns;
+    FT_EACH (t, view->transfers) {
         t->start_ns -= first_ns;
-        sight->length_ns = t->end_ns -= first_ns;
+        view->length_ns = t->end_ns -= first_ns;
     }
 }

@@ -27,11 +27,11 @@ typedef struct {
 ft_status ft_share_link(const ft_trace *trace, double link_bits_each_s, ft_shared_link *link, ft_arena *arena,
                         ft_error *err);
 
-/* One burst in each interval of the window. What the tenant makes of their delays is a byte counter of one link. */
-ft_sight ft_feel_delays(const ft_shared_link *link, ft_period_ns window, int64_t interval_ns, uint64_t seed,
-                        ft_arena *arena);
-/* Cuts a sight down to the span of its readings. The tenant is not told when a run begins and ends. */
-void ft_trim_to_delays(ft_sight *sight);
+/* The tenant sends one burst in each interval of the window, and turns the delays into a byte counter of one link. */
+ft_window_view ft_sample_delays(const ft_shared_link *link, ft_span_ns window, int64_t interval_ns, uint64_t seed,
+                                ft_arena *arena);
+/* Trims a view to the span of its readings, because the tenant does not know when a run begins and ends. */
+void ft_trim_to_delays(ft_window_view *view);
 
 /* observe.c. As ft_observe(), with the observer's interval between two bursts. */
 ft_status ft_observe_delays(const ft_trace *trace, ft_observer observer, ft_cotenant tenant, double *rows,

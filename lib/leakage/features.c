@@ -33,10 +33,10 @@ ft_features ft_features_of_kind(const double *cells, ft_feature_kind kind) {
     return f;
 }
 
-/* Those of one sender are together. */
-static ft_seen_links links_of(const ft_sight *sight, ft_arena *scratch) {
-    ft_seen_links *out = FT_NEW(scratch, ft_seen_links, sight->hosts), links = {0};
-    FT_EACH (t, sight->transfers) {
+/* Returns the links that carry data, grouped by sender. */
+static ft_seen_links links_of(const ft_window_view *view, ft_arena *scratch) {
+    ft_seen_links *out = FT_NEW(scratch, ft_seen_links, view->hosts), links = {0};
+    FT_EACH (t, view->transfers) {
         if (t->flags & FT_TRANSFER_CONTROL) continue;
         ft_seen_links *own = &out[t->src];
         size_t at = 0;
@@ -45,20 +45,20 @@ static ft_seen_links links_of(const ft_sight *sight, ft_arena *scratch) {
         FT_PUSH(scratch, own->at[at].data, t);
         own->at[at].bytes += (double)t->wire_bytes;
     }
-    for (size_t host = 0; host < sight->hosts; host++)
+    for (size_t host = 0; host < view->hosts; host++)
         FT_EACH (link, out[host]) FT_PUSH(scratch, links, *link);
     return links;
 }
 
-static void note_volume(const ft_sight *sight, ft_seen_links links, double *row) {
+static void extract_volume(const ft_window_view *view, ft_seen_links links, double *row) {
     double bytes = 0, packets = 0, control_packets = 0, top_link = 0;
-    FT_EACH (t, sight->transfers) {
+    FT_EACH (t, view->transfers) {
         bytes += (double)t->wire_bytes;
         packets += t->packets;
         control_packets += t->flags & FT_TRANSFER_CONTROL ? t->packets : 0;
     }
     FT_EACH (link, links) top_link = fmax(top_link, link->bytes);
-    const double seconds = ft_seconds_of(sight->length_ns);
+    const double seconds = ft_seconds_of(view->length_ns);
     row[FT_F_BYTES] = log(bytes);
     row[FT_F_BYTE_RATE] = log(bytes / seconds);
     row[FT_F_PACKET_RATE] = log(packets / seconds);
@@ -85,11 +85,11 @@ static double variation(const ft_series *series) {
     return sqrt(variance) / mean;
 }
 
-static void note_rhythm(const ft_sight *sight, double *row, ft_arena *scratch) {
+static void extract_rhythm(const ft_window_view *view, double *row, ft_arena *scratch) {
     enum { BINS = 512 };
-    ft_series rate = {FT_NEW(scratch, double, BINS), BINS, 0, ft_seconds_of(sight->length_ns) / BINS};
-    const double bins_each_ns = BINS / (double)sight->length_ns;
-    FT_EACH (t, sight->transfers) {
+    ft_series rate = {FT_NEW(scratch, double, BINS), BINS, 0, ft_seconds_of(view->length_ns) / BINS};
+    const double bins_each_ns = BINS / (double)view->length_ns;
+    FT_EACH (t, view->transfers) {
         const double from = (double)t->start_ns * bins_each_ns, to = (double)t->end_ns * bins_each_ns;
         for (size_t bin = (size_t)from; bin <= (size_t)to && bin < BINS; bin++)
             rate.value[bin] += (double)t->wire_bytes *
@@ -107,8 +107,8 @@ static void note_rhythm(const ft_sight *sight, double *row, ft_arena *scratch) {
     }
 }
 
-static void note_graph(const ft_sight *sight, ft_seen_links links, double *row, ft_arena *scratch) {
-    ft_seen_links *out = FT_NEW(scratch, ft_seen_links, sight->hosts);
+static void extract_graph(const ft_window_view *view, ft_seen_links links, double *row, ft_arena *scratch) {
+    ft_seen_links *out = FT_NEW(scratch, ft_seen_links, view->hosts);
     double total = 0, returned = 0, *shares = FT_NEW(scratch, double, links.count);
     size_t most_peers = 0;
     FT_EACH (link, links) {
@@ -120,18 +120,18 @@ static void note_graph(const ft_sight *sight, ft_seen_links links, double *row, 
         shares[link - links.at] = link->bytes / total;
         FT_EACH (back, out[link->dst]) returned += back->dst == link->src ? fmin(link->bytes, back->bytes) : 0;
     }
-    row[FT_F_HOSTS] = log(sight->hosts);
+    row[FT_F_HOSTS] = log(view->hosts);
     row[FT_F_LINKS] = log((double)links.count);
     row[FT_F_MOST_PEERS] = log((double)most_peers);
     row[FT_F_LINK_ENTROPY] = ft_entropy_bits(shares, links.count);
     row[FT_F_RECIPROCITY] = returned / total;
 }
 
-void ft_note_features(const ft_sight *sight, double *row, ft_arena *scratch) {
-    if (sight->transfers.count == 0) return;
-    const ft_seen_links links = links_of(sight, scratch);
-    note_volume(sight, links, row);
-    note_rhythm(sight, row, scratch);
-    note_graph(sight, links, row, scratch);
-    ft_note_bursts(links, row, scratch);
+void ft_extract_features(const ft_window_view *view, double *row, ft_arena *scratch) {
+    if (view->transfers.count == 0) return;
+    const ft_seen_links links = links_of(view, scratch);
+    extract_volume(view, links, row);
+    extract_rhythm(view, row, scratch);
+    extract_graph(view, links, row, scratch);
+    ft_extract_bursts(links, row, scratch);
 }

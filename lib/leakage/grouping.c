@@ -106,7 +106,8 @@ static size_t alike_features(const table *t, const grouping *g, size_t own) {
     return alike;
 }
 
-/* Numbers may be a feature that has few values, so they need two signs. The only feature of a table is a feature. */
+/* A numeric column may be a feature with few values, so it needs two of the signs. If it is the only feature of the
+ * table, it is never taken for runs. */
 static bool looks_like_runs(const table *t, size_t column, const grouping *g) {
     if (g->count <= t->values || 2 * g->alone > t->sheet->rows.count) return false;
     if (t->numeric[column] && t->features.columns < 2) return false;
@@ -114,8 +115,8 @@ static bool looks_like_runs(const table *t, size_t column, const grouping *g) {
     return signs == 2 || (signs == 1 && alike_features(t, g, t->feature_of[column]) > 0);
 }
 
-/* Runs are not named by a feature of an export. A fraction may name them, as a start time does, unless the rows
- * are captures. */
+/* Whether a numeric column is surely a measurement: it is one of the exported features, or it holds fractions in a
+ * table of captures. In other tables a fraction, such as a start time, may name runs. */
 static bool is_measured(const ft_sheet *sheet, const char *header, const double *numbers) {
     const bool has_captures = ft_sheet_column(sheet, FT_CAPTURE_COLUMN) != SIZE_MAX;
     for (size_t row = 0; row < sheet->rows.count && has_captures; row++)
@@ -171,7 +172,8 @@ typedef struct {
     size_t values;
 } search;
 
-/* Text is no feature, so to group by it loses nothing. It is taken without asking if it leaves no doubt. */
+/* A text column is not a feature, so grouping by it loses nothing. It is used without asking if no other is
+ * plausible. */
 static ft_status find(void *context, ft_arena *scratch, ft_error *err) {
     const search *s = context;
     ft_leakage *study = s->study;

@@ -4,18 +4,18 @@
 #include <math.h>
 #include <stdio.h>
 
-static ft_status fill_trace(const ft_sight *sight, ft_trace *trace, ft_error *err) {
-    for (uint32_t i = 0, host; i < sight->hosts; i++) {
+static ft_status fill_trace(const ft_window_view *view, ft_trace *trace, ft_error *err) {
+    for (uint32_t i = 0, host; i < view->hosts; i++) {
         char name[16];
         snprintf(name, sizeof name, "%u", i);
         FT_TRY(ft_trace_host(trace, name, &host, err));
     }
-    FT_EACH (t, sight->transfers) /* without payload lengths, acknowledgements would pass for messages */
+    FT_EACH (t, view->transfers) /* without payload lengths, acknowledgements would pass for messages */
         if (!(t->flags & FT_TRANSFER_CONTROL)) FT_TRY(ft_trace_add(trace, t, err));
     return ft_trace_finish(trace, err);
 }
 
-static void note_job(const ft_job *job, double *row) {
+static void extract_job(const ft_job *job, double *row) {
     row[FT_F_PERIOD] = log(job->period_s.value);
     row[FT_F_JITTER] = job->jitter;
     row[FT_F_STEP_BYTES] = log(job->step_bytes.value);
@@ -29,12 +29,12 @@ static void note_job(const ft_job *job, double *row) {
     row[FT_F_BUCKETS] = log(job->parallelism->buckets);
 }
 
-ft_status ft_note_inferences(const ft_sight *sight, double *row, ft_error *err) {
+ft_status ft_extract_inferences(const ft_window_view *view, double *row, ft_error *err) {
     ft_trace *trace = ft_trace_new();
     ft_analysis *analysis = NULL;
-    ft_status status = trace ? fill_trace(sight, trace, err) : ft_out_of_memory(err);
+    ft_status status = trace ? fill_trace(view, trace, err) : ft_out_of_memory(err);
     if (status == FT_OK) status = ft_analyze(trace, NULL, &analysis, err);
-    if (status == FT_OK && ft_analysis_job_count(analysis)) note_job(ft_analysis_job(analysis, 0), row);
+    if (status == FT_OK && ft_analysis_job_count(analysis)) extract_job(ft_analysis_job(analysis, 0), row);
     ft_analysis_free(analysis);
     ft_trace_free(trace);
     return status;

@@ -3,7 +3,7 @@
  * A plain bootstrap of 48 runs that were all guessed right has no width, though the 49th may well be missed. So runs
  * get random Dirichlet weights, and one more run is added: the worst possible for the low end, the best for the high
  * end. On hits and misses that is the interval of Clopper and Pearson. */
-#include "leakage/contest.h"
+#include "leakage/validation.h"
 
 #include "base/stats.h"
 
@@ -47,21 +47,22 @@ static ft_estimate bounded_mean(const double *values, size_t count, ft_range pos
     return bounded_ratio(values, NULL, count, possible, seed, scratch);
 }
 
-/* Rounding leaves crumbs where nothing was learnt. */
+/* Values that are above 0 only by rounding become 0. */
 static double clip(double value, double most) { return value < 1e-9 ? 0 : fmin(value, most); }
 
 static ft_estimate clipped(ft_estimate e, double most) {
     return (ft_estimate){clip(e.value, most), clip(e.low, most), clip(e.high, most), NULL};
 }
 
-ft_leak ft_summarise(const ft_contest *c, const double *gains, const double *hits, ft_arena *scratch) {
+ft_leak ft_summarise(const ft_cross_validation *c, const double *gains, const double *hits, ft_arena *scratch) {
     const size_t count = c->labels->runs - ft_first_tested(c->labels);
     double rarest = 1, chance = 0;
     for (size_t v = 0; v < c->labels->values; v++) {
         if (c->prior[v] > 0) rarest = fmin(rarest, c->prior[v]);
         chance = fmax(chance, c->prior[v]);
     }
-    const ft_estimate bits = bounded_mean(gains, count, (ft_range){log2(ft_doubt(c)), -log2(rarest)}, c->seed, scratch);
+    const ft_estimate bits =
+        bounded_mean(gains, count, (ft_range){log2(ft_prior_weight(c)), -log2(rarest)}, c->seed, scratch);
     const ft_estimate right = clipped(bounded_mean(hits, count, (ft_range){0, 1}, c->seed, scratch), 1);
     const ft_estimate advantage = {log2(right.value / chance), log2(right.low / chance), log2(right.high / chance),
                                    NULL};
@@ -73,14 +74,15 @@ ft_leak ft_summarise(const ft_contest *c, const double *gains, const double *hit
                      .p_value = NAN};
 }
 
-static ft_estimate share_of(const ft_contest *c, const double *part, const double *whole, const char *if_none,
+static ft_estimate share_of(const ft_cross_validation *c, const double *part, const double *whole, const char *if_none,
                             ft_arena *scratch) {
     const size_t count = c->labels->runs - ft_first_tested(c->labels);
     if (mean_of(whole, count) == 0) return (ft_estimate){NAN, NAN, NAN, if_none};
     return clipped(bounded_ratio(part, whole, count, (ft_range){0, 1}, c->seed, scratch), 1);
 }
 
-ft_alarms ft_summarise_alarms(const ft_contest *c, const double *hits, const double *alarms, ft_arena *scratch) {
+ft_alarms ft_summarise_alarms(const ft_cross_validation *c, const double *hits, const double *alarms,
+                              ft_arena *scratch) {
     const size_t first = ft_first_tested(c->labels), count = c->labels->runs - first;
     double *monitored = FT_NEW(scratch, double, count), *caught = FT_NEW(scratch, double, count);
     double *unmonitored = FT_NEW(scratch, double, count), *accused = FT_NEW(scratch, double, count);

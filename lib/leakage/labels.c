@@ -118,7 +118,7 @@ static int by_run(const void *left, const void *right) {
 }
 
 /* Runs may be numbered anew for each value of the secret, but a capture has one value. A manifest has each capture
- * once, as survey.c checks. */
+ * once, as extraction.c checks. */
 static ft_status join_runs(ft_leakage *study, entry *entries, size_t count, ft_error *err) {
     entry *sorted = FT_COPY(&study->arena, entries, count);
     qsort(sorted, count, sizeof *sorted, by_run);
@@ -198,6 +198,6 @@ ft_status ft_read_labels(ft_leakage *study, const char *path, ft_error *err) {
     FT_TRY(name_runs(study, entries, count, err));
     FT_TRY(join_runs(study, entries, count, err));
     FT_TRY(number_runs(study, entries, count, err));
-    if (study->options.monitored_count) FT_TRY(ft_number_strangers(study, err));
+    if (study->options.monitored_count) FT_TRY(ft_number_unmonitored(study, err));
     return describe_secret(study, err);
 }

@@ -1,4 +1,4 @@
-/* The public face of a study. */
+/* The public functions of a study. */
 #include "leakage/study.h"
 
 #include <math.h>
@@ -13,7 +13,7 @@ ft_measurement ft_plan_headline(const ft_leakage *study, ft_features features) {
                             .features = features,
                             .seed = o->seed,
                             .numbers = study->numbers,
-                            .strangers = study->strangers,
+                            .unmonitored_ids = study->unmonitored_ids,
                             .permutations = o->permutations ? o->permutations : FT_DEFAULT_PERMUTATIONS};
 }
 
@@ -27,7 +27,7 @@ void ft_add_part(ft_leakage *study, ft_study_finding *finding, ft_breakdown by, 
 ft_study_finding *ft_add_finding(ft_leakage *study, const char *defense, const ft_measurement *headline) {
     static const ft_estimate NOT_NUMERIC = {NAN, NAN, NAN, "the secret is not numeric"};
     static const ft_estimate CLOSED = {NAN, NAN, NAN, "the world is closed: no value is monitored"};
-    const ft_alarms alarms = study->strangers ? headline->alarms : (ft_alarms){CLOSED, CLOSED, CLOSED};
+    const ft_alarms alarms = study->unmonitored_ids ? headline->alarms : (ft_alarms){CLOSED, CLOSED, CLOSED};
     const ft_leakage_result result = {.defense = ft_arena_print(&study->arena, "%s", defense),
                                       .leak = headline->leak,
                                       .relative_error = study->numbers ? headline->errors.seeing : NOT_NUMERIC,
@@ -71,10 +71,10 @@ static ft_status check_options(const ft_leakage_options *o, bool of_runs, ft_err
 typedef struct {
     ft_leakage *study;
     const char *path;
-} commission;
+} request;
 
-static ft_status carry_out(void *context, ft_arena *arena, ft_error *err) {
-    const commission *c = context;
+static ft_status serve_request(void *context, ft_arena *arena, ft_error *err) {
+    const request *c = context;
     c->study->secret.name = ft_arena_print(arena, "%s", c->study->options.secret);
     FT_TRY(ft_read_labels(c->study, c->path, err));
     return c->study->of_runs ? ft_study_runs(c->study, err) : ft_study_table(c->study, err);
@@ -91,7 +91,7 @@ static ft_status make_study(const char *path, bool of_runs, const ft_leakage_opt
     if (!study) return ft_out_of_memory(err);
     study->options = options;
     study->of_runs = of_runs;
-    const ft_status status = ft_arena_guard(&study->arena, carry_out, &(commission){study, path}, err);
+    const ft_status status = ft_arena_guard(&study->arena, serve_request, &(request){study, path}, err);
     if (status == FT_OK)
         *leakage = study;
     else

@@ -47,25 +47,27 @@ typedef struct {
 } ft_alarms;
 
 typedef struct {
-    /* Given. */
+    /* Inputs. */
     const ft_run_labels *labels;
     ft_features features;
     uint64_t seed;
     uint32_t permutations; /* 0 leaves out the test */
     const double *numbers; /* of each run, if the secret is a number that is to be estimated too */
-    /* In an open world: for each unmonitored run to train on, which value it really has, from 1. For the others 0. */
-    const uint32_t *strangers;
+    /* In an open world: for each unmonitored training run, the number of its real value, from 1. For other runs 0. */
+    const uint32_t *unmonitored_ids;
     bool quick; /* grows fewer trees, and leaves out `alone` */
 
-    /* Found. */
+    /* Results. */
     ft_leak leak;
     ft_leak alone[FT_ATTACKER_COUNT];
     ft_errors errors; /* with `numbers` */
-    ft_alarms alarms; /* with `strangers` */
+    ft_alarms alarms; /* with `unmonitored_ids` */
 } ft_measurement;
 
 /* The last attacker takes part in an open world only. */
-static inline size_t ft_attackers_in(const ft_measurement *m) { return m->strangers ? FT_ATTACKER_COUNT : FT_PROFILE; }
+static inline size_t ft_attackers_in(const ft_measurement *m) {
+    return m->unmonitored_ids ? FT_ATTACKER_COUNT : FT_PROFILE;
+}
 
 ft_status ft_measure(ft_measurement *m, ft_error *err);
 /* An ft_task for an array of measurements. */

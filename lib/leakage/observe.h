@@ -1,7 +1,7 @@
-/* What an observer sees of a trace, and the numbers that it takes from that.
+/* What an observer sees of a trace, and the features that it takes from that.
  *
- * It sees wire bytes, packet sizes and times within its window. No address, port, payload length or clock time is left
- * in what it sees, so none can reach a feature. */
+ * It sees wire bytes, packet sizes and times within its window. Addresses, ports, payload lengths and the time of
+ * day are removed, so none of them can reach a feature. */
 #ifndef FT_LEAKAGE_OBSERVE_H
 #define FT_LEAKAGE_OBSERVE_H
 
@@ -44,9 +44,9 @@ ft_status ft_observe(const ft_trace *trace, ft_observer observer, double *rows, 
 /* The span that holds all but the first and last hundredth of the bytes. */
 typedef struct {
     int64_t from_ns, to_ns;
-} ft_period_ns;
-ft_period_ns ft_busy_span_of(const ft_transfer *transfers, size_t count);
-static inline ft_period_ns ft_busy_span(const ft_trace *trace) {
+} ft_span_ns;
+ft_span_ns ft_busy_span_of(const ft_transfer *transfers, size_t count);
+static inline ft_span_ns ft_busy_span(const ft_trace *trace) {
     return ft_busy_span_of(ft_trace_transfers(trace), ft_trace_count(trace));
 }
 
@@ -55,7 +55,7 @@ typedef struct {
     FT_LIST(ft_transfer) transfers;
     int64_t length_ns;
     uint32_t hosts;
-} ft_sight;
+} ft_window_view;
 
 /* The transfers of one ordered pair of hosts that are not control traffic, by start. */
 typedef struct {
@@ -66,8 +66,8 @@ typedef struct {
 typedef FT_LIST(ft_seen_link) ft_seen_links;
 
 /* These fill their part of `row`, and leave NAN where the window does not show a feature. */
-void ft_note_features(const ft_sight *sight, double *row, ft_arena *scratch);    /* features.c */
-void ft_note_bursts(ft_seen_links links, double *row, ft_arena *scratch);        /* bursts.c */
-ft_status ft_note_inferences(const ft_sight *sight, double *row, ft_error *err); /* inferred.c */
+void ft_extract_features(const ft_window_view *view, double *row, ft_arena *scratch);    /* features.c */
+void ft_extract_bursts(ft_seen_links links, double *row, ft_arena *scratch);             /* bursts.c */
+ft_status ft_extract_inferences(const ft_window_view *view, double *row, ft_error *err); /* inferred.c */
 
 #endif

@@ -1,15 +1,15 @@
-/* How near the attackers come to a numeric secret. Each fold is judged by the one attacker that did best on the other
- * folds, in trials that left that fold out too. */
+/* Measures how close the attackers come to a numeric secret. Each fold is scored with the attacker that did best on
+ * the other folds, in trials that left that fold out too. */
 #include "leakage/regress.h"
 
 #include "base/stats.h"
-#include "leakage/contest.h"
+#include "leakage/validation.h"
 
 enum { MAX_TRAINING_ROWS = 2048 };
 enum { BLIND, FOREST, LINE, STEPWISE, GUESSERS };
 
 typedef struct {
-    const ft_contest *contest;
+    const ft_cross_validation *validation;
     const ft_folds *folds;
     ft_matrix linear;
     double *target;
@@ -53,11 +53,11 @@ static ft_matrix linear_terms(const ft_features *f, size_t rows, ft_arena *arena
 static guesses guess(task *t, size_t a, size_t b, ft_arena *arena) {
     static ft_regressor *const ATTACKS[] = {
         [FOREST] = ft_regress_by_forest, [LINE] = ft_regress_by_line, [STEPWISE] = ft_regress_stepwise};
-    const ft_trial trial = ft_hold_out(t->contest, t->folds, a, b, arena);
+    const ft_trial trial = ft_hold_out(t->validation, t->folds, a, b, arena);
     uint32_t *shuffled = FT_COPY(arena, trial.train.at, trial.train.count);
     ft_random_shuffle(&t->random, shuffled, trial.train.count);
     const size_t count = ft_min(trial.train.count, MAX_TRAINING_ROWS);
-    const ft_regression r = {.scaled = &t->contest->all,
+    const ft_regression r = {.scaled = &t->validation->all,
                              .linear = &t->linear,
                              .target = t->target,
                              .train = {shuffled, count},
@@ -97,7 +97,7 @@ static fold_losses *try_out(task *t, ft_arena *arena) {
             FT_EACH (row, g.rows)
                 for (size_t who = 0; who < GUESSERS; who++)
                     losses[folds->fold[*row] == f ? other : f][who] +=
-                        t->contest->weight[*row] * fabs(g.of[who][row - g.rows.at] - t->target[*row]);
+                        t->validation->weight[*row] * fabs(g.of[who][row - g.rows.at] - t->target[*row]);
             ft_arena_release(arena, mark);
         }
     return losses;
@@ -109,7 +109,8 @@ static ft_estimate median_of(double *errors, size_t count) {
     return (ft_estimate){median, range.low, range.high, NULL};
 }
 
-ft_errors ft_relative_errors(const ft_contest *c, const ft_folds *folds, const ft_measurement *m, ft_arena *scratch) {
+ft_errors ft_relative_errors(const ft_cross_validation *c, const ft_folds *folds, const ft_measurement *m,
+                             ft_arena *scratch) {
     const ft_run_labels *l = c->labels;
     task t = {c, folds, linear_terms(&m->features, l->rows, scratch), FT_NEW(scratch, double, l->rows),
               ft_random_fork(c->seed, 3)};

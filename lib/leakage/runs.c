@@ -1,5 +1,5 @@
 /* Leakage from a manifest of runs: plans what to observe and to measure, and collects the results. */
-#include "leakage/survey.h"
+#include "leakage/extraction.h"
 
 #include "base/parallel.h"
 #include "base/stats.h"
@@ -23,7 +23,7 @@ typedef struct {
 
 typedef struct {
     ft_leakage *study;
-    ft_survey survey;
+    ft_extraction extraction;
     size_t asked, open;                     /* how many defenses were asked for, and which one is "none" */
     ft_run_labels labels[MAIN_WINDOWS + 1]; /* by the number of windows in a run */
     FT_LIST(ft_measurement) measurements;   /* the headline of each defense comes first */
@@ -32,40 +32,42 @@ typedef struct {
 
 static bool can_read(double window_s, double interval_s) { return window_s == 0 || interval_s <= window_s; }
 
-static const ft_outlook *find_outlook(const plan *p, size_t defense, double window_s, double interval_s) {
-    FT_EACH (o, p->survey.outlooks)
+static const ft_feature_table *find_feature_table(const plan *p, size_t defense, double window_s, double interval_s) {
+    FT_EACH (o, p->extraction.feature_tables)
         if (o->defense == defense && o->observer.window_s == window_s && o->observer.interval_s == interval_s) return o;
     return NULL;
 }
 
-static void add_outlook(plan *p, size_t defense, double window_s, double interval_s, size_t windows) {
-    if (!can_read(window_s, interval_s) || find_outlook(p, defense, window_s, interval_s)) return;
-    ft_outlook o = {defense, {window_s, interval_s, window_s > 0 ? windows : 1, true}, NULL};
-    o.cells = FT_NEW(&p->study->arena, double, (p->survey.runs.count * o.observer.windows * FT_FEATURE_COUNT));
-    FT_PUSH(&p->study->arena, p->survey.outlooks, o);
+static void add_feature_table(plan *p, size_t defense, double window_s, double interval_s, size_t windows) {
+    if (!can_read(window_s, interval_s) || find_feature_table(p, defense, window_s, interval_s)) return;
+    ft_feature_table o = {defense, {window_s, interval_s, window_s > 0 ? windows : 1, true}, NULL};
+    o.cells = FT_NEW(&p->study->arena, double, (p->extraction.runs.count * o.observer.windows * FT_FEATURE_COUNT));
+    FT_PUSH(&p->study->arena, p->extraction.feature_tables, o);
 }
 
 /* The share removed needs the undefended figure, whether or not it was asked for. */
 static void list_defenses(plan *p) {
     const ft_leakage_options *o = &p->study->options;
-    for (size_t i = 0; i < o->defense_count; i++) FT_PUSH(&p->study->arena, p->survey.specs, o->defenses[i]);
+    for (size_t i = 0; i < o->defense_count; i++) FT_PUSH(&p->study->arena, p->extraction.specs, o->defenses[i]);
     while (p->open < o->defense_count && strcmp(o->defenses[p->open], "none") != 0) p->open++;
-    if (p->open == o->defense_count) FT_PUSH(&p->study->arena, p->survey.specs, "none");
+    if (p->open == o->defense_count) FT_PUSH(&p->study->arena, p->extraction.specs, "none");
     p->asked = o->defense_count ? o->defense_count : 1;
 }
 
-/* Points of the two curves that a run of this length can tell from their neighbours. */
-static void list_outlooks(plan *p, double typical_s) {
+/* Lists the observers: the main one, and those windows and intervals of the two curves that suit a run of this
+ * length. */
+static void list_feature_tables(plan *p, double typical_s) {
     const ft_leakage_options *o = &p->study->options;
     const double watched_s = o->window_s > 0 ? o->window_s : typical_s;
-    for (size_t d = 0; d < p->survey.specs.count; d++)
-        add_outlook(p, d, o->window_s, ft_observer_interval_s(o), MAIN_WINDOWS);
+    for (size_t d = 0; d < p->extraction.specs.count; d++)
+        add_feature_table(p, d, o->window_s, ft_observer_interval_s(o), MAIN_WINDOWS);
     for (size_t d = 0; d < p->asked && !o->brief; d++) {
         for (size_t i = 0; i < FT_COUNT(WINDOWS_S); i++)
-            if (WINDOWS_S[i] < typical_s / 2) add_outlook(p, d, WINDOWS_S[i], ft_observer_interval_s(o), CURVE_WINDOWS);
+            if (WINDOWS_S[i] < typical_s / 2)
+                add_feature_table(p, d, WINDOWS_S[i], ft_observer_interval_s(o), CURVE_WINDOWS);
         for (size_t i = 0; i < FT_COUNT(INTERVALS_S); i++)
             if (INTERVALS_S[i] == 0 || (INTERVALS_S[i] <= watched_s && INTERVALS_S[i] >= 1e-4 * watched_s))
-                add_outlook(p, d, o->window_s, INTERVALS_S[i], CURVE_WINDOWS);
+                add_feature_table(p, d, o->window_s, INTERVALS_S[i], CURVE_WINDOWS);
     }
 }
 
@@ -78,25 +80,26 @@ static void label_windows(plan *p) {
         for (uint32_t row = 0; row < l->rows; row++) run_of[row] = p->study->labels.run_of[row / windows];
         l->run_of = run_of;
     }
-    p->study->labels = p->labels[p->survey.outlooks.at[0].observer.windows];
+    p->study->labels = p->labels[p->extraction.feature_tables.at[0].observer.windows];
 }
 
-static size_t add_measurement(plan *p, const ft_outlook *o, ft_features features) {
+static size_t add_measurement(plan *p, const ft_feature_table *o, ft_features features) {
     const ft_measurement m = {.labels = &p->labels[o->observer.windows],
                               .features = features,
                               .seed = p->study->options.seed,
-                              .strangers = p->study->strangers};
+                              .unmonitored_ids = p->study->unmonitored_ids};
     FT_PUSH(&p->study->arena, p->measurements, m);
     return p->measurements.count - 1;
 }
 
-/* The outlooks that differ from the main one in their window alone, or in their interval, weakest observer first. */
-static void ask_curve(plan *p, const ft_outlook *main, ft_breakdown by) {
+/* Plans one curve from the feature tables that differ from the main one only in window or only in interval, weakest
+ * observer first. */
+static void ask_curve(plan *p, const ft_feature_table *main, ft_breakdown by) {
     ft_arena *arena = &p->study->arena;
     const bool by_window = by == FT_BY_WINDOW;
     const size_t first = p->questions.count;
     const char *reader = p->study->options.cotenant_interval_s > 0 ? "cotenant " : "counters ";
-    FT_EACH (o, p->survey.outlooks) {
+    FT_EACH (o, p->extraction.feature_tables) {
         const ft_observer a = o->observer, b = main->observer;
         if (o->defense != main->defense || (by_window ? a.interval_s != b.interval_s : a.window_s != b.window_s))
             continue;
@@ -116,8 +119,8 @@ static void ask_curve(plan *p, const ft_outlook *main, ft_breakdown by) {
 
 static void list_measurements(plan *p) {
     ft_leakage *study = p->study;
-    const ft_outlook *mains = p->survey.outlooks.at;
-    for (size_t d = 0; d < p->survey.specs.count; d++) {
+    const ft_feature_table *mains = p->extraction.feature_tables.at;
+    for (size_t d = 0; d < p->extraction.specs.count; d++) {
         FT_PUSH(&study->arena, p->measurements, ft_plan_headline(study, ft_all_features(mains[d].cells)));
         if (d >= p->asked) p->measurements.at[d].permutations = 0;
     }
@@ -131,12 +134,12 @@ static void list_measurements(plan *p) {
     }
 }
 
-static void open_bills(plan *p) {
+static void allocate_costs(plan *p) {
     ft_arena *arena = &p->study->arena;
-    p->survey.bills = FT_NEW(arena, ft_bill, p->survey.specs.count);
-    for (size_t d = 0; d < p->survey.specs.count; d++) {
-        p->survey.bills[d].slowdown = FT_NEW(arena, double, p->survey.runs.count);
-        p->survey.bills[d].overhead = FT_NEW(arena, double, p->survey.runs.count);
+    p->extraction.costs = FT_NEW(arena, ft_run_costs, p->extraction.specs.count);
+    for (size_t d = 0; d < p->extraction.specs.count; d++) {
+        p->extraction.costs[d].slowdown = FT_NEW(arena, double, p->extraction.runs.count);
+        p->extraction.costs[d].overhead = FT_NEW(arena, double, p->extraction.runs.count);
     }
 }
 
@@ -149,20 +152,20 @@ static ft_estimate spread_of(double *costs, size_t count) {
 static void collect_findings(const plan *p) {
     const ft_measurement *m = p->measurements.at;
     for (size_t d = 0; d < p->asked; d++) {
-        ft_study_finding *finding = ft_add_finding(p->study, p->survey.specs.at[d], &m[d]);
+        ft_study_finding *finding = ft_add_finding(p->study, p->extraction.specs.at[d], &m[d]);
         finding->result.removed = ft_share_removed(&m[p->open].leak, &m[d].leak);
-        finding->result.slowdown = spread_of(p->survey.bills[d].slowdown, p->survey.runs.count);
-        finding->result.overhead = spread_of(p->survey.bills[d].overhead, p->survey.runs.count);
+        finding->result.slowdown = spread_of(p->extraction.costs[d].slowdown, p->extraction.runs.count);
+        finding->result.overhead = spread_of(p->extraction.costs[d].overhead, p->extraction.runs.count);
         FT_EACH (q, p->questions)
             if (q->defense == d) ft_add_part(p->study, finding, q->by, q->name, q->seconds, &m[q->measurement].leak);
     }
 }
 
-/* The list of notes has an end, so those on the study go before those on each file. */
+/* The number of notes is limited, so notes on the study come before notes on single files. */
 static void collect_remarks(const plan *p) {
     size_t short_runs = 0, copies = 0, counters = 0;
-    FT_EACH (run, p->survey.runs) {
-        const ft_surveyed_run *twin = p->survey.runs.at;
+    FT_EACH (run, p->extraction.runs) {
+        const ft_listed_run *twin = p->extraction.runs.at;
         while (twin->fingerprint != run->fingerprint) twin++;
         if (twin != run && copies++ == 0)
             ft_remark(&p->study->notes, "%.200s and %.200s hold the same traffic; a copy of a run overstates the leak",
@@ -174,15 +177,15 @@ static void collect_remarks(const plan *p) {
     if (short_runs)
         ft_remark(&p->study->notes,
                   "%zu of %zu runs are shorter than the window, so the observer sees how long they last", short_runs,
-                  p->survey.runs.count);
+                  p->extraction.runs.count);
     if (counters)
         ft_remark(&p->study->notes, "%zu of %zu runs are counters, so no observer sees more than their readings",
-                  counters, p->survey.runs.count);
+                  counters, p->extraction.runs.count);
     const char *note;
     for (size_t d = 0; d < p->asked; d++)
-        for (size_t i = 0; (note = ft_remark_at(&p->survey.bills[d].notes, i)); i++)
-            ft_remark(&p->study->notes, "under %.100s, in the first run: %.380s", p->survey.specs.at[d], note);
-    FT_EACH (run, p->survey.runs) {
+        for (size_t i = 0; (note = ft_remark_at(&p->extraction.costs[d].notes, i)); i++)
+            ft_remark(&p->study->notes, "under %.100s, in the first run: %.380s", p->extraction.specs.at[d], note);
+    FT_EACH (run, p->extraction.runs) {
         p->study->origin |= ft_origin_or_recorded(run->origin);
         if (*run->damage) ft_remark(&p->study->damage, "%s", run->damage);
         if (*run->note) ft_remark(&p->study->notes, "%s", run->note);
@@ -192,14 +195,14 @@ static void collect_remarks(const plan *p) {
 static ft_status follow(void *context, ft_arena *arena, ft_error *err) {
     plan *p = context;
     ft_leakage *study = p->study;
-    for (size_t d = 0; d < p->survey.specs.count; d++)
-        if (d != p->open) FT_TRY(ft_defense_parse(p->survey.specs.at[d], &p->survey.defenses[d], err));
-    FT_TRY(ft_list_runs(study, &p->survey, err));
+    for (size_t d = 0; d < p->extraction.specs.count; d++)
+        if (d != p->open) FT_TRY(ft_defense_parse(p->extraction.specs.at[d], &p->extraction.defenses[d], err));
+    FT_TRY(ft_list_runs(study, &p->extraction, err));
     double typical_s = 0;
-    if (!study->options.brief) FT_TRY(ft_typical_run_s(&p->survey, &typical_s, err));
-    list_outlooks(p, typical_s);
-    open_bills(p);
-    FT_TRY(ft_survey_runs(&p->survey, err));
+    if (!study->options.brief) FT_TRY(ft_typical_run_s(&p->extraction, &typical_s, err));
+    list_feature_tables(p, typical_s);
+    allocate_costs(p);
+    FT_TRY(ft_extract_runs(&p->extraction, err));
     collect_remarks(p);
 
     label_windows(p);
@@ -213,10 +216,10 @@ static ft_status follow(void *context, ft_arena *arena, ft_error *err) {
 
 ft_status ft_study_runs(ft_leakage *study, ft_error *err) {
     if (study->labels.rows > MAX_RUNS) return ft_fail(err, FT_ERR_LIMIT, "one study takes at most 5,000 runs");
-    plan p = {.study = study, .survey.options = &study->options};
+    plan p = {.study = study, .extraction.options = &study->options};
     list_defenses(&p);
-    p.survey.defenses = FT_NEW(&study->arena, ft_defense *, p.survey.specs.count);
+    p.extraction.defenses = FT_NEW(&study->arena, ft_defense *, p.extraction.specs.count);
     const ft_status status = ft_arena_guard(&study->arena, follow, &p, err);
-    for (size_t d = 0; d < p.survey.specs.count; d++) ft_defense_free(p.survey.defenses[d]);
+    for (size_t d = 0; d < p.extraction.specs.count; d++) ft_defense_free(p.extraction.defenses[d]);
     return status;
 }

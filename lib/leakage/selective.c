@@ -2,7 +2,7 @@
  * attackers drown one telling feature in the noise of the rest. */
 #include "leakage/attacker.h"
 
-static const double LEAST_VARIANCE = 1e-3; /* a feature's own is about 1 */
+static const double MIN_VARIANCE = 1e-3; /* a feature's own is about 1 */
 
 /* One feature as a normal law for each value, all of one variance. */
 typedef struct {
@@ -21,13 +21,13 @@ static normal_fit fit_feature(const ft_trial *trial, const float *column) {
         total += (double)column[*row] * column[*row];
     }
     mean /= rows;
-    total = fmax(total / rows - mean * mean, 0) + LEAST_VARIANCE;
+    total = fmax(total / rows - mean * mean, 0) + MIN_VARIANCE;
     for (size_t v = 0; v < trial->values; v++) {
         fit.mean[v] = trial->trained_on[v] > 0 ? fit.mean[v] / trial->trained_on[v] : mean;
         between += trial->trained_on[v] / rows * (fit.mean[v] - mean) * (fit.mean[v] - mean);
         values += trial->trained_on[v] > 0;
     }
-    const double within = fmax(total - between, LEAST_VARIANCE);
+    const double within = fmax(total - between, MIN_VARIANCE);
     fit.variance = within * runs / fmax(runs - values, 1);
     fit.log_odds = ((runs - values) * log1p(runs) - (runs - 1) * log1p(runs * within / total)) / 2;
     return fit;

@@ -25,7 +25,7 @@ struct ft_leakage {
     FT_LIST(const char *) run_names, run_paths;
     FT_LIST(const char *) run_secrets; /* as they were written */
     const double *numbers;             /* of each run; NULL unless the secret is numeric */
-    const uint32_t *strangers;         /* as in ft_measurement; NULL unless the world is open */
+    const uint32_t *unmonitored_ids;   /* as in ft_measurement; NULL unless the world is open */
     ft_run_labels labels;              /* of the main observer's rows */
     ft_secret secret;
 
@@ -50,10 +50,10 @@ ft_status ft_read_labels(ft_leakage *study, const char *path, ft_error *err);
 ft_status ft_read_secret_numbers(const ft_sheet *sheet, const char *secret, double *numbers, ft_error *err);
 ft_status ft_cut_into_ranges(ft_leakage *study, uint8_t *secret, ft_error *err);
 
-/* world.c. The first sets `values`, and the last `strangers`, once the runs are known. */
+/* world.c. The first sets `values`, and the last `unmonitored_ids`, once the runs are known. */
 ft_status ft_list_monitored(ft_leakage *study, ft_error *err);
 uint8_t ft_monitored_value(const ft_leakage *study, const char *text);
-ft_status ft_number_strangers(ft_leakage *study, ft_error *err);
+ft_status ft_number_unmonitored(ft_leakage *study, ft_error *err);
 
 /* grouping.c. Sets `run_column` if another column than `capture` names the runs of a table of features, and fails if
  * that is in doubt. `value` is the class of each row, under `values`. */

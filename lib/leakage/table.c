@@ -82,7 +82,7 @@ static ft_status read_features(ft_leakage *study, ft_features *f, ft_error *err)
                       : ft_fail(err, FT_ERR_FORMAT, "%.300s has no column of numbers beside the secret", sheet->name);
 }
 
-/* An export holds each run once for each defense. An attacker of that mixture is an attacker of none of them. */
+/* An export holds each run once for each defense. Bits measured on that mixture would describe none of the defenses. */
 static ft_status check_one_defense(ft_leakage *study, ft_error *err) {
     const char **met = FT_NEW(&study->arena, const char *, study->labels.runs);
     const uint32_t *run = study->labels.run_of;

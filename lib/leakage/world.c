@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MIN_STRANGERS = 3 /* two folds are held out at a time, and one more must be left to train on */ };
+enum { MIN_UNMONITORED = 3 /* two folds are held out at a time, and one more must be left to train on */ };
 
 ft_status ft_list_monitored(ft_leakage *study, ft_error *err) {
     const ft_leakage_options *o = &study->options;
@@ -38,26 +38,26 @@ static ft_status check_monitored(const ft_leakage *study, ft_error *err) {
 typedef struct {
     const char *text;
     uint32_t run;
-} stranger;
+} unmonitored_run;
 
 static int by_text_and_run(const void *left, const void *right) {
-    const stranger *a = left, *b = right;
+    const unmonitored_run *a = left, *b = right;
     const int order = strcmp(a->text, b->text);
     return order ? order : (a->run > b->run) - (a->run < b->run);
 }
 
-ft_status ft_number_strangers(ft_leakage *study, ft_error *err) {
+ft_status ft_number_unmonitored(ft_leakage *study, ft_error *err) {
     FT_TRY(check_monitored(study, err));
     const ft_run_labels *l = &study->labels;
     const size_t trained = l->runs - l->test_runs;
-    FT_LIST(stranger) sorted = {0};
+    FT_LIST(unmonitored_run) sorted = {0};
     for (uint32_t run = 0; run < l->runs; run++)
         if (l->secret[run] == FT_UNMONITORED)
-            FT_PUSH(&study->arena, sorted, (stranger){study->run_secrets.at[run], run});
+            FT_PUSH(&study->arena, sorted, (unmonitored_run){study->run_secrets.at[run], run});
     if (sorted.count) qsort(sorted.at, sorted.count, sizeof *sorted.at, by_text_and_run);
 
     uint32_t *numbers = FT_NEW(&study->arena, uint32_t, l->runs), count = 0;
-    const stranger *first = NULL;
+    const unmonitored_run *first = NULL;
     FT_EACH (s, sorted) {
         if (!first || strcmp(first->text, s->text) != 0) first = s;
         count += s == first && s->run < trained;
@@ -68,10 +68,10 @@ ft_status ft_number_strangers(ft_leakage *study, ft_error *err) {
                            "the attackers have not seen",
                            study->secret.name, s->text);
     }
-    if (count < MIN_STRANGERS)
+    if (count < MIN_UNMONITORED)
         return ft_fail(err, FT_ERR_FORMAT,
                        "%.200s has %u unmonitored value%s of %.60s; holding them out takes at least %d",
-                       study->sheets[0].name, count, count == 1 ? "" : "s", study->secret.name, MIN_STRANGERS);
-    study->strangers = numbers;
+                       study->sheets[0].name, count, count == 1 ? "" : "s", study->secret.name, MIN_UNMONITORED);
+    study->unmonitored_ids = numbers;
     return FT_OK;
 }

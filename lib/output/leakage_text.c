@@ -24,7 +24,7 @@ static void put_setting(ft_writer *w, const ft_leakage *study) {
     ft_put_text(w, secret->name);
     ft_put(w, ": %zu %s in %s runs, %.2f bits", secret->value_count, o->numeric ? "ranges" : "values",
            ft_show_count(secret->run_count).text, secret->prior_bits);
-    if (study->strangers) ft_put(w, "; all that are not monitored count as one");
+    if (study->unmonitored_ids) ft_put(w, "; all that are not monitored count as one");
     if (study->labels.test_runs)
         ft_put(w, "; attackers trained on %s other runs", ft_show_count(study->labels.runs - secret->run_count).text);
     if (!study->of_runs) {
@@ -87,7 +87,7 @@ static void put_finding(ft_writer *w, const ft_leakage *study, const ft_study_fi
         ft_put(w,
                "  Estimated    within %.1f%% in the median run (at most %.1f%%), against %.0f%% without the traffic\n",
                100 * error.value, 100 * error.high, 100 * finding->result.blind_relative_error.value);
-    if (study->strangers) put_alarms(w, &finding->result);
+    if (study->unmonitored_ids) put_alarms(w, &finding->result);
     if (!removed.reason && removed.low < removed.high)
         ft_put(w, "  Removed      %s of what these attackers learn without a defense\n", show_share(removed).text);
     const ft_estimate slowdown = finding->result.slowdown, overhead = finding->result.overhead;

@@ -419,7 +419,7 @@ class OpenWorldTest(CommandTest):
     def study(self, table, *args):
         return "leakage", "--features", table, "--secret", "model", "--permutations", 20, "--monitored", "a", *args
 
-    def test_monitored_values_are_told_from_strangers(self):
+    def test_monitored_values_are_told_from_unknown_ones(self):
         study = self.study(self.table(self.scattered("abcdefghij")), "--monitored", "b")
         answer = self.json(*study)
         self.assertEqual([(v["value"], v["runs"]) for v in answer["values"]],
@@ -429,15 +429,15 @@ class OpenWorldTest(CommandTest):
         self.assertAlmostEqual(result["recall_low"], 0.025 ** (1 / 24), delta=0.02)
         self.assertIn("precision 100% (at least 8", self.run_fabtap(*study)[0])
 
-    def test_a_stranger_that_looks_monitored_halves_the_precision(self):
+    def test_an_unmonitored_value_that_looks_monitored_halves_the_precision(self):
         later = {**self.scattered("axy"), "twin": self.scattered("a")["a"]}
         study = self.study(self.table(self.scattered("abcdefg")), "--test", self.table(later, "later.csv"))
         result = self.json(*study)["results"][0]
         self.assertEqual((result["precision"], result["recall"]), (0.5, 1))
         self.assertAlmostEqual(result["false_positive_rate"], 1 / 3, places=5)
 
-    def test_a_stranger_is_never_trained_on(self):
-        """`a` covers a line, and each stranger is a spot on it, which only an attacker that had met it would know."""
+    def test_an_unmonitored_value_is_never_trained_on(self):
+        """`a` covers a line, and each unmonitored value is a spot on it, which only an attacker that had met it would know."""
         rng = random.Random(1)
         rows = [f"a,{rng.random()}" for _ in range(300)]
         rows += [f"s{spot},{(spot + 0.5) / 12 + rng.gauss(0, 1e-4)}" for spot in range(12) for _ in range(20)]

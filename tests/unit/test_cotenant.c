@@ -27,8 +27,8 @@ static ft_status feel(void *context, ft_arena *arena, ft_error *err) {
     const ft_status status = ft_share_link(trace, LINK_BITS_EACH_S, &link, arena, err);
     ft_trace_free(trace);
     FT_TRY(status);
-    const ft_sight sight = ft_feel_delays(&link, (ft_period_ns){0, (int64_t)INTERVALS * MS}, MS, 1, arena);
-    FT_EACH (reading, sight.transfers) t->delay_ns[reading->start_ns / MS] = 0.05 * (double)reading->wire_bytes;
+    const ft_window_view view = ft_sample_delays(&link, (ft_span_ns){0, (int64_t)INTERVALS * MS}, MS, 1, arena);
+    FT_EACH (reading, view.transfers) t->delay_ns[reading->start_ns / MS] = 0.05 * (double)reading->wire_bytes;
     return FT_OK;
 }
 

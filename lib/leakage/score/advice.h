@@ -16,7 +16,7 @@ const ft_defense_family *ft_constant_family(void);
 /* Sets the entry's choice bits. */
 void ft_charge_choice(const ft_subject *s, ft_entry *entry);
 
-/* fleet.c. The worst that a SPEC does to any of the jobs that are to share it. */
+/* fleet.c. The worst costs of one SPEC over all the jobs that are to share it. */
 typedef struct {
     size_t jobs;
     bool refused; /* by one of them; the rest is then unknown */
@@ -27,7 +27,7 @@ typedef struct {
     bool shows_receivers;        /* it hides only from an observer of senders */
 } ft_fleet_trial;
 
-/* A defense that is refused is no failure. */
+/* A refused defense sets `refused`, and is not an error. */
 ft_status ft_try_on_fleet(const ft_score *score, const char *spec, ft_fleet_trial *trial, ft_error *err);
 
 static inline bool ft_is_affordable(const ft_score_options *o, const ft_fleet_trial *trial) {

@@ -22,10 +22,10 @@ void ft_add_alternative(ft_score *score, const char *spec, const ft_fleet_trial 
 
 /* All that fit the budget count alike. */
 static double excess_of(const ft_score_options *o, const ft_fleet_trial *trial) {
-    const double least_limit = 0.01;
+    const double min_limit = 0.01;
     if (ft_is_affordable(o, trial)) return 0;
-    return fmax(o->limit_slowdown ? trial->slowdown / fmax(o->max_slowdown, least_limit) : 0,
-                o->limit_overhead ? trial->overhead / fmax(o->max_overhead, least_limit) : 0);
+    return fmax(o->limit_slowdown ? trial->slowdown / fmax(o->max_slowdown, min_limit) : 0,
+                o->limit_overhead ? trial->overhead / fmax(o->max_overhead, min_limit) : 0);
 }
 
 /* A given link rate would slow the timetable down to fit, so the trial runs without it and is judged by it after. */

@@ -68,7 +68,7 @@ static void note_cap(const ft_score *score, const ft_defended *defended, ft_scor
     if (cost->cap_reason) ft_leave_uncapped(row, cost->cap_reason);
 }
 
-/* One draw of noise can hide by luck what most draws show. So it must stay hidden in several. */
+/* One draw of noise can hide by luck what most draws show, so a verdict of hidden must hold in several draws. */
 static ft_status draw_again(const ft_score *score, ft_defend_options how, ft_entry *entry, ft_error *err) {
     enum { MORE_DRAWS = 2 };
     ft_score_row *row = &entry->row;

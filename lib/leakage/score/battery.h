@@ -14,8 +14,9 @@
 #include "leakage/observe.h"
 #include "leakage/score/board.h"
 
-/* What is counted. Small packets are acknowledgements and tiny messages: the reverse path. Odd ones end a message.
- * Bursts only show a rhythm: each counts once, so that a few large ones cannot drown the rest. */
+/* What a series counts. Small packets are acknowledgements and control messages, which form the reverse path. Odd
+ * packets are the short ones that end a message. Bursts count once each, so that a few large ones cannot hide the
+ * rest; they are used for rhythms only. */
 typedef enum { FT_BYTES, FT_PACKETS, FT_SMALL_PACKETS, FT_ODD_PACKETS, FT_BURSTS, FT_SERIES_KINDS } ft_counted;
 #define FT_COUNTED_KINDS FT_BURSTS
 typedef enum { FT_FABRIC, FT_PAIR, FT_SENDER, FT_RECEIVER, FT_SCOPE_COUNT } ft_scope;
@@ -28,7 +29,7 @@ typedef struct {
 /* All that a job's hosts send or receive, from each vantage. Those of one scope come busiest first. */
 typedef struct {
     FT_LIST(ft_vantage) vantages;
-    ft_period_ns span;
+    ft_span_ns span;
     double period_s; /* about how long a step is, which sets the width of a bin */
     ft_plans *plans;
 } ft_wiretap;

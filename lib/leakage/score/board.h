@@ -29,8 +29,8 @@ typedef struct {
     double port_share_bits_each_s; /* the highest rate of each pair's tunnel that the links carry; set with a budget */
     uint16_t frame_bytes;          /* of a full packet; 0 if the trace has no packets */
 
-    /* What neighbours are made of: its steps, with the transfers of a flow that start within `grain_s` joined. */
-    ft_transfers *outlines;
+    /* The steps that neighbours are made of. Transfers of a flow that start within `grain_s` are joined. */
+    ft_transfers *coarse_steps;
     double grain_s;
 } ft_subject;
 
@@ -109,7 +109,7 @@ typedef struct {
     const char *fixed;                                          /* in place of `fit` */
     double shown[2];                                            /* the settings on the scoreboard; 0 for none */
     ft_knob knob;
-    double least, most; /* that the search tries */
+    double min, max; /* that the search tries */
 } ft_defense_family;
 
 /* NULL past the end. */
@@ -128,8 +128,8 @@ void ft_leave_uncapped(ft_score_row *row, const char *reason);
 /* Fills the costs and verdicts of every entry. */
 ft_status ft_judge_entries(ft_score *score, ft_error *err);
 
-/* verdict.c. What the attackers still read from `seen`, against the subject. `cost` is NULL for a real defense, whose
- * costs are then measured. */
+/* verdict.c. Runs the attackers on `seen`, and sets the verdicts by comparing their readings with the subject.
+ * `cost` is NULL for a deployed defense, whose costs are then measured. */
 ft_status ft_judge(const ft_subject *s, const ft_trace *seen, const ft_defense_cost *cost, ft_score_row *row,
                    ft_error *err);
 /* Lowers the verdicts to what the row's bits show. */
@@ -145,12 +145,12 @@ const bool *ft_members_in(const ft_trace *trace, const ft_job *job, ft_arena *sc
 uint32_t ft_exposure(const ft_subject *s, const ft_trace *seen, const ft_defense_cost *cost, ft_arena *scratch);
 
 /* neighbour.c. Picks the finest grain that leaves a step few enough transfers to be replayed thousands of times. */
-void ft_outline_steps(ft_subject *s, ft_arena *arena);
+void ft_coarsen_steps(ft_subject *s, ft_arena *arena);
 
 /* prior.c. Fills the bits of these entries, from one draw of neighbours. */
 ft_status ft_measure_entries(ft_score *score, ft_entry *entries, size_t count, double window_s, uint64_t seed,
                              ft_error *err);
-/* So many that even the fastest neighbour outlasts the window. */
+/* Enough steps for even the fastest neighbour to outlast the window. */
 size_t ft_neighbour_steps(const ft_subject *s, double window_s);
 
 /* search.c. Sets the subject's `port_share_bits_each_s`. */
@@ -160,6 +160,8 @@ ft_status ft_search(ft_score *score, ft_error *err);
 
 /* choose.c */
 extern const double FT_SAME_BITS; /* a smaller difference is taken for noise */
+/* The bits of both secrets, averaged over the two observers. The ends of the intervals are added likewise. */
+ft_estimate ft_combined_bits(const ft_score_row *row);
 void ft_mark_front(ft_score *score);
 ft_status ft_recommend(ft_score *score, ft_error *err);
 

@@ -55,7 +55,7 @@ static quantity span(double seconds) {
     return in_units(rung(1e6 * seconds), UNITS, FT_COUNT(UNITS));
 }
 
-FT_PRINTF(1) static ft_spec spell(const char *format, ...) {
+FT_PRINTF(1) static ft_spec format_spec(const char *format, ...) {
     ft_spec spec;
     va_list values;
     va_start(values, format);
@@ -71,67 +71,70 @@ static quantity link_rate(const ft_subject *s, double knob) {
 static quantity host_rate(const ft_subject *s, double knob) { return rate(knob * s->host_step_bytes / s->period_s); }
 
 static ft_spec dummies(const ft_subject *s, double knob) {
-    return spell("dummies:rate=%s,size=%s", link_rate(s, knob).text, size(fmax(2000, s->link_step_bytes / 4)).text);
+    return format_spec("dummies:rate=%s,size=%s", link_rate(s, knob).text,
+                       size(fmax(2000, s->link_step_bytes / 4)).text);
 }
 
 static ft_spec jitter(const ft_subject *s, double knob) {
-    return spell("jitter:max=%s", span(knob * s->period_s).text);
+    return format_spec("jitter:max=%s", span(knob * s->period_s).text);
 }
-static ft_spec pace(const ft_subject *s, double knob) { return spell("pace:rate=%s", host_rate(s, knob).text); }
-static ft_spec constant(const ft_subject *s, double knob) { return spell("constant:rate=%s", link_rate(s, knob).text); }
+static ft_spec pace(const ft_subject *s, double knob) { return format_spec("pace:rate=%s", host_rate(s, knob).text); }
+static ft_spec constant(const ft_subject *s, double knob) {
+    return format_spec("constant:rate=%s", link_rate(s, knob).text);
+}
 
 static ft_spec constant_port(const ft_subject *s, double knob) {
-    return spell("constant:rate=%s,per=host", host_rate(s, knob).text);
+    return format_spec("constant:rate=%s,per=host", host_rate(s, knob).text);
 }
 
 static ft_spec tamaraw(const ft_subject *s, double knob) {
-    return spell("tamaraw:rate=%s,round=%s", link_rate(s, knob).text, span(ROUNDED_STEPS * s->period_s).text);
+    return format_spec("tamaraw:rate=%s,round=%s", link_rate(s, knob).text, span(ROUNDED_STEPS * s->period_s).text);
 }
 
 /* The job falls in about the middle one of three classes. A neighbour may take another, and that choice is measured. */
 static ft_spec slots(const ft_subject *s, double knob) {
     const double slot_s = rung(1e6 * s->period_s / SLOTS_IN_A_STEP) / 1e6;
-    return spell("slots:period=%s,bytes=%s,classes=3", span(slot_s).text,
-                 size(knob * s->link_step_bytes * slot_s / s->period_s).text);
+    return format_spec("slots:period=%s,bytes=%s,classes=3", span(slot_s).text,
+                       size(knob * s->link_step_bytes * slot_s / s->period_s).text);
 }
 
 /* The knob is the share of a step's bytes that the noise is to hide. */
 static ft_spec netshaper(const ft_subject *s, double knob) {
-    return spell("netshaper:sensitivity=%s,window=%s,interval=%s", size(knob * s->link_step_bytes).text,
-                 span(s->period_s).text, span(s->period_s / SHAPER_LOOKS).text);
+    return format_spec("netshaper:sensitivity=%s,window=%s,interval=%s", size(knob * s->link_step_bytes).text,
+                       span(s->period_s).text, span(s->period_s / SHAPER_LOOKS).text);
 }
 
 /* The knob is the most decoys. To copy to every host of a large job would multiply its traffic by their number. */
 static ft_spec cover(const ft_subject *s, double knob) {
-    return (double)s->job->host_count <= knob + 2 ? spell("cover") : spell("cover:decoys=%.0f", knob);
+    return (double)s->job->host_count <= knob + 2 ? format_spec("cover") : format_spec("cover:decoys=%.0f", knob);
 }
 
 static ft_spec step_time(const ft_subject *s, double knob) {
-    return spell("step-time:period=%s", span(knob * s->period_s).text);
+    return format_spec("step-time:period=%s", span(knob * s->period_s).text);
 }
 
 static const ft_defense_family FAMILIES[] = {
     {.fixed = "pad:size=mtu"},
     {.fixed = "pad-bursts:to=pow2"},
-    {.fit = dummies, .shown = {1}, .knob = FT_STRENGTH, .least = 0.05, .most = 16},
+    {.fit = dummies, .shown = {1}, .knob = FT_STRENGTH, .min = 0.05, .max = 16},
     {.fixed = "front"},
     {.fit = jitter, .shown = {0.005}},
     {.fit = pace, .shown = {1.5}},
-    {.fit = constant, .fills_ports = true, .shown = {1.5, 4}, .knob = FT_CAPACITY, .least = 0.25, .most = 64},
-    {.fit = constant_port, .shown = {2}, .knob = FT_CAPACITY, .least = 0.25, .most = 64},
+    {.fit = constant, .fills_ports = true, .shown = {1.5, 4}, .knob = FT_CAPACITY, .min = 0.25, .max = 64},
+    {.fit = constant_port, .shown = {2}, .knob = FT_CAPACITY, .min = 0.25, .max = 64},
     {.fit = tamaraw,
      .fit_in_window = constant,
      .fills_ports = true,
      .shown = {2},
      .knob = FT_CAPACITY,
-     .least = 0.25,
-     .most = 64},
+     .min = 0.25,
+     .max = 64},
     {.fit = slots, .shown = {1.4}},
-    {.fit = netshaper, .shown = {0.02}, .knob = FT_STRENGTH, .least = 0.001, .most = 4},
+    {.fit = netshaper, .shown = {0.02}, .knob = FT_STRENGTH, .min = 0.001, .max = 4},
     {.fixed = "tunnel"},
     {.fit = cover, .shown = {6}},
     {.fixed = "pad-gradients:to=pow2"},
-    {.fit = step_time, .shown = {2.2}, .knob = FT_STRENGTH, .least = 1.6, .most = 4},
+    {.fit = step_time, .shown = {2.2}, .knob = FT_STRENGTH, .min = 1.6, .max = 4},
     {.fixed = "fuse"},
     {.fixed = "compress:ratio=4"},
     {.fixed = "sync:every=2"},
@@ -146,7 +149,7 @@ const ft_defense_family *ft_constant_family(void) {
 }
 
 static double setting(const ft_defense_family *family, int index) {
-    return family->least * pow(family->most / family->least, (double)index / KNOB_SETTINGS);
+    return family->min * pow(family->max / family->min, (double)index / KNOB_SETTINGS);
 }
 
 size_t ft_family_rungs(const ft_defense_family *family, const ft_subject *s, ft_spec rungs[FT_MAX_RUNGS]) {

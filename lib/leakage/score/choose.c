@@ -3,44 +3,39 @@
 
 #include "base/random.h"
 #include "base/units.h"
+#include "leakage/pareto.h"
 
 #include <string.h>
 
 enum { LONG_WATCH_STEPS = 30, MAX_TRIES = 2 };
 const double FT_SAME_BITS = 0.25;
-static const double SAME_COST = 0.01; /* a smaller difference does not matter */
 
-/* Of both secrets, averaged over the two observers. */
-static double bits_of(const ft_score_row *row) {
-    return (row->window.size.value + row->window.step_time.value + row->run.size.value + row->run.step_time.value) / 2;
+ft_estimate ft_combined_bits(const ft_score_row *row) {
+    const ft_estimate parts[] = {row->window.size, row->window.step_time, row->run.size, row->run.step_time};
+    ft_estimate sum = {.reason = parts[0].reason};
+    for (const ft_estimate *p = parts; p < parts + FT_COUNT(parts); p++)
+        sum.value += p->value / 2, sum.low += p->low / 2, sum.high += p->high / 2;
+    return sum;
 }
 
-/* A saving is not credited. It comes of changing the training itself, at a price that traffic does not show. */
-static double cost_lead(double own, double other) { return (fmax(other, 0) - fmax(own, 0)) / SAME_COST; }
-
-static bool dominates(const ft_score_row *a, const ft_score_row *b) {
-    const double leads[] = {(bits_of(b) - bits_of(a)) / FT_SAME_BITS, cost_lead(a->slowdown.value, b->slowdown.value),
-                            cost_lead(a->overhead, b->overhead)};
-    bool ahead = false;
-    for (size_t i = 0; i < FT_COUNT(leads); i++) {
-        if (!(leads[i] >= -1)) return false;
-        ahead |= leads[i] > 1;
-    }
-    return ahead;
+static ft_tradeoff tradeoff_of(const ft_score_row *row) {
+    return (ft_tradeoff){ft_combined_bits(row).value, row->slowdown.value, row->overhead};
 }
 
-/* It helps if, for either secret, its whole interval lies under that of "none". */
+/* A defense helps if, for either secret, its whole interval lies under that of "none". */
 static bool helps(const ft_score_row *row, const ft_score_row *open) {
     return row->window.size.high < open->window.size.low || row->window.step_time.high < open->window.step_time.low;
 }
 
-/* Only a defense that helps can stand beside "none": among the many that do not, noise would favour some. */
+/* Only "none" and defenses that help can be on the front. Among the many that do not help, noise would favour some. */
 void ft_mark_front(ft_score *score) {
     const ft_score_row *open = &score->entries.at[0].row;
     FT_EACH (entry, score->entries) {
         ft_score_row *row = &entry->row;
         row->pareto = row == open || helps(row, open);
-        FT_EACH (other, score->entries) row->pareto &= !(helps(&other->row, open) && dominates(&other->row, row));
+        FT_EACH (other, score->entries)
+            row->pareto &=
+                !(helps(&other->row, open) && ft_dominates(tradeoff_of(&other->row), tradeoff_of(row), FT_SAME_BITS));
     }
 }
 
@@ -48,16 +43,16 @@ void ft_mark_front(ft_score *score) {
 typedef struct {
     const ft_entry *entry;
     ft_fleet_trial trial;
-    bool fallen; /* it failed its second measurement, or one of its kind in the catalogue did */
+    bool ruled_out; /* it failed its second measurement, or another of its family in the catalogue did */
 } candidate;
 
 typedef FT_LIST(candidate) candidates;
 
-/* The sum of the shares of the budget that it spends. A cost without a limit only breaks ties. */
+/* The sum of the shares of the budget that a defense spends. A cost without a limit only breaks ties. */
 static double price_of(const ft_score_options *o, const ft_fleet_trial *trial) {
     const double unlimited = 1e-3;
-    return fmax(trial->slowdown, 0) * (o->limit_slowdown ? 1 / fmax(o->max_slowdown, SAME_COST) : unlimited) +
-           fmax(trial->overhead, 0) * (o->limit_overhead ? 1 / fmax(o->max_overhead, SAME_COST) : unlimited);
+    return fmax(trial->slowdown, 0) * (o->limit_slowdown ? 1 / fmax(o->max_slowdown, FT_SAME_COST) : unlimited) +
+           fmax(trial->overhead, 0) * (o->limit_overhead ? 1 / fmax(o->max_overhead, FT_SAME_COST) : unlimited);
 }
 
 static ft_status list_candidates(ft_score *score, candidates *all, ft_error *err) {
@@ -71,8 +66,8 @@ static ft_status list_candidates(ft_score *score, candidates *all, ft_error *err
     return FT_OK;
 }
 
-/* Bits in a window count for nothing if the whole capture gives both secrets away. Where each host has one peer,
- * per=host is the same as per=pair, which also holds for the next job. */
+/* Whether the defense holds against a mirror port. It does not if the whole capture gives both secrets away. The
+ * catalogue's per=host is left out: where it holds, it equals per=pair, which holds for other jobs too. */
 static bool holds(const ft_score *score, const candidate *c) {
     const ft_score_row *row = &c->entry->row;
     if (score->options.defense_count == 0 && strstr(row->defense, "per=host")) return false;
@@ -85,7 +80,7 @@ static bool is_practical(const ft_score *score, const candidate *c) {
 }
 
 static bool is_eligible(const ft_score *score, const candidate *c) {
-    return !c->fallen && is_practical(score, c) && holds(score, c);
+    return !c->ruled_out && is_practical(score, c) && holds(score, c);
 }
 
 /* The wire and its parameters together tell no more than the whole secret. `choice` is NAN if there was none. */
@@ -93,7 +88,7 @@ static double with_choice(ft_estimate bits, double choice) {
     return fmin(log2(FT_LEVELS), bits.value + fmax(choice, 0));
 }
 
-/* As bits_of(). Each observer is charged for the parameters that it can see. */
+/* As ft_combined_bits(). Each observer is charged for the parameters that it can see. */
 static double charged_bits(const candidate *c) {
     const ft_score_row *row = &c->entry->row;
     const ft_choice_bits in_window = c->entry->window_choice;
@@ -103,7 +98,7 @@ static double charged_bits(const candidate *c) {
            2;
 }
 
-/* Of those that leak about the least, the cheapest. */
+/* Picks the cheapest of the defenses that leak about the least. */
 static const candidate *pick(const ft_score *score, candidates all) {
     const ft_score_options *o = &score->options;
     double least = INFINITY;
@@ -121,11 +116,11 @@ static void rule_out(const ft_score *score, candidates all, const candidate *fai
     const char *spec = failed->entry->row.defense;
     const size_t length = strcspn(spec, ":+") + 1;
     FT_EACH (c, all)
-        c->fallen |=
+        c->ruled_out |=
             c == failed || (!score->options.defense_count && strncmp(c->entry->row.defense, spec, length) == 0);
 }
 
-/* What stands in the way of the defense that came closest. */
+/* The reason why the closest candidate cannot be recommended. */
 static const char *why_none(ft_score *score, candidates all) {
     const char *why = "no defense within the budget that the links carry leaks measurably less than none";
     FT_EACH (c, all) {
@@ -162,7 +157,8 @@ static void say_what_it_costs(ft_score *score, const candidate *best) {
                   100 * best->trial.slowdown, 100 * best->trial.overhead);
 }
 
-/* Whatever the job does, such a port sends the same packets, so the offer needs no attacker's word. */
+/* Offers per=host against an observer of senders. Its ports send the same packets whatever the job does, so no
+ * attacker has to confirm that. */
 static void offer_weaker(ft_score *score, candidates all, const candidate *best) {
     const ft_score_options *o = &score->options;
     const candidate *cheapest = best;

@@ -54,10 +54,10 @@ static bool shows_peers(const ft_subject *s, const ft_trace *seen, ft_arena *scr
     return after.at[used - 1].bytes >= STANDS_OUT * after.at[possible - 1].bytes;
 }
 
-static double span_s(ft_period_ns span) { return ft_seconds_of(span.to_ns - span.from_ns); }
+static double span_s(ft_span_ns span) { return ft_seconds_of(span.to_ns - span.from_ns); }
 
 /* When the job's hosts send. The capture may hold others that go on for longer. */
-static ft_period_ns sending_span(const ft_subject *s, const ft_trace *seen, ft_arena *scratch) {
+static ft_span_ns sending_span(const ft_subject *s, const ft_trace *seen, ft_arena *scratch) {
     const bool *is_member = ft_members_in(seen, s->job, scratch);
     const ft_transfers all = {ft_trace_transfers(seen), ft_trace_count(seen)};
     ft_transfer *own = FT_NEW(scratch, ft_transfer, all.count);
@@ -67,12 +67,12 @@ static ft_period_ns sending_span(const ft_subject *s, const ft_trace *seen, ft_a
     return ft_busy_span_of(own, count);
 }
 
-/* Storage gets half of a checkpoint in steps that stand out from the median step. A steady stream to it does not count,
- * however it is cut into transfers. */
+/* Whether storage receives half of a checkpoint's bytes in steps that stand out from the median step. A steady
+ * stream to storage does not count, however it is cut into transfers. */
 static bool shows_writes(const ft_subject *s, const ft_trace *seen, const ft_phase *checkpoint, ft_arena *scratch) {
     const uint32_t storage = ft_trace_find_host(seen, checkpoint->destination);
     const ft_transfers all = {ft_trace_transfers(seen), ft_trace_count(seen)};
-    ft_period_ns span = {INT64_MAX, 0};
+    ft_span_ns span = {INT64_MAX, 0};
     const bool *is_member = ft_members_in(seen, s->job, scratch);
     FT_EACH (t, all) {
         if (!is_member[t->src] || t->flags & FT_TRANSFER_CONTROL) continue;

@@ -29,17 +29,17 @@ static ft_transfers join(const ft_subject *s, ft_transfers step, double grain_s,
     return (ft_transfers){joined, count};
 }
 
-void ft_outline_steps(ft_subject *s, ft_arena *arena) {
+void ft_coarsen_steps(ft_subject *s, ft_arena *arena) {
     size_t *latest = FT_NEW(arena, size_t, 2 * ft_trace_count(s->trace)); /* there are no more flows than transfers */
     const ft_transfers typical = ft_step_transfers(s, ft_job_step(s->job, s->job->typical_step));
     ft_transfer *trial = FT_NEW(arena, ft_transfer, typical.count);
     while (s->grain_s < s->period_s / COARSEST_GRAIN &&
            join(s, typical, s->grain_s, latest, trial).count > STEP_TRANSFERS)
         s->grain_s = fmax(2 * s->grain_s, s->period_s / FINEST_GRAIN);
-    s->outlines = FT_NEW(arena, ft_transfers, s->job->step_count);
+    s->coarse_steps = FT_NEW(arena, ft_transfers, s->job->step_count);
     for (size_t i = 0; i < s->job->step_count; i++) {
         const ft_transfers step = ft_step_transfers(s, ft_job_step(s->job, i));
-        s->outlines[i] = join(s, step, s->grain_s, latest, FT_NEW(arena, ft_transfer, step.count));
+        s->coarse_steps[i] = join(s, step, s->grain_s, latest, FT_NEW(arena, ft_transfer, step.count));
     }
 }
 
@@ -69,11 +69,11 @@ double ft_wobbled(double factor, ft_random *random) {
 }
 
 size_t ft_affordable_steps(const ft_subject *s, size_t transfers, size_t max_steps) {
-    const size_t steps = transfers / ft_max(1, s->outlines[s->job->typical_step].count);
+    const size_t steps = transfers / ft_max(1, s->coarse_steps[s->job->typical_step].count);
     return ft_min(max_steps, ft_max(steps, 1));
 }
 
-/* It draws as fill() does, so a longer run of one seed begins with the shorter. */
+/* It draws the same steps as fill(), so a longer run with the same seed begins with the shorter one. */
 double ft_neighbour_length_s(const ft_subject *s, ft_variation v) {
     ft_random random = {v.seed};
     const size_t drawn = v.steps < MAX_DRAWN_STEPS ? v.steps : MAX_DRAWN_STEPS;
@@ -94,7 +94,7 @@ static ft_status fill(const ft_subject *s, ft_variation v, ft_trace *trace, ft_e
         const size_t drawn = ft_random_below(&random, s->job->step_count);
         const ft_step *step = ft_job_step(s->job, drawn);
         const int64_t origin_ns = ft_trace_totals(s->trace)->start_ns + ft_ns_of(step->start_s);
-        FT_EACH (original, s->outlines[drawn]) {
+        FT_EACH (original, s->coarse_steps[drawn]) {
             ft_transfer t = resized(s, *original, v.size);
             t.start_ns = llround(v.time * (elapsed_ns + (double)(t.start_ns - origin_ns)));
             t.end_ns = llround(v.time * (elapsed_ns + (double)(t.end_ns - origin_ns)));

@@ -37,7 +37,7 @@ typedef struct {
     size_t first, last; /* the bins that are searched */
     const double *sums; /* running sums of the power over the mean of the noise near it */
     size_t whitened;    /* the bins that `sums` covers */
-    double least_noise; /* under which the faintest swing would stand clear */
+    double min_noise;   /* under which the faintest swing would stand clear */
 } periodogram;
 
 typedef struct {
@@ -55,7 +55,7 @@ static double median_power(const periodogram *p, size_t from, size_t to) {
     to = ft_min(to, p->power.count);
     const size_t count = ft_min(to - from, MAX_SAMPLES);
     for (size_t i = 0; i < count; i++) samples[i] = p->power.value[from + i * (to - from) / count];
-    return ft_higher(ft_median(samples, count), p->least_noise);
+    return ft_higher(ft_median(samples, count), p->min_noise);
 }
 
 /* The side lobes of a strong line at a shorter period are local maxima too, but each has a higher one after it. */
@@ -135,7 +135,7 @@ static bool take_periodogram(const ft_series *series, ft_range periods_s, ft_pla
     const ft_spectrum spectrum = ft_spectrum_with(series, plans, arena);
     p->power = spectrum.power;
     p->correlation = spectrum.correlation;
-    p->least_noise = faintest_variance / variance / OVERSAMPLING / CLEAR;
+    p->min_noise = faintest_variance / variance / OVERSAMPLING / CLEAR;
     p->first = ft_max((size_t)(1 / periods_s.high / p->power.width), (size_t)OVERSAMPLING * MIN_CYCLES);
     p->last = ft_min((size_t)(1 / periods_s.low / p->power.width), p->power.count - 2);
     if (p->first > p->last) return false;

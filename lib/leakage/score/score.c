@@ -1,4 +1,4 @@
-/* The public face of a scoreboard, and the order of its work. */
+/* The public functions of a scoreboard, and the order of its work. */
 #include "leakage/score/advice.h"
 
 #include "base/clock.h"
@@ -20,7 +20,7 @@ typedef struct {
     const ft_trace *trace;
     deployment_list deployments;
     const ft_analysis *analysis;
-} commission;
+} request;
 
 static ft_entry *append_entry(ft_score *score, const char *name) {
     const ft_score_row row = {.defense = ft_arena_print(&score->arena, "%s", name),
@@ -64,7 +64,7 @@ static ft_status settle_window(ft_score *score, ft_error *err) {
     return FT_OK;
 }
 
-/* Links that slow the job down would be taken for part of every defense. */
+/* Refuses a link rate that slows the undefended job, since that slowdown would be charged to every defense. */
 static ft_status settle_link_rate(ft_score *score, ft_error *err) {
     const ft_defend_options how = ft_subject_options(score);
     ft_defended *replayed;
@@ -86,7 +86,7 @@ static ft_status score_defenses(ft_score *score, ft_error *err) {
     if (o->steps == 0) score->options.steps = score->subject.job->step_count;
     FT_TRY(settle_window(score, err));
     FT_TRY(settle_link_rate(score, err));
-    ft_outline_steps(&score->subject, &score->arena);
+    ft_coarsen_steps(&score->subject, &score->arena);
     list_entries(score);
     if (ft_has_budget(o)) FT_TRY(ft_find_port_share(score, err));
     if (ft_has_budget(o) && o->defense_count == 0) FT_TRY(ft_search(score, err));
@@ -99,7 +99,7 @@ static ft_status score_defenses(ft_score *score, ft_error *err) {
     return ft_has_budget(o) ? ft_recommend(score, err) : FT_OK;
 }
 
-/* A capture that could not have shown the job would pass for one that hides it. */
+/* Refuses a capture that is too short to show steps, which would otherwise seem to hide them. */
 static ft_status check_deployed(const ft_subject *s, const ft_deployment *after, ft_error *err) {
     const char *name = after->name ? after->name : "the defended capture";
     const ft_transfers all = {ft_trace_transfers(after->trace), ft_trace_count(after->trace)};
@@ -137,8 +137,8 @@ static void keep_sites(ft_score_options *o, ft_arena *arena) {
     o->sites = sites;
 }
 
-static ft_status carry_out(void *context, ft_arena *arena, ft_error *err) {
-    const commission *c = context;
+static ft_status serve_request(void *context, ft_arena *arena, ft_error *err) {
+    const request *c = context;
     ft_score *score = c->score;
     keep_sites(&score->options, arena);
     FT_TRY(ft_subject_of(c->trace, c->analysis, score->options.job, &score->subject, arena, err));
@@ -191,7 +191,7 @@ static ft_status make_score(const ft_trace *trace, deployment_list deployments, 
     ft_score *score = calloc(1, sizeof *score);
     if (score) score->options = options;
     const ft_status status =
-        score ? ft_arena_guard(&score->arena, carry_out, &(commission){score, trace, deployments, analysis}, err)
+        score ? ft_arena_guard(&score->arena, serve_request, &(request){score, trace, deployments, analysis}, err)
               : ft_out_of_memory(err);
     ft_analysis_free(analysis);
     if (status == FT_OK)

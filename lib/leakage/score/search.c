@@ -8,8 +8,9 @@ typedef struct {
     ft_spec *found; /* by family; empty if nothing fits */
 } search;
 
-/* Capacity goes up to relieve the slowdown and down to relieve the overhead. Where both fit, it leaves each the same
- * share of its limit; with one limit, it spends that one to spare the other. */
+/* Whether the search should raise the knob. More capacity lowers the slowdown and raises the overhead. With both
+ * limits, the search aims to use the same share of each. With one limit, it uses that one up to keep the other cost
+ * low. */
 static bool needs_more(const ft_defense_family *family, const ft_score_options *o, const ft_fleet_trial *trial) {
     if (trial->refused || !trial->carried) return false;
     const bool fits = ft_is_affordable(o, trial);

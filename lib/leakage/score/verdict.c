@@ -1,4 +1,4 @@
-/* Sets every attacker on the defended traffic, and compares what each reads with the undefended job. */
+/* Runs every attacker on the defended traffic, and compares what each reads with the undefended job. */
 #include "leakage/score/battery.h"
 
 #include "base/stats.h"
@@ -19,7 +19,7 @@ typedef struct {
     const ft_defense_cost *cost;
     ft_plans *plans;
     ft_score_row *row;
-} hearing;
+} judgement;
 
 const char *ft_verdict_name(ft_verdict verdict) {
     static const char *const NAMES[] = {"unknown", "recovered", "blurred", "hidden"};
@@ -28,7 +28,7 @@ const char *ft_verdict_name(ft_verdict verdict) {
 
 /* The job that shares the most hosts with the subject, counted from 1; 0 if there is none. Another capture may have
  * other addresses, and then its heaviest job is taken. */
-static uint32_t counterpart(const hearing *h) {
+static uint32_t counterpart(const judgement *h) {
     const ft_job *own = h->subject->job, *job;
     uint32_t best = !h->cost && ft_analysis_job_count(h->analysis) > 0;
     size_t most = 0;
@@ -134,7 +134,7 @@ static bool loads_pairs_alike(const ft_step_tally *seen) {
 
 /* A shaper can only lengthen a step. So a clear rhythm that is slower than the undefended job is its defended step,
  * unless the wire looks like a timetable, whose clock it may be. */
-static bool is_slowed_step(const hearing *h, const evidence *e, const ft_periodicity *rhythm) {
+static bool is_slowed_step(const judgement *h, const evidence *e, const ft_periodicity *rhythm) {
     const double slowdown = rhythm->period_s / h->subject->period_s - 1;
     return rhythm->narrow && slowdown > 0 && slowdown <= FT_RUINOUS_SLOWDOWN &&
            !(rhythm->exact && loads_pairs_alike(&e->seen_each_s));
@@ -142,7 +142,7 @@ static bool is_slowed_step(const hearing *h, const evidence *e, const ft_periodi
 
 /* Nothing logs the true steps under a real defense. A rhythm counts as the job's own if it keeps the job's time, if its
  * cycle holds the job's step on every pair, or if it is a slowed step. Any other may be the defense's clock. */
-static ft_verdict judge_rhythm(const hearing *h, const evidence *e, const ft_periodicity *rhythm) {
+static ft_verdict judge_rhythm(const judgement *h, const evidence *e, const ft_periodicity *rhythm) {
     const double truth_s = h->cost ? h->cost->period_after_s : h->subject->period_s;
     if (!rhythm->unprompted) return FT_VERDICT_BLURRED;
     const bool keeps_time = closeness(rhythm->period_s, truth_s) == FT_VERDICT_RECOVERED;
@@ -162,7 +162,7 @@ static bool is_multiple(double period_s, double of_s) {
 }
 
 /* Returns the best reading of the step, or NAN. */
-static double attack_period(const hearing *h, const evidence *e, double analysed_s, ft_arena *scratch) {
+static double attack_period(const judgement *h, const evidence *e, double analysed_s, ft_arena *scratch) {
     ft_score_row *row = h->row;
     const double about_s = e->seen.period_s;
     const ft_range periods_s = {shortest_period_s(about_s),
@@ -183,15 +183,17 @@ static double attack_period(const hearing *h, const evidence *e, double analysed
     return read_s;
 }
 
-/* Acknowledgements that come in the job's own numbers, slowed down or not, time its real data. */
+/* Whether acknowledgements come at about the job's own rate, slowed down or not. They then reveal when its real data
+ * is sent. */
 static bool keeps_acknowledgements(const evidence *e) {
     const double share =
         e->seen_each_s.fabric[FT_SMALL_PACKETS] * e->seen.period_s / e->own_step.fabric[FT_SMALL_PACKETS];
     return share >= 1 / MAX_DEPLOYED_STRETCH && share <= BLURRED_WITHIN;
 }
 
-/* Steps that hold the job's acknowledgements are its own, whatever their time. */
-static ft_status attack_reverse_path(const hearing *h, const evidence *e, double *read_s, ft_error *err) {
+/* Runs ft_analyze() on the acknowledgements. Steps that hold as many of them as the job's do are its own, however
+ * long they take. */
+static ft_status attack_reverse_path(const judgement *h, const evidence *e, double *read_s, ft_error *err) {
     static const char ATTACKER[] = "analyze on the acknowledgements";
     ft_score_row *row = h->row;
     if (row->period == FT_VERDICT_RECOVERED && row->size == FT_VERDICT_RECOVERED) return FT_OK;
@@ -213,7 +215,7 @@ static ft_status attack_reverse_path(const hearing *h, const evidence *e, double
     return FT_OK;
 }
 
-static void attack_counts(const hearing *h, const evidence *e, double period_s, ft_arena *scratch) {
+static void attack_counts(const judgement *h, const evidence *e, double period_s, ft_arena *scratch) {
     static const char *const COUNTS[] = {"the bytes in a step", "the packets in a step",
                                          "the acknowledgements in a step"};
     ft_score_row *row = h->row;
@@ -228,7 +230,7 @@ static void attack_counts(const hearing *h, const evidence *e, double period_s, 
 }
 
 /* The attackers other than ft_analyze(). */
-static ft_status attack(const hearing *h, double analysed_s, ft_arena *scratch, ft_error *err) {
+static ft_status attack(const judgement *h, double analysed_s, ft_arena *scratch, ft_error *err) {
     const ft_subject *s = h->subject;
     ft_score_row *row = h->row;
     const double about_s = h->cost && h->cost->period_after_s > 0 ? h->cost->period_after_s : s->period_s;
@@ -247,7 +249,7 @@ static ft_status attack(const hearing *h, double analysed_s, ft_arena *scratch, 
 
 /* Steps that carry the job's bytes or keep its time are taken to be its own. No defense makes a job several times
  * faster, so far shorter ones are a shaper's clock. */
-static ft_verdict judge_deployed_steps(const hearing *h, const ft_job *seen, ft_verdict size) {
+static ft_verdict judge_deployed_steps(const judgement *h, const ft_job *seen, ft_verdict size) {
     if (!seen || !seen->step_count || seen->period_s.value < shortest_period_s(h->subject->period_s))
         return FT_VERDICT_HIDDEN;
     return size == FT_VERDICT_RECOVERED                                                    ? size
@@ -256,7 +258,7 @@ static ft_verdict judge_deployed_steps(const hearing *h, const ft_job *seen, ft_
 }
 
 /* Costs are measured on the job's own steps, as ft_analyze() cut them. */
-static ft_status price_deployed(const hearing *h, uint32_t number, ft_arena *scratch, ft_error *err) {
+static ft_status price_deployed(const judgement *h, uint32_t number, ft_arena *scratch, ft_error *err) {
     ft_score_row *row = h->row;
     row->overhead = NAN;
     row->slowdown = (ft_estimate){NAN, NAN, NAN, "the defended capture does not show where the job's steps begin"};
@@ -274,9 +276,9 @@ static const char *analyze_if(ft_verdict verdict) {
     return verdict == FT_VERDICT_RECOVERED || verdict == FT_VERDICT_BLURRED ? "analyze" : NULL;
 }
 
-static ft_status hear(void *context, ft_arena *scratch, ft_error *err) {
+static ft_status judge(void *context, ft_arena *scratch, ft_error *err) {
     static const char RHYTHM[] = "the job's rhythm";
-    const hearing *h = context;
+    const judgement *h = context;
     const uint32_t number = counterpart(h);
     const ft_job *own = h->subject->job, *seen = number ? ft_analysis_job(h->analysis, number - 1) : NULL;
     const double analysed_s = seen ? seen->period_s.value : NAN;
@@ -316,7 +318,7 @@ ft_status ft_judge(const ft_subject *s, const ft_trace *seen, const ft_defense_c
     FT_TRY(ft_analyze(seen, NULL, &analysis, err));
     ft_plans *plans = ft_plans_new();
     const ft_status status =
-        plans ? ft_with_scratch(hear, &(hearing){s, seen, analysis, cost, plans, row}, err) : ft_out_of_memory(err);
+        plans ? ft_with_scratch(judge, &(judgement){s, seen, analysis, cost, plans, row}, err) : ft_out_of_memory(err);
     ft_plans_free(plans);
     ft_analysis_free(analysis);
     return status;
@@ -334,7 +336,7 @@ static ft_verdict trained_verdict(ft_estimate bits) {
                                      : FT_VERDICT_HIDDEN;
 }
 
-/* None is trained for parallelism and phases, which are not hidden while the wire still follows the job. */
+/* No attacker is trained for parallelism or phases. Neither counts as hidden while the wire still follows the job. */
 void ft_credit_trained(ft_score_row *row) {
     static const char TRAINED[] = "the trained attackers";
     credit(&row->size, &row->size_attacker, trained_verdict(row->window.size), TRAINED);

@@ -44,11 +44,11 @@ static void add_busiest(ft_wiretap *tap, ft_transfers all, ft_scope scope, keyed
         FT_PUSH(arena, tap->vantages, groups.at[loads.at[i].index]);
 }
 
-/* Of a very long run, the middle. */
-static ft_period_ns watched_span(ft_transfers all, double period_s) {
-    ft_period_ns span = ft_busy_span_of(all.at, all.count);
+/* The span that the attackers see. Of a very long run, they see the middle. */
+static ft_span_ns watched_span(ft_transfers all, double period_s) {
+    ft_span_ns span = ft_busy_span_of(all.at, all.count);
     const double spare_ns = (double)(span.to_ns - span.from_ns) - 1e9 * MAX_STEPS * period_s;
-    if (spare_ns > 0) span = (ft_period_ns){span.from_ns + llround(spare_ns / 2), span.to_ns - llround(spare_ns / 2)};
+    if (spare_ns > 0) span = (ft_span_ns){span.from_ns + llround(spare_ns / 2), span.to_ns - llround(spare_ns / 2)};
     if (span.to_ns <= span.from_ns) span.to_ns = span.from_ns + 1;
     return span;
 }
@@ -72,8 +72,8 @@ ft_wiretap ft_wiretap_of(const ft_trace *trace, const ft_job *job, double period
     return tap;
 }
 
-/* In a tunnel, acknowledgements run together with the data that goes their way. The packets that are not full hold at
- * most this many of the smallest size. */
+/* Counts small packets. In a tunnel they are joined with data that goes the same way, so the count is the most
+ * packets of the smallest size that explain the missing bytes. */
 double ft_small_packets(const ft_transfer *t) {
     if (t->flags & FT_TRANSFER_CONTROL || t->largest_packet <= SMALL_BYTES) return t->packets;
     if (t->smallest_packet > SMALL_BYTES) return 0;
@@ -93,9 +93,9 @@ static double amount_of(const ft_transfer *t, ft_counted unit) {
 /* The gap after which a pair's transfer starts a burst: half as long again as the usual gap between its packets. */
 static double burst_gap_ns(const ft_vantage *pair, ft_arena *arena) {
     enum { MAX_SAMPLES = 1024 };
-    const size_t stride = pair->transfers.count / MAX_SAMPLES + 1;
+    const size_t spacing = pair->transfers.count / MAX_SAMPLES + 1;
     FT_LIST(double) gaps = {0};
-    for (size_t i = 1; i < pair->transfers.count; i += stride) {
+    for (size_t i = 1; i < pair->transfers.count; i += spacing) {
         const ft_transfer *t = pair->transfers.at[i];
         FT_PUSH(arena, gaps,
                 t->packets > 1 ? (double)(t->end_ns - t->start_ns) / (t->packets - 1)
@@ -104,7 +104,7 @@ static double burst_gap_ns(const ft_vantage *pair, ft_arena *arena) {
     return gaps.count ? fmax(1.5 * ft_median(gaps.at, gaps.count), 1) : INFINITY;
 }
 
-/* A rate that starts at `at` bins, seen through a triangle that is two bins wide. `slope` is then summed. */
+/* Adds a rate that starts at `at` bins, smoothed by a triangle that is two bins wide. The caller sums `slope`. */
 static void add_edge(double *slope, double at, double rate) {
     const size_t bin = (size_t)at;
     const double late = at - (double)bin, head = (1 - late) * (1 - late) / 2, tail = late * late / 2;
@@ -133,7 +133,8 @@ size_t ft_wiretap_bins(const ft_wiretap *tap) {
     return bins;
 }
 
-/* Plain bins would alias a shaper's own clock into the range of steps. So they are made finer, and filtered. */
+/* Plain bins would alias a shaper's own clock into the range of steps. So the series is binned finer, and then
+ * low-pass filtered. */
 ft_series ft_wiretap_series(const ft_wiretap *tap, const ft_vantage *vantage, ft_counted unit, ft_arena *arena) {
     const double span_ns = (double)(tap->span.to_ns - tap->span.from_ns), narrowest = 1e-3;
     if (unit == FT_BURSTS && vantage->scope != FT_PAIR) return (ft_series){0};

@@ -1,4 +1,4 @@
-/* What a job's hosts send, before and after defenses. The receiver does not matter, as a defense may hide it. */
+/* Draws what a job's hosts send, before and after defenses. Receivers are left out, as a defense may hide them. */
 #include "output/page/page.h"
 
 #include "base/parallel.h"
@@ -11,22 +11,22 @@ typedef struct {
     double until_s; /* a long run is cut here, so that single steps can still be seen */
     size_t bins;
     const ft_job *job;
-} framing;
+} chart_frame;
 
 typedef struct {
-    const framing *frame;
+    const chart_frame *frame;
     const ft_trace *trace;
     json_t *rate;
-} sitting;
+} rate_request;
 
-static framing frame_for(const ft_job *job, size_t pictures) {
+static chart_frame frame_for(const ft_job *job, size_t pictures) {
     const bool is_long = job && job->step_count > MAX_STEPS;
-    return (framing){is_long ? ft_job_step(job, MAX_STEPS - 1)->end_s : INFINITY,
-                     ft_max(MIN_BINS, ft_min(MAX_BINS, ROOM_FOR_BINS / pictures)), job};
+    return (chart_frame){is_long ? ft_job_step(job, MAX_STEPS - 1)->end_s : INFINITY,
+                         ft_max(MIN_BINS, ft_min(MAX_BINS, ROOM_FOR_BINS / pictures)), job};
 }
 
 static ft_status draw(void *context, ft_arena *arena, ft_error *err) {
-    sitting *s = context;
+    rate_request *s = context;
     const ft_selection selection = ft_selection_of(s->trace, s->frame->job, arena);
     const double to_s = fmin(selection.to_s, s->frame->until_s);
     s->rate = ft_page_rate(ft_selection_bytes(&selection, FT_SENT, 0, to_s, s->frame->bins, arena));
@@ -34,13 +34,13 @@ static ft_status draw(void *context, ft_arena *arena, ft_error *err) {
 }
 
 /* NULL when out of memory. */
-static json_t *rate_of(const framing *frame, const ft_trace *trace) {
-    sitting s = {frame, trace, NULL};
+static json_t *rate_of(const chart_frame *frame, const ft_trace *trace) {
+    rate_request s = {frame, trace, NULL};
     return ft_with_scratch(draw, &s, NULL) == FT_OK ? s.rate : NULL;
 }
 
 typedef struct {
-    framing frame;
+    chart_frame frame;
     const ft_trace *trace;
     ft_defend_options how;
     const char *const *specs;
@@ -61,7 +61,7 @@ static ft_status replay(void *context, size_t index, ft_error *err) {
     return s->drawn[index] && status != FT_ERR_MEMORY ? FT_OK : ft_out_of_memory(err);
 }
 
-static json_t *replays_json(const framing *frame, const ft_trace *before, json_t *after) {
+static json_t *replays_json(const chart_frame *frame, const ft_trace *before, json_t *after) {
     return json_pack("{so so sb}", "before", rate_of(frame, before), "after", after, "cut", isfinite(frame->until_s));
 }
 
@@ -82,18 +82,18 @@ ft_status ft_page_add_replays(const ft_page *page, const ft_trace *trace, ft_def
 }
 
 /* A tunnel may give the hosts other names, so where the job's own show nothing, all the traffic is drawn. */
-static json_t *deployed_rate(const framing *frame, const ft_trace *after) {
+static json_t *deployed_rate(const chart_frame *frame, const ft_trace *after) {
     json_t *rate = rate_of(frame, after);
     if (json_real_value(json_object_get(rate, "unit")) != 0) return rate;
     json_decref(rate);
-    return rate_of(&(framing){frame->until_s, frame->bins, NULL}, after);
+    return rate_of(&(chart_frame){frame->until_s, frame->bins, NULL}, after);
 }
 
 ft_status ft_page_add_deployments(const ft_page *page, const ft_trace *before, const ft_trace *const *after,
                                   size_t count, uint32_t job, ft_error *err) {
     ft_analysis *analysis;
     FT_TRY(ft_analyze(before, NULL, &analysis, err));
-    const framing frame = frame_for(ft_analysis_job(analysis, job ? job - 1 : 0), count + 1);
+    const chart_frame frame = frame_for(ft_analysis_job(analysis, job ? job - 1 : 0), count + 1);
     json_t *rates = json_array();
     for (size_t i = 0; i < count; i++) rates = ft_json_append(rates, deployed_rate(&frame, after[i]));
     json_t *replays = replays_json(&frame, before, rates);

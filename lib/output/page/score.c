@@ -8,15 +8,6 @@ typedef struct {
     const ft_trace *trace, *after;
 } subject;
 
-/* What the Pareto front goes by: both secrets, averaged over the two observers. The ends are added likewise. */
-static ft_estimate bits_of(const ft_score_row *row) {
-    const ft_estimate parts[] = {row->window.size, row->window.step_time, row->run.size, row->run.step_time};
-    ft_estimate sum = {.reason = parts[0].reason};
-    for (const ft_estimate *p = parts; p < parts + FT_COUNT(parts); p++)
-        sum.value += p->value / 2, sum.low += p->low / 2, sum.high += p->high / 2;
-    return sum;
-}
-
 /* Pages get passed around, so they name a capture and not the folders that lead to it. */
 static void drop_folders(const ft_page *page, const ft_score *score, json_t *document) {
     for (size_t i = 0; i < score->entries.count; i++) {
@@ -54,7 +45,7 @@ static ft_status fill(ft_page *page, const void *context, ft_error *err) {
     const char **specs = FT_NEW(page->arena, const char *, count);
     for (size_t i = 0; i < count; i++) {
         const ft_score_row *row = ft_score_row_at(score, i);
-        offers[i] = (ft_offer){bits_of(row), row->slowdown.value, row->overhead, row->pareto};
+        offers[i] = (ft_offer){ft_combined_bits(row), row->slowdown.value, row->overhead, row->pareto};
         specs[i] = row->failure ? NULL : row->defense;
     }
     ft_page_set(page, page->data, "tradeoff", ft_page_tradeoff(offers, count, page->arena));

@@ -1,20 +1,18 @@
 /* Leakage against cost, and the Pareto front through it. As in a score, a saving counts as no cost. */
 #include "output/page/page.h"
 
+#include "leakage/pareto.h"
 #include "output/leakage.h"
 
 /* Smaller differences are taken for noise. */
-static const double SAME_SHARE_OF_BITS = 0.05, SAME_COST = 0.01;
+static const double SAME_SHARE_OF_BITS = 0.05;
 
 static bool is_known(const ft_offer *o) { return isfinite(o->bits.value + o->slowdown + o->overhead); }
 
-/* In multiples of the least difference that counts. */
 static bool beats(const ft_offer *a, const ft_offer *b, double prior_bits) {
-    const double leads[] = {(b->bits.value - a->bits.value) / (SAME_SHARE_OF_BITS * prior_bits),
-                            (fmax(b->slowdown, 0) - fmax(a->slowdown, 0)) / SAME_COST,
-                            (fmax(b->overhead, 0) - fmax(a->overhead, 0)) / SAME_COST};
-    return is_known(a) && fmin(leads[0], fmin(leads[1], leads[2])) >= -1 &&
-           fmax(leads[0], fmax(leads[1], leads[2])) > 1;
+    return is_known(a) &&
+           ft_dominates((ft_tradeoff){a->bits.value, a->slowdown, a->overhead},
+                        (ft_tradeoff){b->bits.value, b->slowdown, b->overhead}, SAME_SHARE_OF_BITS * prior_bits);
 }
 
 void ft_mark_offers(ft_offer *offers, size_t count, double prior_bits) {

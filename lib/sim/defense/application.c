@@ -1,9 +1,9 @@
 #include "sim/defense/application.h"
 
-bool ft_require_cargo(ft_stage *stage, unsigned cargo, const char *what) {
+bool ft_require_traffic(ft_stage *stage, unsigned kinds, const char *what) {
     const ft_plan *plan = stage->plan;
     FT_EACH (p, plan->pieces)
-        if (ft_carries(plan, p, cargo) && ft_is_data(&p->transfer)) return true;
+        if (ft_carries(plan, p, kinds) && ft_is_data(&p->transfer)) return true;
     if (plan->step_count == 0)
         ft_refuse(stage, FT_ERR_FORMAT, "%s changes a job's steps, and none are known in this trace",
                   stage->kind->name);
@@ -24,7 +24,7 @@ static void scale_bytes(ft_stage *stage, ft_transfer *t, double factor, uint16_t
         ft_refill(stage, t, wire_bytes, frame_bytes);
 }
 
-/* Acknowledgements come and go with the data. Tiny messages stay as they are. */
+/* Acknowledgements are scaled with the data. Other control messages stay as they are. */
 void ft_scale_model_state(ft_stage *stage, double factor) {
     FT_EACH (p, stage->plan->pieces) {
         ft_transfer *t = &p->transfer;

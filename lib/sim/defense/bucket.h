@@ -9,7 +9,7 @@ typedef struct {
     double empty_ns; /* when its tokens were, or will be, used up */
 } ft_bucket;
 
-/* Full ones. */
+/* Makes buckets that are full of tokens. */
 static inline ft_bucket *ft_buckets_of(ft_arena *arena, size_t count, double bytes_each_s, double depth_bytes) {
     ft_bucket *buckets = FT_NEW(arena, ft_bucket, count);
     for (size_t i = 0; i < count; i++)
@@ -17,12 +17,12 @@ static inline ft_bucket *ft_buckets_of(ft_arena *arena, size_t count, double byt
     return buckets;
 }
 
-/* One for each host. */
+/* Makes one bucket for each host. */
 static inline ft_bucket *ft_buckets_new(const ft_plan *plan, double bytes_each_s, double depth_bytes) {
     return ft_buckets_of(plan->arena, plan->host_count, bytes_each_s, depth_bytes);
 }
 
-/* Takes the transfer's tokens, and gives the time at which they are all there. */
+/* Takes the transfer's tokens, and returns the time by which all of them have accrued. */
 static inline double ft_bucket_charge(ft_bucket *b, const ft_transfer *t) {
     b->empty_ns = fmax(b->empty_ns, (double)t->start_ns - b->depth_ns) + (double)t->wire_bytes * b->ns_each_byte;
     return b->empty_ns;
@@ -40,7 +40,7 @@ static inline void ft_bucket_pass(ft_bucket *b, ft_transfer *t) {
     t->end_ns = ft_no_earlier(ft_later(t->end_ns, t->start_ns), last_ns);
 }
 
-/* Tiny packets take their share of a link, but slip in between the packets of other flows. */
+/* Control packets use tokens but are not delayed, as they fit between the packets of other flows. */
 static inline void ft_bucket_take(ft_bucket *bucket, ft_transfer *t) {
     if (ft_is_data(t))
         ft_bucket_pass(bucket, t);

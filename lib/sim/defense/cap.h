@@ -10,9 +10,9 @@ typedef struct {
     const char *reason; /* static; why the wires cannot be counted, or NULL */
     double classes;
     double round_s; /* the wire stops at a multiple of this; with several classes, the shortest of theirs */
-} ft_wires;
+} ft_wire_variants;
 
-/* Among jobs whose defended run lasts from `shortest_s` to `longest_s`. NAN if there is a `reason`. */
-double ft_cap_bits(const ft_wires *wires, double shortest_s, double longest_s);
+/* The cap among jobs whose defended run lasts from `shortest_s` to `longest_s`. NAN if there is a `reason`. */
+double ft_cap_bits(const ft_wire_variants *wires, double shortest_s, double longest_s);
 
 #endif

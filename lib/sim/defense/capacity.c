@@ -19,8 +19,9 @@ static double extend(busy_interval *busy, const ft_transfer *t, double rate) {
     return ft_seconds_of(t->end_ns - busy->start_ns) + FT_RESOLUTION_S;
 }
 
-/* The rate that the most demanding interval needs, with the intervals that `rate` gives. An offloaded frame is let off
- * its time only once there is more behind it, or a job of small messages would seem to have a link of no speed. */
+/* Returns the rate that the most demanding busy interval needs, when intervals are cut at `rate`. One offloaded
+ * frame is left out of an interval only if more bytes follow it. Otherwise a job of small messages would seem to
+ * need no rate at all. */
 static double needed_rate(const ft_plan *plan, busy_interval *ports, double rate) {
     double needed = rate;
     for (size_t i = 0; i < 2 * (size_t)plan->host_count; i++) ports[i] = (busy_interval){0};
@@ -71,7 +72,8 @@ static bool raise_rates(const ft_plan *plan, sender *senders) {
     return raised;
 }
 
-/* Of the heavy senders, or NULL. Receivers prove nothing: a tap before their queue sees several senders added up. */
+/* Returns the slowest of the heavy senders, or NULL. Receivers are left out, because a tap before a receiver's queue
+ * sees several senders added up. */
 static const sender *slowest_sender(const ft_plan *plan) {
     sender *senders = FT_NEW(plan->arena, sender, plan->host_count);
     double most_bytes = 0;

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-/* How much later than in the capture the job has sent all that it had begun to send by some time. */
+/* Tracks by how much the replay lags the capture, over the data that the job has begun to send. */
 typedef struct {
     const ft_plan *plan;
     size_t next;
@@ -18,7 +18,7 @@ static double late_s(lateness *l, int64_t time_ns) {
     for (; l->next < l->plan->pieces.count; l->next++) {
         const ft_piece *p = &l->plan->pieces.at[l->next];
         if (p->transfer.start_ns >= time_ns) break;
-        if (!ft_is_data(&p->transfer) || p->lane == FT_LANE_ASIDE) continue;
+        if (!ft_is_data(&p->transfer) || p->overlap_class == FT_CLASS_BACKGROUND) continue;
         l->was_ns = ft_later(l->was_ns, p->transfer.end_ns);
         l->is_ns = ft_later(l->is_ns, p->delivered_ns);
     }
@@ -70,7 +70,8 @@ static int by_time(const void *left, const void *right) {
     return (a->bytes > b->bytes) - (a->bytes < b->bytes);
 }
 
-/* What is left of a piece when its last byte has been handed over stays in the queue until the piece is through. */
+/* Finds the peak queue. The bytes of a piece that are unsent when the job has handed it over count as queued until
+ * the piece is delivered. */
 static void measure_queue(const ft_plan *plan, ft_defense_cost *cost) {
     queue_change *changes = FT_NEW(plan->arena, queue_change, 2 * plan->pieces.count);
     size_t count = 0;
@@ -135,7 +136,7 @@ void ft_measure_cost(const ft_replay *r, const ft_defend_options *options) {
 
     int64_t was_ns = 0, is_ns = 0;
     FT_EACH (p, plan->pieces) {
-        if (p->lane == FT_LANE_ASIDE || ft_is_acknowledgement(&p->transfer)) continue;
+        if (p->overlap_class == FT_CLASS_BACKGROUND || ft_is_acknowledgement(&p->transfer)) continue;
         was_ns = ft_later(was_ns, p->transfer.end_ns);
         is_ns = ft_later(is_ns, p->delivered_ns);
     }

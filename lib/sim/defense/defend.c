@@ -1,4 +1,4 @@
-/* The public face of the replay. */
+/* The public functions of the replay. */
 #include "sim/defense/defended.h"
 #include "sim/defense/replay.h"
 
@@ -33,7 +33,7 @@ static ft_status pick_job(const ft_analysis *analysis, uint32_t number, const ft
     return FT_OK;
 }
 
-/* Traffic does not prove what the job computed under, so the two extremes are replayed as well. */
+/* Traffic does not show which collectives overlap computing, so no overlap and full overlap are replayed as well. */
 static ft_status bound_overlap(const ft_trace *trace, const ft_job *job, const ft_defense *defense,
                                ft_defend_options options, ft_defense_cost *cost, ft_error *err) {
     cost->slowdown_low = cost->slowdown_high = cost->slowdown;

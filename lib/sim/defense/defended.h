@@ -1,4 +1,4 @@
-/* The result, as its report sees it. */
+/* The result of a replay, with the fields that its report reads. */
 #ifndef FT_SIM_DEFENSE_DEFENDED_H
 #define FT_SIM_DEFENSE_DEFENDED_H
 
@@ -10,7 +10,7 @@
 struct ft_defended {
     ft_trace *trace;
     ft_defense_cost cost;
-    ft_wires wires;
+    ft_wire_variants wires;
     ft_remarks notes;
     char *spec, *period_reason;
     uint64_t seed;

@@ -1,7 +1,8 @@
 /* The interface of a defense. Each is one file in kinds/ and one line in kinds.def.
  *
- * The job's traffic passes the defenses of a chain as parcels, in order of time at each. A defense may resize a parcel,
- * hold it back or add dummies, and passes on what comes of it. The job learns of it through the parcel's delivery. */
+ * The job's traffic passes through the defenses of a chain as packet trains, in order of time at each. A defense may
+ * resize a train, delay it or add dummies, and then passes the result on. The job feels only the time at which each
+ * train is delivered. */
 #ifndef FT_SIM_DEFENSE_DEFENSE_H
 #define FT_SIM_DEFENSE_DEFENSE_H
 
@@ -11,24 +12,24 @@
 #include "sim/defense/packets.h"
 #include "sim/defense/plan.h"
 
-enum { FT_MAX_PARAMETERS = 6, FT_LONGEST_CHAIN = 16 };
+enum { FT_MAX_PARAMETERS = 6, FT_MAX_CHAIN = 16 };
 
 typedef struct {
     const char *name;
     const char *preset; /* NULL if it must be given */
     const char *help;
     ft_unit unit;
-    double least, most; /* `most` is 0 for a parameter that takes only words */
-    const char *words;  /* "a|b": what it takes besides a quantity, or NULL */
+    double min, max;   /* `max` is 0 for a parameter that takes only words */
+    const char *words; /* "a|b": what it takes besides a quantity, or NULL */
     bool whole;
 } ft_parameter;
 
 /* The rest of a parameter, after its name, preset and help. */
-#define FT_A_RATE .unit = FT_UNIT_BITRATE, .least = 1e3, .most = 1e15
-#define FT_A_TIME .unit = FT_UNIT_SECONDS, .least = 1e-6, .most = 86400
-#define FT_A_SIZE .unit = FT_UNIT_BYTES, .least = 1, .most = 1e15
-#define FT_A_COUNT(limit) .unit = FT_UNIT_NUMBER, .least = 1, .most = (limit), .whole = true
-#define FT_A_FRAME .unit = FT_UNIT_BYTES, .least = FT_LEAST_FRAME_BYTES, .most = 16384, .words = "mtu", .whole = true
+#define FT_A_RATE .unit = FT_UNIT_BITRATE, .min = 1e3, .max = 1e15
+#define FT_A_TIME .unit = FT_UNIT_SECONDS, .min = 1e-6, .max = 86400
+#define FT_A_SIZE .unit = FT_UNIT_BYTES, .min = 1, .max = 1e15
+#define FT_A_COUNT(limit) .unit = FT_UNIT_NUMBER, .min = 1, .max = (limit), .whole = true
+#define FT_A_FRAME .unit = FT_UNIT_BYTES, .min = FT_MIN_FRAME_BYTES, .max = 16384, .words = "mtu", .whole = true
 
 typedef struct {
     double number; /* in the unit's base; 0 for a word */
@@ -39,7 +40,7 @@ typedef struct {
     ft_transfer transfer;
     uint32_t path;
     uint32_t piece; /* FT_NONE for a dummy */
-} ft_parcel;
+} ft_packet_train;
 
 /* Where in a chain a defense acts, whatever its place in the SPEC. */
 typedef enum {
@@ -60,7 +61,7 @@ typedef struct {
 
     void (*prepare)(ft_stage *stage); /* may edit the plan */
     void (*start)(ft_stage *stage);   /* the plan is final */
-    void (*pass)(ft_stage *stage, ft_parcel parcel);
+    void (*pass)(ft_stage *stage, ft_packet_train train);
     void (*wake)(ft_stage *stage, uint32_t path, int64_t now_ns);
     void (*finish)(ft_stage *stage); /* all real bytes are delivered */
 } ft_defense_kind;
@@ -83,12 +84,12 @@ typedef struct {
 } ft_defense_use;
 
 struct ft_defense {
-    ft_defense_use uses[FT_LONGEST_CHAIN];
+    ft_defense_use uses[FT_MAX_CHAIN];
     size_t count;
     char *spec;
 };
 
-/* A defense at work. */
+/* One defense of a chain, during a replay. */
 struct ft_stage {
     const ft_defense_kind *kind;
     const ft_argument *arguments; /* in the order of the kind's parameters */
@@ -96,10 +97,10 @@ struct ft_stage {
     ft_plan *plan;
     ft_defense_cost *cost;
     const struct ft_sites *sites;
-    ft_wires *wires;
+    ft_wire_variants *wires;
     ft_remarks *notes;
     ft_random random;
-    uint16_t mtu_bytes; /* of the parcels that come in; `prepare` sets it to that of those that go out */
+    uint16_t mtu_bytes; /* of the trains that come in; `prepare` sets it to that of those that go out */
     void *state;        /* the kind's own, from the plan's arena */
 };
 
@@ -108,26 +109,26 @@ static inline uint16_t ft_frame_argument(const ft_stage *stage, size_t index) {
     return (uint16_t)(stage->arguments[index].word < 0 ? stage->arguments[index].number : stage->mtu_bytes);
 }
 
-/* Hands a parcel to the next stage. It must not start before the present. */
-void ft_pass_on(ft_stage *stage, ft_parcel parcel);
+/* Hands a train to the next stage. It must not start before the present. */
+void ft_pass_on(ft_stage *stage, ft_packet_train train);
 /* The same for a new dummy in full packets. */
 void ft_pass_dummy(ft_stage *stage, uint32_t path, int64_t start_ns, int64_t end_ns, double wire_bytes);
 void ft_wake_at(ft_stage *stage, uint32_t path, int64_t time_ns);
 
-/* A defense at FT_PLACE_WIRE says what an observer sees, and when a parcel gets through. It passes a parcel on only if
- * that has yet to queue at its receiver's port. */
-void ft_deliver_parcel(ft_stage *stage, const ft_parcel *parcel, int64_t start_ns, int64_t end_ns);
+/* A defense at FT_PLACE_WIRE reports when each train is delivered, and which packets an observer sees. It passes a
+ * train on only if the train still has to queue at the receiver's port. */
+void ft_deliver_train(ft_stage *stage, const ft_packet_train *train, int64_t start_ns, int64_t end_ns);
 void ft_show_packets(ft_stage *stage, uint32_t path, int64_t start_ns, int64_t end_ns, uint32_t packets,
                      uint16_t frame_bytes);
 
-/* Whether the job still has real bytes to send at this time, and when the last of those so far is delivered. */
+/* Whether the job still has real bytes to send at this time, and the latest delivery of real bytes so far. */
 bool ft_job_is_running(const ft_stage *stage, int64_t now_ns);
 int64_t ft_job_end_ns(const ft_stage *stage);
 
-/* Call it from `start` with what the stage adds to a port, whatever the job does. An estimated rate is a lower bound,
- * so one that leaves no room for that is taken to be too low. */
+/* Call it from `start` with the rate that the stage adds to a port whatever the job does. If that leaves no room on
+ * a port of the estimated rate, the estimate is taken to be too low and does not limit the replay. */
 void ft_claim_ports(ft_stage *stage, double bits_each_s);
-/* Says so if the cost's needed rate is over that of a port. */
+/* Adds a note if the defense needs a higher rate than a port has. */
 void ft_note_ports(ft_remarks *notes, const char *who, const ft_defense_cost *cost);
 
 /* ft_fill() that ends the replay if it cannot. */

@@ -14,7 +14,7 @@ static uint32_t host_at(const ft_stage *stage, const ft_transfer *t) {
     return stage->kind == &ft_link_out ? t->src : t->dst;
 }
 
-/* Each is as deep as its port's longest backlog in the trace. */
+/* Makes each port's bucket as deep as that port's longest backlog in the trace. */
 static ft_bucket *fit_buckets(const ft_stage *stage, double rate) {
     const ft_plan *plan = stage->plan;
     ft_bucket *buckets = ft_buckets_new(plan, rate, FT_CREDIT_BYTES + rate * FT_RESOLUTION_S);
@@ -39,14 +39,14 @@ static void start(ft_stage *stage) {
 }
 
 /* A timetable has a sender's port to itself, but not a receiver's. */
-static void pass(ft_stage *stage, ft_parcel parcel) {
+static void pass(ft_stage *stage, ft_packet_train train) {
     const ports *all = stage->state;
-    const uint32_t host = host_at(stage, &parcel.transfer);
+    const uint32_t host = host_at(stage, &train.transfer);
     if (!stage->replay->wire.timetabled || stage->kind == &ft_link_in) {
-        if (all->sustained) ft_bucket_take(&all->sustained[host], &parcel.transfer);
-        ft_bucket_take(&all->peak[host], &parcel.transfer);
+        if (all->sustained) ft_bucket_take(&all->sustained[host], &train.transfer);
+        ft_bucket_take(&all->peak[host], &train.transfer);
     }
-    ft_pass_on(stage, parcel);
+    ft_pass_on(stage, train);
 }
 
 const ft_defense_kind ft_link_out = {.name = "the defense", .start = start, .pass = pass};

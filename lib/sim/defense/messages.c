@@ -1,7 +1,8 @@
 /* Joins pieces into messages. */
 #include "sim/defense/plan.h"
 
-/* A piece of full packets is continued by its flow's next, unless the silence is more than a busy link explains. */
+/* A piece of full packets is continued by its flow's next piece, unless the gap between them is longer than a busy
+ * link explains. */
 static bool continues(const ft_plan *plan, const ft_piece *before, const ft_piece *p, double link_bytes_each_s) {
     enum { FLOWS_IN_TURN = 4 };
     if (before->ends_message || before->path != p->path || before->step != p->step) return false;

@@ -5,7 +5,7 @@
 #include <fabtap/trace.h>
 
 enum {
-    FT_LEAST_FRAME_BYTES = 128,
+    FT_MIN_FRAME_BYTES = 128,
     FT_ETHERNET_BYTES = 14,
     FT_TUNNEL_BYTES = 20 + 8 + 8 + 2 + 16 /* IPv4, then ESP with AES-GCM: header, IV, trailer, tag (RFC 4106) */
 };

@@ -15,12 +15,13 @@ int64_t ft_plan_time_ns(const ft_plan *plan, double time_s) {
 }
 
 uint32_t ft_plan_add_path(ft_plan *plan, uint32_t src, uint32_t dst) {
-    ft_cargo cargo = plan->in_job[src] && plan->in_job[dst] ? FT_CARGO_OTHER : FT_CARGO_OUTSIDE;
-    FT_PUSH(plan->arena, plan->paths, (ft_path){.src = src, .dst = dst, .reverse = FT_NONE, .cargo = cargo});
+    ft_traffic_kind traffic_kind = plan->in_job[src] && plan->in_job[dst] ? FT_TRAFFIC_OTHER : FT_TRAFFIC_OUTSIDE;
+    FT_PUSH(plan->arena, plan->paths,
+            (ft_path){.src = src, .dst = dst, .reverse = FT_NONE, .traffic_kind = traffic_kind});
     return (uint32_t)plan->paths.count - 1;
 }
 
-/* Without a job, every host that moves data stands in for one. */
+/* Without a job, every host that sends or receives data counts as a member. */
 static void find_members(ft_plan *plan) {
     const ft_trace *trace = plan->trace;
     plan->in_job = FT_NEW(plan->arena, bool, plan->host_count);
@@ -32,7 +33,7 @@ static void find_members(ft_plan *plan) {
         if (ft_is_data(t)) plan->in_job[t->src] = plan->in_job[t->dst] = true;
 }
 
-/* A flow has one pair of hosts in any trace that was read, but a program can build another, so pairs are looked up. */
+/* Paths are looked up by their pair of hosts, because a trace that a program built may reuse a flow number. */
 typedef struct {
     uint64_t key;
     bool has_data;
@@ -74,8 +75,8 @@ static pair_list list_pairs(const ft_plan *plan) {
     return pairs;
 }
 
-/* The job uses every pair of its own hosts that exchanges anything, and every other host that it exchanges data with.
- */
+/* Adds a path for each pair of members that exchanges anything, and for each other host that exchanges data with a
+ * member. */
 static void find_paths(ft_plan *plan, pair_list pairs) {
     FT_EACH (p, pairs) {
         uint32_t src = (uint32_t)(p->key >> 32), dst = (uint32_t)p->key;
@@ -90,33 +91,34 @@ static void find_paths(ft_plan *plan, pair_list pairs) {
     }
 }
 
-static ft_cargo cargo_of(const char *role) {
-    static const char *const ROLES[] = {[FT_CARGO_GRADIENTS] = "data",
-                                        [FT_CARGO_SERVER] = "parameter-server",
-                                        [FT_CARGO_SHARDS] = "shard",
-                                        [FT_CARGO_ACTIVATIONS] = "pipeline"};
-    for (ft_cargo cargo = FT_CARGO_GRADIENTS; cargo < FT_COUNT(ROLES); cargo++)
-        if (strcmp(role, ROLES[cargo]) == 0) return cargo;
-    return strcmp(role, "tensor") == 0 || strcmp(role, "expert") == 0 ? FT_CARGO_TENSORS : FT_CARGO_OTHER;
+static ft_traffic_kind traffic_kind_of(const char *role) {
+    static const char *const ROLES[] = {[FT_TRAFFIC_GRADIENTS] = "data",
+                                        [FT_TRAFFIC_SERVER] = "parameter-server",
+                                        [FT_TRAFFIC_SHARDS] = "shard",
+                                        [FT_TRAFFIC_ACTIVATIONS] = "pipeline"};
+    for (ft_traffic_kind traffic_kind = FT_TRAFFIC_GRADIENTS; traffic_kind < FT_COUNT(ROLES); traffic_kind++)
+        if (strcmp(role, ROLES[traffic_kind]) == 0) return traffic_kind;
+    return strcmp(role, "tensor") == 0 || strcmp(role, "expert") == 0 ? FT_TRAFFIC_TENSORS : FT_TRAFFIC_OTHER;
 }
 
-/* A sharded job has a group of each role only where it also has replicas. Else its one data group holds the shards. */
+/* Whether the "data" group exchanges shards. A sharded job has a separate "shard" group only if it also has
+ * replicas. */
 static bool shards_among_replicas(const ft_job *job) {
     const ft_group *group;
     for (size_t g = 0; (group = ft_job_group(job, g)); g++)
-        if (cargo_of(group->role) == FT_CARGO_SHARDS) return false;
+        if (traffic_kind_of(group->role) == FT_TRAFFIC_SHARDS) return false;
     return job->parallelism->zero_stage > 0 || job->parallelism->strategy == FT_STRATEGY_SHARDED_DATA;
 }
 
-/* Where groups share a pair of hosts, the heaviest group names its cargo. */
-static void find_cargo(ft_plan *plan) {
+/* Where groups share a pair of hosts, the heaviest group decides the kind of its traffic. */
+static void find_traffic_kind(ft_plan *plan) {
     size_t *seen_in = FT_NEW(plan->arena, size_t, plan->host_count); /* the latest group, counted from 1 */
     double *heaviest = FT_NEW(plan->arena, double, plan->paths.count);
     const bool sharded = shards_among_replicas(plan->job);
     const ft_group *group;
     for (size_t g = 1; (group = ft_job_group(plan->job, g - 1)); g++) {
-        ft_cargo cargo = cargo_of(group->role);
-        if (cargo == FT_CARGO_GRADIENTS && sharded) cargo = FT_CARGO_SHARDS;
+        ft_traffic_kind traffic_kind = traffic_kind_of(group->role);
+        if (traffic_kind == FT_TRAFFIC_GRADIENTS && sharded) traffic_kind = FT_TRAFFIC_SHARDS;
         for (size_t i = 0; i < group->host_count; i++) {
             uint32_t host = ft_trace_find_host(plan->trace, group->hosts[i]);
             if (host != FT_NONE) seen_in[host] = g;
@@ -124,16 +126,17 @@ static void find_cargo(ft_plan *plan) {
         for (size_t i = 0; i < plan->paths.count; i++) {
             ft_path *path = &plan->paths.at[i];
             if (seen_in[path->src] != g || seen_in[path->dst] != g || group->step_bytes < heaviest[i]) continue;
-            path->cargo = cargo;
+            path->traffic_kind = traffic_kind;
             heaviest[i] = group->step_bytes;
         }
     }
 }
 
-/* A queue takes a transfer whole. That is too coarse for a long one that shares a port with one that starts later. */
-static bool *find_crowded(const ft_plan *plan) {
+/* Marks the long transfers that share a port with one that starts later. They are sliced, because a queue takes each
+ * piece whole. */
+static bool *find_contended(const ft_plan *plan) {
     const ft_trace *trace = plan->trace;
-    bool *crowded = FT_NEW(plan->arena, bool, trace->count);
+    bool *contended = FT_NEW(plan->arena, bool, trace->count);
     int64_t(*starts_ns)[2] = ft_arena_take(plan->arena, 2 * (size_t)plan->host_count, sizeof *starts_ns);
     for (size_t i = trace->count; i-- > 0;) {
         const ft_transfer *t = &trace->transfers[i];
@@ -143,14 +146,14 @@ static bool *find_crowded(const ft_plan *plan) {
             int64_t *next_ns = starts_ns[ports[side]]; /* the port's next two distinct starts; 0 for none */
             if (next_ns[0] != t->start_ns) next_ns[1] = next_ns[0];
             next_ns[0] = t->start_ns;
-            crowded[i] |= next_ns[1] && next_ns[1] < t->end_ns - FT_NS_PER_MS;
+            contended[i] |= next_ns[1] && next_ns[1] < t->end_ns - FT_NS_PER_MS;
         }
     }
-    return crowded;
+    return contended;
 }
 
-static uint32_t count_slices(const ft_transfer *t, bool crowded) {
-    if (!crowded) return 1;
+static uint32_t count_slices(const ft_transfer *t, bool contended) {
+    if (!contended) return 1;
     size_t slices = ft_min(MAX_SLICES, (size_t)((t->end_ns - t->start_ns) / FT_NS_PER_MS));
     return (uint32_t)ft_max(1, ft_min(slices, t->packets ? t->packets : t->wire_bytes));
 }
@@ -183,14 +186,14 @@ static void add_piece(ft_plan *plan, ft_transfer t, uint32_t path, bool last_sli
 
 static void find_pieces(ft_plan *plan, pair_list pairs) {
     const ft_trace *trace = plan->trace;
-    const bool *crowded = find_crowded(plan);
+    const bool *contended = find_contended(plan);
     size_t room = 0;
-    for (size_t i = 0; i < trace->count; i++) room += count_slices(&trace->transfers[i], crowded[i]);
+    for (size_t i = 0; i < trace->count; i++) room += count_slices(&trace->transfers[i], contended[i]);
     plan->pieces.at = FT_NEW(plan->arena, ft_piece, room);
     for (size_t i = 0; i < trace->count; i++) {
         const ft_transfer *t = &trace->transfers[i];
         const pair *on = find_pair(pairs, t->src, t->dst);
-        uint32_t path = on ? on->path : FT_NONE, slices = count_slices(t, crowded[i]);
+        uint32_t path = on ? on->path : FT_NONE, slices = count_slices(t, contended[i]);
         if (path == FT_NONE) {
             FT_PUSH(plan->arena, plan->left_alone, i);
             continue;
@@ -214,8 +217,8 @@ ft_plan ft_plan_of(const ft_trace *trace, const ft_job *job, ft_arena *arena) {
         find_paths(&plan, pairs);
         find_pieces(&plan, pairs);
     }
-    if (job) find_cargo(&plan);
-    if (plan.mtu_bytes < FT_LEAST_FRAME_BYTES) plan.mtu_bytes = ETHERNET_FRAME_BYTES;
+    if (job) find_traffic_kind(&plan);
+    if (plan.mtu_bytes < FT_MIN_FRAME_BYTES) plan.mtu_bytes = ETHERNET_FRAME_BYTES;
     if (job && job->period_s.value > 0) {
         plan.step_count = job->step_count;
         plan.reaction_ns = ft_ns_of(fmin(job->period_s.value / 100, FT_NS_PER_MS / 1e9));

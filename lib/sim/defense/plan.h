@@ -1,4 +1,4 @@
-/* The job as the replay sees it: the transfers that the defense covers, and the part that each plays.
+/* The input of a replay: the transfers that the defense covers, and the role of each in the job.
  *
  * Times here count from the job's first byte. */
 #ifndef FT_SIM_DEFENSE_PLAN_H
@@ -9,30 +9,30 @@
 
 #include <fabtap/defend.h>
 
-/* A host sends in three lanes, which differ in who waits for them. */
+/* Whether the job waits for a transfer, and when. */
 typedef enum {
-    FT_LANE_BLOCKING,   /* computing stops until it is through */
-    FT_LANE_OVERLAPPED, /* computing goes on, and waits for it at the end of the step */
-    FT_LANE_ASIDE,      /* the job never waits for it */
-    FT_LANE_COUNT
-} ft_lane;
+    FT_CLASS_BLOCKING,   /* computing stops until it is through */
+    FT_CLASS_OVERLAPPED, /* computing goes on, and waits for it at the end of the step */
+    FT_CLASS_BACKGROUND, /* the job never waits for it */
+    FT_OVERLAP_CLASSES
+} ft_overlap_class;
 
-/* What a pair of hosts exchanges. */
+/* The kind of traffic that a pair of hosts exchanges. */
 typedef enum {
-    FT_CARGO_OTHER,
-    FT_CARGO_GRADIENTS,   /* between replicas */
-    FT_CARGO_SERVER,      /* gradients to a parameter server, and parameters back */
-    FT_CARGO_SHARDS,      /* parameters and gradients of a sharded model */
-    FT_CARGO_ACTIVATIONS, /* between the stages of a pipeline */
-    FT_CARGO_TENSORS,     /* activations in a collective, under tensor or expert parallelism */
-    FT_CARGO_OUTSIDE      /* anything, with a host that is not in the job */
-} ft_cargo;
+    FT_TRAFFIC_OTHER,
+    FT_TRAFFIC_GRADIENTS,   /* between replicas */
+    FT_TRAFFIC_SERVER,      /* gradients to a parameter server, and parameters back */
+    FT_TRAFFIC_SHARDS,      /* parameters and gradients of a sharded model */
+    FT_TRAFFIC_ACTIVATIONS, /* between the stages of a pipeline */
+    FT_TRAFFIC_TENSORS,     /* activations in a collective, under tensor or expert parallelism */
+    FT_TRAFFIC_OUTSIDE      /* anything, with a host that is not in the job */
+} ft_traffic_kind;
 
 /* An ordered pair of hosts. */
 typedef struct {
     uint32_t src, dst;
     uint32_t reverse; /* or FT_NONE */
-    ft_cargo cargo;
+    ft_traffic_kind traffic_kind;
     bool has_data;
     double wire_bytes; /* as captured */
 } ft_path;
@@ -44,18 +44,18 @@ typedef struct {
     uint32_t path;
     uint32_t previous; /* the piece before it in its message, or FT_NONE */
     uint32_t step;     /* as its sender counts them, or FT_NONE */
-    ft_lane lane;
+    ft_overlap_class overlap_class;
     bool ends_message;
-    bool joins; /* its sender has waited for the overlapped lane */
+    bool joins; /* its sender first waits for all of its overlapped transfers */
 
-    /* What a defense in the application asks for. */
-    double scale;    /* of its bytes and of the time that they take; 0 leaves it out */
-    int64_t due_ns;  /* it is kept until its sender has computed up to this time of the capture */
-    int64_t beat_ns; /* it leaves at least this long after its sender's last piece that had a beat */
+    /* Set by a defense in the application. */
+    double scale;       /* of its bytes and of the time that they take; 0 leaves it out */
+    int64_t due_ns;     /* it is held until its sender has computed up to this time of the capture */
+    int64_t spacing_ns; /* it leaves at least this long after its sender's last piece that has such a spacing */
 
-    /* What the replay finds. */
+    /* Set by the replay. */
     uint32_t task;
-    int64_t offered_ns, left_ns, delivered_ns; /* its first byte to the defense, and from it; its last byte from it */
+    int64_t offered_ns, left_ns, delivered_ns; /* when it enters the defense, starts to leave, and has left */
 } ft_piece;
 
 typedef struct {
@@ -79,10 +79,10 @@ uint32_t ft_plan_add_path(ft_plan *plan, uint32_t src, uint32_t dst);
 /* A time of the analysis as a time of the plan. */
 int64_t ft_plan_time_ns(const ft_plan *plan, double time_s);
 
-/* lanes.c: sets each piece's lane. */
-void ft_plan_lanes(ft_plan *plan, ft_overlap_model overlap);
+/* overlap.c: sets each piece's overlap class. */
+void ft_plan_overlap(ft_plan *plan, ft_overlap_model overlap);
 
-/* seams.c: then sets its step and `joins`. */
+/* boundaries.c: then sets its step and `joins`. */
 void ft_plan_steps(ft_plan *plan);
 
 /* messages.c: then sets `previous`, `ends_message` and `message_bytes`. */

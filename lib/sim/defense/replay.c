@@ -7,11 +7,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* A parcel on its way to a stage, or that stage's alarm. */
+/* A train on its way to a stage, or that stage's timer. */
 struct ft_event {
-    ft_parcel parcel; /* while the slot is free, `path` is the next free slot */
+    ft_packet_train train; /* while the slot is free, `path` is the next free slot */
     uint32_t stage;
-    bool is_alarm;
+    bool is_timer;
 };
 
 void ft_refuse(ft_stage *stage, ft_status code, const char *format, ...) {
@@ -25,7 +25,7 @@ void ft_refuse(ft_stage *stage, ft_status code, const char *format, ...) {
 }
 
 bool ft_expect_transfers(ft_stage *stage, double count) {
-    if (count <= (double)stage->replay->wire.most_transfers) return true;
+    if (count <= (double)stage->replay->wire.max_transfers) return true;
     ft_refuse(stage, FT_ERR_LIMIT,
               "%s would add more than %s transfers to the trace; make it coarser or faster, or defend a shorter span",
               stage->kind->name, ft_show_count(FT_MAX_ADDED_TRANSFERS).text);
@@ -33,7 +33,7 @@ bool ft_expect_transfers(ft_stage *stage, double count) {
 }
 
 static bool is_in_time(ft_stage *stage, int64_t time_ns) {
-    if (time_ns <= FT_LONGEST_RUN_NS) return true;
+    if (time_ns <= FT_MAX_RUN_NS) return true;
     ft_refuse(stage, FT_ERR_LIMIT, "the defended job would run for more than three years");
     return false;
 }
@@ -56,7 +56,7 @@ static void postpone(ft_replay *r, int64_t time_ns, struct ft_event event) {
         if (!FT_RESERVE(r->slots, r->slot_capacity, r->slot_count + 1)) ft_arena_require(&r->arena, NULL);
         slot = (uint32_t)r->slot_count++;
     } else {
-        r->free_slot = r->slots[slot].parcel.path;
+        r->free_slot = r->slots[slot].train.path;
     }
     r->slots[slot] = event;
     if (!ft_event_queue_push(&r->events, time_ns, ft_pair_key(r->serial++, slot))) ft_arena_require(&r->arena, NULL);
@@ -67,11 +67,11 @@ void ft_wake_at(ft_stage *stage, uint32_t path, int64_t time_ns) {
     postpone(r, time_ns, (struct ft_event){{.path = path}, (uint32_t)(stage - r->stages), true});
 }
 
-void ft_deliver_parcel(ft_stage *stage, const ft_parcel *parcel, int64_t start_ns, int64_t end_ns) {
+void ft_deliver_train(ft_stage *stage, const ft_packet_train *train, int64_t start_ns, int64_t end_ns) {
     ft_replay *r = stage->replay;
-    if (parcel->piece == FT_NONE || !is_in_time(stage, end_ns)) return;
-    ft_piece *piece = &r->plan.pieces.at[parcel->piece];
-    if (piece->scale > 0 && ft_crosses(&r->sites, parcel->transfer.src, parcel->transfer.dst)) {
+    if (train->piece == FT_NONE || !is_in_time(stage, end_ns)) return;
+    ft_piece *piece = &r->plan.pieces.at[train->piece];
+    if (piece->scale > 0 && ft_crosses(&r->sites, train->transfer.src, train->transfer.dst)) {
         start_ns += r->sites.latency_ns;
         end_ns += r->sites.latency_ns;
     }
@@ -82,34 +82,34 @@ void ft_deliver_parcel(ft_stage *stage, const ft_parcel *parcel, int64_t start_n
     ft_schedule_end(&r->schedule, piece->task, end_ns);
 }
 
-/* Gives the parcel to the first stage from `index` on that takes parcels. Past the last lies the wire. */
-static void enter(ft_replay *r, size_t index, const ft_parcel *parcel) {
+/* Gives the train to the first stage from `index` on that takes trains. After the last stage it goes onto the wire. */
+static void enter(ft_replay *r, size_t index, const ft_packet_train *train) {
     while (index < r->stage_count && !r->stages[index].kind->pass) index++;
-    if (parcel->transfer.start_ns > r->now_ns) {
-        postpone(r, parcel->transfer.start_ns, (struct ft_event){*parcel, (uint32_t)index, false});
+    if (train->transfer.start_ns > r->now_ns) {
+        postpone(r, train->transfer.start_ns, (struct ft_event){*train, (uint32_t)index, false});
     } else if (index < r->stage_count) {
-        r->stages[index].kind->pass(&r->stages[index], *parcel);
+        r->stages[index].kind->pass(&r->stages[index], *train);
     } else {
-        ft_deliver_parcel(&r->stages[index - 1], parcel, parcel->transfer.start_ns, parcel->transfer.end_ns);
-        if (!r->wire.timetabled) ft_wire_put(&r->stages[index - 1], *parcel);
+        ft_deliver_train(&r->stages[index - 1], train, train->transfer.start_ns, train->transfer.end_ns);
+        if (!r->wire.timetabled) ft_wire_put(&r->stages[index - 1], *train);
     }
 }
 
-void ft_pass_on(ft_stage *stage, ft_parcel parcel) {
+void ft_pass_on(ft_stage *stage, ft_packet_train train) {
     ft_replay *r = stage->replay;
-    if (r->failure.code == FT_OK && is_in_time(stage, parcel.transfer.end_ns))
-        enter(r, (size_t)(stage - r->stages) + 1, &parcel);
+    if (r->failure.code == FT_OK && is_in_time(stage, train.transfer.end_ns))
+        enter(r, (size_t)(stage - r->stages) + 1, &train);
 }
 
 void ft_pass_dummy(ft_stage *stage, uint32_t path, int64_t start_ns, int64_t end_ns, double wire_bytes) {
-    enum { LONGEST_BACKLOG = 1000000 };
-    if (stage->replay->events.count > LONGEST_BACKLOG + 16 * stage->plan->pieces.count)
+    enum { MAX_BACKLOG = 1000000 };
+    if (stage->replay->events.count > MAX_BACKLOG + 16 * stage->plan->pieces.count)
         ft_refuse(stage, FT_ERR_LIMIT,
                   "%s adds traffic faster than the rest of the chain and the links carry them, so the queues grow "
                   "without end",
                   stage->kind->name);
     const ft_path *on = &stage->plan->paths.at[path];
-    ft_parcel dummy = {{.start_ns = start_ns, .end_ns = end_ns, .src = on->src, .dst = on->dst}, path, FT_NONE};
+    ft_packet_train dummy = {{.start_ns = start_ns, .end_ns = end_ns, .src = on->src, .dst = on->dst}, path, FT_NONE};
     ft_refill(stage, &dummy.transfer, wire_bytes, stage->mtu_bytes);
     if (ft_expect_transfers(stage, (double)++stage->replay->dummy_count)) ft_pass_on(stage, dummy);
 }
@@ -117,25 +117,25 @@ void ft_pass_dummy(ft_stage *stage, uint32_t path, int64_t start_ns, int64_t end
 /* The job hands a piece to the first stage. */
 static void offer(ft_replay *r, ft_turn turn) {
     ft_piece *piece = &r->plan.pieces.at[turn.tag];
-    ft_parcel parcel = {piece->transfer, piece->path, turn.tag};
-    r->now_ns = piece->offered_ns = parcel.transfer.start_ns = turn.ready_ns;
-    parcel.transfer.end_ns = ft_after(turn.ready_ns, ft_piece_duration_ns(piece));
+    ft_packet_train train = {piece->transfer, piece->path, turn.tag};
+    r->now_ns = piece->offered_ns = train.transfer.start_ns = turn.ready_ns;
+    train.transfer.end_ns = ft_after(turn.ready_ns, ft_piece_duration_ns(piece));
     if (piece->scale == 0)
-        ft_deliver_parcel(r->stages, &parcel, turn.ready_ns, turn.ready_ns);
-    else if (is_in_time(r->stages, parcel.transfer.end_ns))
-        enter(r, 0, &parcel);
+        ft_deliver_train(r->stages, &train, turn.ready_ns, turn.ready_ns);
+    else if (is_in_time(r->stages, train.transfer.end_ns))
+        enter(r, 0, &train);
 }
 
 static void take_event(ft_replay *r) {
     ft_queued_event due = ft_event_queue_pop(&r->events);
     struct ft_event event = r->slots[(uint32_t)due.item];
-    r->slots[(uint32_t)due.item].parcel.path = r->free_slot;
+    r->slots[(uint32_t)due.item].train.path = r->free_slot;
     r->free_slot = (uint32_t)due.item;
     r->now_ns = due.time_ns;
-    if (event.is_alarm)
-        r->stages[event.stage].kind->wake(&r->stages[event.stage], event.parcel.path, due.time_ns);
+    if (event.is_timer)
+        r->stages[event.stage].kind->wake(&r->stages[event.stage], event.train.path, due.time_ns);
     else
-        enter(r, event.stage, &event.parcel);
+        enter(r, event.stage, &event.train);
 }
 
 static void run_events(ft_replay *r) {
@@ -178,10 +178,10 @@ typedef struct {
     const ft_job *job;
     const ft_defense *defense;
     const ft_defend_options *options;
-} order;
+} replay_request;
 
 static ft_status simulate(void *context, ft_arena *arena, ft_error *err) {
-    const order *o = context;
+    const replay_request *o = context;
     ft_replay *r = o->replay;
     const ft_defense *defense = o->defense;
     const ft_defend_options *options = o->options;
@@ -189,8 +189,8 @@ static ft_status simulate(void *context, ft_arena *arena, ft_error *err) {
     FT_TRY(ft_sites_of(&r->plan, options, &r->sites, err));
     r->free_slot = FT_NONE;
     r->undelivered = r->plan.pieces.count;
-    r->wire.most_transfers = r->plan.pieces.count + r->plan.left_alone.count + FT_MAX_ADDED_TRANSFERS;
-    ft_plan_lanes(&r->plan, options->overlap);
+    r->wire.max_transfers = r->plan.pieces.count + r->plan.left_alone.count + FT_MAX_ADDED_TRANSFERS;
+    ft_plan_overlap(&r->plan, options->overlap);
     ft_plan_steps(&r->plan);
 
     r->capacity = ft_port_rates_of(&r->plan);
@@ -231,10 +231,10 @@ static ft_status simulate(void *context, ft_arena *arena, ft_error *err) {
 ft_status ft_replay_run(ft_replay *r, const ft_trace *trace, const ft_job *job, const ft_defense *defense,
                         const ft_defend_options *options, ft_error *err) {
     const ft_totals *totals = ft_trace_totals(trace);
-    if (totals->end_ns > FT_END_OF_TIME_NS || totals->end_ns - totals->start_ns > FT_LONGEST_RUN_NS)
+    if (totals->end_ns > FT_END_OF_TIME_NS || totals->end_ns - totals->start_ns > FT_MAX_RUN_NS)
         return ft_fail(err, FT_ERR_LIMIT, "a trace to defend must span at most three years and end before 2096");
     const ft_status status =
-        ft_arena_guard(&r->arena, simulate, &(order){r, trace, job, defense, options}, &r->failure);
+        ft_arena_guard(&r->arena, simulate, &(replay_request){r, trace, job, defense, options}, &r->failure);
     if (err && status != FT_OK) *err = r->failure;
     return status;
 }

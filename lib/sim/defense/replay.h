@@ -10,15 +10,15 @@
 #include "sim/defense/defense.h"
 #include "sim/defense/sites.h"
 
-#define FT_LONGEST_RUN_NS INT64_C(100000000000000000) /* three years */
+#define FT_MAX_RUN_NS INT64_C(100000000000000000) /* three years */
 enum { FT_MAX_ADDED_TRANSFERS = 20000000 };
 
-/* What an observer sees. */
+/* The defended trace while it is built. */
 typedef struct {
     ft_trace *trace;
-    size_t most_transfers;
+    size_t max_transfers;
     bool padded, tunnelled;
-    bool timetabled;   /* a defense says what is seen, and parcels only travel inside that */
+    bool timetabled;   /* a defense writes the packets itself, and trains only travel inside those */
     size_t (*open)[2]; /* by path, for data and for control: the transfer that may still grow, counted from 1 */
     double bytes;
     double *path_bytes; /* not counted under a timetable */
@@ -35,10 +35,10 @@ typedef struct ft_replay {
     ft_port_rates capacity;
     ft_sites sites;
     ft_schedule schedule;
-    ft_stage stages[FT_LONGEST_CHAIN + 4]; /* the chain, then the links from the sender to the receiver */
+    ft_stage stages[FT_MAX_CHAIN + 4]; /* the chain, then the links from the sender to the receiver */
     size_t stage_count;
     ft_wire wire;
-    ft_wires wires;
+    ft_wire_variants wires;
 
     ft_event_queue events; /* an item is a serial number, which breaks ties, and then a slot */
     struct ft_event *slots;
@@ -58,7 +58,7 @@ extern const ft_defense_kind ft_link_out, ft_link_in;
 
 /* wire.c */
 void ft_wire_open(ft_replay *replay);
-void ft_wire_put(ft_stage *stage, ft_parcel parcel);
+void ft_wire_put(ft_stage *stage, ft_packet_train train);
 void ft_wire_close(ft_replay *replay);
 
 /* cost.c */

@@ -54,12 +54,12 @@ static void start(ft_stage *stage) {
     stage->state = ft_buckets_of(stage->plan->arena, sites->count, rate, FT_OFFLOAD_BYTES + rate * FT_RESOLUTION_S);
 }
 
-static void pass(ft_stage *stage, ft_parcel parcel) {
+static void pass(ft_stage *stage, ft_packet_train train) {
     const ft_sites *sites = &stage->replay->sites;
-    ft_transfer *t = &parcel.transfer;
+    ft_transfer *t = &train.transfer;
     if (ft_crosses(sites, t->src, t->dst))
         ft_bucket_take((ft_bucket *)stage->state + sites->of_host[stage->kind == &ft_site_out ? t->src : t->dst], t);
-    ft_pass_on(stage, parcel);
+    ft_pass_on(stage, train);
 }
 
 const ft_defense_kind ft_site_out = {.name = "the defense", .start = start, .pass = pass};

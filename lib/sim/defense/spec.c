@@ -91,15 +91,15 @@ static ft_status read_argument(const char *name, const ft_parameter *p, const ch
                                ft_error *err) {
     *argument = (ft_argument){.word = find_word(p->words, text)};
     if (argument->word >= 0) return FT_OK;
-    if (p->most == 0)
+    if (p->max == 0)
         return ft_fail(err, FT_ERR_ARGUMENT, "%s: %s takes %s, not '%.60s'", name, p->name, p->words, text);
     ft_error why;
     if (ft_parse_quantity(text, p->unit, &argument->number, &why) != FT_OK)
         return ft_fail(err, FT_ERR_ARGUMENT, "%s: %s: %.300s%s%s", name, p->name, why.message, p->words ? ", nor " : "",
                        p->words ? p->words : "");
-    if (argument->number < p->least || argument->number > p->most)
+    if (argument->number < p->min || argument->number > p->max)
         return ft_fail(err, FT_ERR_ARGUMENT, "%s: %s must be from %s to %s, not '%.60s'", name, p->name,
-                       show(p->least, p->unit).text, show(p->most, p->unit).text, text);
+                       show(p->min, p->unit).text, show(p->max, p->unit).text, text);
     if (p->whole && argument->number != floor(argument->number))
         return ft_fail(err, FT_ERR_ARGUMENT, "%s: %s must be a whole number, not '%.60s'", name, p->name, text);
     return FT_OK;
@@ -131,11 +131,11 @@ static char *next_use(char **rest) {
 }
 
 static ft_status read_chain(char *text, ft_defense *defense, FILE *spec, ft_error *err) {
-    typed_use typed[FT_LONGEST_CHAIN] = {0};
+    typed_use typed[FT_MAX_CHAIN] = {0};
     size_t count = 0;
     while (text) {
-        if (count == FT_LONGEST_CHAIN)
-            return ft_fail(err, FT_ERR_ARGUMENT, "a chain can hold at most %d defenses", FT_LONGEST_CHAIN);
+        if (count == FT_MAX_CHAIN)
+            return ft_fail(err, FT_ERR_ARGUMENT, "a chain can hold at most %d defenses", FT_MAX_CHAIN);
         FT_TRY(read_use(next_use(&text), &typed[count++], err));
     }
     for (ft_place place = FT_PLACE_APPLICATION; place <= FT_PLACE_WIRE; place++)

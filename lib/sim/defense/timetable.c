@@ -3,18 +3,18 @@
 #include "base/units.h"
 #include "sim/defense/sites.h"
 
-/* An endless row of packets, for one tunnel or for all those of a host. */
+/* An endless stream of packets, for one tunnel or for all the tunnels of a host. */
 typedef struct {
     FT_LIST(uint32_t) paths;
-    double used_bytes; /* how much of it is spoken for */
+    double used_bytes; /* the capacity that is used or has passed */
     double shown;      /* packets that are on the wire */
     uint32_t latest;   /* the path of the last real bytes */
-} row;
+} stream;
 
 typedef struct {
     ft_timetable table;
     double cell_bytes;
-    FT_LIST(row) rows; /* by path or by host */
+    FT_LIST(stream) streams; /* by path or by host */
 } shaper;
 
 double ft_tunnels_on_a_port(const ft_plan *plan) {
@@ -24,13 +24,13 @@ double ft_tunnels_on_a_port(const ft_plan *plan) {
     return most;
 }
 
-static double row_bits_each_s(const ft_timetable *t) {
+static double stream_bits_each_s(const ft_timetable *t) {
     return 8e9 * t->slot_packets * t->frame_bytes / (t->slot_ns * t->busy_share);
 }
 
-/* If that many rows would not fit `link`, which `what` names. */
-static void slow_down(ft_stage *stage, ft_timetable *t, double rows, double link, const char *what) {
-    const double peak = rows * row_bits_each_s(t), busy_share = t->busy_share * peak / link;
+/* Slows the timetable down if that many streams would not fit `link`. `what` names the link in the note. */
+static void slow_down(ft_stage *stage, ft_timetable *t, double streams, double link, const char *what) {
+    const double peak = streams * stream_bits_each_s(t), busy_share = t->busy_share * peak / link;
     if (peak <= link * (1 + 1e-9)) return;
     ft_remark(stage->notes, "%s needs %s of %s, so it is slowed down to fit %s of %s", stage->kind->name, what,
               ft_show_bitrate(peak).text, what, ft_show_bitrate(link).text);
@@ -40,25 +40,26 @@ static void slow_down(ft_stage *stage, ft_timetable *t, double rows, double link
 
 static bool is_steady(const ft_timetable *t) { return t->slot_packets == 1 || t->busy_share == 1; }
 
-static row *row_of(const shaper *s, const ft_plan *plan, uint32_t path) {
-    return &s->rows.at[s->table.per_host ? plan->paths.at[path].src : path];
+static stream *stream_of(const shaper *s, const ft_plan *plan, uint32_t path) {
+    return &s->streams.at[s->table.per_host ? plan->paths.at[path].src : path];
 }
 
-/* It counts the rows on a link while the job is idle. An estimate says only that a port is at least that fast. It also
- * follows from the traffic, so a timetable that gave way to it would leak. */
+/* Works out the load on each link while the job is idle, and slows the timetable down to fit a given rate. An
+ * estimated rate never slows it: the estimate is only a lower bound, and it depends on the traffic, so a timetable
+ * that followed it would leak. */
 static void fit_to_links(ft_stage *stage, shaper *s) {
     const ft_plan *plan = stage->plan;
     double *shares = FT_NEW(plan->arena, double, plan->paths.count),
            *in = FT_NEW(plan->arena, double, plan->host_count);
     double on_port = s->table.per_host ? 1 : ft_tunnels_on_a_port(plan);
     for (uint32_t i = 0; i < plan->paths.count; i++) {
-        shares[i] = 1 / (double)row_of(s, plan, i)->paths.count;
+        shares[i] = 1 / (double)stream_of(s, plan, i)->paths.count;
         on_port = fmax(on_port, in[plan->paths.at[i].dst] += shares[i]);
     }
     const double between_sites = ft_load_on_a_site_link(plan, stage->sites, shares);
     ft_defense_cost *cost = stage->cost;
-    cost->needed_bits_each_s = on_port * row_bits_each_s(&s->table);
-    if (stage->sites->of_host) cost->site_needed_bits_each_s = between_sites * row_bits_each_s(&s->table);
+    cost->needed_bits_each_s = on_port * stream_bits_each_s(&s->table);
+    if (stage->sites->of_host) cost->site_needed_bits_each_s = between_sites * stream_bits_each_s(&s->table);
     if (cost->link_rate_estimated)
         ft_note_ports(stage->notes, stage->kind->name, cost);
     else
@@ -71,19 +72,20 @@ static double slots_in_a_round(const ft_timetable *t) { return fmax(1, round(t->
 
 void ft_timetable_start(ft_stage *stage, ft_timetable t) {
     const ft_plan *plan = stage->plan;
-    const size_t rows = t.per_host ? plan->host_count : plan->paths.count;
+    const size_t streams = t.per_host ? plan->host_count : plan->paths.count;
     shaper *s = stage->state = FT_NEW(plan->arena, shaper, 1);
-    *s = (shaper){t, ft_cell_bytes(t.frame_bytes), {FT_NEW(plan->arena, row, rows), rows}};
+    *s = (shaper){t, ft_cell_bytes(t.frame_bytes), {FT_NEW(plan->arena, stream, streams), streams}};
     for (uint32_t i = 0; i < plan->paths.count; i++) {
-        row *r = row_of(s, plan, i);
+        stream *r = stream_of(s, plan, i);
         FT_PUSH(plan->arena, r->paths, i);
         stage->cost->shows_receivers |= r->paths.count > 1;
     }
     fit_to_links(stage, s);
-    if (!is_steady(&s->table)) ft_expect_transfers(stage, (double)rows * (double)plan->duration_ns / s->table.slot_ns);
+    if (!is_steady(&s->table))
+        ft_expect_transfers(stage, (double)streams * (double)plan->duration_ns / s->table.slot_ns);
 
     const ft_timetable *fastest = t.other_classes > 0 ? &t : &s->table; /* another class may not be slowed down */
-    *stage->wires = (ft_wires){NULL, t.other_classes + 1, slots_in_a_round(fastest) * fastest->slot_ns / 1e9};
+    *stage->wires = (ft_wire_variants){NULL, t.other_classes + 1, slots_in_a_round(fastest) * fastest->slot_ns / 1e9};
     if (stage->cost->shows_receivers)
         stage->wires->reason = "under per=host, the receiver of each packet follows the job";
     if (t.per_host)
@@ -102,21 +104,22 @@ static double first_packet(const ft_timetable *t, int64_t time_ns) {
     return ceil((double)time_ns / t->slot_ns) * t->slot_packets;
 }
 
-/* Every `stride`th packet from `first` up to `end`. Evenly spaced ones need only one transfer, if it can count them. */
-static void show_packets(ft_stage *stage, uint32_t path, double first, double end, double stride) {
+/* Puts every `spacing`th packet from `first` up to `end` on the wire. Evenly spaced packets need only one transfer,
+ * as long as their number fits it. */
+static void show_packets(ft_stage *stage, uint32_t path, double first, double end, double spacing) {
     const ft_timetable *t = &((shaper *)stage->state)->table;
     const double run = is_steady(t) ? INT32_MAX : fmin(t->slot_packets, INT32_MAX);
-    if (!ft_expect_transfers(stage, (end - first) / stride / run)) return;
+    if (!ft_expect_transfers(stage, (end - first) / spacing / run)) return;
     while (first < end) {
-        const double count = fmin(run, ceil((end - first) / stride));
-        ft_show_packets(stage, path, packet_time_ns(t, first), packet_time_ns(t, first + (count - 1) * stride),
+        const double count = fmin(run, ceil((end - first) / spacing));
+        ft_show_packets(stage, path, packet_time_ns(t, first), packet_time_ns(t, first + (count - 1) * spacing),
                         (uint32_t)count, t->frame_bytes);
-        first += count * stride;
+        first += count * spacing;
     }
 }
 
-/* Packets that carry nothing go to the row's tunnels in turn. */
-static void show_idle(ft_stage *stage, row *r, double end) {
+/* Packets that carry nothing go to the stream's tunnels in turn. */
+static void show_idle(ft_stage *stage, stream *r, double end) {
     const double turns = (double)r->paths.count;
     for (size_t i = 0; i < r->paths.count && r->shown + (double)i < end; i++) {
         const double first = r->shown + (double)i;
@@ -125,12 +128,12 @@ static void show_idle(ft_stage *stage, row *r, double end) {
     r->shown = fmax(r->shown, end);
 }
 
-void ft_timetable_pass(ft_stage *stage, ft_parcel parcel) {
+void ft_timetable_pass(ft_stage *stage, ft_packet_train train) {
     const shaper *s = stage->state;
-    ft_transfer *t = &parcel.transfer;
-    row *r = row_of(s, stage->plan, parcel.path);
-    if (r->latest != parcel.path) r->used_bytes = ceil(r->used_bytes / s->cell_bytes) * s->cell_bytes;
-    r->latest = parcel.path; /* a packet has one receiver */
+    ft_transfer *t = &train.transfer;
+    stream *r = stream_of(s, stage->plan, train.path);
+    if (r->latest != train.path) r->used_bytes = ceil(r->used_bytes / s->cell_bytes) * s->cell_bytes;
+    r->latest = train.path; /* a packet has one receiver */
     r->used_bytes = fmax(r->used_bytes, first_packet(&s->table, t->start_ns) * s->cell_bytes);
     const double first = floor(r->used_bytes / s->cell_bytes);
     r->used_bytes += (double)t->wire_bytes;
@@ -138,13 +141,13 @@ void ft_timetable_pass(ft_stage *stage, ft_parcel parcel) {
     t->end_ns = ft_later(t->end_ns, packet_time_ns(&s->table, fmax(end - 1, first_packet(&s->table, t->end_ns))));
     t->start_ns = ft_later(t->start_ns, packet_time_ns(&s->table, first));
     if (!stage->cost->shows_receivers) {
-        ft_deliver_parcel(stage, &parcel, t->start_ns, t->end_ns);
+        ft_deliver_train(stage, &train, t->start_ns, t->end_ns);
         return;
     }
     show_idle(stage, r, first);
-    show_packets(stage, parcel.path, r->shown, end, 1);
+    show_packets(stage, train.path, r->shown, end, 1);
     r->shown = fmax(r->shown, end);
-    ft_pass_on(stage, parcel);
+    ft_pass_on(stage, train);
 }
 
 void ft_timetable_finish(ft_stage *stage) {
@@ -152,6 +155,6 @@ void ft_timetable_finish(ft_stage *stage) {
     const ft_timetable *t = &s->table;
     const double slots = floor((double)ft_job_end_ns(stage) / t->slot_ns) + 1, each = slots_in_a_round(t);
     const double packets = ceil(slots / each) * each * t->slot_packets;
-    if (!is_steady(t) && !ft_expect_transfers(stage, (double)s->rows.count * packets / t->slot_packets)) return;
-    FT_EACH (r, s->rows) show_idle(stage, r, packets);
+    if (!is_steady(t) && !ft_expect_transfers(stage, (double)s->streams.count * packets / t->slot_packets)) return;
+    FT_EACH (r, s->streams) show_idle(stage, r, packets);
 }

@@ -1,5 +1,5 @@
-/* Sending that does not depend on the traffic: every tunnel sends the same packets in every slot, from the job's first
- * byte to its last. Real bytes ride in the first slot that has room for them. */
+/* Sending that does not depend on the traffic: every tunnel sends the same packets in every slot, from the job's
+ * first byte to its last. Real bytes go into the first slot that has room for them. */
 #ifndef FT_SIM_DEFENSE_TIMETABLE_H
 #define FT_SIM_DEFENSE_TIMETABLE_H
 
@@ -10,12 +10,12 @@ typedef struct {
     double slot_packets; /* a whole number */
     double busy_share;   /* of a slot, over which its packets are spread */
     uint16_t frame_bytes;
-    bool per_host;        /* a host's tunnels share one row of packets, and take its idle ones in turn */
+    bool per_host;        /* a host's tunnels share one stream of packets, and take its idle ones in turn */
     double multiple_ns;   /* the run is padded to a multiple of this, or 0 */
     double other_classes; /* that another job might have been given */
 } ft_timetable;
 
-/* What a tunnel's packet carries of the frames inside it. IP-TFS adds a header of its own (RFC 9347). */
+/* The bytes of inner frames that one packet of a tunnel carries. IP-TFS adds a header of its own (RFC 9347). */
 static inline double ft_cell_bytes(uint16_t frame_bytes) { return frame_bytes - FT_TUNNEL_BYTES - 4; }
 
 /* One packet in each slot. */
@@ -28,7 +28,7 @@ double ft_tunnels_on_a_port(const ft_plan *plan);
 
 /* Call it from a kind's `start`. The other two are a kind's `pass` and `finish`. */
 void ft_timetable_start(ft_stage *stage, ft_timetable timetable);
-void ft_timetable_pass(ft_stage *stage, ft_parcel parcel);
+void ft_timetable_pass(ft_stage *stage, ft_packet_train train);
 void ft_timetable_finish(ft_stage *stage);
 
 #endif

@@ -1,13 +1,13 @@
-/* Infers what each message waited for.
+/* Infers the dependencies of each message.
  *
- * A host can only have waited for what had happened by then. So a message waits for the last of its lane's events, and
- * then for as long again as it did in the capture: that time went into computing. Events that came earlier had slack,
- * and delay the message only once they have used it up.
+ * A host can only have waited for events that had already happened. So a message waits for the latest earlier event
+ * of its overlap class, and then for the same gap as in the capture, which counts as computing. Earlier events had
+ * slack, and delay the message only once that slack is used up.
  *
- * In a collective, not all that came before was needed. Every rank has something of its own to send, so a message that
- * a quicker peer sent first does not hold this rank's back; and a rank that has run some bytes ahead of what it
- * received can do so again. Of such a message the rank waits only for the peer to have sent it, until it needs the
- * bytes. */
+ * In a collective, a message does not depend on everything that arrived before it. Every rank has data of its own to
+ * send, so a faster peer's message does not hold this rank back. A rank that has sent some bytes ahead of those it
+ * received can do so again. Until the rank needs the bytes of a peer's message, it waits only for the peer to have
+ * sent that message. */
 #include "sim/defense/plan.h"
 
 #include <math.h>
@@ -17,62 +17,64 @@
 typedef struct {
     ft_moment at;
     int64_t was_ns;
-} gate;
+} dependency;
 
-/* A rank's account of the collectives of one step. */
+/* The bytes that a rank has sent and received in the collectives of one step. */
 typedef struct {
     double sent, received, used; /* bytes; those received and not yet used are in the list */
     double ahead;                /* the most that `sent` has led `received` since the rank last computed */
     uint32_t step;
     uint32_t first, last; /* pieces, linked by the builder's `next_unused` */
-} account;
+} ledger;
 
 typedef struct {
-    account account;
-    gate work;    /* data that has come in, and the host's own messages as it hands them over */
-    gate notices; /* tiny messages that have come in: a host may wait for them, but has nothing to compute from them */
-    gate sent;    /* the delivery of its own messages */
+    ledger ledger;
+    dependency work; /* data that has come in, and the host's own messages as it hands them over */
+    dependency
+        control;     /* control messages that have come in: a host may wait for them, but computes nothing from them */
+    dependency sent; /* the delivery of its own messages */
     int64_t held_ns; /* the latest `due_ns` that these events have been kept for */
-} lane;
+} stream;
 
 typedef struct {
-    lane lanes[FT_LANE_COUNT];
-    ft_moment beat;
-    bool has_beat;
+    stream streams[FT_OVERLAP_CLASSES];
+    ft_moment last_spaced;
+    bool has_spaced;
 } host;
 
 typedef struct {
     ft_plan *plan;
     ft_schedule *schedule;
     host *hosts;
-    gate *arrived;      /* by path: its latest piece, which is what an acknowledgement answers */
-    ft_moment *offered; /* by piece */
+    dependency *arrived; /* by path: its latest piece, which is what an acknowledgement answers */
+    ft_moment *offered;  /* by piece */
     uint32_t *next_unused;
     bool *is_behind_data; /* by piece: its sender was in the middle of a collective */
 } builder;
 
-static const gate START = {{0, FT_NONE}, 0};
+static const dependency START = {{0, FT_NONE}, 0};
 
-static gate both(builder *b, gate x, gate y) {
-    if (x.at.task == FT_NONE && x.at.lag_ns == 0) return (gate){y.at, ft_later(x.was_ns, y.was_ns)};
-    return (gate){ft_schedule_latest(b->schedule, x.at, y.at), ft_later(x.was_ns, y.was_ns)};
+static dependency both(builder *b, dependency x, dependency y) {
+    if (x.at.task == FT_NONE && x.at.lag_ns == 0) return (dependency){y.at, ft_later(x.was_ns, y.was_ns)};
+    return (dependency){ft_schedule_latest(b->schedule, x.at, y.at), ft_later(x.was_ns, y.was_ns)};
 }
 
-/* As long after the gate as in the capture. */
-static ft_moment follow(gate g, int64_t start_ns, double scale) {
+/* The moment that lies as long after the dependency as `start_ns` did in the capture. */
+static ft_moment follow(dependency g, int64_t start_ns, double scale) {
     return ft_moment_plus(g.at, ft_scaled_ns(ft_later(0, start_ns - g.was_ns), scale));
 }
 
 static bool is_collective(const ft_plan *plan, const ft_piece *p) {
-    ft_cargo cargo = plan->paths.at[p->path].cargo;
-    return p->step != FT_NONE && (cargo == FT_CARGO_GRADIENTS || cargo == FT_CARGO_SHARDS || cargo == FT_CARGO_TENSORS);
+    ft_traffic_kind traffic_kind = plan->paths.at[p->path].traffic_kind;
+    return p->step != FT_NONE && (traffic_kind == FT_TRAFFIC_GRADIENTS || traffic_kind == FT_TRAFFIC_SHARDS ||
+                                  traffic_kind == FT_TRAFFIC_TENSORS);
 }
 
-static gate delivery(const ft_piece *p) { return (gate){{0, p->task}, p->transfer.end_ns}; }
+static dependency delivery(const ft_piece *p) { return (dependency){{0, p->task}, p->transfer.end_ns}; }
 
-/* Waits for received messages until `bytes` of them are used, and for all that are not of this step. */
-static void use_up(builder *b, lane *l, double bytes, uint32_t step) {
-    for (account *a = &l->account; a->first != FT_NONE; a->first = b->next_unused[a->first]) {
+/* Adds dependencies on received messages until `bytes` of them are used, and on all messages of other steps. */
+static void use_up(builder *b, stream *l, double bytes, uint32_t step) {
+    for (ledger *a = &l->ledger; a->first != FT_NONE; a->first = b->next_unused[a->first]) {
         const ft_piece *p = &b->plan->pieces.at[a->first];
         if (p->step == step && a->used + p->message_bytes / 2 >= bytes) break;
         a->used += p->message_bytes;
@@ -80,9 +82,9 @@ static void use_up(builder *b, lane *l, double bytes, uint32_t step) {
     }
 }
 
-/* Waits for as much as this message needs. */
-static void draw(builder *b, lane *l, const ft_piece *p, bool after_computing) {
-    account *a = &l->account;
+/* Adds dependencies on as many received bytes as this message needs. */
+static void wait_for_inputs(builder *b, stream *l, const ft_piece *p, bool after_computing) {
+    ledger *a = &l->ledger;
     if (!is_collective(b->plan, p)) {
         use_up(b, l, INFINITY, p->step);
         return;
@@ -98,24 +100,24 @@ static void draw(builder *b, lane *l, const ft_piece *p, bool after_computing) {
     use_up(b, l, a->sent - a->ahead, p->step);
 }
 
-/* The host computed up to this message, from the last thing that it had to wait for. */
-static ft_moment computed(builder *b, host *h, const ft_piece *p) {
-    lane *blocking = &h->lanes[FT_LANE_BLOCKING], *overlapped = &h->lanes[FT_LANE_OVERLAPPED];
-    gate from = both(b, blocking->work, blocking->sent);
-    if (p->joins && p->lane != FT_LANE_OVERLAPPED) use_up(b, overlapped, 0, p->step);
+/* The moment at which a message is ready if the host computed from its last dependency until the message. */
+static ft_moment after_compute(builder *b, host *h, const ft_piece *p) {
+    stream *blocking = &h->streams[FT_CLASS_BLOCKING], *overlapped = &h->streams[FT_CLASS_OVERLAPPED];
+    dependency from = both(b, blocking->work, blocking->sent);
+    if (p->joins && p->overlap_class != FT_CLASS_OVERLAPPED) use_up(b, overlapped, 0, p->step);
     if (p->joins) from = both(b, from, both(b, overlapped->work, overlapped->sent));
     return follow(from, p->transfer.start_ns, 1);
 }
 
-static ft_moment keep_beat(builder *b, host *h, const ft_piece *p, ft_moment ready) {
-    if (!p->beat_ns) return ready;
-    if (h->has_beat) ready = ft_schedule_latest(b->schedule, ready, ft_moment_plus(h->beat, p->beat_ns));
-    h->has_beat = true;
-    return h->beat = ready;
+static ft_moment keep_spacing(builder *b, host *h, const ft_piece *p, ft_moment ready) {
+    if (!p->spacing_ns) return ready;
+    if (h->has_spaced) ready = ft_schedule_latest(b->schedule, ready, ft_moment_plus(h->last_spaced, p->spacing_ns));
+    h->has_spaced = true;
+    return h->last_spaced = ready;
 }
 
-/* What follows a message that was kept back need only wait for the rest of the time. */
-static ft_moment hold(lane *own, const ft_piece *p, ft_moment ready) {
+/* Delays a message until its `due_ns`. A message behind one that was already held waits only for the remaining time. */
+static ft_moment hold(stream *own, const ft_piece *p, ft_moment ready) {
     int64_t rest_ns = p->due_ns - ft_later(own->held_ns, p->transfer.start_ns);
     if (rest_ns <= 0) return ready;
     own->held_ns = p->due_ns;
@@ -124,22 +126,23 @@ static ft_moment hold(lane *own, const ft_piece *p, ft_moment ready) {
 
 static ft_moment open_message(builder *b, const ft_piece *p) {
     host *h = &b->hosts[p->transfer.src];
-    lane *own = &h->lanes[p->lane], *blocking = &h->lanes[FT_LANE_BLOCKING];
+    stream *own = &h->streams[p->overlap_class], *blocking = &h->streams[FT_CLASS_BLOCKING];
     const int64_t start_ns = p->transfer.start_ns;
-    const bool reacts = start_ns - ft_later(own->work.was_ns, own->notices.was_ns) <= b->plan->reaction_ns;
-    draw(b, own, p, !reacts && (p->lane == FT_LANE_BLOCKING || p->joins));
-    const gate latest = both(b, own->work, own->notices);
+    const bool reacts = start_ns - ft_later(own->work.was_ns, own->control.was_ns) <= b->plan->reaction_ns;
+    wait_for_inputs(b, own, p, !reacts && (p->overlap_class == FT_CLASS_BLOCKING || p->joins));
+    const dependency latest = both(b, own->work, own->control);
     const bool held = own->held_ns >= start_ns;
 
-    ft_moment ready = keep_beat(b, h, p,
-                                reacts ? follow(latest, start_ns, p->scale)
-                                : held ? latest.at
-                                       : computed(b, h, p));
-    if (p->lane == FT_LANE_OVERLAPPED && (!reacts || p->joins) && !held) blocking->work = (gate){ready, start_ns};
+    ft_moment ready = keep_spacing(b, h, p,
+                                   reacts ? follow(latest, start_ns, p->scale)
+                                   : held ? latest.at
+                                          : after_compute(b, h, p));
+    if (p->overlap_class == FT_CLASS_OVERLAPPED && (!reacts || p->joins) && !held)
+        blocking->work = (dependency){ready, start_ns};
     ready = hold(own, p, ready);
-    if (!reacts) ready = ft_schedule_latest(b->schedule, ready, latest.at); /* a lane keeps its order */
-    own->work = (gate){ready, start_ns};
-    own->notices = START;
+    if (!reacts) ready = ft_schedule_latest(b->schedule, ready, latest.at); /* a stream keeps its order */
+    own->work = (dependency){ready, start_ns};
+    own->control = START;
     return ready;
 }
 
@@ -150,11 +153,11 @@ static ft_moment when_offered(builder *b, const ft_piece *p) {
         return follow(reverse == FT_NONE ? START : b->arrived[reverse], t->start_ns, 1);
     }
     if (p->previous == FT_NONE) return open_message(b, p);
-    gate before = {b->offered[p->previous], b->plan->pieces.at[p->previous].transfer.start_ns};
+    dependency before = {b->offered[p->previous], b->plan->pieces.at[p->previous].transfer.start_ns};
     return follow(before, t->start_ns, p->scale);
 }
 
-static void keep_for_later(builder *b, account *a, uint32_t piece) {
+static void keep_for_later(builder *b, ledger *a, uint32_t piece) {
     a->received += b->plan->pieces.at[piece].message_bytes;
     *(a->first == FT_NONE ? &a->first : &b->next_unused[a->last]) = piece;
     b->next_unused[a->last = piece] = FT_NONE;
@@ -163,22 +166,22 @@ static void keep_for_later(builder *b, account *a, uint32_t piece) {
 static void note_delivery(builder *b, uint32_t index) {
     const ft_piece *p = &b->plan->pieces.at[index];
     const ft_transfer *t = &p->transfer;
-    const gate delivered = delivery(p),
-               handed_over = {ft_moment_plus(b->offered[index], ft_piece_duration_ns(p)), t->end_ns};
+    const dependency delivered = delivery(p),
+                     handed_over = {ft_moment_plus(b->offered[index], ft_piece_duration_ns(p)), t->end_ns};
     b->arrived[p->path] = delivered;
     if (!p->ends_message) return;
 
-    lane *from = &b->hosts[t->src].lanes[p->lane], *to = &b->hosts[t->dst].lanes[p->lane];
+    stream *from = &b->hosts[t->src].streams[p->overlap_class], *to = &b->hosts[t->dst].streams[p->overlap_class];
     to->held_ns = ft_later(to->held_ns, from->held_ns);
-    if (!ft_is_data(t)) { /* in the middle of a collective, it is about a message that is still to come */
-        to->notices = both(b, to->notices, b->is_behind_data[index] ? handed_over : delivered);
+    if (!ft_is_data(t)) { /* during a collective, a control message announces data that is still to come */
+        to->control = both(b, to->control, b->is_behind_data[index] ? handed_over : delivered);
         return;
     }
-    if (is_collective(b->plan, p)) keep_for_later(b, &to->account, index);
+    if (is_collective(b->plan, p)) keep_for_later(b, &to->ledger, index);
     to->work = both(b, to->work, is_collective(b->plan, p) ? handed_over : delivered);
     from->work = both(b, from->work, handed_over);
     /* A stage of a pipeline starts on its next micro-batch while the last one's result is on its way. */
-    if (b->plan->paths.at[p->path].cargo != FT_CARGO_ACTIVATIONS) from->sent = both(b, from->sent, delivered);
+    if (b->plan->paths.at[p->path].traffic_kind != FT_TRAFFIC_ACTIVATIONS) from->sent = both(b, from->sent, delivered);
 }
 
 static int by_time(const void *left, const void *right) {
@@ -202,14 +205,14 @@ void ft_plan_schedule(ft_plan *plan, ft_schedule *schedule) {
     builder b = {plan,
                  schedule,
                  FT_NEW(plan->arena, host, plan->host_count),
-                 FT_NEW(plan->arena, gate, plan->paths.count),
+                 FT_NEW(plan->arena, dependency, plan->paths.count),
                  FT_NEW(plan->arena, ft_moment, plan->pieces.count),
                  FT_NEW(plan->arena, uint32_t, plan->pieces.count),
                  FT_NEW(plan->arena, bool, plan->pieces.count)};
     for (size_t i = 0; i < plan->paths.count; i++) b.arrived[i] = START;
     for (host *h = b.hosts; h < b.hosts + plan->host_count; h++)
-        for (lane *l = h->lanes; l < h->lanes + FT_LANE_COUNT; l++)
-            *l = (lane){{.step = FT_NONE, .first = FT_NONE}, START, START, START, -1};
+        for (stream *l = h->streams; l < h->streams + FT_OVERLAP_CLASSES; l++)
+            *l = (stream){{.step = FT_NONE, .first = FT_NONE}, START, START, START, -1};
 
     size_t end_count, ended = 0;
     const ft_queued_event *ends = list_ends(plan, &end_count);

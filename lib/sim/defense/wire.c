@@ -18,16 +18,16 @@ static void enclose(const ft_replay *r, ft_transfer *t, uint32_t tunnel) {
     t->tap = 0;
 }
 
-/* Parcels in a tunnel run together as they would for the reader of a capture, so that their seams do not show. */
+/* Trains in a tunnel are joined as the reader of a capture would join them, so that their borders do not show. */
 static bool join_to(const ft_replay *r, ft_transfer *open, ft_transfer t) {
     t.start_ns += r->plan.origin_ns;
     t.end_ns += r->plan.origin_ns;
     return ft_transfer_try_join(open, &t, FT_FINEST_BOUNDS);
 }
 
-void ft_wire_put(ft_stage *stage, ft_parcel parcel) {
+void ft_wire_put(ft_stage *stage, ft_packet_train train) {
     ft_replay *r = stage->replay;
-    ft_transfer *t = &parcel.transfer;
+    ft_transfer *t = &train.transfer;
     if (r->wire.padded) {
         if (t->packets == 0) ft_refill(stage, t, (double)t->wire_bytes, stage->mtu_bytes);
         /* Padding hides what a packet is for, but not that it is tiny. */
@@ -35,10 +35,10 @@ void ft_wire_put(ft_stage *stage, ft_parcel parcel) {
         t->payload_bytes = t->samples = 0;
     }
     r->wire.bytes += (double)t->wire_bytes;
-    r->wire.path_bytes[parcel.path] += (double)t->wire_bytes;
+    r->wire.path_bytes[train.path] += (double)t->wire_bytes;
     if (r->wire.padded || r->wire.tunnelled) {
-        enclose(r, t, parcel.path);
-        size_t *open = &r->wire.open[parcel.path][!ft_is_data(t)];
+        enclose(r, t, train.path);
+        size_t *open = &r->wire.open[train.path][!ft_is_data(t)];
         if (*open && join_to(r, &r->wire.trace->transfers[*open - 1], *t)) return;
         *open = r->wire.trace->count + 1;
     }

@@ -4,7 +4,7 @@
 enum { RATIO };
 
 static void prepare(ft_stage *stage) {
-    if (!ft_require_cargo(stage, FT_MODEL_STATE, "an exchange of gradients")) return;
+    if (!ft_require_traffic(stage, FT_MODEL_STATE, "an exchange of gradients")) return;
     ft_scale_model_state(stage, 1 / stage->arguments[RATIO].number);
     ft_remark(stage->notes, "the cost leaves out the time that compressing takes, and any further steps to converge");
 }
@@ -13,8 +13,8 @@ const ft_defense_kind ft_defense_compress = {
     .name = "compress",
     .family = "application",
     .summary = "compresses the gradients, and the shards of a sharded model",
-    .parameters = {[RATIO] = {"ratio", "4", "bytes before over bytes after", .unit = FT_UNIT_NUMBER, .least = 1,
-                              .most = 1e6}},
+    .parameters = {[RATIO] = {"ratio", "4", "bytes before over bytes after", .unit = FT_UNIT_NUMBER, .min = 1,
+                              .max = 1e6}},
     .place = FT_PLACE_APPLICATION,
     .prepare = prepare,
 };

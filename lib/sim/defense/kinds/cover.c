@@ -8,11 +8,11 @@ static const double ALIKE = 0.9; /* a pair with this share of the bytes of anoth
 typedef FT_LIST(uint32_t) numbers;
 
 typedef struct {
-    numbers *audience; /* by host: the paths on which it says everything, in order of receiver */
-    bool *is_heard;    /* by path: whether it is in an audience */
-} coverer;
+    numbers *copy_paths; /* by host: the paths that get a copy of all it sends, in order of receiver */
+    bool *gets_copies;   /* by path: whether it is one of those */
+} cover_state;
 
-/* A pair that carries only the acknowledgements of a ring would give the ring away just as well. */
+/* A pair that carries only acknowledgements counts as used, because it reveals a ring just as the data does. */
 static bool is_used(const ft_plan *plan, uint32_t path) {
     if (path == FT_NONE) return false;
     const ft_path *p = &plan->paths.at[path];
@@ -20,7 +20,7 @@ static bool is_used(const ft_plan *plan, uint32_t path) {
 }
 
 /* `path_to` is by receiver. Decoys are drawn in one pass, each with the chance that leaves the right number. */
-static numbers choose_audience(ft_stage *stage, uint32_t host, numbers members, const uint32_t *path_to) {
+static numbers choose_copy_paths(ft_stage *stage, uint32_t host, numbers members, const uint32_t *path_to) {
     ft_plan *plan = stage->plan;
     size_t unused = 0;
     double least = INFINITY, most = 0;
@@ -31,8 +31,8 @@ static numbers choose_audience(ft_stage *stage, uint32_t host, numbers members, 
         least = fmin(least, bytes);
         most = fmax(most, bytes);
     }
-    numbers audience = {0};
-    if (least >= ALIKE * most) return audience;
+    numbers copy_paths = {0};
+    if (least >= ALIKE * most) return copy_paths;
     size_t wanted = stage->arguments[DECOYS].word < 0 ? (size_t)stage->arguments[DECOYS].number : unused;
     FT_EACH (peer, members) {
         uint32_t path = path_to[*peer];
@@ -42,9 +42,9 @@ static numbers choose_audience(ft_stage *stage, uint32_t host, numbers members, 
             wanted--;
             if (path == FT_NONE) path = ft_plan_add_path(plan, host, *peer);
         }
-        FT_PUSH(plan->arena, audience, path);
+        FT_PUSH(plan->arena, copy_paths, path);
     }
-    return audience;
+    return copy_paths;
 }
 
 static void prepare(ft_stage *stage) {
@@ -57,36 +57,36 @@ static void prepare(ft_stage *stage) {
     double copies = stage->arguments[DECOYS].word < 0 ? stage->arguments[DECOYS].number : INFINITY;
     if (!ft_expect_transfers(stage, (double)plan->pieces.count * fmin(copies, (double)members.count))) return;
 
-    coverer *c = stage->state = FT_NEW(plan->arena, coverer, 1);
-    c->audience = FT_NEW(plan->arena, numbers, plan->host_count);
+    cover_state *c = stage->state = FT_NEW(plan->arena, cover_state, 1);
+    c->copy_paths = FT_NEW(plan->arena, numbers, plan->host_count);
     uint32_t *path_to = FT_NEW(plan->arena, uint32_t, plan->host_count);
     size_t covered = 0;
     FT_EACH (host, members) {
         FT_EACH (peer, members) path_to[*peer] = FT_NONE;
         FT_EACH (path, paths_from[*host]) path_to[plan->paths.at[*path].dst] = *path;
-        c->audience[*host] = choose_audience(stage, *host, members, path_to);
-        covered += c->audience[*host].count;
+        c->copy_paths[*host] = choose_copy_paths(stage, *host, members, path_to);
+        covered += c->copy_paths[*host].count;
     }
     if (!covered)
         ft_remark(stage->notes, "cover adds nothing: every host already sends about as much to each other host");
 }
 
 static void start(ft_stage *stage) {
-    coverer *c = stage->state;
-    c->is_heard = FT_NEW(stage->plan->arena, bool, stage->plan->paths.count);
+    cover_state *c = stage->state;
+    c->gets_copies = FT_NEW(stage->plan->arena, bool, stage->plan->paths.count);
     for (uint32_t host = 0; host < stage->plan->host_count; host++)
-        FT_EACH (path, c->audience[host]) c->is_heard[*path] = true;
+        FT_EACH (path, c->copy_paths[host]) c->gets_copies[*path] = true;
 }
 
-/* The real parcel takes its turn among the copies, or it would always be the first on the wire. */
-static void pass(ft_stage *stage, ft_parcel parcel) {
-    const coverer *c = stage->state;
-    if (!c->is_heard[parcel.path]) {
-        ft_pass_on(stage, parcel);
+/* The real train takes its turn among the copies, or it would always be the first on the wire. */
+static void pass(ft_stage *stage, ft_packet_train train) {
+    const cover_state *c = stage->state;
+    if (!c->gets_copies[train.path]) {
+        ft_pass_on(stage, train);
         return;
     }
-    FT_EACH (path, c->audience[parcel.transfer.src]) {
-        ft_parcel copy = {parcel.transfer, *path, *path == parcel.path ? parcel.piece : FT_NONE};
+    FT_EACH (path, c->copy_paths[train.transfer.src]) {
+        ft_packet_train copy = {train.transfer, *path, *path == train.path ? train.piece : FT_NONE};
         copy.transfer.dst = stage->plan->paths.at[*path].dst;
         ft_pass_on(stage, copy);
     }

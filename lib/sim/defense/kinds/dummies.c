@@ -17,7 +17,7 @@ static void wait(ft_stage *stage, uint32_t path, int64_t now_ns) {
 static void start(ft_stage *stage) {
     ft_claim_ports(stage, stage->arguments[RATE].number * ft_tunnels_on_a_port(stage->plan));
     const ft_plan *plan = stage->plan;
-    if (!ft_expect_transfers(stage, (double)plan->paths.count * (double)plan->duration_ns / 1e9 / mean_gap_s(stage)))
+    if (!ft_expect_transfers(stage, (double)plan->paths.count * ft_seconds_of(plan->duration_ns) / mean_gap_s(stage)))
         return;
     for (uint32_t path = 0; path < plan->paths.count; path++) wait(stage, path, 0);
 }
@@ -35,7 +35,7 @@ const ft_defense_kind ft_defense_dummies = {
     .family = "padding",
     .summary = "adds bursts of random size at random times to each pair of hosts",
     .parameters = {[RATE] = {"rate", NULL, "their mean rate on one pair, such as 50Mbit", FT_A_RATE},
-                   [SIZE] = {"size", "256KiB", "their mean size", .unit = FT_UNIT_BYTES, .least = 1024, .most = 1e12}},
+                   [SIZE] = {"size", "256KiB", "their mean size", .unit = FT_UNIT_BYTES, .min = 1024, .max = 1e12}},
     .place = FT_PLACE_PATH,
     .pads = true,
     .start = start,

@@ -10,7 +10,7 @@ typedef struct {
     double hazard;   /* -log of its upper tail at the last packet */
 } padder;
 
-/* The earliest of the packets that are left, so that none needs storing. */
+/* Draws the time of the earliest remaining packet, so that no list of times is needed. */
 static void wait(ft_stage *stage, uint32_t path) {
     padder *p = (padder *)stage->state + path;
     if (p->left == 0) return;

@@ -7,7 +7,7 @@ typedef struct {
 } sender;
 
 static void prepare(ft_stage *stage) {
-    if (!ft_require_cargo(stage, FT_BUCKETS, "gradient buckets between replicas")) return;
+    if (!ft_require_traffic(stage, FT_BUCKETS, "gradient buckets between replicas")) return;
     const ft_plan *plan = stage->plan;
     sender *senders = FT_NEW(plan->arena, sender, plan->host_count);
     FT_EACH (p, plan->pieces) { /* first, the start of the bucket that each piece of data is in */
@@ -24,7 +24,7 @@ static void prepare(ft_stage *stage) {
         if (!ft_carries(plan, p, FT_BUCKETS) || ft_is_acknowledgement(&p->transfer)) continue;
         if (s->step != p->step && ft_is_data(&p->transfer)) *s = (sender){.step = p->step, .last_bucket_ns = p->due_ns};
         if (s->step == p->step) p->due_ns = s->last_bucket_ns;
-        p->lane = FT_LANE_OVERLAPPED;
+        p->overlap_class = FT_CLASS_OVERLAPPED;
     }
 }
 

@@ -10,10 +10,10 @@ typedef struct {
 
 static void start(ft_stage *stage) { stage->state = FT_NEW(stage->plan->arena, line, stage->plan->paths.count); }
 
-/* Nothing overtakes, because RDMA takes a reordered packet for a lost one. */
-static void pass(ft_stage *stage, ft_parcel parcel) {
-    line *ahead = (line *)stage->state + parcel.path;
-    ft_transfer *t = &parcel.transfer;
+/* Packets keep their order, because RDMA takes a reordered packet for a lost one. */
+static void pass(ft_stage *stage, ft_packet_train train) {
+    line *ahead = (line *)stage->state + train.path;
+    ft_transfer *t = &train.transfer;
     int64_t drawn_ns = ft_ns_of(ft_random_uniform(&stage->random) * stage->arguments[MAX].number);
     int64_t held_ns =
         ft_later(ahead->start_ns - t->start_ns, ahead->end_ns - ft_later(ahead->given_end_ns, t->start_ns));
@@ -22,14 +22,14 @@ static void pass(ft_stage *stage, ft_parcel parcel) {
     ahead->start_ns = t->start_ns += delay_ns;
     t->end_ns += delay_ns;
     ahead->end_ns = ft_later(ahead->end_ns, t->end_ns);
-    ft_pass_on(stage, parcel);
+    ft_pass_on(stage, train);
 }
 
 const ft_defense_kind ft_defense_jitter = {
     .name = "jitter",
     .family = "shaping",
     .summary = "delays each run of packets by a random time, and keeps their order",
-    .parameters = {[MAX] = {"max", "2ms", "the longest delay", .unit = FT_UNIT_SECONDS, .most = 86400}},
+    .parameters = {[MAX] = {"max", "2ms", "the longest delay", .unit = FT_UNIT_SECONDS, .max = 86400}},
     .place = FT_PLACE_PATH,
     .start = start,
     .pass = pass,

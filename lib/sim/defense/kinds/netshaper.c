@@ -11,7 +11,7 @@
 enum { EPSILON, DELTA, SENSITIVITY, WINDOW, INTERVAL, SIZE };
 
 typedef struct waiting {
-    ft_parcel parcel;
+    ft_packet_train train;
     double end_bytes; /* where it ends among all that its tunnel was given */
     int64_t left_ns;  /* -1 until its first byte has left */
     struct waiting *next;
@@ -36,7 +36,7 @@ typedef struct {
     int64_t interval_ns;
     uint16_t frame_bytes;
     double tunnels_on_a_site_link;
-    double mu, most_packets, most_crossing_packets;                                     /* of one interval */
+    double mu, max_packets, max_crossing_packets;                                       /* of one interval */
     double queries, real_bytes, overdue_bytes, longest_queue_bytes, busiest_port_bytes; /* of the whole run */
 } shaper;
 
@@ -48,42 +48,42 @@ static void start(ft_stage *stage) {
     s->ports = FT_NEW(plan->arena, port, 2 * (size_t)plan->host_count);
     s->interval_ns = ft_ns_of(a[INTERVAL].number);
     s->frame_bytes = ft_frame_argument(stage, SIZE);
-    const double looks = ceil((double)ft_ns_of(a[WINDOW].number) / (double)s->interval_ns); /* in one window */
-    s->mu = ft_gaussian_mu(a[EPSILON].number, a[DELTA].number) / sqrt(looks);
-    s->most_packets = INT32_MAX;
-    /* An estimate follows from the traffic, so a limit made of it would leak. */
+    const double window_queries = ceil((double)ft_ns_of(a[WINDOW].number) / (double)s->interval_ns); /* in one window */
+    s->mu = ft_gaussian_mu(a[EPSILON].number, a[DELTA].number) / sqrt(window_queries);
+    s->max_packets = INT32_MAX;
+    /* An estimated rate depends on the traffic, so a limit based on it would leak. */
     if (!stage->cost->link_rate_estimated) {
         double share_bytes = stage->cost->link_bits_each_s / 8 / ft_tunnels_on_a_port(plan) * a[INTERVAL].number;
-        s->most_packets = fmin(s->most_packets, floor(share_bytes / s->frame_bytes));
+        s->max_packets = fmin(s->max_packets, floor(share_bytes / s->frame_bytes));
     }
-    s->most_crossing_packets = s->most_packets;
+    s->max_crossing_packets = s->max_packets;
     s->tunnels_on_a_site_link = ft_load_on_a_site_link(plan, stage->sites, NULL);
     if (stage->sites->bits_each_s > 0 && s->tunnels_on_a_site_link > 0) {
         const double share_bytes = stage->sites->bits_each_s / 8 / s->tunnels_on_a_site_link * a[INTERVAL].number;
-        s->most_crossing_packets = fmin(s->most_packets, floor(share_bytes / s->frame_bytes));
+        s->max_crossing_packets = fmin(s->max_packets, floor(share_bytes / s->frame_bytes));
     }
-    if (s->most_crossing_packets < 1)
+    if (s->max_crossing_packets < 1)
         ft_refuse(stage, FT_ERR_ARGUMENT, "netshaper: at this link rate an interval has no room for a packet");
     ft_expect_transfers(stage, (double)plan->paths.count * (double)plan->duration_ns / (double)s->interval_ns);
     for (uint32_t path = 0; path < plan->paths.count; path++) ft_wake_at(stage, path, 0);
 }
 
-static void pass(ft_stage *stage, ft_parcel parcel) {
+static void pass(ft_stage *stage, ft_packet_train train) {
     shaper *s = stage->state;
-    queue *q = &s->queues[parcel.path];
+    queue *q = &s->queues[train.path];
     waiting *w = s->spare ? s->spare : FT_NEW(stage->plan->arena, waiting, 1);
     s->spare = w->next;
-    *w = (waiting){parcel, q->given_bytes += (double)parcel.transfer.wire_bytes, -1, NULL};
+    *w = (waiting){train, q->given_bytes += (double)train.transfer.wire_bytes, -1, NULL};
     *(q->first ? &q->last->next : &q->first) = w;
     q->last = w;
     if (!q->arriving) q->arriving = w;
 }
 
 static double queued_bytes(queue *q, int64_t now_ns) {
-    while (q->arriving && q->arriving->parcel.transfer.end_ns <= now_ns) q->arriving = q->arriving->next;
+    while (q->arriving && q->arriving->train.transfer.end_ns <= now_ns) q->arriving = q->arriving->next;
     double bytes = q->given_bytes - q->sent_bytes;
     for (const waiting *w = q->arriving; w; w = w->next) {
-        const ft_transfer *t = &w->parcel.transfer;
+        const ft_transfer *t = &w->train.transfer;
         if (t->end_ns > now_ns)
             bytes -= ceil((double)t->wire_bytes * (double)(t->end_ns - now_ns) / (double)(t->end_ns - t->start_ns));
     }
@@ -103,11 +103,11 @@ static void carry(ft_stage *stage, queue *q, int64_t now_ns, double bytes, doubl
         if (w->end_bytes > q->sent_bytes || w == q->arriving) break;
         double last = fmax(0, ceil((w->end_bytes - from_bytes) / ft_cell_bytes(s->frame_bytes)) - 1);
         const int64_t gone_ns = packet_time_ns(s, now_ns, last, packets);
-        const ft_transfer *t = &w->parcel.transfer;
-        ft_deliver_parcel(stage, &w->parcel, w->left_ns, gone_ns);
-        s->real_bytes += (double)w->parcel.transfer.wire_bytes;
+        const ft_transfer *t = &w->train.transfer;
+        ft_deliver_train(stage, &w->train, w->left_ns, gone_ns);
+        s->real_bytes += (double)w->train.transfer.wire_bytes;
         if (ft_later(now_ns - t->end_ns, w->left_ns - t->start_ns) > ft_ns_of(stage->arguments[WINDOW].number))
-            s->overdue_bytes += (double)w->parcel.transfer.wire_bytes;
+            s->overdue_bytes += (double)w->train.transfer.wire_bytes;
         q->first = w->next;
         w->next = s->spare;
         s->spare = w;
@@ -127,7 +127,7 @@ static void wake(ft_stage *stage, uint32_t path, int64_t now_ns) {
     const ft_path *on = &stage->plan->paths.at[path];
     const bool crosses = ft_crosses(stage->sites, on->src, on->dst);
     const double packets =
-        fmin(crosses ? s->most_crossing_packets : s->most_packets, ceil((queued + noise) / cell_bytes));
+        fmin(crosses ? s->max_crossing_packets : s->max_packets, ceil((queued + noise) / cell_bytes));
     s->longest_queue_bytes = fmax(s->longest_queue_bytes, queued);
     if (packets > 0) {
         double *needed = &stage->cost->site_needed_bits_each_s; /* if all that cross sent as much at once */
@@ -172,9 +172,8 @@ const ft_defense_kind ft_defense_netshaper = {
     .family = "shaping",
     .summary = "sends the length of the queue plus noise, with differential privacy (NetShaper)",
     .parameters = {[EPSILON] = {"epsilon", "8", "the budget of one pair of hosts for one window",
-                                .unit = FT_UNIT_NUMBER, .least = 0.001, .most = 1e6},
-                   [DELTA] = {"delta", "1e-6", "its chance to fail", .unit = FT_UNIT_SHARE, .least = 1e-15,
-                              .most = 0.5},
+                                .unit = FT_UNIT_NUMBER, .min = 0.001, .max = 1e6},
+                   [DELTA] = {"delta", "1e-6", "its chance to fail", .unit = FT_UNIT_SHARE, .min = 1e-15, .max = 0.5},
                    [SENSITIVITY] = {"sensitivity", "256KiB", "the difference in a window's bytes that it hides",
                                     FT_A_SIZE},
                    [WINDOW] = {"window", "100ms", "that window", FT_A_TIME},

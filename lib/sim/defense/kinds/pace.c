@@ -7,9 +7,9 @@ static void start(ft_stage *stage) {
     stage->state = ft_buckets_new(stage->plan, stage->arguments[RATE].number / 8, stage->arguments[BURST].number);
 }
 
-static void pass(ft_stage *stage, ft_parcel parcel) {
-    ft_bucket_pass((ft_bucket *)stage->state + parcel.transfer.src, &parcel.transfer);
-    ft_pass_on(stage, parcel);
+static void pass(ft_stage *stage, ft_packet_train train) {
+    ft_bucket_pass((ft_bucket *)stage->state + train.transfer.src, &train.transfer);
+    ft_pass_on(stage, train);
 }
 
 const ft_defense_kind ft_defense_pace = {
@@ -17,7 +17,7 @@ const ft_defense_kind ft_defense_pace = {
     .family = "shaping",
     .summary = "a token bucket on each host's egress, without padding",
     .parameters = {[RATE] = {"rate", NULL, "the rate of the bucket, such as 150Mbit", FT_A_RATE},
-                   [BURST] = {"burst", "192KiB", "its depth", .unit = FT_UNIT_BYTES, .most = 1e15}},
+                   [BURST] = {"burst", "192KiB", "its depth", .unit = FT_UNIT_BYTES, .max = 1e15}},
     .place = FT_PLACE_PATH,
     .start = start,
     .pass = pass,

@@ -20,9 +20,9 @@ static void prepare(ft_stage *stage) {
 }
 
 /* A transfer gives the size of its largest packets, and the mean size of the others. */
-static void pass(ft_stage *stage, ft_parcel parcel) {
+static void pass(ft_stage *stage, ft_packet_train train) {
     const padder *p = stage->state;
-    ft_transfer *t = &parcel.transfer;
+    ft_transfer *t = &train.transfer;
     if (t->packets == 0) ft_refill(stage, t, (double)t->wire_bytes, p->incoming_mtu_bytes);
     uint32_t others = t->packets - t->full_packets;
     double other_bytes = (double)t->wire_bytes - (double)t->full_packets * t->largest_packet;
@@ -31,7 +31,7 @@ static void pass(ft_stage *stage, ft_parcel parcel) {
     t->wire_bytes = (uint64_t)t->full_packets * t->largest_packet + (uint64_t)others * t->smallest_packet;
     if (t->smallest_packet == t->largest_packet) t->full_packets = t->packets;
     t->flags = FT_TRANSFER_PADDED;
-    ft_pass_on(stage, parcel);
+    ft_pass_on(stage, train);
 }
 
 double ft_as_padded(const ft_stage *stage, double bytes) {

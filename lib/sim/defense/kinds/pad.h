@@ -9,7 +9,7 @@ static inline double ft_in_full_packets(const ft_stage *stage, double bytes) {
     return ceil(bytes / stage->mtu_bytes) * stage->mtu_bytes;
 }
 
-/* The same if `pad` comes before this stage, since a short packet could then only be a dummy. Else `bytes`. */
+/* Rounds up to full packets if `pad` comes before this stage, since a short packet could then only be a dummy. */
 double ft_as_padded(const ft_stage *stage, double bytes);
 
 #endif

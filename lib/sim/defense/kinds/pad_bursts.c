@@ -7,7 +7,7 @@ enum { TO, GAP };
 enum { MAX_DUMMIES = 1024 };
 
 typedef struct {
-    double bytes, parcels;
+    double bytes, trains;
     int64_t start_ns;
 } burst;
 
@@ -38,10 +38,10 @@ static void start(ft_stage *stage) {
     }
 }
 
-/* The padding goes on as the burst went: in parcels of its size, at its rate. */
+/* Sends the padding as the burst was sent: in trains of the same size, at the same rate. */
 static void pad(ft_stage *stage, uint32_t path, burst b, int64_t end_ns, double extra) {
     if (extra <= 0) return;
-    double each = ft_in_full_packets(stage, fmax(b.bytes / b.parcels, extra / MAX_DUMMIES));
+    double each = ft_in_full_packets(stage, fmax(b.bytes / b.trains, extra / MAX_DUMMIES));
     double s_each_byte = fmax(ft_seconds_of(end_ns - b.start_ns) / b.bytes, 8 / stage->cost->link_peak_bits_each_s);
     for (int i = 0; i * each < extra; i++) {
         double from = i * each, to = fmin(extra, from + each);
@@ -51,23 +51,23 @@ static void pad(ft_stage *stage, uint32_t path, burst b, int64_t end_ns, double 
 }
 
 /* Only the last packet of a padded burst may be short. Any other would show where the data ends. */
-static void pass(ft_stage *stage, ft_parcel parcel) {
+static void pass(ft_stage *stage, ft_packet_train train) {
     padder *s = stage->state;
-    if (parcel.piece == FT_NONE || !is_sent_data(&stage->plan->pieces.at[parcel.piece])) {
-        ft_pass_on(stage, parcel);
+    if (train.piece == FT_NONE || !is_sent_data(&stage->plan->pieces.at[train.piece])) {
+        ft_pass_on(stage, train);
         return;
     }
-    ft_transfer *t = &parcel.transfer;
-    burst *b = &s->open[parcel.path];
-    if (b->parcels++ == 0) b->start_ns = t->start_ns;
-    const bool is_last = s->is_last[parcel.piece];
+    ft_transfer *t = &train.transfer;
+    burst *b = &s->open[train.path];
+    if (b->trains++ == 0) b->start_ns = t->start_ns;
+    const bool is_last = s->is_last[train.piece];
     const double bytes = (double)t->wire_bytes;
     const double whole = is_last ? ft_as_padded(stage, ft_round_up(b->bytes + bytes, stage->arguments[TO])) : INFINITY;
     ft_refill(stage, t, fmin(ft_in_full_packets(stage, bytes), whole - b->bytes), stage->mtu_bytes);
     b->bytes += (double)t->wire_bytes;
-    ft_pass_on(stage, parcel);
+    ft_pass_on(stage, train);
     if (!is_last) return;
-    pad(stage, parcel.path, *b, t->end_ns, whole - b->bytes);
+    pad(stage, train.path, *b, t->end_ns, whole - b->bytes);
     *b = (burst){0};
 }
 

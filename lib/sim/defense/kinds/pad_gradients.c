@@ -5,7 +5,7 @@
 enum { TO };
 
 static void prepare(ft_stage *stage) {
-    if (!ft_require_cargo(stage, FT_MODEL_STATE, "an exchange of gradients")) return;
+    if (!ft_require_traffic(stage, FT_MODEL_STATE, "an exchange of gradients")) return;
     const ft_estimate *bytes = &stage->plan->job->model->gradient_bytes;
     if (bytes->value > 0)
         ft_scale_model_state(stage, ft_round_up(bytes->value, stage->arguments[TO]) / bytes->value);

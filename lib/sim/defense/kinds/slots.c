@@ -41,7 +41,7 @@ const ft_defense_kind ft_defense_slots = {
                    [BYTES] = {"bytes", "256KiB", "of a slot on one pair of hosts, in the smallest class", FT_A_SIZE},
                    [CLASSES] = {"classes", "4", "each has twice the bytes of the last", FT_A_COUNT(32)},
                    [DUTY] = {"duty", "50%", "the share of a period that its packets take", .unit = FT_UNIT_SHARE,
-                             .least = 0.001, .most = 1},
+                             .min = 0.001, .max = 1},
                    [SIZE] = {"size", "mtu", "the size of each packet", FT_A_FRAME}},
     .place = FT_PLACE_WIRE,
     .pads = true,

@@ -10,10 +10,10 @@ typedef struct {
     int64_t lead_ns; /* from the first message to the first data, in the step before */
 } sender;
 
-/* It is the data that keeps the beat. The host sleeps ahead of the tiny messages that announce it, or they would show.
- */
+/* Spaces the first data of each step one period apart. The host sleeps before the control messages that announce
+ * that data, or they would reveal the real step time. */
 static void prepare(ft_stage *stage) {
-    if (!ft_require_cargo(stage, FT_ANY_CARGO, "traffic between its hosts")) return;
+    if (!ft_require_traffic(stage, FT_ANY_TRAFFIC, "traffic between its hosts")) return;
     const ft_plan *plan = stage->plan;
     const double period_s = stage->arguments[PERIOD].number;
     if (period_s < plan->job->period_s.value)
@@ -22,11 +22,11 @@ static void prepare(ft_stage *stage) {
     sender *senders = FT_NEW(plan->arena, sender, plan->host_count);
     FT_EACH (p, plan->pieces) {
         sender *s = &senders[p->transfer.src];
-        if (!ft_carries(plan, p, FT_ANY_CARGO) || ft_is_acknowledgement(&p->transfer)) continue;
+        if (!ft_carries(plan, p, FT_ANY_TRAFFIC) || ft_is_acknowledgement(&p->transfer)) continue;
         if (!s->first || s->first->step != p->step) *s = (sender){p, false, s->lead_ns};
         if (s->has_data || !ft_is_data(&p->transfer)) continue;
         int64_t lead_ns = p->transfer.start_ns - s->first->transfer.start_ns;
-        s->first->beat_ns = ft_later(1, ft_ns_of(period_s) + s->lead_ns - lead_ns);
+        s->first->spacing_ns = ft_later(1, ft_ns_of(period_s) + s->lead_ns - lead_ns);
         *s = (sender){s->first, true, lead_ns};
     }
 }

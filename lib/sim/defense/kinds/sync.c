@@ -4,7 +4,7 @@
 enum { EVERY };
 
 static void prepare(ft_stage *stage) {
-    if (!ft_require_cargo(stage, FT_AVERAGES, "replicas that average their gradients")) return;
+    if (!ft_require_traffic(stage, FT_AVERAGES, "replicas that average their gradients")) return;
     ft_plan *plan = stage->plan;
     const uint32_t every = (uint32_t)stage->arguments[EVERY].number;
     if (every > plan->step_count) {

@@ -6,8 +6,8 @@ static uint16_t wrapped(uint16_t frame_bytes) { return (uint16_t)fmin(UINT16_MAX
 static void prepare(ft_stage *stage) { stage->mtu_bytes = wrapped(stage->mtu_bytes); }
 
 /* An observer can still work out the length of the plaintext, which now has the inner headers in it. */
-static void pass(ft_stage *stage, ft_parcel parcel) {
-    ft_transfer *t = &parcel.transfer;
+static void pass(ft_stage *stage, ft_packet_train train) {
+    ft_transfer *t = &train.transfer;
     if (t->packets == 0) ft_refill(stage, t, (double)t->wire_bytes, stage->mtu_bytes - FT_TUNNEL_BYTES);
     const uint64_t ethernet_bytes = (uint64_t)t->packets * FT_ETHERNET_BYTES;
     t->payload_bytes = t->wire_bytes > ethernet_bytes ? t->wire_bytes - ethernet_bytes : 0;
@@ -16,7 +16,7 @@ static void pass(ft_stage *stage, ft_parcel parcel) {
     t->smallest_packet = wrapped(t->smallest_packet);
     t->flags = FT_TRANSFER_ENCRYPTED | (t->flags & FT_TRANSFER_CONTROL);
     t->samples = 0;
-    ft_pass_on(stage, parcel);
+    ft_pass_on(stage, train);
 }
 
 const ft_defense_kind ft_defense_tunnel = {

@@ -1,4 +1,4 @@
-/* Decides which traffic the job computes under. */
+/* Decides which transfers overlap with computing. */
 #include "sim/defense/plan.h"
 
 #include "trace/gloo.h"
@@ -12,15 +12,15 @@ static bool runs_on_gloo(const ft_plan *plan) {
     return ft_is_gloo(votes);
 }
 
-/* The cargo that the job computes under, as bits. Gradient buckets are reduced while the backward pass goes on, under
- * DDP and the first two stages of ZeRO. Shards are fetched ahead only by a GPU, which has streams for it. All else is
- * needed at once. */
-static unsigned overlapped_cargo(const ft_plan *plan, ft_overlap_model overlap) {
+/* Returns the kinds of traffic that overlap with computing, as a bit mask. Gradient buckets are reduced during the
+ * backward pass, under DDP and the first two stages of ZeRO. Shards are prefetched only on GPUs, which have streams
+ * for that. The job blocks on all other traffic. */
+static unsigned overlapped_kinds(const ft_plan *plan, ft_overlap_model overlap) {
     if (plan->step_count == 0 || overlap == FT_OVERLAP_NONE) return 0;
     if (overlap == FT_OVERLAP_FULL) return ~0U;
     uint32_t stage = plan->job->parallelism->zero_stage;
     unsigned shards = stage == 1 || stage == 2 || !runs_on_gloo(plan);
-    return 1U << FT_CARGO_GRADIENTS | shards << FT_CARGO_SHARDS;
+    return 1U << FT_TRAFFIC_GRADIENTS | shards << FT_TRAFFIC_SHARDS;
 }
 
 /* The job waits for other hosts while it starts and while it writes a checkpoint. Pieces come in order of time, so
@@ -31,14 +31,15 @@ static bool waits_for_outside(const ft_plan *plan, int64_t time_ns, size_t *phas
     return !p ? plan->step_count == 0 : p->phase != FT_PHASE_TRAIN || plan->step_count == 0;
 }
 
-void ft_plan_lanes(ft_plan *plan, ft_overlap_model overlap) {
-    const unsigned overlapped = overlapped_cargo(plan, overlap);
+void ft_plan_overlap(ft_plan *plan, ft_overlap_model overlap) {
+    const unsigned overlapped = overlapped_kinds(plan, overlap);
     size_t phase = 0;
     FT_EACH (p, plan->pieces) {
-        ft_cargo cargo = plan->paths.at[p->path].cargo;
-        if (cargo == FT_CARGO_OUTSIDE)
-            p->lane = waits_for_outside(plan, p->transfer.start_ns, &phase) ? FT_LANE_BLOCKING : FT_LANE_ASIDE;
+        ft_traffic_kind traffic_kind = plan->paths.at[p->path].traffic_kind;
+        if (traffic_kind == FT_TRAFFIC_OUTSIDE)
+            p->overlap_class =
+                waits_for_outside(plan, p->transfer.start_ns, &phase) ? FT_CLASS_BLOCKING : FT_CLASS_BACKGROUND;
         else
-            p->lane = overlapped >> cargo & 1 ? FT_LANE_OVERLAPPED : FT_LANE_BLOCKING;
+            p->overlap_class = overlapped >> traffic_kind & 1 ? FT_CLASS_OVERLAPPED : FT_CLASS_BLOCKING;
     }
 }

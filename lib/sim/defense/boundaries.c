@@ -1,4 +1,4 @@
-/* Finds where each host's steps begin, which is where it waits for what it computed under. */
+/* Finds each host's step boundaries: the points where it waits for its overlapped collectives. */
 #include "sim/defense/plan.h"
 
 #include "base/stats.h"
@@ -9,26 +9,30 @@ typedef struct {
     double position; /* the bytes that it has sent before */
 } silence;
 
-/* What a host's steps are told by: its overlapped lane if it has one, and else all that it sends in the job. */
+/* A host's steps are found in its overlapped traffic if it has any, and otherwise in all that it sends within the
+ * job. */
 typedef struct {
     bool sends;
-    ft_lane lane;
+    ft_overlap_class overlap_class;
     int64_t busy_until_ns;
     double bytes;
     FT_LIST(silence) silences;
-    silence *seams; /* the silence before each step, and the one after the last */
-    size_t passed;  /* seams */
+    silence *boundaries; /* the silence before each step, and the one after the last */
+    size_t passed;       /* boundaries */
 } sender;
 
 static void find_silences(const ft_plan *plan, sender *senders) {
     FT_EACH (p, plan->pieces)
-        if (p->lane == FT_LANE_OVERLAPPED && ft_is_data(&p->transfer)) senders[p->transfer.src].lane = p->lane;
+        if (p->overlap_class == FT_CLASS_OVERLAPPED && ft_is_data(&p->transfer))
+            senders[p->transfer.src].overlap_class = p->overlap_class;
     for (uint32_t host = 0; host < plan->host_count; host++) senders[host].busy_until_ns = -1;
     FT_EACH (p, plan->pieces) {
         const ft_transfer *t = &p->transfer;
         sender *s = &senders[t->src];
         s->sends = true;
-        if (p->lane != s->lane || !ft_is_data(t) || plan->paths.at[p->path].cargo == FT_CARGO_OUTSIDE) continue;
+        if (p->overlap_class != s->overlap_class || !ft_is_data(t) ||
+            plan->paths.at[p->path].traffic_kind == FT_TRAFFIC_OUTSIDE)
+            continue;
         if (s->busy_until_ns < 0 || t->start_ns - s->busy_until_ns > plan->reaction_ns)
             FT_PUSH(plan->arena, s->silences, (silence){s->busy_until_ns, t->start_ns, s->bytes});
         s->bytes += (double)t->wire_bytes;
@@ -43,23 +47,23 @@ static int64_t edge_ns(const ft_plan *plan, size_t edge) {
                                                          : ft_job_step(plan->job, edge - 1)->end_s);
 }
 
-/* A step begins with a pause. Hosts are not in lockstep, so each has its own seam: the silence that covers most of the
- * time after the edge. */
-static void find_seams(const ft_plan *plan, sender *s) {
+/* A step begins with a silence. Hosts are not in lockstep, so each has its own boundary: the silence that covers
+ * most of the time after the step's start in the analysis. */
+static void find_boundaries(const ft_plan *plan, sender *s) {
     const int64_t reach_ns = ft_ns_of(plan->job->period_s.value / 4);
-    s->seams = FT_NEW(plan->arena, silence, plan->step_count + 1);
+    s->boundaries = FT_NEW(plan->arena, silence, plan->step_count + 1);
     const silence *first = s->silences.at, *end = first + s->silences.count;
     for (size_t edge = 0; edge <= plan->step_count; edge++) {
         int64_t at_ns = edge_ns(plan, edge), from_ns = at_ns - reach_ns / 16, to_ns = at_ns + reach_ns;
         while (first + 1 < end && first->end_ns < from_ns) first++;
         double most = 0;
-        s->seams[edge] = (silence){at_ns - 1, at_ns, NAN};
+        s->boundaries[edge] = (silence){at_ns - 1, at_ns, NAN};
         for (const silence *q = first; q < end && q->start_ns < to_ns; q++) {
             double start_ns = (double)(q->start_ns < 0 ? from_ns : q->start_ns);
             double covered = ft_overlap(start_ns, (double)q->end_ns, (double)from_ns, (double)to_ns);
             if (covered <= most) continue;
             most = covered;
-            s->seams[edge] = *q;
+            s->boundaries[edge] = *q;
         }
     }
 }
@@ -70,8 +74,9 @@ static const silence *first_from(const sender *s, double position) {
     return s->silences.at + FT_FIRST_AT_LEAST(s->silences.at, s->silences.count, position, position);
 }
 
-/* How well a silence of a step fits the forward pass. A backward pass takes about twice as long as that, and yields its
- * gradients at an even rate, so the other silences and the bytes after this one say how long it should be. */
+/* Scores how well a silence fits the forward pass. A backward pass takes about twice as long as a forward pass and
+ * yields gradients at an even rate. So the step's other silences and the size of the next bucket predict the length
+ * of this silence. */
 static double forward_fit(const silence *q, const silence *end, double all_ns, double step_bytes) {
     static const double MINOR_SILENCE = 0.05;
     const silence *next = q + 1;
@@ -80,44 +85,45 @@ static double forward_fit(const silence *q, const silence *end, double all_ns, d
     return length_ns(q) / (all_ns - length_ns(q)) * (1 - first_bucket) / (0.5 + first_bucket);
 }
 
-/* Steps are cut at their longest pause. With few buckets that can lie within the backward pass, and the job does not
- * wait there. Gives the share of a step's bytes from the cut to the forward pass. */
+/* The analysis cuts steps at their longest silence. With few buckets that silence can lie within the backward pass,
+ * where the job does not wait. Returns the share of a step's bytes between that cut and the forward pass. */
 static double forward_offset(const sender *s, size_t step) {
-    static const double LEAST_FORWARD = 0.25, CLEARLY = 2;
-    const double from = s->seams[step].position, step_bytes = s->seams[step + 1].position - from;
-    if (!(step_bytes > 0) || s->seams[step].start_ns < 0) return 0;
-    const silence *first = first_from(s, from), *end = first_from(s, s->seams[step + 1].position);
+    static const double MIN_FORWARD = 0.25, CLEARLY = 2;
+    const double from = s->boundaries[step].position, step_bytes = s->boundaries[step + 1].position - from;
+    if (!(step_bytes > 0) || s->boundaries[step].start_ns < 0) return 0;
+    const silence *first = first_from(s, from), *end = first_from(s, s->boundaries[step + 1].position);
     double all_ns = 0, offset = 0;
     for (const silence *q = first; q < end; q++) all_ns += length_ns(q);
     double best = CLEARLY * forward_fit(first, end, all_ns, step_bytes);
     for (const silence *q = first + 1; q < end; q++) {
-        double fit = length_ns(q) >= LEAST_FORWARD * all_ns ? forward_fit(q, end, all_ns, step_bytes) : 0;
+        double fit = length_ns(q) >= MIN_FORWARD * all_ns ? forward_fit(q, end, all_ns, step_bytes) : 0;
         if (fit > best) best = fit, offset = (q->position - from) / step_bytes;
     }
     return offset;
 }
 
-/* All replicas vote, step by step, so that they wait at the same place. */
+/* Takes the commonest offset over all replicas and steps, so that all replicas wait at the same point. */
 static double agreed_offset(const ft_plan *plan, const sender *senders) {
     if (plan->job->parallelism->strategy != FT_STRATEGY_DATA) return 0;
     FT_LIST(double) votes = {0};
     for (const sender *s = senders; s < senders + plan->host_count; s++)
-        for (size_t step = 0; s->lane == FT_LANE_OVERLAPPED && step < plan->step_count; step++)
+        for (size_t step = 0; s->overlap_class == FT_CLASS_OVERLAPPED && step < plan->step_count; step++)
             FT_PUSH(plan->arena, votes, forward_offset(s, step));
     return votes.count ? ft_mode(votes.at, votes.count) : 0;
 }
 
-static void move_seams(const ft_plan *plan, sender *s, double offset) {
+static void move_boundaries(const ft_plan *plan, sender *s, double offset) {
     static const double NEAR = 0.02;
     const size_t typical = plan->job->typical_step;
-    const double step_bytes = s->seams[typical + 1].position - s->seams[typical].position;
+    const double step_bytes = s->boundaries[typical + 1].position - s->boundaries[typical].position;
     const double slack = fmin(NEAR, fmin(offset, 1 - offset) / 2) * step_bytes;
-    for (silence *seam = s->seams; step_bytes > 0 && seam <= s->seams + plan->step_count; seam++) {
-        const double wanted = seam->position + offset * step_bytes;
+    for (silence *boundary = s->boundaries; step_bytes > 0 && boundary <= s->boundaries + plan->step_count;
+         boundary++) {
+        const double wanted = boundary->position + offset * step_bytes;
         const silence *end = s->silences.at + s->silences.count, *longest = NULL;
         for (const silence *q = first_from(s, wanted - slack); q < end && q->position <= wanted + slack; q++)
             if (!longest || length_ns(q) > length_ns(longest)) longest = q;
-        if (longest) *seam = *longest;
+        if (longest) *boundary = *longest;
     }
 }
 
@@ -128,16 +134,17 @@ static bool is_in_break(const ft_plan *plan, size_t next_step, int64_t time_ns) 
     return time_ns > end_ns && edge_ns(plan, next_step) > end_ns;
 }
 
-/* A host has ended its step when it sends anything inside a seam. What comes at once is still the old step's. */
+/* A host has ended its step once it sends anything during a boundary. A message at the very start of the boundary
+ * still belongs to the old step. */
 static void count_steps(const ft_plan *plan, ft_piece *p, sender *s) {
     int64_t start_ns = p->transfer.start_ns;
     for (; s->passed <= plan->step_count; s->passed++) {
-        const silence *next = &s->seams[s->passed];
+        const silence *next = &s->boundaries[s->passed];
         if (start_ns < next->end_ns && start_ns <= next->start_ns + plan->reaction_ns) break;
     }
     bool in_step = s->passed > 0 && s->passed <= plan->step_count && !is_in_break(plan, s->passed, start_ns);
     p->step = in_step ? (uint32_t)s->passed - 1 : FT_NONE;
-    p->joins = !in_step || start_ns <= s->seams[p->step].end_ns;
+    p->joins = !in_step || start_ns <= s->boundaries[p->step].end_ns;
 }
 
 void ft_plan_steps(ft_plan *plan) {
@@ -146,10 +153,10 @@ void ft_plan_steps(ft_plan *plan) {
     const ft_piece **latest = FT_NEW(plan->arena, const ft_piece *, plan->paths.count); /* by path */
     find_silences(plan, senders);
     for (sender *s = senders; s < senders + plan->host_count; s++)
-        if (s->sends) find_seams(plan, s);
+        if (s->sends) find_boundaries(plan, s);
     const double offset = agreed_offset(plan, senders);
     for (sender *s = senders; offset > 0 && s < senders + plan->host_count; s++)
-        if (s->lane == FT_LANE_OVERLAPPED) move_seams(plan, s, offset);
+        if (s->overlap_class == FT_CLASS_OVERLAPPED) move_boundaries(plan, s, offset);
 
     FT_EACH (p, plan->pieces) {
         count_steps(plan, p, &senders[p->transfer.src]);
