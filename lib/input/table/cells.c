@@ -30,7 +30,7 @@ static ft_status refuse(const ft_cells *c, const char *text, const char *column,
 }
 
 /* Whether the fast path reads the whole cell, and the decimal mark needs no thought. */
-static bool is_plain(const ft_cells *c, const char *text, uint64_t *whole, uint32_t *billionths) {
+static inline bool is_plain(const ft_cells *c, const char *text, uint64_t *whole, uint32_t *billionths) {
     const char *end = ft_parse_plain(text, whole, billionths);
     return end && !*end && ((c->decimal_mark == '.' && c->mark_is_certain) || !strchr(text, '.'));
 }

@@ -24,30 +24,54 @@ void ft_rows_close(ft_rows *r) {
  * byte-order mark of a file that was appended. */
 static size_t blank_length(const char *text, size_t length, bool backwards) {
     static const char *const BLANKS[] = {" ", "\t", "\xC2\xA0", "\xEF\xBB\xBF"};
-    const uint8_t edge = length ? (uint8_t)text[backwards ? length - 1 : 0] : '?';
-    for (size_t i = 0; i < FT_COUNT(BLANKS) && (edge <= ' ' || edge >= 0x80); i++) {
+    for (size_t i = 0; i < FT_COUNT(BLANKS); i++) {
         const size_t size = strlen(BLANKS[i]);
         if (size <= length && memcmp(text + (backwards ? length - size : 0), BLANKS[i], size) == 0) return size;
     }
     return 0;
 }
 
-static void take_field(void *bytes, size_t length, void *rows) {
-    ft_rows *r = rows;
-    const char *text = length ? bytes : "";
-    for (size_t size; (size = blank_length(text, length, false)); length -= size) text += size;
-    for (size_t size; (size = blank_length(text, length, true));) length -= size;
+/* Makes a field of these bytes of `cells`, without the blanks around them. */
+static inline void add_field(ft_rows *r, size_t start, size_t length) {
+    char *text = r->cells + start;
+    if ((signed char)text[0] <= ' ' || (length && (signed char)text[length - 1] <= ' ')) { /* blank, or not ASCII */
+        for (size_t size; (size = blank_length(text, length, false)); length -= size) text += size;
+        for (size_t size; (size = blank_length(text, length, true));) length -= size;
+    }
+    text[length] = '\0';
     if (r->seen == r->max_fields || (length == 0 && r->separator == ' ')) return;
-    if (!FT_RESERVE(r->cells, r->capacity, r->used + length + 1) ||
-        !FT_RESERVE(r->starts, r->start_capacity, r->seen + 1)) {
+    if (!FT_RESERVE(r->starts, r->start_capacity, r->seen + 1)) {
         ft_stream_out_of_memory(r->text.stream);
         return;
     }
-    r->starts[r->seen++] = r->used;
-    memcpy(r->cells + r->used, text, length);
+    r->starts[r->seen++] = (size_t)(text - r->cells);
+    if (length) r->count = r->seen;
+}
+
+static bool append(ft_rows *r, const char *bytes, size_t length) {
+    if (!FT_RESERVE(r->cells, r->capacity, r->used + length + 1)) {
+        ft_stream_out_of_memory(r->text.stream);
+        return false;
+    }
+    if (length) memcpy(r->cells + r->used, bytes, length);
     r->used += length;
     r->cells[r->used++] = '\0';
-    if (length) r->count = r->seen;
+    return true;
+}
+
+static void take_field(void *bytes, size_t length, void *rows) {
+    ft_rows *r = rows;
+    if (append(r, bytes, length)) add_field(r, r->used - length - 1, length);
+}
+
+/* The fast path, for a line without quotes. An hour of a large fabric's counters has tens of millions of them. */
+static void split_plain_line(ft_rows *r) {
+    r->row_ended = true;
+    if (!append(r, r->text.line, r->text.length)) return;
+    for (size_t start = 0, length; start < r->used; start += length + 1) {
+        length = (size_t)(strchrnul(r->cells + start, r->separator) - (r->cells + start));
+        add_field(r, start, length);
+    }
 }
 
 static void end_row(int terminator, void *rows) {
@@ -70,18 +94,23 @@ static void feed_line(ft_rows *r) {
 }
 
 void ft_rows_split(ft_rows *r, char separator) {
-    csv_fini(&r->parser, NULL, NULL, NULL);
-    csv_set_delim(&r->parser, (uint8_t)separator);
     r->separator = separator;
     r->count = r->seen = r->used = 0;
     r->row_ended = false;
     r->line = r->text.number;
+    if (separator != ' ' && !memchr(r->text.line, '"', r->text.length)) {
+        split_plain_line(r);
+        return;
+    }
+    csv_fini(&r->parser, NULL, NULL, NULL);
+    csv_set_delim(&r->parser, (uint8_t)separator);
     feed_line(r);
 }
 
 static bool is_comment_or_blank(const ft_text *t) {
     /* A spreadsheet writes these in a cell that it could not compute. They start rows, not comments. */
     static const char *const FAILURES[] = {"#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"};
+    if (*t->line > '#' && *t->line != '`') return false;
     const char *first = t->line + strspn(t->line, " \t");
     for (size_t i = 0; *first == '#' && i < FT_COUNT(FAILURES); i++)
         if (strncmp(first, FAILURES[i], strlen(FAILURES[i])) == 0) return false;
