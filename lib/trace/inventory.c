@@ -2,7 +2,6 @@
 
 #include "base/random.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -48,28 +47,14 @@ const ft_inventory_node *ft_inventory_node_of(const ft_inventory *inventory, con
     return node == FT_NONE ? NULL : &inventory->nodes.at[node];
 }
 
-static const char *pseudonym(ft_arena *arena, const ft_key *key, const char *purpose, const char *name) {
-    if (!name) return NULL;
-    uint64_t hash[2];
-    ft_key_hash(key, purpose, name, strlen(name), hash);
-    return ft_arena_print(arena, "%c-%016" PRIx64, *purpose, hash[0]);
-}
-
-void ft_inventory_finish(ft_inventory *inventory, const ft_key *key) {
-    ft_arena *arena = &inventory->arena;
+void ft_inventory_link_short_names(ft_inventory *inventory) {
     FT_EACH (node, inventory->nodes) {
         const uint32_t short_node = find(inventory, node->name, ".");
         if (short_node != FT_NONE) node->short_node = short_node;
     }
-    if (!key->id) return;
+}
+
+void ft_inventory_index_nodes(ft_inventory *inventory) {
     ft_map_clear(&inventory->nodes_by_name);
-    FT_EACH (node, inventory->nodes) {
-        node->name = ft_arena_print(arena, "%s", ft_pseudonym_of(key, node->name).text);
-        node->known.tenant = pseudonym(arena, key, "tenant", node->known.tenant);
-        intern(inventory, node->name, (uint32_t)(node - inventory->nodes.at));
-    }
-    FT_EACH (job, inventory->jobs) {
-        job->name = pseudonym(arena, key, "job", job->name);
-        job->known.tenant = pseudonym(arena, key, "tenant", job->known.tenant);
-    }
+    FT_EACH (node, inventory->nodes) intern(inventory, node->name, (uint32_t)(node - inventory->nodes.at));
 }

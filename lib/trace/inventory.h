@@ -4,7 +4,6 @@
 
 #include "base/arena.h"
 #include "base/map.h"
-#include "trace/anonymize/key.h"
 
 /* Of a node or a job. 0 and NULL mean unknown. */
 typedef struct {
@@ -43,10 +42,12 @@ typedef struct ft_inventory {
 
 void ft_inventory_clear(ft_inventory *inventory);
 
-/* These two take memory from the inventory's arena, so they run under its guard. The first finds or adds a node. The
- * second links nodes to their short names and, if the key has an id, replaces every name with a pseudonym. */
+/* Both need the guard of the inventory's arena. The first finds or adds a node; the second follows a renaming. */
 uint32_t ft_inventory_add_node(ft_inventory *inventory, const char *name);
-void ft_inventory_finish(ft_inventory *inventory, const ft_key *key);
+void ft_inventory_index_nodes(ft_inventory *inventory);
+
+/* Sets each node's `short_node`, once all are added. */
+void ft_inventory_link_short_names(ft_inventory *inventory);
 
 /* The node that a host is or belongs to: gpu01, gpu01.example.net and gpu01:gpu3 all belong to gpu01. May be NULL. */
 const ft_inventory_node *ft_inventory_node_of(const ft_inventory *inventory, const char *host);

@@ -85,7 +85,8 @@ class Inventory(SynthTest):
     def test_a_job_column_beside_the_addresses(self):
         table = "ip\thost\tjob\tdtype\n" + "".join(
             f"{a}\t{n}\t" + ("one\tbf16\n" if n < "gpu05" else "two\tfp32\n") for n, _, a in self.nics)
-        self.assertEqual([(j["name"], j["model"]["dtype"]) for j in self.jobs(table)], [("one", "bf16"), ("two", "fp32")])
+        self.assertEqual([(j["name"], j["model"]["dtype"]) for j in self.jobs(table)],
+                         [("one", "bf16"), ("two", "fp32")])
 
     def test_squeue_as_it_is_printed(self):
         for text in self.lines + SQUEUE, SQUEUE + self.lines, self.lines.replace("\n", ".example.net\n") + SQUEUE:

@@ -35,15 +35,34 @@ def profile(call, old):
     return made.text().replace("\n", "").replace("  ", "").encode()
 
 
+SERIES = (b'{"metric":{"__name__":"ifHCOutOctets","instance":"[fd00::1]:161","ifName":"Eth1"},'
+          b'"values":[[1.5,"10"],[2.5,"NaN"],[3.5, "2e3"]]},{"values":[[1,"0.5"],[2,"9"]],"metric":{"node":"a"}}')
+EXPORTS = [
+    b'{"status":"success","warnings":["w"],"data":{"resultType":"matrix","result":[' + SERIES + b"]}}",
+    b"timestamp,host,port,tx_bytes,rx_gbps\n1,a,mlx5_0,1000,0.5\n2,a,mlx5_0,9000,NaN\n3,a,bond0,9500,1\n",
+    b"time,switch,ifIndex,metric,value\n1,leaf,7,ifInOctets,4294967000\n2,leaf,7,ifInOctets,300\n",
+    b'Time,"{device=""ib0"", instance=""a:9100""}",b eth0 rx\n2027-01-15 08:00:00,1.5 MB/s,7\n1800000001000,0 B/s,\n',
+    b"#Entity  NVLTX  PCIRX\nID\nGPU 0  1620  N/A\nGPU 1  740  5\nGPU 0  0  9\n",
+    b"#fields\tts\tid.orig_h\tid.resp_h\tproto\tduration\torig_bytes\tresp_bytes\n1.5\ta\tb\ttcp\t-\t700\t900\n",
+    b"ts,te,td,sa,da,pr,ibyt,obyt\n1,9,8,a,b,TCP,999,0\n11,19,8,a,b,TCP,999,500\nSummary\nflows,bytes\n2,2498\n",
+    b"frame.time_epoch\tip.src\tip.dst\tipv6.src\tipv6.dst\tframe.len\n"
+    b"1.5\tx,a\ty,b\t\t\t1514\n1.6\t\t\t::1\t::2\t66\n"]
+INVENTORIES = [
+    b"node,ip,rail,tenant\na1,10.0.0.1,0,t\na2,10.0.0.2,1,t\njob nodes dtype gpus\nlong-name a[1-2,07]x[3],a1 bf16 8\n",
+    b"JOBID NAME NODES NODELIST(REASON)\n1 my job 2 a[1-2]\n2 next 1 (Priority)\n10.0.0.1 a1\njob,dtype\nmy job,fp8\n",
+    b"JobID NodeList  AllocTRES      Start\n----- -------- ---------- ----------\n"
+    b"1       a[1-2] gres/gpu=8 1700000000\n"]
+
 SEEDS = {
     "capture": files("inputs/*.pcap*"),
     "defense": files("inputs/*.csv", "inputs/traffic.pcap", "*.ftap") + [b"pad:size=mtu+pace:rate=1e+9bit,burst=4KiB"],
     "ftap": [*files("*.ftap"), *map(unwrapped, files("*.ftap"))],
-    "hosts": [b"10.0.0.1 one alias # rack 7\nfd00::1\tone\n", b'Name;IP\r\n"two";10.0.0.2\r\n', b"a,10.0.0.3,lid-5\n"],
+    "hosts": [b"10.0.0.1 one alias # rack 7\nfd00::1\tone\n", b'Name;IP\r\n"two";10.0.0.2\r\n', b"a,10.0.0.3,lid-5\n",
+              *INVENTORIES],
     "input": files("inputs/*", "*.ftap"),
     "packet": [packet for capture in files("inputs/*.pcap") for packet in packets(capture)],
     "profile": [profile(call, old) for call in ("allreduce", "_allgather_base", "all_to_all") for old in (False, True)],
-    "table": files("inputs/*.csv"),
+    "table": files("inputs/*.csv") + EXPORTS,
 }
 
 for target, seeds in SEEDS.items():

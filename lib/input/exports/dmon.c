@@ -19,7 +19,7 @@ typedef struct {
     ft_metric metrics[MAX_METRICS];
     struct {
         int64_t time_ns; /* of its last row */
-        ft_series series[MAX_METRICS];
+        ft_port_series series[MAX_METRICS];
     } gpus[MAX_GPUS];
 } dmon_reader;
 
@@ -73,22 +73,22 @@ static ft_status read_row(dmon_reader *r, ft_rows *rows, ft_error *err) {
     const int64_t time_ns = r->gpus[gpu].time_ns += r->exports->sample_interval_ns;
     for (size_t i = 0; i < r->metric_count; i++) {
         if (ft_is_missing(ft_rows_field(rows, r->fields[i]))) continue;
-        ft_series *series = &r->gpus[gpu].series[i];
+        ft_port_series *series = &r->gpus[gpu].series[i];
         if (!series->is_open) {
             series->metric = r->metrics[i];
             const ft_series_labels labels = {{[FT_LABEL_HOST] = r->node, [FT_LABEL_GPU] = id}};
-            FT_TRY(ft_series_open(r->exports, &labels, series, err));
+            FT_TRY(ft_port_series_open(r->exports, &labels, series, err));
         }
         uint64_t value;
         FT_TRY(ft_cell_bytes(&r->cells, r->fields[i], "the rate", &(ft_byte_unit){series->metric.scale, true}, &value,
                              err));
-        FT_TRY(ft_series_add(r->exports, series, time_ns, value, err));
+        FT_TRY(ft_port_series_add(r->exports, series, time_ns, value, err));
     }
     return FT_OK;
 }
 
 ft_status ft_read_dmon(ft_exports *e, ft_rows *rows, ft_error *err) {
-    dmon_reader r = {e, .cells = {rows}};
+    dmon_reader r = {e, .cells.rows = rows};
     name_node(&r);
     FT_TRY(read_header(&r, rows, err));
     while (ft_rows_next(rows)) {

@@ -93,7 +93,7 @@ static ft_status read_any(ft_table *t, bool named, bool *is_export, ft_error *er
 }
 
 ft_status ft_exports_read(ft_exports *e, ft_stream *stream, bool named, bool *is_export, ft_error *err) {
-    ft_table t = {.exports = e, .cells = {&t.rows}};
+    ft_table t = {.exports = e, .cells.rows = &t.rows};
     e->file = stream->name;
     e->current = (struct ft_file_series){0};
     ft_rows_open(&t.rows, stream);

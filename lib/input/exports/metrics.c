@@ -56,7 +56,7 @@ static bool take_word(const char *word, ft_metric *m) {
     if (direction != FT_PORT_DIRECTIONS) {
         if (m->direction != FT_PORT_DIRECTIONS) return false;
         m->direction = direction;
-    } else if (unit.bytes) {
+    } else if (unit.bytes > 0) {
         m->scale = unit.bytes;
         m->unit = unit.per_second ? FT_READS_RATES : m->unit == FT_READS_TOTALS_OR_RATES ? FT_READS_UNSTATED : m->unit;
     } else if (is_among("total rate s sec second", word)) {

@@ -29,15 +29,16 @@ static const ft_column COLUMNS[] = {
     [TIME] = {"time_s", "time timestamp", "ts frametimeepoch frametimerelative", true},
     [END] = {"end_s", "end endtime stop", "te lastseen", true},
     [DURATION] = {"duration_s", "duration", "td", true},
-    [SRC] = {"src", "src source sender srcip srchost", "ipsrc sa srcaddr idorigh ipv6src wscolsource wscoldefsrc"},
+    [SRC] = {"src", "src source sender srcip srchost",
+             .synonyms = "ipsrc sa srcaddr idorigh ipv6src wscolsource wscoldefsrc"},
     [DST] = {"dst", "dst dest destination receiver dstip dsthost",
-             "ipdst da dstaddr idresph ipv6dst wscoldestination wscoldefdst"},
-    [SRC6] = {"ipv6.src", "ipv6src"},
-    [DST6] = {"ipv6.dst", "ipv6dst"},
-    [BYTES] = {"bytes", "bytes octets", "ibyt inbytes origbytes"},
-    [REPLY_BYTES] = {"resp_bytes", "respbytes obyt outbytes"},
-    [LENGTH] = {"frame.len", "framelen", "length"},
-    [PROTOCOL] = {"proto", "proto pr"},
+             .synonyms = "ipdst da dstaddr idresph ipv6dst wscoldestination wscoldefdst"},
+    [SRC6] = {"ipv6.src", .spellings = "ipv6src"},
+    [DST6] = {"ipv6.dst", .spellings = "ipv6dst"},
+    [BYTES] = {"bytes", "bytes octets", .synonyms = "ibyt inbytes origbytes"},
+    [REPLY_BYTES] = {"resp_bytes", .spellings = "respbytes obyt outbytes"},
+    [LENGTH] = {"frame.len", "framelen", .synonyms = "length"},
+    [PROTOCOL] = {"proto", .spellings = "proto pr"},
     [COLUMN_COUNT] = {0}};
 
 static bool has(const ft_header *h, int column) { return h->field[column] != FT_NO_FIELD; }
@@ -53,7 +54,8 @@ bool ft_is_pair_column(const char *name) {
 
 /* What a table's rows hold, and the columns that give each part of a row. */
 typedef struct {
-    int holds, start, end, bytes;
+    ft_row_kind holds;
+    int start, end, bytes;
 } layout;
 
 static layout layout_of(const ft_header *h) {
@@ -156,7 +158,7 @@ static ft_status read_time(ft_table *t, int column, int64_t *time_ns, ft_error *
     *time_ns = 0;
     if (column == DURATION && is_unset(t, column)) return FT_OK;
     const double unit_ns = t->header.unit_ns[column];
-    return ft_cell_time(&t->cells, t->header.field[column], COLUMNS[column].name, unit_ns ? unit_ns : 1e9, time_ns,
+    return ft_cell_time(&t->cells, t->header.field[column], COLUMNS[column].name, unit_ns > 0 ? unit_ns : 1e9, time_ns,
                         err);
 }
 

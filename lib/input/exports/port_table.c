@@ -41,7 +41,7 @@ static ft_status add_value_column(ft_table *t, int field, ft_metric metric, ft_e
 static ft_status add_series(ft_table *t, ft_error *err) {
     if (!FT_RESERVE(t->series, t->series_capacity, t->series_count + t->value_column_count))
         return ft_out_of_memory(err);
-    for (size_t i = 0; i < t->value_column_count; i++) t->series[t->series_count++] = (ft_series){0};
+    for (size_t i = 0; i < t->value_column_count; i++) t->series[t->series_count++] = (ft_port_series){0};
     return FT_OK;
 }
 
@@ -61,12 +61,13 @@ static ft_status read_time(ft_table *t, int64_t *time_ns, ft_error *err) {
         const long double number = ft_numeral_value(&n, '.');
         for (*unit_ns = 1e9; *unit_ns > 1 && number * *unit_ns > FT_LATEST_S * FT_NS_PER_S;) *unit_ns /= 1000;
     }
-    return ft_cell_time(&t->cells, t->header.field[FT_LABEL_TIME], "the time", *unit_ns ? *unit_ns : 1e9, time_ns, err);
+    return ft_cell_time(&t->cells, t->header.field[FT_LABEL_TIME], "the time", *unit_ns > 0 ? *unit_ns : 1e9, time_ns,
+                        err);
 }
 
-typedef ft_status series_opener(ft_table *t, const value_column *column, ft_series *series, ft_error *err);
+typedef ft_status series_opener(ft_table *t, const value_column *column, ft_port_series *series, ft_error *err);
 
-static ft_status read_value(ft_table *t, const value_column *column, int64_t time_ns, ft_series *series,
+static ft_status read_value(ft_table *t, const value_column *column, int64_t time_ns, ft_port_series *series,
                             series_opener *open, ft_error *err) {
     const char *text = ft_rows_field(&t->rows, column->field);
     if (series->is_open && series->counter == FT_NONE) return FT_OK;
@@ -75,13 +76,18 @@ static ft_status read_value(ft_table *t, const value_column *column, int64_t tim
     ft_byte_unit unit = {metric->scale, metric->unit == FT_READS_RATES};
     uint64_t value;
     FT_TRY(ft_cell_bytes(&t->cells, column->field, column->name, &unit, &value, err));
+    if (unit.bytes > metric->scale && !unit.per_second && !t->exports->counters->increments)
+        return ft_rows_fail(&t->rows, err,
+                            "'%.60s' is rounded too far to be a running total; export the values unformatted, or give "
+                            "--increments if each is the bytes of one interval",
+                            text);
     if (!series->is_open) {
         if (unit.per_second) metric->unit = FT_READS_RATES;
         FT_TRY(open(t, column, series, err));
     }
     if (value > 0 && unit.per_second != (metric->unit == FT_READS_RATES))
         return ft_rows_fail(&t->rows, err, "%.100s mixes rates and other values, as in '%.60s'", column->name, text);
-    return ft_series_add(t->exports, series, time_ns, value, err);
+    return ft_port_series_add(t->exports, series, time_ns, value, err);
 }
 
 static const char *why_no_data(const ft_table *t) {
@@ -107,6 +113,8 @@ static ft_header_fit fit_long(const ft_rows *rows, const ft_renames *renames) {
     size_t metrics = 0;
     for (int field = 0; h.found && (size_t)field < rows->count; field++)
         metrics += is_metric_column(rows, field, renames, &(ft_metric){0});
+    if (ft_find_field(rows, "dst") != FT_NO_FIELD || ft_find_field(rows, "destination") != FT_NO_FIELD)
+        return (ft_header_fit){0};
     /* `bytes` without a direction is more likely from a table of pairs that lacks a column. */
     const bool has_value =
         has(&h, FT_LABEL_VALUE) && (h.rank[FT_LABEL_VALUE] <= FT_RANK_SPELLING || has(&h, FT_LABEL_DIRECTION));
@@ -143,7 +151,7 @@ static ft_status read_long_header(ft_table *t, ft_error *err) {
     return FT_OK;
 }
 
-static ft_status open_long(ft_table *t, const value_column *column, ft_series *series, ft_error *err) {
+static ft_status open_long(ft_table *t, const value_column *column, ft_port_series *series, ft_error *err) {
     (void)column;
     ft_series_labels labels;
     bool names_any = false;
@@ -152,7 +160,7 @@ static ft_status open_long(ft_table *t, const value_column *column, ft_series *s
         names_any |= label >= FT_LABEL_HOST && label <= FT_LABEL_DEVICE && *labels.of[label];
     }
     if (!names_any) return ft_rows_fail(&t->rows, err, "the host is empty");
-    return ft_series_open(t->exports, &labels, series, err);
+    return ft_port_series_open(t->exports, &labels, series, err);
 }
 
 static ft_status read_long_row(ft_table *t, ft_error *err) {
@@ -167,35 +175,55 @@ static ft_status read_long_row(ft_table *t, ft_error *err) {
     if (first == t->series_count) FT_TRY(add_series(t, err));
     for (size_t i = 0; i < t->value_column_count; i++) {
         const value_column *column = &t->value_columns[i];
-        ft_series *series = &t->series[first + i];
+        ft_port_series *series = &t->series[first + i];
         if (!series->is_open) {
             series->metric = column->metric;
             const char *name = cell(t, FT_LABEL_METRIC);
             if (*name && !ft_metric_named(name, &t->exports->renames, &series->metric))
-                ft_series_skip(t->exports, name, series);
+                ft_port_series_skip(t->exports, name, series);
         }
         FT_TRY(read_value(t, column, time_ns, series, open_long, err));
     }
     return FT_OK;
 }
 
-/* Every column but the time must look like a series. Grafana's own "Time" vouches for plain names. */
+/* How the columns beside the time are named. */
+typedef struct {
+    size_t explicit, numbered, plain; /* as a series, as a host such as gpu01, or with any other word */
+    bool has_other_form;              /* one is a column of a long table, or of a table of pairs */
+} legend_counts;
+
+static bool is_legend(const ft_rows *rows, const ft_header *h, int field) {
+    const char *name = ft_rows_field(rows, field);
+    return field != h->field[FT_LABEL_TIME] && *name && !ft_same_column(name, FT_ORIGIN_COLUMN);
+}
+
+static bool has_digit(const char *text) { return strpbrk(text, "0123456789"); }
+
+static legend_counts count_legends(const ft_rows *rows, const ft_header *h, const ft_renames *renames) {
+    legend_counts counts = {.has_other_form = h->found > 1};
+    for (int field = 0; (size_t)field < rows->count && !counts.has_other_form; field++) {
+        const char *name = ft_rows_field(rows, field);
+        if (!is_legend(rows, h, field)) continue;
+        ft_legend legend;
+        ft_legend_read(name, renames, &legend);
+        ++*(legend.is_explicit ? &counts.explicit : has_digit(name) ? &counts.numbered : &counts.plain);
+        counts.has_other_form =
+            ft_is_pair_column(name) || (!strchr(name, ' ') && is_metric_column(rows, field, renames, &(ft_metric){0}));
+    }
+    return counts;
+}
+
+/* Many tables have a time and numbers, so the columns must look like series. Grafana's own "Time" vouches for any. */
 static ft_header_fit fit_wide(const ft_rows *rows, const ft_renames *renames) {
     if (rows->separator == ' ') return (ft_header_fit){0};
     const ft_header h = labels_of(rows, renames);
-    const int time = h.field[FT_LABEL_TIME];
-    if (time == FT_NO_FIELD || h.found > 1) return (ft_header_fit){0};
-    const bool is_grafana = strcmp(ft_rows_field(rows, time), "Time") == 0 && rows->count > 2;
-    for (int field = 0; (size_t)field < rows->count; field++) {
-        const char *name = ft_rows_field(rows, field);
-        if (field == time || !*name || ft_same_column(name, FT_ORIGIN_COLUMN)) continue;
-        ft_legend legend;
-        ft_legend_read(name, renames, &legend);
-        if (legend.is_explicit) continue;
-        if (ft_is_pair_column(name) || !(is_grafana || (rows->count > 2 && strpbrk(name, "0123456789"))))
-            return (ft_header_fit){0};
-    }
-    return (ft_header_fit){rows->count, true};
+    if (!has(&h, FT_LABEL_TIME)) return (ft_header_fit){0};
+    const legend_counts c = count_legends(rows, &h, renames);
+    const bool is_grafana = strcmp(ft_rows_field(rows, h.field[FT_LABEL_TIME]), "Time") == 0;
+    const bool fits =
+        c.explicit || (c.numbered >= 2 && c.numbered > 2 * c.plain) || (is_grafana && c.numbered + c.plain >= 2);
+    return fits && !c.has_other_form ? (ft_header_fit){rows->count, true} : (ft_header_fit){0};
 }
 
 static ft_status read_wide_header(ft_table *t, ft_error *err) {
@@ -203,25 +231,28 @@ static ft_status read_wide_header(ft_table *t, ft_error *err) {
     ft_clear_value_columns(t);
     if (t->header.is_repeated[FT_LABEL_TIME])
         return ft_rows_fail(&t->rows, err, "two columns could be the time; in Grafana, join the series by time");
+    const legend_counts c = count_legends(&t->rows, &t->header, &t->exports->renames);
     for (int field = 0; (size_t)field < t->rows.count; field++) {
         const char *name = ft_rows_field(&t->rows, field);
-        if (field == t->header.field[FT_LABEL_TIME] || !*name || ft_same_column(name, FT_ORIGIN_COLUMN)) continue;
+        if (!is_legend(&t->rows, &t->header, field)) continue;
         ft_legend legend;
         ft_legend_read(name, &t->exports->renames, &legend);
-        if (legend.counts_bytes)
+        const bool is_odd =
+            !legend.is_explicit && !has_digit(name) && c.explicit + c.numbered >= c.plain; /* as Total is */
+        if (legend.counts_bytes && !is_odd)
             FT_TRY(add_value_column(t, field, legend.metric, err));
         else
-            ft_series_skip(t->exports, name, &(ft_series){0});
+            ft_port_series_skip(t->exports, name, &(ft_port_series){0});
     }
     FT_TRY(add_series(t, err));
     for (size_t i = 0; i < t->value_column_count; i++) t->series[i].metric = t->value_columns[i].metric;
     return FT_OK;
 }
 
-static ft_status open_wide(ft_table *t, const value_column *column, ft_series *series, ft_error *err) {
+static ft_status open_wide(ft_table *t, const value_column *column, ft_port_series *series, ft_error *err) {
     ft_legend legend;
     ft_legend_read(column->name, &t->exports->renames, &legend);
-    return ft_series_open(t->exports, &legend.labels, series, err);
+    return ft_port_series_open(t->exports, &legend.labels, series, err);
 }
 
 static ft_status read_wide_row(ft_table *t, ft_error *err) {

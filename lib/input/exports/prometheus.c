@@ -192,21 +192,21 @@ static ft_status add_series(const json_reader *r, ft_error *err) {
             if (header.field[i] == field) labels.of[i] = json_string_value(json_object_iter_value(at));
     }
     const char *name = json_string_value(json_object_get(r->labels, "__name__"));
-    ft_series series = {0};
+    ft_port_series series = {0};
     if (!ft_metric_named(name ? name : FT_UNNAMED_METRIC, &e->renames, &series.metric)) {
-        ft_series_skip(e, name, &series);
+        ft_port_series_skip(e, name, &series);
         return FT_OK;
     }
     if (r->has_negatives)
         return ft_fail(err, FT_ERR_FORMAT, "%.300s: series %zu has negative values, so it does not count bytes",
                        e->file, r->series_count + 1);
-    FT_TRY(ft_series_open(e, &labels, &series, err));
+    FT_TRY(ft_port_series_open(e, &labels, &series, err));
     const double scale = series.metric.scale;
     for (const sample *s = r->samples; s < r->samples + r->sample_count; s++) {
         const uint64_t bytes = scale == 1
                                    ? s->whole + (s->billionths >= 500000000)
                                    : (uint64_t)fmin(round(((double)s->whole + s->billionths / 1e9) * scale), 0x1p63);
-        FT_TRY(ft_series_add(e, &series, s->time_ns, bytes, err));
+        FT_TRY(ft_port_series_add(e, &series, s->time_ns, bytes, err));
     }
     return FT_OK;
 }
@@ -216,7 +216,7 @@ static ft_status read_series(json_reader *r, ft_error *err) {
     r->has_negatives = false;
     const ft_status status = read_object(r, read_series_member, err);
     const bool is_cut = status != FT_OK && r->labels && r->text->stream->failure.code == FT_ERR_FORMAT;
-    if (r->sample_count && (status == FT_OK || is_cut)) FT_TRY(add_series(r, err));
+    if ((r->sample_count || r->has_negatives) && (status == FT_OK || is_cut)) FT_TRY(add_series(r, err));
     json_decref(r->labels);
     r->labels = NULL;
     r->series_count++;

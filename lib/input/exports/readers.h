@@ -11,6 +11,8 @@ typedef struct {
     bool is_complete; /* it has every column that the form needs */
 } ft_header_fit;
 
+typedef enum { FT_ROWS_TRANSFERS, FT_ROWS_COUNTERS, FT_ROWS_FLOW_RECORDS, FT_ROWS_PACKETS } ft_row_kind;
+
 /* A table that is being read. */
 typedef struct {
     ft_exports *exports;
@@ -21,14 +23,14 @@ typedef struct {
     ft_header header;
 
     /* pair_table.c */
-    enum { FT_ROWS_TRANSFERS, FT_ROWS_COUNTERS, FT_ROWS_FLOW_RECORDS, FT_ROWS_PACKETS } rows_hold;
+    ft_row_kind rows_hold;
     bool in_summary; /* that nfdump appends */
 
     /* port_table.c */
     struct ft_value_column *value_columns;
     size_t value_column_count, value_column_capacity;
     ft_map ports_by_labels; /* the place of a port's first series; it has one for each value column */
-    ft_series *series;
+    ft_port_series *series;
     size_t series_count, series_capacity;
 } ft_table;
 

@@ -8,21 +8,22 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const ft_column LABELS[] = {[FT_LABEL_TIME] = {"time_s", "time timestamp", "ts datetime date", true},
-                                   [FT_LABEL_VALUE] = {"value", FT_UNNAMED_METRIC, "bytes"},
-                                   [FT_LABEL_METRIC] = {"metric", "metric", "metricname counter field"},
-                                   [FT_LABEL_DIRECTION] = {"direction", "direction", "dir"},
-                                   [FT_LABEL_HOST] = {"host", "host", "hostname nodename node server"},
-                                   [FT_LABEL_SWITCH] = {"switch", "switch"},
-                                   [FT_LABEL_AGENT] = {"agent", "agent", "sysname agenthost source target"},
-                                   [FT_LABEL_INSTANCE] = {"instance", "instance"},
-                                   [FT_LABEL_DEVICE] = {"device", "device"},
-                                   [FT_LABEL_IF_NAME] = {"ifName", "ifname", "interfacename ifdescr ifindex"},
-                                   [FT_LABEL_INTERFACE] = {"interface", "interface", "nic iface netdev hca name"},
-                                   [FT_LABEL_PORT] = {"port", "port"},
-                                   [FT_LABEL_GPU] = {"gpu", "gpu"},
-                                   [FT_LABEL_LINK] = {"nvlink", "nvlink"},
-                                   [FT_LABEL_COUNT] = {0}};
+static const ft_column LABELS[] = {
+    [FT_LABEL_TIME] = {"time_s", "time timestamp", "ts datetime date", true},
+    [FT_LABEL_VALUE] = {"value", FT_UNNAMED_METRIC, .synonyms = "bytes"},
+    [FT_LABEL_METRIC] = {"metric", "metric", .synonyms = "metricname counter field"},
+    [FT_LABEL_DIRECTION] = {"direction", "direction", .synonyms = "dir"},
+    [FT_LABEL_HOST] = {"host", "host", .synonyms = "hostname nodename node server"},
+    [FT_LABEL_SWITCH] = {"switch", .spellings = "switch"},
+    [FT_LABEL_AGENT] = {"agent", "agent", .synonyms = "sysname agenthost source target"},
+    [FT_LABEL_INSTANCE] = {"instance", .spellings = "instance"},
+    [FT_LABEL_DEVICE] = {"device", .spellings = "device"},
+    [FT_LABEL_IF_NAME] = {"ifName", "ifname", .synonyms = "interfacename ifdescr ifindex"},
+    [FT_LABEL_INTERFACE] = {"interface", "interface", .synonyms = "nic iface netdev hca name"},
+    [FT_LABEL_PORT] = {"port", .spellings = "port"},
+    [FT_LABEL_GPU] = {"gpu", .spellings = "gpu"},
+    [FT_LABEL_LINK] = {"nvlink", .spellings = "nvlink"},
+    [FT_LABEL_COUNT] = {0}};
 
 /* What ft_drop_rival_series() needs to know of one counter. */
 typedef struct ft_series_summary {
@@ -136,7 +137,7 @@ static ft_status direction_of(ft_exports *e, const ft_series_labels *labels, ft_
     return FT_OK;
 }
 
-ft_status ft_series_open(ft_exports *e, const ft_series_labels *labels, ft_series *series, ft_error *err) {
+ft_status ft_port_series_open(ft_exports *e, const ft_series_labels *labels, ft_port_series *series, ft_error *err) {
     ft_metric metric = series->metric;
     FT_TRY(check_labels(e, labels, err));
     const ft_port_kind kind = kind_of(labels, &metric);
@@ -165,8 +166,8 @@ ft_status ft_series_open(ft_exports *e, const ft_series_labels *labels, ft_serie
     return FT_OK;
 }
 
-void ft_series_skip(ft_exports *e, const char *metric, ft_series *series) {
-    *series = (ft_series){.counter = FT_NONE, .is_open = true};
+void ft_port_series_skip(ft_exports *e, const char *metric, ft_port_series *series) {
+    *series = (ft_port_series){.counter = FT_NONE, .is_open = true};
     if (!*e->current.skipped) snprintf(e->current.skipped, sizeof e->current.skipped, "%s", metric);
 }
 
@@ -183,7 +184,8 @@ ft_status ft_report_skipped_series(const ft_exports *e, ft_error *err) {
     return FT_OK;
 }
 
-ft_status ft_series_add(ft_exports *e, const ft_series *series, int64_t time_ns, uint64_t value, ft_error *err) {
+ft_status ft_port_series_add(ft_exports *e, const ft_port_series *series, int64_t time_ns, uint64_t value,
+                             ft_error *err) {
     if (series->counter == FT_NONE) return FT_OK;
     summary *s = &e->series[series->counter];
     if (value < s->lowest) s->lowest = value;
@@ -209,7 +211,7 @@ static ft_status drop_rivals(void *exports, ft_arena *scratch, ft_error *err) {
     FT_LIST(const summary *) all = {0};
     for (const summary *s = e->series; s < e->series + e->series_count; s++)
         if (s->source && s->lowest <= s->highest) FT_PUSH(scratch, all, s);
-    if (all.count) qsort(all.at, all.count, sizeof *all.at, by_device_and_source);
+    if (all.count) qsort(all.at, all.count, sizeof(const summary *), by_device_and_source);
     bool noted = false;
     for (size_t first = 0, end = 0; first < all.count; first = end) {
         rival best = {NULL, -1}, current = {all.at[first], 0};

@@ -53,13 +53,14 @@ typedef struct {
     ft_metric metric;
     uint32_t counter; /* FT_NONE if the series is left out, as that of a loopback device is */
     bool is_open;
-} ft_series;
+} ft_port_series;
 
-ft_status ft_series_open(ft_exports *e, const ft_series_labels *labels, ft_series *series, ft_error *err);
+ft_status ft_port_series_open(ft_exports *e, const ft_series_labels *labels, ft_port_series *series, ft_error *err);
 /* For a metric that is not known. */
-void ft_series_skip(ft_exports *e, const char *metric, ft_series *series);
+void ft_port_series_skip(ft_exports *e, const char *metric, ft_port_series *series);
 /* `value` is in bytes. */
-ft_status ft_series_add(ft_exports *e, const ft_series *series, int64_t time_ns, uint64_t value, ft_error *err);
+ft_status ft_port_series_add(ft_exports *e, const ft_port_series *series, int64_t time_ns, uint64_t value,
+                             ft_error *err);
 
 /* At the end of a file: adds a note about skipped metrics, or fails if it had no others. */
 ft_status ft_report_skipped_series(const ft_exports *e, ft_error *err);

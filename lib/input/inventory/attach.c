@@ -3,6 +3,29 @@
 
 #include "trace/trace.h"
 
+#include <inttypes.h>
+#include <string.h>
+
+static const char *pseudonym(ft_arena *arena, const ft_key *key, const char *purpose, const char *name) {
+    if (!name) return NULL;
+    uint64_t hash[2];
+    ft_key_hash(key, purpose, name, strlen(name), hash);
+    return ft_arena_print(arena, "%c-%016" PRIx64, *purpose, hash[0]);
+}
+
+static void hide_names(ft_inventory *inventory, const ft_key *key) {
+    ft_arena *arena = &inventory->arena;
+    FT_EACH (node, inventory->nodes) {
+        node->name = ft_arena_print(arena, "%s", ft_pseudonym_of(key, node->name).text);
+        node->known.tenant = pseudonym(arena, key, "tenant", node->known.tenant);
+    }
+    FT_EACH (job, inventory->jobs) {
+        job->name = pseudonym(arena, key, "job", job->name);
+        job->known.tenant = pseudonym(arena, key, "tenant", job->known.tenant);
+    }
+    ft_inventory_index_nodes(inventory);
+}
+
 typedef struct {
     ft_hosts *hosts;
     const ft_key *key;
@@ -18,7 +41,8 @@ static ft_status finish(void *context, ft_arena *arena, ft_error *err) {
         inventory->nodes.at[number].seen_nics++;
         inventory->nodes.at[number].seen_by_address |= ft_is_address(ft_trace_host_name(r->hosts->known, i));
     }
-    ft_inventory_finish(inventory, r->key);
+    ft_inventory_link_short_names(inventory);
+    if (r->key->id) hide_names(inventory, r->key);
     return FT_OK;
 }
 

@@ -9,21 +9,21 @@
 #include <time.h>
 
 static const ft_column COLUMNS[] = {
-    [FT_COLUMN_ADDRESS] = {"address", "address addr ip ipaddress mac gid lid"},
-    [FT_COLUMN_NODE] = {"name", "host hostname node nodename"},
-    [FT_COLUMN_NAME] = {"name", "name"},
-    [FT_COLUMN_NODE_LIST] = {"list of nodes", "nodelist nodelistreason hostlist", "nodes hosts"},
-    [FT_COLUMN_JOB] = {"job", "job jobname"},
-    [FT_COLUMN_JOB_ID] = {"job's number", "jobid", "jobidraw"},
-    [FT_COLUMN_RAIL] = {"rail", "rail"},
-    [FT_COLUMN_RAILS] = {"rails", "rails"},
-    [FT_COLUMN_TENANT] = {"tenant", "tenant", "account"},
-    [FT_COLUMN_DTYPE] = {"dtype", "dtype"},
-    [FT_COLUMN_GPUS] = {"GPUs", "gpus", "alloctres tresalloc reqtres"},
-    [FT_COLUMN_GPUS_PER_NODE] = {"GPUs per node", "gpuspernode", "trespernode trespernod gres"},
-    [FT_COLUMN_WORLD_SIZE] = {"world size", "worldsize"},
-    [FT_COLUMN_START] = {"start", "start starttime"},
-    [FT_COLUMN_END] = {"end", "end endtime"},
+    [FT_COLUMN_ADDRESS] = {"address", .spellings = "address addr ip ipaddress mac gid lid"},
+    [FT_COLUMN_NODE] = {"name", .spellings = "host hostname node nodename"},
+    [FT_COLUMN_NAME] = {"name", .spellings = "name"},
+    [FT_COLUMN_NODE_LIST] = {"list of nodes", "nodelist nodelistreason hostlist", .synonyms = "nodes hosts"},
+    [FT_COLUMN_JOB] = {"job", .spellings = "job jobname"},
+    [FT_COLUMN_JOB_ID] = {"job's number", "jobid", .synonyms = "jobidraw"},
+    [FT_COLUMN_RAIL] = {"rail", .spellings = "rail"},
+    [FT_COLUMN_RAILS] = {"rails", .spellings = "rails"},
+    [FT_COLUMN_TENANT] = {"tenant", "tenant", .synonyms = "account"},
+    [FT_COLUMN_DTYPE] = {"dtype", .spellings = "dtype"},
+    [FT_COLUMN_GPUS] = {"GPUs", "gpus", .synonyms = "alloctres tresalloc reqtres"},
+    [FT_COLUMN_GPUS_PER_NODE] = {"GPUs per node", "gpuspernode", .synonyms = "trespernode trespernod gres"},
+    [FT_COLUMN_WORLD_SIZE] = {"world size", .spellings = "worldsize"},
+    [FT_COLUMN_START] = {"start", .spellings = "start starttime"},
+    [FT_COLUMN_END] = {"end", .spellings = "end endtime"},
     [FT_COLUMN_COUNT] = {0}};
 
 enum { MAX_RULED_FIELDS = 256 };

@@ -43,7 +43,7 @@ bool ft_text_decode_more(ft_text *t) {
     const char *from = (const char *)s->at;
     char *to = t->buffer + t->filled;
     ucnv_convertEx(t->encoder, t->decoder, &to, t->buffer + t->capacity - 1, &from, from + s->left, t->pivot,
-                   &t->pivot_from, &t->pivot_to, t->pivot + FT_COUNT(t->pivot), false, at_end, &status);
+                   &t->pivot_from, &t->pivot_to, t->pivot + FT_COUNT(t->pivot), false, (UBool)at_end, &status);
     ft_stream_consume(s, s->left);
     *to = '\0';
     t->filled = (size_t)(to - t->buffer);

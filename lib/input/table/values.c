@@ -95,7 +95,8 @@ ft_byte_unit ft_parse_byte_unit(const char *text) {
     const char *prefix = *text ? strchr(PREFIXES, *text) : NULL;
     const bool binary = prefix && text[1] == 'i';
     const char *base = text + (prefix != NULL) + binary;
-    const double multiple = prefix ? pow(binary ? 1024 : 1000, (int)(prefix - PREFIXES) / 2 + 1) : 1;
+    const int power = prefix ? (int)(prefix - PREFIXES) / 2 + 1 : 0;
+    const double multiple = pow(binary ? 1024 : 1000, power);
     static const char *const BASES[] = {"bytes", "byte", "octets", "bits", "bit", "b"};
     for (size_t i = 0; i < FT_COUNT(BASES); i++) {
         if (strncasecmp(base, BASES[i], strlen(BASES[i])) != 0) continue;
