@@ -14,7 +14,7 @@ typedef struct {
     size_t steps;
     unsigned packets; /* the fewest packets that could make a finding */
     bool jobs;
-    bool exact;      /* it is skipped where the timing or workload that it needs is hidden */
+    bool skip_if_hidden;
     bool incidental; /* it looks at other traffic than the hosts', so it cannot pass an audit alone */
 } check_spec;
 
@@ -40,7 +40,7 @@ static void run_on_jobs(ft_audit_context *ctx, const check_spec *d) {
         if (job->steps.count < d->steps)
             ft_cannot_tell(ctx, job, "it takes %zu steps, and the capture shows %zu", d->steps, job->steps.count);
         ft_must_see(ctx, job, d->sees);
-        const bool misled = d->exact && ft_hidden_from(ctx, job) & d->sees & (FT_SEE_TIMING | FT_SEE_WORKLOAD);
+        const bool misled = d->skip_if_hidden && ft_hidden_from(ctx, job) & d->sees & (FT_SEE_TIMING | FT_SEE_WORKLOAD);
         if (job->steps.count >= d->steps && !misled) run_once(ctx, d, job);
     }
 }

@@ -12,15 +12,16 @@ typedef struct {
 } term;
 
 #define AS_TERM(constant, key, words) {key, words},
-static const term GUARDS[] = {FT_GUARDS(AS_TERM)}, CONTENTS[] = {FT_CONTENTS(AS_TERM)}, PROOFS[] = {FT_PROOFS(AS_TERM)};
+static const term PROTECTIONS[] = {FT_PROTECTIONS(AS_TERM)}, CONTENTS[] = {FT_CONTENTS(AS_TERM)},
+                  PROOFS[] = {FT_PROOFS(AS_TERM)};
 
 /* A flow's first packets can come before those that show its protection. So where a link's protection is known for
  * this share of its bytes, the rest is not listed as unknown. */
 static const double KNOWN_ENOUGH = 0.95;
 
 const char *ft_channel_words(const char *key) {
-    for (size_t i = 0; i < FT_COUNT(GUARDS); i++)
-        if (strcmp(key, GUARDS[i].key) == 0) return GUARDS[i].words;
+    for (size_t i = 0; i < FT_COUNT(PROTECTIONS); i++)
+        if (strcmp(key, PROTECTIONS[i].key) == 0) return PROTECTIONS[i].words;
     for (size_t i = 0; i < FT_COUNT(CONTENTS); i++)
         if (strcmp(key, CONTENTS[i].key) == 0) return CONTENTS[i].words;
     return key;
@@ -44,25 +45,26 @@ static entry classify(const ft_audit_context *ctx, const ft_audit_link *link, co
 
 /* The sort key of a channel: jobs come first, and the rest of the fabric last. */
 static double sort_key_of(const entry *e) {
-    const uint64_t kind = (e->traffic * FT_GUARD_COUNT + e->usage->guard) * FT_CONTENT_COUNT + e->usage->content;
+    const uint64_t kind =
+        (e->traffic * FT_PROTECTION_COUNT + e->usage->protection) * FT_CONTENT_COUNT + e->usage->content;
     return -(double)((uint64_t)(e->job - 1) << 16 | kind);
 }
 
 static bool is_listed(const ft_usage *usage, double known_bytes, double bytes) {
-    return usage->payload_bytes && (usage->guard != FT_GUARD_UNKNOWN || known_bytes < KNOWN_ENOUGH * bytes);
+    return usage->payload_bytes && (usage->protection != FT_PROTECTION_UNKNOWN || known_bytes < KNOWN_ENOUGH * bytes);
 }
 
 static void add_channel(ft_audit_context *ctx, const entry *entries, const ft_ranked *order, size_t count) {
     const entry *first = &entries[order->index];
-    const unsigned guard = first->usage->guard;
-    const ft_answer protected = guard == FT_GUARD_UNKNOWN ? FT_ANSWER_UNKNOWN
-                                : guard == FT_GUARD_NONE  ? FT_ANSWER_NO
-                                                          : FT_ANSWER_YES;
+    const unsigned protection = first->usage->protection;
+    const ft_answer protected = protection == FT_PROTECTION_UNKNOWN ? FT_ANSWER_UNKNOWN
+                                : protection == FT_PROTECTION_NONE  ? FT_ANSWER_NO
+                                                                    : FT_ANSWER_YES;
     ft_channel channel = {first->job,
                           TRAFFIC[first->traffic],
                           CONTENTS[first->usage->content].key,
-                          GUARDS[guard].key,
-                          guard == FT_GUARD_SIGNED ? FT_ANSWER_NO : protected,
+                          PROTECTIONS[protection].key,
+                          protection == FT_PROTECTION_SIGNED ? FT_ANSWER_NO : protected,
                           protected,
                           .integrity = protected};
     ft_audit_links links = {0};
@@ -92,7 +94,7 @@ void ft_list_channels(ft_audit_context *ctx) {
         double bytes = 0, known_bytes = 0;
         FT_EACH (usage, link->usage) {
             bytes += (double)(*usage)->payload_bytes;
-            known_bytes += (*usage)->guard == FT_GUARD_UNKNOWN ? 0 : (double)(*usage)->payload_bytes;
+            known_bytes += (*usage)->protection == FT_PROTECTION_UNKNOWN ? 0 : (double)(*usage)->payload_bytes;
         }
         FT_EACH (usage, link->usage)
             if (is_listed(*usage, known_bytes, bytes))

@@ -14,7 +14,7 @@ typedef FT_LIST(uint32_t) ft_audit_numbers;
 
 enum { FT_COARSE_TRANSFER = FT_TRANSFER_COUNTER | FT_TRANSFER_SAMPLED };
 
-/* Signs, with their times as seconds. */
+/* Counts of congestion events, with their times in seconds. */
 typedef struct {
     double start_s, end_s;
     const ft_signs *signs;

@@ -23,7 +23,7 @@ static inline uint64_t ft_segments_bytes(ft_segments s) {
 typedef struct {
     int64_t time_ns;
     uint64_t payload_bytes;
-    uint64_t sequence_first, sequence_end; /* equal if the frame reaches no new number */
+    uint64_t sequence_first, sequence_end; /* equal if the frame does not advance the sequence number */
     uint32_t src, dst, flow, samples;
     uint16_t tap, flags;
     ft_segments segments;

@@ -371,7 +371,7 @@ class Command(RingTest):
     def test_every_listed_defense_runs_on_a_recording(self):
         listed, text = self.json("defend", "--list")["defenses"], self.run_fabtap("defend", "--list")[0]
         manual = (ROOT / "docs" / "defend.md").read_text()
-        self.assertEqual(len(listed), 18)
+        self.assertEqual(len(listed), (ROOT / "lib/sim/defense/kinds.def").read_text().count("\nKIND("))
         for defense in listed:
             needed = [p["name"] for p in defense["parameters"] if p["default"] is None]
             spec = defense["name"] + "".join(f":{name}={'4s' if name == 'period' else '30Mbit'}" for name in needed)

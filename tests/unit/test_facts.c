@@ -73,7 +73,7 @@ TEST(a_verdict_outlives_the_facts_that_first_gave_it) {
     assert_int_equal(b->facts->signs_count, 0);
     assert_int_equal(b->facts->usage_count, 1);
     assert_int_equal(b->facts->usage[0].packets, 1);
-    assert_int_equal(b->facts->usage[0].guard, FT_GUARD_SSH);
+    assert_int_equal(b->facts->usage[0].protection, FT_PROTECTION_SSH);
 }
 
 TEST(signs_past_the_limit_go_into_wider_bins) {

@@ -16,7 +16,7 @@ static ft_operation reduction_of(const ft_layout *layout) {
 /* The operation that the layout has between two shares of the profile's bytes. */
 static ft_operation operation_between(const ft_fit *fit, double from, double to) {
     const ft_layout *layout = &fit->layout;
-    const bool on_one_link = fit->traffic->mixture.share[FT_PATTERN_COUNTER_RING] == 0;
+    const bool on_one_link = fit->traffic->mixture.share[FT_PATTERN_REVERSE_RING] == 0;
     if (layout->volume[FT_OP_ALL_TO_ALL] == 1) return FT_OP_ALL_TO_ALL;
     if (!layout->calls.count)
         return on_one_link && layout->volume[FT_OP_ALL_GATHER] > 0 ? FT_OP_GATHER_AND_REDUCE : reduction_of(layout);
@@ -85,12 +85,12 @@ void ft_list_collectives(ft_process_group *group, const ft_fit *fit, const ft_ex
     if (m->sample) add_link(&l, m->sample->link, NULL, FT_OP_ALL_TO_ALL, 1);
     if (m->sample && m->sample == m->lead) return;
     const bool broadcasts = fit->layout.volume[FT_OP_BROADCAST] > 0 && !fit->layout.calls.count;
-    const double counter = m->share[FT_PATTERN_COUNTER_RING];
-    if (counter > 0) add_link(&l, m->counter->link, NULL, broadcasts ? FT_OP_BROADCAST : FT_OP_ALL_GATHER, counter);
+    const double reverse = m->share[FT_PATTERN_REVERSE_RING];
+    if (reverse > 0) add_link(&l, m->back->link, NULL, broadcasts ? FT_OP_BROADCAST : FT_OP_ALL_GATHER, reverse);
     const ft_link *lead = ft_heaviest_link(ft_lead_links(group->graph, m, worker->scratch));
     const bool measured = m->lead && m->lead == fit->traffic->mixture.lead && !m->sample;
     const double carried =
-        broadcasts ? fit->layout.volume[FT_OP_ALL_REDUCE] : 1 - counter - m->share[FT_PATTERN_ALL_TO_ALL];
+        broadcasts ? fit->layout.volume[FT_OP_ALL_REDUCE] : 1 - reverse - m->share[FT_PATTERN_ALL_TO_ALL];
     add_link(&l, lead, measured ? &fit->traffic->profile : NULL, FT_OP_UNKNOWN, carried);
 }
 

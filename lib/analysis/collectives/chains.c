@@ -126,9 +126,9 @@ static double add_pipeline(ft_pattern_search *s, path line) {
                         ft_turn_taking(last, last->reverse, s->sample, s->scratch));
     if (is_blurred(first)) turns = fmax(turns, 0.3);
     ft_mixture m = along(s, line, runs_backward(s, first, last), FT_PATTERN_CHAIN, turns);
-    m.counter = m.lead->reverse;
+    m.back = m.lead->reverse;
     m.closing = closing;
-    m.ahead = ft_edge_lead(m.lead, m.counter, s->sample, s->scratch);
+    m.ahead = ft_edge_lead(m.lead, m.back, s->sample, s->scratch);
     if (line.count == 2) /* a ring seen from one port passes bytes on as they come */
         m.plausibility *= fmax(0.01, ft_turn_taking(line.at[0], line.at[1], s->sample, s->scratch));
     ft_add_mixture(s, &m);
@@ -144,7 +144,7 @@ static void add_pair(ft_pattern_search *s, const ft_edge *edge, double turns) {
         lead = lead->reverse;
     ft_mixture m = ft_whole_mixture(s->graph, FT_PATTERN_PAIR, fmax(1 - turns, 0.01));
     m.lead = lead;
-    m.counter = lead->reverse;
+    m.back = lead->reverse;
     m.ahead = ft_edge_lead(lead, lead->reverse, s->sample, s->scratch);
     /* Buffers add to one direction only. Uneven shards add to one and take from the other. */
     if (lead->error == 0) m.member_bytes = ft_exactly(lead->bytes);
@@ -164,10 +164,10 @@ static void add_open_ring(ft_pattern_search *s, path line) {
     if (ft_reverse_bytes(in) > 0.02 * in->bytes) {
         if (!ft_edges_match(in->reverse, on->reverse, 0.05)) return;
         m.plausibility *= ft_soft_threshold(ft_edge_lag(in, in->reverse, s->sample), 0.02, 0.16);
-        m.counter = in->reverse;
-        m.member_bytes = ft_exactly(m.member_bytes.value + m.counter->bytes);
-        m.share[FT_PATTERN_COUNTER_RING] = m.counter->bytes / m.member_bytes.value;
-        m.share[FT_PATTERN_RING] = 1 - m.share[FT_PATTERN_COUNTER_RING];
+        m.back = in->reverse;
+        m.member_bytes = ft_exactly(m.member_bytes.value + m.back->bytes);
+        m.share[FT_PATTERN_REVERSE_RING] = m.back->bytes / m.member_bytes.value;
+        m.share[FT_PATTERN_RING] = 1 - m.share[FT_PATTERN_REVERSE_RING];
     }
     ft_add_mixture(s, &m);
 }

@@ -9,7 +9,7 @@
 typedef enum {
     FT_PATTERN_PAIR,
     FT_PATTERN_RING,
-    FT_PATTERN_COUNTER_RING, /* the other way round, at other times */
+    FT_PATTERN_REVERSE_RING, /* the other way round, at other times */
     FT_PATTERN_TWO_WAY,      /* with both neighbours at once */
     FT_PATTERN_TREE,
     FT_PATTERN_HALVING,  /* recursive halving and doubling */
@@ -44,11 +44,11 @@ typedef struct {
     ft_estimate member_bytes;
     double mean_bytes; /* the same, including any broadcast of buffers */
 
-    const ft_edge *lead; /* the link that shows the sequence of collectives; NULL if only the sum of all links does */
-    const ft_edge *counter; /* of the counter ring, or the link back from `lead` */
-    const ft_edge *sample;  /* a link that carries only the all-to-all */
+    const ft_edge *lead;   /* the link that shows the sequence of collectives; NULL if only the sum of all links does */
+    const ft_edge *back;   /* of the reverse ring, or the link back from `lead` */
+    const ft_edge *sample; /* a link that carries only the all-to-all */
     const ft_edge *closing; /* joins the two ends of a chain */
-    ft_lead ahead;          /* of `lead` over `counter`, for a pair or a chain */
+    ft_lead ahead;          /* of `lead` over `back`, for a pair or a chain */
     size_t servers;
 } ft_mixture;
 

@@ -170,16 +170,16 @@ static void add_two_rings(ft_pattern_search *s, cycle ring, cycle back, double l
     peeling p = begin(s, ring);
     const double usual = usual_bytes(ring, gross_bytes, s->scratch);
     take_ring(&p, ring, usual, FT_PATTERN_RING);
-    take_ring(&p, back, usual_bytes(back, gross_bytes, s->scratch), FT_PATTERN_COUNTER_RING);
+    take_ring(&p, back, usual_bytes(back, gross_bytes, s->scratch), FT_PATTERN_REVERSE_RING);
     if (!is_done(&p)) { /* the shards of a broadcast need not be equal */
         take_ring(&p, ring, INFINITY, FT_PATTERN_RING);
-        take_ring(&p, back, INFINITY, FT_PATTERN_COUNTER_RING);
+        take_ring(&p, back, INFINITY, FT_PATTERN_REVERSE_RING);
         p.mixture.plausibility = 0.2;
     }
     p.mixture.plausibility *= ft_soft_threshold(lag, 0.02, 0.16);
     p.mixture.lead = cleanest(ring, usual);
-    p.mixture.counter = p.mixture.lead->reverse;
-    if (is_done(&p) && fmin(p.mixture.share[FT_PATTERN_RING], p.mixture.share[FT_PATTERN_COUNTER_RING]) > NEGLIGIBLE)
+    p.mixture.back = p.mixture.lead->reverse;
+    if (is_done(&p) && fmin(p.mixture.share[FT_PATTERN_RING], p.mixture.share[FT_PATTERN_REVERSE_RING]) > NEGLIGIBLE)
         finish(s, &p);
 }
 
@@ -217,14 +217,14 @@ static void add_all_to_all(ft_pattern_search *s, cycle ring) {
     if (bytes[0] < LIGHTEST_PEER * base) p.mixture.plausibility = 0.01;
     if (ring.count) {
         const cycle back = reversed(ring, s->scratch);
-        const double counter = usual_bytes(back, gross_bytes, s->scratch) - base;
-        const bool two = counter > (p.mixture.sample->error > 0 ? 0.5 : 0.03) * base;
+        const double reverse = usual_bytes(back, gross_bytes, s->scratch) - base;
+        const bool two = reverse > (p.mixture.sample->error > 0 ? 0.5 : 0.03) * base;
         /* Only routing, which changes from step to step, gives neighbours much less than the others. */
-        if (p.mixture.sample->error == 0 && counter < -0.2 * base) p.mixture.plausibility *= 0.1;
-        take_ring(&p, ring, usual_bytes(ring, net_bytes, s->scratch) + (two ? counter : 0), FT_PATTERN_RING);
-        if (two) take_ring(&p, back, counter, FT_PATTERN_COUNTER_RING);
+        if (p.mixture.sample->error == 0 && reverse < -0.2 * base) p.mixture.plausibility *= 0.1;
+        take_ring(&p, ring, usual_bytes(ring, net_bytes, s->scratch) + (two ? reverse : 0), FT_PATTERN_RING);
+        if (two) take_ring(&p, back, reverse, FT_PATTERN_REVERSE_RING);
         p.mixture.lead = cleanest(ring, usual_bytes(ring, gross_bytes, s->scratch));
-        p.mixture.counter = two ? p.mixture.lead->reverse : NULL;
+        p.mixture.back = two ? p.mixture.lead->reverse : NULL;
     }
     FT_EACH (edge, graph->edges) {
         const double own = p.left[ft_edge_index(graph, edge)];

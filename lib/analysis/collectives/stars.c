@@ -67,7 +67,7 @@ static void add_star(ft_pattern_search *s) {
         worker += pushed[worker] > 0;
     }
     if (!m.lead) return;
-    m.counter = m.lead->reverse;
+    m.back = m.lead->reverse;
     m.member_bytes = ft_exactly(ft_median(pushed, worker));
     /* A server returns the bytes that it got, or the same values in another type. Many workers make a star even if
      * their timing does not show one. */
@@ -75,7 +75,7 @@ static void add_star(ft_pattern_search *s) {
     const double tolerance = 0.03 + 2 * (ft_link_is_approximate(m.lead->link) ? m.lead->error + 0.05 : 0);
     const double waves = fmax(ft_star_strength(graph, m.lead->dst, s->sample, s->scratch),
                               n - m.servers > 4   ? 0.3
-                              : n - m.servers > 2 ? 0.3 * ft_turn_taking(m.lead, m.counter, s->sample, s->scratch)
+                              : n - m.servers > 2 ? 0.3 * ft_turn_taking(m.lead, m.back, s->sample, s->scratch)
                                                   : 0);
     m.plausibility = waves * (ft_near(ratio, 1, tolerance) ? 1 : ft_near(ratio, 0.5, tolerance) ? 0.2 : 0.003);
     ft_add_mixture(s, &m);

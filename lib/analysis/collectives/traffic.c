@@ -202,15 +202,15 @@ static void measure_sequence(ft_traffic *t, const ft_graph *group, const ft_job_
                  job->lost_share > BLURRING_LOSS;
     t->layered = job->arrivals == FT_ARRIVALS_NONE && is_layered(&t->profile, worker->scratch);
     t->repeats = repeats_of(&t->profile, job);
-    if (m->share[FT_PATTERN_COUNTER_RING] == 0) t->sequences = ft_count_sequences(&t->profile, worker->scratch);
+    if (m->share[FT_PATTERN_REVERSE_RING] == 0) t->sequences = ft_count_sequences(&t->profile, worker->scratch);
     t->handshakes = handshakes_of(ft_heaviest_link(links), job->sample);
-    if (m->share[FT_PATTERN_COUNTER_RING] == 0 || !m->counter) return;
-    t->interleaved = ft_share_within(m->lead->link, m->counter->link, job->sample);
-    t->counter_silence =
-        ft_longest_silence(m->counter->link, job->sample) / fmax(ft_longest_silence(m->lead->link, job->sample), 1e-9);
-    const ft_row row = ft_link_profile(m->counter->link, job->sample, worker).row;
-    t->counter_repeats = row.share > 0.99 && row.complete > 0.99 ? row.units : 0;
-    t->handover = ft_handover(m->counter->link, m->lead->link, job->sample);
+    if (m->share[FT_PATTERN_REVERSE_RING] == 0 || !m->back) return;
+    t->interleaved = ft_share_within(m->lead->link, m->back->link, job->sample);
+    t->reverse_silence =
+        ft_longest_silence(m->back->link, job->sample) / fmax(ft_longest_silence(m->lead->link, job->sample), 1e-9);
+    const ft_row row = ft_link_profile(m->back->link, job->sample, worker).row;
+    t->reverse_repeats = row.share > 0.99 && row.complete > 0.99 ? row.units : 0;
+    t->handover = ft_handover(m->back->link, m->lead->link, job->sample);
 }
 
 ft_traffics ft_measure_group(const ft_graph *group, const ft_job_traffic *job, const ft_worker *worker) {

@@ -13,12 +13,12 @@ typedef enum { FT_UNSEEN, FT_ABSENT, FT_PRESENT } ft_presence;
 /* The measurements that all groups of a job share. */
 typedef struct {
     ft_view links;        /* all between its hosts */
-    ft_step_spans steps;  /* one stretch of traffic if there are no arrivals */
+    ft_step_spans steps;  /* without steps or requests, one stretch of traffic */
     ft_step_spans sample; /* a few of `steps` */
     ft_arrivals arrivals;
     bool by_time;      /* the steps were cut by the rate alone */
     double lost_share; /* of the bytes, which the capture missed and sequence numbers put back */
-    size_t joined;     /* the like cycles that each step was made of, or 0 */
+    size_t joined;     /* how many similar cycles were joined into each step, or 0 */
 } ft_job_traffic;
 
 typedef struct {
@@ -39,11 +39,11 @@ typedef struct {
     ft_presence fast;       /* its bursts go at 25 Gbit/s or more */
     ft_presence varies;     /* the bytes differ from step to step */
 
-    /* Where there is a counter ring. */
-    double interleaved;     /* the share of the ring's bytes that pass while the counter ring is at work */
-    double counter_silence; /* the counter ring's longest silence, over the ring's */
-    size_t counter_repeats; /* the number of equal parts that make up the counter ring's bytes, or 0 */
-    double handover;        /* the time from the counter ring's last bytes to the ring's first, over that of the step */
+    /* Where there is a reverse ring. */
+    double interleaved;     /* the share of the ring's bytes that pass while the reverse ring is at work */
+    double reverse_silence; /* the reverse ring's longest silence, over the ring's */
+    size_t reverse_repeats; /* the number of equal parts that make up the reverse ring's bytes, or 0 */
+    double handover;        /* the time from the reverse ring's last bytes to the ring's first, over that of the step */
 
     double broadcast_bytes; /* that every host but one received before the first step; 0 if there was none */
 } ft_traffic;

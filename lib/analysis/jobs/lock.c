@@ -16,8 +16,8 @@ static const double SHAPED = 0.0002, SHAPER_LAG = 0.02;
 /* Each channel goes to one rail, so one rail may carry twice what another does. */
 static const double SAME_LOAD = 0.55;
 
-/* When there are more similar candidates than a node has NICs, they cannot all be rails, and some pairs look locked by
- * chance. The probability that any pair does is held to this. */
+/* When there are more similar candidates than a node has NICs, they cannot all be rails, and some pairs look
+ * synchronised by chance. The probability that any pair does is held to this. */
 static const double FALSE_ALARM = 0.001;
 
 ft_rail ft_rail_of(ft_candidate *job) {
@@ -183,7 +183,7 @@ bool ft_is_in_lock(const ft_lock *lock, const ft_rail *other, ft_arena *scratch)
         return ft_max(leader->similar, other->similar) <= FT_USUAL_RAILS && pauses_with_leader(lock, other) &&
                has_like_load(leader, other);
     const void *mark = scratch->last;
-    const bool locked = steps_in_lock(lock, other, scratch);
+    const bool synchronised = steps_in_lock(lock, other, scratch);
     ft_arena_release(scratch, mark);
-    return locked && has_like_load(leader, other);
+    return synchronised && has_like_load(leader, other);
 }

@@ -2,10 +2,20 @@
 #include "analysis/schemes/scheme.h"
 
 /* Forward is a third of the computing, or a quarter with recomputation, and the buckets share the rest. */
-static const ft_priors BUCKETS = {{0.004, 0.025, 0.12, 0.3, 0.27, 0.18, 0.1}, {0.56, 0.41, 0.015, 0.015}, 0.8, 0.03};
+static const ft_priors BUCKETS = {
+    .quiet = {0.004, 0.025, 0.12, 0.3, 0.27, 0.18, 0.1},
+    .row = {0.56, 0.41, 0.015, 0.015},
+    .broadcasts = 0.8,
+    .saturates = 0.03,
+};
 
 /* Only the equal chunks of the one collective leave pauses. */
-static const ft_priors ONE_BUCKET = {{0.001, 0.002, 0.01, 0.03, 0.08, 0.25, 0.63}, {0.55, 0.05, 0.15, 0.25}, 0.8, 0.02};
+static const ft_priors ONE_BUCKET = {
+    .quiet = {0.001, 0.002, 0.01, 0.03, 0.08, 0.25, 0.63},
+    .row = {0.55, 0.05, 0.15, 0.25},
+    .broadcasts = 0.8,
+    .saturates = 0.02,
+};
 
 static void propose(ft_proposal *p) {
     const ft_traffic *t = p->traffic;
@@ -36,6 +46,13 @@ static void propose(ft_proposal *p) {
 }
 
 const ft_scheme ft_scheme_ddp = {
-    "DDP",          FT_WORKLOAD_TRAINING,      FT_STRATEGY_DATA,    FT_ROLE_DATA,
-    propose,        .share = {0.38, 0.5, 0.4}, .hybrid_share = 0.2, .arrivals = FT_TRAINING_ARRIVALS,
-    .varies = 0.004};
+    .name = "DDP",
+    .workload = FT_WORKLOAD_TRAINING,
+    .strategy = FT_STRATEGY_DATA,
+    .role = FT_ROLE_DATA,
+    .propose = propose,
+    .share = {0.38, 0.5, 0.4},
+    .hybrid_share = 0.2,
+    .arrivals = FT_TRAINING_ARRIVALS,
+    .varies = 0.004,
+};

@@ -2,7 +2,12 @@
 #include "analysis/schemes/scheme.h"
 
 /* On two hosts, the tokens and the gradients share one link. */
-static const ft_priors ON_A_PAIR = {{0.22, 0.28, 0.24, 0.16, 0.07, 0.02, 0.01}, {0.6, 0.37, 0.01, 0.02}, 0.3, 0.1};
+static const ft_priors ON_A_PAIR = {
+    .quiet = {0.22, 0.28, 0.24, 0.16, 0.07, 0.02, 0.01},
+    .row = {0.6, 0.37, 0.01, 0.02},
+    .broadcasts = 0.3,
+    .saturates = 0.1,
+};
 
 static void propose(ft_proposal *p) {
     const ft_traffic *t = p->traffic;
@@ -18,17 +23,18 @@ static void propose(ft_proposal *p) {
     ft_propose_beside_exchange(p, &ft_scheme_fsdp, 0.15);
 }
 
-const ft_scheme ft_scheme_experts = {"expert parallel",
-                                     FT_WORKLOAD_TRAINING,
-                                     FT_STRATEGY_EXPERT,
-                                     FT_ROLE_EXPERT,
-                                     propose,
-                                     .share = {0.04, 0.04, 0.01},
-                                     .hybrid_share = 0.05,
-                                     .arrivals = FT_TRAINING_ARRIVALS,
-                                     .varies = 0.7,
-                                     .spread_exchanges = 0.7,
-                                     .exchanges = {0.01, 0.14, 0.85},
-                                     .family = "mixture-of-experts",
-                                     .hidden_part =
-                                         "experts' gradients stay where they are, and only activations reach them"};
+const ft_scheme ft_scheme_experts = {
+    .name = "expert parallel",
+    .workload = FT_WORKLOAD_TRAINING,
+    .strategy = FT_STRATEGY_EXPERT,
+    .role = FT_ROLE_EXPERT,
+    .propose = propose,
+    .share = {0.04, 0.04, 0.01},
+    .hybrid_share = 0.05,
+    .arrivals = FT_TRAINING_ARRIVALS,
+    .varies = 0.7,
+    .spread_exchanges = 0.7,
+    .exchanges = {0.01, 0.14, 0.85},
+    .family = "mixture-of-experts",
+    .hidden_part = "experts' gradients stay where they are, and only activations reach them",
+};

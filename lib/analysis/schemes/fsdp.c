@@ -3,7 +3,12 @@
 #include "analysis/schemes/scheme.h"
 
 /* The pause is the optimizer's, or the loss's. */
-static const ft_priors PRIORS = {{0.28, 0.24, 0.2, 0.16, 0.08, 0.03, 0.01}, {0.45, 0.51, 0.01, 0.03}, 0.15, 0.2};
+static const ft_priors PRIORS = {
+    .quiet = {0.28, 0.24, 0.2, 0.16, 0.08, 0.03, 0.01},
+    .row = {0.45, 0.51, 0.01, 0.03},
+    .broadcasts = 0.15,
+    .saturates = 0.2,
+};
 
 enum { MAX_ACCUMULATED = 16, MAX_SIZES = 6, MAX_RUNS = 4, MAX_ENDS = 7 };
 
@@ -25,9 +30,9 @@ static ft_layout layout_of(const ft_proposal *p, const ft_gradient_reduction *r,
 
 /* Gathers go one way round the ring and reductions the other, so the bytes of each are known. How many units stay
  * gathered is a free parameter. */
-static void propose_two_rings(const ft_proposal *p, const ft_gradient_reduction *r, double counter) {
+static void propose_two_rings(const ft_proposal *p, const ft_gradient_reduction *r, double reverse) {
     static const char EVIDENCE[] = "gathers go round the ring one way, and reductions the other";
-    const double gathers = counter / (1 - counter) * r->gathers;
+    const double gathers = reverse / (1 - reverse) * r->gathers;
     ft_layout layout = layout_of(p, r, 1, EVIDENCE);
     layout.share *= 0.2;
     layout.variant = "FSDP without resharding, or ZeRO"; /* when the one gather comes does not show */
@@ -36,7 +41,7 @@ static void propose_two_rings(const ft_proposal *p, const ft_gradient_reduction 
     if (gathers < 1.03) return;
     layout = layout_of(p, r, gathers, EVIDENCE);
     /* Each micro-batch gathers the model once or twice, and repeats the gathers of the one before. */
-    const double repeats = (double)p->traffic->counter_repeats;
+    const double repeats = (double)p->traffic->reverse_repeats;
     const bool counted = gathers > 2.05 && gathers > 0.97 * repeats && gathers < 2.05 * repeats;
     const double share = layout.share, accumulated = counted ? repeats : ceil(gathers / 2.05);
     layout.share *= 0.15 * (accumulated > 1 ? 0.2 / pow(accumulated, 1.3) : 0.6);
@@ -290,21 +295,29 @@ static void propose_layers(const ft_proposal *p) {
 
 static void propose(ft_proposal *p) {
     if (!ft_may_be_gradients(p->traffic)) return;
-    const double counter = ft_pattern_share(p, FT_PATTERN_COUNTER_RING);
+    const double reverse = ft_pattern_share(p, FT_PATTERN_REVERSE_RING);
     for (size_t k = 0; k < FT_REDUCTIONS; k++) {
         const ft_gradient_reduction reduction = ft_reduction_at(p, k);
-        if (counter > 0 && counter < 1)
-            propose_two_rings(p, &reduction, counter);
+        if (reverse > 0 && reverse < 1)
+            propose_two_rings(p, &reduction, reverse);
         else
             propose_unresolved(p, &reduction);
     }
     double gatherable = 0;
     for (ft_pattern pattern = 0; pattern < FT_PATTERN_COUNT; pattern++)
         if (p->backend->carries[FT_OP_ALL_GATHER] >> pattern & 1) gatherable += ft_pattern_share(p, pattern);
-    if (counter == 0 && gatherable > 0.9) propose_layers(p);
+    if (reverse == 0 && gatherable > 0.9) propose_layers(p);
 }
 
 const ft_scheme ft_scheme_fsdp = {
-    "FSDP or ZeRO-3", FT_WORKLOAD_TRAINING,        FT_STRATEGY_SHARDED_DATA, FT_ROLE_DATA,
-    propose,          .share = {0.24, 0.16, 0.02}, .hybrid_share = 0.12,     .arrivals = FT_TRAINING_ARRIVALS,
-    .varies = 0.004,  .each_micro_batch = true};
+    .name = "FSDP or ZeRO-3",
+    .workload = FT_WORKLOAD_TRAINING,
+    .strategy = FT_STRATEGY_SHARDED_DATA,
+    .role = FT_ROLE_DATA,
+    .propose = propose,
+    .share = {0.24, 0.16, 0.02},
+    .hybrid_share = 0.12,
+    .arrivals = FT_TRAINING_ARRIVALS,
+    .varies = 0.004,
+    .each_micro_batch = true,
+};

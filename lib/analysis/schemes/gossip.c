@@ -2,7 +2,12 @@
 #include "analysis/schemes/scheme.h"
 
 /* The model goes in one message, after the whole of the computing. */
-static const ft_priors PRIORS = {{0.01, 0.01, 0.02, 0.04, 0.1, 0.22, 0.6}, {0.6, 0.15, 0.1, 0.15}, 0.4, 0.1};
+static const ft_priors PRIORS = {
+    .quiet = {0.01, 0.01, 0.02, 0.04, 0.1, 0.22, 0.6},
+    .row = {0.6, 0.15, 0.1, 0.15},
+    .broadcasts = 0.4,
+    .saturates = 0.1,
+};
 
 static void propose(ft_proposal *p) {
     const ft_mixture *m = &p->traffic->mixture;
@@ -17,6 +22,13 @@ static void propose(ft_proposal *p) {
 }
 
 const ft_scheme ft_scheme_gossip = {
-    "gossip",      FT_WORKLOAD_TRAINING,        FT_STRATEGY_DATA,      FT_ROLE_DATA,
-    propose,       .share = {0.02, 0.03, 0.03}, .hybrid_share = 0.002, .arrivals = FT_TRAINING_ARRIVALS,
-    .varies = 0.02};
+    .name = "gossip",
+    .workload = FT_WORKLOAD_TRAINING,
+    .strategy = FT_STRATEGY_DATA,
+    .role = FT_ROLE_DATA,
+    .propose = propose,
+    .share = {0.02, 0.03, 0.03},
+    .hybrid_share = 0.002,
+    .arrivals = FT_TRAINING_ARRIVALS,
+    .varies = 0.02,
+};

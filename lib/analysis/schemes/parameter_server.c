@@ -1,7 +1,12 @@
 /* Workers push to servers and pull from them: a parameter server, or the rounds of federated learning. */
 #include "analysis/schemes/scheme.h"
 
-static const ft_priors PRIORS = {{0.01, 0.02, 0.04, 0.08, 0.1, 0.2, 0.55}, {0.7, 0.1, 0.1, 0.1}, 0.1, 0.03};
+static const ft_priors PRIORS = {
+    .quiet = {0.01, 0.02, 0.04, 0.08, 0.1, 0.2, 0.55},
+    .row = {0.7, 0.1, 0.1, 0.1},
+    .broadcasts = 0.1,
+    .saturates = 0.03,
+};
 
 static void propose(ft_proposal *p) {
     const ft_mixture *m = &p->traffic->mixture;
@@ -17,5 +22,13 @@ static void propose(ft_proposal *p) {
 }
 
 const ft_scheme ft_scheme_parameter_server = {
-    "parameter server",           FT_WORKLOAD_TRAINING,  FT_STRATEGY_PARAMETER_SERVER, FT_ROLE_SERVER, propose,
-    .share = {0.005, 0.04, 0.12}, .hybrid_share = 0.002, .arrivals = {0.85, 0.15},     .varies = 0.02};
+    .name = "parameter server",
+    .workload = FT_WORKLOAD_TRAINING,
+    .strategy = FT_STRATEGY_PARAMETER_SERVER,
+    .role = FT_ROLE_SERVER,
+    .propose = propose,
+    .share = {0.005, 0.04, 0.12},
+    .hybrid_share = 0.002,
+    .arrivals = {0.85, 0.15},
+    .varies = 0.02,
+};

@@ -1,7 +1,12 @@
 /* Pipeline parallelism: each micro-batch goes down a chain of stages, and its gradient comes back. */
 #include "analysis/schemes/scheme.h"
 
-static const ft_priors PRIORS = {{0.1, 0.15, 0.15, 0.2, 0.2, 0.12, 0.08}, {0.2, 0.2, 0.35, 0.25}, 0.1, 0.03};
+static const ft_priors PRIORS = {
+    .quiet = {0.1, 0.15, 0.15, 0.2, 0.2, 0.12, 0.08},
+    .row = {0.2, 0.2, 0.35, 0.25},
+    .broadcasts = 0.1,
+    .saturates = 0.03,
+};
 
 static double beside_messages(const ft_profile *profile) {
     const double rest = profile->bytes - (double)profile->row.units * profile->row.unit_bytes;
@@ -38,12 +43,14 @@ static void propose(ft_proposal *p) {
     ft_submit(p, &layout);
 }
 
-const ft_scheme ft_scheme_pipeline = {"pipeline parallel",
-                                      FT_WORKLOAD_TRAINING,
-                                      FT_STRATEGY_PIPELINE,
-                                      FT_ROLE_PIPELINE,
-                                      propose,
-                                      .share = {0.04, 0.06, 0.02},
-                                      .hybrid_share = 0.25,
-                                      .arrivals = FT_TRAINING_ARRIVALS,
-                                      .varies = 0.1};
+const ft_scheme ft_scheme_pipeline = {
+    .name = "pipeline parallel",
+    .workload = FT_WORKLOAD_TRAINING,
+    .strategy = FT_STRATEGY_PIPELINE,
+    .role = FT_ROLE_PIPELINE,
+    .propose = propose,
+    .share = {0.04, 0.06, 0.02},
+    .hybrid_share = 0.25,
+    .arrivals = FT_TRAINING_ARRIVALS,
+    .varies = 0.1,
+};

@@ -27,7 +27,7 @@ enum { FT_EXCHANGE_CLASSES = 3 };
 typedef struct {
     /* The longest pause holds about 7, 17, 28, 45, 67, 88 or 100% of the waiting. */
     double quiet[FT_QUIET_CLASSES];
-    /* A row of equal bursts holds: little of the bytes; most; all, in under eight bursts; or all. */
+    /* By the share of the bytes that lie in a row of equal bursts: little, most, all in under eight bursts, or all. */
     double row[FT_ROW_CLASSES];
     double broadcasts; /* it broadcasts its parameters at start-up */
     double saturates;  /* it saturates its link, and waits for under a tenth of the step */

@@ -16,7 +16,8 @@ static const double FREE_RANGE = 0.2, RANGES = 5;
 /* The share of the pause between steps that a round trip within a collective may take. */
 static const double ROUND_TRIP = 0.02;
 
-/* The probability that the view is one host's port, and that sharp traffic hides its sequence of sizes. */
+/* The probability that the view is one host's port, and that traffic without sampling or loss still hides its
+ * sequence of sizes. */
 static const double ONE_PORT = 0.25, HIDDEN_SEQUENCE = 0.02;
 
 /* The probability that a measurement is wrong, such as a layer taken for a micro-batch. */
@@ -110,7 +111,7 @@ static double volume_bits(const ft_fit *fit, bool *pinned) {
             if (set >> i & 1) needed += demands[i].share, patterns |= demands[i].patterns;
         for (ft_pattern p = 0; p < FT_PATTERN_COUNT; p++) offered += patterns >> p & 1 ? share[p] : 0;
         excess = fmax(excess, needed - offered);
-        const double near = share[FT_PATTERN_TREE] > 0 ? precision / 4 : tolerance; /* trees take any share by chance */
+        const double near = share[FT_PATTERN_TREE] > 0 ? precision / 4 : tolerance; /* a tree can match any ratio */
         *pinned |= offered > 0 && offered < 0.999 && fabs(needed - offered) < near;
     }
     for (ft_pattern p = 0; p < FT_PATTERN_OTHER; p++) present += share[p] > 0;
@@ -164,7 +165,7 @@ static double quiet_bits(const ft_priors *priors, double quiet) {
 static double timing_bits(const ft_proposal *p, const ft_fit *fit) {
     const ft_traffic *t = fit->traffic;
     const ft_layout *layout = &fit->layout;
-    const bool two_rings = t->mixture.share[FT_PATTERN_COUNTER_RING] > 0;
+    const bool two_rings = t->mixture.share[FT_PATTERN_REVERSE_RING] > 0;
     /* With two rings the profile shows only the reductions, which wait for the forward pass under any scheme. */
     const ft_priors *priors = two_rings ? &FT_FLAT_PRIORS : layout->priors;
     /* A link that hardly waits hides most of the computing. */
@@ -175,13 +176,13 @@ static double timing_bits(const ft_proposal *p, const ft_fit *fit) {
     if (t->mixture.sample)
         bits += ft_bits(fit->scheme->exchanges[p->board->exchanges]) +
                 trait_bits(t->exchanges.quiet < 0.3, fit->scheme->spread_exchanges);
-    if (two_rings && t->mixture.counter) {
+    if (two_rings && t->mixture.back) {
         const double interleaved = layout->unexplained ? 0.5 : layout->gathers_in_backward ? 0.8 : 2 * MISLED;
         bits += trait_bits(t->interleaved > 0.05, interleaved);
         /* Reductions pause for the whole forward pass. Gathers that serve both passes seldom pause as long. */
-        bits += trait_bits(t->counter_silence < 1, layout->gathers_in_backward ? 0.93 : 0.5);
-        if (t->counter_silence >= 1)
-            bits += trait_bits(t->counter_silence > 2, layout->gathers_in_backward ? 0.05 : 0.5);
+        bits += trait_bits(t->reverse_silence < 1, layout->gathers_in_backward ? 0.93 : 0.5);
+        if (t->reverse_silence >= 1)
+            bits += trait_bits(t->reverse_silence > 2, layout->gathers_in_backward ? 0.05 : 0.5);
         bits += trait_bits(t->handover < 0.25, layout->gathers_in_backward ? 1 - MISLED : 0.5);
     }
     if (t->ranks == 2 && t->mixture.share[FT_PATTERN_PAIR] > 0 && !t->blurred) {
@@ -196,7 +197,7 @@ static double timing_bits(const ft_proposal *p, const ft_fit *fit) {
 
 static double size_bits(const ft_proposal *p, const ft_fit *fit) {
     const ft_traffic *t = fit->traffic;
-    if (t->blurred || t->mixture.share[FT_PATTERN_COUNTER_RING] > 0 || t->mixture.in_sets) return 0;
+    if (t->blurred || t->mixture.share[FT_PATTERN_REVERSE_RING] > 0 || t->mixture.in_sets) return 0;
     const ft_row_class row = p->board->row; /* pauses that do not recur may hide a row */
     const double hidden = row == FT_ROW_NONE ? pow(1 - t->profile.sharpness, 2) : 0;
     const double expected = fit->layout.priors->row[row];
@@ -266,7 +267,7 @@ void ft_submit(const ft_proposal *p, const ft_layout *layout) {
     board->effort += layout->calls.count + t->profile.bursts.count / 4;
     if (p->dense_share > 0) put_beside_exchange(p, &fit.layout);
     fit.costs[FT_COST_VOLUMES] = volume_bits(&fit, &pinned);
-    if (p->dense_share > 0) pinned = t->mixture.share[FT_PATTERN_COUNTER_RING] > 0;
+    if (p->dense_share > 0) pinned = t->mixture.share[FT_PATTERN_REVERSE_RING] > 0;
     fit.costs[FT_COST_SEQUENCE] = sequence_bits(p, &fit, pinned);
     if (isinf(fit.costs[FT_COST_SEQUENCE])) return;
     fit.costs[FT_COST_LAYOUT] = ft_bits(fit.layout.share);

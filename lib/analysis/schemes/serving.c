@@ -1,7 +1,12 @@
 /* Inference runs when a request comes, and only ever forward: over tensor-parallel ranks, or down a pipeline. */
 #include "analysis/schemes/scheme.h"
 
-static const ft_priors LAYERS = {{0.25, 0.15, 0.15, 0.15, 0.13, 0.12, 0.05}, {0.01, 0.05, 0.09, 0.85}, 0.1, 0.05};
+static const ft_priors LAYERS = {
+    .quiet = {0.25, 0.15, 0.15, 0.15, 0.13, 0.12, 0.05},
+    .row = {0.01, 0.05, 0.09, 0.85},
+    .broadcasts = 0.1,
+    .saturates = 0.05,
+};
 
 static void propose(ft_proposal *p) {
     const ft_traffic *t = p->traffic;
@@ -18,6 +23,14 @@ static void propose(ft_proposal *p) {
 
 /* Its role is that of a pipeline where the pattern is a relay. */
 const ft_scheme ft_scheme_serving = {
-    "inference",   FT_WORKLOAD_INFERENCE,       FT_STRATEGY_TENSOR,  FT_ROLE_TENSOR,
-    propose,       .share = {0.12, 0.05, 0.02}, .hybrid_share = 0.1, .arrivals = {0.005, 0.5, 0.495},
-    .varies = 0.5, .family = "transformer-like"};
+    .name = "inference",
+    .workload = FT_WORKLOAD_INFERENCE,
+    .strategy = FT_STRATEGY_TENSOR,
+    .role = FT_ROLE_TENSOR,
+    .propose = propose,
+    .share = {0.12, 0.05, 0.02},
+    .hybrid_share = 0.1,
+    .arrivals = {0.005, 0.5, 0.495},
+    .varies = 0.5,
+    .family = "transformer-like",
+};

@@ -2,7 +2,12 @@
 #include "analysis/schemes/scheme.h"
 
 /* PyTorch hands out the first rank's weights at start-up. Megatron does not. */
-static const ft_priors PRIORS = {{0.36, 0.27, 0.18, 0.12, 0.05, 0.015, 0.005}, {0.015, 0.085, 0.03, 0.87}, 0.35, 0.15};
+static const ft_priors PRIORS = {
+    .quiet = {0.36, 0.27, 0.18, 0.12, 0.05, 0.015, 0.005},
+    .row = {0.015, 0.085, 0.03, 0.87},
+    .broadcasts = 0.35,
+    .saturates = 0.15,
+};
 
 double ft_share_of_tensor_degree(uint32_t ranks) {
     if (ranks <= 8) return ranks == 5 || ranks == 7 ? 0.3 : 1;
@@ -38,6 +43,14 @@ static void propose(ft_proposal *p) {
 }
 
 const ft_scheme ft_scheme_tensor = {
-    "tensor parallel", FT_WORKLOAD_TRAINING,        FT_STRATEGY_TENSOR,   FT_ROLE_TENSOR,
-    propose,           .share = {0.04, 0.06, 0.02}, .hybrid_share = 0.25, .arrivals = FT_TRAINING_ARRIVALS,
-    .varies = 0.1,     .family = "transformer-like"};
+    .name = "tensor parallel",
+    .workload = FT_WORKLOAD_TRAINING,
+    .strategy = FT_STRATEGY_TENSOR,
+    .role = FT_ROLE_TENSOR,
+    .propose = propose,
+    .share = {0.04, 0.06, 0.02},
+    .hybrid_share = 0.25,
+    .arrivals = FT_TRAINING_ARRIVALS,
+    .varies = 0.1,
+    .family = "transformer-like",
+};

@@ -2,10 +2,20 @@
  * distributed optimizer reduce once a step, and ZeRO-2 for each micro-batch. */
 #include "analysis/schemes/scheme.h"
 
-static const ft_priors PRIORS = {{0.01, 0.03, 0.08, 0.17, 0.21, 0.2, 0.3}, {0.45, 0.3, 0.21, 0.04}, 0.4, 0.06};
+static const ft_priors PRIORS = {
+    .quiet = {0.01, 0.03, 0.08, 0.17, 0.21, 0.2, 0.3},
+    .row = {0.45, 0.3, 0.21, 0.04},
+    .broadcasts = 0.4,
+    .saturates = 0.06,
+};
 
 /* Each micro-batch has a forward pass of its own. */
-static const ft_priors ACCUMULATING = {{0.3, 0.3, 0.2, 0.16, 0.03, 0.007, 0.003}, {0.35, 0.55, 0.05, 0.05}, 0.4, 0.1};
+static const ft_priors ACCUMULATING = {
+    .quiet = {0.3, 0.3, 0.2, 0.16, 0.03, 0.007, 0.003},
+    .row = {0.35, 0.55, 0.05, 0.05},
+    .broadcasts = 0.4,
+    .saturates = 0.1,
+};
 
 /* DeepSpeed all-reduces. */
 static const double BY_ALL_REDUCE = 0.35;
@@ -106,17 +116,17 @@ static void propose(ft_proposal *p) {
     while (long_pauses < bursts.count && is_long(&t->profile, longest[long_pauses].key)) long_pauses++;
     const size_t most = ft_min(MAX_REDUCTIONS, ft_min(long_pauses, bursts.count - 1));
     const double flags[] = {1, FT_LL128, 1 / FT_LL128};
-    const double counter = ft_pattern_share(p, FT_PATTERN_COUNTER_RING), tree = ft_pattern_share(p, FT_PATTERN_TREE);
+    const double reverse = ft_pattern_share(p, FT_PATTERN_REVERSE_RING), tree = ft_pattern_share(p, FT_PATTERN_TREE);
     for (size_t k = 0; k < FT_REDUCTIONS; k++) {
         const ft_gradient_reduction reduction = ft_reduction_at(p, k), *r = &reduction;
         /* Where the gather has links of its own, their bytes count the reductions. */
-        const double gathered = counter > 0 ? counter : 1 - tree;
+        const double gathered = reverse > 0 ? reverse : 1 - tree;
         const uint32_t counted = (uint32_t)fmin(fmax(1, round((1 / gathered - 1) / wire_gathers(r))), MAX_REDUCTIONS);
         ft_layout unresolved = layout_of(p, r, 1);
         ft_submit(p, &unresolved);
         unresolved = layout_of(p, r, counted);
         if (counted > 1) ft_submit(p, &unresolved);
-        if (counter > 0 || bursts.count < 2) continue;
+        if (reverse > 0 || bursts.count < 2) continue;
         propose_symmetric_steps(p, r);
         for (uint32_t reductions = 1; reductions <= most; reductions++)
             for (size_t f = 0; f < (p->backend->flags ? FT_COUNT(flags) : 1); f++)
@@ -129,5 +139,13 @@ static void propose(ft_proposal *p) {
 }
 
 const ft_scheme ft_scheme_zero = {
-    "ZeRO-1 or ZeRO-2",          FT_WORKLOAD_TRAINING, FT_STRATEGY_SHARDED_DATA,         FT_ROLE_DATA,   propose,
-    .share = {0.2, 0.025, 0.02}, .hybrid_share = 0.15, .arrivals = FT_TRAINING_ARRIVALS, .varies = 0.004};
+    .name = "ZeRO-1 or ZeRO-2",
+    .workload = FT_WORKLOAD_TRAINING,
+    .strategy = FT_STRATEGY_SHARDED_DATA,
+    .role = FT_ROLE_DATA,
+    .propose = propose,
+    .share = {0.2, 0.025, 0.02},
+    .hybrid_share = 0.15,
+    .arrivals = FT_TRAINING_ARRIVALS,
+    .varies = 0.004,
+};

@@ -21,14 +21,16 @@ static void propose(ft_proposal *p) {
     }
 }
 
-const ft_scheme ft_scheme_zero_by_all_to_all = {"ZeRO-2 by all-to-all",
-                                                FT_WORKLOAD_TRAINING,
-                                                FT_STRATEGY_SHARDED_DATA,
-                                                FT_ROLE_DATA,
-                                                propose,
-                                                .share = {0.005, 0.03, 0.01},
-                                                .hybrid_share = 0.002,
-                                                .arrivals = FT_TRAINING_ARRIVALS,
-                                                .varies = 0.004,
-                                                .spread_exchanges = 0.01,
-                                                .exchanges = {0.5, 0.3, 0.2}};
+const ft_scheme ft_scheme_zero_by_all_to_all = {
+    .name = "ZeRO-2 by all-to-all",
+    .workload = FT_WORKLOAD_TRAINING,
+    .strategy = FT_STRATEGY_SHARDED_DATA,
+    .role = FT_ROLE_DATA,
+    .propose = propose,
+    .share = {0.005, 0.03, 0.01},
+    .hybrid_share = 0.002,
+    .arrivals = FT_TRAINING_ARRIVALS,
+    .varies = 0.004,
+    .spread_exchanges = 0.01,
+    .exchanges = {0.5, 0.3, 0.2},
+};

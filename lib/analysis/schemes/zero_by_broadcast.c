@@ -1,7 +1,12 @@
 /* PyTorch's ZeroRedundancyOptimizer: DDP, and then each rank broadcasts the shard that it updated. */
 #include "analysis/schemes/scheme.h"
 
-static const ft_priors PRIORS = {{0.01, 0.04, 0.12, 0.3, 0.3, 0.19, 0.04}, {0.65, 0.33, 0.01, 0.01}, 0.8, 0.05};
+static const ft_priors PRIORS = {
+    .quiet = {0.01, 0.04, 0.12, 0.3, 0.3, 0.19, 0.04},
+    .row = {0.65, 0.33, 0.01, 0.01},
+    .broadcasts = 0.8,
+    .saturates = 0.05,
+};
 
 static void propose(ft_proposal *p) {
     const ft_traffic *t = p->traffic;
@@ -50,5 +55,13 @@ static void propose(ft_proposal *p) {
 }
 
 const ft_scheme ft_scheme_zero_by_broadcast = {
-    "ZeRO-1 with broadcasts",     FT_WORKLOAD_TRAINING, FT_STRATEGY_SHARDED_DATA,         FT_ROLE_DATA,   propose,
-    .share = {0.02, 0.06, 0.005}, .hybrid_share = 0.01, .arrivals = FT_TRAINING_ARRIVALS, .varies = 0.004};
+    .name = "ZeRO-1 with broadcasts",
+    .workload = FT_WORKLOAD_TRAINING,
+    .strategy = FT_STRATEGY_SHARDED_DATA,
+    .role = FT_ROLE_DATA,
+    .propose = propose,
+    .share = {0.02, 0.06, 0.005},
+    .hybrid_share = 0.01,
+    .arrivals = FT_TRAINING_ARRIVALS,
+    .varies = 0.004,
+};

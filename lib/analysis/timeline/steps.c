@@ -49,9 +49,9 @@ static beginning beginning_of(const ft_study *study, uint32_t axis) {
     if (m->lead && fit->layout.starts_step && !m->sample)
         return unless_at_the_cut(m->lead, fmod(fit->layout.begins_at + m->lead->bytes, m->lead->bytes), slack);
     /* On two rings, the forward pass is the gathers that are sent while the reductions pause. */
-    if (m->share[FT_PATTERN_COUNTER_RING] > 0 && m->lead && m->counter && fit->layout.gathers_in_backward &&
+    if (m->share[FT_PATTERN_REVERSE_RING] > 0 && m->lead && m->back && fit->layout.gathers_in_backward &&
         fit->traffic->repeats == 1)
-        return (beginning){m->counter, ft_bytes_before_silence(m->counter->link, m->lead->link, e->traffic.sample)};
+        return (beginning){m->back, ft_bytes_before_silence(m->back->link, m->lead->link, e->traffic.sample)};
     /* The lead link may miss a broadcast of buffers, which is all that comes before the forward pass. */
     const ft_edge *edge = ft_heaviest_edge(m->lead ? ft_main_group(e->grid.axes[axis])->edges : e->rails.at[0].edges);
     return unless_at_the_cut(edge, offset_of_breaks(study, edge->link, edge->bytes), slack);

@@ -30,7 +30,7 @@ static void read_record(ft_payload_evidence *evidence, ft_cursor payload) {
     enum { MINOR_OF_TLS_1_2 = 3 };
     if (!ft_is_tls_record(payload) || payload.at[2] > MINOR_OF_TLS_1_2) return;
     if (payload.at[0] == TLS_DATA && payload.at[2] == MINOR_OF_TLS_1_2) count(&evidence->records);
-    if (!evidence->looked && ft_is_tls_hello(payload)) evidence->guard = FT_GUARD_TLS;
+    if (!evidence->looked && ft_is_tls_hello(payload)) evidence->protection = FT_PROTECTION_TLS;
 }
 
 /* Kerberos may encrypt the body of a call, so only the two plain flavours of credentials count. */
@@ -42,7 +42,7 @@ static bool is_plain_nfs(ft_cursor payload) {
 
 static void read_signature(ft_payload_evidence *evidence, ft_cursor payload) {
     const ft_prefix prefix = ft_known_prefix(payload);
-    if (prefix.protocol == FT_PREFIX_SSH) evidence->guard = FT_GUARD_SSH;
+    if (prefix.protocol == FT_PREFIX_SSH) evidence->protection = FT_PROTECTION_SSH;
     if (is_plain_nfs(payload)) evidence->content = FT_CONTENT_NFS;
     if (prefix.protocol == FT_PREFIX_HTTP) evidence->content = FT_CONTENT_HTTP;
 }
@@ -76,9 +76,9 @@ void ft_evidence_add(ft_payload_evidence *evidence, const ft_observation *seen) 
     if (is_readable(payload)) count(&evidence->readable);
 }
 
-static void conclude(ft_usage *usage, unsigned content, unsigned guard, ft_proof proof) {
+static void conclude(ft_usage *usage, unsigned content, unsigned protection, ft_proof proof) {
     usage->content = (uint8_t)content;
-    usage->guard = (uint8_t)guard;
+    usage->protection = (uint8_t)protection;
     usage->proof = (uint8_t)proof;
 }
 
@@ -96,18 +96,18 @@ static void weigh_tcp(const ft_flow_key *key, const ft_payload_evidence *own, co
                       ft_usage *usage) {
     enum { STORE_PORT = 29500, ELASTIC_PORT = 29400, SSH_PORT = 22 };
     const unsigned named = own->content > other->content ? own->content : other->content;
-    const unsigned guard = own->guard ? own->guard : other->guard;
+    const unsigned protection = own->protection ? own->protection : other->protection;
     const bool at_store = uses_port(key, STORE_PORT) || uses_port(key, ELASTIC_PORT);
     const unsigned content = named ? named : at_store ? FT_CONTENT_RENDEZVOUS : FT_CONTENT_TCP;
     const bool bare = own->bare + other->bare >= ENOUGH_BARE && !uses_port(key, SSH_PORT);
-    if (guard || own->records + other->records >= ENOUGH_RECORDS)
-        conclude(usage, content, guard ? guard : FT_GUARD_TLS, FT_PROOF_PAYLOAD);
+    if (protection || own->records + other->records >= ENOUGH_RECORDS)
+        conclude(usage, content, protection ? protection : FT_PROTECTION_TLS, FT_PROOF_PAYLOAD);
     else if (named || is_mostly_readable(own, other))
-        conclude(usage, content, FT_GUARD_NONE, FT_PROOF_PAYLOAD);
+        conclude(usage, content, FT_PROTECTION_NONE, FT_PROOF_PAYLOAD);
     else if (bare && (own->readable + other->readable || own->looked + other->looked == 0))
-        conclude(usage, content, FT_GUARD_NONE, FT_PROOF_SIZES);
+        conclude(usage, content, FT_PROTECTION_NONE, FT_PROOF_SIZES);
     else
-        conclude(usage, content, FT_GUARD_UNKNOWN,
+        conclude(usage, content, FT_PROTECTION_UNKNOWN,
                  own->looked + other->looked ? FT_PROOF_UNRECOGNISED : FT_PROOF_NO_PAYLOAD);
 }
 
@@ -116,23 +116,23 @@ void ft_evidence_conclude(const ft_flow_key *key, const ft_payload_evidence *own
     switch (key->protocol) {
     case FT_PROTOCOL_TCP: weigh_tcp(key, own, other, usage); break;
     case FT_PROTOCOL_ROCE1:
-    case FT_PROTOCOL_ROCE2: conclude(usage, FT_CONTENT_ROCE, FT_GUARD_NONE, FT_PROOF_HEADERS); break;
-    case FT_PROTOCOL_INFINIBAND: conclude(usage, FT_CONTENT_INFINIBAND, FT_GUARD_NONE, FT_PROOF_HEADERS); break;
-    case FT_PROTOCOL_WIREGUARD: conclude(usage, FT_CONTENT_TUNNEL, FT_GUARD_WIREGUARD, FT_PROOF_HEADERS); break;
-    case FT_PROTOCOL_PSP: conclude(usage, FT_CONTENT_TUNNEL, FT_GUARD_PSP, FT_PROOF_HEADERS); break;
-    case FT_PROTOCOL_MACSEC: conclude(usage, FT_CONTENT_TUNNEL, FT_GUARD_MACSEC, FT_PROOF_HEADERS); break;
+    case FT_PROTOCOL_ROCE2: conclude(usage, FT_CONTENT_ROCE, FT_PROTECTION_NONE, FT_PROOF_HEADERS); break;
+    case FT_PROTOCOL_INFINIBAND: conclude(usage, FT_CONTENT_INFINIBAND, FT_PROTECTION_NONE, FT_PROOF_HEADERS); break;
+    case FT_PROTOCOL_WIREGUARD: conclude(usage, FT_CONTENT_TUNNEL, FT_PROTECTION_WIREGUARD, FT_PROOF_HEADERS); break;
+    case FT_PROTOCOL_PSP: conclude(usage, FT_CONTENT_TUNNEL, FT_PROTECTION_PSP, FT_PROOF_HEADERS); break;
+    case FT_PROTOCOL_MACSEC: conclude(usage, FT_CONTENT_TUNNEL, FT_PROTECTION_MACSEC, FT_PROOF_HEADERS); break;
     case FT_PROTOCOL_ESP: /* its NULL cipher (RFC 2410) shows only in the payload */
         if (is_mostly_readable(own, other))
-            conclude(usage, FT_CONTENT_TUNNEL, FT_GUARD_SIGNED, FT_PROOF_PAYLOAD);
+            conclude(usage, FT_CONTENT_TUNNEL, FT_PROTECTION_SIGNED, FT_PROOF_PAYLOAD);
         else
-            conclude(usage, FT_CONTENT_TUNNEL, FT_GUARD_ESP, FT_PROOF_HEADERS);
+            conclude(usage, FT_CONTENT_TUNNEL, FT_PROTECTION_ESP, FT_PROOF_HEADERS);
         break;
     default:
         if (is_mostly_readable(own, other))
-            conclude(usage, FT_CONTENT_OTHER, FT_GUARD_NONE, FT_PROOF_PAYLOAD);
+            conclude(usage, FT_CONTENT_OTHER, FT_PROTECTION_NONE, FT_PROOF_PAYLOAD);
         else
-            conclude(usage, FT_CONTENT_OTHER, FT_GUARD_UNKNOWN,
+            conclude(usage, FT_CONTENT_OTHER, FT_PROTECTION_UNKNOWN,
                      own->looked ? FT_PROOF_UNRECOGNISED : FT_PROOF_NO_PAYLOAD);
     }
-    if (own->is_signed && usage->guard == FT_GUARD_NONE) usage->guard = FT_GUARD_SIGNED;
+    if (own->is_signed && usage->protection == FT_PROTECTION_NONE) usage->protection = FT_PROTECTION_SIGNED;
 }

@@ -15,16 +15,16 @@ enum { FT_MAX_FACT_ROWS = 1 << 20, FT_NO_DSCP = 64 };
 enum { FT_MIN_TRIES = 3 };
 
 /* X(constant, key in JSON, words for people) */
-#define FT_GUARDS(X)                                                                                                   \
-    X(FT_GUARD_UNKNOWN, "unknown", "unknown")                                                                          \
-    X(FT_GUARD_NONE, "none", "none")                                                                                   \
-    X(FT_GUARD_SIGNED, "signed", "signed only")                                                                        \
-    X(FT_GUARD_TLS, "tls", "TLS")                                                                                      \
-    X(FT_GUARD_SSH, "ssh", "SSH")                                                                                      \
-    X(FT_GUARD_ESP, "esp", "ESP")                                                                                      \
-    X(FT_GUARD_WIREGUARD, "wireguard", "WireGuard")                                                                    \
-    X(FT_GUARD_PSP, "psp", "PSP")                                                                                      \
-    X(FT_GUARD_MACSEC, "macsec", "MACsec")
+#define FT_PROTECTIONS(X)                                                                                              \
+    X(FT_PROTECTION_UNKNOWN, "unknown", "unknown")                                                                     \
+    X(FT_PROTECTION_NONE, "none", "none")                                                                              \
+    X(FT_PROTECTION_SIGNED, "signed", "signed only")                                                                   \
+    X(FT_PROTECTION_TLS, "tls", "TLS")                                                                                 \
+    X(FT_PROTECTION_SSH, "ssh", "SSH")                                                                                 \
+    X(FT_PROTECTION_ESP, "esp", "ESP")                                                                                 \
+    X(FT_PROTECTION_WIREGUARD, "wireguard", "WireGuard")                                                               \
+    X(FT_PROTECTION_PSP, "psp", "PSP")                                                                                 \
+    X(FT_PROTECTION_MACSEC, "macsec", "MACsec")
 
 #define FT_CONTENTS(X)                                                                                                 \
     X(FT_CONTENT_OTHER, "other", "other")                                                                              \
@@ -50,7 +50,7 @@ enum { FT_MIN_TRIES = 3 };
     X(FT_PROOF_PAYLOAD, "payload", "the captured payload shows the protocol, or is readable")                          \
     X(FT_PROOF_HEADERS, "headers", "the packets' headers name the protocol")
 
-typedef enum { FT_GUARDS(FT_AS_CONSTANT) FT_GUARD_COUNT } ft_guard;
+typedef enum { FT_PROTECTIONS(FT_AS_CONSTANT) FT_PROTECTION_COUNT } ft_protection;
 typedef enum { FT_CONTENTS(FT_AS_CONSTANT) FT_CONTENT_COUNT } ft_content;
 typedef enum { FT_PROOFS(FT_AS_CONSTANT) FT_PROOF_COUNT } ft_proof;
 
@@ -83,7 +83,7 @@ typedef struct {
  * padding. */
 typedef struct {
     ft_ends ends;
-    uint8_t guard, content, proof, dscp;
+    uint8_t protection, content, proof, dscp;
     bool ecn_capable, sampled;
     uint8_t telemetry; /* ft_telemetry */
     uint8_t mac[8];    /* the frames' Ethernet source, or zeros */

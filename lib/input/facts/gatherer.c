@@ -196,7 +196,8 @@ static bool note_pause(ft_gatherer *g, const ft_packet *p) {
 }
 
 static bool note_sflow(ft_gatherer *g, const ft_packet *p) {
-    ft_usage usage = {ends_of(&p->key, NULL), FT_GUARD_NONE, FT_CONTENT_SFLOW, FT_PROOF_HEADERS, .dscp = FT_NO_DSCP};
+    ft_usage usage = {ends_of(&p->key, NULL), FT_PROTECTION_NONE, FT_CONTENT_SFLOW, FT_PROOF_HEADERS,
+                      .dscp = FT_NO_DSCP};
     add_packets(&usage, p, 1);
     return ft_facts_add_usage(g->fresh, &usage);
 }

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 #define AS_KEY(constant, key, words) key,
-static const char *const GUARDS[] = {FT_GUARDS(AS_KEY)}, *const CONTENTS[] = {FT_CONTENTS(AS_KEY)},
+static const char *const PROTECTIONS[] = {FT_PROTECTIONS(AS_KEY)}, *const CONTENTS[] = {FT_CONTENTS(AS_KEY)},
                          *const PROOFS[] = {FT_PROOFS(AS_KEY)};
 static const char *const TELEMETRY[] = {
     [FT_TELEMETRY_NONE] = "none", [FT_TELEMETRY_INT] = "int", [FT_TELEMETRY_IOAM] = "ioam", [FT_TELEMETRY_IFA] = "ifa"};
@@ -38,7 +38,7 @@ ft_status ft_save_facts(const ft_facts *facts, ft_part *part, ft_error *err) {
     char kind[128];
     for (size_t i = 0; i < facts->usage_count; i++) {
         const ft_usage *u = &facts->usage[i];
-        snprintf(kind, sizeof kind, "usage %s %s %s %s %u %d %d %u", GUARDS[u->guard], CONTENTS[u->content],
+        snprintf(kind, sizeof kind, "usage %s %s %s %s %u %d %d %u", PROTECTIONS[u->protection], CONTENTS[u->content],
                  PROOFS[u->proof], TELEMETRY[u->telemetry], u->dscp, u->ecn_capable, u->sampled, (unsigned)u->traits);
         ft_part_fact fact = {u->first_ns, u->last_ns, u->packets, .bytes = u->payload_bytes};
         ft_end mac = {0};
@@ -87,7 +87,7 @@ static unsigned usual_traits(const ft_usage *usage) {
 }
 
 static bool restore_usage(ft_facts *facts, const char *at, const ft_part_fact *fact, ft_usage usage) {
-    usage.guard = take_name(&at, GUARDS, FT_COUNT(GUARDS), FT_GUARD_UNKNOWN);
+    usage.protection = take_name(&at, PROTECTIONS, FT_COUNT(PROTECTIONS), FT_PROTECTION_UNKNOWN);
     usage.content = take_name(&at, CONTENTS, FT_COUNT(CONTENTS), FT_CONTENT_OTHER);
     usage.proof = take_name(&at, PROOFS, FT_COUNT(PROOFS), FT_PROOF_UNRECOGNISED);
     usage.telemetry = take_name(&at, TELEMETRY, FT_COUNT(TELEMETRY), FT_TELEMETRY_NONE);

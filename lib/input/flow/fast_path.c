@@ -37,7 +37,7 @@ typedef struct {
     uint64_t *recent_count; /* a copy of the meter's `recent.added`, which can stay in a register */
     ft_flow *flow;
     const ft_fast_header *header;
-    const ft_flow *soon; /* that of a packet a little further on, for prefetching */
+    const ft_flow *upcoming; /* that of a packet a little further on, for prefetching */
 } fast_packet;
 
 FT_INLINE outcome take(fast_packet p, uint16_t flags, ft_segments segments, ft_advance advance) {
@@ -111,7 +111,7 @@ FT_INLINE outcome take_tcp(fast_packet p) {
     const ft_fast_header *h = p.header;
     ft_flow *flow = p.flow;
     const uint32_t bytes = h->payload_bytes;
-    __builtin_prefetch(&p.meter->table.pairs[p.soon->pair].mtu);
+    __builtin_prefetch(&p.meter->table.pairs[p.upcoming->pair].mtu);
     if (bytes == 0) return take_ack(p, h->ack);
     if (FT_RARELY((uint32_t)flow->sequence.next != h->sequence || !(flow->fast_path & FT_FAST_DATA))) return LEFT;
     flow->acknowledged = (int32_t)(h->ack - flow->acknowledged) > 0 ? h->ack : flow->acknowledged;
