@@ -6,7 +6,7 @@
 #include "base/stats.h"
 #include "trace/join.h"
 
-enum { SMALLEST_FRAME = 64, STEP_TRANSFERS = 400, FINEST_GRAIN = 4096, COARSEST_GRAIN = 32, MAX_DRAWN_STEPS = 100000 };
+enum { STEP_TRANSFERS = 400, FINEST_GRAIN = 4096, COARSEST_GRAIN = 32, MAX_DRAWN_STEPS = 100000 };
 const double FT_WOBBLE = 0.03;
 
 /* From a half to twice. */
@@ -43,24 +43,12 @@ void ft_coarsen_steps(ft_subject *s, ft_arena *arena) {
     }
 }
 
-/* Full packets, and one more for the rest. */
-static void cut_into_packets(ft_transfer *t, uint16_t frame_bytes) {
-    uint16_t rest = (uint16_t)(t->wire_bytes % frame_bytes);
-    const uint32_t full = (uint32_t)(t->wire_bytes / frame_bytes);
-    if (rest < SMALLEST_FRAME && (rest > 0 || full == 0)) rest = SMALLEST_FRAME;
-    t->wire_bytes = (uint64_t)full * frame_bytes + rest;
-    t->packets = full + (rest > 0);
-    t->full_packets = full ? full : 1;
-    t->largest_packet = full ? frame_bytes : rest;
-    t->smallest_packet = rest ? rest : frame_bytes;
-}
-
 static ft_transfer resized(const ft_subject *s, ft_transfer t, double factor) {
     t.sequence_first = t.sequence_end = 0;
     if (t.flags & FT_TRANSFER_CONTROL) return t;
     t.wire_bytes = (uint64_t)ceil((double)t.wire_bytes * factor);
     t.payload_bytes = (uint64_t)ceil((double)t.payload_bytes * factor);
-    if (t.packets && s->frame_bytes >= SMALLEST_FRAME) cut_into_packets(&t, s->frame_bytes);
+    if (t.packets && s->frame_bytes) (void)ft_fill(&t, (double)t.wire_bytes, s->frame_bytes);
     return t;
 }
 
