@@ -108,7 +108,7 @@ ft_input *cli_load_facts(const cli_args *args);
 int cli_analysis_options(const cli_args *args, ft_analysis_options *known);
 
 /* leakage.c. Reads --observer: `*interval_s` is left alone for one that sees packets. */
-int cli_observer(const cli_args *args, double *interval_s);
+int cli_observer(const cli_args *args, double *interval_s, uint64_t *per_port);
 
 /* progress.c. A bar on stderr, drawn only on a terminal and only once the work has taken a moment. */
 typedef struct {

@@ -11,13 +11,15 @@ static bool parse_time(const char *text, double *seconds) {
     return ft_parse_quantity(text, FT_UNIT_SECONDS, seconds, NULL) == FT_OK && *seconds > 0;
 }
 
-int cli_observer(const cli_args *args, double *interval_s) {
-    static const char COUNTERS[] = "counters:";
+int cli_observer(const cli_args *args, double *interval_s, uint64_t *per_port) {
+    static const char COUNTERS[] = "counters:", PORTS[] = "ports:";
     const char *text = args->option[OPT_OBSERVER].text;
     if (!text || strcasecmp(text, "packets") == 0) return EXIT_DONE;
-    if (strncasecmp(text, COUNTERS, strlen(COUNTERS)) == 0 && parse_time(text + strlen(COUNTERS), interval_s))
+    *per_port = strncasecmp(text, PORTS, strlen(PORTS)) == 0;
+    const char *prefix = *per_port ? PORTS : COUNTERS;
+    if (strncasecmp(text, prefix, strlen(prefix)) == 0 && parse_time(text + strlen(prefix), interval_s))
         return EXIT_DONE;
-    return cli_usage(args, "--observer takes packets, or counters and an interval such as counters:100ms, not '%s'",
+    return cli_usage(args, "--observer takes packets, or counters or ports and an interval such as ports:1s, not '%s'",
                      text);
 }
 
@@ -25,7 +27,7 @@ static int read_observer(const cli_args *args, ft_leakage_options *options) {
     static const char COTENANT[] = "cotenant";
     const char *text = args->option[OPT_OBSERVER].text;
     if (!text || strncasecmp(text, COTENANT, strlen(COTENANT)) != 0)
-        return cli_observer(args, &options->counter_interval_s);
+        return cli_observer(args, &options->counter_interval_s, &options->port_counters);
     const char *rest = text + strlen(COTENANT);
     if (*rest == ':' && parse_time(rest + 1, &options->cotenant_interval_s)) return EXIT_DONE;
     return cli_usage(args, "a co-tenant needs the time between its bursts, such as cotenant:1ms, not '%s'", text);

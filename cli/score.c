@@ -84,7 +84,7 @@ int cli_score(const cli_args *args) {
                                 .threads = (uint32_t)option[OPT_THREADS].number,
                                 .steps = (uint64_t)option[OPT_SCORE_STEPS].number};
     int code = check(args);
-    if (code == EXIT_DONE) code = cli_observer(args, &options.counter_interval_s);
+    if (code == EXIT_DONE) code = cli_observer(args, &options.counter_interval_s, &options.port_counters);
     if (code != EXIT_DONE) return code;
 
     ft_input *before;

@@ -39,6 +39,8 @@ typedef struct {
     /* For manifests. The observer is a simulated co-tenant that sends a burst this often on the uplink of the busiest
      * sender, and sees only its delay. It needs `link_bits_each_s`. */
     double cotenant_interval_s;
+
+    uint64_t port_counters; /* 1: the counters are each port's sent and received bytes, and not each pair's */
 } ft_leakage_options;
 
 /* What the attackers together achieved. Intervals are 95%, and their tops are no caps. This struct never grows. */

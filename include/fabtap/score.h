@@ -33,6 +33,8 @@ typedef struct {
     const char *const *sites;
     size_t site_count;
     double site_bits_each_s, site_latency_s;
+
+    uint64_t port_counters; /* 1: the counters are each port's sent and received bytes, and not each pair's */
 } ft_score_options;
 
 typedef enum {

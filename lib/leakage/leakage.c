@@ -43,6 +43,18 @@ ft_study_finding *ft_add_finding(ft_leakage *study, const char *defense, const f
     return finding;
 }
 
+/* The breakdown has the slowest interval first. */
+ft_polling_limit ft_polling_limit_of(const ft_study_finding *finding) {
+    ft_polling_limit limit = {NAN, NAN};
+    FT_EACH (part, finding->parts) {
+        if (part->by != FT_BY_OBSERVER || part->seconds == 0) continue;
+        limit.slowest_s = fmax(limit.slowest_s, part->seconds);
+        if (part->bits.low > 0) break;
+        limit.no_leak_from_s = part->seconds;
+    }
+    return limit;
+}
+
 static bool is_span(double seconds) { return seconds == 0 || (seconds >= SHORTEST_S && seconds <= LONGEST_S); }
 
 static ft_status check_options(const ft_leakage_options *o, bool of_runs, ft_error *err) {
@@ -61,6 +73,8 @@ static ft_status check_options(const ft_leakage_options *o, bool of_runs, ft_err
     if (!of_runs && (o->defense_count || o->window_s > 0 || ft_observer_interval_s(o) > 0 || o->link_bits_each_s > 0))
         return ft_fail(err, FT_ERR_ARGUMENT,
                        "defenses, windows and observers apply to captures, not to ready-made features");
+    if (o->port_counters && o->counter_interval_s == 0)
+        return ft_fail(err, FT_ERR_ARGUMENT, "an observer of port counters needs their interval");
     if (o->cotenant_interval_s > 0 && o->counter_interval_s > 0)
         return ft_fail(err, FT_ERR_ARGUMENT, "the observer reads counters or is a co-tenant, not both");
     if (o->cotenant_interval_s > 0 && !(o->link_bits_each_s > 0 && isfinite(o->link_bits_each_s)))

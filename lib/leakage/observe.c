@@ -14,7 +14,7 @@ typedef struct {
     const ft_trace *trace;
     ft_span_ns window;
     int64_t interval_ns;
-    bool analyses;
+    bool analyses, per_port;
     double *row;
 } window_request;
 
@@ -80,6 +80,17 @@ static ft_window_view see_packets(const window_request *w, ft_arena *scratch) {
     return view;
 }
 
+/* Splits each transfer into a leg to a switch and a leg from it, so that no counter has both of its hosts. */
+static void hide_peers(ft_window_view *view, ft_arena *scratch) {
+    const uint32_t fabric = view->hosts++;
+    const size_t count = view->transfers.count;
+    for (size_t i = 0; i < count; i++) {
+        ft_transfer received = view->transfers.at[i];
+        received.src = view->transfers.at[i].dst = fabric;
+        FT_PUSH(scratch, view->transfers, received);
+    }
+}
+
 static int by_start_and_link(const void *left, const void *right) {
     const ft_transfer *a = left, *b = right;
     if (a->start_ns != b->start_ns) return a->start_ns < b->start_ns ? -1 : 1;
@@ -129,6 +140,7 @@ static ft_status extract_view(const ft_window_view *view, bool analyses, double 
 static ft_status observe_window(void *context, ft_arena *scratch, ft_error *err) {
     const window_request *w = context;
     ft_window_view view = see_packets(w, scratch);
+    if (w->interval_ns && w->per_port) hide_peers(&view, scratch);
     if (w->interval_ns) FT_TRY(see_counters(&view, w->interval_ns, scratch, err));
     return extract_view(&view, w->analyses, w->row, scratch, err);
 }
@@ -154,7 +166,10 @@ static ft_span_ns whole_run(const ft_trace *trace, int64_t interval_ns) {
 
 ft_status ft_observe(const ft_trace *trace, ft_observer observer, double *rows, ft_error *err) {
     const ft_span_ns busy = ft_busy_span(trace);
-    window_request w = {.trace = trace, .interval_ns = ft_ns_of(observer.interval_s), .analyses = observer.analyses};
+    window_request w = {.trace = trace,
+                        .interval_ns = ft_ns_of(observer.interval_s),
+                        .analyses = observer.analyses,
+                        .per_port = observer.per_port};
     for (size_t i = 0; i < observer.windows; i++) {
         w.window = observer.window_s > 0 ? place_window(busy, observer, i) : whole_run(trace, w.interval_ns);
         w.row = rows + i * FT_FEATURE_COUNT;

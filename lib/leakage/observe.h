@@ -36,6 +36,7 @@ typedef struct {
     double interval_s; /* of its counters; 0 if it sees packets */
     size_t windows;    /* how many it is shown of each run, one at a time; 1 for the whole run */
     bool analyses;     /* whether it also runs ft_analyze() on each */
+    bool per_port;     /* its counters are each port's sent and received bytes, and not each pair's */
 } ft_observer;
 
 /* observe.c. Fills a row of FT_FEATURE_COUNT for each window. The windows lie in the middle of the run. */

@@ -10,7 +10,7 @@
 #include <string.h>
 
 enum { MAX_RUNS = 5000, MAIN_WINDOWS = 8, CURVE_WINDOWS = 3 };
-static const double WINDOWS_S[] = {0.01, 0.1, 1, 10, 100, 0}, INTERVALS_S[] = {0, 0.001, 0.01, 0.1, 1, 10};
+static const double WINDOWS_S[] = {0.01, 0.1, 1, 10, 100, 0}, INTERVALS_S[] = {0, 0.001, 0.01, 0.1, 1, 10, 60, 300};
 
 /* A part of a finding, and the measurement that will give it. */
 typedef struct {
@@ -40,7 +40,8 @@ static const ft_feature_table *find_feature_table(const plan *p, size_t defense,
 
 static void add_feature_table(plan *p, size_t defense, double window_s, double interval_s, size_t windows) {
     if (!can_read(window_s, interval_s) || find_feature_table(p, defense, window_s, interval_s)) return;
-    ft_feature_table o = {defense, {window_s, interval_s, window_s > 0 ? windows : 1, true}, NULL};
+    ft_feature_table o = {
+        defense, {window_s, interval_s, window_s > 0 ? windows : 1, true, p->study->options.port_counters}, NULL};
     o.cells = FT_NEW(&p->study->arena, double, (p->extraction.runs.count * o.observer.windows * FT_FEATURE_COUNT));
     FT_PUSH(&p->study->arena, p->extraction.feature_tables, o);
 }
@@ -98,7 +99,9 @@ static void ask_curve(plan *p, const ft_feature_table *main, ft_breakdown by) {
     ft_arena *arena = &p->study->arena;
     const bool by_window = by == FT_BY_WINDOW;
     const size_t first = p->questions.count;
-    const char *reader = p->study->options.cotenant_interval_s > 0 ? "cotenant " : "counters ";
+    const char *reader = p->study->options.cotenant_interval_s > 0 ? "cotenant "
+                         : p->study->options.port_counters         ? "ports "
+                                                                   : "counters ";
     FT_EACH (o, p->extraction.feature_tables) {
         const ft_observer a = o->observer, b = main->observer;
         if (o->defense != main->defense || (by_window ? a.interval_s != b.interval_s : a.window_s != b.window_s))

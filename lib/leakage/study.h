@@ -35,9 +35,10 @@ struct ft_leakage {
 
 extern const char FT_CAPTURE_COLUMN[];
 
-/* "packets", "counters" or "cotenant", and the time between its readings. */
+/* "packets", "counters", "ports" or "cotenant", and the time between its readings. */
 static inline const char *ft_observer_name(const ft_leakage_options *o) {
-    return o->cotenant_interval_s > 0 ? "cotenant" : o->counter_interval_s > 0 ? "counters" : "packets";
+    if (o->cotenant_interval_s > 0) return "cotenant";
+    return o->counter_interval_s == 0 ? "packets" : o->port_counters ? "ports" : "counters";
 }
 static inline double ft_observer_interval_s(const ft_leakage_options *o) {
     return o->cotenant_interval_s > 0 ? o->cotenant_interval_s : o->counter_interval_s;
@@ -71,5 +72,12 @@ ft_measurement ft_plan_headline(const ft_leakage *study, ft_features features);
 ft_study_finding *ft_add_finding(ft_leakage *study, const char *defense, const ft_measurement *headline);
 void ft_add_part(ft_leakage *study, ft_study_finding *finding, ft_breakdown by, const char *name, double seconds,
                  const ft_leak *leak);
+
+/* From a finding's breakdown by observer. Either is NAN if there is no such interval. */
+typedef struct {
+    double slowest_s;      /* that was tried */
+    double no_leak_from_s; /* at this interval and all slower ones, the bits' interval reaches 0 */
+} ft_polling_limit;
+ft_polling_limit ft_polling_limit_of(const ft_study_finding *finding);
 
 #endif

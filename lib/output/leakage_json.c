@@ -57,6 +57,10 @@ static json_t *finding_json(const ft_study_finding *finding) {
     result = ft_json_with_interval(result, "bandwidth_overhead", finding->result.overhead);
     for (ft_breakdown by = 0; by < FT_COUNT(BREAKDOWNS); by++)
         result = ft_json_with(result, BREAKDOWNS[by], parts_json(finding, by));
+    const ft_polling_limit limit = ft_polling_limit_of(finding);
+    result = ft_json_with(result, "no_leak_from_interval_s", ft_json_figure(limit.no_leak_from_s));
+    const char *reason = isnan(limit.slowest_s) ? "no intervals were tried" : "the slowest interval still leaks";
+    if (isnan(limit.no_leak_from_s)) result = ft_json_with(result, "no_leak_from_interval_reason", json_string(reason));
     return result;
 }
 

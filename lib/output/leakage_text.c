@@ -37,7 +37,8 @@ static void put_setting(ft_writer *w, const ft_leakage *study) {
         ft_put(w, "is a simulated co-tenant on a link of %s\n          and times its own burst every %s",
                ft_show_bitrate(o->link_bits_each_s).text, ft_show_seconds(o->cotenant_interval_s).text);
     else if (o->counter_interval_s > 0)
-        ft_put(w, "reads byte counters every %s", ft_show_seconds(o->counter_interval_s).text);
+        ft_put(w, "reads %s every %s", o->port_counters ? "each port's byte counters" : "byte counters",
+               ft_show_seconds(o->counter_interval_s).text);
     else
         ft_put(w, "sees packet sizes and times");
     if (o->window_s > 0)
@@ -70,6 +71,16 @@ static void put_alarms(ft_writer *w, const ft_leakage_result *r) {
                100 * r->false_positive_rate.value, 100 * r->false_positive_rate.high);
 }
 
+static void put_polling(ft_writer *w, const ft_study_finding *finding) {
+    const ft_polling_limit limit = ft_polling_limit_of(finding);
+    if (isnan(limit.no_leak_from_s))
+        ft_put(w, "  Polling      it still leaks at polls every %s, the slowest that fit what is watched\n",
+               ft_show_seconds(limit.slowest_s).text);
+    else
+        ft_put(w, "  Polling      no leak is established at polls every %s or slower\n",
+               ft_show_seconds(limit.no_leak_from_s).text);
+}
+
 static void put_finding(ft_writer *w, const ft_leakage *study, const ft_study_finding *finding) {
     const ft_leak *leak = &finding->result.leak;
     const ft_estimate removed = finding->result.removed;
@@ -94,6 +105,7 @@ static void put_finding(ft_writer *w, const ft_leakage *study, const ft_study_fi
     if (!slowdown.reason && !overhead.reason && strcmp(finding->result.defense, "none") != 0)
         ft_put(w, "  Costs        %s slowdown, %s overhead, in the median run and over all\n",
                show_share(slowdown).text, show_share(overhead).text);
+    if (study->options.port_counters && !study->options.brief) put_polling(w, finding);
     put_parts(w, finding);
 }
 

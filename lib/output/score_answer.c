@@ -14,6 +14,24 @@ ft_shown ft_show_percent(double share) {
     return shown;
 }
 
+const char *ft_polling_answer(const ft_score *score, char text[FT_POLLING_ANSWER_BYTES]) {
+    const double from_s = ft_hidden_from_s(score);
+    const ft_poll_verdict *last = score->polls.count ? &score->polls.at[score->polls.count - 1] : NULL;
+    if (!last)
+        snprintf(text, FT_POLLING_ANSWER_BYTES, "no usual interval of polling suits a step of this length");
+    else if (isnan(from_s))
+        snprintf(text, FT_POLLING_ANSWER_BYTES,
+                 "without a defense, port counters %s the steps even if polled every %s, the slowest tried (%s)",
+                 last->steps == FT_VERDICT_RECOVERED ? "show" : "partly show", ft_show_seconds(last->interval_s).text,
+                 last->attacker);
+    else
+        snprintf(text, FT_POLLING_ANSWER_BYTES,
+                 "without a defense, port counters hide the steps if polled every %s or slower; they always show the "
+                 "job's hosts, mean rate, start and stop",
+                 ft_show_seconds(from_s).text);
+    return text;
+}
+
 bool ft_row_has_note(const ft_score_row *row, const char *text) {
     const char *note;
     for (size_t i = 0; (note = ft_score_note(row, i)); i++)

@@ -100,9 +100,22 @@ static json_t *prior_json(const ft_score *score) {
     return json_pack("{s:f, s:o, s:f, s:o, s:I, s:I, s:f, s:s, s:o, s:I, s:I}", "grain_s", score->subject.grain_s,
                      "factors", factors, "wobble", FT_WOBBLE, "bits", ft_json_figure(log2(FT_LEVELS)), "runs",
                      (json_int_t)o->runs, "steps", (json_int_t)ft_neighbour_steps(&score->subject, o->window_s),
-                     "window_s", o->window_s, "observer", o->counter_interval_s > 0 ? "counters" : "packets",
+                     "window_s", o->window_s, "observer",
+                     o->counter_interval_s == 0 ? "packets"
+                     : o->port_counters         ? "ports"
+                                                : "counters",
                      "interval_s", o->counter_interval_s > 0 ? json_real(o->counter_interval_s) : json_null(), "seed",
                      (json_int_t)o->seed, "run_steps", (json_int_t)o->steps);
+}
+
+static json_t *polling_json(const ft_score *score) {
+    json_t *intervals = json_array();
+    FT_EACH (poll, score->polls)
+        intervals = ft_json_append(intervals, json_pack("{s:f, s:s, s:s*}", "interval_s", poll->interval_s, "steps",
+                                                        ft_verdict_name(poll->steps), "attacker", poll->attacker));
+    char answer[FT_POLLING_ANSWER_BYTES];
+    return json_pack("{s:o, s:s, s:o}", "hidden_from_s", ft_json_figure(ft_hidden_from_s(score)), "answer",
+                     ft_polling_answer(score, answer), "intervals", intervals);
 }
 
 static json_t *budget_json(const ft_score_options *o) {
@@ -125,6 +138,7 @@ json_t *ft_score_json(const ft_score *score) {
                   budget_json(&score->options), "results", results, "recommended",
                   recommended ? row_json(recommended) : json_null());
     document = ft_json_with(document, "alternatives", alternatives_json(score));
+    if (!score->deployed) document = ft_json_with(document, "polling", polling_json(score));
     if (score->deployed)
         document = ft_json_with(document, "prior_reason",
                                 json_string("a deployed defense is not simulated on neighbouring jobs"));

@@ -45,7 +45,8 @@ static void put_prior(ft_writer *w, const ft_score *score) {
                      "size and step time are each one of %d multiples of this job's, %g to %g: %.2f bits each",
                      FT_LEVELS, ft_level_factor(0), ft_level_factor(FT_LEVELS - 1), log2(FT_LEVELS));
     ft_put_paragraph(w, "Observer", INDENT, "%s%s, for %s or a run of %s steps (--steps), in %u runs",
-                     counts ? "reads byte counters every " : "sees packet sizes and times",
+                     counts ? o->port_counters ? "reads each port's byte counters every " : "reads byte counters every "
+                            : "sees packet sizes and times",
                      counts ? ft_show_seconds(o->counter_interval_s).text : "", ft_show_seconds(o->window_s).text,
                      ft_show_count(o->steps).text, o->runs);
 }
@@ -130,6 +131,8 @@ void ft_put_score_text(ft_writer *w, const ft_score *score) {
                "Hidden means that every attacker failed. For bits, record labelled runs and use `fabtap leakage`.\n");
         return;
     }
+    char polling[FT_POLLING_ANSWER_BYTES];
+    ft_put_paragraph(w, "Polling", INDENT, "%s", ft_polling_answer(score, polling));
     put_prior(w, score);
     if (ft_has_budget(&score->options)) put_budget(w, &score->options);
     put_table(w, score);

@@ -34,6 +34,9 @@ typedef struct {
     ft_plans *plans;
 } ft_wiretap;
 
+/* verdict.c. The verdict on a reading, by its ratio to the truth. */
+ft_verdict ft_closeness(double read, double truth);
+
 /* wiretap.c */
 ft_wiretap ft_wiretap_of(const ft_trace *trace, const ft_job *job, double period_s, ft_plans *plans, ft_arena *arena);
 /* How many bins each of its series has. */

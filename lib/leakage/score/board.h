@@ -54,6 +54,13 @@ typedef struct {
     bool within_budget, carried, shows_receivers;
 } ft_alternative;
 
+/* What port counters that are polled at one interval show of the undefended job's step time and bytes. */
+typedef struct {
+    double interval_s;
+    ft_verdict steps;
+    const char *attacker; /* that did best, or NULL */
+} ft_poll_verdict;
+
 struct ft_score {
     ft_arena arena;
     ft_score_options options; /* filled in; but for `sites`, its pointers last only until the score is made */
@@ -69,6 +76,7 @@ struct ft_score {
     double recommended_window_s;
     const char *no_recommendation; /* why, when there is a budget and none was made */
     FT_LIST(ft_alternative) alternatives;
+    FT_LIST(ft_poll_verdict) polls; /* fastest first */
 };
 
 static inline bool ft_has_budget(const ft_score_options *o) { return o->limit_slowdown || o->limit_overhead; }
@@ -167,6 +175,11 @@ ft_status ft_recommend(ft_score *score, ft_error *err);
 
 /* alternatives.c. Says what would have to change for a constant rate to be recommended. */
 ft_status ft_find_alternatives(ft_score *score, ft_error *err);
+
+/* polling.c. Fills `polls`. */
+void ft_judge_polling(ft_score *score);
+/* The interval from which every slower one hides the steps, or NAN. */
+double ft_hidden_from_s(const ft_score *score);
 
 /* score.c */
 ft_entry *ft_add_entry(ft_score *score, const char *spec);

@@ -62,8 +62,10 @@ static ft_extension extension_of(const ft_score *score, ft_variation replayed) {
 
 static ft_status observe_defended(const draw *d, const ft_neighbour_job *job, ft_extension extension,
                                   const ft_defense *defense, uint64_t seed, double *row, ft_error *err) {
-    const ft_observer observer = {
-        .window_s = d->window_s, .interval_s = d->score->options.counter_interval_s, .windows = 1};
+    const ft_observer observer = {.window_s = d->window_s,
+                                  .interval_s = d->score->options.counter_interval_s,
+                                  .windows = 1,
+                                  .per_port = d->score->options.port_counters};
     ft_defended *defended;
     FT_TRY(ft_defend_neighbour(&d->score->subject, job, defense, seed, &defended, err));
     const ft_trace *seen = defended ? ft_defended_trace(defended) : job->trace;

@@ -87,6 +87,7 @@ static ft_status score_defenses(ft_score *score, ft_error *err) {
     FT_TRY(settle_window(score, err));
     FT_TRY(settle_link_rate(score, err));
     ft_coarsen_steps(&score->subject, &score->arena);
+    ft_judge_polling(score);
     list_entries(score);
     if (ft_has_budget(o)) FT_TRY(ft_find_port_share(score, err));
     if (ft_has_budget(o) && o->defense_count == 0) FT_TRY(ft_search(score, err));

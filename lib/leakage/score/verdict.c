@@ -41,7 +41,7 @@ static uint32_t counterpart(const judgement *h) {
     return best;
 }
 
-static ft_verdict closeness(double read, double truth) {
+ft_verdict ft_closeness(double read, double truth) {
     if (!(truth > 0)) return FT_VERDICT_UNKNOWN;
     const double off = read > 0 ? 1 / ft_likeness(read, truth) : INFINITY;
     return off <= RECOVERED_WITHIN ? FT_VERDICT_RECOVERED
@@ -52,8 +52,8 @@ static ft_verdict closeness(double read, double truth) {
 /* Where the scheme does not give the model's size away, the bytes of a step stand for it. */
 static ft_verdict judge_size(const ft_job *own, const ft_job *seen) {
     if (!seen) return FT_VERDICT_HIDDEN;
-    const ft_verdict by_step = closeness(seen->step_bytes.value, own->step_bytes.value);
-    const ft_verdict by_model = closeness(seen->model->gradient_bytes.value, own->model->gradient_bytes.value);
+    const ft_verdict by_step = ft_closeness(seen->step_bytes.value, own->step_bytes.value);
+    const ft_verdict by_model = ft_closeness(seen->model->gradient_bytes.value, own->model->gradient_bytes.value);
     return by_model != FT_VERDICT_UNKNOWN && by_model < by_step ? by_model : by_step;
 }
 
@@ -95,8 +95,8 @@ static void credit(ft_verdict *verdict, const char **by, ft_verdict reached, con
  * traffic multiplies the fabric's count, and leaves the busiest pair's. */
 static ft_verdict judge_count(const ft_step_tally *own, const ft_step_tally *seen, ft_counted unit) {
     const size_t busiest = FT_MAX_VANTAGES - 1;
-    const ft_verdict by_fabric = closeness(seen->fabric[unit], own->fabric[unit]),
-                     by_pair = closeness(seen->pairs[unit][busiest], own->pairs[unit][busiest]);
+    const ft_verdict by_fabric = ft_closeness(seen->fabric[unit], own->fabric[unit]),
+                     by_pair = ft_closeness(seen->pairs[unit][busiest], own->pairs[unit][busiest]);
     return by_pair != FT_VERDICT_UNKNOWN && by_pair < by_fabric ? by_pair : by_fabric;
 }
 
@@ -145,7 +145,7 @@ static bool is_slowed_step(const judgement *h, const evidence *e, const ft_perio
 static ft_verdict judge_rhythm(const judgement *h, const evidence *e, const ft_periodicity *rhythm) {
     const double truth_s = h->cost ? h->cost->period_after_s : h->subject->period_s;
     if (!rhythm->unprompted) return FT_VERDICT_BLURRED;
-    const bool keeps_time = closeness(rhythm->period_s, truth_s) == FT_VERDICT_RECOVERED;
+    const bool keeps_time = ft_closeness(rhythm->period_s, truth_s) == FT_VERDICT_RECOVERED;
     if (keeps_time || (!h->cost && is_slowed_step(h, e, rhythm))) return FT_VERDICT_RECOVERED;
     const ft_step_tally cycle = scaled(e->seen_each_s, rhythm->period_s);
     for (ft_counted unit = 0; !h->cost && unit < FT_COUNTED_KINDS; unit++)
@@ -201,7 +201,7 @@ static ft_status attack_reverse_path(const judgement *h, const evidence *e, doub
     FT_TRY(ft_read_reverse_path(&e->seen, h->seen, &step, err));
     if (step.period_s >= shortest_period_s(e->seen.period_s)) {
         FT_TRY(ft_read_reverse_path(&e->own, h->subject->trace, &own, err));
-        const ft_verdict size = closeness(step.acknowledgements, own.acknowledgements);
+        const ft_verdict size = ft_closeness(step.acknowledgements, own.acknowledgements);
         const ft_verdict period =
             !h->cost && size == FT_VERDICT_RECOVERED
                 ? size
@@ -252,9 +252,9 @@ static ft_status attack(const judgement *h, double analysed_s, ft_arena *scratch
 static ft_verdict judge_deployed_steps(const judgement *h, const ft_job *seen, ft_verdict size) {
     if (!seen || !seen->step_count || seen->period_s.value < shortest_period_s(h->subject->period_s))
         return FT_VERDICT_HIDDEN;
-    return size == FT_VERDICT_RECOVERED                                                    ? size
-           : closeness(seen->period_s.value, h->subject->period_s) == FT_VERDICT_RECOVERED ? FT_VERDICT_RECOVERED
-                                                                                           : FT_VERDICT_BLURRED;
+    return size == FT_VERDICT_RECOVERED                                                       ? size
+           : ft_closeness(seen->period_s.value, h->subject->period_s) == FT_VERDICT_RECOVERED ? FT_VERDICT_RECOVERED
+                                                                                              : FT_VERDICT_BLURRED;
 }
 
 /* Costs are measured on the job's own steps, as ft_analyze() cut them. */
@@ -285,7 +285,8 @@ static ft_status judge(void *context, ft_arena *scratch, ft_error *err) {
     ft_score_row *row = h->row;
     row->exposed = ft_exposure(h->subject, h->seen, h->cost, scratch);
     row->size = judge_size(own, seen);
-    row->period = h->cost ? closeness(analysed_s, h->cost->period_after_s) : judge_deployed_steps(h, seen, row->size);
+    row->period =
+        h->cost ? ft_closeness(analysed_s, h->cost->period_after_s) : judge_deployed_steps(h, seen, row->size);
     row->parallelism = judge_parallelism(own, seen);
     row->phases = judge_phases(own, seen, row->exposed);
     row->period_attacker = analyze_if(row->period);

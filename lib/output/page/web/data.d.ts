@@ -110,6 +110,7 @@ type Score = {
     results: ScoreRow[];
     recommended: ScoreRow | null;
     recommended_reason?: string;
+    polling?: { answer: string };
     alternatives: { advice: string }[];
     recommended_window_s?: number;
 };

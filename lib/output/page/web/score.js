@@ -379,6 +379,7 @@ export const scorePage = page => {
     return [
         ...scoreFindings(score, prior),
         ...score.alternatives.map(({ advice }) => el("p", { class: "notice" }, `Alternative: ${advice}.`)),
+        score.polling && aside(sentence(score.polling.answer)),
         tradeoffFigure(
             {
                 rows: results,
