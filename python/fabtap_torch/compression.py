@@ -4,12 +4,16 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+# The share of an unsent value that lasts another step. Gradients that arrive many steps late at full strength make
+# SGD with momentum diverge.
+FADE = 0.8
+
 
 class Compressor:
-    """Sends a window of a bucket's values that moves on with each step, and keeps the rest for later (error feedback).
+    """Sends a window of a bucket's values that moves on with each step, and keeps the rest for later.
 
-    Every rank picks the same window, so an ordinary all-reduce can add the messages, and their size does not depend on
-    the values. Top-k selection has neither property.
+    This is sparsification with error feedback. Unlike with top-k, every rank picks the same values, so an ordinary
+    all-reduce can add the messages.
     """
 
     def __init__(self) -> None:
@@ -27,7 +31,7 @@ class Compressor:
         for window, sent in _windows(owed, start, into):
             sent.copy_(window)
             window -= sent
-        owed.nan_to_num_(0, 0, 0)  # an overflow under loss scaling must not spoil later steps
+        owed.mul_(FADE).nan_to_num_(0, 0, 0)  # an overflow under loss scaling must not spoil later steps
         self._unsent.update(zip(parameters, owed.split(sizes)))
         return start
 

@@ -16,7 +16,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 import ranks
 from fabtap_torch import DefendedDDP, defend_fsdp
-from fabtap_torch.compression import Compressor
+from fabtap_torch.compression import FADE, Compressor
 
 LOSSLESS = ["none", "pad-gradients", "pad-gradients:to=padme", "fuse", "step-time:period=1ms",
             "pad-gradients:to=1MB+fuse+step-time:period=1ms"]
@@ -277,14 +277,14 @@ class Refusals(OnRanks):
 
 
 class Compression(unittest.TestCase):
-    def test_nothing_is_lost_only_delayed(self):
+    def test_unsent_values_arrive_later_and_faded(self):
         compressor, parameters = Compressor(), [torch.empty(4), torch.empty(6)]
         values, arrived = torch.linspace(0.1, 1, 10), torch.zeros(10)
-        for step in range(12):
+        for step in range(20):
             message = torch.empty(3, dtype=torch.bfloat16)
             start = compressor.select(values * (step == 0), parameters, into=message)
             arrived += compressor.expand(message, start, into=torch.empty(10))
-        torch.testing.assert_close(arrived, values)
+        torch.testing.assert_close(arrived, values * FADE ** (torch.arange(10) // 3), rtol=0.002, atol=0)
 
     def test_an_overflow_does_not_last(self):
         compressor, parameters, message = Compressor(), [torch.empty(4)], torch.empty(2)
