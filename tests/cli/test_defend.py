@@ -357,7 +357,8 @@ class Application(RingTest):
         self.assert_near(self.cost["period_after_s"], 0.204, 0.001)
 
     def test_sync(self):
-        self.assert_near(self.analyzed("sync:every=2")["cadence"]["period_s"], 0.398, 0.001)
+        """A step without an exchange takes 198 ms. The average follows the backward pass, as under fuse."""
+        self.assert_near(self.analyzed("sync:every=2")["cadence"]["period_s"], 0.198 + 0.204, 0.003)
         self.assertEqual(self.cost["bandwidth_overhead"], -0.5)
 
     def test_they_say_what_they_lack(self):

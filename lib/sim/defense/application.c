@@ -39,3 +39,28 @@ void ft_scale_model_state(ft_stage *stage, double factor) {
         }
     }
 }
+
+typedef struct {
+    uint32_t step;
+    int64_t busy_until_ns, last_bucket_ns;
+} sender;
+
+void ft_fuse_buckets(const ft_plan *plan) {
+    sender *senders = FT_NEW(plan->arena, sender, plan->host_count);
+    FT_EACH (p, plan->pieces) { /* first, the start of the bucket that each piece of data is in */
+        sender *s = &senders[p->transfer.src];
+        if (!ft_carries(plan, p, FT_BUCKETS) || !ft_is_data(&p->transfer)) continue;
+        if (p->transfer.start_ns - s->busy_until_ns > plan->reaction_ns) s->last_bucket_ns = p->transfer.start_ns;
+        s->busy_until_ns = ft_later(s->busy_until_ns, p->transfer.end_ns);
+        p->due_ns = s->last_bucket_ns;
+    }
+    for (uint32_t host = 0; host < plan->host_count; host++) senders[host].step = FT_NONE;
+    for (size_t i = plan->pieces.count; i-- > 0;) { /* then, from the end, that of its step's last bucket */
+        ft_piece *p = &plan->pieces.at[i];
+        sender *s = &senders[p->transfer.src];
+        if (!ft_carries(plan, p, FT_BUCKETS) || ft_is_acknowledgement(&p->transfer)) continue;
+        if (s->step != p->step && ft_is_data(&p->transfer)) *s = (sender){.step = p->step, .last_bucket_ns = p->due_ns};
+        if (s->step == p->step) p->due_ns = s->last_bucket_ns;
+        p->overlap_class = FT_CLASS_OVERLAPPED;
+    }
+}

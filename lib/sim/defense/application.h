@@ -23,4 +23,7 @@ bool ft_require_traffic(ft_stage *stage, unsigned kinds, const char *what);
 /* Multiplies the bytes of the model that the steps exchange, and the time that they take. */
 void ft_scale_model_state(ft_stage *stage, double factor);
 
+/* Holds each step's gradient buckets until the last is computed. */
+void ft_fuse_buckets(const ft_plan *plan);
+
 #endif

@@ -17,7 +17,9 @@ static void prepare(ft_stage *stage) {
     const ft_plan *plan = stage->plan;
     const double period_s = stage->arguments[PERIOD].number;
     if (period_s < plan->job->period_s.value)
-        ft_remark(stage->notes, "step-time cannot shorten a step, and this job's take %s",
+        ft_remark(stage->notes,
+                  "step-time cannot shorten a step, and this job's take %s; the PyTorch hooks would make each "
+                  "wait for a multiple of the period, which this cost leaves out",
                   ft_show_seconds(plan->job->period_s.value).text);
     sender *senders = FT_NEW(plan->arena, sender, plan->host_count);
     FT_EACH (p, plan->pieces) {
