@@ -1,5 +1,6 @@
 """The closed loop against the generator: a job on fast links, paced, must take as long as that job on slow links."""
 from generated import SynthTest
+from harness import ROOT
 
 JOB = {"model": "gpt-2", "batch": 16, "gpu_flops": "50T", "steps": 10}
 JOBS = {"DDP": {}, "DDP without overlap": {"overlap": False}, "ZeRO-1": {"scheme": "zero1"}, "FSDP": {"scheme": "fsdp"},
@@ -23,3 +24,17 @@ class Slowdown(SynthTest):
                     cost = self.json("defend", self.tmp / "fast.ftap", "-d", f"pace:rate={rate},burst=0")["cost"]
                     truth = self.generate("slow.ftap", link_rate=rate, **job)["period_s"]
                     self.assert_near(cost["period_after_s"], truth, 0.1 if "pp" in keys else 0.06)
+
+
+class RecordedOverGloo(SynthTest):
+    def cost(self, job, *options):
+        capture = ROOT / "tests" / "fixtures" / "paced" / f"{job}-2000mbit.pcap.zst"
+        return self.json("defend", capture, "-d", "pace:rate=16Mbit,burst=0", *options)["cost"]
+
+    def test_fsdp_without_resharding_blocks(self):
+        cost, blocking = self.cost("fsdpnr"), self.cost("fsdpnr", "--overlap", "none")
+        self.assertEqual(cost["period_after_s"], blocking["period_after_s"])
+
+    def test_zero_broadcasts_in_turn(self):
+        """Two hosts each send the model's 2.58 MB at once, and then half of it one after the other."""
+        self.assertGreater(self.cost("zero1")["period_after_s"], 2 * 2.58e6 * 8 / 16e6)

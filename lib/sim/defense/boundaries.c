@@ -19,6 +19,7 @@ typedef struct {
     FT_LIST(silence) silences;
     silence *boundaries; /* the silence before each step, and the one after the last */
     size_t passed;       /* boundaries */
+    int64_t *reduced_ns; /* by step: when it has sent its last gradients, if updated weights follow; else 0 */
 } sender;
 
 static void find_silences(const ft_plan *plan, sender *senders) {
@@ -47,24 +48,29 @@ static int64_t edge_ns(const ft_plan *plan, size_t edge) {
                                                          : ft_job_step(plan->job, edge - 1)->end_s);
 }
 
+/* The silence that covers most of a span, or NULL. Spans come in order of time, so `first` only moves on. */
+static const silence *main_silence(const sender *s, const silence **first, int64_t from_ns, int64_t to_ns) {
+    const silence *end = s->silences.at + s->silences.count, *best = NULL;
+    while (*first + 1 < end && (*first)->end_ns < from_ns) ++*first;
+    double most = 0;
+    for (const silence *q = *first; q < end && q->start_ns < to_ns; q++) {
+        double start_ns = (double)(q->start_ns < 0 ? from_ns : q->start_ns);
+        double covered = ft_overlap(start_ns, (double)q->end_ns, (double)from_ns, (double)to_ns);
+        if (covered > most) most = covered, best = q;
+    }
+    return best;
+}
+
 /* A step begins with a silence. Hosts are not in lockstep, so each has its own boundary: the silence that covers
  * most of the time after the step's start in the analysis. */
 static void find_boundaries(const ft_plan *plan, sender *s) {
     const int64_t reach_ns = ft_ns_of(plan->job->period_s.value / 4);
     s->boundaries = FT_NEW(plan->arena, silence, plan->step_count + 1);
-    const silence *first = s->silences.at, *end = first + s->silences.count;
+    const silence *first = s->silences.at;
     for (size_t edge = 0; edge <= plan->step_count; edge++) {
-        int64_t at_ns = edge_ns(plan, edge), from_ns = at_ns - reach_ns / 16, to_ns = at_ns + reach_ns;
-        while (first + 1 < end && first->end_ns < from_ns) first++;
-        double most = 0;
-        s->boundaries[edge] = (silence){at_ns - 1, at_ns, NAN};
-        for (const silence *q = first; q < end && q->start_ns < to_ns; q++) {
-            double start_ns = (double)(q->start_ns < 0 ? from_ns : q->start_ns);
-            double covered = ft_overlap(start_ns, (double)q->end_ns, (double)from_ns, (double)to_ns);
-            if (covered <= most) continue;
-            most = covered;
-            s->boundaries[edge] = *q;
-        }
+        const int64_t at_ns = edge_ns(plan, edge);
+        const silence *q = main_silence(s, &first, at_ns - reach_ns / 16, at_ns + reach_ns);
+        s->boundaries[edge] = q ? *q : (silence){at_ns - 1, at_ns, NAN};
     }
 }
 
@@ -127,6 +133,41 @@ static void move_boundaries(const ft_plan *plan, sender *s, double offset) {
     }
 }
 
+/* The pause in which a sharded optimizer runs: from the end of a step's reductions to the start of its gathers. */
+typedef struct {
+    double start_s, end_s;
+} optimizer_pause;
+
+static void note_collective(void *context, const ft_collective *c) {
+    optimizer_pause *pause = context;
+    if (c->operation == FT_OP_ALL_GATHER || c->operation == FT_OP_BROADCAST)
+        pause->end_s = fmin(pause->end_s, c->start_s);
+    else if (c->operation != FT_OP_BARRIER)
+        pause->start_s = fmax(pause->start_s, c->end_s);
+}
+
+/* The analysis times collectives on one link, so each host takes its own silence that covers most of the pause. Where
+ * the gathers run under the next forward pass, a step has no such pause. */
+static void find_updates(const ft_plan *plan, sender *senders) {
+    optimizer_pause *pauses = FT_NEW(plan->arena, optimizer_pause, plan->step_count);
+    for (size_t step = 0; step < plan->step_count; step++) {
+        pauses[step] = (optimizer_pause){NAN, NAN};
+        ft_job_collectives(plan->job, step, note_collective, &pauses[step]);
+    }
+    for (sender *s = senders; s < senders + plan->host_count; s++) {
+        if (!s->sends) continue;
+        s->reduced_ns = FT_NEW(plan->arena, int64_t, plan->step_count);
+        const silence *first = s->silences.at;
+        for (size_t step = 0; step < plan->step_count; step++) {
+            const optimizer_pause pause = pauses[step];
+            if (!(pause.start_s < pause.end_s)) continue;
+            const silence *q =
+                main_silence(s, &first, ft_plan_time_ns(plan, pause.start_s), ft_plan_time_ns(plan, pause.end_s));
+            if (q) s->reduced_ns[step] = ft_later(0, q->start_ns);
+        }
+    }
+}
+
 /* Whether the time lies between two steps, in an evaluation for example. */
 static bool is_in_break(const ft_plan *plan, size_t next_step, int64_t time_ns) {
     if (next_step == plan->step_count) return false;
@@ -144,7 +185,9 @@ static void count_steps(const ft_plan *plan, ft_piece *p, sender *s) {
     }
     bool in_step = s->passed > 0 && s->passed <= plan->step_count && !is_in_break(plan, s->passed, start_ns);
     p->step = in_step ? (uint32_t)s->passed - 1 : FT_NONE;
-    p->joins = !in_step || start_ns <= s->boundaries[p->step].end_ns;
+    const int64_t reduced_ns = in_step && s->reduced_ns ? s->reduced_ns[p->step] : 0;
+    p->updated_weights = reduced_ns && start_ns > reduced_ns + plan->reaction_ns;
+    p->joins = !in_step || start_ns <= s->boundaries[p->step].end_ns || p->updated_weights;
 }
 
 void ft_plan_steps(ft_plan *plan) {
@@ -157,6 +200,8 @@ void ft_plan_steps(ft_plan *plan) {
     const double offset = agreed_offset(plan, senders);
     for (sender *s = senders; offset > 0 && s < senders + plan->host_count; s++)
         if (s->overlap_class == FT_CLASS_OVERLAPPED) move_boundaries(plan, s, offset);
+    if (plan->job->parallelism->strategy == FT_STRATEGY_SHARDED_DATA && ft_shards_only_optimizer(plan->job))
+        find_updates(plan, senders);
 
     FT_EACH (p, plan->pieces) {
         count_steps(plan, p, &senders[p->transfer.src]);

@@ -3,6 +3,8 @@
 
 #include "trace/gloo.h"
 
+#include <string.h>
+
 /* Gloo announces every message with a header of its own. It is the library of jobs that run on CPUs. */
 static bool runs_on_gloo(const ft_plan *plan) {
     ft_gloo_votes votes = {0};
@@ -12,14 +14,19 @@ static bool runs_on_gloo(const ft_plan *plan) {
     return ft_is_gloo(votes);
 }
 
+/* FSDP without resharding moves the bytes of ZeRO's second stage too, but a layer at a time. */
+bool ft_shards_only_optimizer(const ft_job *job) {
+    const ft_parallelism *p = job->parallelism;
+    return (p->zero_stage == 1 || p->zero_stage == 2) && p->variant && strncmp(p->variant, "ZeRO", 4) == 0;
+}
+
 /* Returns the kinds of traffic that overlap with computing, as a bit mask. Gradient buckets are reduced during the
- * backward pass, under DDP and the first two stages of ZeRO. Shards are prefetched only on GPUs, which have streams
- * for that. The job blocks on all other traffic. */
+ * backward pass, under DDP and the first two stages of ZeRO. FSDP overlaps its collectives only on GPUs, which have
+ * streams for that. The job blocks on all other traffic. */
 static unsigned overlapped_kinds(const ft_plan *plan, ft_overlap_model overlap) {
     if (plan->step_count == 0 || overlap == FT_OVERLAP_NONE) return 0;
     if (overlap == FT_OVERLAP_FULL) return ~0U;
-    uint32_t stage = plan->job->parallelism->zero_stage;
-    unsigned shards = stage == 1 || stage == 2 || !runs_on_gloo(plan);
+    unsigned shards = ft_shards_only_optimizer(plan->job) || !runs_on_gloo(plan);
     return 1U << FT_TRAFFIC_GRADIENTS | shards << FT_TRAFFIC_SHARDS;
 }
 

@@ -46,7 +46,8 @@ typedef struct {
     uint32_t step;     /* as its sender counts them, or FT_NONE */
     ft_overlap_class overlap_class;
     bool ends_message;
-    bool joins; /* its sender first waits for all of its overlapped transfers */
+    bool joins;           /* its sender first waits for all of its overlapped transfers */
+    bool updated_weights; /* it shares out the result of a sharded optimizer's step */
 
     /* Set by a defense in the application. */
     double scale;       /* of its bytes and of the time that they take; 0 leaves it out */
@@ -81,8 +82,10 @@ int64_t ft_plan_time_ns(const ft_plan *plan, double time_s);
 
 /* overlap.c: sets each piece's overlap class. */
 void ft_plan_overlap(ft_plan *plan, ft_overlap_model overlap);
+/* Whether the job reduces gradient buckets as DDP does, and then shares out the updated weights. */
+bool ft_shards_only_optimizer(const ft_job *job);
 
-/* boundaries.c: then sets its step and `joins`. */
+/* boundaries.c: then sets its step, `joins` and `updated_weights`. */
 void ft_plan_steps(ft_plan *plan);
 
 /* messages.c: then sets `previous`, `ends_message` and `message_bytes`. */

@@ -64,7 +64,9 @@ static ft_moment follow(dependency g, int64_t start_ns, double scale) {
     return ft_moment_plus(g.at, ft_scaled_ns(ft_later(0, start_ns - g.was_ns), scale));
 }
 
+/* Updated weights are left out, because the ranks may broadcast them in turn. */
 static bool is_collective(const ft_plan *plan, const ft_piece *p) {
+    if (p->updated_weights) return false;
     ft_traffic_kind traffic_kind = plan->paths.at[p->path].traffic_kind;
     return p->step != FT_NONE && (traffic_kind == FT_TRAFFIC_GRADIENTS || traffic_kind == FT_TRAFFIC_SHARDS ||
                                   traffic_kind == FT_TRAFFIC_TENSORS);
