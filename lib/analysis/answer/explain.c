@@ -51,7 +51,7 @@ static ft_explanation explain(const ft_candidate *candidate, const ft_cadence *c
     ft_arena *arena = worker->arena;
     ft_explanation e = {.cadence = *cadence, .bits = INFINITY, .cycle_margin_bits = INFINITY};
     const double unseen_share =
-        ft_heaviest_link(candidate->links)->flags & FT_TRANSFER_SAMPLED ? 1 : setting->lost_share;
+        ft_heaviest_link(candidate->links)->flags & FT_TRANSFER_SAMPLED || cadence->by_time ? 1 : setting->lost_share;
     e.traffic =
         (ft_job_traffic){candidate->links,
                          cadence->steps,

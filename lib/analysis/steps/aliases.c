@@ -197,3 +197,11 @@ bool ft_polls_resolve(ft_view view, ft_step_spans steps, ft_arena *scratch) {
     ft_arena_release(scratch, mark);
     return resolved;
 }
+
+bool ft_may_be_runs_and_breaks(ft_view view, ft_step_spans steps, ft_arena *scratch) {
+    const ft_link *link = ft_heaviest_link(view);
+    if (isfinite(ft_counter_ceiling(link))) return false;
+    const sample cycles = sample_of(view, steps, link->resolution_s, scratch);
+    double *room = FT_ROOM(scratch, double, cycles.count);
+    return !cycles.count || may_be_runs_and_breaks(cycles, usual(cycles, polls_of, room), room);
+}

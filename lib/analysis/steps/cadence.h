@@ -106,6 +106,13 @@ ft_step_span ft_heaviest_stretch(ft_view links, ft_arena *scratch);
 /* aliases.c. False if there are no steps, or if the links are counters whose readings could come from shorter ones. */
 bool ft_polls_resolve(ft_view view, ft_step_spans steps, ft_arena *scratch);
 
+/* aliases.c. Whether each of these cycles of counters could be a run of steps that the polls blur, and a break. */
+bool ft_may_be_runs_and_breaks(ft_view view, ft_step_spans steps, ft_arena *scratch);
+
+/* by_dwell.c. The steps in counters with this polling interval, if they are no alias. It leaves the period and the
+ * coverage to the caller. `starts` is as below. */
+ft_cadence ft_cadence_by_dwell(ft_view view, ft_range starts, double poll_s, ft_arena *arena, ft_arena *scratch);
+
 /* by_rate.c. Finds steps from the rate alone, and sets `score` to how well the rate repeats. `starts` holds the start
  * of the view's first transfer and of its last. */
 ft_step_spans ft_steps_by_rate(ft_view view, ft_range starts, double resolution_s, double *score, ft_arena *arena,
