@@ -2,6 +2,7 @@
 #include "analysis/study.h"
 
 #include "analysis/jobs/identity.h"
+#include "analysis/ports/ports.h"
 #include "base/clock.h"
 #include "base/parallel.h"
 #include "trace/trace.h"
@@ -20,14 +21,7 @@ void ft_run_stages(ft_study *study) {
     ft_study_stragglers(study);
 }
 
-static bool study_job(ft_study *study) {
-    ft_view_prefetch(study->found.links);
-    study->explanation =
-        ft_explain(&study->found, &study->setting, &(ft_worker){study->arena, study->scratch, study->threads});
-    if (!study->explanation.fits.count) return false;
-    for (size_t claim = 0; claim < FT_CLAIM_COUNT; claim++) study->margins_bits[claim] = NAN;
-    ft_run_stages(study);
-
+void ft_publish_job(ft_study *study) {
     ft_host_list hosts = study->found.hosts;
     const char **names = FT_NEW(study->arena, const char *, hosts.count);
     for (size_t i = 0; i < hosts.count; i++) names[i] = study->names[hosts.at[i]];
@@ -35,6 +29,16 @@ static bool study_job(ft_study *study) {
     study->job.host_count = hosts.count;
     study->job.parallelism = &study->parallelism;
     study->job.model = &study->model;
+}
+
+static bool study_job(ft_study *study) {
+    ft_view_prefetch(study->found.links);
+    study->explanation =
+        ft_explain(&study->found, &study->setting, &(ft_worker){study->arena, study->scratch, study->threads});
+    if (!study->explanation.fits.count) return false;
+    for (size_t claim = 0; claim < FT_CLAIM_COUNT; claim++) study->margins_bits[claim] = NAN;
+    ft_run_stages(study);
+    ft_publish_job(study);
     return true;
 }
 
@@ -114,6 +118,17 @@ static void study_all(ft_analysis *analysis, ft_candidates found, const char *co
     }
 }
 
+/* A switch is never a rank. The hosts around it are analysed as ports. */
+static ft_candidates without_switches(ft_candidates found, const bool *is_switch) {
+    size_t kept = 0;
+    FT_EACH (job, found) {
+        bool has_switch = false;
+        FT_EACH (host, job->hosts) has_switch |= is_switch[*host];
+        if (!has_switch) found.at[kept++] = *job;
+    }
+    return (ft_candidates){found.at, kept};
+}
+
 typedef struct {
     ft_analysis *analysis;
     const ft_trace *trace;
@@ -138,14 +153,17 @@ static ft_status run(void *context, ft_arena *scratch, ft_error *err) {
     arena->escape = scratch->escape;
     const ft_worker worker = {arena, scratch, ft_thread_count(r->analysis->options.threads)};
     const uint32_t host_count = ft_trace_host_count(r->trace);
-    const char **names = FT_NEW(arena, const char *, host_count);
+    const char **names = FT_NEW(arena, const char *, host_count + 1);
     for (uint32_t i = 0; i < host_count; i++) {
         const char *name = ft_trace_host_name(r->trace, i);
         names[i] = FT_COPY(arena, name, strlen(name) + 1);
     }
     const ft_fabric fabric = ft_fabric_of(r->trace, r->spend, &worker);
-    study_all(r->analysis, ft_join_rails(ft_discover(&fabric, r->plans, &worker), arena, scratch), names, r->trace,
-              &worker);
+    ft_port_sources ports = {0};
+    const bool *is_switch = ft_find_switches(&fabric, &ports, scratch);
+    const ft_candidates found = without_switches(ft_discover(&fabric, r->plans, &worker), is_switch);
+    study_all(r->analysis, ft_join_rails(found, arena, scratch), names, r->trace, &worker);
+    ft_analyze_ports(r->analysis, r->trace, ports, names, r->plans, &worker);
     compare_all(r->analysis, r->trace, named_s, scratch);
     return FT_OK;
 }

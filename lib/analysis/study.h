@@ -48,24 +48,39 @@ typedef struct {
     ft_step_spans spans;      /* of `steps`; without steps, the heaviest stretch of traffic */
     ft_link_transfer barrier; /* the last exchange of tiny messages before that stretch; bytes is 0 if there was none */
 
+    size_t port_count; /* 0 unless it was found in the counters of ports; then it has no fits and no groups */
+
     ft_setting setting;
     const char *const *names;  /* of all hosts */
     ft_arena *arena, *scratch; /* while it is being studied */
     size_t threads;
 } ft_study;
 
+/* How much of the traffic in the counters of ports the jobs account for. */
+typedef struct {
+    size_t count, unresolved_count; /* all ports, and the busy ones that show no steps */
+    double bytes, unresolved_bytes;
+    double resolution_s;
+    bool is_stale; /* the resolution is the interval at which the counters refresh, which is longer than a poll */
+} ft_port_coverage;
+
 struct ft_analysis {
     ft_arena arena;
     ft_analysis_options options;
     bool is_operators; /* it was given options, so it also uses what the inventory knows */
     FT_LIST(ft_study *) jobs;
+    ft_port_coverage ports;
 };
 
 static inline ft_estimate ft_unknown(const char *reason) { return (ft_estimate){NAN, NAN, NAN, reason}; }
 
+static inline double ft_study_confidence(const ft_study *study, ft_claim claim, double margin_bits) {
+    return (study->port_count ? ft_port_confidence : ft_confidence)(claim, margin_bits);
+}
+
 static inline ft_support ft_claim_with(ft_study *study, ft_claim claim, double margin_bits, const char *evidence) {
     study->margins_bits[claim] = margin_bits;
-    return (ft_support){ft_confidence(claim, margin_bits), evidence};
+    return (ft_support){ft_study_confidence(study, claim, margin_bits), evidence};
 }
 
 /* analyze.c. As ft_analyze(), but it releases the memory of the trace's transfers as it reads them. */
@@ -74,6 +89,9 @@ ft_status ft_analyze_and_release(const ft_trace *trace, const ft_analysis_option
 
 /* analyze.c. Runs the stages below, in order, on a study whose explanation has a fit. */
 void ft_run_stages(ft_study *study);
+
+/* analyze.c. Points the public job to its hosts' names, its parallelism and its model. */
+void ft_publish_job(ft_study *study);
 
 void ft_study_strategy(ft_study *study);   /* answer/strategy.c */
 void ft_study_groups(ft_study *study);     /* answer/groups.c */

@@ -21,6 +21,7 @@ typedef struct {
 static const check_spec CHECKS[] = {
 #define CHECK(name, id, category, highest, ...) {id, category, ft_check_##name, FT_SEVERITY_##highest, __VA_ARGS__},
 #include "audit/checks.def"
+#include "trace/ports.h"
 };
 
 const char *ft_severity_name(ft_severity severity) {
@@ -118,6 +119,7 @@ ft_status ft_audit_run(const ft_trace *trace, const ft_analysis *analysis, const
     request r = {.analysis = analysis};
     FT_TRY(ft_load_options(options, &r.options, sizeof r.options, err));
     if (!ft_trace_is_finished(trace)) return ft_fail(err, FT_ERR_ARGUMENT, "call ft_trace_finish() before an audit");
+    FT_TRY(ft_trace_require_peers(trace, "an audit", err));
     if (ft_trace_count(trace) >= FT_NONE) return ft_fail(err, FT_ERR_LIMIT, "an audit takes at most 2^32 transfers");
     ft_audit *made = calloc(1, sizeof *made);
     if (!made) return ft_out_of_memory(err);

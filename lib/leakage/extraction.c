@@ -5,6 +5,7 @@
 #include "base/random.h"
 #include "base/stats.h"
 #include "leakage/cotenant.h"
+#include "trace/ports.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -84,6 +85,7 @@ static ft_status observe_defended(const ft_extraction *extraction, size_t run, s
 static ft_status observe(const ft_extraction *extraction, size_t index, const ft_input *input, ft_error *err) {
     ft_listed_run *run = &extraction->runs.at[index];
     const ft_trace *trace = ft_input_trace(input);
+    FT_TRY(ft_trace_require_peers(trace, "measuring leakage", err));
     if (ft_trace_count(trace) == 0)
         return ft_fail(err, FT_ERR_FORMAT, "%.300s holds no traffic between hosts", run->path);
     for (const ft_transfer *t = ft_trace_transfers(trace), *end = t + ft_trace_count(trace); t < end; t++)

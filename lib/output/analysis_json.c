@@ -4,6 +4,7 @@
 #include "output/analysis.h"
 #include "output/capture.h"
 #include "output/comparison.h"
+#include "output/ports.h"
 
 #include <math.h>
 
@@ -207,5 +208,7 @@ void ft_put_analysis_json(ft_writer *w, const ft_analysis_report *report) {
     json_t *jobs = json_array();
     for (size_t i = report->first; i < report->end; i++)
         jobs = ft_json_append(jobs, ft_job_json(ft_analysis_job(report->analysis, i), i + 1, report->options.explain));
-    ft_put_json(w, json_pack("{si so so}", "schema", 1, "capture", ft_capture_json(report->trace), "jobs", jobs));
+    json_t *all = json_pack("{si so}", "schema", 1, "capture", ft_capture_json(report->trace));
+    if (report->analysis->ports.count) all = ft_json_with(all, "ports", ft_port_coverage_json(report->analysis));
+    ft_put_json(w, ft_json_with(all, "jobs", jobs));
 }

@@ -5,6 +5,7 @@
 #include "output/capture.h"
 #include "output/job_summary.h"
 #include "output/paragraph.h"
+#include "output/ports.h"
 
 #include <errno.h>
 
@@ -66,8 +67,11 @@ void ft_put_analysis_text(ft_writer *w, const ft_analysis_report *report) {
     const ft_totals *totals = ft_trace_totals(report->trace);
     size_t jobs = ft_analysis_job_count(report->analysis);
     ft_put_origin(w, totals->origin);
+    ft_port_sentence buffer;
+    const char *unresolved = ft_unresolved_sentence(report->analysis, &buffer);
     if (!jobs) {
-        ft_put_paragraph(w, "", 0, "No job found: %s.", ft_why_no_job(report->trace));
+        ft_put_paragraph(w, "", 0, "%s: %s.", unresolved ? "No job could be resolved" : "No job found",
+                         unresolved ? unresolved : ft_why_no_job(report->trace));
         ft_put_loss(w, report->trace);
         return;
     }
@@ -77,6 +81,7 @@ void ft_put_analysis_text(ft_writer *w, const ft_analysis_report *report) {
         ft_put(w, " (%s packets, %s)", ft_show_count(totals->packets).text,
                ft_show_bytes((double)totals->wire_bytes).text);
     ft_put(w, "\n");
+    if (unresolved) ft_put_paragraph(w, "", 0, "%s.", unresolved);
     ft_put_coarseness(w, report->trace);
     ft_put_loss(w, report->trace);
     for (size_t i = report->first; i < report->end; i++)

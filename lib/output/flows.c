@@ -137,6 +137,7 @@ static ft_status write_report(ft_flows_report *r, ft_flows_options options, cons
     if (!rank_pairs(r) || !rank_flows(r)) return ft_out_of_memory(err);
     const size_t usual = options.format == FT_FLOWS_TEXT ? 10 : options.format == FT_FLOWS_JSON ? 1000 : SIZE_MAX;
     const size_t top = options.top ? options.top : usual;
+    r->ports_listed = top;
     r->pairs_listed = r->pair_count < top ? r->pair_count : top;
     r->flows_listed = r->flow_count < top ? r->flow_count : top;
     ft_writer w = {.sink = sink};
@@ -154,6 +155,8 @@ ft_status ft_flows_write(const ft_input *input, const ft_flows_options *options,
     ft_flows_options loaded;
     FT_TRY(ft_load_options(options, &loaded, sizeof loaded, err));
     if (input->trace->compact) return ft_fail(err, FT_ERR_ARGUMENT, "flows need an input without outline_only");
+    if (loaded.format == FT_FLOWS_CSV || loaded.format == FT_FLOWS_MATRIX_CSV)
+        FT_TRY(ft_trace_require_peers(input->trace, "a table of flows or pairs", err));
     ft_flows_report r = {.input = input, .tally = &input->meter->tally};
     const ft_status status = write_report(&r, loaded, sink, err);
     free(r.pairs);

@@ -34,6 +34,7 @@ typedef struct {
     ft_flow_ref *flows;
     size_t pair_count, flow_count;     /* both lists are sorted with the most wire bytes first */
     size_t pairs_listed, flows_listed; /* how many the report shows */
+    size_t ports_listed;               /* at most */
 } ft_flows_report;
 
 /* The fields of one flow in a report. A number that does not apply is -1. */

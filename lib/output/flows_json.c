@@ -3,6 +3,7 @@
 #include "base/stats.h"
 #include "output/capture.h"
 #include "output/flows.h"
+#include "output/ports.h"
 
 static json_t *count_json(uint64_t packets, uint64_t bytes) {
     return json_pack("{so so}", "packets", ft_json_count(packets), "bytes", ft_json_count(bytes));
@@ -145,9 +146,12 @@ json_t *ft_flows_json(const ft_flows_report *r) {
         advice = ft_json_append(advice, json_string(all.sentences[i]));
     json_t *traffic = json_pack("{so so}", "pairs", ft_json_count(r->pair_count), "flows",
                                 ft_json_count(ft_max(r->tally->flows + input->declared_count, r->flow_count)));
-    return json_pack("{si so so so so so ss* so so so}", "schema", 1, "capture", ft_capture_json(input->trace),
-                     "inputs", inputs_json(input), "traffic", with_amounts(traffic, &r->total), "packets",
-                     packets_json(r), "quality", ft_has_tally(input) ? quality_json(input) : json_null(), "reason",
-                     ft_has_tally(input) ? NULL : "packets and quality need a capture", "matrix", matrix, "flows",
-                     flows, "advice", advice);
+    json_t *report =
+        json_pack("{si so so so so so ss* so so so}", "schema", 1, "capture", ft_capture_json(input->trace), "inputs",
+                  inputs_json(input), "traffic", with_amounts(traffic, &r->total), "packets", packets_json(r),
+                  "quality", ft_has_tally(input) ? quality_json(input) : json_null(), "reason",
+                  ft_has_tally(input) ? NULL : "packets and quality need a capture", "matrix", matrix, "flows", flows,
+                  "advice", advice);
+    return input->trace->ports.count ? ft_json_with(report, "ports", ft_ports_json(input->trace, r->ports_listed))
+                                     : report;
 }

@@ -131,7 +131,7 @@ size_t ft_advise(const ft_input *input, ft_advice *all) {
     const ft_tally *t = &input->meter->tally;
     const uint64_t packets = ft_trace_totals(input->trace)->packets, much = packets / 20;
     size_t count = 0;
-    if (packets == 0 && ft_trace_count(input->trace) == 0)
+    if (packets == 0 && ft_trace_count(input->trace) == 0 && !ft_trace_has_polls(input->trace))
         advice[count++] =
             input->unselected ? "The filter or the span left nothing." : "The input is valid but holds no traffic.";
     if (t->hints[0].flows) {

@@ -23,9 +23,18 @@ void ft_put_headline(ft_writer *w, const ft_input *input) {
     const size_t transfers = ft_trace_count(input->trace);
     uint64_t bytes = t->wire_bytes;
     for (size_t i = 0; i < transfers && !t->has_packets; i++) bytes += ft_trace_transfers(input->trace)[i].wire_bytes;
-    const uint64_t count = t->has_packets ? t->packets : transfers, hosts = ft_trace_host_count(input->trace);
-    ft_put(w, "%s %s%s", ft_show_count(count).text, t->has_packets ? "packet" : "transfer", plural(count));
-    if (t->packets || transfers) {
+    const ft_port_list *ports = &input->trace->ports;
+    const bool only_ports = ports->count && !transfers && !t->has_packets;
+    for (size_t i = 0; only_ports && i < ports->count; i++)
+        bytes += ports->at[i].total[ports->at[i].bytes[FT_PORT_TX].count ? FT_PORT_TX : FT_PORT_RX];
+    const uint64_t count = t->has_packets ? t->packets : only_ports ? ports->count : transfers;
+    const uint64_t hosts = ft_trace_host_count(input->trace);
+    ft_put(w, "%s %s%s", ft_show_count(count).text,
+           t->has_packets ? "packet"
+           : only_ports   ? "port"
+                          : "transfer",
+           plural(count));
+    if (t->packets || transfers || ft_trace_has_polls(input->trace)) {
         ft_put(w, ", %s in %s, %s host%s", ft_show_bytes((double)bytes).text,
                ft_show_seconds(ft_seconds_of(t->end_ns - t->start_ns)).text, ft_show_count(hosts).text, plural(hosts));
         put_start(w, t->start_ns);

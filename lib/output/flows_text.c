@@ -3,6 +3,7 @@
 
 #include "base/units.h"
 #include "output/capture.h"
+#include "output/ports.h"
 
 #include <stdio.h>
 
@@ -217,5 +218,6 @@ void ft_put_flows_text(ft_writer *w, const ft_flows_report *r) {
     }
     if (r->pair_count && (r->total.samples || !put_grid(w, r))) put_pairs(w, r);
     if (r->flow_count) put_flows(w, r);
+    ft_put_ports(w, r->input->trace, r->ports_listed);
     ft_put_advice(w, r->input);
 }

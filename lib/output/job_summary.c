@@ -4,6 +4,7 @@
 #include "analysis/study.h"
 #include "base/units.h"
 #include "output/comparison.h"
+#include "trace/trace.h"
 
 #include <string.h>
 
@@ -50,9 +51,11 @@ static const char *implied_gradients(const builder *b, double bytes) {
 
 static const char *title_of(const builder *b) {
     const ft_job *job = b->job;
-    const char *what = job->workload ? ft_workload_name(job->workload) : "collectives";
+    const char *what = job->workload          ? ft_workload_name(job->workload)
+                       : b->study->port_count ? "unresolved traffic"
+                                              : "collectives";
     if (job->name) what = PRINT("%s%sjob %s", job->workload ? what : "", job->workload ? " " : "", job->name);
-    const char *where = PRINT("%s hosts", ft_show_count(job->host_count).text);
+    const char *where = PRINT("%s host%s", ft_show_count(job->host_count).text, job->host_count == 1 ? "" : "s");
     if (job->node_count == job->host_count && (job->name || job->nic_count > job->node_count))
         where = PRINT("%s node%s", ft_show_count(job->node_count).text, job->node_count == 1 ? "" : "s");
     if (job->nic_count > job->node_count) where = PRINT("%s (%s NICs)", where, ft_show_count(job->nic_count).text);
@@ -100,6 +103,7 @@ static const char *if_several(const builder *b, const char *before, uint32_t cou
 
 static void say_parallelism(const builder *b) {
     const ft_parallelism *p = b->job->parallelism;
+    if (b->study->port_count) say_unknown(b, "unknown", p->reason, "unknown parallelism");
     if (!p->strategy) return;
     const char *name = ft_strategy_name(p->strategy), *variant = p->variant ? PRINT(" (%s)", p->variant) : "";
     ft_statement *s = say(b, "", PRINT("%s%s", name, variant),
@@ -123,6 +127,9 @@ static const char *hosts_of(const builder *b, const ft_group *g) {
 
 /* The heaviest group of each role stands for the others. */
 static void say_groups(const builder *b) {
+    if (b->study->port_count)
+        say(b, "", "unknown",
+            PRINT(" among %s", hosts_of(b, &(ft_group){.host_count = b->job->host_count, b->job->hosts})));
     for (ft_role role = FT_ROLE_COUNT; role--;) {
         const ft_process_group *heaviest = ft_main_group_in(b->study, role);
         if (!heaviest) continue;
@@ -213,6 +220,7 @@ static void say_rivals(const builder *b) {
 
 /* Most captures begin and end within a step, so up to two steps' worth of bytes is not mentioned. */
 static void say_unexplained(const builder *b) {
+    if (b->study->port_count) return;
     if (b->job->unexplained_bytes > (b->job->step_count ? 2 * b->job->step_bytes.value : 0))
         say(b, "", bytes_text(b, b->job->unexplained_bytes), " between these hosts fit no scheme");
 }
@@ -304,6 +312,8 @@ const char *ft_confidence_word(double confidence) {
 }
 
 const char *ft_why_no_job(const ft_trace *trace) {
+    if (trace->ports.count && !trace->count)
+        return ft_trace_has_polls(trace) ? "the ports are idle, or nearly so" : "no port was read twice in this span";
     return ft_trace_host_count(trace) ? "no hosts exchange traffic as collectives do"
                                       : "the input holds no traffic between hosts";
 }

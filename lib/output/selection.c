@@ -64,6 +64,22 @@ ft_selection_transfers ft_selection_between(const ft_selection *selection, doubl
                        : (ft_selection_transfers){0};
 }
 
+/* Ports name no peers, so all that the members' ports sent counts. */
+static void add_ports(const ft_selection *selection, const ft_bins *sums, ft_arena *arena) {
+    const ft_trace *trace = selection->trace;
+    FT_EACH (port, trace->ports) {
+        if (!selection->is_member[ft_trace_find_host(trace, port->host)]) continue;
+        const void *mark = arena->last;
+        const ft_points polls =
+            ft_points_unpack(&port->bytes[port->bytes[FT_PORT_TX].count ? FT_PORT_TX : FT_PORT_RX], arena);
+        FT_EACH (p, polls)
+            if (p->value != FT_UNKNOWN_BYTES)
+                ft_bins_add(sums, (ft_link_transfer){seconds_in(trace, p[-1].time_ns), seconds_in(trace, p->time_ns),
+                                                     (double)p->value});
+        ft_arena_release(arena, mark);
+    }
+}
+
 ft_series ft_selection_bytes(const ft_selection *selection, ft_transfer_scope scope, double from_s, double to_s,
                              size_t bins, ft_arena *arena) {
     const ft_bins sums = ft_bins_new(from_s, to_s, bins, arena);
@@ -73,6 +89,7 @@ ft_series ft_selection_bytes(const ft_selection *selection, ft_transfer_scope sc
         if (scope == FT_WITHIN ? sends && receives : scope == FT_SENT ? sends : sends != receives)
             ft_bins_add(&sums, ft_selection_transfer(selection, t));
     }
+    if (scope != FT_WITH_OTHERS && !ft_trace_count(selection->trace)) add_ports(selection, &sums, arena);
     return ft_bins_finish(&sums);
 }
 

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/writer.h"
 #include "trace/origin.h"
+#include "trace/ports.h"
 
 #include <fabtap/table.h>
 
@@ -33,6 +34,7 @@ static void put_row(ft_writer *w, const ft_trace *trace, const ft_transfer *t, c
 
 ft_status ft_table_write(const ft_trace *trace, const ft_sink *sink, ft_error *err) {
     if (!trace || !ft_trace_is_finished(trace)) return ft_fail(err, FT_ERR_ARGUMENT, "a table needs a finished trace");
+    FT_TRY(ft_trace_require_peers(trace, "a table of transfers", err));
     ft_writer w = {.sink = sink};
     ft_put(&w, "start_s,end_s,src,dst,bytes,wire_bytes,packets,flow,kind," FT_ORIGIN_COLUMN "\n");
     const char *origin = ft_origin_name(ft_trace_totals(trace)->origin);

@@ -44,3 +44,17 @@ void ft_trace_finish_ports(ft_trace *trace) {
             if (s->last.time_ns > totals->end_ns) totals->end_ns = s->last.time_ns;
         }
 }
+
+bool ft_trace_has_polls(const ft_trace *trace) {
+    FT_EACH (port, trace->ports)
+        if (port->bytes[FT_PORT_TX].count || port->bytes[FT_PORT_RX].count) return true;
+    return false;
+}
+
+ft_status ft_trace_require_peers(const ft_trace *trace, const char *work, ft_error *err) {
+    if (!trace->ports.count || trace->count) return FT_OK;
+    return ft_fail(err, FT_ERR_FORMAT,
+                   "%s needs traffic between pairs of hosts, from a capture or a table with src and dst columns; the "
+                   "input has only the counters of ports, which analyze reads",
+                   work);
+}

@@ -29,6 +29,7 @@ typedef struct {
     /* As the host sees them. Times rise. A point's value is the bytes since the point before, headers included, or
      * FT_UNKNOWN_BYTES, as the first always is. A direction that was not polled is empty. */
     ft_packed_points bytes[FT_PORT_DIRECTIONS];
+    uint64_t total[FT_PORT_DIRECTIONS];
 } ft_trace_port;
 
 /* A zeroed struct is empty. */
@@ -44,5 +45,11 @@ ft_status ft_trace_add_port(ft_trace *trace, ft_trace_port names, ft_trace_port 
 
 /* Sorts the ports by kind, host and name, and widens the totals' times to hold their bytes. */
 void ft_trace_finish_ports(ft_trace *trace);
+
+/* Whether any port was read twice, and so has bytes, if only 0. */
+bool ft_trace_has_polls(const ft_trace *trace);
+
+/* Fails if ports are all the traffic that the trace has. `work` begins the message, as in "an audit". */
+ft_status ft_trace_require_peers(const ft_trace *trace, const char *work, ft_error *err);
 
 #endif

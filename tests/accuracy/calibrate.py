@@ -77,6 +77,15 @@ def check_left_out(by_source: dict[str, list[Outcome]]) -> None:
         print(f"{source}, left out: {sure.count(False)} of {len(sure)} sure claims are wrong", file=sys.stderr)
 
 
+def print_table(by_source: dict[str, list[Outcome]], script: str) -> None:
+    check_left_out(by_source)
+    outcomes = [outcome for own in by_source.values() for outcome in own]
+    print(f"/* From tests/accuracy/{script}: how often a claim was right, from each margin of confidence.c on. */")
+    for kind, row in table(outcomes).items():
+        count = sum(outcome.kind == kind for outcome in outcomes)
+        print(f"CLAIM({kind.upper()}, {', '.join(f'{rate:.2f}' for rate in row)}) /* of {count} */")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("fabtap")
@@ -88,12 +97,7 @@ def main() -> None:
         for folder in args.folders:
             paths = sorted(folder.glob("*.truth.json"))
             by_source[folder.name] = [o for own in pool.map(judge, [args.fabtap] * len(paths), paths) for o in own]
-    check_left_out(by_source)
-    outcomes = [outcome for own in by_source.values() for outcome in own]
-    print("/* From tests/accuracy/calibrate.py: how often a claim was right, from each margin of confidence.c on. */")
-    for kind, row in table(outcomes).items():
-        count = sum(outcome.kind == kind for outcome in outcomes)
-        print(f"CLAIM({kind.upper()}, {', '.join(f'{rate:.2f}' for rate in row)}) /* of {count} */")
+    print_table(by_source, "calibrate.py")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Outputs of the commands that read or make traffic."""
 import random
 
+import polling
 import profiles
 import reducing
 import slowing
@@ -34,6 +35,7 @@ class Reports(OutputTest):
             self.check("analyze", path, "--changed-at", "0s")
         self.check("analyze", self.file("slow-link.csv", slowing.ring(20, 20, slow_link=0.3).encode()))
         self.check("analyze", self.file("polled.csv", slowing.polled(slowing.ring(40, 40, compute=0.5), 0.2).encode()))
+        self.check("analyze", self.file("ports.csv", polling.table(polling.ring("abc", polling.Job(7.3))).encode()))
         self.assert_every_field_was_seen("analyze")
 
     def test_flows(self):
@@ -45,6 +47,7 @@ class Reports(OutputTest):
         self.check("flows", self.tmp / "a", self.tmp / "b", "--anonymize", self.file("key", reducing.KEY.encode()))
         self.check("flows", self.file("set-back", wire.pcap(later[:500] + records[500:])))
         self.check("flows", self.file("c", wire.pcap(records, link=200)[:-9]), FIXTURES / "transfers.csv", code=3)
+        self.check("flows", self.file("ports.csv", polling.table(polling.ring("abc", polling.Job(7.3))).encode()))
         self.assert_every_field_was_seen("flows")
 
     def test_audit(self):

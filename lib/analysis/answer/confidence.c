@@ -8,6 +8,9 @@ static const double MARGINS_BITS[] = {-INFINITY, 0, 1, 2, 3, 3.5, 4, 4.5, 5, 6, 
 static const double RATES[FT_CLAIM_COUNT][FT_COUNT(MARGINS_BITS)] = {
 #include "analysis/answer/calibration.def"
 };
+static const double PORT_RATES[FT_CLAIM_COUNT][FT_COUNT(MARGINS_BITS)] = {
+#include "analysis/ports/calibration.def"
+};
 #undef CLAIM
 
 const char *ft_claim_name(ft_claim claim) {
@@ -16,8 +19,11 @@ const char *ft_claim_name(ft_claim claim) {
 }
 
 /* Each rate holds from its margin up to the next. */
-double ft_confidence(ft_claim claim, double margin_bits) {
+static size_t row_of(double margin_bits) {
     size_t row = 0;
     while (row + 1 < FT_COUNT(MARGINS_BITS) && margin_bits >= MARGINS_BITS[row + 1]) row++;
-    return RATES[claim][row];
+    return row;
 }
+
+double ft_confidence(ft_claim claim, double margin_bits) { return RATES[claim][row_of(margin_bits)]; }
+double ft_port_confidence(ft_claim claim, double margin_bits) { return PORT_RATES[claim][row_of(margin_bits)]; }

@@ -21,6 +21,9 @@ const char *ft_claim_name(ft_claim claim);
 
 double ft_confidence(ft_claim claim, double margin_bits);
 
+/* The same for a job that was found in the counters of ports. */
+double ft_port_confidence(ft_claim claim, double margin_bits);
+
 /* The log-odds, in bits, of a claim that has this share of the fits' weight. */
 static inline double ft_margin_of(double weight) { return log2(fmax(weight, 1e-6) / fmax(1 - weight, 1e-6)); }
 

@@ -35,7 +35,7 @@ static const double ROW_ALONE = 3;
 /* A cycle that no scheme explains well is often a part or a multiple of the step. This does not apply to blurred
  * traffic, which no cut would explain well. */
 static double explained_bits(const ft_study *study) {
-    if (study->best->fits[0]->traffic->blurred) return INFINITY;
+    if (study->port_count || study->best->fits[0]->traffic->blurred) return INFINITY;
     const ft_strategy strategy = study->parallelism.strategy;
     if (!strategy) return NOT_THE_CUT;
     const double bits = study->margins_bits[FT_CLAIM_STRATEGY] + NOT_THE_CUT;

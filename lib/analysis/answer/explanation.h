@@ -58,6 +58,9 @@ uint32_t ft_axis_in(const ft_job_fit *fit, ft_role role);
 enum { FT_WIDTHS = 3 };
 double ft_width_odds(const ft_fit *fit, double gradient_bytes, ft_dtype said, double odds[FT_WIDTHS]);
 
+/* widths.c. The likeliest width where the scheme is unknown. */
+double ft_usual_width(double gradient_bytes);
+
 static inline double ft_width_at(size_t index) { return (double)(4 >> index); }
 static inline double ft_width_of(ft_dtype dtype) { return dtype == FT_DTYPE_FP32 ? 4 : dtype == FT_DTYPE_FP8 ? 1 : 2; }
 

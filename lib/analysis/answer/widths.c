@@ -18,6 +18,8 @@ static double share_of_width(const ft_fit *fit, double gradient_bytes, size_t in
     return (1 - EIGHT_BITS) * (index == 0 ? wide : 1 - wide);
 }
 
+double ft_usual_width(double gradient_bytes) { return gradient_bytes / ft_width_at(0) < LARGE_MODEL / 2 ? 4 : 2; }
+
 double ft_width_odds(const ft_fit *fit, double gradient_bytes, ft_dtype said, double odds[FT_WIDTHS]) {
     const double misnamed = fit->layout.narrow_parameters ? NAMES_THE_PARAMETERS : 0;
     double sum = 0;

@@ -10,9 +10,6 @@ static const double MIN_ROWS = 40, MAX_SHARD_PADDING = 0.05;
 /* In a tunnel each packet has IP and TCP headers, and what is sent again cannot be told from what is new. */
 static const double TUNNEL_USUAL = 1.04, TUNNEL_MOST = 1.3;
 
-/* Counters include frame headers: 0.6% of a jumbo frame, 6% of 1,500 bytes, and acknowledgements on top. */
-static const double COUNTED_USUAL = 1.02, COUNTED_MOST = 1.12;
-
 static double share_for(double ranks) { return (ranks - 1) / ranks; }
 
 /* The share of a buffer that one pass takes from each host: (n - 1) / n, for n ranks. A node's GPUs lengthen a ring,
@@ -57,7 +54,7 @@ static ft_estimate without_overheads(ft_estimate bytes, const ft_fit *fit, const
     bytes = ft_scaled(bytes, 1 / flags, stray / (flags * EXTRAS * padding * (1 + error)), MISSED * (1 + error) / flags);
     if (t->flags & (FT_TRANSFER_ENCRYPTED | FT_TRANSFER_PADDED))
         return ft_scaled(bytes, 1 / TUNNEL_USUAL, 1 / TUNNEL_MOST, 1);
-    return t->flags & FT_TRANSFER_COUNTER ? ft_scaled(bytes, 1 / COUNTED_USUAL, 1 / COUNTED_MOST, 1) : bytes;
+    return t->flags & FT_TRANSFER_COUNTER ? ft_scaled(bytes, 1 / FT_COUNTED_USUAL, 1 / FT_COUNTED_MOST, 1) : bytes;
 }
 
 ft_estimate ft_buffer_bytes(const ft_fit *fit, ft_estimate pass, const ft_nodes *nodes) {

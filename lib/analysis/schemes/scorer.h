@@ -60,6 +60,10 @@ double ft_sequence_bits(const ft_profile *profile, ft_calls calls, double begins
 /* buffers.c. The logical bytes of a buffer of which one pass is this share of a member's bytes. */
 ft_estimate ft_buffer_bytes(const ft_fit *fit, ft_estimate pass, const ft_nodes *nodes);
 
+/* Counters include frame headers: 0.6% of a jumbo frame, 6% of 1,500 bytes, and acknowledgements on top. */
+#define FT_COUNTED_USUAL 1.02
+#define FT_COUNTED_MOST 1.12
+
 static inline ft_estimate ft_scaled(ft_estimate e, double value, double low, double high) {
     return (ft_estimate){e.value * value, e.low * low, e.high * high, e.reason};
 }

@@ -18,6 +18,9 @@ typedef struct {
 /* One for each step, in `study->scratch`. */
 ft_lateness *ft_measure_lateness(const ft_study *study);
 
+/* stragglers.c. Lists the hosts that were late step after step. */
+void ft_name_stragglers(ft_study *study, const ft_lateness *late);
+
 /* The largest of some values, and its lead over the next. */
 typedef struct {
     size_t place;

@@ -115,7 +115,8 @@ static double margin_of(const ft_study *study, const record *r) {
     static const double CLEAR_BITS = 16;
     if (r->longest_run < MIN_STEPS) return -INFINITY;
     const double effect = effect_bits(r), weight = fmax(0.5, fmin(1, effect / CLEAR_BITS));
-    const double step_bits = fmin(4, log2((double)study->explanation.rails.at[0].hosts.count) + 0.5);
+    const size_t hosts = study->port_count ? study->found.hosts.count : study->explanation.rails.at[0].hosts.count;
+    const double step_bits = fmin(4, log2((double)hosts) + 0.5);
     return fmin(effect, ((double)r->longest_run - 2) * weight * step_bits);
 }
 
@@ -145,7 +146,7 @@ static void judge(ft_study *study, uint32_t host, history h) {
                                     r.steps.count,
                                     FT_COPY(study->arena, r.steps.at, r.steps.count),
                                     {lost_s, fmin(lost_s, waited_s), fmax(lost_s, waited_s), NULL},
-                                    {ft_confidence(FT_CLAIM_STRAGGLER, margin),
+                                    {ft_study_confidence(study, FT_CLAIM_STRAGGLER, margin),
                                      ft_arena_print(study->arena, "the others waited %s for it in each of those steps",
                                                     ft_show_seconds(waited_s / steps).text)}};
     FT_PUSH(study->arena, study->stragglers, straggler);
@@ -160,11 +161,8 @@ static bool stands_out(const ft_lateness *late, double least_s) {
            (isinf(late->spread_s) || late->wait_s > late->spread_s);
 }
 
-void ft_study_stragglers(ft_study *study) {
+void ft_name_stragglers(ft_study *study, const ft_lateness *late) {
     const size_t count = study->steps.count;
-    if (count < MIN_STEPS || study->best->fits[0]->traffic->blurred || study->steps_margin_bits < 0) return;
-    const void *mark = study->scratch->last;
-    const ft_lateness *late = ft_measure_lateness(study);
     double *next_s = FT_ROOM(study->scratch, double, count);
     for (size_t i = 0; i < count; i++) next_s[i] = late[i].next_s;
     const double least_s = fmax(LATE * study->job.period_s.value, BEYOND_OTHERS * ft_quantile(next_s, count, 0.3));
@@ -177,5 +175,12 @@ void ft_study_stragglers(ft_study *study) {
         judge(study, h.blamed[i], h);
         ft_arena_release(study->scratch, inner);
     }
+}
+
+void ft_study_stragglers(ft_study *study) {
+    if (study->steps.count < MIN_STEPS || study->best->fits[0]->traffic->blurred || study->steps_margin_bits < 0)
+        return;
+    const void *mark = study->scratch->last;
+    ft_name_stragglers(study, ft_measure_lateness(study));
     ft_arena_release(study->scratch, mark);
 }

@@ -229,10 +229,13 @@ static ft_status intervals_of(const finisher *f, size_t number, ft_points *inter
     return FT_OK;
 }
 
-static ft_status keep_span(const finisher *f, ft_points intervals, ft_packed_points *kept, ft_error *err) {
+static ft_status keep_span(const finisher *f, ft_points intervals, ft_trace_port *port, size_t way, ft_error *err) {
+    ft_packed_points *kept = &port->bytes[way];
     for (const ft_point *p = intervals.at + 1; p < intervals.at + intervals.count; p++) {
         if (p[-1].time_ns < f->from_ns || p[-1].time_ns >= f->to_ns) continue;
-        if (p->value != FT_UNKNOWN_BYTES) FT_TRY(ft_count_table_bytes(f->counters, p->value, err));
+        const uint64_t known = p->value == FT_UNKNOWN_BYTES ? 0 : p->value;
+        FT_TRY(ft_count_table_bytes(f->counters, known, err));
+        port->total[way] += known;
         if ((!kept->count && !ft_points_add(kept, (ft_point){p[-1].time_ns, FT_UNKNOWN_BYTES})) ||
             !ft_points_add(kept, *p))
             return ft_out_of_memory(err);
@@ -273,7 +276,7 @@ static ft_status finish_port(const finisher *f, size_t index, ft_arena *scratch,
         FT_TRY(intervals_of(f, index * FT_PORT_DIRECTIONS + way, &intervals, scratch, err));
         ft_points_clear(&from->counters[way].readings);
         const size_t hosts_way = from->kind == FT_PORT_SWITCH ? FT_PORT_RX - way : way;
-        FT_TRY(keep_span(f, intervals, &port->bytes[hosts_way], err));
+        FT_TRY(keep_span(f, intervals, port, hosts_way, err));
     }
     return FT_OK;
 }

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "trace/origin.h"
+#include "trace/ports.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -185,8 +186,10 @@ static ft_status make_score(const ft_trace *trace, deployment_list deployments, 
     FT_EACH (after, deployments) {
         if (!after->trace) return ft_fail(err, FT_ERR_ARGUMENT, "the defended trace is missing");
         finished &= ft_trace_is_finished(after->trace);
+        FT_TRY(ft_trace_require_peers(after->trace, "a score", err));
     }
     if (!finished) return ft_fail(err, FT_ERR_ARGUMENT, "a score needs finished traces");
+    FT_TRY(ft_trace_require_peers(trace, "a score", err));
     ft_analysis *analysis;
     FT_TRY(ft_analyze(trace, NULL, &analysis, err));
     ft_score *score = calloc(1, sizeof *score);

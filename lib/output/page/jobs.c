@@ -3,6 +3,7 @@
 
 #include "output/analysis.h"
 #include "output/job_summary.h"
+#include "output/ports.h"
 
 enum { MAX_JOBS = 16, ROOM_FOR_HOSTS = 1024, ROOM_FOR_PHASES = 1200, MAX_STRAGGLERS = 6, ROOM_FOR_STEP_RANGES = 1000 };
 enum { MAX_DRAWN_WHOLE = 16 }; /* hosts; a larger job shows only the heaviest group of each role */
@@ -111,7 +112,9 @@ ft_status ft_page_add_jobs(const ft_page *page, const ft_analysis *analysis, con
         add_job(page, jobs, &selection, i + 1);
         ft_arena_release(page->arena, mark);
     }
-    if (count == 0) ft_page_set(page, page->data, "why_no_job", ft_json_text(ft_why_no_job(trace)));
+    const char *unresolved = ft_unresolved_sentence(analysis, FT_NEW(page->arena, ft_port_sentence, 1));
+    if (count == 0)
+        ft_page_set(page, page->data, "why_no_job", ft_json_text(unresolved ? unresolved : ft_why_no_job(trace)));
     if (count == 0 && ft_trace_count(trace) > 0) {
         const ft_selection selection = ft_selection_of(trace, NULL, page->arena);
         const ft_host_order order = ft_order_hosts(&selection, page->arena);

@@ -52,7 +52,7 @@ static ft_bins *find_senders(const ft_selection *selection, const ft_host_order 
 }
 
 json_t *ft_page_typical_step(const ft_selection *selection, const ft_host_order *order, ft_arena *arena) {
-    if (!selection->job->step_count) return json_null();
+    if (!selection->job->step_count || !ft_trace_count(selection->trace)) return json_null();
     const ft_series bytes = step_profile(selection, selection->job->typical_step, arena);
     ft_series low = bytes, high = bytes;
     find_spread(selection, &low, &high, arena);

@@ -5,6 +5,7 @@
 #include "input/load/input.h"
 #include "services/watch/tap.h"
 #include "services/watch/transfers.h"
+#include "trace/ports.h"
 
 #include <stdlib.h>
 
@@ -38,6 +39,7 @@ static ft_status load_whole(ft_feed *f, ft_error *err) {
                                   .one_tenant = o->one_tenant,
                                   .keep_facts = true};
     FT_TRY(ft_load(&o->path, 1, &how, &f->loaded, err));
+    FT_TRY(ft_trace_require_peers(f->loaded->trace, "watch", err));
     ft_live_status *status = &f->live->status;
     while (status->set_backs < f->loaded->set_back_count)
         status->set_back_ns += f->loaded->set_backs[status->set_backs++].step.step_ns;

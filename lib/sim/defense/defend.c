@@ -1,6 +1,7 @@
 /* The public functions of the replay. */
 #include "sim/defense/defended.h"
 #include "sim/defense/replay.h"
+#include "trace/ports.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +9,7 @@
 static ft_status check_options(const ft_trace *trace, const ft_defend_options *o, ft_error *err) {
     if (!trace || !ft_trace_is_finished(trace))
         return ft_fail(err, FT_ERR_ARGUMENT, "a defense needs a finished trace");
+    FT_TRY(ft_trace_require_peers(trace, "replaying a job under a defense", err));
     if (o->link_bits_each_s != 0 && !(o->link_bits_each_s >= 1 && isfinite(o->link_bits_each_s)))
         return ft_fail(err, FT_ERR_ARGUMENT, "the link rate must be at least 1 bit/s");
     if (!(o->gpu_hour_cost >= 0 && isfinite(o->gpu_hour_cost)))
