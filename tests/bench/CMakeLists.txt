@@ -8,3 +8,6 @@ target_link_libraries(tile PRIVATE test_support)
 
 add_executable(offer offer.c)
 target_link_libraries(offer PRIVATE test_support)
+
+add_executable(fleet fleet.c)
+target_link_libraries(fleet PRIVATE test_support)

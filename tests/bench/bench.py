@@ -1,8 +1,9 @@
 """Times a complete `fabtap analyze` beside other readers of the same cached file, and prints Markdown tables.
 
-It fails if the answer about a long job is wrong.
+It fails if the answer about a long job, or about a fleet of ports, is wrong.
 """
 import argparse
+import json
 import os
 import pathlib
 import platform
@@ -13,11 +14,13 @@ import tempfile
 import time
 from typing import Callable, NamedTuple, Sequence, Union
 
+import fleet
 import long_job
 
 REAL = pathlib.Path(__file__).resolve().parents[2] / "datasets" / "real"
 ROCE, TCP = REAL / "roce-ddp4.pcap.zst", REAL / "ddp4-phases.pcap.zst"
 TILE_PACKETS = 42000
+FLEET, SMALL_FLEET = (1024, 3600, 50), (96, 900, 20)  # nodes of 8 ports, seconds and jobs
 PROCESSORS = len(os.sched_getaffinity(0))
 
 Command = Sequence[Union[str, int, pathlib.Path]]
@@ -175,6 +178,20 @@ class Bench(NamedTuple):
             for path in paths:
                 path.unlink()
 
+    def show_fleet(self, nodes: int, seconds: int, jobs: int) -> None:
+        truth = self.folder / "fleet.json"
+        path = self.write("fleet", [self.build / "tests/bench/fleet", nodes, seconds, jobs, truth])
+        answer = self.folder / "answer.json"
+        cost = run(["sh", "-c", 'exec "$@" > "$0"', answer, *self.analyze(path, PROCESSORS), "--json"])
+        right = fleet.shares_right(json.loads(truth.read_text()), json.loads(answer.read_text()))
+        heading("Counters of", "Table", "`cat`", "fabtap", "Peak memory", "Jobs right", "Members right")
+        row(f"{8 * nodes:,} ports for {seconds:,} s, {jobs} jobs", f"{path.stat().st_size / 1e9:.1f} GB",
+            f"{run(['cat', path]).seconds:.1f} s", f"{cost.seconds:.1f} s", f"{cost.peak_mib:.0f} MiB",
+            *(f"{share:.0%}" for share in right))
+        if min(right) < fleet.ENOUGH:
+            self.wrong_answers.append(f"the fleet: {right}")
+        path.unlink()
+
     def check_long_jobs(self) -> None:
         for name, (recipe, _) in INPUTS.items():
             if is_long_job(recipe):
@@ -186,7 +203,9 @@ def main() -> None:
     parser.add_argument("build", type=pathlib.Path, help="the build folder")
     parser.add_argument("--rounds", type=int, default=11, help="runs of each quick command; the fastest counts")
     parser.add_argument("--inputs", type=pathlib.Path, metavar="FOLDER", help="only write the inputs, for profiling")
-    parser.add_argument("--check-only", action="store_true", help="only check the answers about the long jobs")
+    parser.add_argument("--check-only", action="store_true", help="only check the long jobs and a small fleet")
+    parser.add_argument("--fleet", type=int, nargs=3, metavar=("NODES", "SECONDS", "JOBS"),
+                        help="only analyse the counters of a fleet of this size")
     args = parser.parse_args()
     if args.inputs:
         args.inputs.mkdir(parents=True, exist_ok=True)
@@ -197,10 +216,14 @@ def main() -> None:
         bench = Bench(args.build, pathlib.Path(folder), args.rounds, [])
         if args.check_only:
             bench.check_long_jobs()
+            bench.show_fleet(*SMALL_FLEET)
+        elif args.fleet:
+            bench.show_fleet(*args.fleet)
         else:
             print(describe_machine())
             bench.show_speed()
             bench.show_growth()
+            bench.show_fleet(*FLEET)
     if bench.wrong_answers:
         sys.exit("\n".join(["The answer is wrong:", *bench.wrong_answers]))
 
