@@ -2,7 +2,7 @@
 import itertools
 
 import reducing
-from polling import PARAMETERS, SECONDS, START, Job, added, exchanging, lines, readings, requests, ring, table
+from port_tables import PARAMETERS, SECONDS, START, Job, added, exchanging, lines, readings, requests, ring, table
 from reading import ReadingTest
 
 KNOWN = "--dtype", "fp32", "--gpus-per-node", 1

@@ -1,12 +1,14 @@
 """Outputs of the commands that read or make traffic."""
 import random
 
-import polling
+import port_tables
 import profiles
 import reducing
 import slowing
 import wire
 from outputs import FIXTURES, PIPELINE, REAL, STRAGGLING, OutputTest
+
+PORTS = port_tables.table(port_tables.ring("abc", port_tables.Job(7.3))).encode()
 
 
 def ring_that_signals():
@@ -35,7 +37,7 @@ class Reports(OutputTest):
             self.check("analyze", path, "--changed-at", "0s")
         self.check("analyze", self.file("slow-link.csv", slowing.ring(20, 20, slow_link=0.3).encode()))
         self.check("analyze", self.file("polled.csv", slowing.polled(slowing.ring(40, 40, compute=0.5), 0.2).encode()))
-        self.check("analyze", self.file("ports.csv", polling.table(polling.ring("abc", polling.Job(7.3))).encode()))
+        self.check("analyze", self.file("ports.csv", PORTS))
         self.assert_every_field_was_seen("analyze")
 
     def test_flows(self):
@@ -47,7 +49,7 @@ class Reports(OutputTest):
         self.check("flows", self.tmp / "a", self.tmp / "b", "--anonymize", self.file("key", reducing.KEY.encode()))
         self.check("flows", self.file("set-back", wire.pcap(later[:500] + records[500:])))
         self.check("flows", self.file("c", wire.pcap(records, link=200)[:-9]), FIXTURES / "transfers.csv", code=3)
-        self.check("flows", self.file("ports.csv", polling.table(polling.ring("abc", polling.Job(7.3))).encode()))
+        self.check("flows", self.file("ports.csv", PORTS))
         self.assert_every_field_was_seen("flows")
 
     def test_audit(self):
