@@ -64,6 +64,9 @@ typedef struct {
     void (*pass)(ft_stage *stage, ft_packet_train train);
     void (*wake)(ft_stage *stage, uint32_t path, int64_t now_ns);
     void (*finish)(ft_stage *stage); /* all real bytes are delivered */
+
+    /* The fixed timetable that the replay and fabtap-shaper both follow. `size_class` counts from 0. */
+    struct ft_timetable (*timetable)(const ft_argument *arguments, uint16_t frame_bytes, int size_class);
 } ft_defense_kind;
 
 static inline size_t ft_parameter_count(const ft_defense_kind *kind) {
@@ -82,6 +85,9 @@ typedef struct {
     const ft_defense_kind *kind;
     ft_argument arguments[FT_MAX_PARAMETERS];
 } ft_defense_use;
+
+/* The argument of the parameter with this name, or NULL. */
+const ft_argument *ft_argument_named(const ft_defense_use *use, const char *name);
 
 struct ft_defense {
     ft_defense_use uses[FT_MAX_CHAIN];

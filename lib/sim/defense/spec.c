@@ -15,6 +15,12 @@ static const ft_defense_kind *const KINDS[] = {
 
 const ft_defense_kind *ft_defense_kind_at(size_t index) { return index < FT_COUNT(KINDS) ? KINDS[index] : NULL; }
 
+const ft_argument *ft_argument_named(const ft_defense_use *use, const char *name) {
+    for (size_t i = 0; i < ft_parameter_count(use->kind); i++)
+        if (strcmp(use->kind->parameters[i].name, name) == 0) return &use->arguments[i];
+    return NULL;
+}
+
 /* One defense as it was typed. */
 typedef struct {
     const ft_defense_kind *kind;

@@ -94,7 +94,7 @@ void ft_timetable_start(ft_stage *stage, ft_timetable t) {
                   "if receivers are out of the observer's sight, and a mirror port sees them");
 }
 
-static int64_t packet_time_ns(const ft_timetable *t, double packet) {
+int64_t ft_packet_time_ns(const ft_timetable *t, double packet) {
     double slot = floor(packet / t->slot_packets), place = packet / t->slot_packets - slot;
     return (int64_t)fmin(ceil((slot + place * t->busy_share) * t->slot_ns), (double)FT_END_OF_TIME_NS);
 }
@@ -112,7 +112,7 @@ static void show_packets(ft_stage *stage, uint32_t path, double first, double en
     if (!ft_expect_transfers(stage, (end - first) / spacing / run)) return;
     while (first < end) {
         const double count = fmin(run, ceil((end - first) / spacing));
-        ft_show_packets(stage, path, packet_time_ns(t, first), packet_time_ns(t, first + (count - 1) * spacing),
+        ft_show_packets(stage, path, ft_packet_time_ns(t, first), ft_packet_time_ns(t, first + (count - 1) * spacing),
                         (uint32_t)count, t->frame_bytes);
         first += count * spacing;
     }
@@ -138,8 +138,8 @@ void ft_timetable_pass(ft_stage *stage, ft_packet_train train) {
     const double first = floor(r->used_bytes / s->cell_bytes);
     r->used_bytes += (double)t->wire_bytes;
     const double end = fmax(first + 1, ceil(r->used_bytes / s->cell_bytes));
-    t->end_ns = ft_later(t->end_ns, packet_time_ns(&s->table, fmax(end - 1, first_packet(&s->table, t->end_ns))));
-    t->start_ns = ft_later(t->start_ns, packet_time_ns(&s->table, first));
+    t->end_ns = ft_later(t->end_ns, ft_packet_time_ns(&s->table, fmax(end - 1, first_packet(&s->table, t->end_ns))));
+    t->start_ns = ft_later(t->start_ns, ft_packet_time_ns(&s->table, first));
     if (!stage->cost->shows_receivers) {
         ft_deliver_train(stage, &train, t->start_ns, t->end_ns);
         return;

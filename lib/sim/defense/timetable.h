@@ -5,7 +5,7 @@
 
 #include "sim/defense/defense.h"
 
-typedef struct {
+typedef struct ft_timetable {
     double slot_ns;
     double slot_packets; /* a whole number */
     double busy_share;   /* of a slot, over which its packets are spread */
@@ -22,6 +22,9 @@ static inline double ft_cell_bytes(uint16_t frame_bytes) { return frame_bytes - 
 static inline ft_timetable ft_steady_timetable(double bits_each_s, uint16_t frame_bytes, bool per_host) {
     return (ft_timetable){8e9 * frame_bytes / bits_each_s, 1, 1, frame_bytes, per_host, 0, 0};
 }
+
+/* When a packet leaves, counted from the timetable's start. Packets are numbered from 0. */
+int64_t ft_packet_time_ns(const ft_timetable *t, double packet);
 
 /* The most tunnels that share one direction of a host's port. */
 double ft_tunnels_on_a_port(const ft_plan *plan);

@@ -6,10 +6,13 @@
 enum { RATE, SIZE, PER };
 enum { PER_PAIR, PER_HOST };
 
+static ft_timetable timetable(const ft_argument *a, uint16_t frame_bytes, int size_class) {
+    (void)size_class;
+    return ft_steady_timetable(a[RATE].number, frame_bytes, a[PER].word == PER_HOST);
+}
+
 static void start(ft_stage *stage) {
-    const ft_argument *a = stage->arguments;
-    ft_timetable_start(stage,
-                       ft_steady_timetable(a[RATE].number, ft_frame_argument(stage, SIZE), a[PER].word == PER_HOST));
+    ft_timetable_start(stage, timetable(stage->arguments, ft_frame_argument(stage, SIZE), 0));
 }
 
 const ft_defense_kind ft_defense_constant = {
@@ -25,4 +28,5 @@ const ft_defense_kind ft_defense_constant = {
     .start = start,
     .pass = ft_timetable_pass,
     .finish = ft_timetable_finish,
+    .timetable = timetable,
 };

@@ -16,6 +16,14 @@ static double busiest_bytes_each_s(const ft_plan *plan) {
     return most / fmax(1e-9, ft_seconds_of(plan->duration_ns));
 }
 
+static ft_timetable timetable(const ft_argument *a, uint16_t frame_bytes, int size_class) {
+    return (ft_timetable){.slot_ns = 1e9 * a[PERIOD].number,
+                          .slot_packets = ceil(ldexp(a[BYTES].number, size_class) / frame_bytes),
+                          .busy_share = a[DUTY].number,
+                          .frame_bytes = frame_bytes,
+                          .other_classes = a[CLASSES].number - 1};
+}
+
 static void start(ft_stage *stage) {
     const ft_argument *a = stage->arguments;
     const double wanted = HEADROOM * busiest_bytes_each_s(stage->plan) * a[PERIOD].number;
@@ -25,12 +33,7 @@ static void start(ft_stage *stage) {
     if (a[CLASSES].number > 1)
         ft_remark(stage->notes, "slots takes class %d of %.0f, %s a slot; the choice leaks up to %.1f bits",
                   doublings + 1, a[CLASSES].number, ft_show_bytes(bytes).text, log2(a[CLASSES].number));
-    const uint16_t frame_bytes = ft_frame_argument(stage, SIZE);
-    ft_timetable_start(stage, (ft_timetable){.slot_ns = 1e9 * a[PERIOD].number,
-                                             .slot_packets = ceil(bytes / frame_bytes),
-                                             .busy_share = a[DUTY].number,
-                                             .frame_bytes = frame_bytes,
-                                             .other_classes = a[CLASSES].number - 1});
+    ft_timetable_start(stage, timetable(a, ft_frame_argument(stage, SIZE), doublings));
 }
 
 const ft_defense_kind ft_defense_slots = {
@@ -48,4 +51,5 @@ const ft_defense_kind ft_defense_slots = {
     .start = start,
     .pass = ft_timetable_pass,
     .finish = ft_timetable_finish,
+    .timetable = timetable,
 };

@@ -5,10 +5,15 @@
 
 enum { RATE, ROUND, SIZE };
 
+static ft_timetable timetable(const ft_argument *a, uint16_t frame_bytes, int size_class) {
+    (void)size_class;
+    ft_timetable t = ft_steady_timetable(a[RATE].number, frame_bytes, false);
+    t.multiple_ns = 1e9 * a[ROUND].number;
+    return t;
+}
+
 static void start(ft_stage *stage) {
-    ft_timetable t = ft_steady_timetable(stage->arguments[RATE].number, ft_frame_argument(stage, SIZE), false);
-    t.multiple_ns = 1e9 * stage->arguments[ROUND].number;
-    ft_timetable_start(stage, t);
+    ft_timetable_start(stage, timetable(stage->arguments, ft_frame_argument(stage, SIZE), 0));
 }
 
 const ft_defense_kind ft_defense_tamaraw = {
@@ -23,4 +28,5 @@ const ft_defense_kind ft_defense_tamaraw = {
     .start = start,
     .pass = ft_timetable_pass,
     .finish = ft_timetable_finish,
+    .timetable = timetable,
 };
