@@ -34,6 +34,7 @@ file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(fabtap ${cli_sources})
 target_link_libraries(fabtap PRIVATE fabtap_static)
 include(cmake/Mpi.cmake)
+add_subdirectory(shaper)
 
 include(cmake/Install.cmake)
 

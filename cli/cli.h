@@ -37,6 +37,8 @@ enum {
     CAPTURE = 1 << 17,
     WATCH = 1 << 18,
     REDUCE = 1 << 24,
+    SHAPER = 1 << 26,
+    DEPLOY = 1 << 27,
     STUDY = 1 << 10
 };
 
@@ -61,6 +63,9 @@ typedef struct {
 #define COMMAND(name, ...) int cli_##name(const cli_args *args);
 #include "options.def"
 
+/* The name that starts each message. The file that holds main() defines it. */
+extern const char CLI_PROGRAM[];
+
 /* args.c. Parsing returns EXIT_DONE, or says what is wrong and returns another exit code. Free `args` either way. */
 int cli_parse(int argc, char **argv, unsigned groups, cli_args *args);
 void cli_args_free(cli_args *args);
@@ -68,7 +73,7 @@ void cli_args_free(cli_args *args);
 bool cli_any_given(const cli_args *args, const cli_option *options, size_t count);
 bool cli_any_zero(const cli_args *args, const cli_option *options, size_t count);
 
-/* output.c. Messages go to stderr as one line that starts with "fabtap: ". The functions that end a command return its
+/* output.c. Messages go to stderr as one line that starts with CLI_PROGRAM. The functions that end a command return its
  * exit code. */
 /* Standard output for streamed results. A failed write stops the work, and cli_fail() then reports it. */
 extern const ft_sink cli_stdout;

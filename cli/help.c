@@ -57,7 +57,7 @@ static void print_examples(const cli_command_row *command) {
 }
 
 void cli_print_help(const cli_command_row *command) {
-    printf("fabtap %s: %s.\n\nUsage: fabtap %s [OPTION...] %s\n", command->name, command->summary, command->name,
+    printf("%s: %s.\n\nUsage: %s [OPTION...] %s\n", command->invocation, command->summary, command->invocation,
            command->operands);
     if (command->groups & INPUT) {
         printf("\n");

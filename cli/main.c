@@ -6,6 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+const char CLI_PROGRAM[] = "fabtap";
+
 static int (*const RUN[])(const cli_args *args) = {
 #define COMMAND(name, ...) cli_##name,
 #include "options.def"

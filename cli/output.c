@@ -35,7 +35,7 @@ const ft_sink cli_stdout = {write_stream, NULL}, cli_report = {write_report, NUL
 int cli_finish_output(int code) {
     if (!stdout_failure && fflush(stdout) != 0) stdout_failure = errno;
     if (!stdout_failure || stdout_failure == EPIPE) return code;
-    fprintf(stderr, "fabtap: cannot write to standard output: %s\n", strerror(stdout_failure));
+    fprintf(stderr, "%s: cannot write to standard output: %s\n", CLI_PROGRAM, strerror(stdout_failure));
     return EXIT_FAILED;
 }
 
@@ -45,7 +45,7 @@ bool cli_stdout_is_closed(void) {
 }
 
 static void say(const char *message) {
-    fputs("fabtap: ", stderr);
+    fprintf(stderr, "%s: ", CLI_PROGRAM);
     ft_write_text(&(ft_sink){write_stderr, NULL}, message, NULL);
 }
 
@@ -77,7 +77,8 @@ int cli_usage(const cli_args *args, const char *format, ...) {
     va_start(values, format);
     say_formatted(format, values);
     va_end(values);
-    fprintf(stderr, " (see 'fabtap %s%s--help')\n", args ? args->command : "", args ? " " : "");
+    const char *command = args && strcmp(args->command, CLI_PROGRAM) != 0 ? args->command : "";
+    fprintf(stderr, " (see '%s %s%s--help')\n", CLI_PROGRAM, command, *command ? " " : "");
     return EXIT_USAGE;
 }
 

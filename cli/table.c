@@ -6,9 +6,13 @@ const cli_option_row CLI_OPTIONS[OPTION_COUNT] = {
 };
 
 const cli_command_row CLI_COMMANDS[] = {
-#define COMMAND(name, operands, groups, summary) {#name, operands, summary, (groups) | COMMON},
+#define COMMAND(name, operands, groups, summary) {#name, operands, summary, (groups) | COMMON, "fabtap " #name},
 #include "options.def"
     {0}};
+
+const cli_command_row CLI_SHAPER = {"shaper", "--defense SPEC --peer ADDRESS=PREFIX,...",
+                                    "sends a job's packets to its peers in equal cells, on a fixed timetable", SHAPER,
+                                    "fabtap-shaper"};
 
 const cli_text_row CLI_PARAGRAPHS[] = {
 #define ABOUT(command, text) {#command, NULL, text},
@@ -17,6 +21,7 @@ const cli_text_row CLI_PARAGRAPHS[] = {
 
 const cli_text_row CLI_EXAMPLES[] = {
 #define EXAMPLE(command, arguments, text) {#command, "fabtap " #command " " arguments, text},
+#define SHAPER_EXAMPLE(arguments, text) {"shaper", "fabtap-shaper " arguments, text},
 #include "options.def"
     {0}};
 

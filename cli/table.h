@@ -17,7 +17,8 @@ typedef struct {
 
 typedef struct {
     const char *name, *operands, *summary;
-    unsigned groups; /* COMMON among them */
+    unsigned groups;        /* COMMON among them, for a command of fabtap */
+    const char *invocation; /* "fabtap analyze" */
 } cli_command_row;
 
 /* A paragraph about a command, or an example with its `line`. */
@@ -34,6 +35,7 @@ typedef struct {
 /* table.c. All but the first end with a row of zeros. */
 extern const cli_option_row CLI_OPTIONS[OPTION_COUNT];
 extern const cli_command_row CLI_COMMANDS[];
+extern const cli_command_row CLI_SHAPER; /* a program of its own, and a single row */
 extern const cli_text_row CLI_PARAGRAPHS[], CLI_EXAMPLES[];
 extern const cli_exit_row CLI_EXITS[];
 extern const char CLI_PURPOSE[], CLI_ABOUT_INPUT[];

@@ -4,7 +4,7 @@ include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 include(${CMAKE_CURRENT_LIST_DIR}/Manual.cmake)
 
-install(TARGETS fabtap)
+install(TARGETS fabtap fabtap-shaper)
 set_target_properties(fabtap_shared PROPERTIES EXPORT_NAME fabtap)
 install(TARGETS fabtap_shared EXPORT fabtap INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/fabtap TYPE INCLUDE)

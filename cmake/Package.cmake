@@ -10,7 +10,7 @@ set(CPACK_PACKAGE_DESCRIPTION
 and volume give away: jobs, steps, parallelism, model size and phases. It then
 works out how much of that padding and shaping would hide, and at what cost.
 
-This package holds the command, the C library and its headers.")
+This package holds the command, the shaper, the C library and its headers.")
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
     OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/DebianLayout.cmake)

@@ -7,9 +7,9 @@ endif()
 
 file(GLOB support CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support})
-target_include_directories(test_support PUBLIC . ${PROJECT_SOURCE_DIR}/lib)
+target_include_directories(test_support PUBLIC . ${PROJECT_SOURCE_DIR}/lib ${PROJECT_SOURCE_DIR})
 target_compile_definitions(test_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_link_libraries(test_support PUBLIC fabtap_static PkgConfig::CMOCKA ${FABTAP_LIBRARIES})
+target_link_libraries(test_support PUBLIC shaper_parts fabtap_static PkgConfig::CMOCKA ${FABTAP_LIBRARIES})
 
 file(GLOB programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} unit/*.c property/*.c)
 foreach(source ${programs})

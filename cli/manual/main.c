@@ -67,6 +67,7 @@ int main(int argc, char **argv) {
                              json_object_get(synth, "models"), json_object_get(synth, "keys")};
     write_page(NULL, &known);
     for (const cli_command_row *command = CLI_COMMANDS; command->name; command++) write_page(command, &known);
+    write_page(&CLI_SHAPER, &known);
     write_completion("bash/fabtap", argv[1], "bash", put_bash_table, &known);
     write_completion("zsh/_fabtap", argv[1], "zsh", put_zsh_table, &known);
     json_decref(defend);

@@ -151,12 +151,13 @@ void put_main_page(FILE *out) {
           out);
     put_files(out, "*");
     put_examples(out, NULL);
-    fputs(".SH SEE ALSO\n.BR pcap\\-filter (7),\n.BR tcpdump (1)\n", out);
+    fputs(".SH SEE ALSO\n.BR fabtap\\-shaper (1),\n.BR pcap\\-filter (7),\n.BR tcpdump (1)\n", out);
 }
 
 void put_command_page(FILE *out, const cli_command_row *command, const catalogue *known) {
     put_title(out, command->name, command->summary);
-    fprintf(out, ".SH SYNOPSIS\n\\fBfabtap %s\\fR [OPTION...] ", command->name);
+    fputs(".SH SYNOPSIS\n\\fB", out);
+    put_between(out, "", command->invocation, "\\fR [OPTION...] ");
     put_between(out, "", command->operands, "\n");
     const char *before = ".SH DESCRIPTION\n";
     for (const cli_text_row *p = CLI_PARAGRAPHS; p->command; p++) {
@@ -174,7 +175,7 @@ void put_command_page(FILE *out, const cli_command_row *command, const catalogue
     if (command->groups & DEFEND) put_defenses(out, known);
     if (command->groups & SYNTH) put_descriptions(out, known);
     put_exit_codes(out, command->groups);
-    put_files(out, command->name);
+    if (command->groups & COMMON) put_files(out, command->name);
     put_examples(out, command->name);
     fputs(".SH SEE ALSO\n.BR fabtap (1)", out);
     for (const cli_command_row *c = CLI_COMMANDS; c->name; c++)

@@ -23,7 +23,7 @@ class Manual(CommandTest):
     def test_there_is_a_page_for_each_command_and_no_other(self):
         self.assertIn("analyze", usage.commands())
         self.assertEqual({page.stem for page in PAGES.iterdir()},
-                         {"fabtap", *(f"fabtap-{command}" for command in usage.commands())})
+                         {"fabtap", "fabtap-shaper", *(f"fabtap-{command}" for command in usage.commands())})
         page = self.render("fabtap")
         for command in usage.commands():
             self.assertIn(f"fabtap-{command}(1)", page)

@@ -17,6 +17,18 @@ typedef struct {
     FT_LIST(stream) streams; /* by path or by host */
 } shaper;
 
+ft_status ft_check_size_class(const ft_defense_use *use, unsigned size_class, ft_error *err) {
+    const ft_argument *argument = ft_argument_named(use, "classes");
+    const double classes = argument ? argument->number : 1;
+    if (size_class > classes)
+        return ft_fail(err, FT_ERR_ARGUMENT, "%s has no class %u, only %.0f", use->kind->name, size_class, classes);
+    if (size_class > 0 || classes == 1) return FT_OK;
+    return ft_fail(err, FT_ERR_ARGUMENT,
+                   "%s has %.0f classes, and a shaper must not choose one by the load; give the --class that 'fabtap "
+                   "defend' names for the job",
+                   use->kind->name, classes);
+}
+
 double ft_tunnels_on_a_port(const ft_plan *plan) {
     double *out = FT_NEW(plan->arena, double, plan->host_count), *in = FT_NEW(plan->arena, double, plan->host_count);
     double most = 1;

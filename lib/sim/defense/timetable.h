@@ -23,6 +23,9 @@ static inline ft_timetable ft_steady_timetable(double bits_each_s, uint16_t fram
     return (ft_timetable){8e9 * frame_bytes / bits_each_s, 1, 1, frame_bytes, per_host, 0, 0};
 }
 
+/* A real shaper must be told which class to send, counted from 1. `size_class` is 0 if none was given. */
+ft_status ft_check_size_class(const ft_defense_use *use, unsigned size_class, ft_error *err);
+
 /* When a packet leaves, counted from the timetable's start. Packets are numbered from 0. */
 int64_t ft_packet_time_ns(const ft_timetable *t, double packet);
 
