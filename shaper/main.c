@@ -52,6 +52,12 @@ static void check_device(supervisor *v, const device *d) {
     stop(v);
 }
 
+static ft_status export_counters(const supervisor *v, ft_error *err) {
+    const cli_value *option = v->args->option;
+    if (!option[OPT_SHAPER_METRICS].given) return FT_OK;
+    return metrics_write(&v->shaper, option[OPT_SHAPER_METRICS].text, option[OPT_OVERWRITE].given, err);
+}
+
 /* Each trouble is reported when it begins. None stops the cells, since a pause would show more than the trouble. */
 static void report_troubles(supervisor *v) {
     shaper *s = &v->shaper;
@@ -66,8 +72,7 @@ static void report_troubles(supervisor *v) {
     v->skipped_cells = skipped_cells;
 
     ft_error err;
-    const char *path = v->args->option[OPT_SHAPER_METRICS].text;
-    const bool failed = path && metrics_write(s, path, &err) != FT_OK;
+    const bool failed = export_counters(v, &err) != FT_OK;
     if (failed && !v->metrics_failed) cli_warn("%s", err.message);
     v->metrics_failed = failed;
 }
@@ -112,11 +117,10 @@ static int run(const cli_args *args) {
         return EXIT_DONE;
     }
     const sigset_t signals = block_stop_signals();
-    const char *metrics = args->option[OPT_SHAPER_METRICS].text;
     supervisor v = {.args = args};
     ft_error err;
     ft_status status = shaper_open(&v.shaper, &config, &err);
-    if (status == FT_OK && metrics) status = metrics_write(&v.shaper, metrics, &err);
+    if (status == FT_OK) status = export_counters(&v, &err);
     if (status == FT_OK) status = shaper_start(&v.shaper, &err);
     if (status == FT_OK) supervise(&v, &signals);
     shaper_close(&v.shaper);

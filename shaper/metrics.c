@@ -53,8 +53,8 @@ static ft_status put_metrics(const shaper *s, const ft_sink *sink, ft_error *err
     return ft_writer_finish(&w, err);
 }
 
-ft_status metrics_write(const shaper *s, const char *path, ft_error *err) {
-    const ft_outfile_options how = {.size = sizeof how, .kind = FT_OUTPUT_METRICS, .grows = true};
+ft_status metrics_write(const shaper *s, const char *path, bool overwrite, ft_error *err) {
+    const ft_outfile_options how = {.size = sizeof how, .kind = FT_OUTPUT_METRICS, .overwrite = overwrite};
     ft_outfile *file;
     FT_TRY(ft_outfile_create(path, &how, &file, err));
     ft_status status = ft_outfile_result(file, put_metrics(s, ft_outfile_sink(file), err), err);

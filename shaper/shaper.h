@@ -70,6 +70,6 @@ void *intake_run(void *shaper);
 void *receiver_run(void *shaper);
 
 /* metrics.c. Replaces the file with Prometheus text. */
-ft_status metrics_write(const shaper *s, const char *path, ft_error *err);
+ft_status metrics_write(const shaper *s, const char *path, bool overwrite, ft_error *err);
 
 #endif

@@ -101,5 +101,29 @@ FT_API ft_status ft_defended_write(const ft_defended *defended, const ft_trace *
 /* Every defense with its parameters. */
 FT_API ft_status ft_defense_write_catalogue(bool json, const ft_sink *sink, ft_error *err);
 
+/* What runs a defense for real, as bits. RDMA bypasses the host's kernel, and with it tc and the host's shaper. */
+enum {
+    FT_DEPLOY_TC = 1 << 0,
+    FT_DEPLOY_SHAPER = 1 << 1, /* fabtap-shaper on each host */
+    FT_DEPLOY_TORCH = 1 << 2,  /* hooks in the application */
+    FT_DEPLOY_GATEWAY = 1 << 3 /* fabtap-shaper between sites, which hides nothing inside a site */
+};
+
+/* All that the chain takes, for a job over TCP or over RDMA. 0 if it cannot be deployed, and for "none". */
+FT_API uint32_t ft_defense_means(const ft_defense *defense, bool rdma);
+
+typedef struct {
+    size_t size;
+    const char
+        *device;     /* for tc, by default read from $DEV by the script; for the shaper WireGuard's, by default wg0 */
+    uint32_t target; /* FT_DEPLOY_TC, _SHAPER or _TORCH; by default the chain's only one */
+    uint32_t size_class; /* of slots, counted from 1 */
+} ft_deploy_options;
+
+/* Writes what to run or install for the target's part of the chain, and how to undo it. It changes nothing. `options`
+ * may be NULL. */
+FT_API ft_status ft_deploy_write(const ft_defense *defense, const ft_deploy_options *options, bool json,
+                                 const ft_sink *sink, ft_error *err);
+
 FT_END_DECLS
 #endif

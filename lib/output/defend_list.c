@@ -1,6 +1,7 @@
 /* The catalogue of defenses. */
 #include "base/json.h"
 #include "base/writer.h"
+#include "output/deploy/means.h"
 #include "sim/defense/defense.h"
 
 #include <stdio.h>
@@ -11,8 +12,9 @@ static json_t *kind_json(const ft_defense_kind *kind) {
     for (const ft_parameter *p = kind->parameters; p < kind->parameters + ft_parameter_count(kind); p++)
         parameters = ft_json_append(parameters, json_pack("{ss ss? ss? ss}", "name", p->name, "default", p->preset,
                                                           "words", p->words, "help", p->help));
-    return json_pack("{ss ss ss sb so}", "name", kind->name, "family", kind->family, "summary", kind->summary, "pads",
-                     kind->pads, "parameters", parameters);
+    return json_pack("{ss ss ss sb so so}", "name", kind->name, "family", kind->family, "summary", kind->summary,
+                     "pads", kind->pads, "parameters", parameters, "deploy",
+                     ft_means_json(kind->deploy.over_tcp, kind->deploy.over_rdma));
 }
 
 static json_t *catalogue_json(void) {
@@ -31,6 +33,10 @@ static void put_kind(ft_writer *w, const ft_defense_kind *kind) {
         if (p->words) ft_put(w, " [%s]", p->words);
         ft_put(w, "\n");
     }
+    if (!kind->deploy.over_tcp) return;
+    ft_put(w, "      deployed with %s for TCP, and %s%s for RDMA\n", ft_show_means(kind->deploy.over_tcp).text,
+           kind->deploy.over_rdma ? "with " : "",
+           kind->deploy.over_rdma ? ft_show_means(kind->deploy.over_rdma).text : "not at all");
 }
 
 static void put_catalogue(ft_writer *w) {

@@ -28,10 +28,10 @@ exec cat"""
 class Namespace:
     """It lasts as long as the process that holds it, which ends with this one."""
 
-    def __init__(self):
+    def __init__(self, set_up=SET_UP):
         self.is_real_root = os.geteuid() == 0
         user = [] if self.is_real_root else ["--map-root-user"]
-        self.holder = subprocess.Popen(["unshare", "--net", "--mount", *user, "sh", "-c", SET_UP], env=ENVIRONMENT,
+        self.holder = subprocess.Popen(["unshare", "--net", "--mount", *user, "sh", "-c", set_up], env=ENVIRONMENT,
                                        stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
         said = self.holder.stdout.readline().decode().strip()
         if said != "ready":

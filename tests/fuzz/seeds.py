@@ -53,8 +53,16 @@ INVENTORIES = [
     b"JobID NodeList  AllocTRES      Start\n----- -------- ---------- ----------\n"
     b"1       a[1-2] gres/gpu=8 1700000000\n"]
 
+
+def cells(*bodies):
+    """Each body is a cell without its magic and its sequence number."""
+    return b"".join(struct.pack(">BH2sI", 6 + len(body), 0xf701, body[:2], number) + body[2:]
+                    for number, body in enumerate(bodies))
+
+
 SEEDS = {
     "capture": files("inputs/*.pcap*"),
+    "cell": [cells(b"\0\0\0\x05hello\0\0"), cells(b"\0\0\0\x06spa", b"\0\x03nds\0\x01x")],
     "defense": files("inputs/*.csv", "inputs/traffic.pcap", "*.ftap") + [b"pad:size=mtu+pace:rate=1e+9bit,burst=4KiB"],
     "ftap": [*files("*.ftap"), *map(unwrapped, files("*.ftap"))],
     "hosts": [b"10.0.0.1 one alias # rack 7\nfd00::1\tone\n", b'Name;IP\r\n"two";10.0.0.2\r\n', b"a,10.0.0.3,lid-5\n",

@@ -15,6 +15,12 @@ class Defenses(OutputTest):
         self.check("defend", self.generate(), "-d", "compress", "--overlap", "none", "--link-rate", "1Gbit")
         self.assert_every_field_was_seen("defend")
 
+    def test_deploy(self):
+        for target in "tc", "shaper", "torch":
+            self.check("deploy", "-d", "fuse+pace:rate=1Gbit+constant:rate=1Gbit", "--for", target)
+        self.check("deploy", "-d", "tamaraw:rate=1Gbit")
+        self.assert_every_field_was_seen("deploy")
+
     def test_leakage(self):
         models = ["resnet-18", "resnet-34"] * 4
         runs = [self.generate(f"{i}.ftap", model=model, seed=i, steps=4) for i, model in enumerate(models)]

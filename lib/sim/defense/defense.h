@@ -51,11 +51,18 @@ typedef enum {
 
 typedef struct ft_stage ft_stage;
 
+/* FT_DEPLOY_ bits, or 0 where fabtap has no way to deploy the defense. */
+typedef struct {
+    uint32_t over_tcp, over_rdma;
+    bool needs_replicas; /* its hook works with DDP, and not with a sharded model */
+} ft_deploy_row;
+
 /* Any of the functions may be NULL. */
 typedef struct {
     const char *name, *family, *summary;
     ft_parameter parameters[FT_MAX_PARAMETERS];
     ft_place place;
+    ft_deploy_row deploy;
     bool encrypts;
     bool pads; /* it adds bytes that must pass for data, which implies encryption */
 
@@ -94,6 +101,18 @@ struct ft_defense {
     size_t count;
     char *spec;
 };
+
+/* spec.c. A new chain of those defenses that `target`, an FT_DEPLOY_ bit, deploys over TCP. There must be some. */
+ft_status ft_defense_part(const ft_defense *defense, uint32_t target, ft_defense **part, ft_error *err);
+
+/* deployability.c. The rows of a chain together. The bits are 0 if it has an obstacle, and for "none". */
+typedef struct {
+    uint32_t over_tcp, over_rdma;
+    bool needs_replicas;
+    const ft_defense_kind *obstacle; /* the first that cannot be deployed at all, or NULL */
+    const char *reason;              /* static; why not */
+} ft_deployability;
+ft_deployability ft_deployability_of(const ft_defense *defense);
 
 /* One defense of a chain, during a replay. */
 struct ft_stage {

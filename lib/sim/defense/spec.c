@@ -167,6 +167,19 @@ ft_status ft_defense_parse(const char *spec, ft_defense **defense, ft_error *err
     return status;
 }
 
+ft_status ft_defense_part(const ft_defense *defense, uint32_t target, ft_defense **part, ft_error *err) {
+    char *text = strdup(defense->spec), *kept = calloc(strlen(defense->spec) + 1, 1), *end = kept;
+    const ft_defense_use *use = defense->uses;
+    for (char *rest = kept ? text : NULL; rest; use++) {
+        const char *one = next_use(&rest);
+        if (use->kind->deploy.over_tcp == target) end += sprintf(end, "%s%s", end > kept ? "+" : "", one);
+    }
+    const ft_status status = text && kept ? ft_defense_parse(kept, part, err) : ft_out_of_memory(err);
+    free(text);
+    free(kept);
+    return status;
+}
+
 void ft_defense_free(ft_defense *defense) {
     if (defense) free(defense->spec);
     free(defense);

@@ -16,5 +16,6 @@ const ft_defense_kind ft_defense_compress = {
     .parameters = {[RATIO] = {"ratio", "4", "bytes before over bytes after", .unit = FT_UNIT_NUMBER, .min = 1,
                               .max = 1e6}},
     .place = FT_PLACE_APPLICATION,
+    .deploy = {.over_tcp = FT_DEPLOY_TORCH, .over_rdma = FT_DEPLOY_TORCH, .needs_replicas = true},
     .prepare = prepare,
 };

@@ -24,6 +24,7 @@ const ft_defense_kind ft_defense_constant = {
                    [PER] = {"per", "pair", "what has that rate: each ordered pair of hosts, or each host's port",
                             .words = "pair|host"}},
     .place = FT_PLACE_WIRE,
+    .deploy = {.over_tcp = FT_DEPLOY_SHAPER, .over_rdma = FT_DEPLOY_GATEWAY},
     .pads = true,
     .start = start,
     .pass = ft_timetable_pass,

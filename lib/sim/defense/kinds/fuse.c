@@ -10,5 +10,6 @@ const ft_defense_kind ft_defense_fuse = {
     .family = "application",
     .summary = "sends all of a step's gradient buckets together, after the backward pass",
     .place = FT_PLACE_APPLICATION,
+    .deploy = {.over_tcp = FT_DEPLOY_TORCH, .over_rdma = FT_DEPLOY_TORCH, .needs_replicas = true},
     .prepare = prepare,
 };

@@ -19,6 +19,7 @@ const ft_defense_kind ft_defense_pace = {
     .parameters = {[RATE] = {"rate", NULL, "the rate of the bucket, such as 150Mbit", FT_A_RATE},
                    [BURST] = {"burst", "192KiB", "its depth", .unit = FT_UNIT_BYTES, .max = 1e15}},
     .place = FT_PLACE_PATH,
+    .deploy = {.over_tcp = FT_DEPLOY_TC},
     .start = start,
     .pass = pass,
 };

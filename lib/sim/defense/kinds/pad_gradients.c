@@ -20,5 +20,6 @@ const ft_defense_kind ft_defense_pad_gradients = {
     .summary = "pads the gradients, and the shards of a sharded model, to a round size",
     .parameters = {[TO] = {"to", "pow2", "a power of two, Padme, or a multiple of a fixed size", FT_A_ROUNDING}},
     .place = FT_PLACE_APPLICATION,
+    .deploy = {.over_tcp = FT_DEPLOY_TORCH, .over_rdma = FT_DEPLOY_TORCH},
     .prepare = prepare,
 };

@@ -47,6 +47,7 @@ const ft_defense_kind ft_defense_slots = {
                              .min = 0.001, .max = 1},
                    [SIZE] = {"size", "mtu", "the size of each packet", FT_A_FRAME}},
     .place = FT_PLACE_WIRE,
+    .deploy = {.over_tcp = FT_DEPLOY_SHAPER, .over_rdma = FT_DEPLOY_GATEWAY},
     .pads = true,
     .start = start,
     .pass = ft_timetable_pass,

@@ -39,5 +39,6 @@ const ft_defense_kind ft_defense_step_time = {
     .summary = "makes every step last at least a fixed time",
     .parameters = {[PERIOD] = {"period", NULL, "that time, such as 500ms", FT_A_TIME}},
     .place = FT_PLACE_APPLICATION,
+    .deploy = {.over_tcp = FT_DEPLOY_TORCH, .over_rdma = FT_DEPLOY_TORCH},
     .prepare = prepare,
 };

@@ -25,5 +25,6 @@ const ft_defense_kind ft_defense_sync = {
     .summary = "averages the replicas only once in several steps (local SGD)",
     .parameters = {[EVERY] = {"every", "4", "that many steps", FT_A_COUNT(1e6)}},
     .place = FT_PLACE_APPLICATION,
+    .deploy = {.over_tcp = FT_DEPLOY_TORCH, .over_rdma = FT_DEPLOY_TORCH, .needs_replicas = true},
     .prepare = prepare,
 };

@@ -24,6 +24,7 @@ const ft_defense_kind ft_defense_tamaraw = {
                    [ROUND] = {"round", "10s", "the run lasts a multiple of this", FT_A_TIME},
                    [SIZE] = {"size", "mtu", "the size of each packet", FT_A_FRAME}},
     .place = FT_PLACE_WIRE,
+    .deploy = {.over_tcp = FT_DEPLOY_SHAPER, .over_rdma = FT_DEPLOY_GATEWAY},
     .pads = true,
     .start = start,
     .pass = ft_timetable_pass,

@@ -1,0 +1,20 @@
+# Builds each script into the library as NAME_HEAD and NAME_TAIL. Its settings go between them.
+
+function(fabtap_embed_scripts folder)
+  set(source "")
+  foreach(name tc shaper)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${folder}/${name}.sh)
+    file(READ ${folder}/${name}.sh script)
+    string(REGEX REPLACE "# @SETTINGS@\n.*" "" HEAD "${script}")
+    string(REGEX REPLACE ".*# @SETTINGS@\n" "" TAIL "${script}")
+    string(TOUPPER ${name} name)
+    foreach(half HEAD TAIL)
+      string(HEX "${${half}}" hex)
+      string(REGEX REPLACE "(..)" "\\\\x\\1" escaped ${hex})
+      string(APPEND source "static const char ${name}_${half}[] = \"${escaped}\";\n")
+    endforeach()
+  endforeach()
+  file(CONFIGURE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/deploy_scripts.inc CONTENT "${source}")
+endfunction()
+
+fabtap_embed_scripts(${CMAKE_CURRENT_LIST_DIR})

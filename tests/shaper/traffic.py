@@ -1,0 +1,78 @@
+"""The job's side of the shaper's tests.
+
+traffic.py listen|connect ADDRESS SEND_BYTES   one TCP connection; prints what it sent and received, as JSON
+traffic.py flood-listen|flood-connect ADDRESS SECONDS   the same with zeros; prints the rate that it received
+traffic.py datagrams ADDRESS PORT FROM_PORT COUNT HEX
+"""
+import contextlib
+import hashlib
+import json
+import random
+import socket
+import sys
+import threading
+import time
+
+PORT = 5001
+BLOCK_BYTES = 1 << 20
+
+
+def family_of(address):
+    return socket.AF_INET6 if ":" in address else socket.AF_INET
+
+
+def exchange(connection, send_bytes):
+    sent, received = hashlib.sha256(), hashlib.sha256()
+
+    def send():
+        for at in range(0, send_bytes, BLOCK_BYTES):
+            block = random.randbytes(min(BLOCK_BYTES, send_bytes - at))
+            sent.update(block)
+            connection.sendall(block)
+        connection.shutdown(socket.SHUT_WR)
+
+    start_s, received_bytes = time.time(), 0
+    print("connected", file=sys.stderr, flush=True)
+    sender = threading.Thread(target=send)
+    sender.start()
+    while block := connection.recv(BLOCK_BYTES):
+        received.update(block)
+        received_bytes += len(block)
+    sender.join()
+    print(json.dumps({"sent": sent.hexdigest(), "received": received.hexdigest(), "received_bytes": received_bytes,
+                      "start_s": start_s, "end_s": time.time()}))
+
+
+def flood(connection, seconds):
+    start_s, received_bytes, room = time.monotonic(), 0, bytearray(BLOCK_BYTES)
+
+    def send():
+        zeros = bytes(1 << 16)
+        while time.monotonic() < start_s + seconds:
+            connection.sendall(zeros)
+        connection.shutdown(socket.SHUT_WR)
+
+    threading.Thread(target=send).start()
+    while count := connection.recv_into(room):
+        received_bytes += count if time.monotonic() < start_s + seconds else 0
+    print(json.dumps({"bits_each_s": 8 * received_bytes / seconds}))
+
+
+def main(role, address, *rest):
+    use, amount = (flood, float) if role.startswith("flood") else (exchange, int)
+    if role.endswith("listen"):
+        server = socket.create_server((address, PORT), family=family_of(address))
+        print("listening", file=sys.stderr, flush=True)
+        use(server.accept()[0], amount(rest[0]))
+    elif role.endswith("connect"):
+        use(socket.create_connection((address, PORT)), amount(rest[0]))
+    else:
+        port, from_port, count = map(int, rest[:3])
+        out = socket.socket(family_of(address), socket.SOCK_DGRAM)
+        out.bind(("", from_port))
+        for _ in range(count):
+            with contextlib.suppress(OSError):  # a blackhole refuses it
+                out.sendto(bytes.fromhex(rest[3]), (address, port))
+
+
+main(*sys.argv[1:])
