@@ -1,8 +1,11 @@
-"""How many packets sFlow's samples stand for."""
+"""How many packets sFlow's flow samples stand for, and the ports that its counter samples give."""
 import collections
+import ipaddress
 import itertools
 import random
+import struct
 
+import harness
 import wire
 from reading import ReadingTest, payloads
 from wire import A, B
@@ -93,3 +96,95 @@ class Samples(ReadingTest):
         datagrams = [d for _ in range(4000) for vlan in (10, 11) for d in agent.see(wire.tagged(FRAME, vlan), vlan)]
         self.assertEqual(set(payloads(self.read_frames(datagrams, snap=400))),
                          {(f"{A}%vlan{n}", f"{B}%vlan{n}") for n in (10, 11)})
+
+
+UNKNOWN = 2**64 - 1
+
+
+def counter_sample(index, received, sent, kind=6, name=None, expanded=False):
+    records = [(2, bytes(52)), (1, struct.pack(">IIQIIQ24xQ24x", index, kind, 4 * 10**11, 1, 3, received, sent))]
+    if name is not None:
+        records.append((1005, struct.pack(">I", len(name)) + name + bytes(-len(name) % 4)))
+    body = struct.pack(">I", 1) + bytes(4 * expanded) + struct.pack(">II", index, len(records))
+    body += b"".join(struct.pack(">II", form, len(record)) + record for form, record in records)
+    return struct.pack(">II", 4 if expanded else 2, len(body)) + body
+
+
+def polled(samples, agent="192.0.2.7", polls=11, snap=1500):
+    """A datagram a second. `samples` gives those of one poll."""
+    address = ipaddress.ip_address(agent).packed
+    header = struct.pack(">II", 5, 1 if len(address) == 4 else 2) + address
+    return [wire.at(10**6 * i, wire.outer(17, wire.udp(
+        50000, 6343, header + struct.pack(">4I", 0, i, 1000 * i, len(samples(i))) + b"".join(samples(i)))), snap)
+        for i in range(polls)]
+
+
+def one_port(i):
+    return [counter_sample(3, 10**12 + 7000 * i, 10**9 + 500 * i)]
+
+
+class Counters(ReadingTest):
+    def ports(self, records, *args):
+        """The bytes that each port's host sent and received."""
+        report = self.read_records(sorted(records), *args)
+        return {p["name"]: (p["sent_bytes"], p["received_bytes"]) for p in report.get("ports") or []}
+
+    def test_a_host_sends_what_its_switch_receives(self):
+        self.assertEqual(self.ports(polled(one_port)), {"192.0.2.7:3": (70000, 5000)})
+
+    def test_both_forms_of_sample_and_of_address(self):
+        def expanded(i):
+            return [counter_sample(1 << 25, 10**12 + 10 * i, 10**12 + i, expanded=True)]
+        self.assertEqual(self.ports(polled(expanded, "fd00::7") + polled(one_port)),
+                         {"fd00::7:33554432": (100, 10), "192.0.2.7:3": (70000, 5000)})
+
+    def test_an_agent_without_an_address_goes_by_its_datagrams(self):
+        self.assertEqual(list(self.ports(polled(one_port, "0.0.0.0"))), ["192.0.2.1:3"])
+
+    def test_a_port_goes_by_its_name_if_that_is_text(self):
+        names = (b"Ethernet1/1", b"\x1b[2J", b"\xff\xfe", b"", b"x" * 200)
+        ports = self.ports(polled(lambda i: [counter_sample(k, 9 + i, 9 + i, name=n) for k, n in enumerate(names)]))
+        self.assertEqual(set(ports), {f"192.0.2.7:{name}" for name in ("Ethernet1/1", 1, 2, 3, 4)})
+
+    def test_aggregates_and_loopbacks_are_no_ports(self):
+        records = polled(lambda i: one_port(i) + [counter_sample(kind, 9 + i, 9 + i, kind) for kind in (24, 135, 161)])
+        self.assertEqual(list(self.ports(records)), ["192.0.2.7:3"])
+
+    def test_a_counter_that_the_agent_lacks_is_unknown(self):
+        records = polled(lambda i: [counter_sample(3, 10**12 + 7000 * i, UNKNOWN)])
+        self.assertEqual(self.ports(records), {"192.0.2.7:3": (70000, None)})
+
+    def test_copies_losses_and_two_polls_in_one_datagram(self):
+        records = polled(one_port)
+        copied = records + [record._replace(time_ns=record.time_ns + 20000) for record in records]
+        doubled = polled(lambda i: one_port(i) + [counter_sample(3, 10**12 + 7000 * i + 1, 10**9 + 500 * i + 1)])
+        for variant in (copied, records[:3] + records[6:], doubled):
+            self.assertEqual(self.ports(variant), {"192.0.2.7:3": (70000, 5000)})
+
+    def test_a_datagram_that_is_cut_short_gives_its_whole_samples(self):
+        records = polled(lambda i: one_port(i) + [counter_sample(4, 9 + i, 9 + i)], snap=340)
+        self.assertEqual(self.ports(records), {"192.0.2.7:3": (70000, 5000)})
+
+    def test_packets_and_flow_samples_are_preferred_when_they_are_more(self):
+        for count, ports in ((5, 1), (50, 0)):
+            packets = wire.spaced([wire.tcp(1000 * i, 1000) for i in range(count)])
+            samples = wire.spaced([wire.sflow([FRAME], RATE, i, counts=(i, 0, 0)) for i in range(count)], snap=400)
+            self.assertEqual(len(self.ports(polled(one_port) + packets)), ports)
+            self.assertEqual(len(self.ports(polled(one_port) + samples)), ports)
+        capture = self.file(wire.pcap(sorted(polled(one_port) + packets)))
+        self.assertIn("-f 'udp port 6343'", self.run_fabtap("flows", capture)[1])
+        self.assertEqual(len(self.ports(polled(one_port) + packets, "-f", "udp port 6343")), 1)
+
+    def test_reduce_says_that_it_cannot_keep_counters(self):
+        alone, out = self.file(wire.pcap(polled(one_port))), self.tmp / "out.ftap"
+        self.assertIn("not the counters of ports", self.run_fabtap("reduce", alone, "-o", out, code=1)[1])
+        mixed = self.file(wire.pcap(sorted(polled(one_port) + wire.spaced([wire.tcp(0, 1000)]))))
+        self.assertIn("11 sFlow counter samples were left out", self.run_fabtap("reduce", mixed, "-o", out)[1])
+
+    def test_the_counters_of_a_real_job_show_it(self):
+        """Four hosts train with DDP for 40 steps of 505 ms, and their switch is polled every 100 ms."""
+        capture = harness.ROOT / "tests/fixtures/reports/sflow-counters.pcap.zst"
+        job, = self.json("analyze", capture, "--dtype", "fp32")["jobs"]
+        self.assertEqual((len(job["hosts"]), job["workload"]), (4, "training"))
+        self.assert_near(job["cadence"]["period_s"], 0.505, 0.05)
+        self.assertTrue(job["model"]["parameters_low"] <= 1565824 <= job["model"]["parameters_high"])
