@@ -2,6 +2,7 @@
  */
 #include "fuzz.h"
 
+#include "input/decode/netflow.h"
 #include "input/decode/sflow.h"
 #include "input/flow/dpi.h"
 #include "services/capture/strip.h"
@@ -46,6 +47,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     const ft_record record = {data + 4, 0, captured, captured + ft_be16(data + 2), ft_be16(data), 0, 0};
     check(&record, &p);
     check_stripped(&record, &p);
+    if (p.key.protocol == FT_PROTOCOL_UDP && ft_is_flow_export(&p)) REQUIRE(p.payload_bytes >= 20);
     if (p.fate != FT_FATE_SFLOW) return 0;
     ft_sflow sflow = ft_sflow_open(&p), counters = sflow;
     for (ft_counter_sample sample; ft_sflow_next_counters(&counters, &sample);)

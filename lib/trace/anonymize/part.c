@@ -90,16 +90,16 @@ ft_status ft_anonymize(ft_part *part, const ft_key *key, ft_error *err) {
 }
 
 /* Parts under different keys share no host and no flow, so what they both saw would count twice. */
-ft_status ft_anonymize_parts(ft_parts *all, const ft_key *key, ft_error *err) {
-    ft_part **parts = all->at;
-    for (size_t i = 0; i < all->count; i++) {
-        if (key->id) FT_TRY(ft_anonymize(parts[i], key, err));
-        if (parts[i]->key_id == parts[0]->key_id) continue;
-        const bool both = parts[0]->key_id && parts[i]->key_id, plain_first = !parts[0]->key_id;
+ft_status ft_anonymize_parts(ft_parts *parts, const ft_key *key, ft_error *err) {
+    ft_part **at = parts->at;
+    for (size_t i = 0; i < parts->count; i++) {
+        if (key->id) FT_TRY(ft_anonymize(at[i], key, err));
+        if (at[i]->key_id == at[0]->key_id) continue;
+        const bool both = at[0]->key_id && at[i]->key_id, plain_first = !at[0]->key_id;
         return ft_fail(err, FT_ERR_FORMAT,
                        both ? "%.200s and %.200s are anonymised with different keys, so their hosts cannot be matched"
                             : "%.200s is anonymised, unlike %.200s; give its key with --anonymize",
-                       parts[plain_first ? i : 0]->name, parts[plain_first ? 0 : i]->name);
+                       at[plain_first ? i : 0]->name, at[plain_first ? 0 : i]->name);
     }
     return FT_OK;
 }
