@@ -4,6 +4,7 @@ import os
 import unittest.mock
 
 from generated import SynthTest
+from harness import ROOT
 
 KEY = "k3Jq9ZpX0vB7wLm2Tn5YdRc8HsE1uGa4"
 START_S = 1798172500  # 2026-12-25T04:21:40Z
@@ -125,6 +126,15 @@ class Inventory(SynthTest):
         shown += page.read_text() + "".join(self.run_fabtap("audit", self.traffic, *hidden, "--json"))
         for name in "llama-sft", "=probe", "acme", "gpu0":
             self.assertNotIn(name, shown)
+
+    def test_a_job_in_the_counters_of_ports(self):
+        counters = ROOT / "tests/fixtures/telemetry/prom-ethtool.json.zst"
+        inventory = SQUEUE + "job dtype\nllama-sft fp32"
+        for more, name in ([], "^llama-sft$"), (["--anonymize", self.file(KEY)], "^j-"):
+            job, = self.jobs(inventory, *more, traffic=counters)
+            self.assertRegex(job["name"], name)
+            self.assertEqual((job["nodes"], job["nics"], job["model"]["dtype"]), (4, 4, "fp32"))
+            self.assertEqual("gpu0" in json.dumps(job), not more)
 
     def test_faults_name_their_line_and_cause(self):
         for text, cause in {
