@@ -437,7 +437,7 @@ class OpenWorldTest(CommandTest):
         self.assertAlmostEqual(result["false_positive_rate"], 1 / 3, places=5)
 
     def test_an_unmonitored_value_is_never_trained_on(self):
-        """`a` covers a line, and each unmonitored value is a spot on it, which only an attacker that had met it would know."""
+        """`a` covers a line, and each other value is a spot on it that only an attacker who had met it knows."""
         rng = random.Random(1)
         rows = [f"a,{rng.random()}" for _ in range(300)]
         rows += [f"s{spot},{(spot + 0.5) / 12 + rng.gauss(0, 1e-4)}" for spot in range(12) for _ in range(20)]

@@ -113,11 +113,11 @@ typedef struct {
 typedef struct {
     ft_spec (*fit)(const ft_subject *s, double knob);
     ft_spec (*fit_in_window)(const ft_subject *s, double knob); /* the parameters that a window shows, if not all */
-    bool fills_ports;                                           /* its knob can be FT_PORT_SHARE */
     const char *fixed;                                          /* in place of `fit` */
     double shown[2];                                            /* the settings on the scoreboard; 0 for none */
     ft_knob knob;
-    double min, max; /* that the search tries */
+    bool fills_ports; /* its knob can be FT_PORT_SHARE */
+    double min, max;  /* that the search tries */
 } ft_defense_family;
 
 /* NULL past the end. */

@@ -46,7 +46,8 @@ const replayPlot = (before, after, view) => {
     return [zoomControls(picture, [view], describeSpan), picture.node];
 };
 
-/** @type {(replays: Replays, rows: { defense: string }[], preferred: string | undefined, caption: string) => HTMLElement} */
+/** @typedef {{ defense: string }} Named */
+/** @type {(replays: Replays, rows: Named[], preferred: string | undefined, caption: string) => HTMLElement} */
 export const replayFigure = ({ before, after, cut }, rows, preferred, caption) => {
     const drawn = after.flatMap((rate, i) => (rate ? [{ rate, name: rows[i].defense }] : []));
     if (!drawn.length) return blankFigure("Before and after", "No defense was applied; name one with --defense");
