@@ -89,6 +89,10 @@ class Inventory(SynthTest):
         self.assertEqual([(j["name"], j["model"]["dtype"]) for j in self.jobs(table)],
                          [("one", "bf16"), ("two", "fp32")])
 
+    def test_addresses_without_names_are_nodes(self):
+        table = "ip,job\n" + "".join(f"{a},{'one' if n < 'gpu05' else 'two'}\n" for n, _, a in self.nics)
+        self.assertEqual(self.names(table), ["one", "two"])
+
     def test_squeue_as_it_is_printed(self):
         for text in self.lines + SQUEUE, SQUEUE + self.lines, self.lines.replace("\n", ".example.net\n") + SQUEUE:
             self.assertEqual(self.names(text), ["llama-sf", "my eval"])

@@ -135,7 +135,7 @@ static ft_status list_nodes(ft_inventory_reader *r, const ft_inventory_row *row,
     const char *node = row->cell[FT_COLUMN_NODE], *list = row->cell[FT_COLUMN_NODE_LIST];
     if (!*row->cell[FT_COLUMN_ADDRESS]) return ft_expand_host_list(r, *list ? list : node, err);
     if (!FT_RESERVE(r->listed, r->listed_capacity, 1)) return ft_out_of_memory(err);
-    r->listed[0] = ft_inventory_add_node(r->inventory, node); /* an address has one node, whatever its name holds */
+    r->listed[0] = ft_inventory_add_node(r->inventory, *node ? node : row->cell[FT_COLUMN_ADDRESS]); /* not a list */
     r->listed_count = 1;
     return FT_OK;
 }

@@ -68,8 +68,10 @@ static void take_field(void *bytes, size_t length, void *rows) {
 static void split_plain_line(ft_rows *r) {
     r->row_ended = true;
     if (!append(r, r->text.line, r->text.length)) return;
+    const char *line = r->text.line; /* searching the copy, which has just been written to, would stall each load */
     for (size_t start = 0, length; start < r->used; start += length + 1) {
-        length = (size_t)(strchrnul(r->cells + start, r->separator) - (r->cells + start));
+        const char *separator = memchr(line + start, r->separator, r->text.length - start);
+        length = (separator ? (size_t)(separator - line) : r->text.length) - start;
         add_field(r, start, length);
     }
 }
