@@ -2,6 +2,7 @@
 """DistributedDataParallel behind a chain of defenses."""
 import weakref
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NoReturn
 
 import torch
@@ -47,11 +48,11 @@ class DefendedDDP(DistributedDataParallel):
         self._steps = 0  # backward passes outside no_sync; under `sync`, since the last average
         self._step_has_begun = False
         self._held: dict[Tensor, Tensor] = {}  # under `fuse`, each parameter's gradient within its bucket
-        self._last_average = flatten(trained) if self.spec.every > 1 else None
+        self._last_average: Tensor | None = None  # under `sync`
         self.clock = StepClock(self.spec.period_s, trained[0].device, process_group) if self.spec.period_s else None
         self.register_comm_hook(weakref.proxy(self), DefendedDDP._on_bucket)
         if self.spec.pad_to or self.spec.ratio > 1 or self.spec.every > 1:
-            weakref.finalize(self, register_optimizer_step_pre_hook(_refuse_zero).remove)
+            weakref.finalize(self, register_optimizer_step_pre_hook(partial(_refuse_zero, set(trained))).remove)
 
     def forward(self, *inputs: Any, **keywords: Any) -> Any:
         if self.spec.every > 1 and torch.is_grad_enabled() and not self._step_has_begun:
@@ -59,6 +60,8 @@ class DefendedDDP(DistributedDataParallel):
             self._wait_for_tick()
             if self._steps >= self.spec.every:
                 self._average_weights()
+            if self._steps == 0:  # taken only now, since a checkpoint may have been loaded in the meantime
+                self._last_average = flatten(self._trained)
         return super().forward(*inputs, **keywords)
 
     def synchronize(self) -> None:
@@ -109,8 +112,8 @@ class DefendedDDP(DistributedDataParallel):
     def _average_weights(self) -> None:
         """Sends the change since the last average, which survives compression far better than the weights would."""
         assert self._last_average is not None
-        self._last_average += self._wire.average(flatten(self._trained) - self._last_average, self._trained).wait()
-        unflatten(self._last_average, self._trained)
+        change = self._wire.average(flatten(self._trained) - self._last_average, self._trained).wait()
+        unflatten(self._last_average + change, self._trained)
         self._steps = 0
 
     def _wait_for_tick(self) -> None:
@@ -139,7 +142,8 @@ def _check(module: nn.Module, trained: Sequence[Tensor], options: dict[str, Any]
             raise ValueError(f"the size of the sparse gradients of {name!r} depends on the data; set sparse=False")
 
 
-def _refuse_zero(optimizer: torch.optim.Optimizer, *_arguments: object) -> None:
-    if any(kind.__name__ == "ZeroRedundancyOptimizer" for kind in type(optimizer).__mro__):
+def _refuse_zero(defended: set[Tensor], optimizer: torch.optim.Optimizer, *_arguments: object) -> None:
+    shards = any(kind.__name__ == "ZeroRedundancyOptimizer" for kind in type(optimizer).__mro__)
+    if shards and any(parameter in defended for group in optimizer.param_groups for parameter in group["params"]):
         raise ValueError("ZeroRedundancyOptimizer would broadcast the weights at their true size in every step; "
                          "with it, use only step-time and fuse")

@@ -157,6 +157,12 @@ class Weights(OnRanks):
         dist.all_reduce(mean)
         torch.testing.assert_close(weights(model), mean)
 
+    def test_a_compressed_average_keeps_a_checkpoint_that_was_loaded(self):
+        saved, model = network(seed=7), replicate(network(), "sync:every=2+compress:ratio=16")
+        model.module.load_state_dict(saved.state_dict())
+        train(model, optimizer=torch.optim.SGD(model.parameters(), lr=0))
+        self.assertTrue(torch.equal(weights(model), weights(saved)))
+
 
 class WeightsOnThreeRanks(OnRanks):
     count = 3
