@@ -114,3 +114,23 @@ class Refused(unittest.TestCase):
         self.check((case_file({}, lookalike=halo), "runs without jobs"),
                    (case_file({}, lookalike=halo | {"rows": 3}), "4 hosts do not fill 3 rows"),
                    (case_file({}, lookalike=halo | {"kind": "chain", "rows": 2}), "need kind halo"))
+
+
+class Defended(unittest.TestCase):
+    def test_a_chain_is_split_by_tool(self) -> None:
+        case = casefile.parse(case_file({}, defense="fuse+constant:rate=1e+8+step-time:period=1s"))["mine"]
+        self.assertEqual(case.deployment, {"torch": "fuse+step-time:period=1s", "shaper": "constant:rate=1e+8"})
+        self.assertTrue(case.tunnelled)
+        self.assertFalse(casefile.parse(case_file({}, defense="pace:rate=1Gbit"))["mine"].tunnelled)
+
+    def test_no_part_of_a_defense_is_left_out(self) -> None:
+        for data, cause in ((case_file({}, defense="fuse+jitter"), "'jitter' cannot be deployed"),
+                            (case_file({}, defense=""), "'' cannot be deployed"),
+                            (case_file({}, defense="pace:rate=1Gbit+slots"), "not both"),
+                            (case_file({}, defense="fuse", slot_class=2), "needs slots"),
+                            (case_file({"scheme": "gossip"}, defense="fuse"), "the hooks need scheme"),
+                            (case_file({"tp": 2}, defense="fuse"), "with dp alone"),
+                            (case_file({"gradients": "fp16"}, defense="fuse"), "another DDP hook"),
+                            (case_file({}, defense="fuse", jobs=[JOB, JOB]), "one job")):
+            with self.subTest(cause), self.assertRaisesRegex(Failure, cause):
+                casefile.parse(data)

@@ -3,13 +3,16 @@ import argparse
 import signal
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 from types import FrameType
 
 from . import Failure, casefile, environment
+from .environment import Tools
 from .recording import record
 from .schema import suggestion
 from .spec import Case
+from .verify import verify
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -20,6 +23,8 @@ def main() -> int:
         signal.signal(number, _unwind)
     try:
         cases = _select(casefile.load(args.cases), args.names)
+        if args.defense is not None:
+            cases = {name: replace(case, defense=args.defense) for name, case in cases.items()}
         if args.install:
             environment.install()
         if args.list:
@@ -40,6 +45,13 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--out", type=Path, metavar="DIR", help="where CASE.pcap.zst and CASE.truth.json go")
     parser.add_argument("--cases", type=Path, metavar="FILE", default=casefile.BUILT_IN, help="your own case file")
     parser.add_argument("--list", action="store_true", help="check the case file and list its cases")
+    parser.add_argument("--defense", metavar="SPEC", help="run the cases behind this defense")
+    parser.add_argument("--verify", action="store_true",
+                        help="record each case again behind the defense that `fabtap score` recommends, and score that")
+    parser.add_argument("--max-slowdown", metavar="SHARE", default="50%",
+                        help="the budget that --verify gives to score (default: %(default)s)")
+    parser.add_argument("--fabtap", type=Path, metavar="PATH", default=environment.SOURCE_TREE / "build" / "fabtap",
+                        help="for defenses; fabtap-shaper must lie beside it (default: %(default)s)")
     parser.add_argument("--install", action="store_true", help="install PyTorch from conda-forge with micromamba")
     parser.add_argument("--python", metavar="PATH", default=str(environment.prefix() / "bin" / "python"),
                         help="a Python that has PyTorch (default: %(default)s)")
@@ -72,15 +84,22 @@ def _list(cases: dict[str, Case]) -> None:
 
 def _record_each(cases: dict[str, Case], args: argparse.Namespace) -> int:
     """A case that fails does not hold up the rest."""
+    tools = Tools(args.python, args.fabtap.absolute())
     for case in cases.values():
-        environment.check(case, args.python)
+        environment.check(case, tools)
+    if args.verify:
+        environment.check_built(tools.fabtap)
     args.out.mkdir(parents=True, exist_ok=True)
     status = 0
     for name, case in cases.items():
         began = time.monotonic()
         try:
-            packets = record(name, case, args.out, args.python, args.timeout)
-            _say(f"{name}: {packets} packets, done in {time.monotonic() - began:.0f} s")
+            if args.verify:
+                for line in verify(name, case, args.out, tools, args.timeout, args.max_slowdown):
+                    _say(f"{name}: {line}")
+            else:
+                packets = record(name, case, args.out, tools, args.timeout)
+                _say(f"{name}: {packets} packets, done in {time.monotonic() - began:.0f} s")
         except Failure as failure:
             _say(f"{name}: {failure}")
             status = 1

@@ -14,6 +14,7 @@ class Orders:
     storage: str
     log: str
     signal: str
+    hooks: str | None = None  # the SPEC of the defenses in the application
 
 
 @dataclass(frozen=True)

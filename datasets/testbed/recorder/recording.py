@@ -8,7 +8,8 @@ from contextlib import ExitStack, closing
 from dataclasses import asdict
 from pathlib import Path
 
-from . import fabric, mpirun, truth, wireguard
+from . import defenses, fabric, mpirun, truth, wireguard
+from .environment import SOURCE_TREE, Tools
 from .fabric import Host
 from .mirror import Mirror
 from .processes import Child, Supervisor, run
@@ -16,27 +17,37 @@ from .protocol import READY, LookalikeOrders, Orders, RankLog
 from .schema import build
 from .spec import Case, Lookalike
 
-IMPORT_ROOT = Path(__file__).resolve().parent.parent
+IMPORT_PATH = os.pathsep.join(str(SOURCE_TREE / folder) for folder in ("datasets/testbed", "python"))
 
 
-def record(name: str, case: Case, out: Path, python: str, timeout_s: float) -> int:
+def record(name: str, case: Case, out: Path, tools: Tools, timeout_s: float) -> int:
     """Writes NAME.pcap.zst and NAME.truth.json, and returns the number of packets."""
     with ExitStack() as cleanup:
         scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="fabtap-testbed-")))
         network = fabric.build(case.network, case.hosts, name, cleanup)
         supervisor = cleanup.enter_context(closing(Supervisor(scratch, timeout_s)))
-        hosts = wireguard.enclose(network.hosts, case.network, supervisor) if case.network.wireguard else network.hosts
+        hosts = wireguard.enclose(network.hosts, case.network, supervisor) if case.tunnelled else network.hosts
+        defended, deployment = _defended_hosts(case, hosts), case.deployment
+        if "tc" in deployment:
+            defenses.pace(deployment["tc"], defended, tools.fabtap, scratch)
+        if "shaper" in deployment:
+            hosts = [defenses.behind_shaper(host) if host in defended else host for host in hosts]
         log_files = [scratch / f"host{i}.json" for i in range(case.ranks if case.jobs else 0)]
         signal = scratch / "begin"
 
-        _start_storage(hosts[-1], supervisor)
-        ranks = _start_jobs(case, hosts, log_files, signal, python, supervisor)
+        ranks = _start_jobs(case, hosts, log_files, signal, tools.python, supervisor)
         mirror = Mirror(network, case.network, scratch / "capture.pcap", supervisor)
+        shapers = []
+        if "shaper" in deployment:
+            shapers = defenses.start_shapers(deployment["shaper"], case.slot_class, defended, tools.fabtap, scratch,
+                                             supervisor)
+        _start_storage(hosts[-1], supervisor)
         _start_noise(name, case, hosts, supervisor)
         if case.lookalike:
             _start_lookalike(case.lookalike, hosts, supervisor)
         signal.touch()
         _run_to_end(ranks, case.seconds or 0, supervisor)
+        defenses.stop_shapers(shapers, supervisor)
         packets = mirror.finish()
 
         logs = [build(RankLog, json.loads(file.read_text()), file.name) for file in log_files]
@@ -45,9 +56,15 @@ def record(name: str, case: Case, out: Path, python: str, timeout_s: float) -> i
     return packets
 
 
+def _defended_hosts(case: Case, hosts: list[Host]) -> list[Host]:
+    """The ranks, and the storage host if they write to it."""
+    saves = any(phase == "checkpoint" for job in case.jobs for phase, _ in job.plan)
+    return hosts[:case.ranks] + (hosts[-1:] if saves else [])
+
+
 def _environment(host: Host) -> dict[str, str]:
     """Without a safe path, transformers takes a `datasets` in the working folder for the library of that name."""
-    return os.environ | {"PYTHONPATH": str(IMPORT_ROOT), "PYTHONSAFEPATH": "1", "OMP_NUM_THREADS": "1",
+    return os.environ | {"PYTHONPATH": IMPORT_PATH, "PYTHONSAFEPATH": "1", "OMP_NUM_THREADS": "1",
                          "HF_HUB_OFFLINE": "1", "GLOO_SOCKET_IFNAME": host.interface}
 
 
@@ -68,8 +85,8 @@ def _start_jobs(case: Case, hosts: list[Host], logs: list[Path], signal: Path, p
     first = 0
     for number, job in enumerate(case.jobs):
         members = hosts[first:first + job.ranks]
-        orders = [Orders(job, rank, members[0].endpoint, hosts[-1].endpoint, str(logs[first + rank]), str(signal))
-                  for rank in range(job.ranks)]
+        orders = [Orders(job, rank, members[0].endpoint, hosts[-1].endpoint, str(logs[first + rank]), str(signal),
+                         case.deployment.get("torch")) for rank in range(job.ranks)]
         commands = [[python, "-m", "recorder.job", json.dumps(asdict(own))] for own in orders]
         if job.scheme == "mpi":
             env = _environment(members[0]) | mpirun.environment(members, signal.parent)

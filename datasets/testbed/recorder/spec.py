@@ -2,7 +2,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from . import Failure
+from . import Failure, chain
 from .schema import Between
 
 MAX_HOSTS = 64
@@ -217,6 +217,16 @@ class Case:
     noise: tuple[Noise, ...] = ()
     seconds: Seconds | None = None
     lookalike: Lookalike | None = None
+    defense: str | None = None  # a SPEC
+    slot_class: Annotated[int, Between(1, 32)] | None = None
+
+    @property
+    def deployment(self) -> dict[str, str]:
+        return chain.by_tool(self.defense)
+
+    @property
+    def tunnelled(self) -> bool:
+        return self.network.wireguard or "shaper" in self.deployment
 
     @property
     def ranks(self) -> int:
@@ -236,3 +246,15 @@ class Case:
         require(self.hosts <= MAX_HOSTS, f"{self.hosts} hosts are more than the limit of {MAX_HOSTS}")
         for host in (self.network.tap, *(noise.host for noise in self.noise)):
             require(host is None or host < self.ranks, f"there is no host {host}: the jobs have {self.ranks} ranks")
+        self._check_defense()
+
+    def _check_defense(self) -> None:
+        tools = self.deployment
+        require(not tools or (len(self.jobs) == 1 and not self.noise), "a defense needs one job and no noise")
+        require(not {"tc", "shaper"} <= set(tools), "the testbed deploys pace or a timetable, not both")
+        require(not self.slot_class or tools.get("shaper", "").strip().startswith("slots"), "slot_class needs slots")
+        if "torch" in tools:
+            job = self.jobs[0]
+            require(job.scheme in ("ddp", "zero1", "fsdp") and job.dp == job.ranks,
+                    "the hooks need scheme ddp, zero1 or fsdp, with dp alone")
+            require(job.gradients == "fp32" and not job.powersgd_rank, "the hooks leave no room for another DDP hook")

@@ -22,7 +22,7 @@ def assemble(capture: str, case: Case, addresses: Sequence[str], logs: Sequence[
         jobs.append(_job_truth(job, addresses[members], logs[members]))
         first += job.ranks
     network = case.network
-    unsaid_tunnel = network.wireguard and "WireGuard" not in case.about
+    unsaid_tunnel = case.tunnelled and "WireGuard" not in case.about
     transports = sorted({TRANSPORTS.get(job.scheme, "Gloo/TCP") for job in case.jobs})
     return {
         "capture": capture,
@@ -34,7 +34,7 @@ def assemble(capture: str, case: Case, addresses: Sequence[str], logs: Sequence[
         "network": asdict(network),
         "noise": [asdict(noise) for noise in case.noise],
         "jobs": jobs,
-    } | ({"lookalike": True} if case.lookalike else {})
+    } | ({"lookalike": True} if case.lookalike else {}) | ({"defense": case.defense} if case.defense else {})
 
 
 def strategy(job: Job) -> str:

@@ -8,7 +8,7 @@ from .processes import Supervisor, run
 from .spec import Network
 
 PORT = 51820
-OVERHEAD_BYTES = 80  # over IPv6; wg-quick leaves the same room
+OVERHEAD_BYTES = {False: 60, True: 80}  # over IPv4 and IPv6
 CONTROL_SOCKETS = Path("/var/run/wireguard")
 
 
@@ -25,7 +25,7 @@ def enclose(hosts: list[Host], network: Network, supervisor: Supervisor) -> list
         supervisor.wait_for("wireguard-go", (CONTROL_SOCKETS / f"{tunnel}.sock").exists)
         own = f"[Interface]\nListenPort = {PORT}\nPrivateKey = {private_keys[i]}"
         inside.run(f"wg setconf {tunnel} /dev/stdin", "".join([own, *peers[:i], *peers[i + 1:]]))
-        inside.run(f"ip link set {tunnel} addrgenmode none mtu {network.mtu - OVERHEAD_BYTES}")
+        inside.run(f"ip link set {tunnel} addrgenmode none mtu {network.mtu - OVERHEAD_BYTES[network.ipv6]}")
         inside.run(f"ip address add {host.endpoint}/24 dev {tunnel}")
         inside.run(f"ip link set {tunnel} up")
     return tunnelled

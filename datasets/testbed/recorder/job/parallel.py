@@ -12,6 +12,8 @@ from torch.distributed.tensor import DTensor
 from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
 from torch.nn.parallel import DistributedDataParallel
 
+from fabtap_torch import DefendedDDP, defend_fsdp
+
 from ..spec import Job
 from .models import blocks_of
 
@@ -25,11 +27,16 @@ def make_mesh(job: Job) -> DeviceMesh:
     return init_device_mesh("cpu", tuple(used.values()), mesh_dim_names=tuple(used))
 
 
-def spread(job: Job, model: nn.Sequential, mesh: DeviceMesh) -> nn.Module:
+def spread(job: Job, model: nn.Sequential, mesh: DeviceMesh, hooks: str | None = None) -> nn.Module:
     if job.tp > 1:
         _split_tensors(model, mesh["tp"])
     if job.scheme == "fsdp":
-        return _shard(job, model, mesh["replica", "dp"] if job.replicas > 1 else mesh["dp"])
+        sharded = _shard(job, model, mesh["replica", "dp"] if job.replicas > 1 else mesh["dp"])
+        if hooks:
+            defend_fsdp(sharded, hooks)
+        return sharded
+    if hooks:
+        return DefendedDDP(model, hooks, process_group=mesh.get_group("dp"), bucket_cap_mb=job.bucket_mib)
     if job.dp > 1 and job.tp == 1:
         return _replicate(job, model, mesh.get_group("dp"))
     return model

@@ -16,7 +16,7 @@ MASTER_PORT = 29500
 
 class Trainer:
     def __init__(self, orders: Orders, model: nn.Sequential) -> None:
-        self.job, self.rank = orders.job, orders.rank
+        self.job, self.rank, self.hooks = orders.job, orders.rank, orders.hooks
         self.parameter_count = models.count_parameters(model)
         self.join(orders.master)
         self.model = self.distribute(model)
@@ -35,7 +35,7 @@ class Trainer:
 
     def distribute(self, model: nn.Sequential) -> nn.Module:
         self.mesh = parallel.make_mesh(self.job)
-        return parallel.spread(self.job, model, self.mesh)
+        return parallel.spread(self.job, model, self.mesh, self.hooks)
 
     def make_optimizer(self) -> torch.optim.Optimizer:
         return torch.optim.AdamW(self.model.parameters(), lr=1e-4)
