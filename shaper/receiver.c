@@ -1,6 +1,7 @@
 /* Reads the peers' cells, and hands their packets to the host. It never answers a datagram. */
 #include "shaper.h"
 
+#include <time.h>
 #include <unistd.h>
 
 typedef struct {
@@ -45,10 +46,13 @@ static void receive(shaper *s, const struct mmsghdr *message) {
         p->counters.received_cells++;
 }
 
+/* Waking for every cell would cost more than reading it, so a receiver that has caught up lets cells collect. */
 void *receiver_run(void *context) {
     shaper *s = context;
+    const schedule *plan = &s->config->schedule;
     for (;;) {
         const int count = recvmmsg(s->socket_fd, s->incoming.messages, RECEIVE_BATCH, MSG_WAITFORONE, NULL);
         for (int i = 0; i < count; i++) receive(s, &s->incoming.messages[i]);
+        if (count < RECEIVE_BATCH && plan->batch_cells > 1) nanosleep(&(struct timespec){0, plan->batch_ns / 2}, NULL);
     }
 }

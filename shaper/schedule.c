@@ -50,6 +50,7 @@ ft_status schedule_make(const ft_defense *defense, unsigned size_class, size_t p
 
     const double gap_ns = t.slot_ns * t.busy_share / t.slot_packets;
     out->batch_cells = (size_t)fmax(1, fmin(MAX_BATCH_CELLS, floor((double)tick_ns / gap_ns)));
+    out->batch_ns = llround((double)out->batch_cells * gap_ns);
     out->round_ns = llround(fmax(1, t.multiple_ns > 0 ? t.multiple_ns : t.slot_ns));
     return FT_OK;
 }

@@ -14,6 +14,7 @@ typedef struct {
     ft_timetable table; /* the one that the replay prices */
     size_t cell_bytes;  /* the UDP payload that makes a frame of `table.frame_bytes` */
     size_t batch_cells; /* the most that leave together, for each peer */
+    int64_t batch_ns;   /* from one full batch to the next */
     int64_t round_ns;   /* sending starts and ends when Unix time is a multiple of this */
 } schedule;
 

@@ -65,6 +65,11 @@ static ft_status become_punctual(const shaper_config *c, ft_error *err) {
                    refused, strerror(errno));
 }
 
+/* Of the calling thread, and of those that it starts from now on. This needs no privilege. */
+static void lower_priority(int priority) {
+    sched_setscheduler(0, priority > 0 ? SCHED_FIFO : SCHED_OTHER, &(struct sched_param){priority > 0 ? priority : 0});
+}
+
 static ft_status start_thread(shaper *s, void *(*run)(void *), int cpu, ft_error *err) {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
@@ -104,10 +109,12 @@ ft_status shaper_open(shaper *s, const shaper_config *c, ft_error *err) {
 
 ft_status shaper_start(shaper *s, ft_error *err) {
     choose_start(s);
-    FT_TRY(start_thread(s, sender_run, s->config->cpu, err)); /* it alone inherits the priority */
-    sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0});
+    FT_TRY(start_thread(s, sender_run, s->config->cpu, err));
+    lower_priority(s->config->priority - 1); /* still above the job, or a busy host would lose cells */
     FT_TRY(start_thread(s, intake_run, -1, err));
-    return start_thread(s, receiver_run, -1, err);
+    FT_TRY(start_thread(s, receiver_run, -1, err));
+    lower_priority(0);
+    return FT_OK;
 }
 
 void shaper_close(shaper *s) {

@@ -14,7 +14,7 @@ import time
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("build", type=pathlib.Path)
-parser.add_argument("--rates", nargs="*", default=["500Mbit", "1Gbit", "2Gbit"])
+parser.add_argument("--rates", nargs="*", default=["250Mbit", "500Mbit", "1Gbit"])
 parser.add_argument("--seconds", type=float, default=5, help="of each measurement")
 parser.add_argument("--options", default="", help="for fabtap-shaper, such as '--spin 0'")
 ARGUMENTS = parser.parse_args()
@@ -42,6 +42,8 @@ def flood(a, b):
     server = b.traffic("flood-listen", "10.8.0.2", ARGUMENTS.seconds, before=pinned(b))
     server.await_line("listening")
     client = a.traffic("flood-connect", "10.8.0.2", ARGUMENTS.seconds, before=pinned(a))
+    for end in client, server:
+        end.process.wait(ARGUMENTS.seconds + 15)  # shapers that cannot keep up leave the cores to nothing else
     return min(json.loads(end.finish()[0])["bits_each_s"] for end in (client, server))
 
 

@@ -8,6 +8,7 @@ import contextlib
 import hashlib
 import json
 import random
+import select
 import socket
 import sys
 import threading
@@ -48,13 +49,14 @@ def flood(connection, seconds):
 
     def send():
         zeros = bytes(1 << 16)
-        while time.monotonic() < start_s + seconds:
-            connection.sendall(zeros)
-        connection.shutdown(socket.SHUT_WR)
+        with contextlib.suppress(OSError):  # the other end stops without a word
+            while True:
+                connection.sendall(zeros)
 
-    threading.Thread(target=send).start()
-    while count := connection.recv_into(room):
-        received_bytes += count if time.monotonic() < start_s + seconds else 0
+    threading.Thread(target=send, daemon=True).start()
+    with contextlib.suppress(ConnectionError):
+        while (left_s := start_s + seconds - time.monotonic()) > 0 and select.select([connection], [], [], left_s)[0]:
+            received_bytes += connection.recv_into(room)
     print(json.dumps({"bits_each_s": 8 * received_bytes / seconds}))
 
 
