@@ -10,9 +10,8 @@
 
 const char CLI_PROGRAM[] = "fabtap-shaper";
 
-/* The sender may have filled a batch that is due this soon, and must have sent its last batch this long after the end.
- */
-static const int64_t GRACE_NS = 20 * FT_NS_PER_MS;
+/* The end is set at least this far ahead, so that the sender has not passed it already. */
+static const int64_t NOTICE_NS = 20 * FT_NS_PER_MS;
 
 typedef struct {
     const cli_args *args;
@@ -38,7 +37,7 @@ static void stop(supervisor *v) {
     shaper *s = &v->shaper;
     if (v->stopping) return;
     v->stopping = true;
-    const int64_t now_ns = elapsed_ns(s) + GRACE_NS;
+    const int64_t now_ns = elapsed_ns(s) + NOTICE_NS;
     s->end_ns = now_ns < 0 ? now_ns : schedule_round_end_ns(&s->config->schedule, now_ns);
     if (s->end_ns - now_ns > FT_NS_PER_S)
         cli_note(v->args, "the round ends at %s; SIGQUIT would end it now",
@@ -81,18 +80,19 @@ static void supervise(supervisor *v, const sigset_t *signals) {
     shaper *s = &v->shaper;
     if (elapsed_ns(s) < -FT_NS_PER_S)
         cli_note(v->args, "the first round starts at %s", ft_show_time(s->start_unix_ns).text);
-    for (int64_t now_ns; (now_ns = elapsed_ns(s)) < s->end_ns + GRACE_NS;) {
+    for (int64_t now_ns; (now_ns = elapsed_ns(s)) < s->end_ns || s->due_ns < s->end_ns;) {
         if (!v->sending && now_ns >= 0 && s->end_ns > 0) {
             v->sending = true;
             describe(v->args, s->config, "sending");
         }
-        const int64_t next_ns = now_ns < 0 && !v->stopping ? 0 : s->end_ns + GRACE_NS,
-                      wait_ns = next_ns - now_ns < FT_NS_PER_S ? next_ns - now_ns : FT_NS_PER_S;
+        const int64_t next_ns = now_ns < 0 && !v->stopping ? 0 : s->end_ns,
+                      wait_ns = (int64_t)fmax(FT_NS_PER_MS, fmin(FT_NS_PER_S, (double)(next_ns - now_ns)));
         if (sigtimedwait(signals, NULL, &(struct timespec){wait_ns / FT_NS_PER_S, wait_ns % FT_NS_PER_S}) > 0) stop(v);
         check_device(v, &s->config->carrier);
         check_device(v, &s->tun);
         report_troubles(v);
     }
+    report_troubles(v);
 }
 
 /* Blocked signals wait for sigtimedwait() in every thread. */

@@ -63,6 +63,7 @@ void *sender_run(void *context) {
         const size_t each = schedule_batch_cells(plan, cell), count = each * s->config->peers.count;
         const int64_t due_ns = schedule_time_ns(plan, cell),
                       lead_ns = s->config->spin_ns + (int64_t)(count * plan->cell_bytes / FILL_BYTES_EACH_NS);
+        s->due_ns = due_ns;
         sleep_until(s->start_ns + due_ns - lead_ns);
         if (due_ns >= s->end_ns) return NULL;
 

@@ -53,6 +53,7 @@ typedef struct {
 
     int64_t start_ns, start_unix_ns; /* of the timetable, on the steady clock and in Unix time */
     _Atomic int64_t end_ns;          /* counted from the start; no batch that is due then or later is sent */
+    _Atomic int64_t due_ns;          /* likewise, of the first batch that has not been sent */
     _Atomic int send_failure;        /* the errno of the latest cell that the kernel refused */
 
     pthread_t threads[THREADS];
