@@ -79,6 +79,7 @@ class Installed(unittest.TestCase):
         for prefix in self.prefixes:
             with self.subTest(prefix):
                 self.assert_analyses(prefix / "bin/fabtap", prefix / SAMPLE)
+                self.assertIn("--peer", run(prefix / "bin/fabtap-shaper", "--help"))
                 run(prefix / "bin/fabtap", "synth", "--preset", "gpt-2-gloo", "-o", "job.ftap")
 
     def test_the_example_builds_through_pkg_config(self):

@@ -40,6 +40,13 @@ class Manual(CommandTest):
                 for line in usage.examples(command):
                     self.assertIn(line, sections["EXAMPLES"])
 
+    def test_the_shapers_page_has_the_options_of_its_help(self):
+        shown = subprocess.run([f"{FABTAP}-shaper", "--help"], capture_output=True, text=True, check=True).stdout
+        options = re.findall(r"^  (?:-\w,|   ) (--[\w-]+)", shown, re.M)
+        self.assertIn("--peer", options)
+        page = self.render("fabtap-shaper").partition("\nOPTIONS\n")[2]
+        self.assertEqual(re.findall(r"^ {5,7}(?:-\w, )?(--[\w-]+)", page, re.M), options)
+
     def test_exit_codes_are_those_that_a_command_can_give(self):
         self.assertTrue(usage.help_text("synth").endswith("Exit codes: 0 done, 1 failed, 2 usage.\n"))
         self.assertIn("4 --fail-on matched", usage.help_text("audit"))
