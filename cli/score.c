@@ -15,8 +15,9 @@ static int check(const cli_args *args) {
     const cli_option positive[] = {OPT_SCORE_WINDOW, OPT_SCORE_RUNS, OPT_SCORE_STEPS, OPT_SCORE_LINK_RATE,
                                    OPT_SCORE_JOB};
     const cli_option simulated[] = {
-        OPT_MAX_SLOWDOWN, OPT_MAX_OVERHEAD, OPT_SCORE_DEFENSE, OPT_SCORE_WINDOW, OPT_SCORE_RUNS, OPT_SCORE_LINK_RATE,
-        OPT_OBSERVER,     OPT_SCORE_STEPS,  OPT_SCORE_WITH,    OPT_SITE,         OPT_SITE_RATE,  OPT_SITE_LATENCY};
+        OPT_MAX_SLOWDOWN,    OPT_MAX_OVERHEAD, OPT_SCORE_DEFENSE, OPT_SCORE_WINDOW, OPT_SCORE_RUNS,
+        OPT_SCORE_LINK_RATE, OPT_OBSERVER,     OPT_SCORE_STEPS,   OPT_SCORE_WITH,   OPT_SITE,
+        OPT_SITE_RATE,       OPT_SITE_LATENCY, OPT_ANY_DEFENSE};
     if (cli_any_zero(args, positive, sizeof positive / sizeof *positive))
         return cli_usage(args, "--window, --runs, --steps, --link-rate and --job must be more than 0");
     if (args->option[OPT_DEFENDED].given && cli_any_given(args, simulated, sizeof simulated / sizeof *simulated))
@@ -77,6 +78,7 @@ int cli_score(const cli_args *args) {
                                 .window_s = option[OPT_SCORE_WINDOW].number,
                                 .max_slowdown = option[OPT_MAX_SLOWDOWN].number,
                                 .max_overhead = option[OPT_MAX_OVERHEAD].number,
+                                .any_defense = option[OPT_ANY_DEFENSE].given,
                                 .limit_slowdown = option[OPT_MAX_SLOWDOWN].given,
                                 .limit_overhead = option[OPT_MAX_OVERHEAD].given,
                                 .job = (uint32_t)option[OPT_SCORE_JOB].number,

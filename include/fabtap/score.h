@@ -35,6 +35,7 @@ typedef struct {
     double site_bits_each_s, site_latency_s;
 
     uint64_t port_counters; /* 1: the counters are each port's sent and received bytes, and not each pair's */
+    uint64_t any_defense;   /* 1: recommend also what cannot be deployed for this job */
 } ft_score_options;
 
 typedef enum {
@@ -82,6 +83,9 @@ typedef struct {
      * a defense that is not from the catalogue. */
     double choice_size_bits, choice_step_time_bits;
     double period_read_s; /* the step time that `period_attacker` read from the wire, or NAN */
+
+    uint32_t tcp_means, rdma_means; /* as ft_defense_means() gives them */
+    const char *undeployable;       /* why it cannot be deployed for this job, or NULL */
 } ft_score_row;
 
 /* It owns everything that it hands out, and does not need the traces once it is made. */

@@ -33,10 +33,9 @@ static void put_kind(ft_writer *w, const ft_defense_kind *kind) {
         if (p->words) ft_put(w, " [%s]", p->words);
         ft_put(w, "\n");
     }
-    if (!kind->deploy.over_tcp) return;
-    ft_put(w, "      deployed with %s for TCP, and %s%s for RDMA\n", ft_show_means(kind->deploy.over_tcp).text,
-           kind->deploy.over_rdma ? "with " : "",
-           kind->deploy.over_rdma ? ft_show_means(kind->deploy.over_rdma).text : "not at all");
+    char words[FT_MEANS_WORDS_BYTES];
+    if (kind->deploy.over_tcp)
+        ft_put(w, "      deployed %s\n", ft_means_words(kind->deploy.over_tcp, kind->deploy.over_rdma, words));
 }
 
 static void put_catalogue(ft_writer *w) {

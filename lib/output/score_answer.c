@@ -1,4 +1,5 @@
 /* What a score says first: the defense to pick, or what a deployed one hides. */
+#include "output/deploy/means.h"
 #include "output/paragraph.h"
 #include "output/score.h"
 
@@ -116,6 +117,15 @@ static void put_cautions(ft_writer *w, const ft_score *score, const ft_score_row
         if (!ft_row_has_note(&score->entries.at[0].row, note)) ft_put_paragraph(w, "  Beware", INDENT, "%s", note);
 }
 
+static void put_how_to_deploy(ft_writer *w, const ft_score_row *row) {
+    char words[FT_MEANS_WORDS_BYTES];
+    if (row->undeployable)
+        ft_put_paragraph(w, "  Deploy", INDENT, "not with fabtap (%s)", row->undeployable);
+    else
+        ft_put_paragraph(w, "  Deploy", INDENT, "%s; `fabtap deploy` prints how",
+                         ft_means_words(row->tcp_means, row->rdma_means, words));
+}
+
 static void put_recommendation(ft_writer *w, const ft_score *score, const ft_score_row *row) {
     char steps[48];
     snprintf(steps, sizeof steps, "%s steps", ft_show_count(score->options.steps).text);
@@ -126,6 +136,7 @@ static void put_recommendation(ft_writer *w, const ft_score *score, const ft_sco
     put_bits(w, "  Over a run", steps, row->run);
     put_cap(w, row);
     put_exposed(w, row->exposed);
+    put_how_to_deploy(w, row);
     put_cautions(w, score, row);
 }
 

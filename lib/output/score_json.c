@@ -2,6 +2,7 @@
 #include "output/score.h"
 
 #include "base/json.h"
+#include "output/deploy/means.h"
 #include "trace/origin.h"
 
 #include <math.h>
@@ -56,6 +57,12 @@ static json_t *with_links(json_t *object, const ft_score_row *row) {
     return known ? object : ft_json_with(object, "carried_reason", json_string("the defense was not replayed"));
 }
 
+static json_t *with_deployment(json_t *object, const ft_score_row *row) {
+    object = ft_json_with(object, "deploy", ft_means_json(row->tcp_means, row->rdma_means));
+    object = ft_json_with(object, "deployable", json_boolean(!row->undeployable));
+    return row->undeployable ? ft_json_with(object, "deployable_reason", json_string(row->undeployable)) : object;
+}
+
 static json_t *alternatives_json(const ft_score *score) {
     json_t *list = json_array();
     FT_EACH (a, score->alternatives)
@@ -87,6 +94,7 @@ static json_t *row_json(const ft_score_row *row) {
     if (row->slowdown.reason)
         item = ft_json_with(item, "bandwidth_overhead_reason", ft_json_text(row->slowdown.reason));
     item = ft_json_with(with_exposed(with_links(item, row), row), "notes", notes);
+    item = with_deployment(item, row);
     item = ft_json_with(item, "pareto", json_boolean(row->pareto));
     item = ft_json_with(item, "within_budget", json_boolean(row->within_budget));
     return ft_json_with(item, "searched", json_boolean(row->searched));

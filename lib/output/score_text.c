@@ -2,10 +2,12 @@
 #include "output/score.h"
 
 #include "output/capture.h"
+#include "output/deploy/means.h"
 #include "output/paragraph.h"
 
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 enum { WIDEST_SPEC = 21, INDENT = 10 };
 
@@ -105,6 +107,37 @@ static void put_legend(ft_writer *w, const ft_score *score) {
     }
 }
 
+static bool deploys_alike(const ft_score_row *a, const ft_score_row *b) {
+    return a->tcp_means == b->tcp_means && a->rdma_means == b->rdma_means && a->undeployable == b->undeployable;
+}
+
+/* One paragraph for all the rows that are deployed as `first` is, unless an earlier row has had it. */
+static void put_deployed_alike(ft_writer *w, const ft_score *score, const ft_entry *first) {
+    char specs[2048] = "", words[FT_MEANS_WORDS_BYTES];
+    FT_EACH (entry, score->entries) {
+        if (!deploys_alike(&entry->row, &first->row)) continue;
+        if (entry < first) return;
+        const size_t used = strlen(specs);
+        snprintf(specs + used, sizeof specs - used, "%s%s", used ? ", " : "", entry->row.defense);
+    }
+    const char *obstacle = first->row.undeployable;
+    ft_put_paragraph(w, "Deploy", INDENT, "%s: %s%s%s",
+                     ft_means_words(first->row.tcp_means, first->row.rdma_means, words), specs,
+                     obstacle ? "; but " : "", obstacle ? obstacle : "");
+}
+
+static void put_deployment(ft_writer *w, const ft_score *score) {
+    bool simulated = false, gateway = false;
+    FT_EACH (entry, score->entries) {
+        if (entry->row.tcp_means) put_deployed_alike(w, score, entry);
+        simulated |= !entry->row.tcp_means && entry->row.undeployable;
+        gateway |= entry->row.rdma_means & FT_DEPLOY_GATEWAY;
+    }
+    if (gateway) ft_put(w, "RDMA bypasses a host's shaper, and a gateway hides only the traffic between sites.\n");
+    if (simulated)
+        ft_put(w, "A defense without a Deploy line is only simulated, and recommended only with --any-defense.\n");
+}
+
 /* Those of the rows that the reader chose or may choose. What holds without a defense is said once. */
 static void put_notes(ft_writer *w, const ft_score *score) {
     const ft_score_row *open = &score->entries.at[0].row;
@@ -137,5 +170,6 @@ void ft_put_score_text(ft_writer *w, const ft_score *score) {
     if (ft_has_budget(&score->options)) put_budget(w, &score->options);
     put_table(w, score);
     put_legend(w, score);
+    put_deployment(w, score);
     put_notes(w, score);
 }

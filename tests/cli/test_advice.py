@@ -18,6 +18,33 @@ class Advice(CommandTest):
         self.assertIsNone(self.json(*args, "--link-rate", "1Gbit")["recommended"])
         self.assertEqual(self.json(*args, "--link-rate", "2Gbit")["recommended"]["defense"], "constant:rate=2Gbit")
 
+    def test_only_what_can_be_deployed_is_recommended(self):
+        args = "score", self.ring, "-d", "tunnel+constant:rate=400Mbit", *BUDGET, "--link-rate", "1Gbit"
+        answer = self.json(*args)
+        self.assertIsNone(answer["recommended"])
+        self.assertEqual(answer["results"][1]["deployable_reason"], "tunnel: fabtap only simulates it")
+        self.assertIn("give --any-defense", answer["alternatives"][0]["advice"])
+        self.assertEqual(self.json(*args, "--any-defense")["recommended"]["defense"], args[3])
+
+    def test_a_shaper_serves_rdma_only_at_a_gateway(self):
+        def score(transport, *more):
+            job = self.tmp / f"{transport}.ftap"
+            self.run_fabtap("synth", "--model", "resnet-18", "--nodes", 2, "--steps", 8, "-s", "link_rate=1Gbit",
+                            "-s", f"transport={transport}", "-o", job)
+            return self.json("score", job, "-d", "constant:rate=1Gbit", "-d", "fuse", "-d", "pace:rate=1Gbit",
+                             "--link-rate", "1Gbit", *BUDGET, *more)
+        tcp, rdma = score("gloo"), score("roce")
+        self.assertEqual([row["deploy"] for row in rdma["results"][1:]],
+                         [{"tcp": ["shaper"], "rdma": ["gateway"]}, {"tcp": ["torch"], "rdma": ["torch"]},
+                          {"tcp": ["tc"], "rdma": []}])
+        self.assertEqual([row["deployable"] for row in tcp["results"][1:]], [True, True, True])
+        self.assertEqual([row["deployable"] for row in rdma["results"][1:]], [False, True, False])
+        self.assertEqual((tcp["recommended"]["defense"], rdma["recommended"]), ("constant:rate=1Gbit", None))
+        self.assertIn("bypasses a host's shaper", rdma["alternatives"][0]["advice"])
+        host = self.json("analyze", self.tmp / "roce.ftap")["jobs"][0]["hosts"][0]
+        sites = score("roce", "--site", host, "--site-rate", "1Gbit")["recommended"]
+        self.assertIn("only the traffic between sites", " ".join(sites["notes"]))
+
     def test_what_shows_receivers_is_only_offered_against_a_weaker_observer(self):
         with self.ring.open("a") as table:
             table.write("0.1,0.1001,a,c,1000\n0.1,0.1001,b,a,1000\n0.1,0.1001,c,b,1000\n")

@@ -68,7 +68,8 @@ class ScoreTest(CommandTest):
         self.assertEqual(rows[front]["window"], rows["none"]["window"])
 
     def test_noise_that_averages_out_is_not_recommended(self):
-        answer = self.json("score", self.ring, "-d", "dummies:rate=160Mbit,size=1MB", "--max-overhead", "200%")
+        answer = self.json("score", self.ring, "-d", "dummies:rate=160Mbit,size=1MB", "--max-overhead", "200%",
+                           "--any-defense")
         self.assertTrue(answer["results"][1]["pareto"])  # it helps for three steps
         self.assertIn("longer watch", answer["recommended_reason"])
 

@@ -41,7 +41,7 @@ class Defenses(OutputTest):
     def test_score(self):
         job, quick = self.generate(), ("--runs", 25)
         self.check("score", job, *quick, "-d", "constant:rate=1Gbit", "--max-slowdown", "500%",
-                   "--link-rate", "400Gbit")
+                   "--link-rate", "400Gbit", "--any-defense")
         self.check("score", self.generate("small.ftap", steps=4), *quick, "--max-overhead", "0%")
         self.check("score", PIPELINE, *quick, "-d", "compress", "-d", "pad", "--observer", "counters:100ms")
         self.run_fabtap("defend", job, "-d", "constant:rate=1Gbit", "-w", self.tmp / "after.ftap")

@@ -16,6 +16,11 @@ const ft_defense_family *ft_constant_family(void);
 /* Sets the entry's choice bits. */
 void ft_charge_choice(const ft_subject *s, ft_entry *entry);
 
+/* deployable.c. Why a chain cannot be deployed for this job, or NULL. The score owns the text. */
+const char *ft_deploy_obstacle(ft_score *score, const ft_defense *defense);
+/* Fills in the row's means and obstacle. */
+void ft_judge_deployment(ft_score *score, ft_entry *entry);
+
 /* fleet.c. The worst costs of one SPEC over all the jobs that are to share it. */
 typedef struct {
     size_t jobs;

@@ -55,10 +55,16 @@ static const char *options_for(ft_score *score, const option *rate) {
     return o->defense_count || !*text ? ft_arena_print(arena, "%s -d %s", text, rate->spec.text) : text;
 }
 
-static void offer(ft_score *score, const option *best) {
+static ft_status offer(ft_score *score, const option *best, ft_error *err) {
     const ft_fleet_trial *trial = &best->trial;
     ft_arena *arena = &score->arena;
     const char *options = options_for(score, best), *links = "";
+    ft_defense *parsed;
+    FT_TRY(ft_defense_parse(best->spec.text, &parsed, err));
+    const ft_defense defense = *parsed;
+    ft_defense_free(parsed);
+    const char *obstacle = score->options.any_defense ? NULL : ft_deploy_obstacle(score, &defense);
+    if (obstacle) options = ft_arena_print(arena, "%s --any-defense (%s)", options, obstacle);
     if (!trial->carried)
         links =
             ft_arena_print(arena, ", on ports of %s (%s %s)", ft_show_bitrate(trial->needed_bits_each_s).text,
@@ -70,6 +76,7 @@ static void offer(ft_score *score, const option *best) {
                        ft_arena_print(arena, "%s hides the steps at %.0f%% slowdown and %.0f%% overhead%s; %s%s",
                                       best->spec.text, 100 * trial->slowdown, 100 * trial->overhead, links, action,
                                       options));
+    return FT_OK;
 }
 
 /* Offers the rate that comes closest to the budget on these links, and the slowest one that comes closer on others. */
@@ -85,8 +92,8 @@ ft_status ft_find_alternatives(ft_score *score, ft_error *err) {
         option *best = rate.trial.carried ? &carried : &faster;
         if (rate.excess < best->excess) *best = rate;
     }
-    if (faster.excess < carried.excess) offer(score, &faster);
+    if (faster.excess < carried.excess) FT_TRY(offer(score, &faster, err));
     if (isfinite(carried.excess) && (carried.trial.slowdown <= FT_RUINOUS_SLOWDOWN || score->alternatives.count == 0))
-        offer(score, &carried);
+        FT_TRY(offer(score, &carried, err));
     return FT_OK;
 }

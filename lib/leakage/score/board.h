@@ -26,6 +26,7 @@ typedef struct {
     double step_bytes, link_step_bytes, host_step_bytes; /* in all, on the busiest link, and from the busiest host */
     double link_bits_each_s, peak_bits_each_s;           /* that a port sustains, and in a burst */
     bool link_rate_estimated;
+    bool over_rdma;                /* the trace has enough RDMA packets to make up most of the job's */
     double port_share_bits_each_s; /* the highest rate of each pair's tunnel that the links carry; set with a budget */
     uint16_t frame_bytes;          /* of a full packet; 0 if the trace has no packets */
 

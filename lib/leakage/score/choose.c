@@ -79,8 +79,8 @@ static bool is_practical(const ft_score *score, const candidate *c) {
     return c->trial.carried && ft_is_affordable(&score->options, &c->trial);
 }
 
-static bool is_eligible(const ft_score *score, const candidate *c) {
-    return !c->ruled_out && is_practical(score, c) && holds(score, c);
+static bool is_eligible(const ft_score *score, const candidate *c, bool any_defense) {
+    return (any_defense || !c->entry->row.undeployable) && !c->ruled_out && is_practical(score, c) && holds(score, c);
 }
 
 /* The wire and its parameters together tell no more than the whole secret. `choice` is NAN if there was none. */
@@ -99,14 +99,14 @@ static double charged_bits(const candidate *c) {
 }
 
 /* Picks the cheapest of the defenses that leak about the least. */
-static const candidate *pick(const ft_score *score, candidates all) {
+static const candidate *pick(const ft_score *score, candidates all, bool any_defense) {
     const ft_score_options *o = &score->options;
     double least = INFINITY;
     FT_EACH (c, all)
-        if (is_eligible(score, c)) least = fmin(least, charged_bits(c));
+        if (is_eligible(score, c, any_defense)) least = fmin(least, charged_bits(c));
     const candidate *best = NULL;
     FT_EACH (c, all) {
-        if (!is_eligible(score, c) || charged_bits(c) > least + FT_SAME_BITS) continue;
+        if (!is_eligible(score, c, any_defense) || charged_bits(c) > least + FT_SAME_BITS) continue;
         if (!best || price_of(o, &c->trial) < price_of(o, &best->trial)) best = c;
     }
     return best;
@@ -152,6 +152,9 @@ static void say_what_it_costs(ft_score *score, const candidate *best) {
                   "these parameters, if fitted to each job, tell %.2f bits of size and %.2f of step time; give all "
                   "jobs the same ones",
                   row->choice_size_bits, row->choice_step_time_bits);
+    if (score->subject.over_rdma && row->rdma_means & FT_DEPLOY_GATEWAY && !row->undeployable)
+        ft_remark(notes,
+                  "a gateway hides only the traffic between sites, and these figures are for shaping every link");
     if (best->trial.jobs > 1)
         ft_remark(notes, "it fits all %zu jobs, at %.0f%% slowdown and %.0f%% overhead at the most", best->trial.jobs,
                   100 * best->trial.slowdown, 100 * best->trial.overhead);
@@ -169,9 +172,28 @@ static void offer_weaker(ft_score *score, candidates all, const candidate *best)
     if (cheapest == best) return;
     const char *offer = ft_arena_print(
         &score->arena,
-        "against an observer of senders alone, who sees no receivers, %s does, at %.0f%% slowdown and %.0f%% overhead",
+        "against an observer of senders alone, who sees no receivers, %s does, at %.0f%% slowdown and %.0f%% overhead, "
+        "though fabtap cannot deploy it",
         cheapest->entry->row.defense, 100 * cheapest->trial.slowdown, 100 * cheapest->trial.overhead);
     ft_add_alternative(score, cheapest->entry->row.defense, &cheapest->trial, offer);
+}
+
+/* Offers the defense that would leak less than `best`, which may be NULL, if only it could be deployed. It is
+ * not measured again, so it must have a proven cap. */
+static bool offer_undeployable(ft_score *score, candidates all, const candidate *best) {
+    const candidate *c = pick(score, all, true);
+    if (score->options.any_defense || !c || !c->entry->row.undeployable) return false;
+    if (!best && !score->recommended.row.defense)
+        score->no_recommendation = "no defense that helps within the budget can be deployed for this job";
+    if (c->entry->row.cap_reason || (best && charged_bits(best) <= charged_bits(c) + FT_SAME_BITS)) return false;
+    const ft_score_row *row = &c->entry->row;
+    ft_add_alternative(score, row->defense, &c->trial,
+                       ft_arena_print(&score->arena,
+                                      "%s would leak less, at %.0f%% slowdown and %.0f%% overhead, but cannot be "
+                                      "deployed (%s); if you have another way to run it, give --any-defense",
+                                      row->defense, 100 * c->trial.slowdown, 100 * c->trial.overhead,
+                                      row->undeployable));
+    return true;
 }
 
 /* The winner of many noisy measurements looks better than it is, so it is measured again on other neighbours. If it
@@ -195,14 +217,18 @@ ft_status ft_recommend(ft_score *score, ft_error *err) {
     candidates all = {0};
     FT_TRY(list_candidates(score, &all, err));
     score->no_recommendation = why_none(score, all);
+    const bool any_defense = score->options.any_defense;
     const candidate *best = NULL;
-    for (int tries = 0; score->no_recommendation && tries < MAX_TRIES && (best = pick(score, all)); tries++) {
+    for (int tries = 0; score->no_recommendation && tries < MAX_TRIES && (best = pick(score, all, any_defense));
+         tries++) {
         FT_TRY(confirm(score, best->entry, err));
         rule_out(score, all, best);
     }
-    if (best && !score->no_recommendation) {
+    const bool recommends = best && !score->no_recommendation;
+    const bool offered = offer_undeployable(score, all, recommends ? best : NULL);
+    if (recommends) {
         say_what_it_costs(score, best);
-    } else {
+    } else if (!offered) {
         blame_estimate(score, all);
         FT_TRY(ft_find_alternatives(score, err));
     }

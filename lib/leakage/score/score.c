@@ -95,6 +95,7 @@ static ft_status score_defenses(ft_score *score, ft_error *err) {
     FT_EACH (entry, score->entries)
         if (o->defense_count == 0) ft_charge_choice(&score->subject, entry);
     FT_TRY(ft_judge_entries(score, err));
+    FT_EACH (entry, score->entries) ft_judge_deployment(score, entry);
     FT_TRY(ft_measure_entries(score, score->entries.at, score->entries.count, o->window_s, o->seed, err));
     FT_EACH (entry, score->entries) ft_credit_trained(&entry->row);
     ft_mark_front(score);

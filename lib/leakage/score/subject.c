@@ -47,14 +47,17 @@ static void weigh_steps(ft_subject *s, ft_arena *scratch) {
     const double steps = (double)s->job->step_count;
     double *sent = FT_NEW(scratch, double, ft_trace_host_count(s->trace));
     ft_link_loads loads = {0};
+    uint64_t packets = 0;
     for (size_t i = 0; i < s->job->step_count; i++) {
         const ft_transfers step = ft_step_transfers(s, ft_job_step(s->job, i));
         FT_EACH (t, step) {
             if (!ft_is_inside(s, t)) continue;
             FT_PUSH(scratch, loads, (ft_link_load){t->src, t->dst, (double)t->wire_bytes});
+            packets += t->packets;
             if (t->largest_packet > s->frame_bytes) s->frame_bytes = t->largest_packet;
         }
     }
+    s->over_rdma = ft_trace_totals(s->trace)->rdma_packets > packets / 2;
     ft_sum_loads(&loads);
     FT_EACH (load, loads) {
         s->step_bytes += load->bytes / steps;

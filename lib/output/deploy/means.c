@@ -25,6 +25,12 @@ ft_shown ft_show_means(uint32_t means) {
     return shown;
 }
 
+const char *ft_means_words(uint32_t over_tcp, uint32_t over_rdma, char text[FT_MEANS_WORDS_BYTES]) {
+    snprintf(text, FT_MEANS_WORDS_BYTES, "with %s for TCP, and %s%s for RDMA", ft_show_means(over_tcp).text,
+             over_rdma ? "with " : "not at all", over_rdma ? ft_show_means(over_rdma).text : "");
+    return text;
+}
+
 static json_t *names_json(uint32_t means) {
     json_t *names = json_array();
     for (size_t i = 0; i < FT_COUNT(MEANS); i++)

@@ -4,7 +4,7 @@
 /* The rest of "NAME cannot be deployed: ", or NULL. */
 static const char *obstacle_to(const ft_defense *defense, const ft_defense_use *use) {
     const ft_defense_kind *kind = use->kind;
-    if (!kind->deploy.over_tcp) return "fabtap only simulates it; 'fabtap defend --list' shows what can be deployed";
+    if (!kind->deploy.over_tcp) return "fabtap only simulates it";
     if (kind->timetable && kind->timetable(use->arguments, FT_MIN_FRAME_BYTES, 0).per_host)
         return "under per=host the receiver of each cell would follow the job; use per=pair";
     for (const ft_defense_use *earlier = defense->uses; earlier < use; earlier++)

@@ -98,6 +98,8 @@ type ScoreRow = Priced & Record<"period" | "size" | "parallelism" | "phases" | "
     pareto: boolean;
     within_budget: boolean;
     carried: boolean | null;
+    deploy: Record<"tcp"|"rdma", string[]>;
+    deployable_reason?: string;
 };
 type Prior = Record<"bits" | "runs" | "run_steps" | "window_s", number> &
     { interval_s: number | null; factors: number[] };

@@ -114,6 +114,15 @@ const capFact = ({ cap, cap_reason: reason }) => ({
     notes: [cap ? `Over a run of up to ${showSeconds(cap.longest_run_s)}, ${showCap(cap.run_bits)}` : reason],
 });
 
+/** @type {(row: ScoreRow) => string} */
+const meansWords = ({deploy : {tcp, rdma}}) =>
+    `${tcp.join("+")} for TCP, ${rdma.length ? rdma.join("+") : "nothing"} for RDMA`;
+
+/** @type {(row: ScoreRow) => Child} */
+const deployNote = row => row.deployable_reason
+                              ? aside(`fabtap cannot deploy it (${row.deployable_reason}).`)
+                              : aside(`It is deployed with ${meansWords(row)}, and fabtap deploy prints how.`);
+
 /** @type {(score: Score) => string} */
 const jobLine = ({ job }) =>
     `The job runs on ${counted(job.host_count, "host")} ` +
@@ -165,10 +174,11 @@ const scoreFindings = (score, prior) => {
                 jobLine(score),
                 verdictWords(row).replace("It", "In a short watch, the defense"),
                 ...priceWords(row),
-            ),
+                ),
             facts(...leaks, capFact(row), ...priceFacts(row, false)),
+            deployNote(row),
             secondMeasurement(score, prior),
-            ...cautions.map(note => el("p", { class: "notice" }, sentence(note))),
+            ...cautions.map(note => el("p", {class : "notice"}, sentence(note))),
         ];
     }
     const front = results
@@ -252,6 +262,8 @@ const boardRow = (row, measurement) => {
         row.pareto && "on the Pareto front",
         !row.within_budget && !row.failure && "over the budget",
         row.carried === false && "needs faster links",
+        row.deploy.tcp.length > 0 && meansWords(row),
+        row.deployable_reason && (row.deploy.tcp.length ? row.deployable_reason : "only simulated"),
         row.failure && `not scored: ${row.failure}`,
         !row.failure && row.window.size_bits_reason,
     ];
@@ -303,7 +315,8 @@ const boardFigure = ({ results, recommended, recommended_window_s: window = 0 },
         aside(
             "Bits are lower bounds, and hidden means from the attackers that were tried. " +
                 `A dash in a scored row: ${NOT_SHOWN}. ` +
-                "Peers, start and stop, and checkpoints were looked for in plain sight.",
+                "Peers, start and stop, and checkpoints were looked for in plain sight. " +
+                "RDMA bypasses a host's shaper, and a gateway hides only the traffic between sites.",
         ),
         notes.length > 0 && folded("What the replays assume", () => bullets(notes)),
     );
