@@ -170,9 +170,14 @@ static ft_status read_long_row(ft_table *t, ft_error *err) {
     uint64_t hash = 0;
     for (int label = FT_LABEL_METRIC; label < FT_LABEL_COUNT; label++)
         if (has(&t->header, label)) hash = ft_hash_text(hash + 1, cell(t, label));
-    const uint32_t first = ft_map_intern(&t->ports_by_labels, hash, (uint32_t)t->series_count);
-    if (first == FT_NONE) return ft_out_of_memory(err);
-    if (first == t->series_count) FT_TRY(add_series(t, err));
+    size_t first = t->next_series; /* each poll usually lists its ports in the same order, which saves a cache miss */
+    if (first >= t->series_count || t->series[first].labels_hash != hash) {
+        first = ft_map_intern(&t->ports_by_labels, hash, (uint32_t)t->series_count);
+        if (first == FT_NONE) return ft_out_of_memory(err);
+        if (first == t->series_count) FT_TRY(add_series(t, err));
+        t->series[first].labels_hash = hash;
+    }
+    t->next_series = first + t->value_column_count;
     for (size_t i = 0; i < t->value_column_count; i++) {
         const value_column *column = &t->value_columns[i];
         ft_port_series *series = &t->series[first + i];

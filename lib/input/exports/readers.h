@@ -32,6 +32,7 @@ typedef struct {
     ft_map ports_by_labels; /* the place of a port's first series; it has one for each value column */
     ft_port_series *series;
     size_t series_count, series_capacity;
+    size_t next_series; /* after those of the last row */
 } ft_table;
 
 typedef struct ft_table_form {

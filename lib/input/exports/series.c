@@ -167,7 +167,8 @@ ft_status ft_port_series_open(ft_exports *e, const ft_series_labels *labels, ft_
 }
 
 void ft_port_series_skip(ft_exports *e, const char *metric, ft_port_series *series) {
-    *series = (ft_port_series){.counter = FT_NONE, .is_open = true};
+    series->counter = FT_NONE;
+    series->is_open = true;
     if (!*e->current.skipped) snprintf(e->current.skipped, sizeof e->current.skipped, "%s", metric);
 }
 

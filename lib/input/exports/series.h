@@ -53,6 +53,7 @@ typedef struct {
     ft_metric metric;
     uint32_t counter; /* FT_NONE if the series is left out, as that of a loopback device is */
     bool is_open;
+    uint64_t labels_hash; /* for the reader's own use */
 } ft_port_series;
 
 ft_status ft_port_series_open(ft_exports *e, const ft_series_labels *labels, ft_port_series *series, ft_error *err);
