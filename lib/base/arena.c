@@ -1,10 +1,11 @@
 #include "base/arena.h"
 
+#include "base/pages.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 /* A large allocation is a heap block of its own. Small ones are cut from a slab in order, and releasing the slab's
  * first one frees the slab. */
@@ -23,18 +24,11 @@ static const size_t SLAB_BYTES = 0; /* no slabs, so that AddressSanitizer sees t
 static const size_t SLAB_BYTES = 1 << 13;
 #endif
 
-enum { FIRST_CAPACITY = 8, HUGE_PAGE = 2 << 20 };
+enum { FIRST_CAPACITY = 8 };
 
 void *ft_arena_require(const ft_arena *arena, void *pointer) {
     if (!pointer) longjmp(*arena->escape, 1);
     return pointer;
-}
-
-/* Faulting a large array in by small pages takes longer than most of what is done with it. */
-static void ask_for_huge_pages(char *bytes, size_t size) {
-    const size_t skipped = -(uintptr_t)bytes % HUGE_PAGE;
-    if (size >= skipped + HUGE_PAGE)
-        (void)madvise(bytes + skipped, (size - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
 }
 
 static struct ft_arena_piece *small_piece(const ft_arena *arena, size_t size, bool zeroed) {
@@ -52,7 +46,7 @@ static struct ft_arena_piece *large_piece(const ft_arena *arena, size_t size, bo
     struct ft_arena_piece *piece =
         ft_arena_require(arena, zeroed ? calloc(1, sizeof *piece + size) : malloc(sizeof *piece + size));
     piece->offset = piece->end = 0;
-    if (size >= HUGE_PAGE) ask_for_huge_pages((char *)piece->bytes, size);
+    ft_ask_for_huge_pages((char *)piece->bytes, size);
     return piece;
 }
 

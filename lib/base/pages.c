@@ -30,6 +30,12 @@ bool ft_reserve_large(void *items, size_t *capacity, size_t needed, size_t eleme
     return true;
 }
 
+void ft_ask_for_huge_pages(char *bytes, size_t size) {
+    const size_t skipped = -(uintptr_t)bytes % HUGE_PAGE_BYTES;
+    if (size >= skipped + HUGE_PAGE_BYTES)
+        (void)madvise(bytes + skipped, (size - skipped) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+}
+
 ft_pages ft_pages_ahead(ft_pages array, size_t used_bytes, size_t *done_bytes) {
     const size_t first = ft_max(*done_bytes, used_bytes), end = first + HUGE_PAGE_BYTES;
     if (used_bytes < HUGE_PAGE_BYTES / 2 || end > used_bytes + FT_PAGES_AHEAD_BYTES || end > array.bytes)

@@ -5,6 +5,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* For a block that will not grow. It does nothing if no whole huge page lies within it. */
+void ft_ask_for_huge_pages(char *bytes, size_t size);
+
 /* As FT_RESERVE, but a large array gets huge pages. */
 bool ft_reserve_large(void *items, size_t *capacity, size_t needed, size_t element_size);
 

@@ -141,13 +141,13 @@ static ft_cycle measure(const ft_pauses *pauses, double bytes, bool by_class, do
     size_t probes = ft_probe_count(pauses, bytes);
     ft_cycle best = {0};
     /* What seldom recurs within a loose tolerance cannot do better within a tight one. */
-    prospect prospects[FT_COUNT(TOLERANCES)] = {UNTRIED};
     const ft_byte_period loose = {.bytes = bytes, .slack = TOLERANCES[LOOSE] * bytes};
-    if (bytes - hopeless[LOOSE] >= loose.slack / 8) prospects[LOOSE] = prospect_of(pauses, &loose, probes);
-    for (size_t i = prospects[LOOSE] == SELDOM_RECURS ? LOOSE : 0; i < FT_COUNT(TOLERANCES); i++) {
+    const prospect if_loose =
+        bytes - hopeless[LOOSE] >= loose.slack / 8 ? prospect_of(pauses, &loose, probes) : UNTRIED;
+    for (size_t i = if_loose == SELDOM_RECURS ? LOOSE : 0; i < FT_COUNT(TOLERANCES); i++) {
         ft_cycle cycle = {.period = {.bytes = bytes, .slack = TOLERANCES[i] * bytes}};
         if (bytes - hopeless[i] < cycle.period.slack / 8) continue;
-        if ((prospects[i] ? prospects[i] : prospect_of(pauses, &cycle.period, probes)) != PROMISING) {
+        if ((i == LOOSE && if_loose ? if_loose : prospect_of(pauses, &cycle.period, probes)) != PROMISING) {
             hopeless[i] = bytes;
             continue;
         }

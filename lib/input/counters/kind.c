@@ -87,7 +87,7 @@ static bool has_marks_of_a_total(ft_levels levels, const ft_counter_history *h) 
 
 /* Whether no link could carry the first value that is not 0 in one poll. */
 static bool is_too_fast(ft_levels levels) {
-    double span_s = (double)(levels.at[levels.count - 1].last_ns - levels.at[0].first_ns) / 1e9, waits = -1;
+    double span_s = ft_seconds_of(levels.at[levels.count - 1].last_ns - levels.at[0].first_ns), waits = -1;
     FT_EACH (level, levels) waits += (double)level->readings;
     return waits > 0 && (double)first_above_zero(levels) > FT_FASTEST_BYTES_PER_S * span_s / waits;
 }

@@ -59,7 +59,7 @@ static void measure_pace(counter *c, ft_arena *arena) {
     for (const ft_level *to = c->levels.at + 1; to <= c->levels.at + count; to++) {
         if (!is_plain_rise(to) || ft_seconds_between(to - 1, to) > GAP * c->usual_wait_s) continue;
         bytes += (double)(to->value - to[-1].value);
-        seconds += (double)(to->last_ns - to[-1].last_ns) / 1e9;
+        seconds += ft_seconds_of(to->last_ns - to[-1].last_ns);
     }
     c->mean_rate = seconds > 0 ? bytes / seconds : 0;
 }
@@ -213,7 +213,7 @@ static bool is_overrun(const counter *c, const ft_counter_history *h, ft_arena *
     double *bytes = FT_ROOM(arena, double, h->increases.count);
     size_t count = 0;
     FT_EACH (increase, h->increases)
-        if ((double)(increase->end_ns - increase->start_ns) / 1e9 <= GAP * c->usual_wait_s)
+        if (ft_seconds_of(increase->end_ns - increase->start_ns) <= GAP * c->usual_wait_s)
             bytes[count++] = (double)increase->bytes;
     return ft_fills_32_bits(bytes, count);
 }

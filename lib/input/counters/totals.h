@@ -3,6 +3,7 @@
 #define FT_INPUT_COUNTERS_TOTALS_H
 
 #include "base/arena.h"
+#include "base/clock.h"
 #include "input/counters/rates.h"
 
 /* Readings in a row that have one value. */
@@ -18,7 +19,7 @@ typedef FT_LIST(ft_level) ft_levels;
 void ft_levels_add(ft_levels *levels, int64_t time_ns, uint64_t value, ft_arena *arena);
 
 static inline double ft_seconds_between(const ft_level *from, const ft_level *to) {
-    return (double)(to->first_ns - from->last_ns) / 1e9;
+    return ft_seconds_of(to->first_ns - from->last_ns);
 }
 
 /* Adds the rates of the rises that need no explaining: those that do not start from 0, and that a link could carry. */
