@@ -4,6 +4,8 @@
 #include "base/stats.h"
 #include "base/units.h"
 
+#include <string.h>
+
 enum { MAX_NAMED = 3 };
 
 /* A table may count its times from 0, and then has no date. */
@@ -54,6 +56,22 @@ static size_t changed_error_count(const ft_comparison *c) {
     return changed;
 }
 
+static bool all_links_touch(const ft_comparison *c, const char *host) {
+    for (size_t i = 0; i < c->link_count; i++)
+        if (strcmp(c->links[i].src, host) != 0 && strcmp(c->links[i].dst, host) != 0) return false;
+    return true;
+}
+
+/* The links of a collective wait for its slowest, so the first of several is no more suspect than the others. */
+static const char *slow_links(const ft_comparison *c, ft_arena *arena) {
+    const char *src = c->links->src, *dst = c->links->dst;
+    if (c->link_count == 1) return PRINT("on the link %s", link_of(src, dst, arena));
+    const bool at_src = all_links_touch(c, src), at_dst = all_links_touch(c, dst);
+    if (at_src && at_dst) return PRINT("between %s and %s", src, dst);
+    if (at_src || at_dst) return PRINT("on %zu links of %s", c->link_count, at_src ? src : dst);
+    return "on several links that share no host, any of which may hold up the others";
+}
+
 const char *ft_cause_clause(const ft_comparison *c, ft_arena *arena) {
     static const char *const CAUSES[] = {[FT_CAUSE_UNKNOWN] = "unknown",
                                          [FT_CAUSE_NETWORK] = "the network",
@@ -67,8 +85,7 @@ const char *ft_cause_clause(const ft_comparison *c, ft_arena *arena) {
     else if (changed)
         text = PRINT("%s, on the link %s", text, link_of(c->errors->src, c->errors->dst, arena));
     else if (c->link_count)
-        text = PRINT("%s, on the link %s%s", text, link_of(c->links->src, c->links->dst, arena),
-                     c->link_count > 1 ? PRINT(" and %zu more", c->link_count - 1) : "");
+        text = PRINT("%s, %s", text, slow_links(c, arena));
     for (size_t i = 0; i < ft_min(c->host_count, MAX_NAMED); i++)
         text = PRINT("%s%s%s", text, i ? ", " : "; late in the slow steps: ", c->hosts[i]);
     return text;
@@ -96,6 +113,7 @@ static void add_link_notes(const ft_comparison *c, ft_statement *s, ft_arena *ar
         FT_PUSH(arena, s->notes,
                 PRINT("link %s: busy for %s a step before, %s after", link_of(c->links[i].src, c->links[i].dst, arena),
                       ft_show_seconds(c->links[i].busy_before_s).text, ft_show_seconds(c->links[i].busy_after_s).text));
+    if (c->link_count > MAX_NAMED) FT_PUSH(arena, s->notes, "more links were busy for longer: see --json");
     const size_t changed = changed_error_count(c);
     if (c->links_reason && c->links_reason != c->evidence && !changed) FT_PUSH(arena, s->notes, c->links_reason);
     for (size_t i = 0; i < ft_min(changed, MAX_NAMED); i++) FT_PUSH(arena, s->notes, errors_note(&c->errors[i], arena));

@@ -91,7 +91,7 @@ class Timing(SlowdownTest):
 class NamedTimes(SlowdownTest):
     def test_every_way_to_name_the_time_finds_the_change(self):
         path = self.table_of(ring(60, 40, compute=0.3))
-        for time in "14:00", "16:00+02:00", "9:00:01-05:00", "2025-03-01T14:00Z", "59s":
+        for time in "14:00", "16:00+02:00", "9:00:01-05:00", "2025-03-01T14:00Z", "59s", str(START_S + 60):
             [c] = self.comparisons(path, "--changed-at", time)
             self.assertEqual((c["named"], c["changed"], c["after"]["first_step"]), (True, True, 60), time)
 
@@ -128,6 +128,38 @@ class Faults(SlowdownTest):
                 [c] = self.comparisons(self.tmp / "job.ftap")
                 self.assertEqual((c["cause"], c["late_hosts"], c["links"]), ("compute", [truth["straggler"]], []))
                 self.assertEqual(c["network_change_low_s"], 0)
+
+    def late_nodes(self, **keys):
+        truth = self.generate("job.ftap", model="gpt-2", steps=30, straggler_from=15, **keys)
+        [job] = self.json("analyze", self.tmp / "job.ftap")["jobs"]
+        return [[nics[0] for nics in truth["nodes"]].index(late["host"]) for late in job["stragglers"]]
+
+    def test_either_end_of_a_two_stage_pipeline_with_a_shared_embedding_is_named(self):
+        for schedule, batches, node in ("1f1b", 1, 3), ("1f1b", 2, 1), ("gpipe", 2, 0), ("gpipe", 4, 3):
+            with self.subTest(schedule=schedule, batches=batches, node=node):
+                self.assertEqual(self.late_nodes(nodes=4, pp=2, schedule=schedule, micro_batches=batches,
+                                                 gpu_flops="5T", straggler="80%", straggler_node=node), [node])
+
+    def test_a_stage_that_waits_for_its_replica_or_its_nic_is_not_named(self):
+        for node, keys in ((0, {"nodes": 4, "pp": 2}),
+                           (1, {"nodes": 4, "pp": 2, "micro_batches": 2, "seed": 43}),
+                           (5, {"nodes": 8, "pp": 4, "micro_batches": 2, "schedule": "gpipe", "scheme": "zero1",
+                                "seed": 50}),
+                           (2, {"nodes": 4, "pp": 2, "micro_batches": 4, "schedule": "gpipe", "scheme": "zero1",
+                                "gpu_flops": "5T", "seed": 16, "straggler": "30%"})):
+            with self.subTest(keys):
+                self.assertIn(self.late_nodes(**{"straggler": "200%"} | keys, straggler_node=node), ([], [node]))
+
+    def test_a_worker_that_pushes_before_a_slow_link_has_finished_is_not_late(self):
+        self.assertEqual(self.late_nodes(scheme="parameter-server", gpu_flops="5T", link_rate="50Gbit",
+                                         fault="tenant", fault_size="200%", fault_from=15), [])
+
+    def test_several_slow_links_are_summed_up_by_the_host_that_they_share(self):
+        for keys, words in (({"nodes": 6, "pp": 3, "micro_batches": 4}, "on 4 links of {}"),
+                            ({"nodes": 8, "scheme": "hsdp", "shard": 4}, "on several links that share no host")):
+            truth = self.generate("job.ftap", model="gpt-2", gpu_flops="5T", link_rate="50Gbit", steps=40,
+                                  fault="tenant", fault_size="200%", fault_from=20, **keys)
+            self.assertIn(words.format(truth["nodes"][1][0]), self.run_fabtap("analyze", self.tmp / "job.ftap")[0])
 
     def test_a_link_that_a_tenant_shares_is_the_network(self):
         self.generate("job.ftap", **self.JOB, fault="tenant", fault_size="200%", fault_from=12)

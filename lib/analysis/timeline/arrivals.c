@@ -78,6 +78,19 @@ static double turn_at_server(const ft_graph *graph, uint32_t worker, double from
     return turn_s;
 }
 
+/* When a server first answers one of the coming pushes. It has heard from every worker by then. */
+static double first_answer(const ft_process_group *group, moment m) {
+    const ft_host_list servers = {group->mixture.hosts.at, group->mixture.servers};
+    double answer_s = INFINITY;
+    FT_EACH (server, servers) {
+        const ft_edges pulls = group->graph->out[ft_host_index(group->graph->hosts, *server)];
+        FT_EACH (pull, pulls)
+            if (pull->reverse)
+                answer_s = ft_lower(answer_s, ft_next_start(pull->link->data, first_data(pull->reverse->link, m)));
+    }
+    return answer_s;
+}
+
 static arrival arrival_of(const ft_graph *graph, const double *times_s) {
     const ft_latest last = ft_latest_of(times_s, graph->hosts.count);
     double ahead_s = 0, others = 0;
@@ -138,6 +151,11 @@ static arrival last_to_arrive(const ft_process_group *group, moment m, double *r
         const uint32_t place = ft_host_index(graph->hosts, group->mixture.hosts.at[i]);
         active_s[place] = sent_s[place] = -INFINITY;
     }
+    /* A worker that got its parameters early can push before the others have theirs. Its next push is not late, but
+     * belongs to the following round. */
+    const double answer_s = first_answer(group, m);
+    for (size_t i = 0; i < n; i++)
+        if (sent_s[i] > answer_s) active_s[i] = sent_s[i] = -INFINITY;
     if (group->mixture.share[FT_PATTERN_TREE] > 0) drop_shadowed(graph, m, active_s);
     const arrival by_any = arrival_of(graph, active_s);
     arrival by_sending = arrival_of(graph, sent_s);

@@ -33,6 +33,8 @@ ft_status ft_parse_named_time(const char *text, const ft_totals *totals, double 
     } else if (ft_parse_quantity(text, FT_UNIT_SECONDS, time_s, NULL) != FT_OK) {
         return ft_fail(err, FT_ERR_ARGUMENT,
                        "'%.100s' is not a time such as 14:00, 14:00+02:00, 2025-03-01T14:00Z or 90s", text);
+    } else if (*time_s > ft_seconds_of(totals->end_ns - totals->start_ns)) {
+        *time_s -= ft_seconds_of(totals->start_ns); /* Unix seconds, as in the JSON reports */
     }
     if (*time_s >= 0 && *time_s <= ft_seconds_of(totals->end_ns - totals->start_ns)) return FT_OK;
     return ft_fail(err, FT_ERR_ARGUMENT,
