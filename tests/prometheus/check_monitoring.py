@@ -24,6 +24,21 @@ class Monitoring(harness.CommandTest):
         self.promtool("check", "rules", RULES)
         self.promtool("test", "rules", harness.ROOT / "tests" / "prometheus" / "rules.test.yml")
 
+    def test_the_dashboard_shows_no_jobs_from_the_file_of_a_watch_that_stopped_or_was_killed(self):
+        expressions = [target["expr"].replace("$instance", "tap") for _, target in TARGETS
+                       if re.search("fabtap_(job|alert|silenced)", target["expr"]) and "rate(" not in target["expr"]]
+        names = set(re.findall(r"fabtap_\w+", " ".join(expressions)))
+        tests = []
+        for running, heartbeat in ("0x10", "0+60x10"), ("1x10", "0x10"):
+            values = dict.fromkeys(names, "1x10") | {"fabtap_running": running,
+                                                     "fabtap_heartbeat_timestamp_seconds": heartbeat}
+            tests.append({"input_series": [{"series": name + '{instance="tap", estimate="best"}', "values": series}
+                                           for name, series in values.items()],
+                          "promql_expr_test": [{"expr": expression, "eval_time": "10m", "exp_samples": []}
+                                               for expression in expressions]})
+        (self.tmp / "test.yml").write_text(json.dumps({"tests": [test | {"interval": "1m"} for test in tests]}))
+        self.promtool("test", "rules", self.tmp / "test.yml")
+
     def test_a_slow_job_fires_its_rule_and_fills_the_dashboard(self):
         (self.tmp / "job.csv").write_text(slowing.ring(100, 8000, slow_link=0.3))
         watch = veth.Process([harness.FABTAP, "watch", "-r", self.tmp / "job.csv", "--speed", "40", "--window", "5min",
