@@ -153,6 +153,9 @@ class Faults(SlowdownTest):
     def test_a_worker_that_pushes_before_a_slow_link_has_finished_is_not_late(self):
         self.assertEqual(self.late_nodes(scheme="parameter-server", gpu_flops="5T", link_rate="50Gbit",
                                          fault="tenant", fault_size="200%", fault_from=15), [])
+        [c] = self.comparisons(self.tmp / "job.ftap")
+        self.assertEqual((c["cause"], c["links"][0]["dst"]), ("network", self.truth["jobs"][0]["nodes"][1][0]))
+        self.assert_within(c, "network_change", c["change_s"])
 
     def test_several_slow_links_are_summed_up_by_the_host_that_they_share(self):
         for keys, words in (({"nodes": 6, "pp": 3, "micro_batches": 4}, "on 4 links of {}"),

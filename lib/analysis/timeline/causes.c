@@ -148,16 +148,20 @@ void ft_set_cause_unknown(ft_comparison *c, const char *reason) {
 }
 
 /* If no single link stayed busy for longer, the links were only busy at different times, because hosts fell out of
- * step. The longest silence is computing for certain, so its growth is not the network's. */
-static void split_change(const sides *s, bool links_slowed) {
+ * step. The longest silence is computing for certain, so its growth is not the network's. The exception is a link that
+ * slowed by the whole change: it delays a host, which then computes after the other links have finished. */
+static void split_change(const sides *s, double slowest_link_s) {
     ft_comparison *c = s->c;
     const double total_s = fabs(c->change_s.value), error_s = (c->change_s.high - c->change_s.low) / 2;
     const ft_step_mean busy = difference(s->slow->busy, s->fast->busy);
     const double stalled_s = clamp(s->slow->stalled.mean - s->fast->stalled.mean, 0, total_s),
                  silence_s = clamp(s->slow->longest_silence.mean - s->fast->longest_silence.mean, 0, total_s),
                  doubt_s = ERRORS * busy.error + fabs(s->slow->resolution_s - s->fast->resolution_s);
-    const double network_s = links_slowed ? clamp(busy.mean, 0, total_s - silence_s) : 0;
-    const double low_s = c->host_count && network_s < total_s / 2 ? 0 : fmax(0, network_s - fmax(doubt_s, error_s)),
+    const double visible_s = slowest_link_s > 0 ? clamp(busy.mean, 0, total_s - silence_s) : 0;
+    const bool explains_all = visible_s > (1 - MAIN_SHARE) * total_s && visible_s < MAIN_SHARE * total_s &&
+                              fabs(slowest_link_s - total_s) <= error_s;
+    const double network_s = explains_all ? total_s : visible_s;
+    const double low_s = c->host_count && network_s < total_s / 2 ? 0 : fmax(0, visible_s - fmax(doubt_s, error_s)),
                  high_s = fmin(total_s + error_s, fmax(network_s, busy.mean) + doubt_s + stalled_s);
     if (stalled_s > MAX_STALL_SHARE * total_s && network_s < MAIN_SHARE * total_s) {
         ft_set_cause_unknown(c, "the slow steps stall at random points of their collectives, as after a lost packet "
@@ -199,7 +203,7 @@ void ft_find_cause(ft_study *study, const ft_step_split *before, const ft_step_s
     bool slowed = false;
     for (size_t i = 0; i < study->found.links.count && order[i].key > order[0].key / STANDS_OUT; i++)
         slowed |= !kept_peak_rate(&s, order[i].index);
-    split_change(&s, slowed);
+    split_change(&s, slowed ? order[0].key : 0);
     if (slowed && c->cause != FT_CAUSE_COMPUTE) name_links(&s, order);
     if (c->cause == FT_CAUSE_NETWORK)
         c->host_count = 0; /* a host behind a slow link is late through no fault of its own */
