@@ -52,7 +52,7 @@ typedef struct {
 typedef void cell_deliver(void *context, const uint8_t *packet, size_t bytes);
 
 /* Delivers each packet that the cell completes. A late or malformed cell changes nothing. */
-cell_result cell_read(cell_reader *reader, const uint8_t *cell, size_t cell_bytes, cell_deliver *deliver,
+cell_result cell_read(cell_reader *reader, const uint8_t *bytes, size_t cell_bytes, cell_deliver *deliver,
                       void *context);
 
 #endif

@@ -15,8 +15,9 @@ static cell_result place_in_sequence(const cell_reader *reader, uint32_t sequenc
 
 /* Moves past the next `count` bytes or, if the cell ends first, past the rest of the cell. */
 static ft_cursor take_up_to(ft_cursor *cell, size_t count) {
-    if (count > cell->left) count = cell->left;
-    return (ft_cursor){ft_take(cell, count), count};
+    const ft_cursor part = {cell->at, count < cell->left ? count : cell->left};
+    ft_take(cell, part.left);
+    return part;
 }
 
 static void hold(cell_reader *reader, ft_cursor part) {

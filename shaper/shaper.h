@@ -66,9 +66,9 @@ ft_status shaper_start(shaper *s, ft_error *err);
 void shaper_close(shaper *s);
 
 /* The threads. Each takes a shaper, and runs until it is cancelled or has nothing more to do. */
-void *sender_run(void *shaper);
-void *intake_run(void *shaper);
-void *receiver_run(void *shaper);
+void *sender_run(void *context);
+void *intake_run(void *context);
+void *receiver_run(void *context);
 
 /* metrics.c. Replaces the file with Prometheus text. */
 ft_status metrics_write(const shaper *s, const char *path, bool overwrite, ft_error *err);

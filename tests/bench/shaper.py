@@ -9,13 +9,15 @@ import json
 import os
 import pathlib
 import statistics
+import subprocess
 import sys
 import time
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("build", type=pathlib.Path)
 parser.add_argument("--rates", nargs="*", default=["250Mbit", "500Mbit", "1Gbit"])
-parser.add_argument("--seconds", type=float, default=5, help="of each measurement")
+parser.add_argument("--mtu", type=int, default=1500, help="of the veth pair, for the rates")
+parser.add_argument("--seconds", type=float, default=4, help="of each measurement")
 parser.add_argument("--options", default="", help="for fabtap-shaper, such as '--spin 0'")
 ARGUMENTS = parser.parse_args()
 TESTS = pathlib.Path(__file__).resolve().parents[1]
@@ -43,7 +45,7 @@ def flood(a, b):
     server.await_line("listening")
     client = a.traffic("flood-connect", "10.8.0.2", ARGUMENTS.seconds, before=pinned(a))
     for end in client, server:
-        end.process.wait(ARGUMENTS.seconds + 15)  # shapers that cannot keep up leave the cores to nothing else
+        end.process.wait(ARGUMENTS.seconds + 10)  # shapers that cannot keep up leave the cores to nothing else
     return min(json.loads(end.finish()[0])["bits_each_s"] for end in (client, server))
 
 
@@ -60,6 +62,8 @@ def lateness_bound_us(host, share):
 
 def measure_rate(rate):
     with hosts.pair(wireguard=False) as (a, b):
+        for host in a, b:
+            host.run("ip", "link", "set", "eth0", "mtu", ARGUMENTS.mtu)
         start_shapers((a, b), rate, wireguard=False)
         start_s, start_cpu_s = time.monotonic(), cpu_s(a.shaper)
         goodput = flood(a, b)
@@ -78,7 +82,7 @@ def measure_timing(wireguard):
         tap = hosts.Tap(b)
         time.sleep(ARGUMENTS.seconds)
         busy_s = time.time()
-        load = [host.launch(*pinned(host), "sh", "-c", "while :; do :; done") for host in (a, b)]
+        load = [host.launch(*pinned(host), "chrt", "--other", 0, "sh", "-c", "while :; do :; done") for host in (a, b)]
         flood(a, b)
         for process in load:
             process.abandon()
@@ -101,7 +105,11 @@ def measure_timing(wireguard):
 print(f"{len(CORES)} cores, {'with' if hosts.REAL_TIME else 'WITHOUT'} real-time priority\n")
 print("    rate  TCP Mbit/s  shaper's core  cells missed  late p50 us  late p99 us")
 for each in ARGUMENTS.rates:
-    measure_rate(each)
+    try:
+        measure_rate(each)
+    except subprocess.TimeoutExpired:
+        print(f"{each:>8} the shapers left no time for the transfer")
+        break
 print("\nError on the wire in us. Busy is a full tunnel and a spinning process on each core.")
 print("     through  load    median       p99     worst")
 for inside_wireguard in False, True:

@@ -136,4 +136,7 @@ def pair(wireguard=True):
             for host, key in zip(hosts, reversed(keys)):
                 host.run("wg", "set", "wg0", "peer", key, "endpoint", f"192.0.2.{host.other}:{WIREGUARD_PORT}",
                          "allowed-ips", f"10.9.0.{host.other},fd09::{host.other}")
+            # Handshakes that cross are retried only after seconds, so one host goes first.
+            hosts[0].traffic("datagrams", "10.9.0.2", 9, 0, 1, "00").finish()
+            veth.wait_until(lambda: hosts[1].sh("wg show wg0 latest-handshakes").split()[1] != "0")
         yield hosts

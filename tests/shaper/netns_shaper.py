@@ -61,7 +61,6 @@ class PairTest(unittest.TestCase):
 class InsideWireGuard(PairTest):
     def test_a_transfer_arrives_whole_and_idle_and_busy_cells_look_alike(self):
         self.start_both(CONSTANT)
-        self.start_transfer(1000, 1000)()  # WireGuard's handshake is over
         tap = hosts.Tap(self.b)
         idle_s = time.time(), time.sleep(3) or time.time()
         busy_s = self.start_transfer(7_000_000, 1_000_000)()
@@ -88,7 +87,6 @@ class InsideWireGuard(PairTest):
 
     def test_a_dead_shaper_sends_nothing_unshaped_and_its_peer_outlives_it(self):
         self.start_both(CONSTANT)
-        self.start_transfer(1000, 1000)()
         tap = hosts.Tap(self.b)
         finish = self.start_transfer(5_000_000, 1_000_000)
         self.a.shaper.abandon()
@@ -103,7 +101,6 @@ class InsideWireGuard(PairTest):
 
     def test_cells_stay_inside_wireguard_when_routes_change_and_stop_when_it_goes(self):
         self.start_both(CONSTANT)
-        self.start_transfer(1000, 1000)()
         tap = hosts.Tap(self.b)
         self.a.sh("ip route add 10.9.0.2 via 192.0.2.2")
         self.start_transfer(200_000, 0)()
@@ -139,7 +136,6 @@ class InsideWireGuard(PairTest):
             host.sh(f"ip address add fd09::{host.number}/64 dev wg0 nodad")
             host.start_shaper(CONSTANT + ",size=1000", address=f"fd08::{host.number}",
                               peers=["fd09::3=10.8.0.0/24", f"fd09::{host.other}=fd08::{host.other},fd07::/64"])
-        self.start_transfer(1000, 1000, "fd08::2")()
         tap = hosts.Tap(self.b)
         self.start_transfer(500_000, 500_000, "fd08::2")()
         self.assert_only_cells(tap.frames(), 986)
