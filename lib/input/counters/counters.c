@@ -48,7 +48,7 @@ ft_status ft_counters_add_transfer(ft_counters *c, ft_table_flow flow, int64_t s
     return ft_trace_add(c->hosts->trace, &transfer, err);
 }
 
-ft_status ft_decide_unit(const ft_counters *c, const char *file, const ft_levels *counters, size_t count,
+ft_status ft_decide_unit(const ft_counters *c, const char *file, const ft_plateaus *counters, size_t count,
                          const ft_rate_histogram *rises, ft_reading_unit *unit, ft_arena *scratch, ft_error *err) {
     *unit = c->cumulative ? FT_READS_TOTALS : FT_READS_INCREMENTS;
     if (c->cumulative || c->increments) return FT_OK;
@@ -72,7 +72,7 @@ void ft_note_totals(const ft_counters *c, const char *file, ft_counter_events e,
         const char *what;
     } kinds[] = {{e.resets, "reset(s) of a running total; what it counted just before is missing"},
                  {e.setbacks, "time(s) a running total was set back; that interval is missing"},
-                 {e.strays, "stray reading(s) of a running total, such as a 0 or a dip, were left out"},
+                 {e.outliers, "stray reading(s) of a running total, such as a 0 or a dip, were left out"},
                  {e.wraps, "wrap(s) of a running total; another within one poll would not show"},
                  {e.estimates, "gap(s) in which a 32-bit total went round as often as its usual rate implies"}};
     for (size_t i = 0; i < FT_COUNT(kinds); i++)

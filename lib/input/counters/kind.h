@@ -1,4 +1,4 @@
-/* Whether counters hold running totals or increments, from their readings alone. */
+/* Decides from their readings alone whether counters hold running totals or increments. */
 #ifndef FT_INPUT_COUNTERS_KIND_H
 #define FT_INPUT_COUNTERS_KIND_H
 
@@ -9,7 +9,8 @@ typedef struct {
     const char *doubt; /* why it could be either; with FT_INCREMENTS, NULL or why they still might be totals */
 } ft_counter_kind;
 
-/* The counters are of one table, and so of one kind. `rises` has the plain rises of them all. */
-ft_counter_kind ft_kind_of(const ft_levels *counters, size_t count, const ft_rate_histogram *rises, ft_arena *scratch);
+/* The counters come from one table, and so are of one kind. `rises` has the ordinary rises of them all. */
+ft_counter_kind ft_kind_of(const ft_plateaus *counters, size_t count, const ft_rate_histogram *rises,
+                           ft_arena *scratch);
 
 #endif

@@ -84,14 +84,14 @@ static ft_status add_increments(const table *t, ft_arena *scratch, ft_error *err
 }
 
 /* Rows of one poll that differ are summed, which keeps totals rising. */
-static ft_levels levels_of(readings series, ft_arena *arena) {
-    ft_levels levels = {0};
+static ft_plateaus plateaus_of(readings series, ft_arena *arena) {
+    ft_plateaus plateaus = {0};
     for (const ft_pair_reading *r = series.at, *end = r + series.count; r < end;) {
         uint64_t value = r->bytes;
         while (++r < end && is_same_poll(r)) value += r->bytes != r[-1].bytes ? r->bytes : 0;
-        ft_levels_add(&levels, r[-1].time_ns, value, arena);
+        ft_plateaus_add(&plateaus, r[-1].time_ns, value, arena);
     }
-    return levels;
+    return plateaus;
 }
 
 static ft_status check_one_total_a_poll(const table *t, ft_error *err) {
@@ -108,15 +108,15 @@ static ft_status check_one_total_a_poll(const table *t, ft_error *err) {
     return FT_OK;
 }
 
-static ft_status add_totals(const table *t, const ft_levels *levels, const ft_rate_histogram *rises, ft_arena *scratch,
-                            ft_error *err) {
+static ft_status add_totals(const table *t, const ft_plateaus *plateaus, const ft_rate_histogram *rises,
+                            ft_arena *scratch, ft_error *err) {
     FT_TRY(check_one_total_a_poll(t, err));
     const ft_trace *trace = t->counters->hosts->trace;
     ft_counter_events events = {0};
     for (size_t i = 0; i < t->series.count; i++) {
         const void *mark = scratch->last;
         const ft_table_flow flow = t->series.at[i].at->flow;
-        const ft_counter_history h = ft_history_of(levels[i], rises, scratch);
+        const ft_counter_history h = ft_history_of(plateaus[i], rises, scratch);
         if (h.overrun)
             return ft_refuse_overrun(t->name,
                                      ft_arena_print(scratch, "from %.40s to %.40s", ft_trace_host_name(trace, flow.src),
@@ -134,15 +134,15 @@ static ft_status add_totals(const table *t, const ft_levels *levels, const ft_ra
 
 static ft_status add_table(const table *t, ft_arena *scratch, ft_error *err) {
     if (t->counters->increments) return add_increments(t, scratch, err);
-    ft_levels *levels = FT_ROOM(scratch, ft_levels, t->series.count);
+    ft_plateaus *plateaus = FT_ROOM(scratch, ft_plateaus, t->series.count);
     ft_rate_histogram rises = {0};
     for (size_t i = 0; i < t->series.count; i++) {
-        levels[i] = levels_of(t->series.at[i], scratch);
-        ft_add_plain_rises(&rises, levels[i]);
+        plateaus[i] = plateaus_of(t->series.at[i], scratch);
+        ft_add_ordinary_rises(&rises, plateaus[i]);
     }
     ft_reading_unit unit;
-    FT_TRY(ft_decide_unit(t->counters, t->name, levels, t->series.count, &rises, &unit, scratch, err));
-    return unit == FT_READS_TOTALS ? add_totals(t, levels, &rises, scratch, err) : add_increments(t, scratch, err);
+    FT_TRY(ft_decide_unit(t->counters, t->name, plateaus, t->series.count, &rises, &unit, scratch, err));
+    return unit == FT_READS_TOTALS ? add_totals(t, plateaus, &rises, scratch, err) : add_increments(t, scratch, err);
 }
 
 static table table_at(ft_counters *c, const uint32_t *table_of, size_t first, ft_arena *arena) {

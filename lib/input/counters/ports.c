@@ -125,10 +125,10 @@ static ft_status unpack(const ft_counters *c, size_t number, ft_points *readings
     return FT_OK;
 }
 
-static ft_levels levels_of(ft_points readings, ft_arena *arena) {
-    ft_levels levels = {0};
-    FT_EACH (r, readings) ft_levels_add(&levels, r->time_ns, r->value, arena);
-    return levels;
+static ft_plateaus plateaus_of(ft_points readings, ft_arena *arena) {
+    ft_plateaus plateaus = {0};
+    FT_EACH (r, readings) ft_plateaus_add(&plateaus, r->time_ns, r->value, arena);
+    return plateaus;
 }
 
 /* Learns a file's usual rates, and its unit if that is unstated, from a sample of its counters. */
@@ -138,15 +138,15 @@ static ft_status survey(const ft_counters *c, size_t index, file_state *file, ft
     if (!count) return FT_OK;
     file->rises = FT_NEW(scratch, ft_rate_histogram, 1);
     const void *mark = scratch->last;
-    FT_LIST(ft_levels) unstated = {0};
+    FT_LIST(ft_plateaus) unstated = {0};
     for (uint32_t turn = 0; turn < count; turn++) {
         const uint32_t number =
             file->counters.at[count < MAX_SAMPLE ? turn : ft_spread_evenly(turn, file->counters.count)];
         ft_points readings;
         FT_TRY(unpack(c, number, &readings, scratch, err));
-        const ft_levels levels = levels_of(readings, scratch);
-        ft_add_plain_rises(file->rises, levels);
-        if (is_unstated(counter_at(c, number)->unit)) FT_PUSH(scratch, unstated, levels);
+        const ft_plateaus plateaus = plateaus_of(readings, scratch);
+        ft_add_ordinary_rises(file->rises, plateaus);
+        if (is_unstated(counter_at(c, number)->unit)) FT_PUSH(scratch, unstated, plateaus);
     }
     FT_TRY(ft_decide_unit(c, c->files[index], unstated.at, unstated.count, file->rises, &file->unstated_unit, scratch,
                           err));
@@ -161,14 +161,14 @@ static bool only_rises(ft_points readings) {
     return rises;
 }
 
-/* A total that never falls needs no search for wraps, resets and strays. */
+/* A total that never falls needs no search for wraps, resets and outliers. */
 static ft_points differences(ft_points readings) {
     for (size_t i = readings.count - 1; i > 0; i--) readings.at[i].value -= readings.at[i - 1].value;
     readings.at[0].value = FT_UNKNOWN_BYTES;
     return readings;
 }
 
-/* A reading inside an increase is a stray. A change that no increase covers, as after a set-back, is unknown. */
+/* A reading inside an increase is an outlier. A change that no increase covers, as after a set-back, is unknown. */
 static ft_points intervals_of_history(ft_points readings, const ft_counter_history *h, ft_arena *arena) {
     ft_points intervals = {FT_ROOM(arena, ft_point, readings.count), 0};
     const ft_increase *next = h->increases.at, *end = next + h->increases.count;
@@ -221,7 +221,7 @@ static ft_status intervals_of(const finisher *f, size_t number, ft_points *inter
     } else if (only_rises(readings)) {
         *intervals = differences(readings);
     } else {
-        const ft_counter_history h = ft_history_of(levels_of(readings, arena), file->rises, arena);
+        const ft_counter_history h = ft_history_of(plateaus_of(readings, arena), file->rises, arena);
         if (h.overrun) return ft_refuse_overrun(c->files[from->file], describe(c, number, arena), err);
         ft_add_events(&file->events, h.events);
         *intervals = intervals_of_history(readings, &h, arena);

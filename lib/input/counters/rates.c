@@ -5,8 +5,8 @@
 
 enum { BINS_AN_OCTAVE = 4, LOWEST_OCTAVE = -32 };
 
-/* Traffic mostly repeats its rates, but not always. Each kernel falls by this factor from one bin to the next, and the
- * wide one so halves with each octave. */
+/* Traffic mostly repeats its rates, but not always, so a narrow kernel is mixed with a wide one. Each falls by its
+ * factor from one bin to the next; the wide one halves with each octave. */
 static const double NARROW = 0.35, WIDE = 0.84, NARROW_SHARE = 0.65;
 
 static size_t bin_of(double rate) {
@@ -30,7 +30,7 @@ static void add_smoothed(double *mass, const double *count, double decay, double
     }
 }
 
-/* Even from a byte a second up to the fastest single port, and falling steeply beyond. */
+/* The prior: log-uniform from a byte a second up to the fastest single port, and falling steeply outside that range. */
 static void add_any_rate(double *mass) {
     const size_t slowest = bin_of(1), fastest = bin_of(FT_FASTEST_BYTES_PER_S / 16);
     for (size_t i = 0; i < FT_RATE_BINS; i++) {

@@ -13,13 +13,14 @@ typedef struct {
 
 void ft_rate_add(ft_rate_histogram *histogram, double bytes, double seconds);
 
-/* Densities by bytes a second: of what a whole span carries, and of what a random part of one does. */
+/* Probability densities over the rate: for the bytes of a whole interval, and for a random part of one, as after a
+ * reset. */
 typedef struct {
     double whole[FT_RATE_BINS], part[FT_RATE_BINS];
 } ft_rate_model;
 
-/* All of `others`, which may be NULL, counts as one observation more. With none at all, any rate that a link can have
- * is as likely as another. */
+/* `others`, which may be NULL, has the weight of one observation in all. Without any observation, every rate that a
+ * link can have is equally likely. */
 void ft_rate_fit(ft_rate_model *model, const ft_rate_histogram *own, const ft_rate_histogram *others);
 
 /* Each gives the negative logarithm of a probability. `bytes` and `seconds` are above 0. */

@@ -9,7 +9,7 @@
 ft_status ft_count_table_bytes(ft_counters *c, uint64_t bytes, ft_error *err);
 
 /* Totals or increments, for counters of one file that do not state it. Fails if the readings allow both. */
-ft_status ft_decide_unit(const ft_counters *c, const char *file, const ft_levels *counters, size_t count,
+ft_status ft_decide_unit(const ft_counters *c, const char *file, const ft_plateaus *counters, size_t count,
                          const ft_rate_histogram *rises, ft_reading_unit *unit, ft_arena *scratch, ft_error *err);
 
 /* Tells the user how the running totals of a file were read. */
