@@ -196,6 +196,11 @@ class Switches(PortTest):
         self.assertEqual((found["hosts"], found["parallelism"]["strategy"]),
                          (["a", "b", "c", "server"], "parameter-server"))
 
+    def test_one_host_of_a_ring_is_no_switch(self):
+        rows = [(at, *pair, sent) for at, _, _, sent, _ in readings(ring("ab", Job(7.3)), aligned=True)
+                for pair in ("ab", "bc")]
+        self.assertIn("b", self.analyze(lines("time_s,src,dst,bytes", rows))[0]["hosts"])
+
 
 class Commands(PortTest):
     def setUp(self):

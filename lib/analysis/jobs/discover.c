@@ -92,7 +92,8 @@ static ft_cadence best_cadence(const search *s, ft_view view, ft_view exits, ft_
             if (is_better(&cadence, &best)) best = cadence, *shown_by = parts[k];
         }
     }
-    return best;
+    if (best.steps.count) return best;
+    return ft_cadence_with_dwell(view, best, &(ft_worker){s->arena, s->scratch, s->threads});
 }
 
 /* Drops steps that are much lighter than the rest. On one link an evaluation batch can look just like a step, but on

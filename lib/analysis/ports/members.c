@@ -122,7 +122,9 @@ static ft_cadence cadence_of(const ft_port_grid *grid, ft_signal_set ports, ft_p
         t.exchanged[i] /= (double)ports.count, t.written[i] /= (double)ports.count;
     const ft_link *link = ft_link_of_bins(grid, t.bins, t.exchanged, worker->scratch),
                   *out = ft_link_of_bins(grid, t.bins, t.written, worker->scratch);
-    const ft_cadence cadence = ft_cadence_of((ft_view){&link, 1}, (ft_view){&out, 1}, plans, worker);
+    const ft_view view = {&link, 1};
+    const ft_cadence cadence =
+        ft_cadence_with_dwell(view, ft_cadence_of(view, (ft_view){&out, 1}, plans, worker), worker);
     FT_EACH (step, cadence.steps) step->bytes *= (double)ports.count;
     ft_arena_release(worker->scratch, mark);
     return cadence;

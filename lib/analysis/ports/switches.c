@@ -2,8 +2,9 @@
  * hosts that have no other peers, and what it receives leaves at once. A server also is a hub, but answers later. */
 #include "analysis/ports/polls.h"
 
-/* The share of a switch's bytes by which its input and output may differ, poll by poll. */
-static const double FORWARDING_TOLERANCE = 0.05;
+/* The share of a switch's bytes by which its input and output may differ, poll by poll. A stage of a pipeline has two
+ * peers and forwards nearly as well. */
+static const double FORWARDING_TOLERANCE = 0.05, TWO_HOSTS_TOLERANCE = 0.02;
 
 enum { MAX_BINS = 1 << 16 };
 
@@ -32,7 +33,7 @@ static double *bytes_by_poll(ft_view view, double from_s, double poll_s, size_t 
 }
 
 /* With one direction alone there is nothing to compare, and a hub passes. */
-static bool forwards(ft_view in, ft_view out, ft_arena *arena) {
+static bool forwards(ft_view in, ft_view out, size_t hosts, ft_arena *arena) {
     const double in_bytes = ft_view_bytes(in), out_bytes = ft_view_bytes(out);
     if (!in.count || !out.count || in_bytes == 0) return !(in.count && out.count) && in_bytes + out_bytes > 0;
     const double poll_s = ft_heaviest_link(in)->resolution_s;
@@ -45,7 +46,7 @@ static bool forwards(ft_view in, ft_view out, ft_arena *arena) {
     double held = 0;
     for (size_t i = 0; i < bins; i++) held += fabs(came[i] - left[i]);
     ft_arena_release(arena, mark);
-    return held < FORWARDING_TOLERANCE * (in_bytes + out_bytes);
+    return held < (hosts > 2 ? FORWARDING_TOLERANCE : TWO_HOSTS_TOLERANCE) * (in_bytes + out_bytes);
 }
 
 /* The neighbours that may be a hub's hosts: those with no other link. On rails a host has a link to each of a few hubs,
@@ -73,6 +74,18 @@ static const ft_link *link_from(ft_view in, uint32_t place) {
     return NULL;
 }
 
+/* One host's tap of a ring is a hub that forwards too, but its neighbours only send or only receive. */
+static bool exchanges_with(const ft_fabric *fabric, uint32_t hub, places hosts) {
+    static const double BALANCED = 0.25;
+    if (!fabric->in[hub].count || !fabric->out[hub].count) return true;
+    size_t exchanging = 0;
+    FT_EACH (host, hosts) {
+        const ft_link *up = link_to(fabric->out[*host], hub);
+        exchanging += up && up->reverse && ft_likeness(up->bytes, up->reverse->bytes) > BALANCED;
+    }
+    return exchanging >= 2;
+}
+
 const bool *ft_find_switches(const ft_fabric *fabric, ft_port_sources *ports, ft_arena *arena) {
     const uint32_t count = fabric->host_count;
     bool *is_switch = FT_NEW(arena, bool, count), any_counters = false;
@@ -85,8 +98,8 @@ const bool *ft_find_switches(const ft_fabric *fabric, ft_port_sources *ports, ft
     for (uint32_t place = 0; place < count; place++) {
         const ft_view in = fabric->in[place], out = fabric->out[place];
         hosts[place] = hosts_of(neighbours, place, arena);
-        is_hub[place] =
-            hosts[place].count >= 2 && has_only_counters(in) && has_only_counters(out) && forwards(in, out, arena);
+        is_hub[place] = hosts[place].count >= 2 && has_only_counters(in) && has_only_counters(out) &&
+                        exchanges_with(fabric, place, hosts[place]) && forwards(in, out, hosts[place].count, arena);
     }
     for (uint32_t hub = 0; hub < count; hub++) {
         is_switch[hub] = is_hub[hub];

@@ -10,6 +10,9 @@ enum { CELLS = 32, WINDOW = 4, SLACK = 3 };
 /* Candidates lie this factor apart. A cycle of MIN_POLLS can be noticed, and one of RESOLVED_POLLS be a step. */
 static const double NEXT_CANDIDATE = 1.025, MIN_POLLS = 1.4, RESOLVED_POLLS = 2.6;
 
+/* Below this many polls a cycle may be too blurred for a peak of its own, or be two steps that are. */
+static const double BLURRED_POLLS = 3.2;
+
 /* A longer cycle wins only if it leaves no more than this share of the shorter one's misfit. The polls alone leave a
  * cycle of n of them a misfit of (BLUR_POLLS / n)^2. */
 static const double MUCH_BETTER = 0.5, BLUR_POLLS = 1.6;
@@ -152,7 +155,7 @@ static bool alternates(const counter *c, double cycle_bytes, ft_arena *scratch) 
  */
 static bool may_hold_blurred_steps(const counter *c, double cycle_bytes, double polls, ft_arena *scratch) {
     enum { MAX_PARTS = 4 };
-    static const double BLURRED_POLLS = 3.2, TRACE = 0.1;
+    static const double TRACE = 0.1;
     for (int parts = 2; parts <= MAX_PARTS; parts++)
         if (polls / parts < BLURRED_POLLS && score_of(c, cycle_bytes / parts, scratch) > TRACE) return true;
     return false;
@@ -304,8 +307,9 @@ ft_cadence ft_cadence_by_dwell(ft_view view, ft_range starts, double poll_s, ft_
     const ft_step_spans steps = cut_cycle(view, &c, d, arena, scratch);
     if (steps.count < MIN_STEPS - 1) return cadence;
     const double polls = usual_polls(&c, found.bytes, scratch);
-    const bool is_no_beat = polls > RESOLVED_POLLS && !may_hold_blurred_steps(&c, found.bytes, polls, scratch) &&
-                            (has_quiet_pairs(&c, &d, scratch) || outlasts_jitter(&d, found.score, scratch));
+    const bool is_no_beat =
+        polls > RESOLVED_POLLS && !may_hold_blurred_steps(&c, found.bytes, polls, scratch) &&
+        (has_quiet_pairs(&c, &d, scratch) || (polls > BLURRED_POLLS && outlasts_jitter(&d, found.score, scratch)));
     if (ft_polls_resolve(view, steps, scratch) ||
         (is_no_beat && (!ft_may_be_runs_and_breaks(view, steps, scratch) || has_recurring_shape(&c, steps))))
         cadence.steps = steps;

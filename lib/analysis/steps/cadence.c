@@ -247,29 +247,6 @@ static ft_cadence best_of_methods(const cadence_search *q, ft_range starts) {
     return best;
 }
 
-static double stepping_s(const ft_cadence *cadence) {
-    double sum_s = 0;
-    FT_EACH (step, cadence->steps) sum_s += ft_step_time(step);
-    return sum_s;
-}
-
-/* Pauses give exact steps where the counters show them. The dwell gives more steps where they are blurred. A cycle that
- * the pauses show to be several of the dwell's has layers or micro-batches in it. */
-static ft_cadence with_dwell(const cadence_search *q, ft_range starts, ft_cadence found) {
-    const double poll_s = ft_heaviest_link(q->view)->resolution_s;
-    if (poll_s == 0) return found;
-    ft_cadence dwelt = ft_cadence_by_dwell(q->view, starts, poll_s, q->arena, q->scratch);
-    found.polled_slowly |= dwelt.polled_slowly && !found.steps.count;
-    dwelt.cycles = found.cycles;
-    summarise(&dwelt, starts.low, ft_view_bytes(q->view), q->scratch);
-    if (!dwelt.steps.count) return found;
-    if (!found.steps.count) return dwelt;
-    if (found.period_s > 1.8 * dwelt.period_s && stepping_s(&found) > 0.8 * stepping_s(&dwelt)) return found;
-    const bool is_doubtful = found.by_time ? !ft_near(found.period_s, dwelt.period_s, 0.08)
-                                           : found.tolerance > FT_EXACT && dwelt.period_s > 1.5 * found.period_s;
-    return dwelt.coverage > found.coverage + (is_doubtful ? -0.1 : 0.1) ? dwelt : found;
-}
-
 ft_cadence ft_cadence_of(ft_view view, ft_view exits, ft_plans *plans, const ft_worker *worker) {
     ft_arena *scratch = worker->scratch;
     const void *mark = scratch->last;
@@ -277,7 +254,27 @@ ft_cadence ft_cadence_of(ft_view view, ft_view exits, ft_plans *plans, const ft_
     const ft_range starts = ft_view_starts(view, -INFINITY, &count);
     ft_cadence cadence = {.period_s = NAN};
     const cadence_search q = {view, exits, plans, worker->arena, scratch, worker->threads};
-    if (count >= FT_MIN_STEPS) cadence = with_dwell(&q, starts, best_of_methods(&q, starts));
+    if (count >= FT_MIN_STEPS) cadence = best_of_methods(&q, starts);
     ft_arena_release(scratch, mark);
     return cadence;
+}
+
+/* Pauses give exact steps where the counters show them. The dwell gives more steps where they are blurred. A cycle that
+ * the pauses show to be several of the dwell's has layers or micro-batches in it. */
+ft_cadence ft_cadence_with_dwell(ft_view view, ft_cadence found, const ft_worker *worker) {
+    const double poll_s = ft_heaviest_link(view)->resolution_s;
+    size_t count;
+    const ft_range starts = ft_view_starts(view, -INFINITY, &count);
+    if (poll_s == 0 || count < FT_MIN_STEPS) return found;
+    const void *mark = worker->scratch->last;
+    ft_cadence dwelt = ft_cadence_by_dwell(view, starts, poll_s, worker->arena, worker->scratch);
+    found.polled_slowly |= dwelt.polled_slowly && !found.steps.count;
+    dwelt.cycles = found.cycles;
+    summarise(&dwelt, starts.low, ft_view_bytes(view), worker->scratch);
+    ft_arena_release(worker->scratch, mark);
+    if (!dwelt.steps.count || (found.steps.count && found.period_s > 1.8 * dwelt.period_s)) return found;
+    if (!found.steps.count) return dwelt;
+    const bool is_doubtful = found.by_time ? !ft_near(found.period_s, dwelt.period_s, 0.08)
+                                           : found.tolerance > FT_EXACT && dwelt.period_s > 1.5 * found.period_s;
+    return dwelt.coverage > found.coverage + (is_doubtful ? -0.1 : 0.1) ? dwelt : found;
 }

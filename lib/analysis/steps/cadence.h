@@ -66,6 +66,9 @@ typedef struct ft_cadence {
  * was. */
 ft_cadence ft_cadence_of(ft_view view, ft_view exits, ft_plans *plans, const ft_worker *worker);
 
+/* For counters: the better of a cadence that was found in the view, which may have no steps, and that of the dwell. */
+ft_cadence ft_cadence_with_dwell(ft_view view, ft_cadence found, const ft_worker *worker);
+
 double ft_median_period(ft_step_spans steps, ft_arena *scratch);
 
 /* The interquartile range of the steps' times. */

@@ -20,17 +20,15 @@ static ft_estimate median_of(double *values, size_t count) {
     return (ft_estimate){median, range.low, range.high, NULL};
 }
 
-static double mean_near_median(double *times_s, size_t count, double poll_s) {
-    ft_sort(times_s, count);
-    const double median_s = times_s[count / 2];
-    double sum_s = 0, near = 0;
+static double mean_near(const double *values, size_t count, double middle, double reach) {
+    double sum = 0, near = 0;
     for (size_t i = 0; i < count; i++)
-        if (fabs(times_s[i] - median_s) < 2.5 * poll_s) sum_s += times_s[i], near++;
-    return sum_s / near;
+        if (fabs(values[i] - middle) < reach) sum += values[i], near++;
+    return near ? sum / near : middle;
 }
 
-/* In counters a step lasts a whole number of polls, so the median would snap to one. The mean of the steps around it
- * does not. The interval comes from runs of steps, which are off by one poll in each run. */
+/* In counters a step lasts a whole number of polls, so the median is off by up to one poll. Averaging runs of steps
+ * first reduces that to one poll in each run, and the mean of the runs around the median snaps to nothing. */
 static ft_estimate period_of(const ft_study *study) {
     enum { POLLS_A_RUN = 24, MIN_RUNS = 5 };
     const size_t count = study->steps.count;
@@ -46,8 +44,8 @@ static ft_estimate period_of(const ft_study *study) {
     double *means_s = FT_NEW(study->scratch, double, count / run);
     for (size_t i = 0; i < count / run * run; i++) means_s[i / run] += times_s[i] / (double)run;
     ft_estimate e = median_of(means_s, count / run);
-    e.value = mean_near_median(times_s, count, poll_s);
     const double blur_s = poll_s / (double)run;
+    e.value = mean_near(means_s, count / run, e.value, 1.5 * blur_s);
     return (ft_estimate){e.value, fmax(0, fmin(e.low, e.value - blur_s)), fmax(e.high, e.value + blur_s), NULL};
 }
 
