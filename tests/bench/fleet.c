@@ -61,7 +61,9 @@ static void run_job(settings s, ft_random *r, size_t ticks, double *exchanged, d
     for (size_t i = 1; i < ticks; i++) exchanged[i] += exchanged[i - 1], written[i] += written[i - 1];
 }
 
-static void place_jobs(node *nodes, uint32_t node_count, size_t ticks, uint32_t jobs, ft_random *r, FILE *truth) {
+/* Returns the memory that the nodes point into. */
+static double *place_jobs(node *nodes, uint32_t node_count, size_t ticks, uint32_t jobs, ft_random *r, FILE *truth) {
+    double *totals = take(2 * ticks * jobs, sizeof *totals);
     uint32_t *order = take(node_count, sizeof *order), next = 0;
     for (uint32_t i = 0; i < node_count; i++) order[i] = i;
     ft_random_shuffle(r, order, node_count);
@@ -70,7 +72,7 @@ static void place_jobs(node *nodes, uint32_t node_count, size_t ticks, uint32_t 
         if (job % 5 != 4)
             s = (settings){between(r, 4, 40), between(r, 0.005, 0.06), between(r, 0.1, 0.6), between(r, 1e8, 1e10),
                            1 + (int)ft_random_below(r, MAX_BURSTS)};
-        double *exchanged = take(2 * ticks, sizeof *exchanged);
+        double *exchanged = totals + 2 * ticks * job;
         run_job(s, r, ticks, exchanged, exchanged + ticks);
         const double fair = (IN_JOBS * node_count - next) / (jobs - job);
         const double size = fmin(fmax(2, fair * between(r, 0.25, 2.4)), node_count - next - 2.0 * (jobs - job - 1));
@@ -84,6 +86,7 @@ static void place_jobs(node *nodes, uint32_t node_count, size_t ticks, uint32_t 
     fprintf(truth, "]\n");
     for (; next < node_count; next += 2) nodes[order[next]].request_bytes = between(r, 1e5, 1e8);
     free(order);
+    return totals;
 }
 
 static void poll_node(node *n, uint32_t number, size_t second, ft_random *r) {
@@ -112,7 +115,7 @@ int main(int argc, char **argv) {
     }
     ft_random r = {count + seconds + jobs};
     node *nodes = take(count, sizeof *nodes);
-    place_jobs(nodes, count, (seconds + 1) * TICKS_A_SECOND, jobs, &r, truth);
+    double *totals = place_jobs(nodes, count, (seconds + 1) * TICKS_A_SECOND, jobs, &r, truth);
     for (node *n = nodes; n < nodes + count; n++) {
         n->offset_ticks = (int)ft_random_below(&r, TICKS_A_SECOND);
         for (int i = 0; i < 2 * PORTS_A_NODE; i++) n->others[i / 2][i % 2] = (uint64_t)between(&r, 1e11, 1e14);
@@ -120,6 +123,7 @@ int main(int argc, char **argv) {
     puts("timestamp,host,port,tx_bytes,rx_bytes");
     for (size_t second = 0; second <= seconds; second++)
         for (uint32_t i = 0; i < count; i++) poll_node(&nodes[i], i, second, &r);
+    free(totals);
     free(nodes);
     return fclose(truth) == 0 && fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

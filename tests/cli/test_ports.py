@@ -99,6 +99,13 @@ class Steps(PortTest):
                          ["checkpoint", "train", "idle", "train"])
         self.assert_near(found["checkpoints"]["bytes"], 3e8, 0.1)
 
+    def test_a_job_that_waits_longer_for_the_network(self):
+        before = Job(10.3, end=200)
+        after = Job(15.3, sending=(before.sending_s + 5) / 15.3, start=before.ends[-1])
+        ports = {name: added(port, ring(HOSTS, after)[name]) for name, port in ring(HOSTS, before).items()}
+        job, = self.analyze(table(ports, every=0.25, aligned=True))
+        self.assertEqual([(c["cause"], c["links"]) for c in job["comparisons"]], [("network", None)])
+
     def test_a_late_host(self):
         job = Job(12.3, breaks={n: 6 for n in range(10, 20)})
 

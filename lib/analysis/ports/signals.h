@@ -52,13 +52,13 @@ static inline const float *ft_signal_way(const ft_signal *s, ft_port_direction w
 
 /* Gives each port one signal, from the first of its runs in the set to the last. They come in the order of the ports.
  */
-ft_signal_set ft_rejoin_runs(ft_signal_set signals, ft_arena *arena);
+ft_signal_set ft_rejoin_runs(ft_signal_set set, ft_arena *arena);
 
 /* From the first bin of any signal to the last. There must be one. */
-ft_bin_range ft_bins_of(ft_signal_set signals);
+ft_bin_range ft_bins_of(ft_signal_set set);
 
 /* The bytes of the signals in each of `bins`. */
-double *ft_sum_signals(ft_signal_set signals, ft_port_direction way, ft_bin_range bins, ft_arena *arena);
+double *ft_sum_signals(ft_signal_set set, ft_port_direction way, ft_bin_range bins, ft_arena *arena);
 
 /* What a set of ports sent in each bin: to one another, and in bulk to others, as a checkpoint is. */
 typedef struct {
@@ -66,6 +66,6 @@ typedef struct {
     double *exchanged, *written;
 } ft_set_traffic;
 
-ft_set_traffic ft_traffic_of(ft_signal_set signals, ft_arena *arena);
+ft_set_traffic ft_traffic_of(ft_signal_set set, ft_arena *arena);
 
 #endif

@@ -62,6 +62,8 @@ static dwell dwell_of(const counter *c, double cycle_bytes, ft_arena *arena) {
     return d;
 }
 
+static double cycle_time(const dwell *d, size_t cell) { return d->time[cell + CELLS] - d->time[cell]; }
+
 /* The correlation of the dwell with itself one cycle on. 0 if the cycle mostly takes too few polls to show. */
 static double score_of(const counter *c, double cycle_bytes, ft_arena *scratch) {
     const void *mark = scratch->last;
@@ -70,7 +72,7 @@ static double score_of(const counter *c, double cycle_bytes, ft_arena *scratch) 
     for (size_t j = 0; j + CELLS <= d.count; j++) {
         product += d.excess[j] * d.excess[j + CELLS];
         energy += (d.excess[j] * d.excess[j] + d.excess[j + CELLS] * d.excess[j + CELLS]) / 2;
-        brief += d.time[j + CELLS] - d.time[j] < MIN_POLLS;
+        brief += cycle_time(&d, j) < MIN_POLLS;
     }
     ft_arena_release(scratch, mark);
     return energy > 0 && 2 * brief < (double)(d.count - CELLS) ? product / energy : 0;
@@ -143,9 +145,9 @@ static bool alternates(const counter *c, double cycle_bytes, ft_arena *scratch) 
     static const double BY_CHANCE = 2.0 / 3, MOSTLY = 0.8;
     const dwell d = dwell_of(c, cycle_bytes, scratch);
     double turns = 0, count = 0;
-    for (const double *t = d.time; t + 3 * CELLS <= d.time + d.count; t += WINDOW + 1, count++) {
-        const double middle = t[2 * CELLS] - t[CELLS], before = middle - (t[CELLS] - t[0]),
-                     after = middle - (t[3 * CELLS] - t[2 * CELLS]);
+    for (size_t j = CELLS; j + CELLS + CELLS <= d.count; j += WINDOW + 1, count++) {
+        const double middle = cycle_time(&d, j), before = middle - cycle_time(&d, j - CELLS),
+                     after = middle - cycle_time(&d, j + CELLS);
         turns += before * after > 0 && fabs(before + after) > 2 * BLUR_POLLS;
     }
     return turns > count * fmax(MOSTLY, BY_CHANCE + 1 / sqrt((double)d.count / CELLS));

@@ -79,11 +79,11 @@ ft_status ft_counters_add_pair(ft_counters *c, ft_pair_reading reading, ft_error
 ft_status ft_counters_finish_pairs(ft_counters *c, ft_error *err);
 
 /* ports.c. Finds the counter of this name, or adds it. The number stays valid, so a reader may keep it. */
-ft_status ft_counters_find_port(ft_counters *c, const ft_port_counter_name *name, uint32_t *counter, ft_error *err);
+ft_status ft_counters_find_port(ft_counters *c, const ft_port_counter_name *name, uint32_t *number, ft_error *err);
 /* Readings may come in any order. Leave out those that are missing. */
-ft_status ft_counters_add_port(ft_counters *c, uint32_t counter, int64_t time_ns, uint64_t value, ft_error *err);
+ft_status ft_counters_add_port(ft_counters *c, uint32_t number, int64_t time_ns, uint64_t value, ft_error *err);
 /* Forgets the readings of a counter. A port with no readings stays out of the trace. */
-void ft_counters_drop_port(ft_counters *c, uint32_t counter);
+void ft_counters_drop_port(ft_counters *c, uint32_t number);
 /* Gives the hosts' trace its ports, with the intervals that start in [from_ns, to_ns). Their hosts get the names from
  * the hosts file, and then pseudonyms if `key` has an id. */
 ft_status ft_counters_finish_ports(ft_counters *c, int64_t from_ns, int64_t to_ns, const ft_key *key, ft_error *err);

@@ -156,7 +156,7 @@ static ft_status survey(const ft_counters *c, size_t index, file_state *file, ft
 }
 
 static bool only_rises(ft_points readings) {
-    bool rises = readings.at[0].value > 0;
+    bool rises = readings.count && readings.at[0].value > 0;
     for (size_t i = 1; i < readings.count; i++) rises &= readings.at[i].value >= readings.at[i - 1].value;
     return rises;
 }
