@@ -92,8 +92,13 @@ static ft_cadence best_cadence(const search *s, ft_view view, ft_view exits, ft_
             if (is_better(&cadence, &best)) best = cadence, *shown_by = parts[k];
         }
     }
-    if (best.steps.count) return best;
-    return ft_cadence_with_dwell(view, best, &(ft_worker){s->arena, s->scratch, s->threads});
+    if (best.steps.count && shown_by->count == view.count) return best;
+    /* Counters may blur every pause, and a cadence of a few links may then be only their chunks'. */
+    const ft_cadence none = {.period_s = NAN, .cycles = best.cycles, .polled_slowly = best.polled_slowly};
+    const ft_cadence dwelt = ft_cadence_with_dwell(view, none, &(ft_worker){s->arena, s->scratch, s->threads});
+    if (best.steps.count && !(dwelt.period_s > 1.8 * best.period_s)) return best;
+    if (dwelt.steps.count) *shown_by = view;
+    return dwelt.steps.count || dwelt.polled_slowly ? dwelt : best;
 }
 
 /* Drops steps that are much lighter than the rest. On one link an evaluation batch can look just like a step, but on
