@@ -11,6 +11,7 @@ import hosts
 from veth import wait_until
 
 CONSTANT = "constant:rate=20Mbit"
+LIGHT = "--tick", "5ms"  # for the tests that do not look at times, so that they leave the cores to others
 FRAME_BYTES = 1494  # WireGuard's default MTU of 1420, and its headers
 
 
@@ -77,7 +78,7 @@ class InsideWireGuard(PairTest):
         self.assertGreater(self.a.count("sent_data_bytes"), 7_000_000)
 
     def test_it_gives_up_root(self):
-        self.a.start_shaper(CONSTANT)
+        self.a.start_shaper(CONSTANT, *LIGHT)
         threads = list(pathlib.Path(f"/proc/{self.a.shaper.pid}/task").iterdir())
         self.assertGreaterEqual(len(threads), 4)
         for thread in threads:
@@ -86,21 +87,21 @@ class InsideWireGuard(PairTest):
             self.assertEqual((int(status["CapPrm"], 16), status["NoNewPrivs"]), (0, "1"))
 
     def test_a_dead_shaper_sends_nothing_unshaped_and_its_peer_outlives_it(self):
-        self.start_both(CONSTANT)
+        self.start_both(CONSTANT, *LIGHT)
         tap = hosts.Tap(self.b)
         finish = self.start_transfer(5_000_000, 1_000_000)
         self.a.shaper.abandon()
         self.a.traffic("datagrams", "10.8.0.2", 9, 0, 10, "00").finish()
         self.a.sh("ip link set shaped0 down")
         self.a.traffic("datagrams", "10.8.0.2", 9, 0, 10, "00").finish()
-        self.a.start_shaper(CONSTANT)
+        self.a.start_shaper(CONSTANT, *LIGHT)
         finish()
         self.assertEqual([frame for frame in tap.frames() if not hosts.is_wireguard(frame)], [])
         self.b.stop_shaper()
         self.assertEqual(self.b.count("restarts"), 1)
 
     def test_cells_stay_inside_wireguard_when_routes_change_and_stop_when_it_goes(self):
-        self.start_both(CONSTANT)
+        self.start_both(CONSTANT, *LIGHT)
         tap = hosts.Tap(self.b)
         self.a.sh("ip route add 10.9.0.2 via 192.0.2.2")
         self.start_transfer(200_000, 0)()
@@ -119,7 +120,7 @@ class InsideWireGuard(PairTest):
             self.assertIn(reason, done.stderr)
 
     def test_it_accepts_only_its_peers_and_their_prefixes(self):
-        self.a.start_shaper(CONSTANT)
+        self.a.start_shaper(CONSTANT, *LIGHT)
 
         def send_until(counter, *datagram):
             wait_until(lambda: self.b.traffic("datagrams", *datagram).finish() and self.a.count(counter))
@@ -134,7 +135,7 @@ class InsideWireGuard(PairTest):
     def test_ipv6_with_a_given_size_and_a_peer_that_is_missing(self):
         for host in self.a, self.b:
             host.sh(f"ip address add fd09::{host.number}/64 dev wg0 nodad")
-            host.start_shaper(CONSTANT + ",size=1000", address=f"fd08::{host.number}",
+            host.start_shaper(CONSTANT + ",size=1000", *LIGHT, address=f"fd08::{host.number}",
                               peers=["fd09::3=10.8.0.0/24", f"fd09::{host.other}=fd08::{host.other},fd07::/64"])
         tap = hosts.Tap(self.b)
         self.start_transfer(500_000, 500_000, "fd08::2")()
