@@ -18,7 +18,7 @@ enum { TCP_PUSH = 0x08, TCP_ACK = 0x10, TCP_NO_OPERATION = 1, TCP_TIMESTAMPS = 8
 
 typedef struct {
     ft_frame *frame;
-    const ft_packet_train *train;
+    const ft_wire_train *train;
     uint32_t index;
     int64_t time_ns;
     const ft_endpoint *src, *dst;
@@ -105,7 +105,7 @@ static uint32_t entropy_port(uint32_t flow) {
 }
 
 static void put_bth(const packet *p, unsigned opcode, unsigned pad, bool wants_ack, uint32_t psn) {
-    const ft_packet_train *b = p->train;
+    const ft_wire_train *b = p->train;
     uint32_t flow = b->transfer.flow;
     if (b->message.carrier == FT_CARRIER_INFINIBAND) {
         put(p, 0x0002, 2); /* a BTH follows */
@@ -321,7 +321,7 @@ static void put_replay(const packet *p) {
     put_tcp(p, advance(p, fresh) + fresh - (uint32_t)payload, (uint32_t)options, TCP_ACK);
 }
 
-void ft_frame_build(ft_frame *frame, const ft_packet_train *train, uint32_t index, int64_t time_ns,
+void ft_frame_build(ft_frame *frame, const ft_wire_train *train, uint32_t index, int64_t time_ns,
                     const ft_endpoint *hosts, ft_connection *connection) {
     const ft_transfer *t = &train->transfer;
     packet p = {frame, train, index, time_ns, &hosts[t->src], &hosts[t->dst], connection, t->flow % 2};

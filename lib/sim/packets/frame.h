@@ -30,7 +30,7 @@ typedef struct {
 ft_endpoint ft_endpoint_of(const char *name, uint32_t number, uint32_t origin);
 
 /* Builds packet `index` of a train, and moves the connection on. Packets must be built in the order of the wire. */
-void ft_frame_build(ft_frame *frame, const ft_packet_train *train, uint32_t index, int64_t time_ns,
+void ft_frame_build(ft_frame *frame, const ft_wire_train *train, uint32_t index, int64_t time_ns,
                     const ft_endpoint *hosts, ft_connection *connection);
 
 #endif

@@ -19,7 +19,7 @@ enum { ROW_FRAME_BYTES = 1514, ROW_IPV4_HEADER_BYTES = 66, ROW_IPV6_HEADER_BYTES
 static const uint32_t NANOSECOND_MAGIC = 0xA1B23C4D, VERSION_2_4 = 4 << 16 | 2;
 
 typedef struct {
-    ft_packet_train train;
+    ft_wire_train train;
     uint32_t written; /* packets; or, while the slot is free, the next free slot */
     uint32_t connection;
 } open_train;
@@ -122,7 +122,7 @@ static uint32_t find_connection(ft_pcap_writer *w, uint32_t flow) {
     return ft_map_intern(&w->connections_by_flow, flow / 2, fresh);
 }
 
-ft_status ft_pcap_put(ft_pcap_writer *w, const ft_packet_train *train, ft_error *err) {
+ft_status ft_pcap_put(ft_pcap_writer *w, const ft_wire_train *train, ft_error *err) {
     if (train->transfer.end_ns / FT_NS_PER_S > UINT32_MAX)
         return ft_fail(err, FT_ERR_LIMIT, "a pcap holds no time after the year 2106");
     FT_TRY(write_until(w, train->transfer.start_ns, err));
@@ -144,7 +144,7 @@ ft_status ft_pcap_end(ft_pcap_writer *w, ft_error *err) {
     return ft_writer_finish(&w->out, err);
 }
 
-static uint64_t record_bytes(ft_packet_train train, uint32_t index) {
+static uint64_t record_bytes(ft_wire_train train, uint32_t index) {
     ft_frame frame;
     train.transfer.src = train.transfer.dst = 0;
     ft_frame_build(&frame, &train, index, 0, &(ft_endpoint){0}, &(ft_connection){0});
@@ -152,7 +152,7 @@ static uint64_t record_bytes(ft_packet_train train, uint32_t index) {
 }
 
 /* Only the first and the last packet can have other headers than the rest. */
-uint64_t ft_pcap_train_bytes(const ft_packet_train *train) {
+uint64_t ft_pcap_train_bytes(const ft_wire_train *train) {
     uint32_t packets = train->transfer.packets;
     return record_bytes(*train, 0) + (packets > 1 ? record_bytes(*train, packets - 1) : 0) +
            (packets > 2 ? record_bytes(*train, 1) * (packets - 2) : 0);
@@ -174,10 +174,9 @@ static ft_status put_transfer(ft_pcap_writer *w, ft_transfer t, ft_error *err) {
         t.wire_bytes = t.payload_bytes + packets * header_bytes;
     }
     t.flow *= 2;
-    return t.packets
-               ? ft_pcap_put(w, &(ft_packet_train){t, .message = {.carrier = FT_CARRIER_TCP, .kind = FT_TRAIN_REPLAY}},
-                             err)
-               : FT_OK;
+    return t.packets ? ft_pcap_put(
+                           w, &(ft_wire_train){t, .message = {.carrier = FT_CARRIER_TCP, .kind = FT_TRAIN_REPLAY}}, err)
+                     : FT_OK;
 }
 
 uint64_t ft_pcap_least_bytes(const ft_trace *trace) {

@@ -13,11 +13,11 @@ typedef struct ft_pcap_writer ft_pcap_writer;
 ft_status ft_pcap_begin(const ft_trace *hosts, bool infiniband, const ft_sink *sink, ft_pcap_writer **writer,
                         ft_error *err);
 /* Trains come in order of start. */
-ft_status ft_pcap_put(ft_pcap_writer *writer, const ft_packet_train *train, ft_error *err);
+ft_status ft_pcap_put(ft_pcap_writer *writer, const ft_wire_train *train, ft_error *err);
 ft_status ft_pcap_end(ft_pcap_writer *writer, ft_error *err);
 void ft_pcap_writer_free(ft_pcap_writer *writer);
 
 /* What a train other than a replay adds to the file. */
-uint64_t ft_pcap_train_bytes(const ft_packet_train *train);
+uint64_t ft_pcap_train_bytes(const ft_wire_train *train);
 
 #endif

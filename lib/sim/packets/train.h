@@ -56,7 +56,7 @@ typedef struct {
     bool congested;    /* ECN marks its packets */
     bool best_effort;  /* RoCE with DSCP 0 */
     uint8_t encryption, preamble;
-} ft_packet_train;
+} ft_wire_train;
 
 /* The totals of some packets. A zeroed struct is empty. */
 typedef struct {

@@ -73,7 +73,7 @@ typedef struct {
     struct ft_crossing *crossings; /* one for each link of the route */
     size_t crossing_capacity;
 
-    ft_packet_train *trains; /* in no order */
+    ft_wire_train *trains; /* in no order */
     size_t train_count, train_capacity;
 } ft_net;
 

@@ -24,7 +24,7 @@ typedef struct output output;
 struct output {
     ft_synth *synth;
     ft_synth_options options;
-    ft_status (*put)(output *o, const ft_packet_train *train, ft_error *err);
+    ft_status (*put)(output *o, const ft_wire_train *train, ft_error *err);
 
     /* Only the hosts that the tap saw are named, in the order in which they appear. */
     ft_trace *seen;
@@ -63,7 +63,7 @@ static ft_status rename_host(output *o, uint32_t *host, ft_error *err) {
     return FT_OK;
 }
 
-static void add_to_totals(ft_synth *synth, const ft_packet_train *train) {
+static void add_to_totals(ft_synth *synth, const ft_wire_train *train) {
     const ft_transfer *t = &train->transfer;
     ft_totals *totals = &synth->totals;
     if (totals->packets == 0) totals->start_ns = t->start_ns;
@@ -76,10 +76,10 @@ static void add_to_totals(ft_synth *synth, const ft_packet_train *train) {
     if (train->message.kind == FT_TRAIN_CNP) totals->cnp_packets += t->packets;
 }
 
-static ft_status take(void *context, const ft_packet_train *made, ft_error *err) {
+static ft_status take(void *context, const ft_wire_train *made, ft_error *err) {
     output *o = context;
     ft_synth *synth = o->synth;
-    ft_packet_train train = *made;
+    ft_wire_train train = *made;
     FT_TRY(rename_host(o, &train.transfer.src, err));
     FT_TRY(rename_host(o, &train.transfer.dst, err));
     add_to_totals(synth, &train);
@@ -102,15 +102,15 @@ static ft_status run(output *o, uint32_t detail, ft_error *err) {
 }
 
 /* Pause frames go to a switch, and sFlow comes from one. */
-static bool is_transfer(const ft_packet_train *train) {
+static bool is_transfer(const ft_wire_train *train) {
     return train->message.kind != FT_TRAIN_PAUSE && train->message.kind != FT_TRAIN_SFLOW;
 }
 
-static ft_status put_in_trace(output *o, const ft_packet_train *train, ft_error *err) {
+static ft_status put_in_trace(output *o, const ft_wire_train *train, ft_error *err) {
     return !is_transfer(train) ? FT_OK : ft_trace_add(o->seen, &train->transfer, err);
 }
 
-static ft_status put_in_ftap(output *o, const ft_packet_train *train, ft_error *err) {
+static ft_status put_in_ftap(output *o, const ft_wire_train *train, ft_error *err) {
     if (!is_transfer(train)) return FT_OK;
     ft_transfer transfer = train->transfer;
     uint32_t *flow = slot_of(&o->flows, transfer.flow);
@@ -127,7 +127,7 @@ static ft_status write_ftap(output *o, ft_error *err) {
     return ft_ftap_end(o->ftap, &o->synth->totals, err);
 }
 
-static ft_status put_in_table(output *o, const ft_packet_train *train, ft_error *err) {
+static ft_status put_in_table(output *o, const ft_wire_train *train, ft_error *err) {
     const ft_transfer *t = &train->transfer;
     if (t->payload_bytes == 0) return FT_OK;
     ft_put(o->table, "%" PRId64 ".%09" PRId64 ",%" PRId64 ".%09" PRId64 ",%s,%s,%" PRIu64 ",generated\n",
@@ -145,7 +145,7 @@ static ft_status write_table(output *o, ft_error *err) {
     return ft_writer_finish(o->table, err);
 }
 
-static ft_status measure_pcap(output *o, const ft_packet_train *train, ft_error *err) {
+static ft_status measure_pcap(output *o, const ft_wire_train *train, ft_error *err) {
     uint64_t limit = o->options.max_pcap_bytes ? o->options.max_pcap_bytes : DEFAULT_PCAP_BYTES;
     bool exact = o->synth->spec.detail == DETAIL_MESSAGE;
     o->bytes += exact ? ft_pcap_train_bytes(train)
@@ -158,7 +158,7 @@ static ft_status measure_pcap(output *o, const ft_packet_train *train, ft_error 
                    ft_show_seconds((double)(train->transfer.end_ns - EPOCH_NS) / FT_NS_PER_S).text);
 }
 
-static ft_status put_in_pcap(output *o, const ft_packet_train *train, ft_error *err) {
+static ft_status put_in_pcap(output *o, const ft_wire_train *train, ft_error *err) {
     return ft_pcap_put(o->pcap, train, err);
 }
 

@@ -13,7 +13,7 @@ struct ft_source {
     ft_net *net;
     ft_synth_job *job;  /* NULL for the background */
     int64_t settled_ns; /* no train that is still to be made starts before this */
-    ft_packet_train *made;
+    ft_wire_train *made;
     ft_queued_event *order; /* of `made`, by start */
     size_t made_capacity, order_capacity, count, next;
 };

@@ -13,7 +13,7 @@ typedef struct {
     uint64_t batches_done, batch_count;
 } ft_synth_run;
 
-typedef ft_status ft_train_taker(void *context, const ft_packet_train *train, ft_error *err);
+typedef ft_status ft_train_taker(void *context, const ft_wire_train *train, ft_error *err);
 
 /* Clear the run whether or not it opens. It must not move, and `spec` must outlive it. */
 ft_status ft_run_open(ft_synth_run *run, const ft_synth_spec *spec, ft_error *err);

@@ -38,7 +38,7 @@ static uint32_t fault_on(const ft_net *net, const ft_synth_path *path) {
 }
 
 /* A tunnel's payload is the inner packets, whose headers it cannot tell from data. */
-static void encapsulate(ft_packet_train *train, ft_encryption kind) {
+static void encapsulate(ft_wire_train *train, ft_encryption kind) {
     enum { ETHERNET_BYTES = 14, IPV4_BYTES = 20 };
     ft_transfer *t = &train->transfer;
     const uint16_t added = ft_encryption_bytes(kind);
@@ -53,7 +53,7 @@ static void encapsulate(ft_packet_train *train, ft_encryption kind) {
 }
 
 static void add_train(ft_net *net, const ft_synth_path *path, ft_span span, const ft_packet_sum *tally,
-                      ft_packet_train train) {
+                      ft_wire_train train) {
     if (!path->seen || tally->packets == 0 || !ft_wire_admits(net, net->train_count) ||
         !ft_net_allocated(net, FT_RESERVE(net->trains, net->train_capacity, net->train_count + 1)))
         return;
@@ -86,7 +86,7 @@ static const ft_synth_path *reverse(const ft_net *net, const ft_synth_path *path
 }
 
 /* Packets without payload, from the path's receiver to its sender. */
-static void answer(ft_net *net, const ft_synth_path *path, ft_span span, uint64_t count, ft_packet_train train) {
+static void answer(ft_net *net, const ft_synth_path *path, ft_span span, uint64_t count, ft_wire_train train) {
     ft_packet_sum tally = {0};
     ft_tally_packets(&tally, ft_signal_bytes(path->carrier, train.message.kind), count);
     train.transfer.flags = FT_TRANSFER_CONTROL;
@@ -94,7 +94,7 @@ static void answer(ft_net *net, const ft_synth_path *path, ft_span span, uint64_
 }
 
 void ft_wire_signal(ft_net *net, const ft_synth_path *path, ft_span span, uint64_t count, ft_train_kind kind) {
-    answer(net, reverse(net, path), span, count, (ft_packet_train){.message.kind = (uint8_t)kind});
+    answer(net, reverse(net, path), span, count, (ft_wire_train){.message.kind = (uint8_t)kind});
 }
 
 /* RDMA acknowledges a message at its end. TCP does so all along, here for the part after the last loss. */
@@ -104,7 +104,7 @@ static void acknowledge(ft_net *net, const ft_synth_path *path, ft_span span, ui
     int64_t last_ns = (span_packets > 1 ? span.end_ns : span.start_ns) + (tcp ? 0 : TURNAROUND_NS);
     int64_t between_ns = (span.end_ns - span.start_ns) / (int64_t)acks;
     answer(net, path, (ft_span){last_ns - between_ns * (int64_t)(acks - 1), last_ns}, acks,
-           (ft_packet_train){.message = {packets, .kind = FT_TRAIN_ACK}});
+           (ft_wire_train){.message = {packets, .kind = FT_TRAIN_ACK}});
 }
 
 /* A count whose mean is `expected`. */
@@ -123,7 +123,7 @@ static void signal_congestion(ft_net *net, const ft_synth_path *path, ft_span sp
                    FT_TRAIN_CNP);
     if (net->fabric->spec->pfc)
         answer(net, path, span, about(net, (double)congested_ns / PAUSE_EVERY_NS),
-               (ft_packet_train){.message.kind = FT_TRAIN_PAUSE});
+               (ft_wire_train){.message.kind = FT_TRAIN_PAUSE});
 }
 
 /* The part of the span that falls in congestion episodes at the path's receiver. Each episode comes at the end of a
@@ -205,8 +205,7 @@ static uint64_t next_loss(ft_net *net, const ft_synth_path *path, uint64_t sent,
 /* A plain write is acknowledged together with the next message; `earlier` counts the write's packets. */
 static int64_t send_packets(ft_net *net, const ft_synth_path *path, int64_t ready_ns, ft_message message,
                             uint64_t earlier) {
-    ft_packet_train train = {.transfer.flags = message.bytes <= TINY_BYTES ? FT_TRANSFER_CONTROL : 0,
-                             .message = message};
+    ft_wire_train train = {.transfer.flags = message.bytes <= TINY_BYTES ? FT_TRANSFER_CONTROL : 0, .message = message};
     for (uint64_t sent = 0, packets = ft_message_packets(message);;) {
         uint64_t lost = next_loss(net, path, sent, packets);
         uint64_t end = lost == packets ? packets : ft_min(lost + repeats_each_loss(net, path), packets - 1);
@@ -226,8 +225,8 @@ static int64_t send_packets(ft_net *net, const ft_synth_path *path, int64_t read
         train.first_packet = (uint32_t)lost;
         const bool tcp = path->carrier == FT_CARRIER_TCP;
         answer(net, path, (ft_span){span.end_ns + 1, span.end_ns + 1}, tcp ? REPEATED_ACKS : 1,
-               (ft_packet_train){.message = {tcp ? message.segment_bytes : 0, .kind = FT_TRAIN_NAK},
-                                 .repeated = tcp ? 0 : train.repeated});
+               (ft_wire_train){.message = {tcp ? message.segment_bytes : 0, .kind = FT_TRAIN_NAK},
+                               .repeated = tcp ? 0 : train.repeated});
         ready_ns = ft_after(span.end_ns, path->carrier == FT_CARRIER_TCP ? 2 * path->latency_ns : TURNAROUND_NS);
         sent = end;
     }
@@ -251,8 +250,8 @@ void ft_wire_unqueued(ft_net *net, const ft_synth_path *path, ft_span span, uint
     ft_packet_sum tally = {0};
     ft_sum_message(&tally, message, 0, ft_message_packets(message), 1);
     add_train(net, path, span, &tally,
-              (ft_packet_train){{.payload_bytes = bytes, .flags = bytes <= TINY_BYTES ? FT_TRANSFER_CONTROL : 0},
-                                .message = message});
+              (ft_wire_train){{.payload_bytes = bytes, .flags = bytes <= TINY_BYTES ? FT_TRANSFER_CONTROL : 0},
+                              .message = message});
     acknowledge(net, path, span, tally.packets, tally.packets);
 }
 
@@ -262,15 +261,15 @@ void ft_wire_unanswered(ft_net *net, const ft_synth_path *path, int64_t time_ns,
     ft_sum_message(&tally, message, 0, 1, 1);
     for (uint32_t i = 0; i <= retries; i++, time_ns = ft_after(time_ns, timeout_ns))
         add_train(net, path, (ft_span){time_ns, time_ns}, &tally,
-                  (ft_packet_train){{.payload_bytes = i ? 0 : path->segment_bytes}, message, .repeated = i > 0});
+                  (ft_wire_train){{.payload_bytes = i ? 0 : path->segment_bytes}, message, .repeated = i > 0});
 }
 
 /* Like acknowledgements, a clear-to-send is too small to queue. */
 void ft_wire_clear_to_send(ft_net *net, const ft_synth_path *path, int64_t time_ns) {
     if (path->ready_bytes == 0) return;
     bool rdma = path->carrier != FT_CARRIER_TCP;
-    ft_packet_train train = {.transfer = {.flags = FT_TRANSFER_CONTROL, .payload_bytes = rdma ? 0 : path->ready_bytes},
-                             .message = {path->ready_bytes, path->segment_bytes, path->carrier, FT_TRAIN_WRITE}};
+    ft_wire_train train = {.transfer = {.flags = FT_TRANSFER_CONTROL, .payload_bytes = rdma ? 0 : path->ready_bytes},
+                           .message = {path->ready_bytes, path->segment_bytes, path->carrier, FT_TRAIN_WRITE}};
     ft_packet_sum tally = {0};
     ft_sum_message(&tally, train.message, 0, 1, 1);
     add_train(net, reverse(net, path), (ft_span){time_ns, time_ns}, &tally, train);
@@ -298,6 +297,6 @@ int64_t ft_wire_send_operation(ft_net *net, const ft_synth_path *path, int64_t r
 
 void ft_wire_record(ft_net *net, const ft_synth_path *path, ft_span span, const ft_link_operation *sent) {
     ft_transfer transfer = {.payload_bytes = sent->payload_bytes, .flags = sent->bulk ? 0 : FT_TRANSFER_CONTROL};
-    add_train(net, path, span, &sent->tally, (ft_packet_train){.transfer = transfer});
+    add_train(net, path, span, &sent->tally, (ft_wire_train){.transfer = transfer});
     signal_congestion(net, path, span, sent->congested_ns, sent->tally.packets);
 }
