@@ -109,6 +109,15 @@ static double effect_bits(const record *r) {
     return fmax(fmax(by_hosts, by_steps), by_hosts + by_steps - AT_CHANCE_BITS); /* the two are independent */
 }
 
+/* The stages of a pipeline wait for one another by design, and are timed in another way than replicas are. So a name
+ * is only as safe as the choice between the two. */
+static double stages_margin(const ft_study *study) {
+    double against = 0;
+    FT_EACH (fit, study->explanation.fits)
+        if (fit->strategy && fit->pp != study->best->pp) against += fit->weight;
+    return ft_margin_of(1 - against);
+}
+
 /* Each further late step in a run is as unlikely by chance as picking one host among all. But steps are not
  * independent, so each counts for half, unless the effect is far beyond chance. */
 static double margin_of(const ft_study *study, const record *r) {
@@ -117,7 +126,8 @@ static double margin_of(const ft_study *study, const record *r) {
     const double effect = effect_bits(r), weight = fmax(0.5, fmin(1, effect / CLEAR_BITS));
     const size_t hosts = study->port_count ? study->found.hosts.count : study->explanation.rails.at[0].hosts.count;
     const double step_bits = fmin(4, log2((double)hosts) + 0.5);
-    return fmin(effect, ((double)r->longest_run - 2) * weight * step_bits);
+    const double margin = fmin(effect, ((double)r->longest_run - 2) * weight * step_bits);
+    return study->port_count ? margin : fmin(margin, stages_margin(study));
 }
 
 /* Drops the steps in which a slow host was last only by chance. Their waits are brief beside those that hold most of
