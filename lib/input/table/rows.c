@@ -31,49 +31,24 @@ static size_t blank_length(const char *text, size_t length, bool backwards) {
     return 0;
 }
 
-/* Makes a field of these bytes of `cells`, without the blanks around them. */
-static inline void add_field(ft_rows *r, size_t start, size_t length) {
-    char *text = r->cells + start;
-    if ((signed char)text[0] <= ' ' || (length && (signed char)text[length - 1] <= ' ')) { /* blank, or not ASCII */
+/* Adds a field to the row, without the blanks around it. */
+static void take_field(void *bytes, size_t length, void *rows) {
+    ft_rows *r = rows;
+    const char *text = bytes;
+    if (length && ((signed char)text[0] <= ' ' || (signed char)text[length - 1] <= ' ')) { /* blank, or not ASCII */
         for (size_t size; (size = blank_length(text, length, false)); length -= size) text += size;
         for (size_t size; (size = blank_length(text, length, true));) length -= size;
     }
-    text[length] = '\0';
     if (r->seen == r->max_fields || (length == 0 && r->separator == ' ')) return;
-    if (!FT_RESERVE(r->starts, r->start_capacity, r->seen + 1)) {
+    if (!FT_RESERVE(r->starts, r->start_capacity, r->seen + 1) ||
+        !FT_RESERVE(r->cells, r->capacity, r->used + length + 1)) {
         ft_stream_out_of_memory(r->text.stream);
         return;
     }
-    r->starts[r->seen++] = (size_t)(text - r->cells);
-    if (length) r->count = r->seen;
-}
-
-static bool append(ft_rows *r, const char *bytes, size_t length) {
-    if (!FT_RESERVE(r->cells, r->capacity, r->used + length + 1)) {
-        ft_stream_out_of_memory(r->text.stream);
-        return false;
-    }
-    if (length) memcpy(r->cells + r->used, bytes, length);
+    r->starts[r->seen++] = r->used;
+    if (length) memcpy(r->cells + r->used, text, length), r->count = r->seen;
     r->used += length;
     r->cells[r->used++] = '\0';
-    return true;
-}
-
-static void take_field(void *bytes, size_t length, void *rows) {
-    ft_rows *r = rows;
-    if (append(r, bytes, length)) add_field(r, r->used - length - 1, length);
-}
-
-/* The fast path, for a line without quotes. An hour of a large fabric's counters has tens of millions of them. */
-static void split_plain_line(ft_rows *r) {
-    r->row_ended = true;
-    if (!append(r, r->text.line, r->text.length)) return;
-    const char *line = r->text.line; /* searching the copy, which has just been written to, would stall each load */
-    for (size_t start = 0, length; start < r->used; start += length + 1) {
-        const char *separator = memchr(line + start, r->separator, r->text.length - start);
-        length = (separator ? (size_t)(separator - line) : r->text.length) - start;
-        add_field(r, start, length);
-    }
 }
 
 static void end_row(int terminator, void *rows) {
@@ -100,10 +75,6 @@ void ft_rows_split(ft_rows *r, char separator) {
     r->count = r->seen = r->used = 0;
     r->row_ended = false;
     r->line = r->text.number;
-    if (separator != ' ' && !memchr(r->text.line, '"', r->text.length)) {
-        split_plain_line(r);
-        return;
-    }
     csv_fini(&r->parser, NULL, NULL, NULL);
     csv_set_delim(&r->parser, (uint8_t)separator);
     feed_line(r);
