@@ -110,19 +110,25 @@ void ft_note_unused_hosts_file(ft_remarks *notes, const char *hosts_path, const 
     ft_remark(notes, "%.200s names no host of %.200s", hosts_path, input ? input : "the input");
 }
 
-ft_status ft_hosts_count_nics(const ft_hosts *hosts, ft_trace *trace, ft_error *err) {
-    uint32_t *nics = calloc(trace->host_count + 1, sizeof *nics);
-    if (!nics) return ft_out_of_memory(err);
-    for (uint32_t i = 0; i < hosts->given_count; i++) {
-        ft_pseudonym buffer;
-        const uint32_t host =
-            ft_trace_find_host(trace, ft_hosts_shown_name(hosts, ft_trace_host_name(hosts->known, i), &buffer));
-        if (hosts->met[i] && host != FT_NONE && nics[host]++ > trace->extra_nics) trace->extra_nics++;
-    }
-    free(nics);
+size_t ft_count_named_hosts(const ft_trace *trace) {
     size_t named = 0;
     for (size_t i = 0; i < trace->host_count; i++)
         named += !ft_is_address(trace->names[i]) && !ft_is_pseudonym(trace->names[i]);
+    return named;
+}
+
+ft_status ft_hosts_count_nics(const ft_hosts *hosts, const ft_key *key, size_t hidden_names, ft_trace *trace,
+                              ft_error *err) {
+    uint32_t *nics = calloc(trace->host_count + 1, sizeof *nics);
+    if (!nics) return ft_out_of_memory(err);
+    for (uint32_t i = 0; i < hosts->given_count; i++) {
+        const char *name = hosts->given[i];
+        const uint32_t host =
+            key->id ? ft_trace_find_host(trace, ft_pseudonym_of(key, name).text) : ft_trace_find_host(trace, name);
+        if (hosts->met[i] && host != FT_NONE && nics[host]++ > trace->extra_nics) trace->extra_nics++;
+    }
+    free(nics);
+    const size_t named = hidden_names + ft_count_named_hosts(trace);
     trace->named_as_nodes = !trace->extra_nics && 2 * named > trace->host_count;
     return FT_OK;
 }

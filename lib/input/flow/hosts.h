@@ -74,8 +74,13 @@ bool ft_hosts_named_in(const ft_hosts *hosts, const ft_trace *trace);
 /* Adds the note for a hosts file that was of no use. `input` names the input, or is NULL. */
 void ft_note_unused_hosts_file(ft_remarks *notes, const char *hosts_path, const char *input);
 
-/* Notes in a trace how many NICs its hosts stand for. */
-ft_status ft_hosts_count_nics(const ft_hosts *hosts, ft_trace *trace, ft_error *err);
+/* The hosts that go by neither an address nor a pseudonym. */
+size_t ft_count_named_hosts(const ft_trace *trace);
+
+/* Notes in a trace how many NICs its hosts stand for. If `key` has an id, the trace is under it, and `hidden_names` of
+ * its hosts had names before. */
+ft_status ft_hosts_count_nics(const ft_hosts *hosts, const ft_key *key, size_t hidden_names, ft_trace *trace,
+                              ft_error *err);
 
 /* The name that an address goes by, which may be `text` itself. */
 const char *ft_hosts_name_of(const ft_hosts *hosts, const char *text);

@@ -168,12 +168,13 @@ static ft_status load(ft_loader *l, const char *const *paths, size_t path_count,
                        "analyze reads as it is or compressed");
     if (!input->counters.port_count) note_unused_names(l);
     ft_note_stored_set_backs(l);
+    const size_t hidden_names = input->reduced.key.id ? ft_count_named_hosts(input->trace) : 0;
     FT_TRY(ft_combine_parts(l, err));
     FT_TRY(ft_check_flow_exports(l, err));
     FT_TRY(ft_counters_finish_ports(&input->counters, l->from_ns, l->to_ns, &input->reduced.key, err));
     ft_counters_clear(&input->counters);
     input->trace->missed_bytes = input->meter->tally.losses.missed.bytes;
-    FT_TRY(ft_hosts_count_nics(&input->hosts, input->trace, err));
+    FT_TRY(ft_hosts_count_nics(&input->hosts, &input->reduced.key, hidden_names, input->trace, err));
     if (l->options.hosts_path)
         FT_TRY(ft_attach_inventory(&input->hosts, &input->reduced.key, l->options.hosts_path, &input->notes, err));
     return ft_finish_within_memory(l, err);
