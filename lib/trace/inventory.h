@@ -38,6 +38,7 @@ typedef struct ft_inventory {
     FT_LIST(ft_inventory_node) nodes;
     FT_LIST(ft_inventory_job) jobs;
     ft_map nodes_by_name;
+    bool input_lacks_zone; /* the input's dates were read as UTC, but may be in local time */
 } ft_inventory;
 
 void ft_inventory_clear(ft_inventory *inventory);

@@ -108,6 +108,20 @@ class Prometheus(PortsTest):
         self.assertEqual(self.ports(answer(slow), "--columns", "rx_kbps=value"),
                          {"gpu01:mlx5_0": ("nic", None, 28000 * 125)})
 
+    def test_recording_rules_hold_rates(self):
+        for name in "instance:node_network_transmit_bytes:rate1m", "node_infiniband_port_data_transmitted_bytes:irate":
+            self.assertEqual(self.ports(answer(series(name, SENT, **NODE))), SENT_ONLY)
+
+    def test_telegraf_counts_infiniband_in_words(self):
+        self.assertEqual(self.ports(answer(series("infiniband_port_xmit_data", totals(SENT, 4), **NODE))), SENT_ONLY)
+
+    def test_rates_under_the_name_of_a_total_are_not_read_as_resets(self):
+        name = "node_network_transmit_bytes_total"
+        rates = answer(series(name, SENT * 10, **NODE))
+        self.assertIn("named as running totals", self.run_fabtap("flows", self.file(rates), code=1)[1])
+        self.assertEqual(self.ports(rates, "--columns", f"tx_bytes_rate={name}"),
+                         {"gpu01:mlx5_0": ("nic", 280000, None)})
+
     def test_bytes_that_two_metrics_count_are_read_once(self):
         kernel = [series("node_network_transmit_bytes_total", totals(values), instance="gpu01:9100", device=device)
                   for device, values in (("ib0", RECEIVED), ("lo", [10**9] * 7), ("veth12ab", [10**9] * 7))]
@@ -176,6 +190,19 @@ class Tables(PortsTest):
         many = table("Time," + ",".join(f"n{n} tx" for n in range(3000)), TIMES, *[totals(SENT)] * 3000)
         self.assertEqual(list(self.ports(many, "--top", 5000).values()), [("nic", 28000, None)] * 3000)
 
+    def test_the_host_may_stand_anywhere_in_a_legend(self):
+        for legend in ("mlx5_0 - gpu01:9100 tx", "Transmit mlx5_0 gpu01", "gpu01 mlx5_0 tx",
+                       '"Value #A {instance=""gpu01"", device=""mlx5_0""}"'):
+            with self.subTest(legend):
+                self.assertEqual(self.ports(table(f"Time,{legend}", TIMES, totals(SENT))), SENT_ONLY)
+
+    def test_a_spreadsheets_dates_are_not_read_as_seconds(self):
+        days = [f"{25569 + time / 86400:.9f}" for time in TIMES]
+        for header, cells in (("time,host,tx_bytes_total", ["a"]), ("start,end,src,dst,bytes", [days, "a", "b"])):
+            text = table(header, days, *cells, totals(SENT))
+            self.assertIn("a spreadsheet's dates", self.run_fabtap("flows", self.file(text), code=1)[1])
+            self.read(text.replace("time,", "time_s,").replace("start,end", "start_s,end_s"))
+
     def test_a_refusal_names_the_missing_column_and_the_option_mends_it(self):
         odd = self.file(table("when,box,port,up", TIMES_MS, "gpu01", "mlx5_0", totals(SENT)))
         for columns, missing in ("host=box", "time_s"), ("time_ms=when", "host"), ("time_ms=when,host=box", "tx_bytes"):
@@ -223,6 +250,9 @@ class Records(ReadingTest):
         self.assertIsNone(timed["period_s"])
         self.assertIn("too coarse", timed["period_reason"])
         self.assert_near(self.ring([(90 * n, 8) for n in range(20)], "pauses")["period_s"], 90, 0.01)
+
+    def test_records_with_fine_times_show_pauses_under_a_second(self):
+        self.assert_near(self.ring([(0.625 * n, 0.125) for n in range(20)], "fine")["period_s"], 0.625, 0.01)
 
     def test_zeek_gives_both_directions_and_may_lack_sizes(self):
         log = ("#separator \\x09\n#fields\tts\tid.orig_h\tid.resp_h\tproto\tduration\torig_bytes\tresp_bytes\n"

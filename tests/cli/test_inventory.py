@@ -1,4 +1,5 @@
 """The inventory: what --hosts says of nodes and jobs, in a user's own table or as Slurm prints it."""
+import datetime
 import json
 import os
 import unittest.mock
@@ -109,6 +110,24 @@ class Inventory(SynthTest):
                              [("llama-sft", "acme"), ("my eval", None)])
         with unittest.mock.patch.dict(os.environ, TZ="UTC"):
             self.assertEqual(self.names(self.lines + SACCT), ["yesterday", None])
+
+    def test_dates_without_a_zone_name_only_a_job_that_ran_in_either_zone(self):
+        def local(time, zone):
+            return datetime.datetime.fromtimestamp(float(time) + 3600, datetime.UTC).strftime(f"%F %T.%f{zone}")
+        jobs = ("JobID|JobName|NodeList|Start|End\n1|then|gpu[01-04]|2026-12-25T05:00:00|2026-12-25T06:00:00\n"
+                "2|later|gpu[01-04]|2026-12-25T06:00:00|Unknown\n3|long|gpu[05-07]|2026-12-24T00:00:00|Unknown\n")
+        for zone, names in ("", [None, "long"]), ("+01:00", ["then", "long"]):
+            traffic = self.table_of((local(r[0], zone), local(r[1], zone), *r[2:]) for r in self.rows)
+            with unittest.mock.patch.dict(os.environ, TZ="CET-1"):
+                self.assertEqual([job["name"] for job in self.jobs(self.lines + jobs, traffic=traffic)], names)
+
+    def test_anonymising_changes_no_size(self):
+        names = {nic: node for node, _, nic in self.nics}
+        named = self.table_of((*r[:2], names[r[2]], names[r[3]], r[4]) for r in self.rows)
+        for traffic, hosts in (self.traffic, ["--hosts", self.file(self.lines)]), (named, []):
+            plain, hidden = ([job["model"] for job in self.json("analyze", traffic, "--rails", "2", *hosts, *more)["jobs"]]
+                             for more in ([], ["--anonymize", self.file(KEY)]))
+            self.assertEqual(plain, hidden)
 
     def test_a_job_stays_unnamed_if_two_fit_or_none_does(self):
         self.assertEqual(self.names(self.lines + "job nodes\na gpu[01-04]\nb gpu[01-04]\nc gpu05\n"), [None, None])

@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 typedef FT_LIST(uint32_t) numbers;
 
@@ -19,8 +20,7 @@ static void sort(numbers list) {
 }
 
 /* The share of the span in which the listed job ran. A trace that starts near 1970 has no dates to compare. */
-static double share_of_time(const ft_inventory_job *job, const ft_trace *trace, ft_range span_s) {
-    const int64_t origin_ns = trace->totals.start_ns;
+static double share_of_time(const ft_inventory_job *job, int64_t origin_ns, ft_range span_s) {
     if (origin_ns < FT_NS_PER_S * 86400 * 365) return 1;
     const double start_s = ft_seconds_of(job->start_ns) - ft_seconds_of(origin_ns) - 1;
     const double end_s = ft_seconds_of(job->end_ns) - ft_seconds_of(origin_ns) + 1; /* Slurm gives whole seconds */
@@ -28,12 +28,23 @@ static double share_of_time(const ft_inventory_job *job, const ft_trace *trace, 
     return (fmin(end_s, span_s.high) - fmax(start_s, span_s.low)) / (span_s.high - span_s.low);
 }
 
+/* The trace's start if its dates are in local time, as Grafana and nfdump write them without saying so. */
+static int64_t local_origin_ns(const ft_trace *trace) {
+    const int64_t origin_ns = trace->totals.start_ns;
+    struct tm date;
+    if (!trace->inventory->input_lacks_zone || !gmtime_r(&(time_t){origin_ns / FT_NS_PER_S}, &date)) return origin_ns;
+    date.tm_isdst = -1;
+    return mktime(&date) * FT_NS_PER_S + origin_ns % FT_NS_PER_S;
+}
+
 /* The listed job that has most of these nodes for most of the time, and the fewest other nodes. NULL if there is none,
- * or if two of different names fit equally, as when they share their nodes. */
+ * or if two of different names fit equally, as when they share their nodes. Where the trace's time zone is in doubt,
+ * the job must fit in both. */
 static const ft_inventory_job *best_job(const ft_trace *trace, numbers nodes, size_t unlisted, ft_range span_s,
                                         ft_arena *scratch) {
     static const double MIN_SHARE_OF_NODES = 0.8, MIN_SHARE_OF_TIME = 0.5;
     const ft_inventory *inventory = trace->inventory;
+    const int64_t local_ns = local_origin_ns(trace);
     numbers votes = {0};
     FT_EACH (node, nodes)
         FT_EACH (job, inventory->nodes.at[*node].jobs) FT_PUSH(scratch, votes, *job);
@@ -45,7 +56,9 @@ static const ft_inventory_job *best_job(const ft_trace *trace, numbers nodes, si
         while (end < votes.count && votes.at[end] == votes.at[first]) end++;
         const ft_inventory_job *job = &inventory->jobs.at[votes.at[first]];
         const double shared = (double)(end - first), found = (double)(nodes.count + unlisted);
-        if (shared < MIN_SHARE_OF_NODES * found || share_of_time(job, trace, span_s) <= MIN_SHARE_OF_TIME) continue;
+        const double time_share =
+            fmin(share_of_time(job, trace->totals.start_ns, span_s), share_of_time(job, local_ns, span_s));
+        if (shared < MIN_SHARE_OF_NODES * found || time_share <= MIN_SHARE_OF_TIME) continue;
         const double fit = shared / (found + job->node_count - shared);
         if (best && fit == best_fit) is_tied |= strcmp(job->name, best->name) != 0;
         if (fit > best_fit) best = job, best_fit = fit, is_tied = false;

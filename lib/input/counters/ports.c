@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/stats.h"
+#include "input/counters/kind.h"
 #include "trace/trace.h"
 
 #include <stdio.h>
@@ -131,6 +132,14 @@ static ft_plateaus plateaus_of(ft_points readings, ft_arena *arena) {
     return plateaus;
 }
 
+/* A total that falls this often is either overrun or no total. */
+static bool often_falls(ft_plateaus plateaus) {
+    enum { MIN_FALLS = 8, CHANGES_A_FALL = 4 };
+    size_t falls = 0;
+    for (size_t i = 1; i < plateaus.count; i++) falls += plateaus.at[i].value < plateaus.at[i - 1].value;
+    return falls >= MIN_FALLS && falls * CHANGES_A_FALL > plateaus.count;
+}
+
 /* Learns a file's usual rates, and its unit if that is unstated, from a sample of its counters. */
 static ft_status survey(const ft_counters *c, size_t index, file_state *file, ft_arena *scratch, ft_error *err) {
     enum { MAX_SAMPLE = 128 };
@@ -138,7 +147,8 @@ static ft_status survey(const ft_counters *c, size_t index, file_state *file, ft
     if (!count) return FT_OK;
     file->rises = FT_NEW(scratch, ft_rate_histogram, 1);
     const void *mark = scratch->last;
-    FT_LIST(ft_plateaus) unstated = {0};
+    FT_LIST(ft_plateaus) unstated = {0}, falling = {0};
+    size_t changing = 0;
     for (uint32_t turn = 0; turn < count; turn++) {
         const uint32_t number =
             file->counters.at[count < MAX_SAMPLE ? turn : ft_spread_evenly(turn, file->counters.count)];
@@ -147,7 +157,17 @@ static ft_status survey(const ft_counters *c, size_t index, file_state *file, ft
         const ft_plateaus plateaus = plateaus_of(readings, scratch);
         ft_add_ordinary_rises(file->rises, plateaus);
         if (is_unstated(counter_at(c, number)->unit)) FT_PUSH(scratch, unstated, plateaus);
+        if (counter_at(c, number)->unit != FT_READS_TOTALS) continue;
+        changing += plateaus.count > 1;
+        if (often_falls(plateaus)) FT_PUSH(scratch, falling, plateaus);
     }
+    if (2 * falling.count > changing &&
+        ft_kind_of(falling.at, falling.count, file->rises, scratch).kind == FT_INCREMENTS)
+        return ft_fail(
+            err, FT_ERR_FORMAT,
+            "%.300s: the metrics are named as running totals, but their values rise and fall; export the totals "
+            "themselves, or if they are bytes a second, say so as with --columns tx_bytes_rate=NAME",
+            c->files[index]);
     FT_TRY(ft_decide_unit(c, c->files[index], unstated.at, unstated.count, file->rises, &file->unstated_unit, scratch,
                           err));
     file->inferred_totals = unstated.count && file->unstated_unit == FT_READS_TOTALS;

@@ -79,6 +79,7 @@ static ft_status read_table(ft_table *t, bool named, bool *is_table, ft_error *e
         else
             e->hosts->trace->totals.origin |= ft_origin_named(ft_rows_field(rows, origin_field));
     }
+    e->hosts->inventory.input_lacks_zone |= t->cells.has_zoneless_dates;
     return ft_cells_end(&t->cells, e->notes, err);
 }
 

@@ -36,7 +36,11 @@ ft_status ft_add_flow_record(ft_exports *e, ft_flow_record record, ft_error *err
     if (record.bytes == 0) return FT_OK;
     if (!FT_RESERVE(e->records, e->record_capacity, e->record_count + 1)) return ft_out_of_memory(err);
     e->records[e->record_count++] = record;
-    int64_t *longest_ns = &e->pairs[record.pair].longest_record_ns;
+    const int64_t fraction_ns = record.start_ns % FT_NS_PER_S;
+    ft_host_pair *pair = &e->pairs[record.pair];
+    if (!pair->record_count++) pair->first_fraction_ns = fraction_ns;
+    pair->has_fractions |= fraction_ns != pair->first_fraction_ns;
+    int64_t *longest_ns = &pair->longest_record_ns;
     if (record.end_ns - record.start_ns > *longest_ns) *longest_ns = record.end_ns - record.start_ns;
     return FT_OK;
 }
@@ -49,15 +53,16 @@ static int by_pair_and_start(const void *left, const void *right) {
 
 /* An exporter cuts a long flow into records on a timer, and that rhythm must not pass for training steps. A record can
  * hide any pause that is shorter than itself. So a pair's records are joined unless the gap between them is longer than
- * the longest of them, and than the second to which exporters round times. */
+ * the longest of them, and than the second or millisecond to which the times were rounded. */
 static ft_status join_records(ft_exports *e, ft_error *err) {
     qsort(e->records, e->record_count, sizeof *e->records, by_pair_and_start);
     ft_flow_record heaviest = {0};
     for (const ft_flow_record *r = e->records, *end = r + e->record_count; r < end;) {
         ft_flow_record joined = *r;
         const ft_host_pair *pair = &e->pairs[r->pair];
+        const int64_t rounding_ns = pair->has_fractions ? FT_NS_PER_MS : FT_NS_PER_S;
         while (++r < end && r->pair == joined.pair && joined.bytes <= FT_MAX_ROW_BYTES &&
-               r->start_ns - joined.end_ns <= pair->longest_record_ns + FT_NS_PER_S) {
+               r->start_ns - joined.end_ns <= pair->longest_record_ns + rounding_ns) {
             if (r->end_ns > joined.end_ns) joined.end_ns = r->end_ns;
             joined.bytes += r->bytes;
         }

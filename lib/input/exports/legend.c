@@ -1,5 +1,6 @@
 #include "input/exports/legend.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -54,21 +55,41 @@ static bool cut_metric(char **at, const ft_renames *renames, ft_metric *metric) 
     return true;
 }
 
-/* The first word is the host, and the others name its port. */
+/* How surely a word names a host: an exporter's target such as gpu01:9100 does, and an interface's name does not. */
+static int rate_as_host(const char *word) {
+    static const char *const INTERFACES[] = {"mlx[0-9]_*", "ib[0-9]*",   "ib[ops][0-9]*", "eth[0-9]*", "en[ops][0-9]*",
+                                             "ethernet*",  "bond[0-9]*", "swp[0-9]*",     "rocep*",    "rdmap*",
+                                             "hfi1_*",     "bnxt_*",     "irdma*",        "*/*"};
+    for (size_t i = 0; i < FT_COUNT(INTERFACES); i++)
+        if (fnmatch(INTERFACES[i], word, FNM_CASEFOLD) == 0) return 0;
+    return fnmatch("?*:[0-9][0-9][0-9][0-9]*", word, 0) == 0 ? 2 : 1;
+}
+
+/* One word is the host, the first if several could be. The others name its port. */
 static void read_words(ft_legend *legend, const ft_renames *renames) {
     char *at = legend->text;
     legend->is_explicit = cut_metric(&at, renames, &legend->metric);
     if (!legend->is_explicit) ft_metric_named(FT_UNNAMED_METRIC, renames, &legend->metric);
     legend->labels.of[FT_LABEL_PORT] = legend->port;
+    const char **host = &legend->labels.of[FT_LABEL_HOST];
     while (*at) {
         const char *word = cut(&at, " ");
         const size_t used = strlen(legend->port);
         if (!word[strspn(word, "-:|/,")]) continue;
-        if (!legend->labels.of[FT_LABEL_HOST])
-            legend->labels.of[FT_LABEL_HOST] = word;
-        else
-            snprintf(legend->port + used, sizeof legend->port - used, "%s%s", used ? "/" : "", word);
+        if (!*host || rate_as_host(word) > rate_as_host(*host)) {
+            const char *former = *host;
+            *host = word;
+            word = former;
+        }
+        if (word) snprintf(legend->port + used, sizeof legend->port - used, "%s%s", used ? "/" : "", word);
     }
+}
+
+/* Grafana calls a series without a name "Value #A", after the letter of its query. */
+static bool read_metric(const char *name, const ft_renames *renames, ft_metric *metric) {
+    name += strspn(name, " ");
+    if (!*name || fnmatch("Value #*", name, 0) == 0) name = FT_UNNAMED_METRIC;
+    return ft_metric_named(name, renames, metric);
 }
 
 void ft_legend_read(const char *cell, const ft_renames *renames, ft_legend *legend) {
@@ -80,7 +101,5 @@ void ft_legend_read(const char *cell, const ft_renames *renames, ft_legend *lege
         read_words(legend, renames);
         return;
     }
-    const char *name = read_braces(legend, renames);
-    legend->counts_bytes =
-        ft_metric_named(name[strspn(name, " ")] ? name : FT_UNNAMED_METRIC, renames, &legend->metric);
+    legend->counts_bytes = read_metric(read_braces(legend, renames), renames, &legend->metric);
 }

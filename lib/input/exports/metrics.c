@@ -27,6 +27,7 @@ static const struct {
     {"node_network", {"nodenetworktransmitbytestotal", "nodenetworkreceivebytestotal"}, FT_PORT_NIC, FT_READS_TOTALS, 1},
     /* InfiniBand counts words of four bytes. node_exporter has multiplied its own metrics already. */
     {"port_xmit_data", {"portxmitdata", "portrcvdata"}, FT_PORT_NIC, FT_READS_TOTALS, 4},
+    {"port_xmit_data", {"infinibandportxmitdata", "infinibandportrcvdata"}, FT_PORT_NIC, FT_READS_TOTALS, 4},
     {"ifHCOutOctets", {"*ifhcoutoctets", "*ifhcinoctets"}, FT_PORT_SWITCH, FT_READS_TOTALS, 1},
     {"ifOutOctets", {"*ifoutoctets", "*ifinoctets"}, FT_PORT_SWITCH, FT_READS_TOTALS, 1},
     {"subinterfaces", {"*subinterface*outoctets", "*subinterface*inoctets"}, FT_PORT_SWITCH, FT_READS_TOTALS, 1},
@@ -83,15 +84,35 @@ static bool read_words(const char *name, ft_metric *m) {
     return m->direction != FT_PORT_DIRECTIONS;
 }
 
-bool ft_metric_named(const char *name, const ft_renames *renames, ft_metric *metric) {
-    const char *renamed = ft_renamed(renames, name);
-    const ft_word word = ft_word_of(renamed);
+static bool is_exporters(const char *name, ft_metric *metric) {
+    const ft_word word = ft_word_of(name);
     for (size_t i = 0; i < FT_COUNT(KNOWN); i++)
         for (ft_port_direction way = 0; way < FT_PORT_DIRECTIONS; way++) {
             if (fnmatch(KNOWN[i].patterns[way], word.text, 0) != 0) continue;
             *metric = (ft_metric){KNOWN[i].kind, way, KNOWN[i].unit, KNOWN[i].scale, KNOWN[i].source};
             return true;
         }
+    return false;
+}
+
+/* A recording rule is named level:metric:rate1m, and its metric may have lost the ending _total. */
+static bool is_recorded_rate(const char *name, ft_metric *metric) {
+    const char *last = strrchr(name, ':'), *first = strchr(name, ':');
+    if (!last || fnmatch(":*rate*", last, 0) != 0) return false;
+    first = first == last ? name : first + 1;
+    char bare[128], total[sizeof bare + sizeof "_total"];
+    snprintf(bare, sizeof bare, "%.*s", (int)(last - first), first);
+    snprintf(total, sizeof total, "%s_total", bare);
+    if (!is_exporters(bare, metric) && !is_exporters(total, metric)) return false;
+    metric->unit = FT_READS_RATES;
+    metric->source = "recording rules";
+    return true;
+}
+
+bool ft_metric_named(const char *name, const ft_renames *renames, ft_metric *metric) {
+    const char *renamed = ft_renamed(renames, name);
+    if (is_recorded_rate(renamed, metric) || is_exporters(renamed, metric)) return true;
+    const ft_word word = ft_word_of(renamed);
     *metric = (ft_metric){FT_PORT_KINDS, FT_PORT_DIRECTIONS, FT_READS_TOTALS_OR_RATES, 1, "other counters"};
     if (strcmp(word.text, FT_UNNAMED_METRIC) == 0) return true;
     const bool sent = is_among("txbytes bytestx bytessent sentbytes bytesout outbytes outoctets", renamed);

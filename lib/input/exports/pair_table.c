@@ -157,9 +157,8 @@ static bool is_unset(const ft_table *t, int column) {
 static ft_status read_time(ft_table *t, int column, int64_t *time_ns, ft_error *err) {
     *time_ns = 0;
     if (column == DURATION && is_unset(t, column)) return FT_OK;
-    const double unit_ns = t->header.unit_ns[column];
-    return ft_cell_time(&t->cells, t->header.field[column], COLUMNS[column].name, unit_ns > 0 ? unit_ns : 1e9, time_ns,
-                        err);
+    const double unit_ns = column == DURATION && t->header.unit_ns[column] == 0 ? 1e9 : t->header.unit_ns[column];
+    return ft_cell_time(&t->cells, t->header.field[column], COLUMNS[column].name, unit_ns, time_ns, err);
 }
 
 static ft_status read_bytes(ft_table *t, int column, uint64_t *bytes, ft_error *err) {

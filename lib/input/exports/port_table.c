@@ -57,12 +57,12 @@ static ft_header labels_of(const ft_rows *rows, const ft_renames *renames) {
 static ft_status read_time(ft_table *t, int64_t *time_ns, ft_error *err) {
     double *unit_ns = &t->header.unit_ns[FT_LABEL_TIME];
     ft_numeral n;
-    if (*unit_ns == 0 && ft_numeral_parse(cell(t, FT_LABEL_TIME), &n)) {
+    if (*unit_ns == 0 && !t->cells.highest_bare_ns && ft_numeral_parse(cell(t, FT_LABEL_TIME), &n)) {
         const long double number = ft_numeral_value(&n, '.');
         for (*unit_ns = 1e9; *unit_ns > 1 && number * *unit_ns > FT_LATEST_S * FT_NS_PER_S;) *unit_ns /= 1000;
+        if (*unit_ns == 1e9) *unit_ns = 0;
     }
-    return ft_cell_time(&t->cells, t->header.field[FT_LABEL_TIME], "the time", *unit_ns > 0 ? *unit_ns : 1e9, time_ns,
-                        err);
+    return ft_cell_time(&t->cells, t->header.field[FT_LABEL_TIME], "the time", *unit_ns, time_ns, err);
 }
 
 typedef ft_status series_opener(ft_table *t, const value_column *column, ft_port_series *series, ft_error *err);

@@ -59,6 +59,9 @@ typedef struct ft_host_pair {
     ft_table_flow flow;
     ft_flow_record runs[2];    /* of data and of control packets; a run is open while it has bytes */
     int64_t longest_record_ns; /* of its flow records */
+    size_t record_count;
+    int64_t first_fraction_ns; /* of a second, at which its first record starts */
+    bool has_fractions;        /* another starts at a different one, so the times are finer than seconds */
 } ft_host_pair;
 
 /* flow_records.c. Both wait for ft_finish_records(), which adds their transfers to the trace. */

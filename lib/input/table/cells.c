@@ -35,8 +35,8 @@ static inline bool is_plain(const ft_cells *c, const char *text, uint64_t *whole
     return end && !*end && ((c->decimal_mark == '.' && c->mark_is_certain) || !strchr(text, '.'));
 }
 
-ft_status ft_cell_time(ft_cells *c, int field, const char *column, double unit_ns, int64_t *time_ns, ft_error *err) {
-    const char *text = ft_rows_field(c->rows, field);
+static ft_status parse_time(ft_cells *c, const char *text, const char *column, double unit_ns, int64_t *time_ns,
+                            ft_error *err) {
     uint64_t seconds;
     uint32_t fraction_ns;
     if (unit_ns == 1e9 && is_plain(c, text, &seconds, &fraction_ns) && seconds < FT_LATEST_S) {
@@ -46,6 +46,8 @@ ft_status ft_cell_time(ft_cells *c, int field, const char *column, double unit_n
     *time_ns = c->last_date_ns;
     if (*text && strcmp(text, c->last_date) == 0) return FT_OK;
     if (ft_parse_date(text, time_ns)) {
+        const char *clock = strchr(text, ':');
+        c->has_zoneless_dates |= !clock || !strpbrk(clock, "+-ZzUuGg");
         if (strlen(text) >= sizeof c->last_date) return FT_OK;
         memcpy(c->last_date, text, strlen(text) + 1);
         c->last_date_ns = *time_ns;
@@ -72,6 +74,14 @@ ft_status ft_cell_time(ft_cells *c, int field, const char *column, double unit_n
     return FT_OK;
 }
 
+ft_status ft_cell_time(ft_cells *c, int field, const char *column, double unit_ns, int64_t *time_ns, ft_error *err) {
+    FT_TRY(parse_time(c, ft_rows_field(c->rows, field), column, unit_ns > 0 ? unit_ns : 1e9, time_ns, err));
+    if (unit_ns > 0) return FT_OK;
+    if (!c->highest_bare_ns || *time_ns < c->lowest_bare_ns) c->lowest_bare_ns = *time_ns;
+    if (*time_ns >= c->highest_bare_ns) c->highest_bare_ns = *time_ns + 1;
+    return FT_OK;
+}
+
 ft_status ft_cell_bytes(ft_cells *c, int field, const char *column, ft_byte_unit *unit, uint64_t *bytes,
                         ft_error *err) {
     const char *text = ft_rows_field(c->rows, field);
@@ -94,6 +104,13 @@ ft_status ft_cell_bytes(ft_cells *c, int field, const char *column, ft_byte_unit
 }
 
 ft_status ft_cells_end(const ft_cells *c, ft_remarks *notes, ft_error *err) {
+    enum { YEAR_2010 = 40179, YEAR_2050 = 54789, LONGEST_EXPORT_DAYS = 2 }; /* a spreadsheet counts days from 1900 */
+    const double lowest = ft_seconds_of(c->lowest_bare_ns), highest = ft_seconds_of(c->highest_bare_ns);
+    if (lowest >= YEAR_2010 && highest < YEAR_2050 && highest - lowest < LONGEST_EXPORT_DAYS)
+        return ft_fail(err, FT_ERR_FORMAT,
+                       "%.200s: times such as %.5f may be a spreadsheet's dates, which count days; format them as "
+                       "yyyy-mm-dd hh:mm:ss.000, or if they are seconds, end the column's name in _s",
+                       c->rows->text.stream->name, lowest);
     if (c->decimal_mark && !c->mark_is_certain)
         ft_remark(notes, "%.300s, line %" PRIu64 ": '%s' has two readings; the decimal mark was taken to be '%c'",
                   c->rows->text.stream->name, c->mark_line, c->mark_source, c->decimal_mark);
