@@ -150,9 +150,12 @@ class Faults(SlowdownTest):
             with self.subTest(keys):
                 self.assertIn(self.late_nodes(**{"straggler": "200%"} | keys, straggler_node=node), ([], [node]))
 
-    def test_no_wrong_host_is_named_where_a_pipeline_could_be_a_tree_of_replicas(self):
-        self.assertIn(self.late_nodes(nodes=4, pp=2, micro_batches=4, gpu_flops="5T", straggler="80%",
-                                      straggler_node=0), ([], [0]))
+    def test_no_wrong_name_is_sure_where_a_pipeline_could_be_a_tree_of_replicas(self):
+        truth = self.generate("job.ftap", model="gpt-2", steps=30, nodes=4, pp=2, micro_batches=4, gpu_flops="5T",
+                              straggler="80%", straggler_from=15, straggler_node=0)
+        [job] = self.json("analyze", self.tmp / "job.ftap")["jobs"]
+        self.assertIn([late["host"] for late in job["stragglers"] if late["confidence"] >= 0.8],
+                      ([], [truth["nodes"][0][0]]))
 
     def test_a_worker_that_pushes_before_a_slow_link_has_finished_is_not_late(self):
         self.assertEqual(self.late_nodes(scheme="parameter-server", gpu_flops="5T", link_rate="50Gbit",

@@ -110,7 +110,7 @@ static double effect_bits(const record *r) {
 }
 
 /* The stages of a pipeline wait for one another by design, and are timed in another way than replicas are. So a name
- * is only as safe as the choice between the two. */
+ * is only as sure as the choice between the two. */
 static double stages_margin(const ft_study *study) {
     double against = 0;
     FT_EACH (fit, study->explanation.fits)
@@ -126,8 +126,7 @@ static double margin_of(const ft_study *study, const record *r) {
     const double effect = effect_bits(r), weight = fmax(0.5, fmin(1, effect / CLEAR_BITS));
     const size_t hosts = study->port_count ? study->found.hosts.count : study->explanation.rails.at[0].hosts.count;
     const double step_bits = fmin(4, log2((double)hosts) + 0.5);
-    const double margin = fmin(effect, ((double)r->longest_run - 2) * weight * step_bits);
-    return study->port_count ? margin : fmin(margin, stages_margin(study));
+    return fmin(effect, ((double)r->longest_run - 2) * weight * step_bits);
 }
 
 /* Drops the steps in which a slow host was last only by chance. Their waits are brief beside those that hold most of
@@ -147,8 +146,8 @@ static void acquit_brief_waits(uint32_t host, history h, ft_arena *scratch) {
 static void judge(ft_study *study, uint32_t host, history h) {
     acquit_brief_waits(host, h, study->scratch);
     const record r = record_of(study, host, h);
-    const double margin = margin_of(study, &r);
-    if (!(margin >= MIN_BITS)) return;
+    const double own_margin = margin_of(study, &r), margin = fmin(own_margin, stages_margin(study));
+    if (!(own_margin >= MIN_BITS)) return;
     const double steps = (double)r.steps.count, waited_s = fmin(r.waited_s, r.took_s);
     const double lost_s = isnan(r.usual_s) ? waited_s : r.took_s - steps * r.usual_s;
     if (lost_s <= 0) return; /* those steps were no slower than the others */
