@@ -63,7 +63,7 @@ json_t *ft_remarks_json(const ft_remarks *remarks) {
 static json_t *remarks_unless(bool hidden, const ft_remarks *remarks) {
     if (!hidden) return ft_remarks_json(remarks);
     json_t *list = json_array();
-    for (size_t i = 0; ft_remark_at(remarks, i); i++) list = ft_json_append(list, json_string("withheld: anonymised"));
+    for (size_t i = 0; ft_remark_at(remarks, i); i++) list = ft_json_append(list, json_string(FT_WITHHELD));
     return list;
 }
 

@@ -125,7 +125,8 @@ class Inventory(SynthTest):
         names = {nic: node for node, _, nic in self.nics}
         named = self.table_of((*r[:2], names[r[2]], names[r[3]], r[4]) for r in self.rows)
         for traffic, hosts in (self.traffic, ["--hosts", self.file(self.lines)]), (named, []):
-            plain, hidden = ([job["model"] for job in self.json("analyze", traffic, "--rails", "2", *hosts, *more)["jobs"]]
+            command = "analyze", traffic, "--rails", "2", *hosts
+            plain, hidden = ([job["model"] for job in self.json(*command, *more)["jobs"]]
                              for more in ([], ["--anonymize", self.file(KEY)]))
             self.assertEqual(plain, hidden)
 
@@ -149,6 +150,12 @@ class Inventory(SynthTest):
         shown += page.read_text() + "".join(self.run_fabtap("audit", self.traffic, *hidden, "--json"))
         for name in "llama-sft", "=probe", "acme", "gpu0":
             self.assertNotIn(name, shown)
+
+    def test_an_anonymised_page_withholds_the_notes_that_quote_names(self):
+        traffic, page = self.table_of(self.rows + [(*self.rows[0][:2], "ACME1", "acme1", "5000")]), self.tmp / "a.html"
+        self.assertIn("acme1", self.run_fabtap("analyze", traffic, "--anonymize", self.file(KEY), "--html", page)[1])
+        self.assertNotIn("acme1", page.read_text())
+        self.assertIn("withheld", page.read_text())
 
     def test_a_job_in_the_counters_of_ports(self):
         counters = ROOT / "tests/fixtures/telemetry/prom-ethtool.json.zst"

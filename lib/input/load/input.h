@@ -12,6 +12,9 @@
 
 #include <fabtap/load.h>
 
+/* Stands in an anonymised report for a remark on the input. */
+#define FT_WITHHELD "withheld: anonymised"
+
 /* A capture whose times were moved to agree with those of a reference capture. */
 typedef struct {
     char *path, *reference;

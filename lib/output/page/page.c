@@ -1,6 +1,7 @@
 /* Writes the HTML shell around a page's document, and encodes the document's series of numbers. */
 #include "output/page/page.h"
 
+#include "input/load/input.h"
 #include "trace/origin.h"
 
 #include <errno.h>
@@ -55,10 +56,13 @@ json_t *ft_page_rate(ft_series bytes) {
     return ft_json_with(ft_json_with(rate, "origin", json_real(bytes.origin)), "width", json_real(bytes.width));
 }
 
+/* Remarks quote files and hosts by their real names, so an anonymised page shows only that there were some. */
 static void add_remarks(const ft_page *page, const ft_input *input) {
-    const char *text;
-    for (size_t i = 0; input && (text = ft_input_damage(input, i)); i++) ft_page_remark(page, "damage", text);
-    for (size_t i = 0; input && (text = ft_input_note(input, i)); i++) ft_page_remark(page, "notes", text);
+    const char *text, *withheld = input && input->reduced.key.id ? FT_WITHHELD : NULL;
+    for (size_t i = 0; input && (text = ft_input_damage(input, i)); i++)
+        ft_page_remark(page, "damage", withheld ? withheld : text);
+    for (size_t i = 0; input && (text = ft_input_note(input, i)); i++)
+        ft_page_remark(page, "notes", withheld ? withheld : text);
 }
 
 /* Only "<" can end the script element that holds the document, and JSON has it only inside strings. */
