@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/random.h"
 
+#include <ctype.h>
 #include <fabtap/analysis.h>
 
 #include <stdio.h>
@@ -201,7 +202,8 @@ TEST(any_repeating_graph_gets_a_sound_report) {
             assert_ok(ft_analysis_write(
                 analysis, b.trace,
                 &(ft_analysis_report_options){sizeof(ft_analysis_report_options), form, .explain = 1}, &sink, NULL));
-            assert_null(strstr(output.text, "nan"));
+            for (const char *at = output.text; (at = strstr(at, "nan")); at++)
+                assert_true(at > output.text && isalpha((unsigned char)at[-1])); /* as in "tenant" */
             assert_null(strstr(output.text, "(null)"));
             test_output_free(&output);
         }
