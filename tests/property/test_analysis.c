@@ -4,9 +4,9 @@
 #include "base/error.h"
 #include "base/random.h"
 
-#include <ctype.h>
 #include <fabtap/analysis.h>
 
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
