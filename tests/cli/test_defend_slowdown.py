@@ -38,3 +38,12 @@ class RecordedOverGloo(SynthTest):
     def test_zero_broadcasts_in_turn(self):
         """Two hosts each send the model's 2.58 MB at once, and then half of it one after the other."""
         self.assertGreater(self.cost("zero1")["period_after_s"], 2 * 2.58e6 * 8 / 16e6)
+
+    def test_against_deployments(self):
+        """The right values are those that each job logged behind the real defense."""
+        for job, spec, logged_s in (("zero1", "pace:rate=50Mbit,burst=128KiB", 0.599), ("ddp2", "fuse", 0.221),
+                                    ("ddp3", "pad-gradients:to=4MB+fuse+step-time:period=400ms", 0.401)):
+            with self.subTest(job):
+                capture = ROOT / "tests" / "fixtures" / "paced" / f"{job}-500mbit.pcap.zst"
+                cost = self.json("defend", capture, "-d", spec, "--link-rate", "500Mbit")["cost"]
+                self.assert_near(cost["period_after_s"], logged_s, 0.05)

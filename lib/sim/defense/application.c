@@ -1,5 +1,7 @@
 #include "sim/defense/application.h"
 
+#include "sim/defense/capacity.h"
+
 bool ft_require_traffic(ft_stage *stage, unsigned kinds, const char *what) {
     const ft_plan *plan = stage->plan;
     FT_EACH (p, plan->pieces)
@@ -45,12 +47,16 @@ typedef struct {
     int64_t busy_until_ns, last_bucket_ns;
 } sender;
 
-void ft_fuse_buckets(const ft_plan *plan) {
+/* A silence separates two buckets only if it is longer than the link needs for an offloaded frame. */
+void ft_fuse_buckets(const ft_stage *stage) {
+    const ft_plan *plan = stage->plan;
+    const int64_t silence_ns =
+        plan->reaction_ns + ft_ns_of(8.0 * FT_OFFLOAD_BYTES / stage->cost->link_peak_bits_each_s);
     sender *senders = FT_NEW(plan->arena, sender, plan->host_count);
     FT_EACH (p, plan->pieces) { /* first, the start of the bucket that each piece of data is in */
         sender *s = &senders[p->transfer.src];
         if (!ft_carries(plan, p, FT_BUCKETS) || !ft_is_data(&p->transfer)) continue;
-        if (p->transfer.start_ns - s->busy_until_ns > plan->reaction_ns) s->last_bucket_ns = p->transfer.start_ns;
+        if (p->transfer.start_ns - s->busy_until_ns > silence_ns) s->last_bucket_ns = p->transfer.start_ns;
         s->busy_until_ns = ft_later(s->busy_until_ns, p->transfer.end_ns);
         p->due_ns = s->last_bucket_ns;
     }

@@ -24,6 +24,6 @@ bool ft_require_traffic(ft_stage *stage, unsigned kinds, const char *what);
 void ft_scale_model_state(ft_stage *stage, double factor);
 
 /* Holds each step's gradient buckets until the last is computed. */
-void ft_fuse_buckets(const ft_plan *plan);
+void ft_fuse_buckets(const ft_stage *stage);
 
 #endif

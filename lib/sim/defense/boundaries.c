@@ -118,17 +118,23 @@ static double agreed_offset(const ft_plan *plan, const sender *senders) {
     return votes.count ? ft_mode(votes.at, votes.count) : 0;
 }
 
+/* As a share of a step's bytes. */
+static const double NEAR = 0.02;
+
+static const silence *longest_near(const sender *s, double position, double slack) {
+    const silence *end = s->silences.at + s->silences.count, *longest = NULL;
+    for (const silence *q = first_from(s, position - slack); q < end && q->position <= position + slack; q++)
+        if (!longest || length_ns(q) > length_ns(longest)) longest = q;
+    return longest;
+}
+
 static void move_boundaries(const ft_plan *plan, sender *s, double offset) {
-    static const double NEAR = 0.02;
     const size_t typical = plan->job->typical_step;
     const double step_bytes = s->boundaries[typical + 1].position - s->boundaries[typical].position;
     const double slack = fmin(NEAR, fmin(offset, 1 - offset) / 2) * step_bytes;
     for (silence *boundary = s->boundaries; step_bytes > 0 && boundary <= s->boundaries + plan->step_count;
          boundary++) {
-        const double wanted = boundary->position + offset * step_bytes;
-        const silence *end = s->silences.at + s->silences.count, *longest = NULL;
-        for (const silence *q = first_from(s, wanted - slack); q < end && q->position <= wanted + slack; q++)
-            if (!longest || length_ns(q) > length_ns(longest)) longest = q;
+        const silence *longest = longest_near(s, boundary->position + offset * step_bytes, slack);
         if (longest) *boundary = *longest;
     }
 }
@@ -136,14 +142,24 @@ static void move_boundaries(const ft_plan *plan, sender *s, double offset) {
 /* The pause in which a sharded optimizer runs: from the end of a step's reductions to the start of its gathers. */
 typedef struct {
     double start_s, end_s;
+    bool only_all_reduces; /* the analysis lists nothing else, so the broadcasts are among them */
 } optimizer_pause;
 
 static void note_collective(void *context, const ft_collective *c) {
     optimizer_pause *pause = context;
+    pause->only_all_reduces &= c->operation == FT_OP_ALL_REDUCE || c->operation == FT_OP_BARRIER;
     if (c->operation == FT_OP_ALL_GATHER || c->operation == FT_OP_BROADCAST)
         pause->end_s = fmin(pause->end_s, c->start_s);
     else if (c->operation != FT_OP_BARRIER)
         pause->start_s = fmax(pause->start_s, c->end_s);
+}
+
+/* An all-reduce has twice the bytes of the broadcasts that follow it. Shards are uneven, so this holds only for the
+ * mean over the hosts. */
+static const silence *after_all_reduce(const ft_plan *plan, const sender *s, size_t step) {
+    const double step_bytes = ft_job_step(plan->job, step)->bytes / (double)plan->job->host_count,
+                 from = s->boundaries[step].position;
+    return isnan(from) ? NULL : longest_near(s, from + step_bytes * 2 / 3, NEAR * step_bytes);
 }
 
 /* The analysis times collectives on one link, so each host takes its own silence that covers most of the pause. Where
@@ -151,7 +167,7 @@ static void note_collective(void *context, const ft_collective *c) {
 static void find_updates(const ft_plan *plan, sender *senders) {
     optimizer_pause *pauses = FT_NEW(plan->arena, optimizer_pause, plan->step_count);
     for (size_t step = 0; step < plan->step_count; step++) {
-        pauses[step] = (optimizer_pause){NAN, NAN};
+        pauses[step] = (optimizer_pause){NAN, NAN, true};
         ft_job_collectives(plan->job, step, note_collective, &pauses[step]);
     }
     for (sender *s = senders; s < senders + plan->host_count; s++) {
@@ -160,9 +176,11 @@ static void find_updates(const ft_plan *plan, sender *senders) {
         const silence *first = s->silences.at;
         for (size_t step = 0; step < plan->step_count; step++) {
             const optimizer_pause pause = pauses[step];
-            if (!(pause.start_s < pause.end_s)) continue;
-            const silence *q =
-                main_silence(s, &first, ft_plan_time_ns(plan, pause.start_s), ft_plan_time_ns(plan, pause.end_s));
+            const silence *q = NULL;
+            if (pause.only_all_reduces)
+                q = after_all_reduce(plan, s, step);
+            else if (pause.start_s < pause.end_s)
+                q = main_silence(s, &first, ft_plan_time_ns(plan, pause.start_s), ft_plan_time_ns(plan, pause.end_s));
             if (q) s->reduced_ns[step] = ft_later(0, q->start_ns);
         }
     }

@@ -135,13 +135,11 @@ static ft_moment open_message(builder *b, const ft_piece *p) {
     const dependency latest = both(b, own->work, own->control);
     const bool held = own->held_ns >= start_ns;
 
-    ft_moment ready = keep_spacing(b, h, p,
-                                   reacts ? follow(latest, start_ns, p->scale)
-                                   : held ? latest.at
-                                          : after_compute(b, h, p));
+    ft_moment ready = reacts ? follow(latest, start_ns, p->scale) : held ? latest.at : after_compute(b, h, p);
+    if (!p->due_ns) ready = keep_spacing(b, h, p, ready);
     if (p->overlap_class == FT_CLASS_OVERLAPPED && (!reacts || p->joins) && !held)
         blocking->work = (dependency){ready, start_ns};
-    ready = hold(own, p, ready);
+    if (p->due_ns) ready = keep_spacing(b, h, p, hold(own, p, ready)); /* a fused step sleeps after its backward pass */
     if (!reacts) ready = ft_schedule_latest(b->schedule, ready, latest.at); /* a stream keeps its order */
     own->work = (dependency){ready, start_ns};
     own->control = START;

@@ -2,7 +2,7 @@
 #include "sim/defense/application.h"
 
 static void prepare(ft_stage *stage) {
-    if (ft_require_traffic(stage, FT_BUCKETS, "gradient buckets between replicas")) ft_fuse_buckets(stage->plan);
+    if (ft_require_traffic(stage, FT_BUCKETS, "gradient buckets between replicas")) ft_fuse_buckets(stage);
 }
 
 const ft_defense_kind ft_defense_fuse = {

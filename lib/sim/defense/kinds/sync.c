@@ -12,7 +12,7 @@ static void prepare(ft_stage *stage) {
                   plan->step_count);
         return;
     }
-    if (every > 1) ft_fuse_buckets(plan); /* weights can be averaged only once the step is over */
+    if (every > 1) ft_fuse_buckets(stage); /* weights can be averaged only once the step is over */
     FT_EACH (p, plan->pieces)
         if (ft_carries(plan, p, FT_AVERAGES) && (p->step + 1) % every) p->scale = 0;
     plan->cycle_steps = every;
