@@ -180,17 +180,18 @@ class Bench(NamedTuple):
 
     def show_fleet(self, nodes: int, seconds: int, jobs: int) -> None:
         truth = self.folder / "fleet.json"
-        path = self.write("fleet", [self.build / "tests/bench/fleet", nodes, seconds, jobs, truth])
         answer = self.folder / "answer.json"
-        cost = run(["sh", "-c", 'exec "$@" > "$0"', answer, *self.analyze(path, PROCESSORS), "--json"])
-        right = fleet.shares_right(json.loads(truth.read_text()), json.loads(answer.read_text()))
-        heading("Counters of", "Table", "`cat`", "fabtap", "Peak memory", "Jobs right", "Members right")
-        row(f"{8 * nodes:,} ports for {seconds:,} s, {jobs} jobs", f"{path.stat().st_size / 1e9:.1f} GB",
-            f"{run(['cat', path]).seconds:.1f} s", f"{cost.seconds:.1f} s", f"{cost.peak_mib:.0f} MiB",
-            *(f"{share:.0%}" for share in right))
-        if min(right) < fleet.ENOUGH:
-            self.wrong_answers.append(f"the fleet: {right}")
-        path.unlink()
+        heading(f"{8 * nodes:,} ports for {seconds:,} s, {jobs} jobs", "Size", "`cat`", "fabtap", "Peak memory",
+                "Jobs right", "Members right")
+        for form in "prometheus", "csv":
+            path = self.write("fleet", [self.build / "tests/bench/fleet", nodes, seconds, jobs, truth, form])
+            cost = run(["sh", "-c", 'exec "$@" > "$0"', answer, *self.analyze(path, PROCESSORS), "--json"])
+            right = fleet.shares_right(json.loads(truth.read_text()), json.loads(answer.read_text()))
+            row(form, f"{path.stat().st_size / 1e9:.1f} GB", f"{run(['cat', path]).seconds:.1f} s",
+                f"{cost.seconds:.1f} s", f"{cost.peak_mib:.0f} MiB", *(f"{share:.0%}" for share in right))
+            if min(right) < fleet.ENOUGH:
+                self.wrong_answers.append(f"the fleet, as {form}: {right}")
+            path.unlink()
 
     def check_long_jobs(self) -> None:
         for name, (recipe, _) in INPUTS.items():

@@ -1,6 +1,6 @@
-/* Writes the one-second counters of a generated fleet as a table, and its jobs as JSON.
+/* Writes the one-second counters of a generated fleet, as a table or as Prometheus's answer, and its jobs as JSON.
  *
- * usage: fleet NODES SECONDS JOBS TRUTH.json > counters.csv
+ * usage: fleet NODES SECONDS JOBS TRUTH.json csv|prometheus > counters
  *
  * A node has eight ports, and is polled at its own offset. Jobs have random nodes, steps of 4 to 40 s that jitter, and
  * a checkpoint now and then. Every fifth job repeats the settings of the one before. Other nodes idle or serve
@@ -11,6 +11,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { PORTS_A_NODE = 8, TICKS_A_SECOND = 20, MAX_BURSTS = 3, START_S = 1800000000 };
 static const double IN_JOBS = 0.85, MISSED_SCRAPES = 0.005;
@@ -25,6 +26,7 @@ typedef struct {
     int offset_ticks;
     double request_bytes; /* in a second, on each port */
     uint64_t others[PORTS_A_NODE][2];
+    uint64_t (*readings)[PORTS_A_NODE][2]; /* by second: sent and received; 0 for a missed scrape */
 } node;
 
 static void *take(size_t count, size_t size) {
@@ -89,7 +91,7 @@ static double *place_jobs(node *nodes, uint32_t node_count, size_t ticks, uint32
     return totals;
 }
 
-static void poll_node(node *n, uint32_t number, size_t second, ft_random *r) {
+static void poll_node(node *n, size_t second, ft_random *r) {
     const size_t tick = second * TICKS_A_SECOND + (size_t)n->offset_ticks;
     const uint64_t both = n->exchanged ? (uint64_t)n->exchanged[tick] : 0,
                    out = n->written ? (uint64_t)n->written[tick] : 0;
@@ -98,31 +100,71 @@ static void poll_node(node *n, uint32_t number, size_t second, ft_random *r) {
         uint64_t *others = n->others[port];
         for (int way = 0; way < 2; way++)
             others[way] += (uint64_t)((500 + n->request_bytes) * 2 * ft_random_uniform(r));
-        if (!missed)
-            printf("%zu.%02d,gpu%" PRIu32 ",mlx5_%d,%" PRIu64 ",%" PRIu64 "\n", START_S + second,
-                   n->offset_ticks * 100 / TICKS_A_SECOND, number, port, others[0] + both + out, others[1] + both);
+        if (missed) continue;
+        n->readings[second][port][0] = others[0] + both + out;
+        n->readings[second][port][1] = others[1] + both;
     }
 }
 
+static int hundredths(const node *n) { return n->offset_ticks * 100 / TICKS_A_SECOND; }
+
+static void write_table(const node *nodes, uint32_t count, size_t seconds) {
+    puts("timestamp,host,port,tx_bytes,rx_bytes");
+    for (size_t second = 0; second <= seconds; second++)
+        for (uint32_t i = 0; i < count; i++)
+            for (int port = 0; port < PORTS_A_NODE; port++) {
+                const uint64_t *bytes = nodes[i].readings[second][port];
+                if (bytes[0])
+                    printf("%zu.%02d,gpu%" PRIu32 ",mlx5_%d,%" PRIu64 ",%" PRIu64 "\n", START_S + second,
+                           hundredths(&nodes[i]), i, port, bytes[0], bytes[1]);
+            }
+}
+
+/* As query_range gives it: at whole seconds, each with the latest scrape before it. */
+static void write_series(const node *n, uint32_t number, int port, int way, size_t seconds) {
+    printf("{\"metric\":{\"__name__\":\"node_infiniband_port_data_%s_bytes_total\",\"device\":\"mlx5_%d\","
+           "\"instance\":\"gpu%" PRIu32 ":9100\"},\"values\":[",
+           way ? "received" : "transmitted", port, number);
+    uint64_t latest = 0;
+    for (size_t second = 0; second <= seconds; second++) {
+        const char *comma = latest ? "," : "";
+        if (n->readings[second][port][way]) latest = n->readings[second][port][way];
+        if (latest) printf("%s[%zu,\"%" PRIu64 "\"]", comma, START_S + second + 1, latest);
+    }
+    printf("]}");
+}
+
+static void write_prometheus(const node *nodes, uint32_t count, size_t seconds) {
+    printf("{\"status\":\"success\",\"data\":{\"resultType\":\"matrix\",\"result\":[");
+    for (uint32_t i = 0; i < count; i++)
+        for (int series = 0; series < 2 * PORTS_A_NODE; series++) {
+            if (i || series) putchar(',');
+            write_series(&nodes[i], i, series / 2, series % 2, seconds);
+        }
+    puts("]}}");
+}
+
 int main(int argc, char **argv) {
-    const uint32_t count = argc == 5 ? (uint32_t)strtoul(argv[1], NULL, 10) : 0;
+    const uint32_t count = argc == 6 ? (uint32_t)strtoul(argv[1], NULL, 10) : 0;
     const size_t seconds = count ? strtoul(argv[2], NULL, 10) : 0;
     const uint32_t jobs = count ? (uint32_t)strtoul(argv[3], NULL, 10) : 0;
     FILE *truth = jobs && 2 * jobs <= count ? fopen(argv[4], "w") : NULL;
     if (!truth) {
-        fprintf(stderr, "usage: fleet NODES SECONDS JOBS TRUTH.json > counters.csv\n");
+        fprintf(stderr, "usage: fleet NODES SECONDS JOBS TRUTH.json csv|prometheus > counters\n");
         return EXIT_FAILURE;
     }
     ft_random r = {count + seconds + jobs};
     node *nodes = take(count, sizeof *nodes);
     double *totals = place_jobs(nodes, count, (seconds + 1) * TICKS_A_SECOND, jobs, &r, truth);
     for (node *n = nodes; n < nodes + count; n++) {
+        n->readings = take(seconds + 1, sizeof *n->readings);
         n->offset_ticks = (int)ft_random_below(&r, TICKS_A_SECOND);
         for (int i = 0; i < 2 * PORTS_A_NODE; i++) n->others[i / 2][i % 2] = (uint64_t)between(&r, 1e11, 1e14);
     }
-    puts("timestamp,host,port,tx_bytes,rx_bytes");
     for (size_t second = 0; second <= seconds; second++)
-        for (uint32_t i = 0; i < count; i++) poll_node(&nodes[i], i, second, &r);
+        for (uint32_t i = 0; i < count; i++) poll_node(&nodes[i], second, &r);
+    (strcmp(argv[5], "csv") == 0 ? write_table : write_prometheus)(nodes, count, seconds);
+    for (uint32_t i = 0; i < count; i++) free(nodes[i].readings);
     free(totals);
     free(nodes);
     return fclose(truth) == 0 && fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
