@@ -35,8 +35,8 @@ typedef struct {
     uint32_t mtu;   /* as in ft_input_options */
     uint32_t ascii; /* 1 for a terminal without Unicode */
     uint32_t reserved;
-    const char *key_path; /* as in ft_input_options */
-    uint64_t overwrite;   /* 1 replaces `metrics_path` even if it holds anything but fabtap's metrics */
+    const char *key_path;   /* as in ft_input_options */
+    uint64_t overwrite;     /* 1 replaces `metrics_path` even if it holds anything but fabtap's metrics */
     const char *state_path; /* jobs and standing alerts are kept in this file, and read from it at the start */
     double stall_after_s;   /* the least silence of a job or of the tap that raises an alert; a minute by default */
 } ft_watch_options;

@@ -47,9 +47,9 @@ struct ft_trace {
     bool finished;
 
     /* What loading learned beside the transfers. */
-    uint64_t missed_bytes; /* payload that the capture missed, as sequence numbers show */
-    uint32_t extra_nics;   /* the most addresses that were seen under one host name, less one */
-    bool named_as_nodes;   /* its hosts came with names, and each may stand for any number of NICs */
+    uint64_t missed_bytes;                /* payload that the capture missed, as sequence numbers show */
+    uint32_t extra_nics;                  /* the most addresses that were seen under one host name, less one */
+    bool named_as_nodes;                  /* its hosts came with names, and each may stand for any number of NICs */
     const struct ft_inventory *inventory; /* NULL without a hosts file; the input owns it */
 };
 

@@ -241,7 +241,7 @@ bool ft_has_reported_steps(const ft_track *t, const ft_job *job); /* whether the
 void ft_end_finished_jobs(ft_watch_state *s);
 void ft_end_job(ft_watch_state *s, ft_track *t, ft_ending ending);
 void ft_forget_everything(ft_watch_state *s); /* frees all tracks and alerts, with no event */
-void ft_sweep_tracks(ft_watch_state *s); /* frees those that have ended */
+void ft_sweep_tracks(ft_watch_state *s);      /* frees those that have ended */
 
 /* timeline.c. Reports each step and each change of phase once. `job` is NULL if the analysis has nothing to add. */
 void ft_report_timeline(ft_watch_state *s, ft_track *t, const ft_job *job);

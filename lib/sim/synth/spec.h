@@ -79,7 +79,7 @@ typedef struct {
     size_t item_count, item_capacity;
     uint64_t train_steps;
     struct ft_torch_profile *measured; /* NULL without a profile */
-    json_t *given; /* the job's keys as they were written */
+    json_t *given;                     /* the job's keys as they were written */
 } ft_job_spec;
 
 typedef struct {
