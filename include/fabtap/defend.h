@@ -74,6 +74,7 @@ typedef struct {
     double cap_bits;              /* ft_defended_cap_bits() from 0 to `longest_run_s` */
     const char *cap_reason;       /* static; why it is NAN, or NULL */
     double site_needed_bits_each_s; /* as `needed_bits_each_s`, of the busiest link between sites; NAN without sites */
+    double undefended_bytes;        /* that the job's hosts exchange outside the defense; no cap covers them */
 } ft_defense_cost;
 
 /* A defended trace and its cost. It does not need the arguments that it was made from. */

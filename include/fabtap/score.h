@@ -48,7 +48,12 @@ typedef enum {
 FT_API const char *ft_verdict_name(ft_verdict verdict);
 
 /* Bits of ft_score_row.exposed: what a defense leaves in plain sight. */
-enum { FT_EXPOSED_PEERS = 1 << 0, FT_EXPOSED_START_STOP = 1 << 1, FT_EXPOSED_CHECKPOINTS = 1 << 2 };
+enum {
+    FT_EXPOSED_PEERS = 1 << 0,
+    FT_EXPOSED_START_STOP = 1 << 1,
+    FT_EXPOSED_CHECKPOINTS = 1 << 2,
+    FT_EXPOSED_UNDEFENDED = 1 << 3 /* some traffic of the job's hosts stays outside a simulated defense */
+};
 
 /* Lower bounds on what is learnt about a neighbouring job. This struct never grows. */
 typedef struct {
@@ -86,6 +91,7 @@ typedef struct {
 
     uint32_t tcp_means, rdma_means; /* as ft_defense_means() gives them */
     const char *undeployable;       /* why it cannot be deployed for this job, or NULL */
+    double undefended_bytes;        /* as in ft_defense_cost; 0 if the defense was deployed or refused */
 } ft_score_row;
 
 /* It owns everything that it hands out, and does not need the traces once it is made. */

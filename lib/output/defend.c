@@ -52,8 +52,9 @@ static json_t *link_json(const ft_defense_cost *c) {
 
 static json_t *cap_json(const ft_defended *d) {
     if (d->cost.cap_reason) return json_null();
-    return json_pack("{so so so}", "run_bits", ft_json_real(d->cost.cap_bits), "window_bits",
-                     ft_json_real(ft_defended_cap_bits(d, 0, 0)), "longest_run_s", ft_json_real(d->cost.longest_run_s));
+    return json_pack("{so so so so}", "run_bits", ft_json_real(d->cost.cap_bits), "window_bits",
+                     ft_json_real(ft_defended_cap_bits(d, 0, 0)), "longest_run_s", ft_json_real(d->cost.longest_run_s),
+                     "undefended_bytes", ft_json_count((uint64_t)d->cost.undefended_bytes));
 }
 
 static json_t *report_json(const ft_defended *d, const ft_trace *before) {
@@ -129,6 +130,9 @@ static void put_text(ft_writer *w, const ft_defended *d) {
     ft_put(w, "  Proven cap   %.2f bits in a window, %.2f over a run of up to %s, besides peers and start\n",
            ceil(100 * ft_defended_cap_bits(d, 0, 0)) / 100, ceil(100 * c->cap_bits) / 100,
            ft_show_seconds(c->longest_run_s).text);
+    if (c->undefended_bytes > 0)
+        ft_put(w, "               %s of control traffic with other hosts stays undefended, and can tell more\n",
+               ft_show_bytes(c->undefended_bytes).text);
 }
 
 ft_status ft_defended_write(const ft_defended *defended, const ft_trace *before, bool json, const ft_sink *sink,

@@ -5,7 +5,7 @@
 #include "leakage/score/board.h"
 #include "output/leakage.h"
 
-enum { FT_EXPOSURE_COUNT = 3 }; /* of the FT_EXPOSED_ bits */
+enum { FT_EXPOSURE_COUNT = 4 }; /* of the FT_EXPOSED_ bits */
 
 json_t *ft_score_json(const ft_score *score);
 void ft_put_score_text(ft_writer *w, const ft_score *score);

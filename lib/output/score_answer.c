@@ -59,7 +59,8 @@ static void put_verdicts(ft_writer *w, const ft_score_row *row) {
 }
 
 static void put_exposed(ft_writer *w, uint32_t exposed) {
-    static const char *const WORDS[FT_EXPOSURE_COUNT] = {"peers", "start and stop", "checkpoints"};
+    static const char *const WORDS[FT_EXPOSURE_COUNT] = {"peers", "start and stop", "checkpoints",
+                                                         "undefended control traffic with other hosts"};
     const char *between = "";
     ft_put(w, "%-*s", INDENT, "  Leaves open");
     for (size_t i = 0; i < FT_EXPOSURE_COUNT; i++) {
@@ -96,13 +97,17 @@ static void put_bits(ft_writer *w, const char *label, const char *over, ft_score
 
 /* Rounded up, so that what is printed is still a cap. */
 static void put_cap(ft_writer *w, const ft_score_row *row) {
+    char proviso[96] = "";
+    if (row->undefended_bytes > 0)
+        snprintf(proviso, sizeof proviso, " of the shaped traffic; %s stays undefended, and can tell more",
+                 ft_show_bytes(row->undefended_bytes).text);
     if (row->cap_reason)
         ft_put_paragraph(w, "  Proven cap", INDENT, "none: %s", row->cap_reason);
     else
         ft_put_paragraph(w, "  Proven cap", INDENT,
-                         "%.2f bits in a window, and %.2f in a run of up to %s, for any attacker",
+                         "%.2f bits in a window, and %.2f in a run of up to %s, for any attacker%s",
                          ceil(100 * row->window_cap_bits) / 100, ceil(100 * row->run_cap_bits) / 100,
-                         ft_show_seconds(row->longest_run_s).text);
+                         ft_show_seconds(row->longest_run_s).text, proviso);
 }
 
 static void put_cautions(ft_writer *w, const ft_score *score, const ft_score_row *row) {

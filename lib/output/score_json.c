@@ -23,7 +23,8 @@ static json_t *bits_json(ft_score_bits bits) {
 }
 
 static json_t *with_exposed(json_t *object, const ft_score_row *row) {
-    static const char *const NAMES[FT_EXPOSURE_COUNT] = {"peers", "start-and-stop", "checkpoints"};
+    static const char *const NAMES[FT_EXPOSURE_COUNT] = {"peers", "start-and-stop", "checkpoints",
+                                                         "undefended-traffic"};
     if (row->failure)
         return ft_json_with(ft_json_with(object, "exposed", json_null()), "exposed_reason", json_string(NOT_SCORED));
     json_t *exposed = json_array();
@@ -36,9 +37,10 @@ static json_t *with_cap(json_t *object, const ft_score_row *row) {
     if (row->cap_reason)
         return ft_json_with(ft_json_with(object, "cap", json_null()), "cap_reason", json_string(row->cap_reason));
     return ft_json_with(object, "cap",
-                        json_pack("{s:o, s:o, s:o}", "window_bits", ft_json_figure(row->window_cap_bits), "run_bits",
-                                  ft_json_figure(row->run_cap_bits), "longest_run_s",
-                                  ft_json_figure(row->longest_run_s)));
+                        json_pack("{s:o, s:o, s:o, s:o}", "window_bits", ft_json_figure(row->window_cap_bits),
+                                  "run_bits", ft_json_figure(row->run_cap_bits), "longest_run_s",
+                                  ft_json_figure(row->longest_run_s), "undefended_bytes",
+                                  ft_json_count((uint64_t)row->undefended_bytes)));
 }
 
 static json_t *with_choice(json_t *object, const ft_score_row *row) {

@@ -76,7 +76,8 @@ static void put_row(ft_writer *w, const ft_score_row *row) {
     ft_put(w, "%-10s%-10s%-10s%-9s%s %s %5s %5s ", show_verdict(row->period), show_verdict(row->size),
            show_verdict(row->parallelism), show_verdict(row->phases), show_pair(row->window).text,
            show_pair(row->run).text, show_cost(row->overhead).text, show_cost(row->slowdown.value).text);
-    for (size_t i = 0; i < FT_EXPOSURE_COUNT; i++) ft_put(w, "%c", row->exposed >> i & 1 ? "PSC"[i] : '.');
+    static const char MARKS[] = "PSC"; /* undefended traffic is the same in every row, so the legend has it */
+    for (size_t i = 0; MARKS[i]; i++) ft_put(w, "%c", row->exposed >> i & 1 ? MARKS[i] : '.');
     ft_put(w, "\n");
 }
 
@@ -98,6 +99,12 @@ static void put_legend(ft_writer *w, const ft_score *score) {
     ft_put(w, "Hidden means that every attacker failed. Bits are what they found, and a better one may find more.\n"
               "Bits of a run assume that the observer knows its number of steps. Verdicts do not.\n"
               "Open to plain sight: P who talks to whom, S start and stop, C checkpoints.\n");
+    const double undefended_bytes = score->entries.at[0].row.undefended_bytes;
+    if (undefended_bytes > 0)
+        ft_put_paragraph(
+            w, "", 0,
+            "Every defense leaves open %s of control traffic with hosts outside the job, and the bits leave it out.",
+            ft_show_bytes(undefended_bytes).text);
     FT_EACH (entry, score->entries) {
         const ft_score_row *row = &entry->row;
         if (row->failure)

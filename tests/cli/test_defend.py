@@ -296,7 +296,7 @@ class Cap(RingTest):
         wires = {tuple(self.defend(spec, source=self.table("b.csv", 30_000, steps))) for steps in range(3, 18, 2)}
         self.assertEqual(len(wires), 4)
         self.assertEqual(self.cap("tamaraw:rate=80Mbit,round=1s", "--longest-run", "3.9s"),
-                         {"run_bits": 2, "window_bits": 0, "longest_run_s": 3.9})
+                         {"run_bits": 2, "window_bits": 0, "longest_run_s": 3.9, "undefended_bytes": 0})
 
     def test_classes_and_lengths_multiply(self):
         cap = self.cap("slots:period=10ms,classes=8", "--longest-run", "10.235s")
@@ -305,6 +305,41 @@ class Cap(RingTest):
     def test_a_constant_rate_can_stop_at_any_packet(self):
         packets = self.link("constant:rate=80Mbit")
         self.assert_near(2 ** self.report["cap"]["run_bits"], 2 * len(packets), 0.001)
+
+    def add_control(self, peer, hosts, reply_bytes):
+        """A request to each of `hosts`, before the first step and after the last. An empty reply acknowledges it."""
+        def record(time, src, dst, size):
+            ports = (5000, 40000) if src == peer else (40000, 5000)
+            frame = (bytes(12) + struct.pack(">HBBHIBBH", 0x800, 0x45, 0, 40 + size, 0, 64, 6, 0)
+                     + bytes([10, 0, 0, src, 10, 0, 0, dst])
+                     + struct.pack(">HHIIBBHI", *ports, 1 + size * (time > 0), 1, 0x50, 0x10, 1000, 0) + bytes(size))
+            return struct.pack("<IIII", time, 900_000_000, len(frame), len(frame)) + frame
+
+        self.defend("none")
+        plain = (self.tmp / "out.pcap").read_bytes()
+        early, late = (b"".join(record(time, peer, host, 30) + record(time, host, peer, reply_bytes) for host in hosts)
+                       for time in (0, 3))
+        (self.tmp / "control.pcap").write_bytes(plain[:24] + early + plain[24:] + late)
+        return self.tmp / "control.pcap"
+
+    def test_a_rank_that_shows_only_by_an_idle_connection_is_shaped_too(self):
+        links = by_pair(self.defend("tamaraw:rate=80Mbit,round=4s", source=self.add_control(9, [1], 0)))
+        for pair in (1, 9), (9, 1):
+            self.assertTrue([(p.time, p.size) for p in links[pair]] == [(p.time, p.size) for p in links[1, 2]])
+        self.assertEqual(self.report["cap"]["undefended_bytes"], 0)
+
+    def test_traffic_that_stays_outside_is_named_beside_the_cap(self):
+        """Messages that nothing acknowledges, and connections to every host, are those of a service."""
+        spec = "tamaraw:rate=80Mbit,round=4s"
+        for hosts, reply_bytes, total in ([1], 30, 336), ([1, 2, 3, 4], 0, 1104):
+            source = self.add_control(9, hosts, reply_bytes)
+            self.assertEqual(self.json("defend", source, "-d", spec)["cap"]["undefended_bytes"], total)
+            self.assertRegex(self.run_fabtap("defend", source, "-d", spec)[0], "Proven cap.*\n.*stays undefended")
+        args = "score", source, "-d", spec, "--runs", 25, "--link-rate", "10Gbit", "--max-slowdown", "50%"
+        best = self.json(*args)["recommended"]
+        self.assertEqual((best["cap"]["undefended_bytes"], best["exposed"][-1]), (1104, "undefended-traffic"))
+        self.assertRegex(" ".join(self.run_fabtap(*args)[0].split()),
+                         r"1.10 kB stays undefended, and can tell more Leaves open peers, [a-z, ]*undefended control")
 
     def test_there_is_none_without_a_proof(self):
         for args, why in ((["pad"], "follows the job"), (["netshaper"], "follows the job"),

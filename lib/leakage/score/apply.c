@@ -123,6 +123,7 @@ static ft_status judge_entry(void *context, size_t index, ft_error *err) {
                                   fmax(cost->slowdown, cost->slowdown_high), NULL};
     row->overhead = cost->bandwidth_overhead;
     row->needed_bits_each_s = cost->needed_bits_each_s;
+    row->undefended_bytes = cost->undefended_bytes;
     row->carried = ft_is_carried(cost, &how);
     note_cap(score, defended, row);
     row->within_budget = ft_fits_budget(&score->options, cost->slowdown, cost->bandwidth_overhead);

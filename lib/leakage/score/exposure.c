@@ -100,6 +100,7 @@ uint32_t ft_exposure(const ft_subject *s, const ft_trace *seen, const ft_defense
     uint32_t exposed = shows_peers(s, seen, scratch) ? FT_EXPOSED_PEERS : 0;
     if (cost && span_s(sending_span(s, seen, scratch)) <= cost->duration_after_s + cost->period_after_s)
         exposed |= FT_EXPOSED_START_STOP;
+    if (cost && cost->undefended_bytes > 0) exposed |= FT_EXPOSED_UNDEFENDED;
     const ft_phase *phase;
     const char *cleared = NULL;
     for (size_t i = 0; (phase = ft_job_phase(s->job, i)) && !(exposed & FT_EXPOSED_CHECKPOINTS); i++) {

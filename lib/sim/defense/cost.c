@@ -101,6 +101,13 @@ static void measure_cap(const ft_replay *r, const ft_defend_options *options, ft
     cost->cap_bits = cost->cap_reason ? NAN : ft_cap_bits(&r->wires, 0, cost->longest_run_s);
 }
 
+static void measure_undefended(const ft_plan *plan, ft_defense_cost *cost) {
+    FT_EACH (index, plan->left_alone) {
+        const ft_transfer *t = &ft_trace_transfers(plan->trace)[*index];
+        if (plan->in_job[t->src] != plan->in_job[t->dst]) cost->undefended_bytes += (double)t->wire_bytes;
+    }
+}
+
 void ft_note_ports(ft_remarks *notes, const char *who, const ft_defense_cost *cost) {
     if (cost->needed_bits_each_s > cost->link_bits_each_s)
         ft_remark(notes, "%s assumes ports of %s, and the trace shows only that they carry %s", who,
@@ -133,6 +140,7 @@ void ft_measure_cost(const ft_replay *r, const ft_defend_options *options) {
     measure_queue(plan, cost);
     measure_ports(r, cost);
     measure_cap(r, options, cost);
+    measure_undefended(plan, cost);
 
     int64_t was_ns = 0, is_ns = 0;
     FT_EACH (p, plan->pieces) {

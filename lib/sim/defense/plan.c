@@ -36,7 +36,7 @@ static void find_members(ft_plan *plan) {
 /* Paths are looked up by their pair of hosts, because a trace that a program built may reuse a flow number. */
 typedef struct {
     uint64_t key;
-    bool has_data;
+    bool has_data, has_acknowledgements;
     uint32_t path;
 } pair;
 
@@ -59,10 +59,11 @@ static pair_list list_pairs(const ft_plan *plan) {
     for (const ft_transfer *t = trace->transfers; t < trace->transfers + trace->count; t++) {
         uint64_t key = ft_pair_key(t->src, t->dst);
         if (!pairs.at || !latest[t->flow] || pairs.at[latest[t->flow] - 1].key != key) {
-            FT_PUSH(plan->arena, pairs, (pair){key, false, FT_NONE});
+            FT_PUSH(plan->arena, pairs, (pair){.key = key, .path = FT_NONE});
             latest[t->flow] = pairs.count;
         }
         pairs.at[latest[t->flow] - 1].has_data |= ft_is_data(t);
+        pairs.at[latest[t->flow] - 1].has_acknowledgements |= ft_is_acknowledgement(t);
     }
     if (!pairs.at) return pairs;
     qsort(pairs.at, pairs.count, sizeof(pair), by_key);
@@ -70,19 +71,40 @@ static pair_list list_pairs(const ft_plan *plan) {
     FT_EACH (p, pairs) {
         if (p->key != last->key) *++last = *p;
         last->has_data |= p->has_data;
+        last->has_acknowledgements |= p->has_acknowledgements;
     }
     pairs.count = (size_t)(last - pairs.at) + 1;
     return pairs;
 }
 
-/* Adds a path for each pair of members that exchanges anything, and for each other host that exchanges data with a
- * member. */
+/* Marks the hosts that may be ranks of the job although they exchange no data with it. A capture of some ports shows
+ * the distant ranks only by their idle connections to those ports. A host that is seen to talk to every member is in
+ * full view, so it is a service and not a rank. */
+static const bool *find_possible_ranks(const ft_plan *plan, pair_list pairs) {
+    bool *may_be_rank = FT_NEW(plan->arena, bool, plan->host_count);
+    size_t *member_peers = FT_NEW(plan->arena, size_t, plan->host_count), members = 0;
+    for (uint32_t host = 0; host < plan->host_count; host++) members += plan->in_job[host];
+    FT_EACH (p, pairs) {
+        const uint32_t src = (uint32_t)(p->key >> 32), dst = (uint32_t)p->key;
+        const pair *back = find_pair(pairs, dst, src);
+        if (!back || plan->in_job[src] || !plan->in_job[dst]) continue;
+        member_peers[src]++;
+        may_be_rank[src] |= p->has_acknowledgements || back->has_acknowledgements;
+    }
+    for (uint32_t host = 0; host < plan->host_count; host++) may_be_rank[host] &= member_peers[host] < members;
+    return may_be_rank;
+}
+
+/* Adds a path for each pair of a member and another member or a possible rank, whatever they exchange, and for each
+ * other host that exchanges data with a member. */
 static void find_paths(ft_plan *plan, pair_list pairs) {
+    const bool *may_be_rank = find_possible_ranks(plan, pairs);
     FT_EACH (p, pairs) {
         uint32_t src = (uint32_t)(p->key >> 32), dst = (uint32_t)p->key;
         const pair *back = find_pair(pairs, dst, src);
         int members = plan->in_job[src] + plan->in_job[dst];
-        if (src == dst || members < (p->has_data || (back && back->has_data) ? 1 : 2)) continue;
+        const bool one_will_do = p->has_data || (back && back->has_data) || may_be_rank[src] || may_be_rank[dst];
+        if (src == dst || members < (one_will_do ? 1 : 2)) continue;
         p->path = ft_plan_add_path(plan, src, dst);
         plan->paths.at[p->path].has_data = p->has_data;
         if (!back || back->path == FT_NONE) continue;

@@ -89,7 +89,7 @@ type Replays = { before: Series; after: (Series | string | null)[]; cut: boolean
 type ScoreBits = Estimate<"size_bits"> & Estimate<"step_time_bits">;
 type ScoreRow = Priced & Record<"period" | "size" | "parallelism" | "phases" | "failure", string | null> & {
     capture?: string;
-    cap: Record<"window_bits" | "run_bits" | "longest_run_s", number> | null;
+    cap: Record<"window_bits" | "run_bits" | "longest_run_s" | "undefended_bytes", number> | null;
     cap_reason?: string;
     window: ScoreBits;
     run: ScoreBits;

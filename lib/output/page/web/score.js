@@ -111,7 +111,10 @@ const capFact = ({ cap, cap_reason: reason }) => ({
     label: "Proven cap",
     value: cap && `${showCap(cap.window_bits)} bits`,
     detail: cap ? "in a window, for any attacker" : "",
-    notes: [cap ? `Over a run of up to ${showSeconds(cap.longest_run_s)}, ${showCap(cap.run_bits)}` : reason],
+    notes: [
+        cap ? `Over a run of up to ${showSeconds(cap.longest_run_s)}, ${showCap(cap.run_bits)}` : reason,
+        ...(cap?.undefended_bytes ? [`${showBytes(cap.undefended_bytes)} stays undefended, and can tell more`] : []),
+    ],
 });
 
 /** @type {(row: ScoreRow) => string} */
