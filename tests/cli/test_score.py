@@ -193,6 +193,27 @@ class ScoreTest(CommandTest):
             self.assertEqual(row["attackers"]["period"], "the mean spectrum of all pairs")
             self.assert_near(row["period_read_s"], 0.15, 0.03)
 
+    def test_a_huge_burst_does_not_drown_a_slowed_and_uneven_step(self):
+        for rng in map(random.Random, range(5)):
+            starts = list(itertools.accumulate(0.3 * rng.uniform(0.8, 1.2) for _ in range(20)))
+
+            def links(t):
+                real = 1e8 * (0.2 <= t < 0.23) + 2e5 * any(0 <= t - start < 0.1 for start in starts)
+                return {pair: rng.gauss(1e6, 1e5) + real for pair in ("ab", "bc", "ca")}
+            row = self.level(links)
+            self.assertIn("clipped", row["attackers"].get("period", "none"))
+            self.assert_near(row["period_read_s"], 0.3, 0.1)
+
+    def test_the_start_up_broadcast_gives_the_size_in_both_modes(self):
+        """The job trains a small part of its model. Noise hides the steps, and only a timetable hides the broadcast."""
+        job = write_ring(self.tmp / "frozen.csv", 4e5, steps=40, start_s=0.3)
+        with job.open("a") as table:
+            table.write("0,0.1,a,b,10000000\n0.1,0.2,a,c,10000000\n")
+        for spec, size in ("netshaper:sensitivity=60kB", "recovered"), ("constant:rate=400Mbit", "hidden"):
+            for row in self.rows(job, "-d", spec, "--runs", 25)[spec], self.deployed(job, spec):
+                self.assertEqual((row["size"], row["attackers"].get("size")),
+                                 (size, "the burst at start-up" if size == "recovered" else None))
+
     def test_noise_alone_shows_no_step(self):
         rows = [self.level(lambda t: {pair: rng.gauss(1e6, 1e5) for pair in ("ab", "bc", "ca")})
                 for rng in map(random.Random, range(60))]

@@ -2,9 +2,11 @@
  *
  * - Spectrum: reads the period from the strongest line.
  * - Pooling: takes the spectrum of all pairs together, for a line that is too faint in each.
+ * - Clipping: takes the spectrum with the largest bursts cut down, as one of them can drown every line.
  * - Folding: reads the period from the power at several harmonics, which tolerates some drift.
  * - Reverse path: runs ft_analyze() on the acknowledgements alone, for steps that are too uneven for a spectrum.
  * - Counts: reads the size from the bytes, packets or acknowledgements in a step.
+ * - Start-up: reads the size from the burst in which the job broadcasts its model.
  * - Size histogram: recognises a known model by the short packets that end its messages.
  * - Template: reads the parallelism, if each pair of hosts still carries in a step what it did without the defense. */
 #ifndef FT_LEAKAGE_SCORE_BATTERY_H
@@ -69,7 +71,11 @@ typedef struct {
 typedef FT_LIST(ft_periodicity) ft_rhythms;
 /* Each attacker's best period within `periods_s`, for each series in which it stands clear, and fainter ones near the
  * tap's step. If the defense's cost is unknown, the step may be any that is longer too: then set `may_be_slower`. */
-ft_rhythms ft_find_rhythms(const ft_wiretap *tap, ft_range periods_s, bool may_be_slower, ft_arena *arena);
+ft_rhythms ft_find_rhythms(const ft_wiretap *tap, ft_range periods_s, double undefended_step_s, bool may_be_slower,
+                           ft_arena *arena);
+
+/* startup.c. How closely the burst at the start of `seen` gives the bytes of the job's own. */
+ft_verdict ft_judge_startup(const ft_subject *s, const ft_trace *seen, ft_arena *arena);
 
 /* tally.c. What one step holds. Pairs are ranked by each unit apart, as addresses may differ between captures. */
 enum { FT_MAX_VANTAGES = 32 /* of one scope */ };

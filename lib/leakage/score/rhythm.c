@@ -1,11 +1,12 @@
-/* The attackers that look for a period: the strongest line of a spectrum, folding, and the spectrum of all pairs. */
+/* The attackers that look for a period: the strongest line of a spectrum, folding, the spectrum of all pairs, and
+ * that of the clipped bytes. */
 #include "leakage/score/battery.h"
 
 #include "base/stats.h"
 
 enum { OVERSAMPLING = 2 /* of ft_spectrum */, MIN_CYCLES = 3, HARMONICS = 4, MARGIN = 16, MAX_SAMPLES = 256 };
 enum { SUMMARIES = 3 /* of all bytes: the fabric's, the principal component and the pooled spectrum */ };
-enum { SIDE_LOBES = 3 * OVERSAMPLING };
+enum { SIDE_LOBES = 3 * OVERSAMPLING, CLIPPED_SEARCHES = 2 };
 static const double CLEAR = 12;       /* times the median power: noise gets there in one bin of 2^12 */
 static const double CHANCE = 0.01;    /* that noise passes for a rhythm anywhere in a capture */
 static const double NEAR_STEP = 0.1;  /* an attacker that is told the step still searches this far either side */
@@ -123,13 +124,23 @@ static finding best_fold(const periodogram *p, bin_range bins) {
     return best;
 }
 
+typedef struct {
+    double mean, variance;
+} moments;
+
+static moments moments_of(const ft_series *series) {
+    moments m = {0};
+    for (size_t i = 0; i < series->count; i++) m.mean += series->value[i] / (double)series->count;
+    for (size_t i = 0; i < series->count; i++)
+        m.variance += (series->value[i] - m.mean) * (series->value[i] - m.mean) / (double)series->count;
+    return m;
+}
+
 /* False if the series is level, or too short for any of the periods. */
 static bool take_periodogram(const ft_series *series, ft_range periods_s, ft_plans *plans, periodogram *p,
                              ft_arena *arena) {
-    double mean = 0, variance = 0;
-    for (size_t i = 0; i < series->count; i++) mean += series->value[i] / (double)series->count;
-    for (size_t i = 0; i < series->count; i++)
-        variance += (series->value[i] - mean) * (series->value[i] - mean) / (double)series->count;
+    const moments m = moments_of(series);
+    const double mean = m.mean, variance = m.variance;
     const double faintest_variance = FAINTEST * mean * FAINTEST * mean / 2;
     if (!(variance > faintest_variance)) return false;
     const ft_spectrum spectrum = ft_spectrum_with(series, plans, arena);
@@ -256,8 +267,53 @@ static void search_pool(search *s, ft_arena *arena) {
     }
 }
 
-ft_rhythms ft_find_rhythms(const ft_wiretap *tap, ft_range periods_s, bool may_be_slower, ft_arena *arena) {
-    const size_t max_rhythms = (tap->vantages.count * FT_SERIES_KINDS + SUMMARIES) * 2 * HINTS;
+/* Cuts the highest tenth of the values down, and returns the share of the variance that is left. */
+static double clip(ft_series *series, ft_arena *arena) {
+    static const double KEPT_SHARE = 0.9;
+    const double before = moments_of(series).variance;
+    double *sorted = memcpy(FT_ROOM(arena, double, series->count), series->value, series->count * sizeof *sorted);
+    const double ceiling = ft_quantile(sorted, series->count, KEPT_SHARE);
+    for (size_t i = 0; i < series->count; i++) series->value[i] = ft_lower(series->value[i], ceiling);
+    return moments_of(series).variance / before;
+}
+
+static const char CLIPPED_SPECTRUM[] = "the spectrum of the fabric's clipped bytes";
+
+/* One huge burst, such as the start-up broadcast, spreads its power over every period. Where the peaks hold most of the
+ * variance, the fabric's bytes are searched again without them. */
+static void search_clipped(search *s, ft_arena *arena) {
+    ft_series series = ft_wiretap_series(s->tap, &s->tap->vantages.at[0], FT_BYTES, arena);
+    periodogram p;
+    if (series.count && clip(&series, arena) < 0.5 && take_periodogram(&series, s->periods_s, s->tap->plans, &p, arena))
+        search_series(s, &series, &p, CLIPPED_SPECTRUM, "folding the fabric's clipped bytes", true, true);
+}
+
+/* Uneven steps make a broad hump, whose top does not stand clear of its own sides. So the top is held against the noise
+ * over a wide band, with a bar that is twice as high. A drifting load can pass that too, so the rhythm counts as faint.
+ * Wider bins average the noise before it is clipped. */
+static void search_hump(search *s, double undefended_step_s, ft_arena *arena) {
+    enum { WIDER = 4, WIDE_BAND = 8 /* times the top's frequency */ };
+    ft_wiretap coarse = *s->tap;
+    coarse.period_s = WIDER * fmin(undefended_step_s, s->tap->period_s);
+    ft_series series = ft_wiretap_series(&coarse, &coarse.vantages.at[0], FT_BYTES, arena);
+    if (series.count == 0) return;
+    clip(&series, arena);
+    periodogram p;
+    if (!take_periodogram(&series, s->periods_s, s->tap->plans, &p, arena)) return;
+    bin_range bins = bins_for(s, &p, NEAR_THE_STEP);
+    if (s->may_be_slower) bins.first = p.first;
+    const size_t top = strongest_line(&p, bins).bin;
+    if (top == 0) return;
+    /* The low-pass filter damps the upper half of the spectrum. */
+    const double noise = median_power(&p, 1, ft_min(WIDE_BAND * (top + MARGIN), p.power.count / 2));
+    const double surprise = p.power.value[top] / noise;
+    if (surprise >= 2 * bar_for(s, bins, NEAR_THE_STEP, true))
+        add_rhythm(s, &p, CLIPPED_SPECTRUM, NEAR_THE_STEP, (finding){top, surprise, 0}, &series);
+}
+
+ft_rhythms ft_find_rhythms(const ft_wiretap *tap, ft_range periods_s, double undefended_step_s, bool may_be_slower,
+                           ft_arena *arena) {
+    const size_t max_rhythms = (tap->vantages.count * FT_SERIES_KINDS + SUMMARIES + CLIPPED_SEARCHES) * 2 * HINTS;
     const size_t bins = ft_wiretap_bins(tap);
     search s = {tap,
                 periods_s,
@@ -281,6 +337,8 @@ ft_rhythms ft_find_rhythms(const ft_wiretap *tap, ft_range periods_s, bool may_b
             ft_arena_release(arena, mark);
         }
     if (s.pair_count > 1) search_pool(&s, arena);
+    search_clipped(&s, arena);
+    search_hump(&s, undefended_step_s, arena);
     ft_arena_release(arena, mark);
     return s.rhythms;
 }

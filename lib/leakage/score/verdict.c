@@ -169,7 +169,7 @@ static double attack_period(const judgement *h, const evidence *e, double analys
                                 about_s * (h->cost ? BLURRED_WITHIN : MAX_DEPLOYED_STRETCH)};
     double read_s = row->period == FT_VERDICT_HIDDEN ? NAN : analysed_s;
     if (row->period == FT_VERDICT_RECOVERED) return read_s;
-    const ft_rhythms rhythms = ft_find_rhythms(&e->seen, periods_s, !h->cost, scratch);
+    const ft_rhythms rhythms = ft_find_rhythms(&e->seen, periods_s, h->subject->period_s, !h->cost, scratch);
     for (int unprompted = 1; unprompted >= 0; unprompted--) /* the clear ones get the credit */
         FT_EACH (rhythm, rhythms) {
             const ft_verdict verdict = rhythm->unprompted == unprompted ? judge_rhythm(h, e, rhythm) : row->period;
@@ -242,6 +242,8 @@ static ft_status attack(const judgement *h, double analysed_s, ft_arena *scratch
     FT_TRY(attack_reverse_path(h, &e, &read_s, err));
     row->period_read_s = read_s;
     if (read_s > 0) attack_counts(h, &e, h->cost && row->period == FT_VERDICT_RECOVERED ? about_s : read_s, scratch);
+    if (row->size != FT_VERDICT_RECOVERED)
+        credit(&row->size, &row->size_attacker, ft_judge_startup(s, h->seen, scratch), "the burst at start-up");
     if (row->size == FT_VERDICT_HIDDEN && ft_shows_odd_sizes(&e.own, s->job->step_count, &e.seen, scratch))
         credit(&row->size, &row->size_attacker, FT_VERDICT_BLURRED, "the sizes of odd packets");
     return FT_OK;
