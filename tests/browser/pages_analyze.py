@@ -99,7 +99,8 @@ class AnalyzeTest(PageTest):
         for flags in (), ("--dtype", "fp32"):
             self.open("analyze", self.tmp / "lora.ftap", *flags)
             self.assertRegex(self.text(".lede"), r" [\d.]+ B parameters.*gradients of [\d.]+ [kM] parameters")
-            self.assertRegex(self.text(".facts"), r"Model size.*\d B parameters.*Reducedthe gradients of [\d.]+ [kM] parameters")
+            self.assertRegex(self.text(".facts"),
+                             r"Model size.*\d B parameters.*Reducedthe gradients of [\d.]+ [kM] parameters")
 
     def test_names_stay_text(self):
         ring = write_ring(self.tmp / "<b onclick=x>.csv", names=MARKUP)
