@@ -179,8 +179,8 @@ const scoreFindings = (score, prior) => {
                 ...priceWords(row),
                 ),
             facts(...leaks, capFact(row), ...priceFacts(row, false)),
-            deployNote(row),
             secondMeasurement(score, prior),
+            deployNote(row),
             ...cautions.map(note => el("p", {class : "notice"}, sentence(note))),
         ];
     }
