@@ -65,7 +65,7 @@ ft_errors ft_relative_errors(const ft_cross_validation *c, const ft_folds *folds
                              ft_arena *scratch);
 
 /* permute.c */
-double ft_permutation_test(const ft_cross_validation *c, uint32_t most, ft_arena *scratch);
+double ft_permutation_test(const ft_cross_validation *validation, uint32_t most, ft_arena *scratch);
 
 /* interval.c. Makes estimates from the bits gained and the share guessed right on each tested run. */
 ft_leak ft_summarise(const ft_cross_validation *c, const double *gains, const double *hits, ft_arena *scratch);

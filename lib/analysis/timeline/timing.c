@@ -24,7 +24,7 @@ static double mean_near(const double *values, size_t count, double middle, doubl
     double sum = 0, near = 0;
     for (size_t i = 0; i < count; i++)
         if (fabs(values[i] - middle) < reach) sum += values[i], near++;
-    return near ? sum / near : middle;
+    return near > 0 ? sum / near : middle;
 }
 
 /* In counters a step lasts a whole number of polls, so the median is off by up to one poll. Averaging runs of steps
