@@ -53,8 +53,3 @@ const ft_known_model *ft_known_model_named(const char *name) {
         if (strcasecmp(MODELS[i].name, name) == 0) return &MODELS[i];
     return NULL;
 }
-
-const char *ft_model_family_name(ft_model_family family) {
-    static const char *const NAMES[] = {"transformer", "convolutional", "mixture-of-experts"};
-    return NAMES[family];
-}

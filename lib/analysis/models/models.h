@@ -38,7 +38,4 @@ const ft_known_model *ft_known_model_at(size_t index);
 /* NULL for a name that is not in the table. Case does not matter. */
 const ft_known_model *ft_known_model_named(const char *name);
 
-/* "transformer", "convolutional" or "mixture-of-experts" */
-const char *ft_model_family_name(ft_model_family family);
-
 #endif

@@ -7,8 +7,6 @@
 
 #include "base/units.h"
 
-static const double ERRORS = 2; /* in a 95% interval */
-
 /* The backward pass takes twice as long as the forward pass, or three times with recomputation. */
 static const double MAX_BACKWARD_PASS = 3;
 
@@ -37,7 +35,7 @@ void ft_split_run(const ft_study *study, const ft_step_split *split, ft_step_run
     run->busy_s = run->network_s = run->compute_s = ft_unknown(split->reason);
     if (split->reason) return;
     const ft_estimate step = run->step_s;
-    const double busy_s = split->busy.mean, error_s = ERRORS * split->busy.error;
+    const double busy_s = split->busy.mean, error_s = FT_INTERVAL_ERRORS * split->busy.error;
     run->busy_s = (ft_estimate){busy_s, fmax(0, busy_s - error_s - split->resolution_s), busy_s + error_s, NULL};
     const double overlap_s = max_overlap(study, split);
     const double low_s = fmax(0, run->busy_s.low - overlap_s), high_s = run->busy_s.high + split->stalled.mean;
@@ -156,7 +154,7 @@ static void split_change(const sides *s, double slowest_link_s) {
     const ft_step_mean busy = difference(s->slow->busy, s->fast->busy);
     const double stalled_s = clamp(s->slow->stalled.mean - s->fast->stalled.mean, 0, total_s),
                  silence_s = clamp(s->slow->longest_silence.mean - s->fast->longest_silence.mean, 0, total_s),
-                 doubt_s = ERRORS * busy.error + fabs(s->slow->resolution_s - s->fast->resolution_s);
+                 doubt_s = FT_INTERVAL_ERRORS * busy.error + fabs(s->slow->resolution_s - s->fast->resolution_s);
     const double visible_s = slowest_link_s > 0 ? clamp(busy.mean, 0, total_s - silence_s) : 0;
     const bool explains_all = visible_s > (1 - MAIN_SHARE) * total_s && visible_s < MAIN_SHARE * total_s &&
                               fabs(slowest_link_s - total_s) <= error_s;

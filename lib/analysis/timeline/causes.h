@@ -4,6 +4,9 @@
 
 #include "analysis/timeline/step_split.h"
 
+/* A 95% interval reaches this many standard errors either way. */
+#define FT_INTERVAL_ERRORS 2.0
+
 /* Sets `busy_s`, `network_s` and `compute_s` of a run whose `step_s` is set. */
 void ft_split_run(const ft_study *study, const ft_step_split *split, ft_step_run *run);
 

@@ -2,8 +2,6 @@
  * that the user names. It needs only the job's steps and links. */
 #include "analysis/timeline/causes.h"
 
-static const double ERRORS = 2; /* in a 95% interval */
-
 /* A named time was not searched for, so a single test is enough. */
 static const double NAMED_ERRORS = 3, MIN_NAMED_CHANGE = 0.02;
 enum { MIN_NAMED_STEPS = 3 };
@@ -18,7 +16,7 @@ typedef struct {
 } history;
 
 static ft_estimate around(double value, double error) {
-    return (ft_estimate){value, value - ERRORS * error, value + ERRORS * error, NULL};
+    return (ft_estimate){value, value - FT_INTERVAL_ERRORS * error, value + FT_INTERVAL_ERRORS * error, NULL};
 }
 
 static ft_step_split measure_run(const history *h, size_t first, size_t end, ft_trimmed_mean level, ft_step_run *run) {
