@@ -10,7 +10,7 @@ enum { FT_GLOO_HEADER_BYTES = 48 }; /* gloo/transport/tcp/pair.h */
 
 /* A zeroed struct has counted nothing. */
 typedef struct {
-    uint64_t headers, others;
+    uint32_t headers, others;
 } ft_gloo_votes;
 
 /* Counts one control transfer that has payload. */

@@ -41,6 +41,8 @@ class Labels(ReadingTest):
         for messages, label in cases:
             self.assertEqual(self.labels(connection(*messages), "label"), (label,))
         self.assertEqual(self.labels(connection(*gloo), "label", "label_evidence", snap=54), ("gloo", "sizes"))
+        chatter = [bytes(size) for size in range(40, 56)] * 10  # some have the size of Gloo's header by chance
+        self.assertEqual(self.labels(connection(*chatter), "label", snap=54), (None,))
         self.assertEqual(self.labels([wire.roce(p) for p in wire.write(0, 5000)], "label"), ("rdma",))
 
     def test_set_up_without_rdma_is_explained(self):

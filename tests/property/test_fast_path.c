@@ -157,9 +157,9 @@ static void feed(tap *s, const frame *frames, bool in_full) {
 #define assert_same_bytes(field, size) assert_memory_equal(&a->field, &b->field, size)
 
 static void compare_flows(const ft_flow *a, const ft_flow *b) {
-    assert_same_bytes(fingerprint, offsetof(ft_flow, mid_message) + 1);
+    assert_same_bytes(fingerprint, offsetof(ft_flow, saw) + 1);
     for (size_t kind = 0; kind < 2; kind++) assert_same_bytes(open[kind], offsetof(ft_open_transfer, flags) + 2);
-    assert_same_bytes(src, offsetof(ft_flow, gloo_sizes) + 1 - offsetof(ft_flow, src));
+    assert_same_bytes(src, offsetof(ft_flow, sequence) - offsetof(ft_flow, src));
     assert_same_bytes(sequence, offsetof(ft_sequence, mid_message) + 1);
     assert_same_bytes(sequence.singles, sizeof(ft_count) + sizeof a->sequence.read_slack);
     assert_same(sequence.origin);

@@ -1,7 +1,6 @@
 /* Adds one packet to its flow, as control traffic or as data, unless it is a mirror's copy. */
 #include "input/flow/fast_path.h"
 #include "input/flow/offload.h"
-#include "trace/gloo.h"
 
 /* How far apart two copies can be: a switch's deepest queue. Without an IP identifier a retransmission looks the same
  * as a copy, so the window stays below the shortest usual retransmission timeout. */
@@ -88,7 +87,6 @@ static void add_to_flow(ft_flow *flow, int64_t time_ns, ft_segments segments, ui
 static ft_segments note_tcp(ft_meter *m, ft_flow *flow, const ft_packet *p) {
     const ft_segments segments = ft_segment(p, m->mtu, &m->table.pairs[flow->pair]);
     m->tally.offloaded += segments.packets > 1;
-    if (p->payload_bytes == FT_GLOO_HEADER_BYTES && flow->gloo_sizes < UINT8_MAX) flow->gloo_sizes++;
     return segments;
 }
 
@@ -112,7 +110,10 @@ bool ft_account(ft_meter *m, ft_flow *flow, ft_packet *p) {
     if (sequenced && !ft_sequence_add(&flow->sequence, p, p->time_ns - flow->last_ns, &m->tally, &advance))
         return false;
     const bool control = is_control(flow, p, &advance);
-    if (p->header_bytes && p->payload_bytes) flow->mid_message = !control && !(p->tcp_flags & FT_TCP_PSH);
+    if (p->header_bytes && p->payload_bytes) {
+        flow->mid_message = !control && !(p->tcp_flags & FT_TCP_PSH);
+        if (control) ft_gloo_vote(&flow->gloo_votes, p->payload_bytes);
+    }
     add_to_flow(flow, p->time_ns, segments, advance.new_bytes);
     if (flow->label_packets < FT_LABEL_PACKETS && !ft_label_packet(&m->labeller, &m->table, flow, p, &m->tally))
         return false;

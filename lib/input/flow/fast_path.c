@@ -1,7 +1,6 @@
 #include "input/flow/fast_path.h"
 
 #include "input/flow/offload.h"
-#include "trace/gloo.h"
 
 uint8_t ft_fast_path_accepts(const ft_flow *flow) {
     const bool rdma = ft_is_rdma(flow->key.protocol);
@@ -120,9 +119,9 @@ FT_INLINE outcome take_tcp(fast_packet p) {
     const ft_packet frame = {.wire_bytes = h->wire_bytes, .payload_bytes = bytes, .header_bytes = h->header_bytes};
     const ft_segments segments = ft_segment(&frame, p.meter->mtu, &p.meter->table.pairs[flow->pair]);
     p.meter->tally.offloaded += segments.packets > 1;
-    if (bytes <= FT_TINY_BYTES) {
-        flow->gloo_sizes += (bytes == FT_GLOO_HEADER_BYTES) & (flow->gloo_sizes < UINT8_MAX);
-        if (!flow->mid_message) return take(p, FT_TRANSFER_CONTROL, segments, advance);
+    if (bytes <= FT_TINY_BYTES && !flow->mid_message) {
+        ft_gloo_vote(&flow->gloo_votes, bytes);
+        return take(p, FT_TRANSFER_CONTROL, segments, advance);
     }
     flow->mid_message = !(h->is & FT_IS_LAST);
     return take(p, 0, segments, advance);

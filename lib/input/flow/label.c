@@ -72,8 +72,8 @@ static bool is_nccl_over_rdma(const ft_pair *pair, const ft_flow *flow) {
 
 /* Without payload, Gloo still shows in the bare headers that announce each message. */
 static bool has_gloo_sizes(const ft_flow *flow) {
-    enum { ENOUGH = 8 };
-    return flow->gloo_sizes >= ENOUGH && !(flow->saw & FT_SAW_PAYLOAD);
+    enum { MIN_HEADERS = 8 };
+    return flow->gloo_votes.headers >= MIN_HEADERS && ft_is_gloo(flow->gloo_votes) && !(flow->saw & FT_SAW_PAYLOAD);
 }
 
 ft_labels ft_labels_of(const ft_labeller *l, const ft_flow_table *table, const ft_flow *flow) {

@@ -7,6 +7,7 @@
 #include "input/flow/fingerprint.h"
 #include "input/flow/sequence.h"
 #include "trace/fold.h"
+#include "trace/gloo.h"
 
 #include <string.h>
 
@@ -45,11 +46,11 @@ typedef struct {
     uint32_t acknowledged; /* the highest number that it has acknowledged */
     uint16_t tap;          /* the tap that first showed its latest new packet */
     uint8_t fast_path;
-    bool mid_message;         /* the last TCP segment was data without PSH */
+    bool mid_message; /* the last TCP segment was data without PSH */
+    uint8_t saw;
     ft_open_transfer open[2]; /* data, and control */
     uint32_t src, dst;
-    uint8_t saw;
-    uint8_t gloo_sizes; /* its packets of the size of Gloo's header */
+    ft_gloo_votes gloo_votes;
     ft_sequence sequence;
 
     ft_flow_key key;
