@@ -14,7 +14,7 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from .clock import StepClock
 from .spec import parse
-from .wire import Wire, flatten, unflatten
+from .wire import Wire, finished, flatten, unflatten
 
 # DDP's other options need collectives of DDP's own.
 OPTIONS = ("device_ids", "output_device", "dim", "bucket_cap_mb", "bucket_cap_mb_list", "gradient_as_bucket_view")
@@ -79,7 +79,7 @@ class DefendedDDP(DistributedDataParallel):
 
     def _on_bucket(self, bucket: dist.GradBucket) -> Future[Tensor]:
         if self.spec.every > 1:
-            result = _finished(bucket.buffer())
+            result = finished(bucket.buffer())
         elif self.spec.fuse:
             result = self._hold(bucket)
         else:
@@ -107,7 +107,7 @@ class DefendedDDP(DistributedDataParallel):
             flat = flatten(gradients)
             self._wait_for_tick()
             unflatten(self._wire.average(flat, self._trained).wait(), gradients)
-        return _finished(bucket.buffer())
+        return finished(bucket.buffer())
 
     def _average_weights(self) -> None:
         """Sends the change since the last average, which survives compression far better than the weights would."""
@@ -119,12 +119,6 @@ class DefendedDDP(DistributedDataParallel):
     def _wait_for_tick(self) -> None:
         if self.clock:
             self.clock.wait()
-
-
-def _finished(value: Tensor) -> Future[Tensor]:
-    future: Future[Tensor] = Future(devices=[] if value.device.type == "cpu" else [value.device])
-    future.set_result(value)
-    return future
 
 
 def _check(module: nn.Module, trained: Sequence[Tensor], options: dict[str, Any]) -> None:

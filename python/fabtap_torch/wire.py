@@ -21,6 +21,12 @@ def unflatten(flat: Tensor, into: Sequence[Tensor]) -> None:
         tensor.detach().copy_(part.view(tensor.shape))
 
 
+def finished(value: Tensor) -> Future[Tensor]:
+    future: Future[Tensor] = Future(devices=[] if value.device.type == "cpu" else [value.device])
+    future.set_result(value)
+    return future
+
+
 def padded_size(spec: Spec, size: int) -> int:
     """The padded size of a step's gradients, with a warning if a fixed size does not hold them."""
     if isinstance(spec.pad_to, float) and size > spec.pad_to:
