@@ -51,6 +51,12 @@ class Accepted(unittest.TestCase):
         self.assertEqual([straggler.delay(1, step) for step in range(5)], [0, 0, 0.5, 0.5, 0])
         self.assertEqual(straggler.delay(0, 2), 0)
 
+    def test_a_fault_strikes_its_own_ranks_and_steps_only(self) -> None:
+        fault = spec.Fault("sign", (1, 3), first_step=2, steps=2)
+        self.assertEqual([(rank, step) for rank in range(5) for step in range(6) if fault.strikes(rank, step)],
+                         [(1, 2), (1, 3), (3, 2), (3, 3)])
+        self.assertEqual([spec.Fault("scale", (1,), by=by).strength for by in (None, 0, -2)], [10, 0, -2])
+
 
 class Refused(unittest.TestCase):
     def check(self, *examples: tuple[bytes, str]) -> None:
@@ -108,6 +114,20 @@ class Refused(unittest.TestCase):
                    (case_file({"scheme": "zero1", "powersgd_rank": 2}), "powersgd_rank needs scheme ddp"),
                    (case_file({"powersgd_rank": 2, "bucket_mib": 1}), "in one bucket"),
                    (case_file({"scheme": "mpi"}, network={"ipv6": True}), "mpi needs IPv4"))
+
+    def test_impossible_faults(self) -> None:
+        digits, sign = {"model": {"kind": "digits"}}, {"kind": "sign", "ranks": [0]}
+        self.check((case_file({"fault": sign}), "need the digits model"),
+                   (case_file({"model": {"batch_norm": True}}), "batch_norm needs the digits"),
+                   (case_file(digits | {"scheme": "gossip"}), "the digits need scheme"),
+                   (case_file(digits | {"fault": sign | {"ranks": []}}), "a fault needs ranks"),
+                   (case_file(digits | {"fault": sign | {"ranks": [2]}}), "must be workers: from 0 to 1"),
+                   (case_file(digits | {"fault": sign, "scheme": "parameter-server"}), "must be workers: from 1 to 2"),
+                   (case_file(digits | {"fault": sign | {"first_step": 5}}), "first_step must be below 5"),
+                   (case_file(digits | {"fault": sign | {"by": 2}}), "by needs kind scale or shift"),
+                   (case_file(digits | {"fault": sign | {"kind": "shift"}, "scheme": "fsdp"}), "so not fsdp"),
+                   (case_file(digits | {"aggregation": {"rule": "mean", "faulty": 0}, "scheme": "fsdp"}),
+                    "aggregation needs"))
 
     def test_impossible_lookalikes(self) -> None:
         halo = {"kind": "halo", "hosts": 4, "every_s": 1, "mib": 1}

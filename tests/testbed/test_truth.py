@@ -8,7 +8,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "datasets" / "testb
 
 from recorder import Failure, fabric, mirror, truth  # noqa: E402
 from recorder.protocol import RankLog  # noqa: E402
-from recorder.spec import Case, Job, Lookalike, Model, Network, Phase, Straggler  # noqa: E402
+from recorder.spec import Case, Fault, Job, Lookalike, Model, Network, Phase, Straggler  # noqa: E402
 
 PLAN: tuple[tuple[Phase, int], ...] = (("train", 4),)
 EARLY = RankLog("2.10.0", 1000, ((1, 2), (2, 3), (3, 4), (4, 9)), (("init", 0, 1), ("train", 1, 9)))
@@ -48,6 +48,12 @@ class Truth(unittest.TestCase):
         case, log = Case("", (Job(PLAN, dp=2, model=Model(frozen=0.5)),)), replace(EARLY, trained_parameters=400)
         job = truth.assemble("x", case, "abs", [log, log])["jobs"][0]
         self.assertEqual((job["parameters"], job["trained_parameters"], job["size_identifiable"]), (1000, 400, False))
+
+    def test_workers_have_norms_and_the_server_has_none(self) -> None:
+        job = Job(PLAN, "parameter-server", dp=2, model=Model("digits"), fault=Fault("nan", (2,), first_step=3))
+        logs = [EARLY, replace(LATE, norms=(1, 2, 3, 4)), replace(LATE, norms=(5, 6, 7, None))]
+        facts = truth.assemble("x", Case("", (job,)), "abcs", logs)["jobs"][0]
+        self.assertEqual((facts["norms"], facts["faulty"]), ({"b": [1, 2, 3, 4], "c": [5, 6, 7, None]}, ["c"]))
 
     def test_a_recommender_may_be_called_hybrid(self) -> None:
         case = Case("", (Job(PLAN, "recommender", dp=2, model=Model("mlp")),))

@@ -17,7 +17,7 @@ class Mirror:
         interface = BRIDGE if network.tap is None else fabric.hosts[network.tap].port
         headers = 14 + (40 if network.ipv6 else 20) + 32  # Ethernet, IP, TCP with timestamps
         self._tcpdump = supervisor.start("tcpdump", fabric.switch.command(
-            "tcpdump", "-n", "-i", interface, "-s", str(headers), "-B", str(BUFFER_KIB),
+            "tcpdump", "-n", "-i", interface, "-s", str(0 if network.payload else headers), "-B", str(BUFFER_KIB),
             "--time-stamp-precision=nano", "-Z", "root", "-w", str(pcap)))
         supervisor.wait_for("tcpdump", lambda: "listening on" in self._tcpdump.output())
 

@@ -10,6 +10,8 @@ READY = "ready to begin"  # a rank prints this, then waits for the file that its
 class Orders:
     job: Job
     rank: int
+    namespace: str  # the path of its host's network namespace
+    interface: str
     master: str
     storage: str
     log: str
@@ -32,3 +34,5 @@ class RankLog:
     steps: tuple[tuple[float, float], ...]
     phases: tuple[tuple[str, float, float], ...]
     trained_parameters: int | None = None  # if some are frozen
+    norms: tuple[float | None, ...] = ()  # of the gradients handed in at each step; None where one is not finite
+    accuracy: float | None = None  # on the test images, after the last step

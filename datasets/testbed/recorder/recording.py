@@ -62,15 +62,15 @@ def _defended_hosts(case: Case, hosts: list[Host]) -> list[Host]:
     return hosts[:case.ranks] + (hosts[-1:] if saves else [])
 
 
-def _environment(host: Host) -> dict[str, str]:
+def _environment() -> dict[str, str]:
     """Without a safe path, transformers takes a `datasets` in the working folder for the library of that name."""
     return os.environ | {"PYTHONPATH": IMPORT_PATH, "PYTHONSAFEPATH": "1", "OMP_NUM_THREADS": "1",
-                         "HF_HUB_OFFLINE": "1", "GLOO_SOCKET_IFNAME": host.interface}
+                         "HF_HUB_OFFLINE": "1"}
 
 
 def _start_module(supervisor: Supervisor, name: str, host: Host, python: str, module: str, *words: object) -> Child:
     command = host.namespace.command(python, "-m", f"recorder.{module}", *map(str, words))
-    return supervisor.start(name, command, _environment(host))
+    return supervisor.start(name, command, _environment())
 
 
 def _start_storage(host: Host, supervisor: Supervisor) -> None:
@@ -85,15 +85,16 @@ def _start_jobs(case: Case, hosts: list[Host], logs: list[Path], signal: Path, p
     first = 0
     for number, job in enumerate(case.jobs):
         members = hosts[first:first + job.ranks]
-        orders = [Orders(job, rank, members[0].endpoint, hosts[-1].endpoint, str(logs[first + rank]), str(signal),
-                         case.deployment.get("torch")) for rank in range(job.ranks)]
-        commands = [[python, "-m", "recorder.job", json.dumps(asdict(own))] for own in orders]
+        orders = [Orders(job, rank, host.namespace.path, host.interface, members[0].endpoint, hosts[-1].endpoint,
+                         str(logs[first + rank]), str(signal), case.deployment.get("torch"))
+                  for rank, host in enumerate(members)]
+        texts = [json.dumps(asdict(own)) for own in orders]
         if job.scheme == "mpi":
-            env = _environment(members[0]) | mpirun.environment(members, signal.parent)
+            commands = [[python, "-m", "recorder.job", text] for text in texts]
+            env = _environment() | mpirun.environment(members, signal.parent)
             children.append(supervisor.start(f"job{number}", mpirun.command(python, members, commands), env))
         else:
-            children += [supervisor.start(f"job{number}-rank{rank}", host.namespace.command(*words), _environment(host))
-                         for rank, (host, words) in enumerate(zip(members, commands))]
+            children.append(_start_module(supervisor, f"job{number}", members[0], python, "job", *texts))
         first += job.ranks
     supervisor.wait_for("PyTorch to load", lambda: sum(child.output().count(READY) for child in children) == len(logs))
     return children

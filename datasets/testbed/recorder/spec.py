@@ -15,6 +15,7 @@ Phase = Literal["train", "eval", "checkpoint", "idle", "inference"]
 Scheme = Literal["ddp", "hf-trainer", "mpi", "local-sgd", "gossip", "zero1", "zero2", "fsdp", "parameter-server",
                  "federated", "expert", "recommender"]
 LIBRARIES = ("torchvision", "transformers")
+LEARNING_RATE = 0.05  # on the digits
 
 
 def require(condition: object, complaint: str) -> None:
@@ -24,7 +25,7 @@ def require(condition: object, complaint: str) -> None:
 
 @dataclass(frozen=True)
 class Model:
-    kind: Literal["gpt", "convnet", "mlp", "torchvision", "transformers"] = "gpt"
+    kind: Literal["gpt", "convnet", "mlp", "digits", "torchvision", "transformers"] = "gpt"
     name: str | None = None  # of the architecture, in its library
     width: Count = 128
     layers: Count = 4
@@ -34,6 +35,7 @@ class Model:
     block_s: Seconds | None = None  # stands in for a GPU's time in each block's forward pass
     frozen: Annotated[float, Between(0, 0.99)] = 0  # share of the weight tensors, from the input on
     lora_rank: Count | None = None
+    batch_norm: bool = False
 
     @property
     def reads_tokens(self) -> bool:
@@ -51,6 +53,7 @@ class Model:
         require(not self.block_s or self.kind != "torchvision", "a torchvision model has no blocks for block_s")
         require(not self.lora_rank or (self.kind == "transformers" and not self.frozen),
                 "lora_rank needs a transformers model, and does its own freezing")
+        require(not self.batch_norm or self.kind == "digits", "batch_norm needs the digits model")
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,34 @@ class Straggler:
 
 
 @dataclass(frozen=True)
+class Fault:
+    """What some ranks do to their own gradients before they hand them in."""
+    kind: Literal["scale", "sign", "labels", "noise", "shift", "nan"]
+    ranks: tuple[Index, ...]
+    first_step: Index = 0
+    steps: Count = 1_000_000
+    by: Annotated[float, Between(-1_000_000, 1_000_000)] | None = None
+
+    @property
+    def strength(self) -> float:
+        """The factor of `scale`, or the standard deviations of `shift`."""
+        return self.by if self.by is not None else 10 if self.kind == "scale" else 1
+
+    def strikes(self, rank: int, step: int) -> bool:
+        return rank in self.ranks and 0 <= step - self.first_step < self.steps
+
+    def __post_init__(self) -> None:
+        require(self.ranks and len(set(self.ranks)) == len(self.ranks), "a fault needs ranks, each named once")
+        require(self.by is None or self.kind in ("scale", "shift"), "by needs kind scale or shift")
+
+
+@dataclass(frozen=True)
+class Aggregation:
+    rule: Literal["mean", "median", "trimmed-mean", "krum", "multi-krum", "geometric-median"]
+    faulty: Index
+
+
+@dataclass(frozen=True)
 class Job:
     plan: tuple[tuple[Phase, Count], ...]
     scheme: Scheme = "ddp"
@@ -74,7 +105,7 @@ class Job:
     model: Model = Model()
     batch: Count = 4
     micro: Count = 1
-    gradients: Literal["fp32", "fp16"] = "fp32"
+    gradients: Literal["fp32", "fp16", "bf16"] = "fp32"
     bucket_mib: Mebibytes | None = None
     reshard: Literal["blocks", "all", "none"] = "blocks"
     replicas: Degree = 1
@@ -85,6 +116,12 @@ class Job:
     powersgd_rank: Count | None = None
     sampled: Degree | None = None
     graph: Literal["exponential", "ring"] = "exponential"
+    seed: Index = 0
+    fault: Fault | None = None
+    aggregation: Aggregation | None = None
+    skew_alpha: Annotated[float, Between(0.01, 1000)] | None = None
+    learning_rate: Annotated[float, Between(0, 10)] = LEARNING_RATE
+    reduce_loss: bool = False
 
     @property
     def ranks(self) -> int:
@@ -113,6 +150,7 @@ class Job:
         self._check_scheme_options()
         self._check_pipeline()
         self._check_plan()
+        self._check_digits()
 
     def _check_layout(self) -> None:
         require(self.ranks > 1, "one rank sends nothing: raise dp, tp or pp")
@@ -134,7 +172,7 @@ class Job:
         require(self.bucket_mib is None or buckets,
                 f"bucket_mib needs dp > 1, tp = 1 and one of the schemes {', '.join(bucketing)}")
         require(self.gradients == "fp32" or (buckets and self.scheme == "ddp"),
-                "fp16 gradients need scheme ddp, dp > 1 and tp = 1")
+                f"{self.gradients} gradients need scheme ddp, dp > 1 and tp = 1")
         require(not self.powersgd_rank or (self.scheme == "ddp" and self.dp == self.ranks),
                 "powersgd_rank needs scheme ddp, with dp alone")
         require(not self.powersgd_rank or (self.gradients, self.bucket_mib) == ("fp32", None),
@@ -171,6 +209,23 @@ class Job:
             require(self.straggler.rank < self.ranks, f"the straggler's rank must be below {self.ranks}")
             require(self.straggler.first_step < self.steps, f"the straggler's first_step must be below {self.steps}")
 
+    def _check_digits(self) -> None:
+        require(not self.aggregation or (self.model.kind, self.scheme, self.gradients) == ("digits", "ddp", "fp32"),
+                "aggregation needs the digits model, scheme ddp and fp32 gradients")
+        if self.model.kind != "digits":
+            require(not (self.fault or self.skew_alpha or self.reduce_loss) and self.learning_rate == LEARNING_RATE,
+                    "fault, skew_alpha, learning_rate and reduce_loss need the digits model")
+            return
+        require(self.scheme in ("ddp", "fsdp", "parameter-server") and self.tp == self.pp == self.replicas == 1,
+                "the digits need scheme ddp, fsdp or parameter-server, with dp alone")
+        require(not self.powersgd_rank and not self.model.frozen, "the digits take neither powersgd_rank nor frozen")
+        if self.fault:
+            first = self.ranks - self.dp
+            require(all(first <= rank < self.ranks for rank in self.fault.ranks),
+                    f"the fault's ranks must be workers: from {first} to {self.ranks - 1}")
+            require(self.fault.first_step < self.steps, f"the fault's first_step must be below {self.steps}")
+            require(self.fault.kind != "shift" or self.scheme != "fsdp", "a shift needs whole weights, so not fsdp")
+
 
 @dataclass(frozen=True)
 class Network:
@@ -181,6 +236,7 @@ class Network:
     wireguard: bool = False
     loss: Annotated[float, Between(0, 0.2)] = 0
     tap: Index | None = None
+    payload: bool = False
 
 
 @dataclass(frozen=True)
@@ -257,4 +313,5 @@ class Case:
             job = self.jobs[0]
             require(job.scheme in ("ddp", "zero1", "fsdp") and job.dp == job.ranks,
                     "the hooks need scheme ddp, zero1 or fsdp, with dp alone")
-            require(job.gradients == "fp32" and not job.powersgd_rank, "the hooks leave no room for another DDP hook")
+            require(job.gradients == "fp32" and not job.powersgd_rank and job.model.kind != "digits",
+                    "the hooks leave no room for another DDP hook")

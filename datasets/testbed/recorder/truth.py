@@ -74,6 +74,10 @@ def _job_truth(job: Job, hosts: Sequence[str], logs: Sequence[RankLog]) -> dict[
         truth["trained_parameters"] = logs[0].trained_parameters
     if job.straggler:
         truth["straggler"] = hosts[job.straggler.rank]
+    if job.model.kind == "digits":
+        truth["norms"] = {host: list(log.norms) for host, log in zip(hosts, logs) if log.norms}
+        truth["faulty"] = [hosts[rank] for rank in job.fault.ranks] if job.fault else []
+        truth["accuracy"] = logs[0].accuracy
     return truth
 
 

@@ -1,8 +1,10 @@
-"""Runs one rank through its plan and logs when each step and phase happened: python -m recorder.job ORDERS"""
+"""Runs ranks through their plan and logs when each step and phase happened: python -m recorder.job ORDERS..."""
+import ctypes
 import importlib
 import io
 import json
 import os
+import signal
 import sys
 import time
 from collections.abc import Iterator
@@ -23,6 +25,7 @@ TRAINERS = {"ddp": "trainer.Trainer", "fsdp": "trainer.Trainer", "hf-trainer": "
             "zero1": "variants.Zero1", "zero2": "zero2.Zero2", "parameter-server": "server.ParameterServer",
             "federated": "federated.Federated", "expert": "experts.ExpertParallel",
             "recommender": "recommender.Recommender"}
+DIGITS_TRAINERS = {"ddp": "digits.Replicated", "fsdp": "digits.Sharded", "parameter-server": "digits.Served"}
 
 
 class Rank:
@@ -79,23 +82,32 @@ class Rank:
 
 def trainer_for(job: Job) -> type[Trainer]:
     """Imports only the scheme in use, so that a job needs no library of another's."""
-    module, name = ("pipeline.Pipeline" if job.pp > 1 else TRAINERS[job.scheme]).split(".")
+    trainers = DIGITS_TRAINERS if job.model.kind == "digits" else TRAINERS
+    module, name = ("pipeline.Pipeline" if job.pp > 1 else trainers[job.scheme]).split(".")
     kind: type[Trainer] = getattr(importlib.import_module(f".{module}", __package__), name)
     return kind
 
 
-def prepare(job: Job, rank: int) -> torch.nn.Sequential:
+def prepare(job: Job) -> torch.nn.Sequential:
     """The slow part of starting, done before the capture begins."""
-    torch.manual_seed(0)  # every rank starts from the same weights
+    torch.manual_seed(job.seed)  # every rank starts from the same weights
     model = models.build(job.model)
     torch.optim.AdamW(model.parameters())  # the first optimizer imports much of PyTorch
-    torch.manual_seed(1 + rank // job.tp)  # ranks that split a tensor share their batches
     return model
 
 
-def main() -> None:
-    orders = build(Orders, json.loads(sys.argv[1]), "orders")
-    kind, model = trainer_for(orders.job), prepare(orders.job, orders.rank)
+def enter(namespace: str) -> None:
+    with open(namespace) as file:
+        if ctypes.CDLL(None, use_errno=True).setns(file.fileno(), 0):
+            raise OSError(ctypes.get_errno(), f"cannot enter the network namespace {namespace}")
+
+
+def run_rank(index: int, ranks: list[Orders], kind: type[Trainer], model: torch.nn.Sequential) -> None:
+    orders = ranks[index]
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a forked rank gets this signal when its parent ends
+    enter(orders.namespace)
+    os.environ["GLOO_SOCKET_IFNAME"] = orders.interface
+    torch.manual_seed(orders.job.seed + 1 + orders.rank // orders.job.tp)  # ranks that split a tensor share batches
     trained = sum(parameter.numel() for parameter in model.parameters() if parameter.requires_grad)
     print(READY, flush=True)
     while not Path(orders.signal).exists():
@@ -105,9 +117,20 @@ def main() -> None:
     rank.trainer.run(rank.turns())
     rank.trainer.leave()
     log = RankLog(str(torch.__version__), rank.trainer.parameter_count, tuple(rank.steps), tuple(rank.phases),
-                  trained if orders.job.model.partly_trained else None)
+                  trained if orders.job.model.partly_trained else None, tuple(rank.trainer.norms),
+                  rank.trainer.accuracy)
     Path(orders.log).write_text(json.dumps(asdict(log)))
     os._exit(0)  # freeing the trainer can hang while one of Gloo's threads is still at work
+
+
+def main() -> None:
+    """Several ranks are forked from one process, since loading PyTorch costs more than most jobs do."""
+    ranks = [build(Orders, json.loads(text), "orders") for text in sys.argv[1:]]
+    arguments = ranks, trainer_for(ranks[0].job), prepare(ranks[0].job)
+    if len(ranks) == 1:
+        run_rank(0, *arguments)
+    else:
+        torch.multiprocessing.start_processes(run_rank, arguments, len(ranks), start_method="fork")
 
 
 main()

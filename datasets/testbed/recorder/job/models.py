@@ -9,6 +9,8 @@ from torch.nn import functional
 from ..spec import LIBRARIES, Model
 from . import libraries
 
+PIXELS, DIGITS = 64, 10  # of scikit-learn's digits
+
 
 class Embedding(nn.Module):
     def __init__(self, shape: Model) -> None:
@@ -91,6 +93,10 @@ def _build_own(shape: Model) -> nn.Sequential:
         stem = _convolution(3, width, stride=4)
         blocks = [Residual(_convolution(width, width), _convolution(width, width)) for _ in layers]
         head = nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(width, shape.vocab))
+    elif shape.kind == "digits":
+        stem = _dense(PIXELS, width, shape.batch_norm)
+        blocks = [Residual(_dense(width, width, shape.batch_norm)) for _ in layers[1:]]
+        head = nn.Linear(width, DIGITS)
     else:
         stem, blocks = nn.Linear(width, width), [Residual(nn.Linear(width, width), nn.GELU()) for _ in layers]
         head = nn.Linear(width, shape.vocab)
@@ -99,6 +105,11 @@ def _build_own(shape: Model) -> nn.Sequential:
 
 def _convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Module:
     return nn.Sequential(nn.Conv2d(inputs, outputs, 3, stride, padding=1, bias=False), nn.BatchNorm2d(outputs),
+                         nn.ReLU())
+
+
+def _dense(inputs: int, outputs: int, batch_norm: bool) -> nn.Module:
+    return nn.Sequential(nn.Linear(inputs, outputs), nn.BatchNorm1d(outputs) if batch_norm else nn.Identity(),
                          nn.ReLU())
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 import torch
 import torch.distributed as dist
 from torch import Tensor, nn
-from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import fp16_compress_hook
+from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import bf16_compress_hook, fp16_compress_hook
 from torch.distributed.algorithms.ddp_comm_hooks.powerSGD_hook import PowerSGDState, powerSGD_hook
 from torch.distributed.device_mesh import DeviceMesh, init_device_mesh
 from torch.distributed.fsdp import fully_shard
@@ -101,6 +101,6 @@ def _replicate(job: Job, model: nn.Module, group: dist.ProcessGroup) -> nn.Modul
                                       find_unused_parameters=forward_first)
     if job.powersgd_rank:
         replica.register_comm_hook(PowerSGDState(group, job.powersgd_rank, start_powerSGD_iter=2), powerSGD_hook)
-    if job.gradients == "fp16":
-        replica.register_comm_hook(group, fp16_compress_hook)
+    if job.gradients != "fp32":
+        replica.register_comm_hook(group, fp16_compress_hook if job.gradients == "fp16" else bf16_compress_hook)
     return replica

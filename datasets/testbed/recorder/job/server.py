@@ -25,10 +25,13 @@ class ParameterServer(Trainer):
     def checkpoint(self) -> list[Tensor]:
         return super().checkpoint() if dist.get_rank() == SERVER else []
 
+    def push(self, gradients: Tensor) -> None:
+        dist.send(gradients, SERVER)
+
     def _work(self) -> None:
         self.compute_gradients()
         buffer = flatten(parameter.grad for parameter in self.model.parameters())
-        dist.send(buffer, SERVER)
+        self.push(buffer)
         dist.recv(buffer, SERVER)
         unflatten(buffer, self.weights())
         self.model.zero_grad()

@@ -18,6 +18,8 @@ class Trainer:
     def __init__(self, orders: Orders, model: nn.Sequential) -> None:
         self.job, self.rank, self.hooks = orders.job, orders.rank, orders.hooks
         self.parameter_count = models.count_parameters(model)
+        self.norms: list[float | None] = []  # of the gradients handed in at each step, where the trainer logs them
+        self.accuracy: float | None = None  # on a test set after the last step, where the trainer measures it
         self.join(orders.master)
         self.model = self.distribute(model)
         self.optimizer = self.make_optimizer()
