@@ -21,7 +21,7 @@
     COUNTER(rejected_packets, "Packets from the peer that were damaged, from outside its prefixes, or undeliverable.")
 
 #define SHAPER_COUNTERS                                                                                                \
-    COUNTER(skipped_cells, "Cells of each peer's timetable that were left out because the sender was far behind.")     \
+    COUNTER(skipped_cells, "Cells of each peer's timetable that were left out because the host could not keep up.")    \
     COUNTER(unroutable_packets, "Packets that were dropped because their destination is behind no peer.")              \
     COUNTER(foreign_datagrams, "Datagrams that were dropped because no peer sent them.")
 

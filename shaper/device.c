@@ -5,12 +5,14 @@
 #include <ifaddrs.h>
 #include <linux/if_tun.h>
 #include <linux/rtnetlink.h>
+#include <netinet/udp.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 enum { SOCKET_BUFFER_BYTES = 16 << 20 };
+enum { MAX_MESSAGE_CELLS = 64, MAX_MESSAGE_BYTES = 65000 }; /* that every kernel cuts up, and IP can hold */
 
 static const struct rtattr *find_attribute(const struct rtattr *a, size_t bytes, unsigned type) {
     for (long left = (long)bytes; RTA_OK(a, left); a = RTA_NEXT(a, left))
@@ -21,9 +23,13 @@ static const struct rtattr *find_attribute(const struct rtattr *a, size_t bytes,
 static void read_link(const struct nlmsghdr *reply, device *d) {
     const struct rtattr *first = IFLA_RTA(NLMSG_DATA(reply));
     const struct rtattr *mtu = find_attribute(first, IFLA_PAYLOAD(reply), IFLA_MTU),
+                        *stats = find_attribute(first, IFLA_PAYLOAD(reply), IFLA_STATS64),
                         *info = find_attribute(first, IFLA_PAYLOAD(reply), IFLA_LINKINFO),
                         *kind = info ? find_attribute(RTA_DATA(info), RTA_PAYLOAD(info), IFLA_INFO_KIND) : NULL;
     if (mtu) memcpy(&d->mtu_bytes, RTA_DATA(mtu), sizeof d->mtu_bytes);
+    if (stats)
+        memcpy(&d->dropped_packets, (const char *)RTA_DATA(stats) + offsetof(struct rtnl_link_stats64, tx_dropped),
+               sizeof d->dropped_packets);
     if (kind) snprintf(d->kind, sizeof d->kind, "%.*s", (int)RTA_PAYLOAD(kind), (const char *)RTA_DATA(kind));
 }
 
@@ -92,7 +98,7 @@ ft_status device_open_socket(const device *d, const peer_table *peers, uint16_t 
     *fd = socket(family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (*fd >= 0 && set(*fd, SOL_SOCKET, SO_BINDTOIFINDEX, (int)d->index) &&
         set(*fd, SOL_SOCKET, SO_SNDBUFFORCE, SOCKET_BUFFER_BYTES) &&
-        set(*fd, SOL_SOCKET, SO_RCVBUFFORCE, SOCKET_BUFFER_BYTES) &&
+        set(*fd, SOL_SOCKET, SO_RCVBUFFORCE, SOCKET_BUFFER_BYTES) && set(*fd, SOL_UDP, UDP_GRO, 1) &&
         (family == AF_INET ? set(*fd, IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_PROBE)
                            : set(*fd, IPPROTO_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_PROBE) &&
                                  set(*fd, IPPROTO_IPV6, IPV6_V6ONLY, 1)) &&
@@ -100,4 +106,22 @@ ft_status device_open_socket(const device *d, const peer_table *peers, uint16_t 
         return FT_OK;
     return ft_fail(err, FT_ERR_IO, "cannot open UDP port %u on %s: %s%s", port, d->name, strerror(errno),
                    errno == EPERM || errno == EACCES ? "; the shaper must start as root" : "");
+}
+
+size_t device_cut_messages(int fd, size_t cell_bytes) {
+    if (!set(fd, SOL_UDP, UDP_SEGMENT, (int)cell_bytes) || cell_bytes == 0) return 1;
+    return cell_bytes * MAX_MESSAGE_CELLS < MAX_MESSAGE_BYTES ? MAX_MESSAGE_CELLS : MAX_MESSAGE_BYTES / cell_bytes;
+}
+
+/* Connecting a UDP socket chooses its address, and sends nothing. */
+bool device_has_lower_address(const device *d, const socket_address *remote) {
+    socket_address local = {0};
+    const int fd = socket(remote->any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (fd < 0) return false;
+    const bool found = set(fd, SOL_SOCKET, SO_BINDTOIFINDEX, (int)d->index) &&
+                       connect(fd, &remote->any, sizeof *remote) == 0 &&
+                       getsockname(fd, &local.any, &(socklen_t){sizeof local}) == 0;
+    close(fd);
+    const ip_address ours = ip_address_of(&local.any), theirs = ip_address_of(&remote->any);
+    return found && memcmp(ours.bytes, theirs.bytes, sizeof ours.bytes) < 0;
 }

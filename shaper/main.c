@@ -20,6 +20,7 @@ typedef struct {
     bool metrics_failed, fell_behind; /* in the latest second */
     int send_failure;
     uint64_t skipped_cells;
+    double rate_share;
     int code;
 } supervisor;
 
@@ -64,8 +65,14 @@ static void report_troubles(supervisor *v) {
     if (send_failure && send_failure != v->send_failure) cli_warn("cannot send some cells: %s", strerror(send_failure));
     v->send_failure = send_failure;
 
+    const double rate_share = s->rate_share;
+    if (rate_share < v->rate_share)
+        cli_warn("this host cannot sustain the rate, and sends %s until the shaper is restarted",
+                 ft_show_bitrate(rate_share * schedule_bits_each_s(&s->config->schedule)).text);
+    v->rate_share = rate_share;
+
     const uint64_t skipped_cells = s->counters.skipped_cells;
-    if (skipped_cells > v->skipped_cells && !v->fell_behind)
+    if (skipped_cells > v->skipped_cells && !v->fell_behind && rate_share == 1)
         cli_warn("this host fell behind the timetable, which an observer can see; lower the rate, or free a processor");
     v->fell_behind = skipped_cells > v->skipped_cells;
     v->skipped_cells = skipped_cells;
@@ -117,7 +124,7 @@ static int run(const cli_args *args) {
         return EXIT_DONE;
     }
     const sigset_t signals = block_stop_signals();
-    supervisor v = {.args = args};
+    supervisor v = {.args = args, .rate_share = 1};
     ft_error err;
     ft_status status = shaper_open(&v.shaper, &config, &err);
     if (status == FT_OK) status = export_counters(&v, &err);

@@ -49,6 +49,8 @@ static ft_status put_metrics(const shaper *s, const ft_sink *sink, ft_error *err
     put_family(&w, "queue_bytes", "gauge", "Bytes that wait for the peer's cells.");
     for (size_t i = 0; i < table->count; i++)
         put_for_peer(&w, "queue_bytes", &table->peers[i], queue_length(&s->peers[i].queue));
+    put_family(&w, "rate_ratio", "gauge", "The share of the SPEC's rate that is sent; below 1 after an overload.");
+    ft_put(&w, "fabtap_shaper_rate_ratio %g\n", (double)s->rate_share);
     put_lateness(&w, &s->counters);
     return ft_writer_finish(&w, err);
 }

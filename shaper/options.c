@@ -7,6 +7,7 @@
 enum { DEFAULT_PORT = 947, DEFAULT_PRIORITY = 50, MAX_PRIORITY = 99 };
 enum { MIN_QUEUE_BYTES = 256 << 10, MAX_DEFAULT_QUEUE_BYTES = 16 << 20, MAX_QUEUE_BYTES = 1 << 30 };
 static const double DEFAULT_TICK_S = 500e-6, DEFAULT_SPIN_S = 50e-6, MAX_TICK_S = 0.01;
+static const double DEFAULT_DITHER_S = 4e-3, MAX_DITHER_S = 0.1;
 
 static const char *text_or(const cli_args *args, cli_option option, const char *preset) {
     return args->option[option].given ? args->option[option].text : preset;
@@ -32,6 +33,7 @@ static int check_usage(const cli_args *args) {
         return cli_usage(args, "--queue must be from 256KiB to 1GiB");
     if (is_outside(args, OPT_SHAPER_TICK, 0, MAX_TICK_S) || is_outside(args, OPT_SHAPER_SPIN, 0, MAX_TICK_S))
         return cli_usage(args, "--tick and --spin can be at most 10ms");
+    if (is_outside(args, OPT_SHAPER_DITHER, 0, MAX_DITHER_S)) return cli_usage(args, "--dither can be at most 100ms");
     if (is_outside(args, OPT_SHAPER_PRIORITY, 0, MAX_PRIORITY)) return cli_usage(args, "--priority can be at most 99");
     if (is_outside(args, OPT_SHAPER_CPU, 0, CPU_SETSIZE - 1)) return cli_usage(args, "--cpu names no processor");
     return EXIT_DONE;
@@ -43,14 +45,16 @@ static ft_status configure(const cli_args *args, const ft_defense *defense, shap
     for (size_t i = 0; i < peers->count; i++) FT_TRY(peers_add(&c->peers, peers->items[i], err));
 
     FT_TRY(device_find(text_or(args, OPT_SHAPER_DEV, "wg0"), &c->carrier, err));
-    const ft_status encrypted = device_check_wireguard(&c->carrier, err);
+    const ft_status encrypted = device_check_wireguard(&c->carrier, &c->wireguard_go, err);
+    c->wireguard = encrypted == FT_OK;
     if (!option[OPT_SHAPER_CLEARTEXT].given) FT_TRY(encrypted);
     const cell_path path = {.mtu_bytes = c->carrier.mtu_bytes,
-                            .wireguard = encrypted == FT_OK,
+                            .wireguard = c->wireguard,
                             .ipv6_underlay = option[OPT_SHAPER_IPV6_UNDERLAY].given,
                             .ipv6_cells = c->peers.peers[0].address.family == AF_INET6};
     FT_TRY(schedule_make(defense, (unsigned)option[OPT_SHAPER_CLASS].number, c->peers.count, path,
                          ft_ns_of(number_or(args, OPT_SHAPER_TICK, DEFAULT_TICK_S)), &c->schedule, err));
+    c->schedule.dither_ns = ft_ns_of(number_or(args, OPT_SHAPER_DITHER, DEFAULT_DITHER_S));
     if (!path.wireguard) cli_warn("%s is not WireGuard: whoever reads the cells sees the job", c->carrier.name);
 
     /* The queue must bridge the pause between two slots, however long that is. */

@@ -2,6 +2,8 @@
 
 #include "cell.h"
 
+#include <stdlib.h>
+
 enum {
     IPV4_BYTES = 20,
     IPV6_BYTES = 40,
@@ -41,6 +43,7 @@ ft_status schedule_make(const ft_defense *defense, unsigned size_class, size_t p
                        "the shaper runs one of constant, tamaraw and slots; 'fabtap deploy' says how to deploy %.200s",
                        defense->spec);
     FT_TRY(ft_check_size_class(use, size_class, err));
+    *out = (schedule){0};
     uint16_t frame_bytes;
     FT_TRY(fit_cell(ft_argument_named(use, "size"), path, &frame_bytes, &out->cell_bytes, err));
     const ft_timetable t = out->table =
@@ -62,6 +65,17 @@ size_t schedule_batch_cells(const schedule *s, uint64_t first_cell) {
 }
 
 int64_t schedule_time_ns(const schedule *s, uint64_t cell) { return ft_packet_time_ns(&s->table, (double)cell); }
+
+/* The delay is a random walk between 0 and the dither. Independent delays would average out within one step of a job,
+ * but a walk has most of its power at the periods of such steps. A stride is triangular, so that the gaps between
+ * batches have no sharp bound against which a small delay would show. */
+departure schedule_departure(const schedule *s, uint64_t cell, departure previous, uint64_t random_bits) {
+    const int64_t due_ns = schedule_time_ns(s, cell);
+    const double max_stride_ns = fmin((double)(due_ns - previous.due_ns), (double)s->dither_ns),
+                 stride = ((double)(random_bits >> 32) - (double)(uint32_t)random_bits) * 0x1p-32;
+    const int64_t delay_ns = llabs(previous.delay_ns + llround(stride * max_stride_ns));
+    return (departure){due_ns, s->dither_ns - llabs(s->dither_ns - delay_ns)}; /* reflected at both ends */
+}
 
 uint64_t schedule_cell_at(const schedule *s, int64_t time_ns) {
     return (uint64_t)(ceil((double)time_ns / s->table.slot_ns) * s->table.slot_packets);

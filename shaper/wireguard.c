@@ -70,7 +70,7 @@ static bool holds_tun(pid_t pid, const char *name) {
     return found;
 }
 
-ft_status device_check_wireguard(const device *d, ft_error *err) {
+ft_status device_check_wireguard(const device *d, pid_t *wireguard_go, ft_error *err) {
     if (strcmp(d->kind, "wireguard") == 0) return FT_OK;
     if (strcmp(d->kind, "tun") != 0)
         return ft_fail(err, FT_ERR_IO, "%s is not a WireGuard device, so dummies could be told from data", d->name);
@@ -80,7 +80,10 @@ ft_status device_check_wireguard(const device *d, ft_error *err) {
     if (fd < 0) return ft_fail(err, FT_ERR_IO, "cannot make a socket: %s", strerror(errno));
     const pid_t pid = ask(fd, &address);
     close(fd);
-    if (pid && shares_our_network(pid) && holds_tun(pid, d->name)) return FT_OK;
+    if (pid && shares_our_network(pid) && holds_tun(pid, d->name)) {
+        *wireguard_go = pid;
+        return FT_OK;
+    }
     return ft_fail(err, FT_ERR_IO, "%s is not shown to be a WireGuard device: %s %s%s", d->name,
                    pid ? "the process that answers at" : "no wireguard-go with a private key answers at",
                    address.sun_path, pid ? " is not seen to hold it" : "");

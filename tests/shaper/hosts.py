@@ -46,8 +46,7 @@ class Host(veth.Namespace):
 
     def start_wireguard(self):
         """Returns the public key."""
-        self.wireguard = self.launch(*(["chrt", "--fifo", "1"] if REAL_TIME else []), "env", "GOMAXPROCS=1",
-                                     "wireguard-go", "--foreground", "wg0")
+        self.wireguard = self.launch("wireguard-go", "--foreground", "wg0")
         veth.wait_until(lambda: self.run("wg", "show", "wg0", check=False).returncode == 0)
         return self.sh(f"""wg genkey >/run/key; wg set wg0 private-key /run/key listen-port {WIREGUARD_PORT}
                            ip address add 10.9.0.{self.number}/24 dev wg0; ip link set wg0 up
@@ -59,14 +58,17 @@ class Host(veth.Namespace):
         script.write_text(self.run(BUILD / "fabtap", "deploy", *arguments).stdout)
         return script
 
-    def start_shaper(self, spec, *options, dev="wg0", deploy=(), address=None, peers=None, before=()):
+    def start_shaper(self, *arguments, **how):
+        self.launch_shaper(*arguments, **how)
+        self.shaper.await_line("sending")
+
+    def launch_shaper(self, spec, *options, dev="wg0", deploy=(), address=None, peers=None, before=()):
         """Through the script, as a user would."""
         self.script = self.deploy("-d", spec, "--for", "shaper", "--dev", dev, *deploy)
         peers = peers or [f"{'10.9.0' if dev == 'wg0' else '192.0.2'}.{self.other}=10.8.0.{self.other}"]
         self.shaper = self.launch(*before, "env", f"PATH={BUILD}:{veth.ENVIRONMENT['PATH']}", "sh", self.script, "up",
                                   address or f"10.8.0.{self.number}", *peers, "--", "--metrics", self.metrics,
                                   *PRIORITY, *options)
-        self.shaper.await_line("sending")
 
     def stop_shaper(self):
         self.shaper.signal(signal.SIGTERM)
@@ -88,13 +90,13 @@ class Host(veth.Namespace):
 
 
 class Tap:
-    """The IP frames that a host sends on eth0, as they reach the other host."""
+    """The IP frames that pass a host's device: by default, those that reach it from the other host."""
 
-    def __init__(self, receiver):
-        self.path = receiver.folder / "tap.pcap"
-        self.process = receiver.launch("tcpdump", "-i", "eth0", "-Q", "in", "-s", "160", "-B", "65536", "-Z", "root",
-                                       "--immediate-mode", "--time-stamp-precision", "nano", "-w", self.path,
-                                       "ip or (ip6 and not icmp6 and not ip6 multicast)")
+    def __init__(self, host, dev="eth0", direction="in"):
+        self.path = host.folder / f"{dev}.pcap"
+        self.process = host.launch("tcpdump", "-i", dev, "-Q", direction, "-s", "160", "-B", "65536", "-Z", "root",
+                                   "--immediate-mode", "--time-stamp-precision", "nano", "-w", self.path,
+                                   "ip or (ip6 and not icmp6 and not ip6 multicast)")
         self.process.await_line("listening on")
 
     def frames(self):
@@ -118,8 +120,13 @@ def cells_of(frames):
     return [frame for frame in frames if is_wireguard(frame) and frame.head[42] == 4 and frame.wire_bytes > 74]
 
 
+def wireguard_counter(cell):
+    return int.from_bytes(cell.head[50:54], "little")
+
+
 @contextlib.contextmanager
-def pair(wireguard=True):
+def pair(wireguard=True, offload=False):
+    """With `offload`, a batch of cells crosses the veth pair in one piece, as it would pass to and from a NIC."""
     if os.geteuid() != 0:
         raise PermissionError("the shaper's namespaces need root")
     with contextlib.ExitStack() as cleanup:
@@ -131,12 +138,11 @@ def pair(wireguard=True):
             # The default route is where an unshaped packet would go.
             host.sh(f"""ip address add 192.0.2.{host.number}/24 dev eth0; ip link set eth0 up
                         ip route add default via 192.0.2.{host.other}""")
+            if not offload:
+                host.sh("ip link set eth0 gso_max_segs 1")
         if wireguard:
             keys = [host.start_wireguard() for host in hosts]
             for host, key in zip(hosts, reversed(keys)):
                 host.run("wg", "set", "wg0", "peer", key, "endpoint", f"192.0.2.{host.other}:{WIREGUARD_PORT}",
                          "allowed-ips", f"10.9.0.{host.other},fd09::{host.other}")
-            # Handshakes that cross are retried only after seconds, so one host goes first.
-            hosts[0].traffic("datagrams", "10.9.0.2", 9, 0, 1, "00").finish()
-            veth.wait_until(lambda: hosts[1].sh("wg show wg0 latest-handshakes").split()[1] != "0")
         yield hosts

@@ -1,5 +1,6 @@
 """Two real shapers. No test asks for speed, and times are compared only through medians over many cells."""
 import json
+import os
 import pathlib
 import signal
 import statistics
@@ -8,6 +9,7 @@ import time
 import unittest
 
 import hosts
+import leak
 from veth import wait_until
 
 CONSTANT = "constant:rate=20Mbit"
@@ -29,11 +31,15 @@ def cell(source):
     return (struct.pack(">HHIH", 0xf701, 0, source[3], len(packet)) + packet).hex()
 
 
+def priorities(process):
+    return sorted(os.sched_getparam(int(thread)).sched_priority for thread in os.listdir(f"/proc/{process.pid}/task"))
+
+
 class PairTest(unittest.TestCase):
-    wireguard = True
+    wireguard, offload = True, False
 
     def setUp(self):
-        pair = hosts.pair(self.wireguard)
+        pair = hosts.pair(self.wireguard, self.offload)
         self.a, self.b = pair.__enter__()
         self.addCleanup(pair.__exit__, None, None, None)
 
@@ -74,8 +80,41 @@ class InsideWireGuard(PairTest):
         self.assertEqual([cell for cell in cells if bytes(16) in cell.head[58:]], [], "padding shows")
         for span_s in idle_s, busy_s:
             self.assertAlmostEqual(bits_each_s(between(cells, *span_s)) / 20e6, 1, delta=0.03)
+        delays_s = [late_s for _, late_s in leak.lateness(cells, hosts.wireguard_counter, 8 * FRAME_BYTES / 20e6)]
+        low_s, _, high_s = statistics.quantiles(delays_s)
+        self.assertGreater(high_s - low_s, 0.001, "there is no dither")
         self.a.stop_shaper()
         self.assertGreater(self.a.count("sent_data_bytes"), 7_000_000)
+
+    @unittest.skipUnless(hosts.REAL_TIME, "needs real-time threads")
+    def test_wireguard_go_ranks_above_the_threads_that_handle_packets_until_the_undo(self):
+        self.a.start_shaper(CONSTANT, *LIGHT)
+        self.assertEqual(priorities(self.a.shaper), [0, 47, 47, 49, 50])
+        self.assertEqual(set(priorities(self.a.wireguard)), {48})
+        self.a.stop_shaper()
+        self.a.run("sh", self.a.script, "undo")
+        self.assertEqual(set(priorities(self.a.wireguard)), {0})
+
+    def test_the_lower_address_opens_the_tunnel_before_a_common_start(self):
+        tap = hosts.Tap(self.b, direction="inout")
+        time.sleep(2 - time.time() % 2)
+        for host in self.b, self.a:
+            host.launch_shaper("tamaraw:rate=20Mbit,round=2s", "--dither", 0, *LIGHT)
+        for host in self.b, self.a:
+            host.shaper.await_line("sending")
+        self.start_transfer(100_000, 100_000)()
+        initiations = [frame for frame in tap.frames() if hosts.is_wireguard(frame) and frame.head[42] == 1]
+        self.assertEqual([frame.head[29] for frame in initiations], [self.a.number])
+
+    def test_it_lowers_a_rate_that_takes_the_whole_host(self):
+        self.b.start_shaper(CONSTANT, *LIGHT)
+        self.a.start_shaper(CONSTANT, *LIGHT, "--spin", "10ms", "--priority", 0,
+                            before=("taskset", "--cpu-list", min(os.sched_getaffinity(0))))
+        self.a.shaper.await_line("cannot sustain the rate")
+        self.start_transfer(100_000, 100_000)()
+        self.a.stop_shaper()
+        self.assertLess(self.a.samples()["rate_ratio"], 1)
+        self.assertGreater(self.a.count("skipped_cells"), 0)
 
     def test_it_gives_up_root(self):
         self.a.start_shaper(CONSTANT, *LIGHT)
@@ -177,3 +216,15 @@ class Timetables(PairTest):
         wait_until(lambda: self.a.traffic("datagrams", "10.8.0.2", 9, 0, 100, "00" * 8000).finish()
                    and self.a.count("overflow_packets"))
         self.assertTrue(128 << 10 < self.a.samples()['queue_bytes{peer="192.0.2.2"}'] <= 256 << 10)
+
+
+class Offloaded(PairTest):
+    wireguard, offload = False, True
+
+    def test_batches_that_cross_in_one_piece_are_cut_into_cells_again(self):
+        self.start_both("constant:rate=100Mbit", "--allow-cleartext", "--tick", "10ms", dev="eth0")
+        tap = hosts.Tap(self.b)
+        self.start_transfer(3_000_000, 3_000_000)()
+        self.assertEqual({frame.wire_bytes for frame in tap.frames()}, {42 + cells * 1472 for cells in (44, 38)})
+        self.b.stop_shaper()
+        self.assertEqual([self.b.count(name) for name in ("malformed_cells", "rejected_packets")], [0, 0])

@@ -3,6 +3,8 @@
 traffic.py listen|connect ADDRESS SEND_BYTES   one TCP connection; prints what it sent and received, as JSON
 traffic.py flood-listen|flood-connect ADDRESS SECONDS   the same with zeros; prints the rate that it received
 traffic.py datagrams ADDRESS PORT FROM_PORT COUNT HEX
+traffic.py pulse-listen|pulse-connect ADDRESS SEND_BYTES   sends that much at the start of each PULSE_S of Unix time
+traffic.py compute   works through fresh memory in the first half of each PULSE_S
 """
 import contextlib
 import hashlib
@@ -16,6 +18,7 @@ import time
 
 PORT = 5001
 BLOCK_BYTES = 1 << 20
+PULSE_S = 0.1
 
 
 def family_of(address):
@@ -60,9 +63,33 @@ def flood(connection, seconds):
     print(json.dumps({"bits_each_s": 8 * received_bytes / seconds}))
 
 
-def main(role, address, *rest):
-    use, amount = (flood, float) if role.startswith("flood") else (exchange, int)
-    if role.endswith("listen"):
+def await_pulse():
+    time.sleep(PULSE_S - time.time() % PULSE_S)
+
+
+def pulse(connection, send_bytes):
+    def receive():
+        while connection.recv(BLOCK_BYTES):
+            pass
+
+    threading.Thread(target=receive, daemon=True).start()
+    while True:
+        await_pulse()
+        connection.sendall(bytes(send_bytes))
+
+
+def compute():
+    while True:
+        await_pulse()
+        while time.time() % PULSE_S < PULSE_S / 2:
+            bytearray(4 * BLOCK_BYTES).upper()
+
+
+def main(role, address=None, *rest):
+    use, amount = {"flood": (flood, float), "pulse": (pulse, int)}.get(role.partition("-")[0], (exchange, int))
+    if role == "compute":
+        compute()
+    elif role.endswith("listen"):
         server = socket.create_server((address, PORT), family=family_of(address))
         print("listening", file=sys.stderr, flush=True)
         use(server.accept()[0], amount(rest[0]))
@@ -77,4 +104,5 @@ def main(role, address, *rest):
                 out.sendto(bytes.fromhex(rest[3]), (address, port))
 
 
-main(*sys.argv[1:])
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,7 +1,9 @@
 /* The parts of fabtap-shaper that need no device. */
 #include "support/test.h"
 
+#include "base/random.h"
 #include "shaper/cell.h"
+#include "shaper/governor.h"
 #include "shaper/peers.h"
 #include "shaper/schedule.h"
 
@@ -204,6 +206,56 @@ TEST(tamaraw_ends_with_a_round) {
     assert_int_equal(schedule_round_end_ns(&s, 2000000000), 4000000000);
 }
 
+TEST(dither_keeps_batches_in_order_and_spreads_them_evenly) {
+    static const char *const SPECS[] = {"constant:rate=1Gbit", "constant:rate=1Mbit",
+                                        "slots:period=10ms,bytes=26kB,classes=1,duty=25%,size=1000"};
+    enum { BATCHES = 100000, DITHER_NS = 4000000, QUARTERS = 4 };
+    for (size_t i = 0; i < FT_COUNT(SPECS); i++) {
+        schedule s = schedule_of(SPECS[i], 0, ETHERNET);
+        s.dither_ns = DITHER_NS;
+        ft_random random = {i};
+        departure previous = {0};
+        double shares[QUARTERS] = {0};
+        for (uint64_t batch = 0, first = 0; batch < BATCHES; batch++, first += schedule_batch_cells(&s, first)) {
+            const departure d = schedule_departure(&s, first, previous, ft_random_bits(&random));
+            assert_int_equal(d.due_ns, schedule_time_ns(&s, first));
+            assert_in_range(d.delay_ns, 0, DITHER_NS);
+            assert_true(d.due_ns + d.delay_ns >= previous.due_ns + previous.delay_ns);
+            shares[d.delay_ns * QUARTERS / (DITHER_NS + 1)] += 1.0 / BATCHES;
+            previous = d;
+        }
+        for (size_t k = 0; k < QUARTERS; k++) assert_near(shares[k], 0.25, 0.2);
+    }
+}
+
+/* The share of the rate that is left after a minute on a host where the full rate has this cost. */
+static double settled_share(unsigned processors, double work_share, double spin_share, double wireguard_load) {
+    governor g = {.processors = processors, .rate_share = 1};
+    for (int window = 0; window < 240; window++)
+        governor_judge(&g, (cell_cost){fmin(1, g.rate_share * work_share), g.rate_share * spin_share,
+                                       fmax(0, 1 - 1 / (g.rate_share * wireguard_load))});
+    return g.rate_share;
+}
+
+TEST(the_governor_settles_just_under_the_first_limit) {
+    assert_true(settled_share(1, 0.3, 0.15, 0.9) == 1);
+    assert_true(settled_share(8, 0.1, 0.9, 0.9) == 1);
+    assert_true(settled_share(8, 0.1, 0.1, INFINITY) == 1);
+    assert_near(settled_share(1, 0.3, 0.7, 0.1), 0.45, 0.15);
+    assert_near(settled_share(8, 10, 0, 0.1), 0.068, 0.15);
+    assert_near(settled_share(8, 0.1, 0.1, 4), 0.23, 0.15);
+}
+
+TEST(the_governor_bears_a_pause_and_never_raises_the_rate) {
+    const cell_cost light = {0.1, 0.1, 0}, heavy = {1, 0, 0.5};
+    governor g = {.processors = 1, .rate_share = 1};
+    for (int window = 0; window < 30; window++) governor_judge(&g, window % 3 ? heavy : light);
+    assert_true(g.rate_share == 1);
+    governor_judge(&g, heavy);
+    for (int window = 0; window < 30; window++) governor_judge(&g, light);
+    assert_true(g.rate_share == 0.5);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(packets_of_any_size_arrive_whole),
@@ -218,6 +270,9 @@ int main(void) {
         cmocka_unit_test(a_constant_rate_keeps_time_for_a_year),
         cmocka_unit_test(a_batch_ends_with_its_slot),
         cmocka_unit_test(tamaraw_ends_with_a_round),
+        cmocka_unit_test(dither_keeps_batches_in_order_and_spreads_them_evenly),
+        cmocka_unit_test(the_governor_settles_just_under_the_first_limit),
+        cmocka_unit_test(the_governor_bears_a_pause_and_never_raises_the_rate),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -7,7 +7,8 @@
 #       job. Each PEER is another host's WireGuard address, and each PREFIX an address or network of the job behind it.
 #       OPTIONs go to fabtap-shaper. For example:  sh THIS-FILE up 10.8.0.1 10.9.0.2=10.8.0.2 10.9.0.3=10.8.0.3
 #   sh THIS-FILE undo
-#       removes the device and the routes. Until then the job's packets are dropped whenever no shaper runs.
+#       removes the device and the routes. Until then the job's packets are dropped whenever no shaper runs. It also
+#       takes back the real-time priority that the shaper gives to wireguard-go.
 #
 # Start the job with GLOO_SOCKET_IFNAME=shaped0, or with NCCL_SOCKET_IFNAME=shaped0 and NCCL_IB_DISABLE=1, and with
 # MASTER_ADDR set to one of the new addresses. Traffic to the hosts' other addresses is not shaped. Nor is RDMA, which
@@ -26,6 +27,7 @@ fail() {
 
 has_tun() { ip link show dev "$tun" >/dev/null 2>&1; }
 has_rule() { ip "$1" rule show priority "$table" table "$table" 2>/dev/null | grep -q .; }
+wireguard_go() { ss -Hxlp src "/var/run/wireguard/$dev.sock" | grep -o 'pid=[0-9]*' | cut -d= -f2; }
 
 # The blackhole takes over if the device goes down or away, so that the default route never gets these packets.
 route() {
@@ -64,7 +66,10 @@ undo() {
             ip "$family" route flush table "$table"
         fi
     done
-    if has_tun; then ip link del dev "$tun"; fi
+    if has_tun; then
+        ip link del dev "$tun"
+        for pid in $(wireguard_go); do chrt --all-tasks --other --pid 0 "$pid"; done
+    fi
 }
 
 case ${1:-} in
