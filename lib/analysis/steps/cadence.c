@@ -110,6 +110,39 @@ static ft_cadence cut_cycle(const cadence_search *q, const ft_pauses *pauses, co
     return cadence;
 }
 
+static size_t count_breaks(ft_step_spans steps) {
+    size_t breaks = 0;
+    for (size_t i = 1; i < steps.count; i++) breaks += steps.at[i].start_s > steps.at[i - 1].end_s;
+    return breaks;
+}
+
+static double position_at(const ft_pauses *pauses, double time_s) {
+    return pauses->all.at[FT_FIRST_AT_LEAST(pauses->all.at, pauses->all.count - 1, start_s, time_s)].position;
+}
+
+/* Where micro-batches pause as long as the step does, a step less one micro-batch recurs as well as the step. But its
+ * boundary drifts through the step, so its cut has to leave some traffic out every few steps. If a slightly longer
+ * cycle takes that traffic in, it is the step. */
+static ft_cadence cut_without_drift(const cadence_search *q, const ft_pauses *pauses, const ft_pauses *all,
+                                    const ft_cycle *cycle) {
+    static const double MAX_SHORTFALL = 0.2;
+    const ft_cadence cut = cut_cycle(q, pauses, all, cycle);
+    const ft_step_spans steps = cut.steps;
+    const size_t breaks = count_breaks(steps);
+    if (breaks < 2 || cut.tolerance > FT_EXACT) return cut;
+    const double mean = (position_at(all, steps.at[steps.count - 1].end_s) - position_at(all, steps.at[0].end_s)) /
+                        (double)(steps.count - 1);
+    const double shortfall = 1 - cycle->period.bytes / mean;
+    if (shortfall < 2 * cut.tolerance || shortfall > MAX_SHORTFALL) return cut;
+    const ft_cycles longer = ft_confirm_cycles(pauses, ft_periods_near(pauses, mean, shortfall / 2, q->scratch),
+                                               cycle->period.has_classes, q->scratch);
+    FT_EACH (other, longer) {
+        const ft_cadence whole = cut_cycle(q, pauses, all, other);
+        if (whole.steps.count && whole.tolerance < FT_EXACT && 2 * count_breaks(whole.steps) < breaks) return whole;
+    }
+    return cut;
+}
+
 /* Whether `few` is only a few repeats of `one`. Such a multiple can win by chance, or because breaks spoil the
  * comparison, but it has the lower score. */
 static bool is_a_few_of(const ft_cycle *few, const ft_cycle *one) {
@@ -152,7 +185,7 @@ static ft_cadence cut_likeliest(const cadence_search *q, const ft_pauses *pauses
     ft_rank(order, count);
     ft_cadence best = {.period_s = NAN}, *last = NULL;
     for (size_t i = 0; i < count && (!last || -order[i].key < least + RIVAL_BITS); i++) {
-        ft_cadence cadence = cut_cycle(q, pauses, all, &weighed[order[i].index]);
+        ft_cadence cadence = cut_without_drift(q, pauses, all, &weighed[order[i].index]);
         if (!cadence.steps.count) continue;
         if (!last) least = -order[i].key;
         cadence.bits = -order[i].key - least;

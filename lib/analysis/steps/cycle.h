@@ -26,6 +26,9 @@ typedef FT_LIST(double) ft_numbers;
 /* propose.c. The periods, in bytes, that are worth a test, shortest first. */
 ft_numbers ft_propose_periods(const ft_pauses *pauses, ft_plans *plans, ft_arena *arena);
 
+/* propose.c. The usual distances between long pauses that lie within a share `tolerance` of an approximate period. */
+ft_numbers ft_periods_near(const ft_pauses *pauses, double approximate, double tolerance, ft_arena *arena);
+
 /* cycle.c. The periods at which the traffic does repeat, shortest first. All but at most one have a `rejection`. With
  * `by_class`, each class of links must repeat, and not only their sum. */
 ft_cycles ft_confirm_cycles(const ft_pauses *pauses, ft_numbers periods, bool by_class, ft_arena *arena);

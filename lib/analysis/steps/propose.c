@@ -104,6 +104,13 @@ static void from_neighbours(ft_numbers *periods, const ft_pauses *pauses, ft_are
         if (bytes == approximate.at || *bytes > bytes[-1]) propose(periods, pauses, *bytes, 0.03, arena);
 }
 
+ft_numbers ft_periods_near(const ft_pauses *pauses, double approximate, double tolerance, ft_arena *arena) {
+    ft_numbers periods = {0};
+    propose(&periods, pauses, approximate, tolerance, arena);
+    ft_sort(periods.at, periods.count);
+    return periods;
+}
+
 ft_numbers ft_propose_periods(const ft_pauses *pauses, ft_plans *plans, ft_arena *arena) {
     ft_numbers all = {0}, distinct = {0};
     if (!pauses->longest.count) return all;
