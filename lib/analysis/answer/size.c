@@ -43,6 +43,9 @@ ft_estimate ft_model_bytes(const ft_study *study, const ft_job_fit *fit, ft_esti
     parts /= ft_main_group(groups)->bytes;
     ft_estimate bytes = ft_scaled(ft_buffer_bytes(main_fit, pass, &e->nodes), parts, parts, parts);
 
+    const uint32_t shard = ft_axis_in(fit, FT_ROLE_SHARD);
+    if (shard != FT_NONE && !main_fit->backend->flags) /* HSDP's replicas reduce padded shards */
+        bytes.low /= ft_shard_padding(fit->fits[shard]->traffic->ranks);
     const uint32_t pipeline = ft_axis_in(fit, FT_ROLE_PIPELINE);
     if (pipeline != FT_NONE) { /* the first and the last stage both hold a tied embedding */
         const double twice = fmin(fit->fits[pipeline]->layout.tied_bytes * fit->tp, bytes.low / 2);

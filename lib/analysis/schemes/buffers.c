@@ -10,6 +10,8 @@ static const double MIN_ROWS = 40, MAX_SHARD_PADDING = 0.05;
 /* In a tunnel each packet has IP and TCP headers, and what is sent again cannot be told from what is new. */
 static const double TUNNEL_USUAL = 1.04, TUNNEL_MOST = 1.3;
 
+double ft_shard_padding(double ranks) { return 1 + fmin(MAX_SHARD_PADDING, (ranks - 1) / MIN_ROWS); }
+
 static double share_for(double ranks) { return (ranks - 1) / ranks; }
 
 /* The share of a buffer that one pass takes from each host: (n - 1) / n, for n ranks. A node's GPUs lengthen a ring,
@@ -44,8 +46,7 @@ static double share_by_ll(const ft_traffic *t, const ft_nodes *nodes) {
 static ft_estimate without_overheads(ft_estimate bytes, const ft_fit *fit, const ft_nodes *nodes) {
     const ft_traffic *t = fit->traffic;
     const double flags = nodes->flags > 0 ? nodes->flags : 1;
-    double padding = 1;
-    if (fit->layout.volume[FT_OP_ALL_GATHER] > 0) padding += fmin(MAX_SHARD_PADDING, (t->ranks - 1) / MIN_ROWS);
+    double padding = fit->layout.volume[FT_OP_ALL_GATHER] > 0 ? ft_shard_padding(t->ranks) : 1;
     if (fit->backend->flags) padding = nodes->flags > 0 ? 1 : FT_LL128 + (2 - FT_LL128) * share_by_ll(t, nodes);
     const double stray = 1 - fmin(0.75, t->mixture.share[FT_PATTERN_OTHER]);
     /* A client that is not chosen in every round has uneven steps, but its messages are counted one by one. */

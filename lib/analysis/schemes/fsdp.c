@@ -200,17 +200,22 @@ static void propose_ends(const ft_proposal *p, const ft_profile *part, model m, 
     }
 }
 
+/* On a slow link every frame has a gap before it, so a burst can be found at almost any position. */
+static bool is_pause(const ft_profile *part, const ft_burst *burst) { return burst && burst->wait_s >= part->noise_s; }
+
 /* The distances from a position to the nearest pauses on one side: any, and those as long as the run's. */
 static size_t list_ends(const ft_profile *part, const run *r, double position, int side, double *ends) {
     const ft_bursts all = part->bursts;
     const ft_burst *from = ft_burst_at(part, position);
-    size_t count = 1;
+    size_t count = 1, passed = 0;
     ends[0] = 0;
     for (size_t i = 1, at = from ? (size_t)(from - all.at) : 0; from && i < all.count && count < MAX_ENDS; i++) {
         const ft_burst *other = &all.at[(side > 0 ? at + i : at + all.count - i) % all.count];
         const double bytes = fmod(side * (other->position - from->position) + part->bytes, part->bytes);
         if (bytes > part->bytes / 2) break;
-        if (bytes > 4 * part->slack && (i <= 2 || other->wait_s >= r->scale_s)) ends[count++] = bytes;
+        if (!is_pause(part, other)) continue;
+        passed++;
+        if (bytes > 4 * part->slack && (passed <= 2 || other->wait_s >= r->scale_s)) ends[count++] = bytes;
     }
     return count;
 }
@@ -236,7 +241,9 @@ static void propose_run(const ft_proposal *p, const ft_profile *part, const run 
 static void propose_size(const ft_proposal *p, const ft_profile *part, double layer, double scale_s) {
     FT_LIST(run) runs = {0};
     FT_EACH (burst, part->bursts) {
-        if (burst != part->bursts.at && ft_burst_at(part, burst->position - layer)) continue;
+        if (burst != part->bursts.at &&
+            (!is_pause(part, burst) || is_pause(part, ft_burst_at(part, burst->position - layer))))
+            continue;
         run r = {burst->position, layer, .scale_s = scale_s};
         double end = burst->position;
         for (const ft_burst *next; end + layer < r.start + part->bytes && (next = ft_burst_at(part, end + layer));

@@ -60,6 +60,9 @@ double ft_sequence_bits(const ft_profile *profile, ft_calls calls, double begins
 /* buffers.c. The logical bytes of a buffer of which one pass is this share of a member's bytes. */
 ft_estimate ft_buffer_bytes(const ft_fit *fit, ft_estimate pass, const ft_nodes *nodes);
 
+/* buffers.c. The most by which sharding over so many ranks multiplies a model's bytes. */
+double ft_shard_padding(double ranks);
+
 /* Counters include frame headers: 0.6% of a jumbo frame, 6% of 1,500 bytes, and acknowledgements on top. */
 #define FT_COUNTED_USUAL 1.02
 #define FT_COUNTED_MOST 1.12

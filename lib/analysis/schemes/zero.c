@@ -65,7 +65,8 @@ static void propose_gather_in_one_burst(const ft_proposal *p, const ft_gradient_
 }
 
 /* Proposes a symmetric step: buckets are gathered during the forward pass, and reduced in the opposite order. The
- * longest pause lies between the two, at the end of the profile. */
+ * longest pause lies between the two, at the end of the profile. Or the buckets are gathered after the optimizer, in
+ * either order. */
 static void propose_symmetric_step(const ft_proposal *p, const ft_gradient_reduction *r, ft_bursts bursts,
                                    size_t first) {
     const size_t count = bursts.count - first;
@@ -89,6 +90,10 @@ static void propose_symmetric_step(const ft_proposal *p, const ft_gradient_reduc
     for (size_t i = 1; i < count; i++) calls[i].after_compute = false; /* or all at once, after the optimizer */
     layout.share = share * 0.3;
     layout.starts_step = false;
+    ft_submit(p, &layout);
+
+    for (size_t i = 0; i < count; i++) calls[count + i].bytes = calls[i].bytes * wire_gathers(r);
+    layout.evidence = "buckets are reduced, and the same buckets are gathered after the optimizer";
     ft_submit(p, &layout);
     ft_arena_release(p->scratch, mark);
 }
