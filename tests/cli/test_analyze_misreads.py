@@ -43,5 +43,36 @@ class Misreads(CommandTest):
         self.assertLess(max(job[part]["confidence"] for part in ("cadence", "parallelism", "model")), 0.8)
 
 
+class Recorded(CommandTest):
+    """Jobs from the testbed. The right values are those that each job logged."""
+
+    def job(self, name):
+        job, = self.json("analyze", FOLDER / name, "--dtype", "fp32", "--gpus-per-node", 1, "--rails", 1)["jobs"]
+        return job
+
+    def test_a_step_less_one_micro_batch_is_not_the_step(self):
+        job = self.job("pipeline-even-pauses.ftap")
+        self.assertEqual((len(job["steps"]), job["parallelism"]["micro_batches"]), (22, 6))
+        self.assert_near(job["cadence"]["period_s"], 0.656, 0.03)
+        self.assertNotIn("eval", [phase["phase"] for phase in job["phases"]])
+
+    def test_the_gaps_between_frames_hide_no_layers(self):
+        job = self.job("fsdp-pair-slow-link.ftap")
+        self.assertEqual((job["parallelism"]["strategy"], job["parallelism"]["micro_batches"]), ("sharded-data", 4))
+        self.assert_near(job["model"]["parameters"], 1221752, 0.01)
+
+    def test_buckets_that_come_twice_are_reduced_and_then_gathered(self):
+        job = self.job("zero2-pair.ftap")
+        self.assertEqual(job["parallelism"]["strategy"], "sharded-data")
+        self.assert_near(job["model"]["parameters"], 780576, 0.01)
+
+    def test_the_interval_allows_for_padded_shards(self):
+        model = self.job("hsdp-narrow.ftap")["model"]
+        self.assertTrue(model["parameters_low"] <= 173200 <= model["parameters_high"], model)
+
+    def test_a_straggler_stands_out_from_the_waits_of_other_steps(self):
+        self.assertEqual([s["host"] for s in self.job("straggler-among-jitter.ftap")["stragglers"]], ["10.161.104.164"])
+
+
 if __name__ == "__main__":
     unittest.main()

@@ -50,6 +50,7 @@ typedef struct {
     double spread_s;         /* the median, in those steps, of how far the other hosts differed */
     double usual_s, slow_s;  /* the median time of the steps in which the host kept up, and of its late steps */
     double scatter_s;
+    double usual_wait_s; /* a long wait for any host, in the steps in which this one kept up */
 } record;
 
 static double time_of(const ft_study *study, size_t step) {
@@ -65,7 +66,7 @@ static double scatter_of(double *off_s, size_t count) {
 static record record_of(const ft_study *study, uint32_t host, history h) {
     record r = {0};
     double *other_s = FT_ROOM(study->scratch, double, h.count), *own_s = FT_ROOM(study->scratch, double, h.count);
-    double *spreads_s = FT_ROOM(study->scratch, double, h.count);
+    double *spreads_s = FT_ROOM(study->scratch, double, h.count), *waits_s = FT_ROOM(study->scratch, double, h.count);
     for (size_t i = 0, run = 0; i < h.count; i++) {
         if (h.blamed[i] != host || !is_in_a_run(h, i)) continue;
         run = r.steps.count && i - r.steps.at[r.steps.count - 1] <= 2 ? run + 1 : 1;
@@ -80,8 +81,11 @@ static record record_of(const ft_study *study, uint32_t host, history h) {
     size_t others = 0;
     for (size_t i = 0; i < h.count; i++) {
         const bool kept_up = h.late[i].host != host || h.late[i].wait_s < 0.5 * r.waited_s / (double)r.steps.count;
-        if (kept_up && (h.blamed[i] != host || !is_in_a_run(h, i))) other_s[others++] = time_of(study, i);
+        if (!kept_up || (h.blamed[i] == host && is_in_a_run(h, i))) continue;
+        waits_s[others] = h.late[i].wait_s;
+        other_s[others++] = time_of(study, i);
     }
+    r.usual_wait_s = ft_quantile(waits_s, others, 0.75);
     r.usual_s = others >= MIN_STEPS && 5 * others >= h.count ? ft_median(other_s, others) : NAN;
     r.slow_s = ft_median(own_s, r.steps.count);
     if (isnan(r.usual_s)) others = 0;
@@ -104,9 +108,14 @@ static double effect_bits(const record *r) {
                                                        ALWAYS_LATE * r->slow_s)));
     const double longer_s = r->slow_s - r->usual_s;
     if (wait_s < 0.1 * longer_s) return -INFINITY; /* something else slowed them */
-    const double by_steps = fmax(bits_beyond(fmin(wait_s, longer_s), fmax(SELECTED * r->scatter_s, LATE * r->usual_s)),
-                                 bits_beyond(wait_s, ALWAYS_LATE * r->slow_s));
-    return fmax(fmax(by_hosts, by_steps), by_hosts + by_steps - AT_CHANCE_BITS); /* the two are independent */
+    const double by_slowing = bits_beyond(fmin(wait_s, longer_s), fmax(SELECTED * r->scatter_s, LATE * r->usual_s));
+    const double by_steps = fmax(by_slowing, bits_beyond(wait_s, ALWAYS_LATE * r->slow_s));
+    if (isfinite(r->spread_s))
+        return fmax(fmax(by_hosts, by_steps), by_hosts + by_steps - AT_CHANCE_BITS); /* the two are independent */
+    /* Where the hosts are too few to compare, the other steps show how long a wait is chance. That only adds to the
+     * evidence of slower steps, since the late steps were picked for their waits. */
+    const double by_waits = bits_beyond(wait_s, fmax(BEYOND_OTHERS * r->usual_wait_s, OWN_DUTIES * r->slow_s));
+    return fmax(by_steps, by_slowing + fmin(by_waits - AT_CHANCE_BITS, by_slowing));
 }
 
 /* The stages of a pipeline wait for one another by design, and are timed in another way than replicas are. So a name
