@@ -36,7 +36,6 @@ static bool study_job(ft_study *study) {
     study->explanation =
         ft_explain(&study->found, &study->setting, &(ft_worker){study->arena, study->scratch, study->threads});
     if (!study->explanation.fits.count) return false;
-    for (size_t claim = 0; claim < FT_CLAIM_COUNT; claim++) study->margins_bits[claim] = NAN;
     ft_run_stages(study);
     ft_publish_job(study);
     return true;
@@ -83,11 +82,9 @@ typedef struct {
 
 static void study_candidate(void *candidates, size_t index, const ft_worker *worker) {
     candidate *c = (candidate *)candidates + index;
-    c->study->arena = worker->arena;
-    c->study->scratch = worker->scratch;
-    c->study->threads = worker->threads;
+    ft_begin_study(c->study, worker);
     c->is_job = study_job(c->study);
-    c->study->arena = c->study->scratch = NULL;
+    ft_end_study(c->study);
 }
 
 static void study_all(ft_analysis *analysis, ft_candidates found, const char *const *names, const ft_trace *trace,
@@ -138,10 +135,9 @@ typedef struct {
 
 static void compare_all(ft_analysis *analysis, const ft_trace *trace, double named_s, ft_arena *scratch) {
     FT_EACH (study, analysis->jobs) {
-        (*study)->arena = &analysis->arena;
-        (*study)->scratch = scratch;
+        ft_resume_study(*study, &(ft_worker){&analysis->arena, scratch, (*study)->threads});
         ft_compare_steps(*study, ft_seconds_of(trace->totals.start_ns), named_s);
-        (*study)->arena = (*study)->scratch = NULL;
+        ft_end_study(*study);
     }
 }
 

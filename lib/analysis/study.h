@@ -72,6 +72,21 @@ struct ft_analysis {
     ft_port_coverage ports;
 };
 
+/* Lends a study the memory and the threads of a worker, until ft_end_study(). */
+static inline void ft_resume_study(ft_study *study, const ft_worker *worker) {
+    study->arena = worker->arena;
+    study->scratch = worker->scratch;
+    study->threads = worker->threads;
+}
+
+/* The same for a study that has no claims yet. */
+static inline void ft_begin_study(ft_study *study, const ft_worker *worker) {
+    ft_resume_study(study, worker);
+    for (size_t claim = 0; claim < FT_CLAIM_COUNT; claim++) study->margins_bits[claim] = NAN;
+}
+
+static inline void ft_end_study(ft_study *study) { study->arena = study->scratch = NULL; }
+
 static inline ft_estimate ft_unknown(const char *reason) { return (ft_estimate){NAN, NAN, NAN, reason}; }
 
 static inline double ft_study_confidence(const ft_study *study, ft_claim claim, double margin_bits) {

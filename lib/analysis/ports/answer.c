@@ -109,7 +109,6 @@ static void describe_training(ft_study *study, const ft_port_job *job) {
 }
 
 void ft_study_port_job(ft_study *study, const ft_port_job *job) {
-    for (size_t claim = 0; claim < FT_CLAIM_COUNT; claim++) study->margins_bits[claim] = NAN;
     study->port_count = job->ranks.count;
     study->found.hosts = (ft_host_list){FT_COPY(study->arena, job->hosts.at, job->hosts.count), job->hosts.count};
     sum_up_links(study, job);

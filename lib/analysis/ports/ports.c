@@ -70,10 +70,9 @@ typedef struct {
 static void answer(void *context, size_t index, const ft_worker *worker) {
     const answers *a = context;
     ft_study *study = &a->studies[index];
-    study->arena = worker->arena;
-    study->scratch = worker->scratch;
+    ft_begin_study(study, &(ft_worker){worker->arena, worker->scratch, 1});
     ft_study_port_job(study, &a->jobs.at[index]);
-    study->arena = study->scratch = NULL;
+    ft_end_study(study);
 }
 
 static void identify(ft_study *study, const ft_port_job *job, const ft_analysis *analysis, const ft_trace *trace,
@@ -143,7 +142,7 @@ void ft_analyze_ports(ft_analysis *analysis, const ft_trace *trace, ft_port_sour
 
         a.studies = FT_NEW(worker->arena, ft_study, a.jobs.count);
         for (size_t i = 0; i < a.jobs.count; i++) {
-            a.studies[i] = (ft_study){.setting.options = &analysis->options, .names = names, .threads = 1};
+            a.studies[i] = (ft_study){.setting.options = &analysis->options, .names = names};
             identify(&a.studies[i], &a.jobs.at[i], analysis, trace, worker);
             FT_PUSH(worker->arena, analysis->jobs, &a.studies[i]);
             FT_EACH (host, a.jobs.at[i].hosts) has_job[*host] |= a.jobs.at[i].cadence.steps.count > 0;

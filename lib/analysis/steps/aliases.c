@@ -1,9 +1,11 @@
-/* Polls beat against the steps, and the beat can repeat more exactly than they do. So a cycle that was found in
- * counters stands only if no shorter step could have given the same readings.
+/* Rejects false steps in counters. When polls are about as far apart as steps, the readings show a slower cycle, an
+ * alias, which can repeat more exactly than the steps do. So a cycle in counters is accepted only if no shorter step
+ * could have given the same readings. There are two tests.
  *
- * Steps of equal bytes never get a whole step ahead of their mean rate, or behind it. So the swing of the bytes about
- * that rate, as a time, is a lower bound on the step. And a cycle that holds several steps lingers alike, to within a
- * poll, wherever one of them ends. */
+ * 1. The swing is the range over which the byte count runs ahead of its mean rate and behind it, expressed as a time.
+ *    Equal steps never get a whole step ahead or behind, so a step is at least as long as the swing.
+ * 2. If a cycle holds several steps, it slows down equally at the end of each. So a cycle that can be divided into
+ *    parts with equally slow ends is rejected. */
 #include "analysis/steps/cadence.h"
 
 enum { MAX_SAMPLE = 64, BINS_A_POLL = 4, MAX_BINS = 1024, MAX_PARTS = 32, FEW_CYCLES = 8 };
@@ -14,10 +16,10 @@ static const double MIN_SWING_POLLS = 1.4;
 /* Two equal pauses can differ by a poll, and by the jitter of the steps. */
 static const double ALIKE_POLLS = 1.25, ALIKE_SHARE = 0.15;
 
-/* Cycles whose bytes differ by this share hold now more steps and now fewer. */
+/* If the cycles' bytes differ by this share, they hold different numbers of steps. */
 static const double UNEQUAL = 0.3;
 
-/* A job spends this share of its time in steps at least, and their pace drifts by the second. */
+/* A job spends at least MOSTLY_BUSY of its time in steps. Its pace drifts by up to the share DRIFT. */
 static const double MOSTLY_BUSY = 2.0 / 3, DRIFT = 0.04;
 
 /* The share of the bytes, at each end, that may trickle in the pause. */
@@ -72,8 +74,7 @@ static sample sample_of(ft_view view, ft_step_spans steps, double poll_s, ft_are
     return cycles;
 }
 
-/* The mean of the values between two quantiles. Polls make values whole, so that one quantile is off by up to a poll.
- */
+/* The mean of the values between two quantiles. A single quantile would be rounded to a whole poll. */
 static double mean_between(double *values, size_t count, double low, double high) {
     ft_sort(values, count);
     const double from = low * (double)count, to = high * (double)count;
@@ -84,7 +85,7 @@ static double mean_between(double *values, size_t count, double low, double high
 
 static double middle_mean(double *values, size_t count) { return mean_between(values, count, 0.2, 0.8); }
 
-/* When this share had passed. One below 0 belongs to the cycle before, which is taken to be alike. */
+/* The time, in polls, at which a share of the cycle's bytes had passed. A negative share lies in the cycle before. */
 static double polls_until(const progress *p, double share) {
     const double own = share - floor(share);
     const size_t i = ft_first_at_least(p->passed + 1, p->bins, sizeof(double), 0, own);
@@ -92,7 +93,8 @@ static double polls_until(const progress *p, double share) {
     return (floor(share) + bins / (double)p->bins) * p->polls;
 }
 
-/* Breaks lengthen some pauses, so a part's end stands out only if it does in the quicker cycles too. */
+/* Whether the traffic slows down equally at the ends of so many equal parts. Breaks lengthen some pauses, so the
+ * slowest end is measured in the quicker cycles. */
 static bool has_like_parts(sample cycles, size_t parts, double *room) {
     const double reach = 0.25 / (double)parts;
     double longest = 0, shortest = INFINITY;
@@ -108,7 +110,7 @@ static bool has_like_parts(sample cycles, size_t parts, double *room) {
 
 static double polls_of(const progress *p) { return p->polls; }
 
-/* The swing about the mean rate of what passes between two times, which are in polls. */
+/* The swing of the traffic between two times. The times and the result are in polls. */
 static double swing_between(const progress *p, double from, double to) {
     const double bins_a_poll = (double)p->bins / p->polls;
     const size_t first = (size_t)(from * bins_a_poll), last = ft_min((size_t)ceil(to * bins_a_poll), p->bins);
@@ -123,7 +125,7 @@ static double swing_between(const progress *p, double from, double to) {
 
 static double swing_of(const progress *p) { return swing_between(p, 0, p->polls); }
 
-/* The same, and the length, without the pause at the cycle's ends. */
+/* The swing and the length of a cycle without the pauses at its ends. */
 static double busy_swing_of(const progress *p) {
     return swing_between(p, polls_until(p, TAIL), polls_until(p, 1 - TAIL));
 }
@@ -164,8 +166,9 @@ static bool is_whole_steps(double share) {
     return false;
 }
 
-/* A poll at the port's line rate holds no pause, so the dips between such polls are all the pauses there are, however
- * shallow. But polls that each hold a whole step can come to a line rate by chance. Their dips hold whole steps too. */
+/* Whether a port runs at its line rate, and dips once in each step. A poll at the line rate holds no pause, so no
+ * shorter step can hide in it. But polls that each hold whole steps can look like a line rate by chance. Their dips
+ * hold whole steps too, which rules them out. */
 static bool dips_once_a_step(const ft_link *link, ft_step_spans steps, ft_arena *scratch) {
     const double least_full = 0.97 * ft_counter_ceiling(link) * link->resolution_s;
     if (!isfinite(least_full)) return false;
