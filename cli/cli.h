@@ -54,6 +54,9 @@ typedef struct {
     cli_list all;     /* every value, for an option that may be repeated */
 } cli_value;
 
+/* A size that may have been typed far too large. */
+static inline uint64_t cli_whole(double number) { return number < 0x1p63 ? (uint64_t)number : UINT64_MAX; }
+
 typedef struct {
     const char *command;
     cli_value option[OPTION_COUNT];

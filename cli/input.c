@@ -1,7 +1,6 @@
 /* Reads the inputs of any command. */
 #include "pictures.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -46,7 +45,7 @@ ft_input_options cli_input_options(const cli_args *args, cli_progress *progress)
                               .columns = option[OPT_COLUMNS].text,
                               .sample_interval_s = option[OPT_SAMPLE_INTERVAL].number,
                               .key_path = option[OPT_ANONYMIZE].text,
-                              .max_memory_bytes = (uint64_t)fmin(option[OPT_MAX_MEMORY].number, 0x1p63),
+                              .max_memory_bytes = cli_whole(option[OPT_MAX_MEMORY].number),
                               .threads = (uint32_t)option[OPT_THREADS].number};
 }
 

@@ -101,7 +101,8 @@ int cli_leakage(const cli_args *args) {
                                     .udp_ports = option[OPT_UDP_PORTS].text,
                                     .one_tenant = option[OPT_ONE_TENANT].given,
                                     .cumulative = option[OPT_LEAKAGE_CUMULATIVE].given,
-                                    .increments = option[OPT_LEAKAGE_INCREMENTS].given};
+                                    .increments = option[OPT_LEAKAGE_INCREMENTS].given,
+                                    .max_memory_bytes = cli_whole(option[OPT_MAX_MEMORY].number)};
     ft_leakage_options options = {.size = sizeof options,
                                   .secret = option[OPT_SECRET].text,
                                   .test_path = test,

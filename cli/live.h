@@ -6,9 +6,6 @@
 
 #include <fabtap/live.h>
 
-/* A size that may have been typed far too large. */
-static inline uint64_t cli_whole(double number) { return number < 0x1p63 ? (uint64_t)number : UINT64_MAX; }
-
 typedef struct {
     const char *text; /* NULL if there is none */
     char joined[16384];

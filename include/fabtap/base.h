@@ -53,6 +53,10 @@ typedef struct {
 /* "MAJOR.MINOR.PATCH" */
 FT_API const char *ft_version(void);
 
+/* The limit on memory that applies: `given_bytes`, or for 0 the default. The default is 8 GiB, or nine tenths of what
+ * the machine, the control group and the resource limits leave, if that is less. */
+FT_API uint64_t ft_memory_limit(uint64_t given_bytes);
+
 /* Writes text of unknown origin so that a terminal shows it and does not obey it. */
 FT_API ft_status ft_write_text(const ft_sink *sink, const char *text, ft_error *err);
 

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/error.h"
+#include "base/memory.h"
 #include "base/random.h"
 #include "base/stats.h"
 
@@ -21,6 +22,7 @@ void ft_trace_free(ft_trace *trace) {
     ft_map_clear(&trace->links_by_hosts);
     ft_port_list_clear(&trace->ports);
     ft_map_clear(&trace->hosts_by_name);
+    ft_trace_free(trace->excerpt);
     free(trace);
 }
 
@@ -75,6 +77,11 @@ uint32_t ft_trace_link(ft_trace *trace, uint32_t src, uint32_t dst) {
 bool ft_trace_reserve(ft_trace *trace, size_t count) {
     return count <= trace->capacity ||
            ft_reserve_large(&trace->transfers, &trace->capacity, count, ft_row_bytes(trace));
+}
+
+ft_status ft_trace_check_memory(const ft_trace *trace, double more_bytes, const char *work, ft_error *err) {
+    return ft_check_memory(trace->max_memory_bytes, (double)(trace->count * ft_row_bytes(trace)) + more_bytes, work,
+                           "keep fewer steps with --from and --to", err);
 }
 
 /* A failure to grow is reported later, when the room is needed. */

@@ -51,6 +51,8 @@ struct ft_trace {
     uint32_t extra_nics;                  /* the most addresses that were seen under one host name, less one */
     bool named_as_nodes;                  /* its hosts came with names, and each may stand for any number of NICs */
     const struct ft_inventory *inventory; /* NULL without a hosts file; the input owns it */
+    uint64_t max_memory_bytes;            /* the limit that it was loaded under; 0 is the default */
+    struct ft_trace *excerpt;             /* of a coarsened trace: a stretch in full detail, which it owns; or NULL */
 };
 
 static inline double ft_trace_lost_share(const ft_trace *trace) {
@@ -94,6 +96,10 @@ uint32_t ft_trace_link(ft_trace *trace, uint32_t src, uint32_t dst);
 
 /* Makes room for `count` rows in all. False when memory runs out. */
 bool ft_trace_reserve(ft_trace *trace, size_t count);
+
+/* Fails, and says what to do, if the trace and `more_bytes` beside it would pass the limit on memory. `work` begins the
+ * message, as in "scoring this job". */
+ft_status ft_trace_check_memory(const ft_trace *trace, double more_bytes, const char *work, ft_error *err);
 
 /* ft_pages_ahead() for the rows. It may move them. */
 ft_pages ft_trace_pages_ahead(ft_trace *trace, size_t *done_bytes);

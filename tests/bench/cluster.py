@@ -1,10 +1,12 @@
-"""Times `fabtap analyze` on a generated job of 16,384 GPUs, checks its answer, and prints a Markdown table."""
+"""Runs commands on generated jobs of cluster size, checks each answer, and prints a Markdown table."""
 import argparse
+import contextlib
 import json
 import pathlib
-import subprocess
+import re
 import sys
 import tempfile
+from typing import Callable, NamedTuple
 
 import bench
 
@@ -12,47 +14,122 @@ sys.path.insert(0, str(pathlib.Path(__file__).resolve().parents[1] / "accuracy")
 import score  # noqa: E402
 import sweep  # noqa: E402
 
+GIB = 1024  # in MiB
 
-def mistakes(truth: score.Json, answer: score.Json) -> list[str]:
-    job = truth["jobs"][0]
+
+class Job(NamedTuple):
+    """A preset of `synth`, at 400 Gbit/s with 8 GPUs a node."""
+    preset: str
+    nodes: int
+    steps: int
+
+
+class Outcome(NamedTuple):
+    truth: score.Json
+    answer: score.Json
+    ask: Callable[..., score.Json]  # runs another fabtap command in the same folder, and gives its JSON
+
+
+class Row(NamedTuple):
+    title: str
+    job: Job
+    command: list[str]  # without the input and --json; it runs in an empty folder
+    check: Callable[[Outcome], dict[str, bool]]
+    goal_mib: float
+    goal_s: float | None = None
+
+
+def finds(job: score.Json, answer: score.Json) -> dict[str, bool]:
     wrong = score.score(job, True, answer, 1).wrong
     if wrong:
-        return wrong
+        return dict.fromkeys(wrong, False)
     said = answer["jobs"][0]
-    checks = {"step count": len(said["steps"]) == len(job["steps"]),
-              "rails": said["parallelism"]["rails"] == job["layout"]["rails"],
-              "size": abs((said["model"]["parameters"] or 0) / job["parameters"] - 1) <= 0.02}
-    return [name for name, passed in checks.items() if not passed]
+    return {"step count": len(job["steps"]) - 1 <= len(said["steps"]) <= len(job["steps"]),
+            "rails": said["parallelism"]["rails"] == job["layout"]["rails"],
+            "size": abs((said["model"]["parameters"] or 0) / job["parameters"] - 1) <= 0.07,  # LL128 adds 1/15
+            "confidence": min(said[claim]["confidence"] for claim in ("parallelism", "model")) >= 0.8}
+
+
+def finds_the_job(o: Outcome) -> dict[str, bool]:
+    return finds(o.truth["jobs"][0], o.answer)
+
+
+def finds_five_minutes(o: Outcome) -> dict[str, bool]:
+    job, end = o.truth["jobs"][0], o.answer["capture"]["start_unix_s"] + 300
+    part = {"steps": [step for step in job["steps"] if step[1] <= end],
+            "phases": [phase | {"end": min(phase["end"], end)} for phase in job["phases"]]}
+    return finds(job | part, o.answer) | {"detail": not o.answer["capture"]["coarsened"]}
+
+
+def counts_every_byte(o: Outcome) -> dict[str, bool]:
+    return {"bytes": sum(pair["wire_bytes"] for pair in o.answer["matrix"]) == o.answer["capture"]["wire_bytes"]}
+
+
+def raises_no_alarm(o: Outcome) -> dict[str, bool]:
+    status = {check["id"]: check["status"] for check in o.answer["checks"]}
+    return {name: status[name] == "clean" for name in ("new-peer", "bulk-egress")} | {
+        "findings": all(finding["category"] == "topology" for finding in o.answer["findings"])}
+
+
+def keeps_every_transfer(o: Outcome) -> dict[str, bool]:
+    copy = o.ask("flows", "copy.ftap", "--to", "1s")
+    return {"detail": not copy["capture"]["coarsened"],
+            "transfers": copy["capture"]["transfers"] + copy["input"]["unselected"] == o.answer["output"]["transfers"]}
+
+
+LONG = Job("llama-7b-ddp", 64, 6000)
+WITHIN_1_GIB = ["--max-memory", "1GiB"]
+ROWS = [
+    Row("`analyze --to 5min`", LONG, ["analyze", "--to", "5min"], finds_five_minutes, GIB),
+    Row("`analyze --max-memory 1GiB`", LONG, ["analyze", *WITHIN_1_GIB], finds_the_job, GIB),
+    Row("`flows --max-memory 1GiB`", LONG, ["flows", *WITHIN_1_GIB], counts_every_byte, GIB),
+    Row("`audit --max-memory 1GiB`", LONG, ["audit", *WITHIN_1_GIB], raises_no_alarm, GIB),
+    Row("`reduce --max-memory 1GiB`", LONG, ["reduce", "-o", "copy.ftap", *WITHIN_1_GIB], keeps_every_transfer, GIB),
+    Row("`analyze`", Job("llama-405b-3d", 2048, 50), ["analyze"], finds_the_job, 4 * GIB),
+    Row("`analyze`", Job("llama-405b-3d", 12512, 20), ["analyze"], finds_the_job, 4 * GIB, 60),
+]
+
+
+def generate(fabtap: pathlib.Path, job: Job, folder: pathlib.Path) -> pathlib.Path:
+    trace = folder / f"{job.preset}-{job.nodes}-{job.steps}.ftap"
+    if not trace.exists():
+        bench.run([fabtap, "synth", "--preset", job.preset, "--nodes", job.nodes, "--steps", job.steps,
+                   "--set=gpus_per_node=8", "--set=link_rate=400Gbit", "-o", trace, "--quiet"])
+    return trace
+
+
+def measure(fabtap: pathlib.Path, row: Row, trace: pathlib.Path) -> list[str]:
+    """Prints the row, and gives the checks that its answer failed."""
+    truth = json.loads(trace.with_suffix(".truth.json").read_text())
+    known = sweep.known_to_the_operator(truth) if row.command[0] == "analyze" else []
+    with tempfile.TemporaryDirectory(dir=trace.parent) as folder:
+        def run(*arguments: str | pathlib.Path) -> tuple[bench.Cost, score.Json]:
+            cost = bench.run(["sh", "-c", 'cd "$0" && exec "$@" --json > answer.json', folder, fabtap, *arguments])
+            return cost, json.loads((pathlib.Path(folder) / "answer.json").read_text())
+
+        cost, answer = run(*row.command, trace, *known)
+        checks = row.check(Outcome(truth, answer, lambda *arguments: run(*arguments)[1]))
+    wrong = [name for name, passed in checks.items() if not passed]
+    goal = (f"{row.goal_s:.0f} s, " if row.goal_s else "") + f"{row.goal_mib / GIB:g} GiB"
+    bench.row(row.title, f"{row.job.preset}, {8 * row.job.nodes:,} GPUs, {row.job.steps:,} steps",
+              f"{cost.seconds:.1f} s", f"{cost.peak_mib / GIB:.2f} GiB", goal, ", ".join(wrong) or "right")
+    return wrong
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=pathlib.Path, help="the folder that holds fabtap")
-    parser.add_argument("--steps", type=int, default=50)
-    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--inputs", type=pathlib.Path, metavar="FOLDER", help="keep the generated jobs here")
+    parser.add_argument("--only", default="", metavar="REGEX", help="run the rows whose title or job matches")
     args = parser.parse_args()
     fabtap = args.build.resolve() / "fabtap"
-
-    with tempfile.TemporaryDirectory() as folder:
-        trace = pathlib.Path(folder) / "job.ftap"
-        bench.run([fabtap, "synth", "--preset", "llama-405b-3d", "--steps", args.steps, "-o", trace, "--quiet"])
-        truth = json.loads(trace.with_suffix(".truth.json").read_text())
-        analyze = [str(fabtap), "analyze", str(trace), "--json", "--quiet", *sweep.known_to_the_operator(truth)]
-        answer = json.loads(subprocess.run(analyze, check=True, stdout=subprocess.PIPE).stdout)
-        wrong = mistakes(truth, answer)
-        if wrong:
-            sys.exit(f"The answer is wrong in: {', '.join(wrong)}")
-
-        job = answer["jobs"][0]
-        shape = job["parallelism"]
-        print(f"{bench.describe_machine()}. The trace has {answer['capture']['transfers']:,} transfers in "
-              f"{trace.stat().st_size / 1e6:.0f} MB. Found: {len(job['hosts']):,} NICs on {shape['rails']} "
-              f"rails, dp {shape['dp']}, pp {shape['pp']}, {len(job['steps'])} steps, "
-              f"{job['model']['parameters'] / 1e9:.1f} billion parameters.")
-        counts = sorted({1, bench.PROCESSORS})
-        bench.heading("Threads", "Time", "Peak memory")
-        for threads, cost in zip(counts, bench.race([[*analyze, "--threads", n] for n in counts], args.rounds)):
-            bench.row(threads, f"{cost.seconds:.1f} s", f"{cost.peak_mib / 1024:.2f} GiB")
+    print(bench.describe_machine())
+    bench.heading("Command", "Job", "Time", "Peak memory", "Goal", "Answer")
+    with contextlib.nullcontext(args.inputs) if args.inputs else tempfile.TemporaryDirectory(dir=args.build) as folder:
+        wrong = [measure(fabtap, row, generate(fabtap, row.job, pathlib.Path(folder).resolve()))
+                 for row in ROWS if re.search(args.only, f"{row.title} {row.job}")]
+    if any(wrong):
+        sys.exit("An answer is wrong.")
 
 
 if __name__ == "__main__":

@@ -4,9 +4,7 @@
 #include "base/units.h"
 #include "trace/trace.h"
 
-static uint64_t limit_bytes(const ft_loader *l) {
-    return l->options.max_memory_bytes ? l->options.max_memory_bytes : UINT64_C(8) << 30;
-}
+static uint64_t limit_bytes(const ft_loader *l) { return ft_memory_limit(l->options.max_memory_bytes); }
 
 /* The program and its buffers take a fixed part, and analysis takes about half as much again as the trace. */
 size_t ft_max_transfers(const ft_loader *l) {
@@ -19,6 +17,7 @@ size_t ft_max_transfers(const ft_loader *l) {
 ft_status ft_finish_within_memory(ft_loader *l, ft_error *err) {
     ft_trace *trace = l->input->trace;
     const size_t most = ft_max_transfers(l);
+    trace->max_memory_bytes = limit_bytes(l);
     FT_TRY(ft_trace_finish(trace, err));
     if (trace->count > most) {
         FT_TRY(ft_trace_coarsen(trace, most, err));
