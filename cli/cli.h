@@ -29,6 +29,7 @@ enum {
     FLOWS = 1 << 3,
     AUDIT = 1 << 20,
     EXPECT = 1 << 21,
+    GRADIENTS = 1 << 22,
     DEFEND = 1 << 12,
     SYNTH = 1 << 4,
     LEAKAGE = 1 << 8,
@@ -109,6 +110,8 @@ int cli_check_outputs(const cli_args *args);
 
 /* input.c. Reads the operands under the INPUT options. `*input` is set on EXIT_DONE and on EXIT_PARTIAL. */
 int cli_load(const cli_args *args, bool label_flows, ft_input **input);
+/* Shows the notes and the damage. Returns EXIT_DONE or EXIT_PARTIAL. */
+int cli_report_remarks(const cli_args *args, const ft_input *input);
 /* Reads the operands a second time, for their header facts. If it cannot, it says why and returns NULL. */
 ft_input *cli_load_facts(const cli_args *args);
 

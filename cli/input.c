@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-static int report_remarks(const cli_args *args, const ft_input *input) {
+int cli_report_remarks(const cli_args *args, const ft_input *input) {
     const char *remark;
     for (size_t i = 0; (remark = ft_input_note(input, i)); i++) cli_note(args, "%s", remark);
     for (size_t i = 0; (remark = ft_input_damage(input, i)); i++) cli_warn("%s", remark);
@@ -84,5 +84,5 @@ int cli_load(const cli_args *args, bool label_flows, ft_input **input) {
     const ft_status status = ft_load(paths.items, paths.count, &options, input, &err);
     cli_progress_end(&progress);
     free(paths.items);
-    return status == FT_OK ? report_remarks(args, *input) : cli_fail(&err);
+    return status == FT_OK ? cli_report_remarks(args, *input) : cli_fail(&err);
 }

@@ -12,7 +12,7 @@ FOLDERS = ["base",
            "trace", "trace/ftap", "trace/merge", "trace/anonymize",
            "input", "input/pcap", "input/decode", "input/clock", "input/flow", "input/facts", "input/counters",
            "input/table", "input/inventory", "input/exports", "input/live", "input/load",
-           "analysis", "audit",
+           "analysis", "audit", "audit/gradients",
            "sim/schedule", "sim/packets", "sim/synth", "sim/defense",
            "leakage", "leakage/score",
            "output", "output/file", "output/page",
@@ -22,6 +22,7 @@ FOLDERS = ["base",
 PUBLIC = {"base": "base", "trace": "trace", "ftap": "trace/ftap", "load": "input", "live": "input", "table": "input",
           "flows": "output", "analysis": "analysis", "audit": "audit", "pcap": "sim/packets", "synth": "sim/synth",
           "defend": "sim/defense", "leakage": "leakage", "score": "leakage/score", "outfile": "output/file",
+          "gradients": "audit/gradients",
           "page": "output", "capture": "services/capture", "reduce": "services/reduce", "watch": "services/watch"}
 
 # The order would allow these. Analysis must not see inputs, so that it cannot see payload. The loader reads

@@ -108,6 +108,7 @@ ft_layer ft_decode_bth(ft_decoder *d) {
     bool has_reth = found.op == FT_RDMA_READ_REQUEST || (found.op == FT_RDMA_WRITE && found.is & FIRST);
     size_t reth_end = transport == XRC ? XRCETH + RETH : RETH;
     if (has_reth && ft_peek(&d->c, reth_end)) p->message_bytes = ft_be32(d->c.at + reth_end - 4);
+    if (ft_peek(&d->c, found.extension_bytes)) p->payload = d->c.at + found.extension_bytes;
     return ft_deliver(d, p->key.protocol, found.extension_bytes + pad + ICRC_BYTES);
 }
 

@@ -62,7 +62,7 @@ void ft_evidence_add(ft_payload_evidence *evidence, const ft_observation *seen) 
                                          [FT_LABEL_RENDEZVOUS] = FT_CONTENT_RENDEZVOUS};
     const ft_packet *p = seen->packet;
     evidence->is_signed = p->is & FT_IS_SIGNED;
-    if (!p->payload || !p->payload_bytes || seen->repeated) return;
+    if (!p->payload || !p->payload_bytes || seen->repeated || ft_is_rdma(p->key.protocol)) return;
     ft_cursor payload = ft_payload_of(p);
     if (payload.left > SEARCHED_BYTES) payload.left = SEARCHED_BYTES;
     if (p->header_bytes) {

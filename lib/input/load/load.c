@@ -91,6 +91,7 @@ ft_status ft_prepare_input(ft_loader *l, ft_error *err) {
     input->meter->one_tenant = o->one_tenant;
     FT_TRY(ft_parse_udp_ports(o->udp_ports, &input->meter->ports, err));
     input->meter->folder.max_rows = ft_max_transfers(l);
+    input->meter->observer = l->observer;
     if (o->keep_facts) {
         input->gatherer = ft_gatherer_new();
         input->facts = ft_facts_new(&input->hosts);

@@ -63,6 +63,8 @@ typedef struct {
     bool overlapped;  /* two captures ran at one time, for more than a moment */
     bool reads_again; /* this reading is discarded, and the next one compares all clocks */
 
+    ft_packet_hook observer; /* sees every packet, in place of the gatherer of facts; set `compares_all` with it */
+
     /* For `reduce`. */
     bool reducing;        /* every input becomes a part, and the parts are not merged, so the trace stays empty */
     bool lenient;         /* the paths were found in a directory */
@@ -71,7 +73,7 @@ typedef struct {
     const char *unlisted; /* a directory that is not searched */
 } ft_loader;
 
-/* load.c: ft_load() with a loader that is zeroed but for the fields for `reduce`. */
+/* load.c: ft_load() with a loader that is zeroed but for its observer and the fields for `reduce`. */
 ft_status ft_load_with(ft_loader l, const char *const *paths, size_t path_count, const ft_input_options *options,
                        ft_input **input, ft_error *err);
 /* Gives a zeroed input its trace, its hosts and its meter. */
