@@ -47,3 +47,9 @@ class RecordedOverGloo(SynthTest):
                 capture = ROOT / "tests" / "fixtures" / "paced" / f"{job}-500mbit.pcap.zst"
                 cost = self.json("defend", capture, "-d", spec, "--link-rate", "500Mbit")["cost"]
                 self.assert_near(cost["period_after_s"], logged_s, 0.05)
+
+    def test_data_can_use_the_rest_of_a_slot(self):
+        capture = ROOT / "tests" / "fixtures" / "paced" / "ddp2-buckets-500mbit.pcap.zst"
+        spec = "slots:period=20ms,bytes=128KiB,classes=1,size=9014"
+        cost = self.json("defend", capture, "-d", spec, "--link-rate", "500Mbit")["cost"]
+        self.assert_near(cost["period_after_s"], 0.315, 0.1)  # as the job logged it behind the shaper

@@ -113,7 +113,8 @@ int64_t ft_packet_time_ns(const ft_timetable *t, double packet) {
 
 /* The first packet that can carry a byte which is there at this time. */
 static double first_packet(const ft_timetable *t, int64_t time_ns) {
-    return ceil((double)time_ns / t->slot_ns) * t->slot_packets;
+    const double slots = (double)time_ns / t->slot_ns, slot = floor(slots);
+    return slot * t->slot_packets + fmin(t->slot_packets, ceil((slots - slot) / t->busy_share * t->slot_packets));
 }
 
 /* Puts every `spacing`th packet from `first` up to `end` on the wire. Evenly spaced packets need only one transfer,
