@@ -244,6 +244,22 @@ class ScoreTest(CommandTest):
         for period in "3ms", "10ms", "20ms":  # the step of 100 ms is a multiple of two of them
             self.assertEqual(self.deployed(self.ring, f"slots:period={period},bytes=4MB")["period"], "hidden", period)
 
+    def test_a_clock_is_not_taken_for_the_step_wherever_the_capture_ends(self):
+        for steps in 16, 24, 40:
+            job = write_ring(self.tmp / "job.csv", steps=steps)
+            for spec, verdict in (("period=20ms", "hidden"), ("period=17ms,duty=20%", "hidden"),
+                                  ("period=140ms", "blurred")):
+                self.assertEqual(self.deployed(job, f"slots:{spec},bytes=4MB")["period"], verdict, (steps, spec))
+
+    def test_a_step_that_shows_through_a_clock_is_recovered(self):
+        """Every other reading is a slot, and the job's load takes up to 5% off it."""
+        def links(t):
+            slot = (round(100 * t) % 2 == 0) * 1e6 * (1 - 0.05 * (t % 0.1 < 0.035))
+            return {pair: slot + 100 for pair in ("ab", "bc", "ca")}
+        row = self.level(links)
+        self.assertEqual(row["period"], "recovered")
+        self.assert_near(row["period_read_s"], 0.1, 0.03)
+
     def test_each_defended_capture_gets_its_own_verdict(self):
         shaped, paced = self.tmp / "shaped.ftap", write_ring(self.tmp / "paced.csv", rate=25e6)
         self.run_fabtap("defend", self.ring, "-d", CONSTANT, "-w", shaped)

@@ -33,6 +33,7 @@ typedef struct {
     FT_LIST(ft_vantage) vantages;
     ft_span_ns span;
     double period_s; /* about how long a step is, which sets the width of a bin */
+    double clock_s;  /* from one burst of the busiest pair to the next, if a timer sets that; else 0 */
     ft_plans *plans;
 } ft_wiretap;
 
@@ -66,7 +67,7 @@ typedef struct {
     double period_s;
     bool unprompted; /* it stands out even for an attacker that has tried every period, vantage and unit */
     bool narrow;     /* it does so against the noise right beside it too, which a slow drift of the load does not */
-    bool exact;      /* the series repeats itself over half the capture, as a timetable's does */
+    bool exact;      /* it is the tap's clock, or the series repeats itself over half the capture */
 } ft_periodicity;
 typedef FT_LIST(ft_periodicity) ft_rhythms;
 /* Each attacker's best period within `periods_s`, for each series in which it stands clear, and fainter ones near the

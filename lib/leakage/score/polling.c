@@ -104,7 +104,7 @@ static ft_verdict find_period(const ft_series *increments, double period_s, ft_a
                                     .wire_bytes = (uint64_t)fmax(0, increments->value[i])};
         port.transfers.at[i] = &readings[i];
     }
-    const ft_wiretap tap = {{&port, 1}, {0, (int64_t)increments->count * interval_ns}, period_s, NULL};
+    const ft_wiretap tap = {{&port, 1}, {0, (int64_t)increments->count * interval_ns}, .period_s = period_s};
     const ft_rhythms rhythms = ft_find_rhythms(&tap, (ft_range){period_s / 2, 2 * period_s}, period_s, false, arena);
     ft_verdict verdict = FT_VERDICT_HIDDEN;
     FT_EACH (rhythm, rhythms) {

@@ -85,14 +85,36 @@ static finding strongest_line(const periodogram *p, bin_range bins) {
     return (finding){best, power[best] / noise, whitened_power(p, best) / log(2)};
 }
 
-/* Slow changes of load make the noise uneven, so it is estimated band by band. */
-static const double *whitened_sums(const periodogram *p, size_t count, ft_arena *arena) {
+/* A capture cuts a clock off at both ends, which gives each harmonic side lobes over the whole spectrum. A timetable
+ * has no noise to cover them, and they would fold at periods that it does not have. Returns their envelope. */
+static const double *side_lobes(const periodogram *p, double clock_s, ft_arena *arena) {
+    enum { MAX_HARMONICS = 32 };
+    double *lobes = FT_NEW(arena, double, p->whitened);
+    for (int harmonic = 1; harmonic <= MAX_HARMONICS; harmonic++) {
+        /* Binning mirrors a line that is too fast for it. */
+        const double line = fabs(remainder(harmonic / clock_s / p->power.width, 2 * (double)p->power.count));
+        const double amplitude = sqrt(p->power.value[ft_min((size_t)round(line), p->power.count - 1)]);
+        if (amplitude * amplitude < p->min_noise) continue;
+        for (size_t k = 0; k < p->whitened; k++) {
+            const double distance = fabs((double)k - line) / OVERSAMPLING;
+            if (distance >= 1) lobes[k] += amplitude / (M_PI * distance);
+        }
+    }
+    for (size_t k = 0; k < p->whitened; k++) lobes[k] *= lobes[k];
+    return lobes;
+}
+
+/* Slow changes of load make the noise uneven, so it is estimated band by band. `lobes`, which may be NULL, count as
+ * noise too. */
+static const double *whitened_sums(const periodogram *p, const double *lobes, ft_arena *arena) {
+    const size_t count = p->whitened;
     double *sums = FT_NEW(arena, double, count + 1);
     for (size_t from = 0, to; from < count; from = to) {
         to = ft_min(count, from + 1 + from / 8);
         const size_t reach = ft_min(from, ft_max(from / 2, 2 * (size_t)MARGIN));
         const double noise = median_power(p, from - reach, to + ft_max(reach, 2)) / log(2);
-        for (size_t k = from; k < to; k++) sums[k + 1] = sums[k] + p->power.value[k] / noise;
+        for (size_t k = from; k < to; k++)
+            sums[k + 1] = sums[k] + p->power.value[k] / (lobes ? ft_higher(noise, lobes[k]) : noise);
     }
     return sums;
 }
@@ -137,13 +159,13 @@ static moments moments_of(const ft_series *series) {
 }
 
 /* False if the series is level, or too short for any of the periods. */
-static bool take_periodogram(const ft_series *series, ft_range periods_s, ft_plans *plans, periodogram *p,
+static bool take_periodogram(const ft_series *series, ft_range periods_s, const ft_wiretap *tap, periodogram *p,
                              ft_arena *arena) {
     const moments m = moments_of(series);
     const double mean = m.mean, variance = m.variance;
     const double faintest_variance = FAINTEST * mean * FAINTEST * mean / 2;
     if (!(variance > faintest_variance)) return false;
-    const ft_spectrum spectrum = ft_spectrum_with(series, plans, arena);
+    const ft_spectrum spectrum = ft_spectrum_with(series, tap->plans, arena);
     p->power = spectrum.power;
     p->correlation = spectrum.correlation;
     p->min_noise = faintest_variance / variance / OVERSAMPLING / CLEAR;
@@ -151,7 +173,7 @@ static bool take_periodogram(const ft_series *series, ft_range periods_s, ft_pla
     p->last = ft_min((size_t)(1 / periods_s.low / p->power.width), p->power.count - 2);
     if (p->first > p->last) return false;
     p->whitened = ft_min(p->power.count / 2, (HARMONICS + 1) * p->last);
-    p->sums = whitened_sums(p, p->whitened, arena);
+    p->sums = whitened_sums(p, tap->clock_s > 0 ? side_lobes(p, tap->clock_s, arena) : NULL, arena);
     return true;
 }
 
@@ -212,9 +234,11 @@ static void add_rhythm(search *s, const periodogram *p, const char *attacker, hi
                        const ft_series *series) {
     const double anywhere = told == ANYWHERE ? bar_for(s, bins_for(s, p, told), told, false) : INFINITY;
     const double period_s = 1 / ((double)found.bin * p->power.width);
+    /* The clock's bursts are too spiky to repeat exactly once they are binned. */
+    const bool is_clock = (double)(found.bin + 1) * p->power.width * (1 + DRIFT) * s->tap->clock_s >= 1;
     s->rhythms.at[s->rhythms.count++] =
         (ft_periodicity){attacker, period_s, found.surprise >= anywhere, found.local_surprise >= anywhere,
-                         repeats_exactly(series, p, period_s)};
+                         is_clock || repeats_exactly(series, p, period_s)};
 }
 
 static void search_series(search *s, const ft_series *series, const periodogram *p, const char *spectrum,
@@ -251,7 +275,7 @@ static double pooled_surprise(double mean_power, double k) {
 static void search_pool(search *s, ft_arena *arena) {
     const ft_pooled_pairs pool = ft_pool_pairs(s->pairs, s->pair_count, arena);
     periodogram p;
-    if (!take_periodogram(&pool.principal, s->periods_s, s->tap->plans, &p, arena)) return;
+    if (!take_periodogram(&pool.principal, s->periods_s, s->tap, &p, arena)) return;
     search_series(s, &pool.principal, &p, "the spectrum of the pairs' principal component",
                   "folding the pairs' principal component", true, true);
     const double *power = s->pooled.power.value;
@@ -284,7 +308,7 @@ static const char CLIPPED_SPECTRUM[] = "the spectrum of the fabric's clipped byt
 static void search_clipped(search *s, ft_arena *arena) {
     ft_series series = ft_wiretap_series(s->tap, &s->tap->vantages.at[0], FT_BYTES, arena);
     periodogram p;
-    if (series.count && clip(&series, arena) < 0.5 && take_periodogram(&series, s->periods_s, s->tap->plans, &p, arena))
+    if (series.count && clip(&series, arena) < 0.5 && take_periodogram(&series, s->periods_s, s->tap, &p, arena))
         search_series(s, &series, &p, CLIPPED_SPECTRUM, "folding the fabric's clipped bytes", true, true);
 }
 
@@ -299,7 +323,7 @@ static void search_hump(search *s, double undefended_step_s, ft_arena *arena) {
     if (series.count == 0) return;
     clip(&series, arena);
     periodogram p;
-    if (!take_periodogram(&series, s->periods_s, s->tap->plans, &p, arena)) return;
+    if (!take_periodogram(&series, s->periods_s, s->tap, &p, arena)) return;
     bin_range bins = bins_for(s, &p, NEAR_THE_STEP);
     if (s->may_be_slower) bins.first = p.first;
     const size_t top = strongest_line(&p, bins).bin;
@@ -329,7 +353,7 @@ ft_rhythms ft_find_rhythms(const ft_wiretap *tap, ft_range periods_s, double und
             const ft_series series = ft_wiretap_series(tap, vantage, unit, arena);
             const ft_scope scope = vantage->scope;
             periodogram p;
-            if (take_periodogram(&series, periods_s, tap->plans, &p, arena)) {
+            if (take_periodogram(&series, periods_s, tap, &p, arena)) {
                 search_series(&s, &series, &p, SPECTRA[unit][scope], FOLDS[unit][scope], unit == FT_BYTES,
                               unit == FT_BYTES && scope == FT_FABRIC);
                 if (unit == FT_BYTES && scope == FT_PAIR) add_to_pool(&s, &series, &p);

@@ -53,6 +53,42 @@ static ft_span_ns watched_span(ft_transfers all, double period_s) {
     return span;
 }
 
+/* The gap after which a pair's transfer starts a burst: half as long again as the usual gap between its packets. */
+static double burst_gap_ns(const ft_vantage *pair, ft_arena *arena) {
+    enum { MAX_SAMPLES = 1024 };
+    const size_t spacing = pair->transfers.count / MAX_SAMPLES + 1;
+    FT_LIST(double) gaps = {0};
+    for (size_t i = 1; i < pair->transfers.count; i += spacing) {
+        const ft_transfer *t = pair->transfers.at[i];
+        FT_PUSH(arena, gaps,
+                t->packets > 1 ? (double)(t->end_ns - t->start_ns) / (t->packets - 1)
+                               : (double)(t->start_ns - pair->transfers.at[i - 1]->end_ns));
+    }
+    return gaps.count ? fmax(1.5 * ft_median(gaps.at, gaps.count), 1) : INFINITY;
+}
+
+/* A job's steps differ by far more than a timer's periods. The medians leave out the bursts that a late packet makes.
+ */
+static double clock_period_s(const ft_vantage *pair, ft_arena *arena) {
+    enum { MIN_PERIODS = 3 };
+    static const double TIMER_ERROR = 0.002; /* of the period */
+    const double gap_ns = burst_gap_ns(pair, arena);
+    FT_LIST(double) periods_ns = {0};
+    int64_t burst_ns = pair->transfers.at[0]->start_ns, busy_ns = burst_ns;
+    FT_EACH (item, pair->transfers) {
+        const ft_transfer *t = *item;
+        if ((double)(t->start_ns - busy_ns) > gap_ns) {
+            FT_PUSH(arena, periods_ns, (double)(t->start_ns - burst_ns));
+            burst_ns = t->start_ns;
+        }
+        if (t->end_ns > busy_ns) busy_ns = t->end_ns;
+    }
+    if (periods_ns.count < MIN_PERIODS) return 0;
+    const double period_ns = ft_median(periods_ns.at, periods_ns.count);
+    FT_EACH (each, periods_ns) *each = fabs(*each - period_ns);
+    return ft_median(periods_ns.at, periods_ns.count) <= TIMER_ERROR * period_ns ? period_ns / 1e9 : 0;
+}
+
 ft_wiretap ft_wiretap_of(const ft_trace *trace, const ft_job *job, double period_s, ft_plans *plans, ft_arena *arena) {
     const bool *is_member = ft_members_in(trace, job, arena);
     const ft_transfers everyone = {ft_trace_transfers(trace), ft_trace_count(trace)};
@@ -69,6 +105,7 @@ ft_wiretap ft_wiretap_of(const ft_trace *trace, const ft_job *job, double period
     FT_PUSH(arena, tap.vantages, fabric);
     keyed *sorted = FT_ROOM(arena, keyed, all.count);
     for (ft_scope scope = FT_PAIR; scope < FT_SCOPE_COUNT; scope++) add_busiest(&tap, all, scope, sorted, arena);
+    if (all.count) tap.clock_s = clock_period_s(&tap.vantages.at[1], arena);
     return tap;
 }
 
@@ -88,20 +125,6 @@ static double amount_of(const ft_transfer *t, ft_counted unit) {
     case FT_SMALL_PACKETS: return ft_small_packets(t);
     default: return fmax(0, (double)t->packets - t->full_packets - ft_small_packets(t));
     }
-}
-
-/* The gap after which a pair's transfer starts a burst: half as long again as the usual gap between its packets. */
-static double burst_gap_ns(const ft_vantage *pair, ft_arena *arena) {
-    enum { MAX_SAMPLES = 1024 };
-    const size_t spacing = pair->transfers.count / MAX_SAMPLES + 1;
-    FT_LIST(double) gaps = {0};
-    for (size_t i = 1; i < pair->transfers.count; i += spacing) {
-        const ft_transfer *t = pair->transfers.at[i];
-        FT_PUSH(arena, gaps,
-                t->packets > 1 ? (double)(t->end_ns - t->start_ns) / (t->packets - 1)
-                               : (double)(t->start_ns - pair->transfers.at[i - 1]->end_ns));
-    }
-    return gaps.count ? fmax(1.5 * ft_median(gaps.at, gaps.count), 1) : INFINITY;
 }
 
 /* Adds a rate that starts at `at` bins, smoothed by a triangle that is two bins wide. The caller sums `slope`. */
