@@ -387,6 +387,31 @@ class Application(RingTest):
         self.assert_near(self.analyzed("step-time:period=330ms")["cadence"]["period_s"], 0.33, 1e-4)
         self.assert_near(self.cost["period_after_s"], 0.33, 1e-4)
 
+    def test_a_late_step_waits_for_the_next_tick(self):
+        """The job's steps take 200 ms, and 204 ms once its buckets are fused."""
+        for spec, step_s in (("step-time:period=202ms", 0.202), ("step-time:period=150ms", 0.3),
+                             ("step-time:period=70ms", 0.21), ("fuse+step-time:period=202ms", 0.404)):
+            self.assert_near(self.analyzed(spec)["cadence"]["period_s"], step_s, 1e-4)
+            self.assert_near(self.cost["period_after_s"], step_s, 1e-4)
+            self.assert_near(self.cost["slowdown"], step_s / 0.2 - 1, 1e-3)
+
+    def test_a_few_late_steps_are_priced(self):
+        """Steps take 100 ms, but in one of four a host is 30 ms late and misses the tick."""
+        lines, now = ["start_s,end_s,src,dst,bytes"], 0
+        for step in range(41):
+            late = 0.03 * (step % 4 == 2)
+            now += 0.08
+            for chunk in range(4):
+                for src, dst in "ab", "bc", "ca":
+                    start = now + 0.005 * chunk + late * (chunk > 0 or src == "b")
+                    lines.append(f"{start:.6f},{start + 0.00499:.6f},{src},{dst},500000")
+            now += 0.02 + late
+        (self.tmp / "late.csv").write_text("\n".join(lines) + "\n")
+        report = self.json("defend", self.tmp / "late.csv", "-d", "step-time:period=120ms")
+        self.assert_near(report["cost"]["period_after_s"], 0.12, 1e-3)
+        self.assert_near(report["cost"]["slowdown"], (3 * 120 + 240) / (3 * 100 + 130) - 1, 0.01)
+        self.assertRegex(" ".join(report["notes"]), "10 of 40 steps take more than 120 ms")
+
     def test_fuse(self):
         self.assertEqual(len(bursts(self.link("fuse", "--link-rate", "10Gbit"))), 12)
         self.assert_near(self.cost["period_after_s"], 0.204, 0.001)

@@ -6,6 +6,8 @@
 
 #include <stdlib.h>
 
+static double growth(double before, double after) { return before > 0 ? after / before - 1 : NAN; }
+
 /* Tracks by how much the replay lags the capture, over the data that the job has begun to send. */
 typedef struct {
     const ft_plan *plan;
@@ -43,6 +45,39 @@ static void measure_period(const ft_plan *plan, ft_defense_cost *cost) {
     }
     cost->period_before_s = plan->job->period_s.value;
     cost->period_after_s = cost->period_before_s * (ft_median(after_s, cycles) / ft_median(before_s, cycles));
+}
+
+/* Under step-time, a step is a whole number of periods. A few late steps leave the median as it is, so the slowdown
+ * then comes from the sum of the steps. Breaks and stalls are left out. */
+static void measure_ticks(const ft_replay *r, ft_defense_cost *cost) {
+    enum { STALLED = 2 /* times the job's period */ };
+    const ft_plan *plan = &r->plan;
+    const double period_s = ft_seconds_of(plan->ticks.period_ns);
+    FT_LIST(double) steps_s = {0};
+    double before_s = 0, after_s = 0;
+    size_t late = 0;
+    const ft_piece *last = NULL;
+    FT_EACH (p, plan->pieces) {
+        if (p->lead_ns < 0 || (last && p->step <= last->step)) continue;
+        const ft_piece *from = last;
+        last = p;
+        if (!from || p->step != from->step + 1) continue;
+        const int64_t leads_ns = p->lead_ns - from->lead_ns;
+        const double was_s = ft_seconds_of(p->transfer.start_ns - from->transfer.start_ns + leads_ns),
+                     periods = fmax(1, round(ft_seconds_of(p->offered_ns - from->offered_ns + leads_ns) / period_s));
+        if (was_s >= STALLED * cost->period_before_s) continue;
+        FT_PUSH(plan->arena, steps_s, periods * period_s);
+        before_s += was_s;
+        after_s += periods * period_s;
+        late += periods > 1;
+    }
+    if (!(before_s > 0)) return;
+    cost->period_after_s = ft_median(steps_s.at, steps_s.count);
+    cost->slowdown = late ? growth(before_s, after_s) : growth(cost->period_before_s, cost->period_after_s);
+    if (late)
+        ft_remark(r->notes,
+                  "%zu of %zu steps take more than %s and wait for a later tick; an observer can count the periods",
+                  late, steps_s.count, ft_show_seconds(period_s).text);
 }
 
 static void measure_delay(const ft_plan *plan, ft_defense_cost *cost) {
@@ -89,8 +124,6 @@ static void measure_queue(const ft_plan *plan, ft_defense_cost *cost) {
     for (const queue_change *c = changes; c < changes + count; c++)
         cost->peak_queue_bytes = fmax(cost->peak_queue_bytes, queued[c->host] += c->bytes);
 }
-
-static double growth(double before, double after) { return before > 0 ? after / before - 1 : NAN; }
 
 static void measure_cap(const ft_replay *r, const ft_defend_options *options, ft_defense_cost *cost) {
     const double run_s = ft_seconds_of(r->end_ns);
@@ -152,6 +185,7 @@ void ft_measure_cost(const ft_replay *r, const ft_defend_options *options) {
     cost->duration_after_s = ft_seconds_of(is_ns);
     cost->slowdown = cost->period_reason ? growth(cost->duration_before_s, cost->duration_after_s)
                                          : growth(cost->period_before_s, cost->period_after_s);
+    if (plan->ticks.period_ns) measure_ticks(r, cost);
     cost->slowdown_low = cost->slowdown_high = NAN;
 
     FT_EACH (path, plan->paths) cost->bytes_before += path->wire_bytes;

@@ -202,6 +202,7 @@ static void add_piece(ft_plan *plan, ft_transfer t, uint32_t path, bool last_sli
                                                      .step = FT_NONE,
                                                      .ends_message = ends,
                                                      .scale = 1,
+                                                     .lead_ns = -1,
                                                      .task = (uint32_t)plan->pieces.count};
     plan->pieces.count++;
 }

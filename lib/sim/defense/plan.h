@@ -52,7 +52,7 @@ typedef struct {
     /* Set by a defense in the application. */
     double scale;       /* of its bytes and of the time that they take; 0 leaves it out */
     int64_t due_ns;     /* it is held until its sender has computed up to this time of the capture */
-    int64_t spacing_ns; /* it leaves at least this long after its sender's last piece that has such a spacing */
+    int64_t lead_ns;    /* it is held until this long before its step's tick; negative if it does not wait for one */
 
     /* Set by the replay. */
     uint32_t task;
@@ -72,6 +72,7 @@ typedef struct {
     uint16_t mtu_bytes;             /* a full frame */
     int64_t reaction_ns;            /* a host that is silent for longer is computing, or waiting for a peer that is */
     size_t step_count, cycle_steps; /* the traffic repeats after `cycle_steps` */
+    ft_ticks ticks;                 /* of step-time; all 0 without it */
 } ft_plan;
 
 /* plan.c */

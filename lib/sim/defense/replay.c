@@ -118,6 +118,7 @@ void ft_pass_dummy(ft_stage *stage, uint32_t path, int64_t start_ns, int64_t end
 static void offer(ft_replay *r, ft_turn turn) {
     ft_piece *piece = &r->plan.pieces.at[turn.tag];
     ft_packet_train train = {piece->transfer, piece->path, turn.tag};
+    turn.ready_ns = ft_later(turn.ready_ns, r->now_ns); /* a moment can have a negative lag */
     r->now_ns = piece->offered_ns = train.transfer.start_ns = turn.ready_ns;
     train.transfer.end_ns = ft_after(turn.ready_ns, ft_piece_duration_ns(piece));
     if (piece->scale == 0)

@@ -38,8 +38,6 @@ typedef struct {
 
 typedef struct {
     stream streams[FT_OVERLAP_CLASSES];
-    ft_moment last_spaced;
-    bool has_spaced;
 } host;
 
 typedef struct {
@@ -50,6 +48,8 @@ typedef struct {
     ft_moment *offered;  /* by piece */
     uint32_t *next_unused;
     bool *is_behind_data; /* by piece: its sender was in the middle of a collective */
+    const ft_piece *ticked; /* the first message of the latest step that waits for a tick, or NULL */
+    ft_moment tick;
 } builder;
 
 static const dependency START = {{0, FT_NONE}, 0};
@@ -111,11 +111,17 @@ static ft_moment after_compute(builder *b, host *h, const ft_piece *p) {
     return follow(from, p->transfer.start_ns, 1);
 }
 
-static ft_moment keep_spacing(builder *b, host *h, const ft_piece *p, ft_moment ready) {
-    if (!p->spacing_ns) return ready;
-    if (h->has_spaced) ready = ft_schedule_latest(b->schedule, ready, ft_moment_plus(h->last_spaced, p->spacing_ns));
-    h->has_spaced = true;
-    return h->last_spaced = ready;
+/* The hosts share one clock. The first of them to begin a step finds its tick, because the others' messages may
+ * already depend on that host's. */
+static ft_moment wait_for_tick(builder *b, const ft_piece *p, ft_moment ready) {
+    if (p->lead_ns < 0 || (b->ticked && p->step < b->ticked->step)) return ready;
+    if (!b->ticked || p->step > b->ticked->step) {
+        ft_moment earliest = ft_moment_plus(ready, p->lead_ns);
+        if (b->ticked) earliest = ft_schedule_latest(b->schedule, earliest, ft_moment_plus(b->tick, 1));
+        b->tick = ft_schedule_next_tick(b->schedule, earliest);
+        b->ticked = p;
+    }
+    return ft_schedule_latest(b->schedule, ready, ft_moment_plus(b->tick, -p->lead_ns));
 }
 
 /* Delays a message until its `due_ns`. A message behind one that was already held waits only for the remaining time. */
@@ -136,10 +142,10 @@ static ft_moment open_message(builder *b, const ft_piece *p) {
     const bool held = own->held_ns >= start_ns;
 
     ft_moment ready = reacts ? follow(latest, start_ns, p->scale) : held ? latest.at : after_compute(b, h, p);
-    if (!p->due_ns) ready = keep_spacing(b, h, p, ready);
+    if (!p->due_ns) ready = wait_for_tick(b, p, ready);
     if (p->overlap_class == FT_CLASS_OVERLAPPED && (!reacts || p->joins) && !held)
         blocking->work = (dependency){ready, start_ns};
-    if (p->due_ns) ready = keep_spacing(b, h, p, hold(own, p, ready)); /* a fused step sleeps after its backward pass */
+    if (p->due_ns) ready = wait_for_tick(b, p, hold(own, p, ready)); /* a fused step sleeps after its backward pass */
     if (!reacts) ready = ft_schedule_latest(b->schedule, ready, latest.at); /* a stream keeps its order */
     own->work = (dependency){ready, start_ns};
     own->control = START;
@@ -208,7 +214,8 @@ void ft_plan_schedule(ft_plan *plan, ft_schedule *schedule) {
                  FT_NEW(plan->arena, dependency, plan->paths.count),
                  FT_NEW(plan->arena, ft_moment, plan->pieces.count),
                  FT_NEW(plan->arena, uint32_t, plan->pieces.count),
-                 FT_NEW(plan->arena, bool, plan->pieces.count)};
+                 .is_behind_data = FT_NEW(plan->arena, bool, plan->pieces.count)};
+    schedule->ticks = plan->ticks;
     for (size_t i = 0; i < plan->paths.count; i++) b.arrived[i] = START;
     for (host *h = b.hosts; h < b.hosts + plan->host_count; h++)
         for (stream *l = h->streams; l < h->streams + FT_OVERLAP_CLASSES; l++)

@@ -10,6 +10,9 @@ struct ft_task {
     uint32_t first_waiter; /* a list in `waits` */
 };
 
+/* The tag of a task that ends on the next tick. Like one tagged FT_NONE, it is not performed by the caller. */
+static const uint32_t TICK = FT_NONE - 1;
+
 struct ft_wait {
     int64_t lag_ns;
     uint32_t task, next;
@@ -48,6 +51,16 @@ ft_moment ft_schedule_latest(ft_schedule *s, ft_moment a, ft_moment b) {
     return ft_schedule_add(s, FT_NONE, (ft_moment[]){a, b}, 2);
 }
 
+static int64_t tick_at_or_after(ft_ticks ticks, int64_t time_ns) {
+    const int64_t periods = (ft_later(0, time_ns - ticks.first_ns) + ticks.period_ns - 1) / ticks.period_ns;
+    return ft_after(ticks.first_ns, periods * ticks.period_ns);
+}
+
+ft_moment ft_schedule_next_tick(ft_schedule *s, ft_moment moment) {
+    if (moment.task == FT_NONE) return ft_moment_at(tick_at_or_after(s->ticks, moment.lag_ns));
+    return ft_schedule_add(s, TICK, &moment, 1);
+}
+
 static void make_ready(ft_schedule *s, uint32_t id) {
     if (!ft_event_queue_push(&s->ready, s->tasks[id].time_ns, id)) s->out_of_memory = true;
 }
@@ -70,7 +83,8 @@ void ft_schedule_end(ft_schedule *s, uint32_t task, int64_t end_ns) {
             struct ft_task *waiter = &s->tasks[id];
             waiter->time_ns = ft_later(waiter->time_ns, ft_after(ended->time_ns, s->waits[i].lag_ns));
             if (--waiter->unmet > 0) continue;
-            if (waiter->tag == FT_NONE) {
+            if (waiter->tag == TICK) waiter->time_ns = tick_at_or_after(s->ticks, waiter->time_ns);
+            if (waiter->tag == FT_NONE || waiter->tag == TICK) {
                 waiter->unmet = task;
                 task = id;
             } else {

@@ -17,12 +17,18 @@ typedef struct {
     uint32_t task;
 } ft_moment;
 
+/* A clock that ticks at `first_ns` and then once in each period. */
+typedef struct {
+    int64_t first_ns, period_ns;
+} ft_ticks;
+
 /* A zeroed struct is an empty schedule. */
 typedef struct {
     struct ft_task *tasks;
     struct ft_wait *waits;
     size_t task_count, task_capacity, wait_count, wait_capacity;
     ft_event_queue ready;
+    ft_ticks ticks;     /* for ft_schedule_next_tick() */
     bool out_of_memory; /* stays set, so that a caller adds many tasks and checks once, at ft_schedule_run() */
 } ft_schedule;
 
@@ -41,6 +47,9 @@ ft_moment ft_schedule_add(ft_schedule *schedule, uint32_t tag, const ft_moment *
 
 /* Whichever of the two turns out to be later. */
 ft_moment ft_schedule_latest(ft_schedule *schedule, ft_moment a, ft_moment b);
+
+/* The first of the schedule's ticks that is not before the moment. */
+ft_moment ft_schedule_next_tick(ft_schedule *schedule, ft_moment moment);
 
 /* Does the task, which is ready at `ready_ns`, and returns when it ends. It must not add tasks. */
 typedef int64_t ft_perform(void *context, uint32_t tag, int64_t ready_ns);

@@ -1,42 +1,49 @@
-/* A fixed step time: each host sleeps until the period is over. A step that takes longer still shows. */
-#include "base/units.h"
+/* A fixed step time: each step's exchange starts on a tick. A late step waits for the next one, which still shows. */
 #include "sim/defense/application.h"
 
 enum { PERIOD };
 
-typedef struct {
-    ft_piece *first; /* message of its current step */
-    bool has_data;   /* in that step */
-    int64_t lead_ns; /* from the first message to the first data, in the step before */
-} sender;
+/* Replicas exchange nothing until the slowest is ready. Under other strategies, such as a pipeline, one host begins the
+ * step and the others follow. */
+static bool waits_for_all(const ft_job *job) {
+    return job->parallelism->strategy == FT_STRATEGY_DATA || job->parallelism->strategy == FT_STRATEGY_SHARDED_DATA;
+}
 
-/* Spaces the first data of each step one period apart. The host sleeps before the control messages that announce
- * that data, or they would reveal the real step time. */
+/* By step: when its exchange of data began in the capture, or -1. */
+static const int64_t *find_exchanges(const ft_plan *plan) {
+    int64_t *exchanges_ns = FT_NEW(plan->arena, int64_t, plan->step_count);
+    uint32_t *begun_steps = FT_NEW(plan->arena, uint32_t, plan->host_count);
+    for (size_t step = 0; step < plan->step_count; step++) exchanges_ns[step] = -1;
+    FT_EACH (p, plan->pieces) {
+        uint32_t *begun = &begun_steps[p->transfer.src];
+        if (!ft_carries(plan, p, FT_ANY_TRAFFIC) || !ft_is_data(&p->transfer) || p->step < *begun) continue;
+        *begun = p->step + 1;
+        if (exchanges_ns[p->step] < 0 || waits_for_all(plan->job)) exchanges_ns[p->step] = p->transfer.start_ns;
+    }
+    return exchanges_ns;
+}
+
+/* Puts each step's exchange on a tick. A host sleeps before the control messages that announce its data, or they would
+ * reveal the real step time. */
 static void prepare(ft_stage *stage) {
     if (!ft_require_traffic(stage, FT_ANY_TRAFFIC, "traffic between its hosts")) return;
-    const ft_plan *plan = stage->plan;
-    const double period_s = stage->arguments[PERIOD].number;
-    if (period_s < plan->job->period_s.value)
-        ft_remark(stage->notes,
-                  "step-time cannot shorten a step, and this job's take %s; the PyTorch hooks would make each "
-                  "wait for a multiple of the period, which this cost leaves out",
-                  ft_show_seconds(plan->job->period_s.value).text);
-    sender *senders = FT_NEW(plan->arena, sender, plan->host_count);
+    ft_plan *plan = stage->plan;
+    const int64_t *exchanges_ns = find_exchanges(plan), *first_ns = exchanges_ns;
+    while (*first_ns < 0) first_ns++;
+    plan->ticks = (ft_ticks){*first_ns, ft_ns_of(stage->arguments[PERIOD].number)};
+    uint32_t *begun_steps = FT_NEW(plan->arena, uint32_t, plan->host_count);
     FT_EACH (p, plan->pieces) {
-        sender *s = &senders[p->transfer.src];
-        if (!ft_carries(plan, p, FT_ANY_TRAFFIC) || ft_is_acknowledgement(&p->transfer)) continue;
-        if (!s->first || s->first->step != p->step) *s = (sender){p, false, s->lead_ns};
-        if (s->has_data || !ft_is_data(&p->transfer)) continue;
-        int64_t lead_ns = p->transfer.start_ns - s->first->transfer.start_ns;
-        s->first->spacing_ns = ft_later(1, ft_ns_of(period_s) + s->lead_ns - lead_ns);
-        *s = (sender){s->first, true, lead_ns};
+        uint32_t *begun = &begun_steps[p->transfer.src];
+        if (!ft_carries(plan, p, FT_ANY_TRAFFIC) || ft_is_acknowledgement(&p->transfer) || p->step < *begun) continue;
+        *begun = p->step + 1;
+        p->lead_ns = exchanges_ns[p->step] - p->transfer.start_ns;
     }
 }
 
 const ft_defense_kind ft_defense_step_time = {
     .name = "step-time",
     .family = "application",
-    .summary = "makes every step last at least a fixed time",
+    .summary = "makes every step last a fixed time, or a multiple of it",
     .parameters = {[PERIOD] = {"period", NULL, "that time, such as 500ms", FT_A_TIME}},
     .place = FT_PLACE_APPLICATION,
     .deploy = {.over_tcp = FT_DEPLOY_TORCH, .over_rdma = FT_DEPLOY_TORCH},
