@@ -44,6 +44,8 @@ static int choose_destination(const cli_args *args, destination *to) {
     const char *path = args->option[OPT_DEFEND_WRITE].text;
     const cli_value *format = &args->option[OPT_DEFEND_FORMAT];
     if (!path) return format->given ? cli_usage(args, "--format is that of the traffic, so it needs -w") : EXIT_DONE;
+    if (args->option[OPT_SAMPLE_HOSTS].number == FT_SAMPLING_ALWAYS)
+        return cli_usage(args, "-w writes the traffic of all hosts, so it does not go with --sample-hosts always");
     const char *ending = strrchr(path, '.');
     size_t chosen = format->given ? (size_t)format->number : 0;
     while (!format->given && chosen < FORMAT_COUNT && !(ending && strcasecmp(ending, FORMATS[chosen].ending) == 0))
@@ -111,7 +113,9 @@ static ft_status defend(const cli_args *args, const ft_trace *trace, const ft_de
                                        .gpus = (uint32_t)option[OPT_DEFEND_GPUS].number,
                                        .job = (uint32_t)option[OPT_DEFEND_JOB].number,
                                        .overlap = (ft_overlap_model)option[OPT_DEFEND_OVERLAP].number,
-                                       .bound_overlap = reports && !option[OPT_DEFEND_OVERLAP].given};
+                                       .bound_overlap = reports && !option[OPT_DEFEND_OVERLAP].given,
+                                       .cost_only = !to.wanted,
+                                       .sampling = (ft_sampling)option[OPT_SAMPLE_HOSTS].number};
     ft_outfile *file = NULL;
     ft_defended *defended = NULL;
     ft_status status = to.path ? ft_outfile_create(to.path, &to.how, &file, err) : FT_OK;

@@ -17,7 +17,7 @@ static int check(const cli_args *args) {
     const cli_option simulated[] = {
         OPT_MAX_SLOWDOWN,    OPT_MAX_OVERHEAD, OPT_SCORE_DEFENSE, OPT_SCORE_WINDOW, OPT_SCORE_RUNS,
         OPT_SCORE_LINK_RATE, OPT_OBSERVER,     OPT_SCORE_STEPS,   OPT_SCORE_WITH,   OPT_SITE,
-        OPT_SITE_RATE,       OPT_SITE_LATENCY, OPT_ANY_DEFENSE};
+        OPT_SITE_RATE,       OPT_SITE_LATENCY, OPT_ANY_DEFENSE,   OPT_SAMPLE_HOSTS};
     if (cli_any_zero(args, positive, sizeof positive / sizeof *positive))
         return cli_usage(args, "--window, --runs, --steps, --link-rate and --job must be more than 0");
     if (args->option[OPT_DEFENDED].given && cli_any_given(args, simulated, sizeof simulated / sizeof *simulated))
@@ -84,7 +84,8 @@ int cli_score(const cli_args *args) {
                                 .job = (uint32_t)option[OPT_SCORE_JOB].number,
                                 .runs = (uint32_t)option[OPT_SCORE_RUNS].number,
                                 .threads = (uint32_t)option[OPT_THREADS].number,
-                                .steps = (uint64_t)option[OPT_SCORE_STEPS].number};
+                                .steps = (uint64_t)option[OPT_SCORE_STEPS].number,
+                                .sampling = (ft_sampling)option[OPT_SAMPLE_HOSTS].number};
     int code = check(args);
     if (code == EXIT_DONE) code = cli_observer(args, &options.counter_interval_s, &options.port_counters);
     if (code != EXIT_DONE) return code;

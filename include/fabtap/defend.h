@@ -28,6 +28,13 @@ typedef enum {
     FT_OVERLAP_FULL /* all, up to the end of each step */
 } ft_overlap_model;
 
+/* Whether a few hosts are replayed in place of a job whose hosts are alike. A job across sites is replayed whole. */
+typedef enum {
+    FT_SAMPLING_AUTO, /* if the job is large */
+    FT_SAMPLING_NEVER,
+    FT_SAMPLING_ALWAYS /* whatever its size */
+} ft_sampling;
+
 typedef struct {
     size_t size;
     const ft_analysis *analysis; /* of this trace; by default it is made on each call */
@@ -48,6 +55,9 @@ typedef struct {
     size_t site_count;
     double site_bits_each_s; /* in each direction; unlimited by default */
     double site_latency_s;   /* one way, on top of what the trace had */
+
+    uint32_t cost_only;   /* 1: the defended trace is not needed, so it may hold only a sample of the hosts */
+    ft_sampling sampling; /* with `cost_only` */
 } ft_defend_options;
 
 /* Shares are of the undefended value: 0.25 is 25% more. Unknown is NAN. It grows at its end. */
@@ -75,6 +85,7 @@ typedef struct {
     const char *cap_reason;       /* static; why it is NAN, or NULL */
     double site_needed_bits_each_s; /* as `needed_bits_each_s`, of the busiest link between sites; NAN without sites */
     double undefended_bytes;        /* that the job's hosts exchange outside the defense; no cap covers them */
+    size_t sampled_hosts;           /* that were replayed in place of the whole job; 0 if it was replayed whole */
 } ft_defense_cost;
 
 /* A defended trace and its cost. It does not need the arguments that it was made from. */

@@ -2,7 +2,7 @@
 #ifndef FABTAP_SCORE_H
 #define FABTAP_SCORE_H
 
-#include <fabtap/analysis.h>
+#include <fabtap/defend.h>
 
 FT_BEGIN_DECLS
 
@@ -36,6 +36,8 @@ typedef struct {
 
     uint64_t port_counters; /* 1: the counters are each port's sent and received bytes, and not each pair's */
     uint64_t any_defense;   /* 1: recommend also what cannot be deployed for this job */
+    ft_sampling sampling;
+    uint8_t reserved_too[4];
 } ft_score_options;
 
 typedef enum {

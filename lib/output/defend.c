@@ -65,10 +65,11 @@ static json_t *report_json(const ft_defended *d, const ft_trace *before) {
     json_t *privacy = c->privacy_reason
                           ? json_null()
                           : json_pack("{so so}", "epsilon", ft_json_real(c->epsilon), "delta", ft_json_real(c->delta));
-    json_t *report =
-        json_pack("{si so so so so so so so so so}", "schema", 1, "capture", ft_capture_json(before), "defense",
-                  ft_json_text(d->spec), "seed", ft_json_count(d->seed), "cost", cost_json(c), "link", link_json(c),
-                  "privacy", privacy, "cap", cap_json(d), "defended", ft_capture_json(d->trace), "notes", notes);
+    json_t *report = json_pack("{si so so so so so so so so so}", "schema", 1, "capture", ft_capture_json(before),
+                               "defense", ft_json_text(d->spec), "seed", ft_json_count(d->seed), "cost", cost_json(c),
+                               "link", link_json(c), "privacy", privacy, "cap", cap_json(d), "defended",
+                               c->sampled_hosts ? json_null() : ft_capture_json(d->trace), "notes", notes);
+    if (c->sampled_hosts) report = ft_json_with(report, "sampled_hosts", ft_json_count(c->sampled_hosts));
     if (!isnan(c->site_needed_bits_each_s))
         report = ft_json_with(report, "site_needed_bits_per_s", ft_json_real(round(c->site_needed_bits_each_s)));
     if (c->privacy_reason) report = ft_json_with(report, "privacy_reason", json_string(c->privacy_reason));
@@ -117,6 +118,9 @@ static void put_text(ft_writer *w, const ft_defended *d) {
     ft_put(w, "  Peak queue   %s at one host\n", ft_show_bytes(round(c->peak_queue_bytes)).text);
     ft_put(w, "  Links        %s%s\n", ft_show_bitrate(c->link_bits_each_s).text,
            c->link_rate_estimated ? " or more, as the trace sustains (else give --link-rate)" : "");
+    if (c->sampled_hosts)
+        ft_put(w, "  Sample       %zu of %s hosts were replayed; the others' links are like theirs\n", c->sampled_hosts,
+               ft_show_count(d->job_hosts).text);
     if (!isnan(c->site_needed_bits_each_s))
         ft_put(w, "  Sites        %s asked of the busiest link between them\n",
                ft_show_bitrate(c->site_needed_bits_each_s).text);

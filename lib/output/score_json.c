@@ -107,7 +107,7 @@ static json_t *prior_json(const ft_score *score) {
     json_t *factors = json_array();
     for (size_t level = 0; level < FT_LEVELS; level++)
         factors = ft_json_append(factors, ft_json_figure(ft_level_factor(level)));
-    return json_pack("{s:f, s:o, s:f, s:o, s:I, s:I, s:f, s:s, s:o, s:I, s:I}", "grain_s", score->subject.grain_s,
+    return json_pack("{s:f, s:o, s:f, s:o, s:I, s:I, s:f, s:s, s:o, s:I, s:I}", "grain_s", score->stand_in.grain_s,
                      "factors", factors, "wobble", FT_WOBBLE, "bits", ft_json_figure(log2(FT_LEVELS)), "runs",
                      (json_int_t)o->runs, "steps", (json_int_t)ft_neighbour_steps(&score->subject, o->window_s),
                      "window_s", o->window_s, "observer",
@@ -142,6 +142,7 @@ json_t *ft_score_json(const ft_score *score) {
                             ft_strategy_name(score->strategy), "period_s", s->period_s, "step_wire_bytes",
                             json_integer(llround(s->step_bytes)), "link_bits_per_s",
                             ft_json_figure(score->deployed ? NAN : round(s->link_bits_each_s)));
+    if (score->sampled_hosts) job = ft_json_with(job, "sampled_hosts", ft_json_count(score->sampled_hosts));
     json_t *document =
         json_pack("{s:i, s:s, s:s, s:o, s:o, s:o, s:o, s:o}", "schema", 1, "origin", ft_origin_name(score->origin),
                   "bound", "lower", "job", job, "prior", score->deployed ? json_null() : prior_json(score), "budget",

@@ -38,6 +38,12 @@ static void put_job(ft_writer *w, const ft_score *score) {
     ft_put_paragraph(w, "Job", INDENT, "%zu hosts, %s parallelism, %s every %s%s", score->host_count,
                      ft_strategy_name(score->strategy), ft_show_bytes(s->step_bytes).text,
                      ft_show_seconds(s->period_s).text, links);
+    if (score->sampled_hosts)
+        ft_put_paragraph(
+            w, "Sample", INDENT,
+            "%zu hosts were replayed, since the others' links are like theirs. Attackers get the noise that "
+            "is left when all hosts are averaged.",
+            score->sampled_hosts);
 }
 
 static void put_prior(ft_writer *w, const ft_score *score) {

@@ -9,14 +9,32 @@
 
 const double FT_RUINOUS_SLOWDOWN = 4;
 
-ft_status ft_apply(const char *spec, const ft_trace *trace, const ft_defend_options *how, ft_defended **defended,
-                   ft_error *err) {
+static ft_status replay_stand_in(const ft_score *score, const ft_defense *defense, const ft_defend_options *how,
+                                 ft_defended **defended, ft_error *err) {
+    return score->sample ? ft_defend_sample(score->sample, defense, how, defended, err)
+                         : ft_defend(score->subject.trace, defense, how, defended, err);
+}
+
+ft_status ft_price(const ft_score *score, const char *spec, const ft_trace *trace, ft_defend_options how,
+                   ft_defended **defended, ft_error *err) {
     ft_defense *defense;
     *defended = NULL;
     FT_TRY(ft_defense_parse(spec, &defense, err));
-    const ft_status status = ft_defend(trace, defense, how, defended, err);
+    const bool is_subject = ft_analysis_job(how.analysis, how.job ? how.job - 1 : 0) == score->subject.job;
+    how.cost_only = !is_subject;
+    how.sampling = score->options.sampling;
+    const ft_status status = is_subject ? replay_stand_in(score, defense, &how, defended, err)
+                                        : ft_defend(trace, defense, &how, defended, err);
     ft_defense_free(defense);
     return status;
+}
+
+/* A transfer may be cut into pieces, a defense may add to them, and the attackers copy what they see. */
+uint32_t ft_replay_threads(const ft_score *score, double transfers) {
+    enum { PIECES_OF_A_TRANSFER = 8 };
+    const double task_bytes = fmax(1, transfers) * PIECES_OF_A_TRANSFER * FT_PIECE_BYTES;
+    const double threads = (double)ft_thread_count(score->options.threads);
+    return (uint32_t)fmax(1, fmin(threads, ft_spare_memory(score->subject.trace) / task_bytes));
 }
 
 ft_defend_options ft_subject_options(const ft_score *score) {
@@ -68,21 +86,26 @@ static void note_cap(const ft_score *score, const ft_defended *defended, ft_scor
     if (cost->cap_reason) ft_leave_uncapped(row, cost->cap_reason);
 }
 
-/* One draw of noise can hide by luck what most draws show, so a verdict of hidden must hold in several draws. */
-static ft_status draw_again(const ft_score *score, ft_defend_options how, ft_entry *entry, ft_error *err) {
-    enum { MORE_DRAWS = 2 };
-    ft_score_row *row = &entry->row;
+static ft_status replay_and_judge(const ft_score *score, const ft_defense *defense, ft_defend_options how,
+                                  ft_score_row *row, ft_error *err) {
+    ft_defended *defended;
     how.bound_overlap = false;
-    for (int i = 0; i < MORE_DRAWS && ft_adds_noise(&entry->defense); i++) {
+    FT_TRY(replay_stand_in(score, defense, &how, &defended, err));
+    const ft_status status =
+        ft_judge(&score->stand_in, ft_defended_trace(defended), ft_defended_cost(defended), row, err);
+    ft_defended_free(defended);
+    return status;
+}
+
+/* One draw of noise can hide by luck what most draws show, so a verdict of hidden must hold in several draws. */
+static ft_status draw_again(const ft_score *score, const ft_defense *defense, ft_defend_options how, ft_score_row *row,
+                            ft_error *err) {
+    enum { MORE_DRAWS = 2 };
+    for (int i = 0; i < MORE_DRAWS && ft_adds_noise(defense); i++) {
         if (row->period != FT_VERDICT_HIDDEN && row->size != FT_VERDICT_HIDDEN) break;
-        ft_defended *defended;
         ft_score_row draw = *row;
         how.seed++;
-        FT_TRY(ft_defend(score->subject.trace, &entry->defense, &how, &defended, err));
-        const ft_status status =
-            ft_judge(&score->subject, ft_defended_trace(defended), ft_defended_cost(defended), &draw, err);
-        ft_defended_free(defended);
-        FT_TRY(status);
+        FT_TRY(replay_and_judge(score, defense, how, &draw, err));
         ft_credit_draw(row, &draw);
     }
     return FT_OK;
@@ -107,8 +130,8 @@ static ft_status judge_entry(void *context, size_t index, ft_error *err) {
     ft_defended *defended;
     ft_error fault;
     ft_status status = parse_entry(entry, &fault);
-    if (status == FT_OK) status = ft_defend(score->subject.trace, &entry->defense, &how, &defended, &fault);
-    if (status == FT_ERR_MEMORY) return ft_out_of_memory(err);
+    if (status == FT_OK) status = replay_stand_in(score, &entry->defense, &how, &defended, &fault);
+    if (status == FT_ERR_MEMORY) return ft_fail(err, status, "%s", fault.message);
     if (status != FT_OK) {
         give_up(entry, fault.message);
         row->slowdown = (ft_estimate){NAN, NAN, NAN, entry->failure};
@@ -127,15 +150,20 @@ static ft_status judge_entry(void *context, size_t index, ft_error *err) {
     row->carried = ft_is_carried(cost, &how);
     note_cap(score, defended, row);
     row->within_budget = ft_fits_budget(&score->options, cost->slowdown, cost->bandwidth_overhead);
+    ft_defense observed = entry->defense;
+    const bool is_averaged = ft_average_noise(&score->stand_in, &observed);
     if (cost->slowdown > FT_RUINOUS_SLOWDOWN && score->options.defense_count == 0)
         give_up(entry, "it slows this job more than fivefold");
-    else
+    else if (!is_averaged)
         status =
-            ft_judge(&score->subject, index > 0 ? ft_defended_trace(defended) : score->subject.trace, cost, row, err);
+            ft_judge(&score->stand_in, index > 0 ? ft_defended_trace(defended) : score->stand_in.trace, cost, row, err);
     ft_defended_free(defended);
-    return status != FT_OK || row->failure ? status : draw_again(score, how, entry, err);
+    if (status != FT_OK || row->failure) return status;
+    if (is_averaged) FT_TRY(replay_and_judge(score, &observed, how, row, err));
+    return draw_again(score, &observed, how, row, err);
 }
 
 ft_status ft_judge_entries(ft_score *score, ft_error *err) {
-    return ft_run_tasks(judge_entry, score, score->entries.count, score->options.threads, err);
+    const uint32_t threads = ft_replay_threads(score, (double)ft_trace_count(score->stand_in.trace));
+    return ft_run_tasks(judge_entry, score, score->entries.count, threads, err);
 }

@@ -4,7 +4,7 @@
 
 #include "base/arena.h"
 #include "base/remarks.h"
-#include "sim/defense/defense.h"
+#include "sim/defense/sample/sample.h"
 
 #include <fabtap/defend.h>
 #include <fabtap/score.h>
@@ -33,7 +33,13 @@ typedef struct {
     /* The steps that neighbours are made of. Transfers of a flow that start within `grain_s` are joined. */
     ft_transfers *coarse_steps;
     double grain_s;
+
+    /* If `job` is a sample: the job that it stands for, and how many times the sample's bytes that has. */
+    const ft_job *whole_job; /* else `job` */
+    double copies;
 } ft_subject;
+
+static inline bool ft_is_sample(const ft_subject *s) { return s->whole_job != s->job; }
 
 /* What a SPEC's parameters tell of the job under the prior, if every job gets its own from the catalogue. */
 typedef struct {
@@ -66,6 +72,10 @@ struct ft_score {
     ft_arena arena;
     ft_score_options options; /* filled in; but for `sites`, its pointers last only until the score is made */
     ft_subject subject;       /* its pointers too */
+    ft_subject stand_in;      /* what attackers see and neighbours are made of: the subject, or its sample */
+    ft_sample *sample;        /* or NULL; it and its analysis last only until the score is made */
+    ft_analysis *sample_analysis;
+    size_t sampled_hosts; /* 0 without a sample */
     bool deployed;
     uint32_t origin; /* of its traces together */
 
@@ -100,6 +110,14 @@ static inline bool ft_is_inside(const ft_subject *s, const ft_transfer *t) {
     return s->is_member[t->src] && s->is_member[t->dst];
 }
 
+/* stand_in.c. Sets `stand_in`, and takes a sample if the job is large. Drop that whether or not this succeeds. */
+ft_status ft_choose_stand_in(ft_score *score, ft_error *err);
+void ft_drop_sample(ft_score *score);
+/* Lowers the chain's noise on a sample to what an observer of the whole job is left with. Tells whether it had any. */
+bool ft_average_noise(const ft_subject *s, ft_defense *defense);
+/* Scales the size that gradients are padded to, for a replay that goes by the analysis of a sample. */
+void ft_share_padding(const ft_subject *s, ft_defense *defense);
+
 /* catalogue.c. A defense with at most one parameter left open, as a multiple of what suits the job. */
 typedef enum {
     FT_FIXED,
@@ -126,8 +144,11 @@ const ft_defense_family *ft_family_at(size_t index);
 
 /* apply.c */
 extern const double FT_RUINOUS_SLOWDOWN; /* past it, a defense of the catalogue is priced and no more */
-ft_status ft_apply(const char *spec, const ft_trace *trace, const ft_defend_options *how, ft_defended **defended,
-                   ft_error *err);
+/* Prices the SPEC on any job. For the subject, it replays the stand-in. */
+ft_status ft_price(const ft_score *score, const char *spec, const ft_trace *trace, ft_defend_options how,
+                   ft_defended **defended, ft_error *err);
+/* The threads on which tasks that each replay this many transfers fit the limit on memory. */
+uint32_t ft_replay_threads(const ft_score *score, double transfers);
 ft_defend_options ft_subject_options(const ft_score *score);
 bool ft_fits_budget(const ft_score_options *o, double slowdown, double overhead);
 /* Whether the links carry what the defense asks of them. */

@@ -43,8 +43,9 @@ static ft_link_loads ranked_pairs(const ft_trace *trace, const ft_job *job, ft_a
 }
 
 /* Peers are hidden only if the wire shows no pairs, or if those that the job does not use look like those that it does.
- */
+ * All the pairs of a sample may look alike, but the job has many more that carry nothing. */
 static bool shows_peers(const ft_subject *s, const ft_trace *seen, ft_arena *scratch) {
+    if (ft_is_sample(s)) return true;
     const ft_link_loads before = ranked_pairs(s->trace, s->job, scratch), after = ranked_pairs(seen, s->job, scratch);
     const size_t possible = s->job->host_count * (s->job->host_count - 1) / 2;
     size_t used = 0;
@@ -73,7 +74,7 @@ static bool shows_writes(const ft_subject *s, const ft_trace *seen, const ft_pha
     const uint32_t storage = ft_trace_find_host(seen, checkpoint->destination);
     const ft_transfers all = {ft_trace_transfers(seen), ft_trace_count(seen)};
     ft_span_ns span = {INT64_MAX, 0};
-    const bool *is_member = ft_members_in(seen, s->job, scratch);
+    const bool *is_member = ft_members_in(seen, s->whole_job, scratch);
     FT_EACH (t, all) {
         if (!is_member[t->src] || t->flags & FT_TRANSFER_CONTROL) continue;
         if (t->start_ns < span.from_ns) span.from_ns = t->start_ns;
@@ -103,7 +104,7 @@ uint32_t ft_exposure(const ft_subject *s, const ft_trace *seen, const ft_defense
     if (cost && cost->undefended_bytes > 0) exposed |= FT_EXPOSED_UNDEFENDED;
     const ft_phase *phase;
     const char *cleared = NULL;
-    for (size_t i = 0; (phase = ft_job_phase(s->job, i)) && !(exposed & FT_EXPOSED_CHECKPOINTS); i++) {
+    for (size_t i = 0; (phase = ft_job_phase(s->whole_job, i)) && !(exposed & FT_EXPOSED_CHECKPOINTS); i++) {
         if (!phase->destination || (cleared && strcmp(cleared, phase->destination) == 0)) continue;
         if (shows_writes(s, seen, phase, scratch)) exposed |= FT_EXPOSED_CHECKPOINTS;
         cleared = phase->destination;

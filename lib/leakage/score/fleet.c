@@ -3,10 +3,12 @@
 
 #include <math.h>
 
-static ft_status try_on_job(const char *spec, const ft_trace *trace, const ft_defend_options *how,
-                            ft_fleet_trial *trial, ft_error *err) {
+static ft_status try_on_job(const ft_score *score, const char *spec, const ft_trace *trace,
+                            const ft_defend_options *how, ft_fleet_trial *trial, ft_error *err) {
     ft_defended *defended;
-    if (ft_apply(spec, trace, how, &defended, NULL) == FT_ERR_MEMORY) return ft_out_of_memory(err);
+    ft_error fault;
+    if (ft_price(score, spec, trace, *how, &defended, &fault) == FT_ERR_MEMORY)
+        return ft_fail(err, fault.code, "%s", fault.message);
     trial->jobs++;
     trial->refused |= !defended;
     if (!defended) return FT_OK;
@@ -23,23 +25,24 @@ static ft_status try_on_job(const char *spec, const ft_trace *trace, const ft_de
     return FT_OK;
 }
 
-static ft_status try_on_jobs(const char *spec, const ft_trace *trace, ft_defend_options how, ft_fleet_trial *trial,
-                             ft_error *err) {
-    if (how.job) return try_on_job(spec, trace, &how, trial, err);
+static ft_status try_on_jobs(const ft_score *score, const char *spec, const ft_trace *trace, ft_defend_options how,
+                             ft_fleet_trial *trial, ft_error *err) {
+    if (how.job) return try_on_job(score, spec, trace, &how, trial, err);
     const ft_job *job;
     for (how.job = 1; (job = ft_analysis_job(how.analysis, how.job - 1)); how.job++)
-        if (job->step_count > 0) FT_TRY(try_on_job(spec, trace, &how, trial, err));
+        if (job->step_count > 0) FT_TRY(try_on_job(score, spec, trace, &how, trial, err));
     return FT_OK;
 }
 
-static ft_status try_on_other(const ft_score_options *o, size_t index, const char *spec, ft_fleet_trial *trial,
+static ft_status try_on_other(const ft_score *score, size_t index, const char *spec, ft_fleet_trial *trial,
                               ft_error *err) {
+    const ft_score_options *o = &score->options;
     ft_analysis *analysis;
     FT_TRY(ft_analyze(o->others[index], NULL, &analysis, err));
     const ft_defend_options how = {
         .size = sizeof how, .analysis = analysis, .seed = o->seed, .link_bits_each_s = o->link_bits_each_s};
     const size_t before = trial->jobs;
-    const ft_status status = try_on_jobs(spec, o->others[index], how, trial, err);
+    const ft_status status = try_on_jobs(score, spec, o->others[index], how, trial, err);
     ft_analysis_free(analysis);
     if (status != FT_OK || trial->jobs > before) return status;
     return ft_fail(err, FT_ERR_FORMAT,
@@ -49,7 +52,7 @@ static ft_status try_on_other(const ft_score_options *o, size_t index, const cha
 
 ft_status ft_try_on_fleet(const ft_score *score, const char *spec, ft_fleet_trial *trial, ft_error *err) {
     *trial = (ft_fleet_trial){.slowdown = NAN, .overhead = NAN, .carried = true};
-    FT_TRY(try_on_jobs(spec, score->subject.trace, ft_subject_options(score), trial, err));
-    for (size_t i = 0; i < score->options.other_count; i++) FT_TRY(try_on_other(&score->options, i, spec, trial, err));
+    FT_TRY(try_on_jobs(score, spec, score->subject.trace, ft_subject_options(score), trial, err));
+    for (size_t i = 0; i < score->options.other_count; i++) FT_TRY(try_on_other(score, i, spec, trial, err));
     return FT_OK;
 }

@@ -44,7 +44,7 @@ static ft_status replay_cell(void *context, size_t index, ft_error *err) {
         ft_defended *defended;
         if (ft_defend_neighbour(set->subject, &job, &g->entry->defense, set->seed, &defended, &c->refusal) ==
             FT_ERR_MEMORY)
-            status = ft_out_of_memory(err);
+            status = ft_fail(err, FT_ERR_MEMORY, "%s", c->refusal.message);
         if (!defended) continue;
         const ft_defense_cost *cost = ft_defended_cost(defended);
         const double held_s = cost->duration_after_s - cost->duration_before_s;
@@ -113,13 +113,14 @@ static const char *refusal_in(const grid *g, ft_arena *arena) {
 }
 
 ft_status ft_measure_lengths(ft_score *score, ft_entry *entries, size_t count, uint64_t seed, ft_error *err) {
-    const ft_subject *s = &score->subject;
+    const ft_subject *s = &score->stand_in;
     ft_arena *arena = &score->arena;
     grid_set set = {s, .steps = ft_max(MIN_STEPS, ft_affordable_steps(s, REPLAYED_TRANSFERS, MAX_STEPS)), .seed = seed};
     for (ft_entry *entry = entries; entry < entries + count; entry++)
         if (ft_is_timetable(entry)) FT_PUSH(arena, set.grids, (grid){.entry = entry});
     if (set.grids.count == 0) return FT_OK;
-    FT_TRY(ft_run_tasks(replay_cell, &set, FT_CELLS, score->options.threads, err));
+    FT_TRY(
+        ft_run_tasks(replay_cell, &set, FT_CELLS, ft_replay_threads(score, ft_neighbour_transfers(s, set.steps)), err));
 
     ft_run_labels labels[FT_SECRETS];
     ft_label_neighbours(ft_min(RUNS_FOR_EACH_NEIGHBOUR * (size_t)score->options.runs, MAX_RUNS), labels, arena);

@@ -5,6 +5,7 @@
 #include "base/random.h"
 #include "base/stats.h"
 #include "trace/join.h"
+#include "trace/trace.h"
 
 enum { STEP_TRANSFERS = 400, FINEST_GRAIN = 4096, COARSEST_GRAIN = 32, MAX_DRAWN_STEPS = 100000 };
 const double FT_WOBBLE = 0.03;
@@ -56,6 +57,10 @@ double ft_wobbled(double factor, ft_random *random) {
     return factor * (1 + FT_WOBBLE * (2 * ft_random_uniform(random) - 1));
 }
 
+double ft_neighbour_transfers(const ft_subject *s, size_t steps) {
+    return (double)steps * (double)s->coarse_steps[s->job->typical_step].count;
+}
+
 size_t ft_affordable_steps(const ft_subject *s, size_t transfers, size_t max_steps) {
     const size_t steps = transfers / ft_max(1, s->coarse_steps[s->job->typical_step].count);
     return ft_min(max_steps, ft_max(steps, 1));
@@ -96,6 +101,7 @@ static ft_status fill(const ft_subject *s, ft_variation v, ft_trace *trace, ft_e
 ft_status ft_make_neighbour(const ft_subject *s, ft_variation variation, ft_neighbour_job *job, ft_error *err) {
     *job = (ft_neighbour_job){.trace = ft_trace_new(), .variation = variation};
     if (!job->trace) return ft_out_of_memory(err);
+    job->trace->max_memory_bytes = s->trace->max_memory_bytes;
     FT_TRY(fill(s, variation, job->trace, err));
     return ft_analyze(job->trace, NULL, &job->analysis, err);
 }
@@ -114,6 +120,8 @@ ft_status ft_defend_neighbour(const ft_subject *s, const ft_neighbour_job *job, 
         if (use->kind == &ft_defense_front) use->kind = &ft_defense_none;
         acts |= use->kind != &ft_defense_none;
     }
+    ft_average_noise(s, &lasting);
+    ft_share_padding(s, &lasting);
     /* The links must carry the largest neighbour at the fastest pace. */
     const double headroom = ft_level_factor(FT_LEVELS - 1) * (1 + FT_WOBBLE) / (ft_level_factor(0) * (1 - FT_WOBBLE));
     const ft_defend_options how = {.size = sizeof how,

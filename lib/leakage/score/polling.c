@@ -158,7 +158,7 @@ static void keep_worst(ft_poll_verdict *poll, ft_verdict verdict, const char *at
 }
 
 void ft_judge_polling(ft_score *score) {
-    const ft_subject *s = &score->subject;
+    const ft_subject *s = &score->stand_in;
     ft_arena *arena = &score->arena;
     counter counters[MAX_PORTS];
     const size_t count = list_counters(s, counters, arena);

@@ -56,8 +56,8 @@ static ft_extension extension_of(const ft_score *score, ft_variation replayed) {
     ft_variation whole = replayed;
     whole.steps = score->options.steps;
     return (ft_extension){(double)whole.steps / (double)replayed.steps,
-                          ft_neighbour_length_s(&score->subject, whole) -
-                              ft_neighbour_length_s(&score->subject, replayed)};
+                          ft_neighbour_length_s(&score->stand_in, whole) -
+                              ft_neighbour_length_s(&score->stand_in, replayed)};
 }
 
 static ft_status observe_defended(const draw *d, const ft_neighbour_job *job, ft_extension extension,
@@ -67,7 +67,7 @@ static ft_status observe_defended(const draw *d, const ft_neighbour_job *job, ft
                                   .windows = 1,
                                   .per_port = d->score->options.port_counters};
     ft_defended *defended;
-    FT_TRY(ft_defend_neighbour(&d->score->subject, job, defense, seed, &defended, err));
+    FT_TRY(ft_defend_neighbour(&d->score->stand_in, job, defense, seed, &defended, err));
     const ft_trace *seen = defended ? ft_defended_trace(defended) : job->trace;
     const ft_run whole = ft_extend_run(seen, defense, defended ? ft_defended_cost(defended) : NULL, extension);
     row[RUN_LENGTH] = whole.log_length;
@@ -86,7 +86,7 @@ static bool is_like(const ft_analysis *analysis, const ft_job *original) {
 
 /* The replay goes by the analysis, which a few steps can mislead. Such a run is drawn again. */
 static ft_status draw_neighbour(const draw *d, size_t run, ft_random *random, ft_neighbour_job *job, ft_error *err) {
-    const ft_subject *s = &d->score->subject;
+    const ft_subject *s = &d->score->stand_in;
     for (int tries = 1;; tries++) {
         const double size = ft_wobbled(ft_level_factor(d->labels[FT_SECRET_SIZE].secret[run]), random);
         const double time = ft_wobbled(ft_level_factor(d->labels[FT_SECRET_TIME].secret[run]), random);
@@ -107,7 +107,7 @@ static ft_status observe_neighbour(void *context, size_t run, ft_error *err) {
         const size_t row = i * d->runs + run;
         if (observe_defended(d, &job, extension, &d->entries.at[i]->defense, seed, d->cells + row * COLUMNS,
                              &d->refusals[row]) == FT_ERR_MEMORY)
-            status = ft_out_of_memory(err);
+            status = ft_fail(err, FT_ERR_MEMORY, "%s", d->refusals[row].message);
     }
     ft_neighbour_clear(&job);
     return status;
@@ -119,7 +119,8 @@ static ft_status observe_neighbours(draw *d, ft_error *err) {
     d->cells = FT_NEW(arena, double, (d->entries.count * d->runs * COLUMNS));
     d->refusals = FT_NEW(arena, ft_error, d->entries.count * d->runs);
     ft_label_neighbours(d->runs, d->labels, arena);
-    return d->entries.count ? ft_run_tasks(observe_neighbour, d, d->runs, d->score->options.threads, err) : FT_OK;
+    const uint32_t threads = ft_replay_threads(d->score, ft_neighbour_transfers(&d->score->stand_in, d->steps));
+    return d->entries.count ? ft_run_tasks(observe_neighbour, d, d->runs, threads, err) : FT_OK;
 }
 
 static const ft_error *refusal_of(const draw *d, size_t entry) {
@@ -152,7 +153,7 @@ void ft_set_bits(ft_score_row *row, double value, const char *reason) {
 /* Noise averages out. So where a defense adds some, the observer of the run is also shown a longer replay, whole. */
 static ft_status measure_noisy(const draw *shorter, ft_error *err) {
     ft_score *score = shorter->score;
-    const size_t steps = ft_affordable_steps(&score->subject, NOISY_TRANSFERS, MAX_NOISY_STEPS);
+    const size_t steps = ft_affordable_steps(&score->stand_in, NOISY_TRANSFERS, MAX_NOISY_STEPS);
     draw d = {score, .steps = ft_min(score->options.steps, steps), .seed = shorter->seed};
     FT_EACH (entry, shorter->entries) {
         const ft_score_bits bits = (*entry)->row.run;

@@ -28,6 +28,8 @@ ft_status ft_defend_neighbour(const ft_subject *s, const ft_neighbour_job *job, 
                               uint64_t seed, ft_defended **defended, ft_error *err);
 /* The reason for unknown bits, when the defense refused a neighbour. */
 const char *ft_neighbour_refusal(const ft_error *refusal, ft_arena *arena);
+/* About how many transfers a neighbour of this many steps has. */
+double ft_neighbour_transfers(const ft_subject *s, size_t steps);
 /* The most steps, up to `max_steps`, that hold about this many transfers. */
 size_t ft_affordable_steps(const ft_subject *s, size_t transfers, size_t max_steps);
 

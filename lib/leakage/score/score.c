@@ -69,11 +69,11 @@ static ft_status settle_window(ft_score *score, ft_error *err) {
 static ft_status settle_link_rate(ft_score *score, ft_error *err) {
     const ft_defend_options how = ft_subject_options(score);
     ft_defended *replayed;
-    FT_TRY(ft_apply("none", score->subject.trace, &how, &replayed, err));
+    FT_TRY(ft_price(score, "none", score->subject.trace, how, &replayed, err));
     const ft_defense_cost cost = *ft_defended_cost(replayed);
     ft_defended_free(replayed);
     score->subject.link_bits_each_s = cost.link_bits_each_s;
-    score->subject.peak_bits_each_s = cost.link_peak_bits_each_s;
+    score->stand_in.peak_bits_each_s = cost.link_peak_bits_each_s;
     score->subject.link_rate_estimated = cost.link_rate_estimated;
     if (cost.link_rate_estimated || how.site_count > 0 || !(cost.slowdown > MAX_BARE_SLOWDOWN)) return FT_OK;
     return ft_fail(
@@ -86,8 +86,9 @@ static ft_status score_defenses(ft_score *score, ft_error *err) {
     const ft_score_options *o = &score->options;
     if (o->steps == 0) score->options.steps = score->subject.job->step_count;
     FT_TRY(settle_window(score, err));
+    FT_TRY(ft_choose_stand_in(score, err));
     FT_TRY(settle_link_rate(score, err));
-    ft_coarsen_steps(&score->subject, &score->arena);
+    ft_coarsen_steps(&score->stand_in, &score->arena);
     ft_judge_polling(score);
     list_entries(score);
     if (ft_has_budget(o)) FT_TRY(ft_find_port_share(score, err));
@@ -164,6 +165,8 @@ static ft_status check_options(ft_score_options *o, ft_error *err) {
         return ft_fail(err, FT_ERR_ARGUMENT, "a window or an interval must be at least 1 us");
     if ((o->site_count && !o->sites) || (o->other_count && !o->others))
         return ft_fail(err, FT_ERR_ARGUMENT, "sites or other traces are counted, and not given");
+    if ((unsigned)o->sampling > FT_SAMPLING_ALWAYS)
+        return ft_fail(err, FT_ERR_ARGUMENT, "there is no way of sampling %u", o->sampling);
     if (o->runs > MAX_RUNS) return ft_fail(err, FT_ERR_ARGUMENT, "the most runs is 1,000");
     if (o->steps && (o->steps < MIN_STEPS || o->steps > MAX_STEPS))
         return ft_fail(err, FT_ERR_ARGUMENT, "a run has from 2 to 1,000,000,000 steps");
@@ -198,6 +201,7 @@ static ft_status make_score(const ft_trace *trace, deployment_list deployments, 
     const ft_status status =
         score ? ft_arena_guard(&score->arena, serve_request, &(request){score, trace, deployments, analysis}, err)
               : ft_out_of_memory(err);
+    if (score) ft_drop_sample(score);
     ft_analysis_free(analysis);
     if (status == FT_OK)
         *result = score;

@@ -47,12 +47,18 @@ static void weigh_steps(ft_subject *s, ft_arena *scratch) {
     const double steps = (double)s->job->step_count;
     double *sent = FT_NEW(scratch, double, ft_trace_host_count(s->trace));
     ft_link_loads loads = {0};
+    size_t *latest = FT_NEW(scratch, size_t, ft_trace_count(s->trace)); /* by flow: its load, counted from 1 */
     uint64_t packets = 0;
     for (size_t i = 0; i < s->job->step_count; i++) {
         const ft_transfers step = ft_step_transfers(s, ft_job_step(s->job, i));
         FT_EACH (t, step) {
             if (!ft_is_inside(s, t)) continue;
-            FT_PUSH(scratch, loads, (ft_link_load){t->src, t->dst, (double)t->wire_bytes});
+            const ft_link_load link = {t->src, t->dst, 0};
+            if (!latest[t->flow] || by_link(&loads.at[latest[t->flow] - 1], &link) != 0) {
+                FT_PUSH(scratch, loads, link);
+                latest[t->flow] = loads.count;
+            }
+            loads.at[latest[t->flow] - 1].bytes += (double)t->wire_bytes;
             packets += t->packets;
             if (t->largest_packet > s->frame_bytes) s->frame_bytes = t->largest_packet;
         }
@@ -77,7 +83,8 @@ ft_status ft_subject_of(const ft_trace *trace, const ft_analysis *analysis, uint
                        job->period_s.reason ? job->period_s.reason : "they cannot be told apart");
     bool *is_member = FT_NEW(arena, bool, ft_trace_host_count(trace));
     for (size_t i = 0; i < job->host_count; i++) is_member[ft_trace_find_host(trace, job->hosts[i])] = true;
-    *subject = (ft_subject){trace, analysis, job, is_member, .period_s = job->period_s.value};
+    *subject =
+        (ft_subject){trace, analysis, job, is_member, .period_s = job->period_s.value, .whole_job = job, .copies = 1};
     const struct ft_arena_piece *mark = arena->last;
     weigh_steps(subject, arena);
     ft_arena_release(arena, mark);

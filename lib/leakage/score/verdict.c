@@ -278,6 +278,19 @@ static const char *analyze_if(ft_verdict verdict) {
     return verdict == FT_VERDICT_RECOVERED || verdict == FT_VERDICT_BLURRED ? "analyze" : NULL;
 }
 
+static bool keeps_strategy(const ft_subject *s) {
+    return s->job->parallelism->strategy == s->whole_job->parallelism->strategy;
+}
+
+/* The analysis may miss in a sample what it reads from the whole job, such as a checkpoint that all hosts write
+ * together. That is no merit of a defense, so such a value counts as showing as clearly as the steps do. */
+static void credit_whole_job(const ft_subject *s, ft_score_row *row) {
+    static const char WHOLE[] = "analyze on all hosts";
+    if (!keeps_strategy(s)) credit(&row->parallelism, &row->parallelism_attacker, row->period, WHOLE);
+    if (judge_phases(s->whole_job, s->job, 0) > FT_VERDICT_RECOVERED && row->period < row->phases)
+        row->phases = row->period;
+}
+
 static ft_status judge(void *context, ft_arena *scratch, ft_error *err) {
     static const char RHYTHM[] = "the job's rhythm";
     const judgement *h = context;
@@ -289,8 +302,8 @@ static ft_status judge(void *context, ft_arena *scratch, ft_error *err) {
     row->size = judge_size(own, seen);
     row->period =
         h->cost ? ft_closeness(analysed_s, h->cost->period_after_s) : judge_deployed_steps(h, seen, row->size);
-    row->parallelism = judge_parallelism(own, seen);
-    row->phases = judge_phases(own, seen, row->exposed);
+    row->parallelism = judge_parallelism(keeps_strategy(h->subject) ? own : h->subject->whole_job, seen);
+    row->phases = judge_phases(h->subject->whole_job, seen, row->exposed);
     row->period_attacker = analyze_if(row->period);
     row->period_read_s = row->period_attacker ? analysed_s : NAN;
     row->size_attacker = analyze_if(row->size);
@@ -311,6 +324,7 @@ static ft_status judge(void *context, ft_arena *scratch, ft_error *err) {
     credit(&row->size, &row->size_attacker, FT_VERDICT_BLURRED, RHYTHM);
     credit(&row->parallelism, &row->parallelism_attacker, FT_VERDICT_BLURRED, RHYTHM);
     if (row->phases == FT_VERDICT_HIDDEN) row->phases = FT_VERDICT_BLURRED;
+    credit_whole_job(h->subject, row);
     if (row->period == FT_VERDICT_RECOVERED) row->exposed |= FT_EXPOSED_START_STOP;
     return FT_OK;
 }

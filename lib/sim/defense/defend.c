@@ -1,10 +1,12 @@
 /* The public functions of the replay. */
 #include "sim/defense/defended.h"
-#include "sim/defense/replay.h"
+#include "sim/defense/sample/sample.h"
 #include "trace/ports.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+enum { MAX_UNSAMPLED_TRANSFERS = 1500000 };
 
 static ft_status check_options(const ft_trace *trace, const ft_defend_options *o, ft_error *err) {
     if (!trace || !ft_trace_is_finished(trace))
@@ -18,6 +20,8 @@ static ft_status check_options(const ft_trace *trace, const ft_defend_options *o
         return ft_fail(err, FT_ERR_ARGUMENT, "the longest run must be a time of zero or more");
     if ((unsigned)o->overlap > FT_OVERLAP_FULL)
         return ft_fail(err, FT_ERR_ARGUMENT, "there is no overlap model %u", o->overlap);
+    if ((unsigned)o->sampling > FT_SAMPLING_ALWAYS)
+        return ft_fail(err, FT_ERR_ARGUMENT, "there is no way of sampling %u", o->sampling);
     return FT_OK;
 }
 
@@ -52,12 +56,16 @@ static ft_status bound_overlap(const ft_trace *trace, const ft_job *job, const f
     return FT_OK;
 }
 
-static ft_status apply(const ft_trace *trace, const ft_defense *defense, const ft_defend_options *options,
-                       ft_defended *out, ft_error *err) {
+/* `sample` is NULL, or `trace` is its trace. */
+static ft_status apply(const ft_trace *trace, const ft_sample *sample, const ft_defense *defense,
+                       const ft_defend_options *options, ft_defended *out, ft_error *err) {
     const ft_job *job;
     FT_TRY(pick_job(options->analysis, options->job, &job, &out->notes, err));
-    ft_replay replay = {.cost = &out->cost, .notes = &out->notes};
+    if (ft_trace_totals(trace)->grain_ns)
+        ft_remark(&out->notes, "the trace was coarsened to fit --max-memory, so short pauses count as sending");
+    ft_replay replay = {.cost = &out->cost, .notes = &out->notes, .held_bytes = sample ? sample->whole_bytes : 0};
     ft_status status = ft_replay_run(&replay, trace, job, defense, options, err);
+    if (status == FT_OK && sample) ft_extend_cost(sample, &replay);
     out->wires = replay.wires;
     out->trace = replay.wire.trace;
     replay.wire.trace = NULL;
@@ -65,11 +73,38 @@ static ft_status apply(const ft_trace *trace, const ft_defense *defense, const f
     FT_TRY(status);
 
     out->seed = options->seed;
+    out->job_hosts = job ? job->host_count : 0;
     if (!(out->spec = strdup(defense->spec))) return ft_out_of_memory(err);
     if (!out->cost.period_reason)
         return options->bound_overlap ? bound_overlap(trace, job, defense, *options, &out->cost, err) : FT_OK;
     out->cost.period_reason = out->period_reason = strdup(out->cost.period_reason);
     return out->period_reason ? FT_OK : ft_out_of_memory(err);
+}
+
+static ft_status make_defended(const ft_trace *trace, const ft_sample *sample, const ft_defense *defense,
+                               const ft_defend_options *options, ft_defended **defended, ft_error *err) {
+    ft_defended *result = calloc(1, sizeof *result);
+    const ft_status status = result ? apply(trace, sample, defense, options, result, err) : ft_out_of_memory(err);
+    if (status != FT_OK) ft_defended_free(result);
+    *defended = status == FT_OK ? result : NULL;
+    return status;
+}
+
+ft_status ft_defend_sample(const ft_sample *sample, const ft_defense *defense, const ft_defend_options *options,
+                           ft_defended **defended, ft_error *err) {
+    *defended = NULL;
+    if (ft_sample_obstacle(defense)) return ft_fail(err, FT_ERR_LIMIT, "%s", ft_sample_obstacle(defense));
+    return make_defended(sample->trace, sample, defense, options, defended, err);
+}
+
+/* Long transfers are cut into several pieces, so a replay may take more memory than their number suggests. */
+static bool wants_sample(const ft_trace *trace, const ft_defense *defense, const ft_defend_options *o) {
+    enum { PIECES_OF_A_TRANSFER = 4 };
+    if (!o->cost_only || !o->analysis || o->site_count > 0 || ft_sample_obstacle(defense)) return false;
+    const double transfers = (double)ft_trace_count(trace);
+    const bool is_large = transfers > MAX_UNSAMPLED_TRANSFERS ||
+                          transfers * PIECES_OF_A_TRANSFER * FT_PIECE_BYTES > ft_spare_memory(trace);
+    return o->sampling == FT_SAMPLING_ALWAYS || (o->sampling == FT_SAMPLING_AUTO && is_large);
 }
 
 ft_status ft_defend(const ft_trace *trace, const ft_defense *defense, const ft_defend_options *given,
@@ -82,13 +117,16 @@ ft_status ft_defend(const ft_trace *trace, const ft_defense *defense, const ft_d
     if (!options.analysis && !options.skip_analysis) FT_TRY(ft_analyze(trace, NULL, &own, err));
     if (own || options.skip_analysis) options.analysis = own;
 
-    ft_defended *result = calloc(1, sizeof *result);
-    ft_status status = result ? apply(trace, defense, &options, result, err) : ft_out_of_memory(err);
-    ft_analysis_free(own);
+    ft_sample *sample = NULL;
+    ft_status status = FT_OK;
+    if (wants_sample(trace, defense, &options))
+        status =
+            ft_sample_job(trace, ft_analysis_job(options.analysis, options.job ? options.job - 1 : 0), &sample, err);
     if (status == FT_OK)
-        *defended = result;
-    else
-        ft_defended_free(result);
+        status = sample ? ft_defend_sample(sample, defense, &options, defended, err)
+                        : make_defended(trace, NULL, defense, &options, defended, err);
+    ft_sample_free(sample);
+    ft_analysis_free(own);
     return status;
 }
 

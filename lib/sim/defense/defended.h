@@ -14,6 +14,7 @@ struct ft_defended {
     ft_remarks notes;
     char *spec, *period_reason;
     uint64_t seed;
+    size_t job_hosts;
 };
 
 #endif

@@ -149,9 +149,24 @@ static void find_traffic_kind(ft_plan *plan) {
             ft_path *path = &plan->paths.at[i];
             if (seen_in[path->src] != g || seen_in[path->dst] != g || group->step_bytes < heaviest[i]) continue;
             path->traffic_kind = traffic_kind;
+            path->group = (uint32_t)g;
             heaviest[i] = group->step_bytes;
         }
     }
+}
+
+static int by_hosts(const void *left, const void *right) {
+    const ft_path *a = left, *b = right;
+    const uint64_t x = ft_pair_key(a->src, a->dst), y = ft_pair_key(b->src, b->dst);
+    return (x > y) - (x < y);
+}
+
+uint32_t ft_plan_path_of(const ft_plan *plan, const ft_transfer *t) {
+    if (plan->paths.count == 0) return FT_NONE;
+    uint32_t *latest = &plan->latest_paths[t->flow];
+    const ft_path key = {.src = t->src, .dst = t->dst}, *path = &plan->paths.at[*latest];
+    if (by_hosts(&key, path) != 0) path = bsearch(&key, plan->paths.at, plan->paths.count, sizeof key, by_hosts);
+    return path ? *latest = (uint32_t)(path - plan->paths.at) : FT_NONE;
 }
 
 /* Marks the long transfers that share a port with one that starts later. They are sliced, because a queue takes each
@@ -207,16 +222,18 @@ static void add_piece(ft_plan *plan, ft_transfer t, uint32_t path, bool last_sli
     plan->pieces.count++;
 }
 
-static void find_pieces(ft_plan *plan, pair_list pairs) {
+size_t ft_plan_cut(ft_plan *plan, double max_pieces) {
     const ft_trace *trace = plan->trace;
     const bool *contended = find_contended(plan);
     size_t room = 0;
-    for (size_t i = 0; i < trace->count; i++) room += count_slices(&trace->transfers[i], contended[i]);
+    for (size_t i = 0; i < trace->count; i++)
+        if (ft_plan_path_of(plan, &trace->transfers[i]) != FT_NONE)
+            room += count_slices(&trace->transfers[i], contended[i]);
+    if ((double)room > max_pieces) return room;
     plan->pieces.at = FT_NEW(plan->arena, ft_piece, room);
     for (size_t i = 0; i < trace->count; i++) {
         const ft_transfer *t = &trace->transfers[i];
-        const pair *on = find_pair(pairs, t->src, t->dst);
-        uint32_t path = on ? on->path : FT_NONE, slices = count_slices(t, contended[i]);
+        const uint32_t path = ft_plan_path_of(plan, t), slices = count_slices(t, contended[i]);
         if (path == FT_NONE) {
             FT_PUSH(plan->arena, plan->left_alone, i);
             continue;
@@ -224,7 +241,9 @@ static void find_pieces(ft_plan *plan, pair_list pairs) {
         if (plan->pieces.count == 0) plan->origin_ns = t->start_ns;
         for (uint32_t k = 0; k < slices; k++) add_piece(plan, ft_slice(t, k, slices), path, k + 1 == slices);
     }
-    if (room > trace->count) qsort(plan->pieces.at, plan->pieces.count, sizeof(ft_piece), by_start);
+    if (room + plan->left_alone.count > trace->count) qsort(plan->pieces.at, room, sizeof(ft_piece), by_start);
+    if (plan->mtu_bytes < FT_MIN_FRAME_BYTES) plan->mtu_bytes = ETHERNET_FRAME_BYTES;
+    return room;
 }
 
 ft_plan ft_plan_of(const ft_trace *trace, const ft_job *job, ft_arena *arena) {
@@ -232,16 +251,12 @@ ft_plan ft_plan_of(const ft_trace *trace, const ft_job *job, ft_arena *arena) {
                     .trace = trace,
                     .job = job,
                     .host_count = ft_trace_host_count(trace),
+                    .latest_paths = FT_NEW(arena, uint32_t, trace->count), /* there are no more flows than transfers */
                     .reaction_ns = FT_NS_PER_MS,
                     .cycle_steps = 1};
     find_members(&plan);
-    if (trace->count) {
-        pair_list pairs = list_pairs(&plan);
-        find_paths(&plan, pairs);
-        find_pieces(&plan, pairs);
-    }
+    if (trace->count) find_paths(&plan, list_pairs(&plan));
     if (job) find_traffic_kind(&plan);
-    if (plan.mtu_bytes < FT_MIN_FRAME_BYTES) plan.mtu_bytes = ETHERNET_FRAME_BYTES;
     if (job && job->period_s.value > 0) {
         plan.step_count = job->step_count;
         plan.reaction_ns = ft_ns_of(fmin(job->period_s.value / 100, FT_NS_PER_MS / 1e9));

@@ -33,6 +33,7 @@ typedef struct {
     uint32_t src, dst;
     uint32_t reverse; /* or FT_NONE */
     ft_traffic_kind traffic_kind;
+    uint32_t group; /* of the job, counted from 1, that decides its kind; 0 for none */
     bool has_data;
     double wire_bytes; /* as captured */
 } ft_path;
@@ -67,6 +68,7 @@ typedef struct {
     uint32_t host_count;
     bool *in_job; /* by host */
     FT_LIST(ft_path) paths;
+    uint32_t *latest_paths;         /* by flow: where ft_plan_path_of() looks first */
     FT_LIST(ft_piece) pieces;       /* by start */
     FT_LIST(size_t) left_alone;     /* the trace's other transfers */
     uint16_t mtu_bytes;             /* a full frame */
@@ -75,8 +77,12 @@ typedef struct {
     ft_ticks ticks;                 /* of step-time; all 0 without it */
 } ft_plan;
 
-/* plan.c */
+/* plan.c. A plan with its paths, and no pieces yet. */
 ft_plan ft_plan_of(const ft_trace *trace, const ft_job *job, ft_arena *arena);
+/* The path of one of the trace's transfers, or FT_NONE. It serves only until a defense adds paths. */
+uint32_t ft_plan_path_of(const ft_plan *plan, const ft_transfer *t);
+/* Returns the number of pieces, and adds them unless they are more than `max_pieces`. */
+size_t ft_plan_cut(ft_plan *plan, double max_pieces);
 uint32_t ft_plan_add_path(ft_plan *plan, uint32_t src, uint32_t dst);
 /* A time of the analysis as a time of the plan. */
 int64_t ft_plan_time_ns(const ft_plan *plan, double time_s);

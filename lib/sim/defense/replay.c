@@ -1,7 +1,9 @@
 #include "sim/defense/replay.h"
 
 #include "base/array.h"
+#include "base/memory.h"
 #include "base/units.h"
+#include "trace/trace.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -26,6 +28,12 @@ void ft_refuse(ft_stage *stage, ft_status code, const char *format, ...) {
 
 bool ft_expect_transfers(ft_stage *stage, double count) {
     if (count <= (double)stage->replay->wire.max_transfers) return true;
+    if (stage->replay->wire.short_of_memory)
+        ft_refuse(
+            stage, FT_ERR_LIMIT,
+            "%s would add more transfers than --max-memory has room for; raise that, make the defense coarser, or "
+            "defend a shorter span with --from and --to",
+            stage->kind->name);
     ft_refuse(stage, FT_ERR_LIMIT,
               "%s would add more than %s transfers to the trace; make it coarser or faster, or defend a shorter span",
               stage->kind->name, ft_show_count(FT_MAX_ADDED_TRANSFERS).text);
@@ -101,9 +109,16 @@ void ft_pass_on(ft_stage *stage, ft_packet_train train) {
         enter(r, (size_t)(stage - r->stages) + 1, &train);
 }
 
+/* Dummies that overload a port delay the job, which leaves time for more dummies. A heavy overload shows in the
+ * backlog, and a slight one in the length of the run. */
+static bool is_swamped(const ft_replay *r) {
+    enum { MAX_BACKLOG = 1000000, MANY_DUMMIES = 500000, MAX_STRETCH = 100 };
+    return r->events.count > MAX_BACKLOG + 16 * r->plan.pieces.count ||
+           (r->dummy_count > MANY_DUMMIES && r->now_ns / MAX_STRETCH > r->plan.duration_ns);
+}
+
 void ft_pass_dummy(ft_stage *stage, uint32_t path, int64_t start_ns, int64_t end_ns, double wire_bytes) {
-    enum { MAX_BACKLOG = 1000000 };
-    if (stage->replay->events.count > MAX_BACKLOG + 16 * stage->plan->pieces.count)
+    if (is_swamped(stage->replay))
         ft_refuse(stage, FT_ERR_LIMIT,
                   "%s adds traffic faster than the rest of the chain and the links carry them, so the queues grow "
                   "without end",
@@ -181,6 +196,23 @@ typedef struct {
     const ft_defend_options *options;
 } replay_request;
 
+double ft_spare_memory(const ft_trace *trace) {
+    return (double)ft_memory_limit(trace->max_memory_bytes) - FT_FIXED_MEMORY_BYTES -
+           (double)(trace->count * sizeof(ft_transfer));
+}
+
+/* Refuses a job that does not fit the limit on memory, and leaves the rest of that for the transfers that are added. */
+static ft_status cut_pieces(ft_replay *r, ft_error *err) {
+    const double free_bytes = ft_spare_memory(r->plan.trace) - r->held_bytes;
+    const size_t pieces = ft_plan_cut(&r->plan, free_bytes / FT_PIECE_BYTES);
+    const double bytes = FT_PIECE_BYTES * (double)pieces + FT_WIRE_TRANSFER_BYTES * (double)r->plan.left_alone.count;
+    FT_TRY(ft_trace_check_memory(r->plan.trace, r->held_bytes + bytes, "replaying this traffic", err));
+    const double room = fmax(0, free_bytes - bytes) / FT_WIRE_TRANSFER_BYTES;
+    r->wire.short_of_memory = room < FT_MAX_ADDED_TRANSFERS;
+    r->wire.max_transfers = pieces + r->plan.left_alone.count + (size_t)fmin(room, FT_MAX_ADDED_TRANSFERS);
+    return FT_OK;
+}
+
 static ft_status simulate(void *context, ft_arena *arena, ft_error *err) {
     const replay_request *o = context;
     ft_replay *r = o->replay;
@@ -188,9 +220,9 @@ static ft_status simulate(void *context, ft_arena *arena, ft_error *err) {
     const ft_defend_options *options = o->options;
     r->plan = ft_plan_of(o->trace, o->job, arena);
     FT_TRY(ft_sites_of(&r->plan, options, &r->sites, err));
+    FT_TRY(cut_pieces(r, err));
     r->free_slot = FT_NONE;
     r->undelivered = r->plan.pieces.count;
-    r->wire.max_transfers = r->plan.pieces.count + r->plan.left_alone.count + FT_MAX_ADDED_TRANSFERS;
     ft_plan_overlap(&r->plan, options->overlap);
     ft_plan_steps(&r->plan);
 

@@ -13,21 +13,26 @@
 #define FT_MAX_RUN_NS INT64_C(100000000000000000) /* three years */
 enum { FT_MAX_ADDED_TRANSFERS = 20000000 };
 
+/* The memory of a piece in a replay, and of a transfer that a defense adds or leaves alone. */
+enum { FT_PIECE_BYTES = 800, FT_WIRE_TRANSFER_BYTES = 200 };
+
 /* The defended trace while it is built. */
 typedef struct {
     ft_trace *trace;
     size_t max_transfers;
+    bool short_of_memory; /* `max_transfers` is what the limit on memory leaves */
     bool padded, tunnelled;
     bool timetabled;   /* a defense writes the packets itself, and trains only travel inside those */
     size_t (*open)[2]; /* by path, for data and for control: the transfer that may still grow, counted from 1 */
     double bytes;
-    double *path_bytes; /* not counted under a timetable */
+    double *path_bytes;
 } ft_wire;
 
 /* Zero it, and set `cost` and `notes`. */
 typedef struct ft_replay {
     ft_defense_cost *cost;
     ft_remarks *notes;
+    double held_bytes; /* memory that the caller holds beside the trace */
     ft_arena arena;
     ft_error failure; /* the first */
 
@@ -52,6 +57,8 @@ typedef struct ft_replay {
 ft_status ft_replay_run(ft_replay *replay, const ft_trace *trace, const ft_job *job, const ft_defense *defense,
                         const ft_defend_options *options, ft_error *err);
 void ft_replay_clear(ft_replay *replay);
+/* The bytes that the trace's limit on memory leaves beside the trace. */
+double ft_spare_memory(const ft_trace *trace);
 
 /* link.c */
 extern const ft_defense_kind ft_link_out, ft_link_in;

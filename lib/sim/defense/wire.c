@@ -60,6 +60,7 @@ void ft_show_packets(ft_stage *stage, uint32_t path, int64_t start_ns, int64_t e
                      .flags = FT_TRANSFER_PADDED};
     enclose(r, &t, path);
     r->wire.bytes += (double)t.wire_bytes;
+    r->wire.path_bytes[path] += (double)t.wire_bytes;
     add(stage, t);
 }
 

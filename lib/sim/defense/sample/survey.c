@@ -1,0 +1,56 @@
+#include "sim/defense/sample/survey.h"
+
+#include "base/stats.h"
+#include "trace/trace.h"
+
+/* The shares by which like paths may differ: in their bytes, and in the time that they are busy. */
+static const double SAME_BYTES = 0.02, SAME_BUSY = 0.2;
+static const double SLIGHT_BYTES = 0.001; /* of the busiest path's */
+static const double SLIGHT_STEP = 0.05,
+                    SLIGHT_RUN = 0.002; /* in time; a few more bytes move the middle of a long run */
+
+static ft_path_load *measure_loads(const ft_plan *plan) {
+    const ft_trace *trace = plan->trace;
+    ft_path_load *loads = FT_NEW(plan->arena, ft_path_load, plan->paths.count);
+    int64_t *busy_until_ns = FT_NEW(plan->arena, int64_t, plan->paths.count);
+    for (const ft_transfer *t = trace->transfers; t < trace->transfers + trace->count; t++) {
+        const uint32_t path = ft_plan_path_of(plan, t);
+        if (path == FT_NONE) continue;
+        ft_path_load *load = &loads[path];
+        load->bytes += (double)t->wire_bytes;
+        if (!ft_is_data(t)) continue;
+        load->data_bytes += (double)t->wire_bytes;
+        load->middle_s += (double)t->wire_bytes * ft_seconds_of(t->start_ns - trace->totals.start_ns);
+        load->busy_s += ft_seconds_of(ft_later(0, t->end_ns - ft_later(t->start_ns, busy_until_ns[path])));
+        busy_until_ns[path] = ft_later(busy_until_ns[path], t->end_ns);
+    }
+    for (ft_path_load *load = loads; load < loads + plan->paths.count; load++)
+        if (load->data_bytes > 0) load->middle_s /= load->data_bytes;
+    return loads;
+}
+
+ft_survey ft_survey_of(const ft_plan *plan) {
+    const ft_totals *totals = ft_trace_totals(plan->trace);
+    ft_survey survey = {plan, measure_loads(plan), FT_NEW(plan->arena, ft_connections, plan->host_count),
+                        .slight_s = SLIGHT_STEP * plan->job->period_s.value +
+                                    SLIGHT_RUN * ft_seconds_of(totals->end_ns - totals->start_ns)};
+    for (uint32_t i = 0; i < plan->paths.count; i++) {
+        const ft_path *p = &plan->paths.at[i];
+        FT_PUSH(plan->arena, survey.connections[p->src], (ft_connection){p->src, p->dst, i, p->reverse});
+        if (p->reverse == FT_NONE)
+            FT_PUSH(plan->arena, survey.connections[p->dst], (ft_connection){p->dst, p->src, FT_NONE, i});
+        if (p->traffic_kind != FT_TRAFFIC_OUTSIDE)
+            survey.slight_bytes = fmax(survey.slight_bytes, SLIGHT_BYTES * survey.loads[i].bytes);
+    }
+    return survey;
+}
+
+bool ft_paths_alike(const ft_survey *survey, uint32_t a, uint32_t b) {
+    if (a == FT_NONE || b == FT_NONE) return a == b;
+    if (survey->plan->paths.at[a].traffic_kind != survey->plan->paths.at[b].traffic_kind) return false;
+    const ft_path_load *x = &survey->loads[a], *y = &survey->loads[b];
+    if (fabs(x->bytes - y->bytes) > SAME_BYTES * ft_higher(x->bytes, y->bytes) + survey->slight_bytes) return false;
+    if (ft_higher(x->data_bytes, y->data_bytes) <= survey->slight_bytes) return true;
+    return fabs(x->busy_s - y->busy_s) <= SAME_BUSY * ft_higher(x->busy_s, y->busy_s) &&
+           fabs(x->middle_s - y->middle_s) <= survey->slight_s;
+}
