@@ -40,12 +40,15 @@ typedef struct {
     unsigned is;
 } ft_fast_totals;
 
+/* Code that prefetches reads this many fast headers past a batch's last one. They must be initialised, to anything. */
+enum { FT_BATCH_PADDING = 24 };
+
 typedef struct {
     size_t count;
     const ft_udp_ports *ports;
     ft_fast_totals sums; /* without the frames that were decoded in full */
     ft_record records[FT_BATCH];
-    ft_fast_header fast_headers[FT_BATCH];
+    ft_fast_header fast_headers[FT_BATCH + FT_BATCH_PADDING];
     ft_packet packets[FT_BATCH]; /* valid where the kind is FT_HEADER_FULL */
 } ft_batch;
 

@@ -15,12 +15,10 @@ uint8_t ft_fast_path_accepts(const ft_flow *flow) {
 }
 
 void ft_fast_path_guess(const ft_flow_table *t, const ft_batch *batch, size_t first, ft_guesses *guesses) {
-    const ft_flow_table table = *t;
-    const size_t count = batch->count;
-    for (size_t i = first; i < count; i++)
-        guesses->flows[i] = ft_flow_guess(&table, batch->fast_headers[i].fingerprint);
-    for (size_t i = 0; i < FT_PREFETCH_AHEAD; i++) guesses->flows[count + i] = table.flows;
-    for (size_t i = 0; i < FT_PREFETCH_AHEAD; i++) ft_flow_prefetch(guesses->flows[first + i]);
+    const ft_fast_header *h = batch->fast_headers + first;
+    for (size_t i = 0; i < FT_BATCH_PADDING; i++) __builtin_prefetch(ft_first_slot(t, h[i].fingerprint));
+    for (size_t i = 0; i < FT_GUESS_STRIDE; i++)
+        ft_flow_prefetch(guesses->flows[first + i] = ft_flow_guess(t, h[i].fingerprint));
 }
 
 _Static_assert(offsetof(ft_fast_header, time_ns) == offsetof(ft_recent_packet, time_ns) &&
@@ -140,14 +138,14 @@ static __attribute__((noinline)) bool log_for_merging(ft_meter *m, const ft_flow
 
 /* Stops at the first packet that is not TAKEN. */
 FT_INLINE outcome take_all(ft_meter *m, bool compact, const ft_fast_header **at, const ft_fast_header *end,
-                           ft_flow *const *guess) {
+                           ft_flow **guess) {
     outcome last = TAKEN;
     uint64_t recent_count = m->recent.added;
     const ft_fast_header *h = *at;
     for (; h < end; h++, guess++) {
         __builtin_prefetch(ft_in_next_batch(h));
-        ft_flow_prefetch(guess[FT_PREFETCH_AHEAD]);
-        fast_packet p = {m, compact, &recent_count, *guess, h, guess[FT_PREFETCH_AHEAD / 3]};
+        ft_guess_ahead(&m->table, h, guess);
+        fast_packet p = {m, compact, &recent_count, *guess, h, guess[FT_GUESS_STRIDE / 3]};
         if (FT_RARELY(p.flow->fingerprint != h->fingerprint))
             p.flow = ft_flow_by_fingerprint(&m->table, h->fingerprint);
         if (FT_RARELY(!p.flow || h->time_ns < p.flow->last_ns)) break;
@@ -160,7 +158,7 @@ FT_INLINE outcome take_all(ft_meter *m, bool compact, const ft_fast_header **at,
     return last;
 }
 
-bool ft_fast_path_take(ft_meter *m, const ft_batch *batch, const ft_guesses *guesses, size_t *at) {
+bool ft_fast_path_take(ft_meter *m, const ft_batch *batch, ft_guesses *guesses, size_t *at) {
     const ft_fast_header *h = batch->fast_headers + *at, *end = batch->fast_headers + batch->count;
     const outcome last = m->trace->compact ? take_all(m, true, &h, end, guesses->flows + *at)
                                            : take_all(m, false, &h, end, guesses->flows + *at);

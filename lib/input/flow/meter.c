@@ -174,7 +174,7 @@ ft_status ft_meter_add_decoded(ft_meter *m, ft_batch *batch, ft_error *err) {
             if (batch->fast_headers[i].kind != FT_HEADER_FULL && !ft_fast_path_take(m, batch, &guesses, &i))
                 return ft_out_of_memory(err);
             if (i == batch->count) break;
-            ft_flow_prefetch(guesses.flows[i + FT_PREFETCH_AHEAD]);
+            ft_guess_ahead(&m->table, &batch->fast_headers[i], &guesses.flows[i]);
         }
         FT_TRY(add_record(m, batch, i, err));
     }
@@ -186,6 +186,7 @@ ft_status ft_meter_add(ft_meter *m, const ft_record *records, size_t count, ft_e
     const ft_salt salt = ft_process_salt();
     ft_batch batch;
     for (batch.count = 0; batch.count < count; batch.count++) batch.records[batch.count] = records[batch.count];
+    memset(batch.fast_headers + count, 0, FT_BATCH_PADDING * sizeof *batch.fast_headers);
     ft_batch_decode(&batch, &m->ports, &salt, ft_meter_needs_all(m));
     return ft_meter_add_decoded(m, &batch, err);
 }

@@ -114,6 +114,11 @@ static inline ft_flow *ft_flow_at(const ft_flow_table *t, const ft_flow_slot *sl
     return (ft_flow *)((char *)t->flows + slot->at);
 }
 
+/* Where the search for a fingerprint begins. */
+static inline const ft_flow_slot *ft_first_slot(const ft_flow_table *t, uint64_t fingerprint) {
+    return &t->slots[fingerprint & (t->slot_count - 1)];
+}
+
 static inline ft_flow *ft_flow_by_fingerprint(const ft_flow_table *t, uint64_t fingerprint) {
     if (t->slot_count == 0) return NULL;
     for (size_t mask = t->slot_count - 1, at = fingerprint & mask; t->slots[at].check; at = (at + 1) & mask) {
@@ -130,7 +135,7 @@ static inline ft_flow *ft_flow_find(const ft_flow_table *t, const ft_flow_key *k
 /* The flow that most likely has the fingerprint, found without a branch and without loading the flow. The table must
  * not be empty. */
 static inline ft_flow *ft_flow_guess(const ft_flow_table *t, uint64_t fingerprint) {
-    const ft_flow_slot *slot = &t->slots[fingerprint & (t->slot_count - 1)];
+    const ft_flow_slot *slot = ft_first_slot(t, fingerprint);
     return ft_flow_at(t, slot + (slot->check != ft_flow_check(fingerprint)));
 }
 
