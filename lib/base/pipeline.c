@@ -58,12 +58,26 @@ static void supply(course *c) {
     pthread_cond_signal(&c->for_caller);
 }
 
+/* Does spare work, with the lock held as above. The lock is let go even if there is none, so a thread must look at the
+ * batches again before it waits. */
+static bool do_spare_work(course *c) {
+    if (!c->pipeline->spare_work) return false;
+    pthread_mutex_unlock(&c->lock);
+    const bool worked = c->pipeline->spare_work(c->pipeline->context);
+    pthread_mutex_lock(&c->lock);
+    return worked;
+}
+
 static void *help(void *shared) {
     course *c = shared;
     pthread_mutex_lock(&c->lock);
-    while (!c->ended) {
+    for (bool idle = false; !c->ended;) {
+        const bool was_idle = idle;
+        idle = false;
         if (can_fill(c))
             supply(c);
+        else if (!was_idle)
+            idle = !do_spare_work(c);
         else if (c->filling)
             await_news(c, &c->for_helpers);
         else
@@ -77,7 +91,9 @@ static void *help(void *shared) {
  * until several slots are free. The caller fills a batch itself rather than wait. */
 static ft_status use_all(course *c, ft_error *err) {
     ft_status status = FT_OK;
-    while (status == FT_OK && !(c->ended && c->used == c->filled)) {
+    for (bool idle = false; status == FT_OK && !(c->ended && c->used == c->filled);) {
+        const bool was_idle = idle;
+        idle = false;
         const size_t slot = c->used % FT_PIPELINE_SLOTS;
         if (c->ready[slot]) {
             pthread_mutex_unlock(&c->lock);
@@ -87,6 +103,8 @@ static ft_status use_all(course *c, ft_error *err) {
             if (c->filled - ++c->used <= FT_PIPELINE_SLOTS / 2 && can_fill(c)) pthread_cond_signal(&c->for_helpers);
         } else if (can_fill(c)) {
             supply(c);
+        } else if (!was_idle) {
+            idle = !do_spare_work(c);
         } else {
             await_news(c, &c->for_caller);
         }

@@ -14,6 +14,9 @@ typedef struct {
     void (*prepare)(void *context, size_t slot);
     ft_status (*use)(void *context, size_t slot, ft_error *err);
     void *context;
+
+    /* Optional: a piece of work for a thread that would otherwise wait. False if there was none. */
+    bool (*spare_work)(void *context);
 } ft_pipeline;
 
 /* On one thread it needs only slot 0. Others start once a first batch has proved not to be the last. If filling

@@ -1,6 +1,7 @@
 """The output is the same, byte for byte, for any --threads; and --max-memory costs resolution, not bytes."""
 import gzip
 import random
+import subprocess
 
 import harness
 import wire
@@ -10,6 +11,13 @@ REAL = harness.ROOT / "datasets" / "real"
 ROCE, TCP = REAL / "roce-ddp4.pcap.zst", REAL / "ddp4-phases.pcap.zst"
 FRAMES, SENT = wire.traffic(random.Random(8), messages=2500)  # several parcels' worth
 RECORDS = wire.spaced(FRAMES, 30)
+
+
+def zstd_frames(content, size, stated=True):
+    """Independent frames. Those that state their size are what `capture` writes, and are read in parallel."""
+    pieces = (content[at:at + size] for at in range(0, len(content), size))
+    return [subprocess.run(["zstd", "-1", *[f"--stream-size={len(piece)}"] * stated], input=piece, capture_output=True,
+                           check=True).stdout for piece in pieces]
 
 
 class Threads(ReadingTest):
@@ -61,6 +69,28 @@ class Threads(ReadingTest):
         whole = wire.pcap(RECORDS)
         for ending in (b"\xff" * 99 + whole, whole[24:50]):
             self.assertEqual(self.same(self.file(whole + ending), code=3)["capture"]["packets"], len(RECORDS))
+
+    def test_zstd_frames_of_every_kind(self):
+        whole = wire.pcap(wire.spaced(FRAMES, 30, snap=9000))
+        large, small, unstated = 5 << 19, 3 << 20, 4 << 20  # where each kind ends
+        skippable = b"\x50\x2a\x4d\x18\x03\0\0\0abc"
+        frames = [*zstd_frames(whole[:24], 24), *zstd_frames(whole[24:large], large), skippable,
+                  *zstd_frames(whole[large:small], 70001), *zstd_frames(whole[small:unstated], 1 << 19, stated=False),
+                  *zstd_frames(whole[unstated:], 1 << 20), skippable]
+        self.assertGreater(len(whole), unstated + (5 << 20))  # more frames than are read ahead
+        self.assertEqual(self.same(self.file(b"".join(frames)))["flows"], self.json("flows", self.file(whole))["flows"])
+
+    def test_more_taps_in_zstd_frames_than_are_read_ahead(self):
+        packed = b"".join(zstd_frames(wire.pcap(RECORDS), 100000))
+        report = self.same(*(self.file(packed, f"tap{i}") for i in range(6)))
+        self.assertEqual((fates(report)["duplicate"], payloads(report)), (5 * len(FRAMES), SENT))
+
+    def test_damage_among_zstd_frames(self):
+        *sound, hit, last = zstd_frames(wire.pcap(RECORDS), 100000)
+        before = self.json("flows", self.file(wire.pcap(RECORDS)[:100000 * len(sound)]), code=3)["capture"]["packets"]
+        for ending in (hit[:-9], hit[:2], hit[:-1] + bytes([hit[-1] ^ 1]) + last, b"junk" + hit + last):
+            packets = self.same(self.file(b"".join(sound) + ending), code=3)["capture"]["packets"]
+            self.assertTrue(before <= packets < len(RECORDS), (before, packets))
 
     def test_audit_and_reduce(self):
         self.assertEqual(*(self.run_fabtap("audit", ROCE, "--json", "--threads", n) for n in (1, 3)))

@@ -22,6 +22,7 @@ typedef struct {
     ft_loader *loader;
     ft_interleaver *interleaver;
     ft_buffer_pool pool;
+    ft_frame_pool *frames;
     ft_salt salt;
     bool in_full;
     bool shared;
@@ -63,20 +64,27 @@ static ft_status account(void *context, size_t slot, ft_error *err) {
     return FT_OK;
 }
 
+static bool decompress_ahead(void *context) {
+    const capture_reader *r = context;
+    return ft_frame_pool_work(r->frames);
+}
+
 ft_status ft_read_captures(ft_loader *l, ft_error *err) {
     if (l->input->captures == 0) return FT_OK;
     capture_reader *r = calloc(1, sizeof *r);
     if (!r) return ft_out_of_memory(err);
     const size_t threads = ft_thread_count(l->options.threads);
     r->loader = l;
-    r->interleaver = ft_interleaver_new(l, &r->pool);
+    r->frames = ft_frame_pool_new();
+    r->interleaver = r->frames ? ft_interleaver_new(l, &r->pool, r->frames) : NULL;
     r->salt = ft_process_salt();
     r->in_full = ft_meter_needs_all(l->input->meter);
     r->shared = threads > 1;
     r->caller = pthread_self();
-    const ft_pipeline pipeline = {read_ahead, decode, account, r};
+    const ft_pipeline pipeline = {read_ahead, decode, account, r, decompress_ahead};
     const ft_status status = r->interleaver ? ft_pipeline_run(&pipeline, threads, err) : ft_out_of_memory(err);
     ft_interleaver_free(r->interleaver);
+    ft_frame_pool_free(r->frames);
     ft_buffer_pool_clear(&r->pool);
     free(r);
     return status;

@@ -15,6 +15,7 @@ typedef struct {
 struct ft_interleaver {
     ft_loader *loader;
     ft_buffer_pool *pool;
+    ft_frame_pool *frames;
     size_t waiting, open_count;
     int64_t latest_start_ns;
     bool tap_taken[MAX_TAPS];
@@ -42,6 +43,7 @@ static ft_status start(ft_interleaver *m, ft_source *source, ft_error *err) {
     FT_TRY(ft_source_open(source, err));
     if (!source->is_capture) return ft_fail(err, FT_ERR_IO, "%.300s changed while it was being read", source->path);
     source->file->stream.pool = m->pool;
+    source->file->stream.frames.pool = m->frames;
     m->latest_start_ns = source->first_ns;
     source->tap = 0;
     while (m->tap_taken[source->tap]) source->tap++;
@@ -124,11 +126,12 @@ ft_status ft_interleaver_next(ft_interleaver *m, ft_batch *batch, bool *last, ft
     return FT_OK;
 }
 
-ft_interleaver *ft_interleaver_new(ft_loader *l, ft_buffer_pool *pool) {
+ft_interleaver *ft_interleaver_new(ft_loader *l, ft_buffer_pool *pool, ft_frame_pool *frames) {
     ft_interleaver *m = calloc(1, sizeof *m + (l->source_count + 1) * sizeof *m->heap);
     if (!m) return NULL;
     m->loader = l;
     m->pool = pool;
+    m->frames = frames;
     for (ft_source *source = l->sources; source < l->sources + l->source_count; source++) {
         source->tap = NO_TAP;
         if (source->is_capture) m->heap[m->waiting++] = (turn){source->first_ns + source->offset_ns, source};

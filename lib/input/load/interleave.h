@@ -11,8 +11,8 @@ enum { FT_HELD_BYTES = 1 << 19 };
 
 typedef struct ft_interleaver ft_interleaver;
 
-/* NULL when out of memory. The records' bytes are kept on the pool, which must outlive the merger. */
-ft_interleaver *ft_interleaver_new(ft_loader *l, ft_buffer_pool *pool);
+/* NULL when out of memory. The records' bytes are kept on `pool`. Both pools must outlive the interleaver. */
+ft_interleaver *ft_interleaver_new(ft_loader *l, ft_buffer_pool *pool, ft_frame_pool *frames);
 void ft_interleaver_free(ft_interleaver *m);
 
 /* Sets the batch's records to the next that the filter and the span select, which may be none. */

@@ -53,10 +53,25 @@ static size_t read_file(ft_stream *s, uint8_t *out, size_t room) {
     return (size_t)count;
 }
 
+/* Between two zstd frames, the queue takes over from the codec if it can. 0 if it cannot. */
+static size_t read_queued_frames(ft_stream *s, uint8_t *out, size_t room) {
+    ft_codec *codec = s->codec;
+    if (!s->frames.pool || !s->regular || s->parked || !codec->zstd || codec->mid_frame) return 0;
+    const uint64_t before = s->file_bytes - (codec->filled - codec->used);
+    uint64_t offset = before;
+    const size_t count = ft_frame_queue_read(&s->frames, s->fd, &offset, out, room);
+    if (offset == before) return count;
+    codec->used = codec->filled = 0;
+    s->file_bytes = offset;
+    if (lseek(s->fd, (off_t)offset, SEEK_SET) < 0) fail(s, errno);
+    return count;
+}
+
 static size_t read_compressed(ft_stream *s, uint8_t *out, size_t room) {
     ft_codec *codec = s->codec;
     while (!codec->fault) {
-        size_t count = ft_codec_run(codec, out, room);
+        size_t count = read_queued_frames(s, out, room);
+        if (count == 0) count = ft_codec_run(codec, out, room);
         if (count > 0) return count;
         if (codec->fault || codec->used < codec->filled) continue;
         codec->used = 0;
@@ -155,6 +170,7 @@ void ft_stream_park(ft_stream *s) {
 
 void ft_stream_close(ft_stream *s) {
     if (s->path && s->fd >= 0) close(s->fd);
+    ft_frame_queue_clear(&s->frames);
     ft_codec_free(s->codec);
     ft_buffer_pool_put(s->pool, s->held);
     ft_buffer_pool_put(s->pool, s->buffer);
