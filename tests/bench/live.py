@@ -1,13 +1,16 @@
-"""Finds the highest packet rate that `capture`, `watch` and tcpdump each take from a veth pair without a drop, and the
-memory of `watch` over a generated day. Prints Markdown tables. It needs root and tcpdump."""
+"""Finds the packet rates that `capture`, `watch`, `reduce -i` and tcpdump take from a veth pair, and the memory of
+`watch` over a generated day. Prints Markdown tables. The rates need root and tcpdump.
+
+The kernel takes longer to deliver a packet than any tool takes to read it, so one sender cannot find a tool's ceiling.
+For that the tool is paused while its ring fills, and is then timed as it empties the ring."""
 import argparse
+import contextlib
 import os
 import pathlib
 import re
 import signal
-import subprocess
+import statistics
 import sys
-import tempfile
 import time
 from typing import Callable, NamedTuple
 
@@ -18,76 +21,99 @@ import day  # noqa: E402
 import harness  # noqa: E402
 import veth  # noqa: E402
 
-BUFFER_KIB, HALVINGS = 65536, 5
+USUAL_RING_KIB, RING_BYTES_A_PACKET = 65536, 400
+IDLE_S, POLL_S = 0.1, 0.005
+PORT_PACKETS_PER_S = 400e9 / 8 / 4178  # one way, with 4,096 bytes of payload in each
+
+Tool = Callable[[int], list[object]]  # from the size of its ring in KiB to a command
 
 
 class Trial(NamedTuple):
-    packets_per_s: float
+    offered_per_s: float
     lost: int
-    cpu_ns: float  # for each packet, in the tool's own threads
+    busy_s: float  # from the end of the sending until the tool had nothing left to do
+    cpu_s: float  # of the tool's own threads, in that time
 
 
 def cpu_s(pid: int) -> float:
-    fields = pathlib.Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    return sum(int(path.read_text().split()[0]) for path in pathlib.Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
 
 
-def offer(net: veth.Namespace, tool: list[object], sender: list[object], rate: float) -> Trial:
-    """A rate of 0 is as fast as the sender goes."""
-    process = net.start(*tool)
-    try:
-        process.await_line("listening on")
-        began_s = cpu_s(process.pid)
-        sent, reached = map(int, net.run(*sender, rate).stdout.split())
-        time.sleep(2)  # tcpdump does not empty its ring when it is stopped
-        used_s = cpu_s(process.pid) - began_s
-        process.signal(signal.SIGINT)
-        out, err = process.finish()
-    finally:
-        process.abandon()
-    received = int(re.findall(r"(\d+) packets (?:captured|received,)", err)[0])
-    return Trial(reached, sent - received + ("analysis-behind" in out), 1e9 * used_s / max(received, 1))
+def time_until_idle(pid: int) -> float:
+    began_s = busy_s = time.perf_counter()
+    used_s = cpu_s(pid)
+    while time.perf_counter() - busy_s < IDLE_S:
+        time.sleep(POLL_S)
+        before_s, used_s = used_s, cpu_s(pid)
+        if used_s - before_s > POLL_S / 4:
+            busy_s = time.perf_counter()
+    return busy_s - began_s
 
 
-def highest(attempt: Callable[[float], Trial]) -> tuple[Trial, bool]:
-    """The fastest trial that lost nothing, and whether the sender was the limit."""
-    top = attempt(0)
-    if not top.lost:
-        return top, True
-    best, low, high = Trial(0, 0, 0), 0.0, top.packets_per_s
-    for _ in range(HALVINGS):
-        rate = (low + high) / 2
-        trial = attempt(rate)
-        best, low, high = (best, low, rate) if trial.lost else (trial, rate, high)
-    return best, False
+class Link(NamedTuple):
+    net: veth.Namespace
+    offer: pathlib.Path
+    packets: int
+
+    def send(self) -> tuple[int, int]:
+        """The packets sent, and their rate."""
+        sent, rate = self.net.run(self.offer, self.packets).stdout.split()
+        return int(sent), int(rate)
+
+    def trial(self, tool: Tool, paused: bool) -> Trial:
+        command = tool(self.packets * RING_BYTES_A_PACKET // 1024 if paused else USUAL_RING_KIB)
+        process = self.net.start(*command)
+        try:
+            process.await_line("listening on")
+            if paused:
+                process.signal(signal.SIGSTOP)
+            sent, rate = self.send()
+            before_s = cpu_s(process.pid)
+            process.signal(signal.SIGCONT)
+            busy_s = time_until_idle(process.pid)
+            used_s = cpu_s(process.pid) - before_s
+            if command[0] == "tcpdump":
+                time.sleep(2)  # it does not empty its ring when it is stopped
+            process.signal(signal.SIGINT)
+            out, err = process.finish()
+        finally:
+            process.abandon()
+        received = int(re.findall(r"(\d+) packets (?:captured|received,)", err)[0])
+        return Trial(rate, sent - received + ("analysis-behind" in out), busy_s, used_s)
 
 
-def show_rates(build: pathlib.Path, folder: pathlib.Path, rounds: int, loops: int) -> None:
-    traffic, out = folder / "traffic.pcap", folder / "out"
-    with traffic.open("wb") as file:
-        subprocess.run(list(map(str, bench.ring(3)(build))), stdout=file, check=True)
-    sender: list[object] = [build / "tests/bench/offer", traffic, loops]
-    capture = [harness.FABTAP, "capture", "-i", "tap0", "-B", f"{BUFFER_KIB}KiB", "--overwrite", "-w", out]
-    tools: dict[str, list[object]] = {
-        "tcpdump -s 128 -w": ["tcpdump", "-n", "-Z", "root", "-i", "tap0", "-B", BUFFER_KIB, "-s", 128, "-w", out],
-        "fabtap capture": capture,
-        "fabtap capture --zstd": [*capture, "--zstd"],
-        "fabtap watch": [harness.FABTAP, "watch", "-i", "tap0", "-B", f"{BUFFER_KIB}KiB"]}
-    results: dict[str, list[tuple[Trial, bool]]] = {name: [] for name in tools}
-    net = veth.Namespace()
-    try:
-        for _ in range(rounds):  # they take turns, so that a slow spell of the machine hits all
-            for name, tool in tools.items():
-                results[name].append(highest(lambda rate: offer(net, tool, sender, rate)))
-                out.unlink(missing_ok=True)
-    finally:
-        net.close()
-    bench.heading("Tool", "Packets/s without a drop", "Of tcpdump's", "Limited by", "Its CPU time a packet")
-    yardstick = max(results["tcpdump -s 128 -w"])[0]
-    for name, trials in results.items():
-        best, by_sender = max(trials)
-        bench.row(f"`{name}`", f"{best.packets_per_s:,.0f}", f"**{best.packets_per_s / yardstick.packets_per_s:.2f}**",
-                  "the sender" if by_sender else "drops", f"{best.cpu_ns:.0f} ns")
+def tcpdump(ring_kib: int) -> list[object]:
+    return ["tcpdump", "-n", "-Z", "root", "-i", "tap0", "-B", ring_kib, "-s", 128, "-w", os.devnull]
+
+
+def fabtap(*words: object) -> Tool:
+    return lambda ring_kib: [harness.FABTAP, *words, "-i", "tap0", "-B", f"{ring_kib}KiB"]
+
+
+# What they write is discarded, so that no disk is measured.
+TOOLS: dict[str, Tool] = {
+    "tcpdump -s 128 -w": tcpdump,
+    "fabtap capture": fabtap("capture", "-w", os.devnull),
+    "fabtap capture --zstd": fabtap("capture", "-w", os.devnull, "--zstd"),
+    "fabtap reduce -i": fabtap("reduce", "-o", os.devnull),
+    "fabtap watch": fabtap("watch")}
+
+
+def show_rates(link: Link, rounds: int) -> None:
+    """The tools take turns, so that a slow spell of the machine hits all."""
+    link.net.run("ip", "link", "set", "feed0", "gso_max_size", 1024)
+    print(f"\nWith no tool listening, the sender reaches {link.send()[1] / 1e6:.2f} M packets a second.")
+    steady = {name: link.trial(tool, paused=False) for name, tool in TOOLS.items()}
+    laps = [{name: link.trial(tool, paused=True) for name, tool in TOOLS.items()} for _ in range(rounds)]
+    bench.heading("Tool", "Sent a second", "Lost", "Ceiling", "CPU time a packet", "Cores for 400 Gbit/s")
+    for name in TOOLS:
+        if any(lap[name].lost for lap in laps):
+            sys.exit(f"{name} lost packets that its ring should have held.")
+        busy_s = statistics.median(lap[name].busy_s for lap in laps)
+        packet_s = statistics.median(lap[name].cpu_s for lap in laps) / link.packets
+        bench.row(f"`{name}`", f"{steady[name].offered_per_s / 1e6:.2f} M", steady[name].lost,
+                  f"{link.packets / busy_s / 1e6:.1f} M", f"{packet_s * 1e9:.0f} ns",
+                  f"{packet_s * PORT_PACKETS_PER_S:.1f}")
 
 
 def show_memory() -> None:
@@ -103,16 +129,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=pathlib.Path, help="the build folder")
     parser.add_argument("--only", choices=("rate", "memory"))
-    parser.add_argument("--rounds", type=int, default=3, help="searches for each tool; the best counts")
-    parser.add_argument("--loops", type=int, default=10, help="of half a million packets, in each trial")
+    parser.add_argument("--rounds", type=int, default=3, help="timings of each ceiling; the median counts")
+    parser.add_argument("--packets", type=int, default=2000000, help="in each trial")
     args = parser.parse_args()
     harness.FABTAP = str(args.build.resolve() / "fabtap")
     print(bench.describe_machine())
     if args.only != "memory":
         if os.geteuid() != 0 or veth.obstacle():
             sys.exit("Measuring the rate needs root, for a network namespace with a veth pair.")
-        with tempfile.TemporaryDirectory() as folder:
-            show_rates(args.build.resolve(), pathlib.Path(folder), args.rounds, args.loops)
+        with contextlib.closing(veth.Namespace()) as net:
+            show_rates(Link(net, args.build.resolve() / "tests/bench/offer", args.packets), args.rounds)
     if args.only != "rate":
         show_memory()
 
