@@ -1,5 +1,7 @@
 #include "device.h"
 
+#include "base/stats.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <ifaddrs.h>
@@ -27,9 +29,7 @@ static void read_link(const struct nlmsghdr *reply, device *d) {
                         *info = find_attribute(first, IFLA_PAYLOAD(reply), IFLA_LINKINFO),
                         *kind = info ? find_attribute(RTA_DATA(info), RTA_PAYLOAD(info), IFLA_INFO_KIND) : NULL;
     if (mtu) memcpy(&d->mtu_bytes, RTA_DATA(mtu), sizeof d->mtu_bytes);
-    if (stats)
-        memcpy(&d->dropped_packets, (const char *)RTA_DATA(stats) + offsetof(struct rtnl_link_stats64, tx_dropped),
-               sizeof d->dropped_packets);
+    if (stats) memcpy(&d->counts, RTA_DATA(stats), ft_min(RTA_PAYLOAD(stats), sizeof d->counts));
     if (kind) snprintf(d->kind, sizeof d->kind, "%.*s", (int)RTA_PAYLOAD(kind), (const char *)RTA_DATA(kind));
 }
 
@@ -110,7 +110,7 @@ ft_status device_open_socket(const device *d, const peer_table *peers, uint16_t 
 
 size_t device_cut_messages(int fd, size_t cell_bytes) {
     if (!set(fd, SOL_UDP, UDP_SEGMENT, (int)cell_bytes) || cell_bytes == 0) return 1;
-    return cell_bytes * MAX_MESSAGE_CELLS < MAX_MESSAGE_BYTES ? MAX_MESSAGE_CELLS : MAX_MESSAGE_BYTES / cell_bytes;
+    return ft_min(MAX_MESSAGE_CELLS, MAX_MESSAGE_BYTES / cell_bytes);
 }
 
 /* Connecting a UDP socket chooses its address, and sends nothing. */

@@ -4,13 +4,14 @@
 
 #include "peers.h"
 
+#include <linux/if_link.h>
 #include <net/if.h>
 
 typedef struct {
     char name[IF_NAMESIZE];
     char kind[32]; /* as in `ip link add type KIND`, or empty for a physical device */
     unsigned index, mtu_bytes;
-    uint64_t dropped_packets; /* on their way out, when the device was found */
+    struct rtnl_link_stats64 counts; /* when the device was found */
 } device;
 
 /* device.c. FT_ERR_IO if there is no such device. */

@@ -6,18 +6,17 @@
 #ifndef SHAPER_GOVERNOR_H
 #define SHAPER_GOVERNOR_H
 
-#include <stddef.h>
-
 typedef struct {
-    size_t processors; /* that the shaper may use */
-    double rate_share; /* of the timetable's cells that are sent */
+    double rate_share; /* of the timetable's cells that are sent; 1 at first */
     unsigned overloaded_windows;
 } governor;
 
 /* What one window of time showed. */
 typedef struct {
-    double work_share, spin_share; /* of the time, in which the sender worked and busy-waited */
-    double dropped_share;          /* of the cells, which wireguard-go did not read in time */
+    double work_share;      /* of one processor, for the sender without its busy-waiting */
+    double sender_share;    /* of all the shaper's processors, for the sender with it */
+    double wireguard_share; /* of all wireguard-go's processors */
+    double dropped_share;   /* of the cells, which wireguard-go did not read in time */
 } cell_cost;
 
 void governor_judge(governor *g, cell_cost cost);

@@ -1,6 +1,8 @@
 /* Reads the peers' cells, and hands their packets to the host. It never answers a datagram. */
 #include "shaper.h"
 
+#include "base/stats.h"
+
 #include <netinet/udp.h>
 #include <string.h>
 #include <time.h>
@@ -60,7 +62,7 @@ static void receive(shaper *s, const struct mmsghdr *message) {
         if (from.peer == NO_PEER)
             s->counters.foreign_datagrams++;
         else
-            receive_cell(from, bytes + at, each < message->msg_len - at ? each : message->msg_len - at);
+            receive_cell(from, bytes + at, ft_min(each, message->msg_len - at));
         at += each;
     } while (at < message->msg_len);
 }

@@ -14,11 +14,11 @@ import time
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("build", type=pathlib.Path)
-parser.add_argument("--rates", nargs="*", default=["500Mbit", "1Gbit", "2Gbit", "20Gbit"])
+parser.add_argument("--rates", nargs="*", default=["1Gbit", "2Gbit", "20Gbit"])
 parser.add_argument("--mtu", type=int, default=1500, help="of the veth pair, for the rates")
 parser.add_argument("--timings", nargs="*", default=["--priority 0 --dither 0", "--dither 0", ""],
                     help="options for fabtap-shaper, one word for each measurement of its timing")
-parser.add_argument("--seconds", type=float, default=4, help="of each measurement")
+parser.add_argument("--seconds", type=float, default=4, help="of each rate; a timing takes three times as long")
 parser.add_argument("--options", default="", help="for fabtap-shaper, such as '--spin 0'")
 ARGUMENTS = parser.parse_args()
 TESTS = pathlib.Path(__file__).resolve().parents[1]
@@ -28,7 +28,7 @@ import hosts  # noqa: E402
 import leak  # noqa: E402
 
 CORES = sorted(os.sched_getaffinity(0))
-TIMED_BITS_EACH_S = 20e6  # a batch is then a single cell, so that every frame has a time of its own
+TIMED_BITS_EACH_S, TIMED_TICK = 20e6, "1.3ms"  # a batch is then two cells
 SETTLE_S = 3  # in which a shaper lowers a rate that it cannot sustain
 
 
@@ -73,16 +73,19 @@ def measure_rate(rate, offload):
 def measure_timing(options):
     with hosts.pair() as (a, b):
         for host in a, b:
-            host.start_shaper(f"constant:rate={TIMED_BITS_EACH_S:.0f}bit", *ARGUMENTS.options.split(), *options.split())
+            host.start_shaper(f"constant:rate={TIMED_BITS_EACH_S:.0f}bit", "--tick", TIMED_TICK,
+                              *ARGUMENTS.options.split(), *options.split())
         tap = hosts.Tap(b)
         with leak.pulsing(a, b, round(0.4 * leak.PULSE_S * TIMED_BITS_EACH_S / 8), compute=True):
             start_s = time.time() + 0.5
-            time.sleep(0.5 + ARGUMENTS.seconds)
+            time.sleep(0.5 + 3 * ARGUMENTS.seconds)
             frames = [frame for frame in hosts.cells_of(tap.frames()) if frame.time_s > start_s]
-    cells = leak.lateness(frames, hosts.wireguard_counter, 8 * frames[0].wire_bytes / TIMED_BITS_EACH_S)
+    firsts, spacing = leak.batches_of_two(frames, hosts.wireguard_counter)
+    cells = leak.lateness(firsts, hosts.wireguard_counter, 8 * frames[0].wire_bytes / TIMED_BITS_EACH_S)
     percentiles = statistics.quantiles([1e6 * late_s for _, late_s in cells], n=100)
     print(f"{options or 'defaults':>24} {percentiles[49]:7.0f} {percentiles[98]:7.0f}",
-          *("{:9.1f} +- {:5.1f}".format(*leak.contrast(each)) for each in (cells, leak.jitter(cells))), flush=True)
+          *("{:9.1f} +- {:5.1f}".format(*leak.contrast(each)) for each in (cells, leak.jitter(cells), spacing)),
+          flush=True)
 
 
 print(f"{len(CORES)} cores, {'with' if hosts.REAL_TIME else 'WITHOUT'} real-time priority\n")
@@ -90,7 +93,7 @@ print("    rate  offload  rate kept  TCP Mbit/s  shaper's core  cells lost")
 for with_offload in True, False:
     for each in ARGUMENTS.rates:
         measure_rate(each, with_offload)
-print("\nLateness on the wire in us, and by how much it and its jitter rise under load, with standard errors")
-print(f"{'options':>24}  median     p99 {'rise of lateness':>18} {'rise of jitter':>18}")
+print("\nLateness on the wire in us, and by how much three measures rise under load, with standard errors")
+print(f"{'options':>24}  median     p99 {'lateness':>18} {'jitter':>18} {'gap in a batch':>18}")
 for each in ARGUMENTS.timings:
     measure_timing(each)

@@ -46,7 +46,7 @@ class Host(veth.Namespace):
 
     def start_wireguard(self):
         """Returns the public key."""
-        self.wireguard = self.launch("wireguard-go", "--foreground", "wg0")
+        self.wireguard = self.launch("env", "GOMAXPROCS=1", "wireguard-go", "--foreground", "wg0")
         veth.wait_until(lambda: self.run("wg", "show", "wg0", check=False).returncode == 0)
         return self.sh(f"""wg genkey >/run/key; wg set wg0 private-key /run/key listen-port {WIREGUARD_PORT}
                            ip address add 10.9.0.{self.number}/24 dev wg0; ip link set wg0 up

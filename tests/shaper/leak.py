@@ -39,9 +39,19 @@ def jitter(cells):
     return [(due_s, abs(late_s - before_s)) for (_, before_s), (due_s, late_s) in zip(cells, cells[1:])]
 
 
+def batches_of_two(frames, number_of):
+    """The first frame of each batch, and (when it came, how soon the second followed)."""
+    by_parity = [], []
+    for first, second in zip(frames, frames[1:]):
+        by_parity[number_of(first) % 2].append((first, (first.time_s, second.time_s - first.time_s)))
+    return zip(*min(by_parity, key=lambda batches: statistics.median(gap_s for _, (_, gap_s) in batches)))
+
+
 def contrast(cells):
+    """The highest hundredth of the values is cut down, so that a few pauses of the machine cannot drown a leak."""
+    ceiling_s = statistics.quantiles([value_s for _, value_s in cells], n=100)[98]
     pulses = collections.defaultdict(lambda: ([], []))
     for due_s, value_s in cells:
-        pulses[due_s // PULSE_S][due_s % PULSE_S >= PULSE_S / 2].append(1e6 * value_s)
+        pulses[due_s // PULSE_S][due_s % PULSE_S >= PULSE_S / 2].append(1e6 * min(value_s, ceiling_s))
     differences = [statistics.fmean(busy) - statistics.fmean(idle) for busy, idle in pulses.values() if busy and idle]
     return Contrast(statistics.fmean(differences), statistics.stdev(differences) / len(differences) ** 0.5)

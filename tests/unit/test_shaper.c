@@ -228,27 +228,31 @@ TEST(dither_keeps_batches_in_order_and_spreads_them_evenly) {
     }
 }
 
-/* The share of the rate that is left after a minute on a host where the full rate has this cost. */
-static double settled_share(unsigned processors, double work_share, double spin_share, double wireguard_load) {
-    governor g = {.processors = processors, .rate_share = 1};
-    for (int window = 0; window < 240; window++)
-        governor_judge(&g, (cell_cost){fmin(1, g.rate_share * work_share), g.rate_share * spin_share,
-                                       fmax(0, 1 - 1 / (g.rate_share * wireguard_load))});
+/* The share of the rate that is left after a minute, where the full rate has this cost and wireguard-go can read that
+ * share of it. */
+static double settled_share(cell_cost full, double readable_share) {
+    governor g = {.rate_share = 1};
+    for (int window = 0; window < 240; window++) {
+        const double r = g.rate_share;
+        governor_judge(&g, (cell_cost){fmin(1, r * full.work_share), fmin(1, r * full.sender_share),
+                                       fmin(1, r * full.wireguard_share), fmax(0, 1 - readable_share / r)});
+    }
     return g.rate_share;
 }
 
 TEST(the_governor_settles_just_under_the_first_limit) {
-    assert_true(settled_share(1, 0.3, 0.15, 0.9) == 1);
-    assert_true(settled_share(8, 0.1, 0.9, 0.9) == 1);
-    assert_true(settled_share(8, 0.1, 0.1, INFINITY) == 1);
-    assert_near(settled_share(1, 0.3, 0.7, 0.1), 0.45, 0.15);
-    assert_near(settled_share(8, 10, 0, 0.1), 0.068, 0.15);
-    assert_near(settled_share(8, 0.1, 0.1, 4), 0.23, 0.15);
+    const cell_cost bearable = {0.7, 0.45, 0.3, 0};
+    assert_true(settled_share(bearable, 1) == 1);
+    assert_true(settled_share(bearable, 0) == 1);
+    assert_near(settled_share(bearable, 0.25), 0.23, 0.15);
+    assert_near(settled_share((cell_cost){10, 1, 0, 0}, 1), 0.068, 0.15);
+    assert_near(settled_share((cell_cost){0.3, 1, 0, 0}, 1), 0.45, 0.15);
+    assert_near(settled_share((cell_cost){0.1, 0.1, 1, 0}, 1), 0.32, 0.15);
 }
 
 TEST(the_governor_bears_a_pause_and_never_raises_the_rate) {
-    const cell_cost light = {0.1, 0.1, 0}, heavy = {1, 0, 0.5};
-    governor g = {.processors = 1, .rate_share = 1};
+    const cell_cost light = {0.1, 0.1, 0.1, 0}, heavy = {1, 1, 1, 0.5};
+    governor g = {.rate_share = 1};
     for (int window = 0; window < 30; window++) governor_judge(&g, window % 3 ? heavy : light);
     assert_true(g.rate_share == 1);
     governor_judge(&g, heavy);
