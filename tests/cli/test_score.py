@@ -3,6 +3,7 @@ import itertools
 import math
 import random
 
+import wire
 from harness import ROOT, CommandTest
 from rings import write_ring
 
@@ -259,6 +260,21 @@ class ScoreTest(CommandTest):
         row = self.level(links)
         self.assertEqual(row["period"], "recovered")
         self.assert_near(row["period_read_s"], 0.1, 0.03)
+
+    def dithered_cells(self, seed, stall_us=0):
+        """Two shapers, each up to 4 ms late by a random walk. They can also stall in each step of 100 ms."""
+        rng, cells = random.Random(seed), []
+        for src, dst in (wire.A, wire.B), (wire.B, wire.A):
+            frame, delay_us = wire.framed(wire.ip(src, dst, 17, wire.udp(51820, 51820, bytes(8972)))), 0
+            for due_us in range(0, 6_000_000, 1200):
+                delay_us = 4000 - abs(4000 - abs(delay_us + rng.triangular(-1200, 1200)))
+                cells.append((max(due_us + delay_us, due_us // 100_000 * 100_000 + stall_us), frame))
+        (self.tmp / "cells.pcap").write_bytes(wire.pcap([wire.at(*cell, snap=42) for cell in sorted(cells)]))
+        return self.rows(self.ring, "--defended", self.tmp / "cells.pcap")["deployed"]
+
+    def test_a_shapers_dither_is_not_taken_for_steps_and_a_long_stall_still_shows(self):
+        self.assertEqual([self.dithered_cells(seed)["period"] for seed in range(8)], ["hidden"] * 8)
+        self.assertEqual(self.dithered_cells(0, stall_us=12000)["period"], "recovered")
 
     def test_each_defended_capture_gets_its_own_verdict(self):
         shaped, paced = self.tmp / "shaped.ftap", write_ring(self.tmp / "paced.csv", rate=25e6)

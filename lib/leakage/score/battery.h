@@ -48,6 +48,9 @@ size_t ft_wiretap_bins(const ft_wiretap *tap);
 ft_series ft_wiretap_series(const ft_wiretap *tap, const ft_vantage *vantage, ft_counted unit, ft_arena *arena);
 double ft_small_packets(const ft_transfer *t);
 
+/* level.c. Whether nearly all bytes cross in equal packets, at a rate that is level on each pair. */
+bool ft_is_steady_cells(const ft_wiretap *tap, ft_arena *arena);
+
 /* reverse.c. The step that ft_analyze() finds in the acknowledgements alone, or NAN. */
 typedef struct {
     double period_s, acknowledgements;

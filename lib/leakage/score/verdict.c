@@ -291,10 +291,18 @@ static void credit_whole_job(const ft_subject *s, ft_score_row *row) {
         row->phases = row->period;
 }
 
+/* Steady cells repeat after any number of bytes, so ft_analyze() can find steps in their random delays. Such a wire is
+ * left to the other attackers, which are more sensitive there and know how often noise passes for a rhythm. */
+static bool misleads_analysis(const judgement *h, ft_arena *scratch) {
+    if (h->cost) return false; /* a simulated shaper has no random delays */
+    const ft_wiretap tap = ft_wiretap_of(h->seen, h->subject->job, h->subject->period_s, h->plans, scratch);
+    return ft_is_steady_cells(&tap, scratch);
+}
+
 static ft_status judge(void *context, ft_arena *scratch, ft_error *err) {
     static const char RHYTHM[] = "the job's rhythm";
     const judgement *h = context;
-    const uint32_t number = counterpart(h);
+    const uint32_t number = misleads_analysis(h, scratch) ? 0 : counterpart(h);
     const ft_job *own = h->subject->job, *seen = number ? ft_analysis_job(h->analysis, number - 1) : NULL;
     const double analysed_s = seen ? seen->period_s.value : NAN;
     ft_score_row *row = h->row;
