@@ -1,14 +1,13 @@
 """Deploys the network's part of a defense, by running the scripts that `fabtap deploy` prints."""
 import os
-import sys
 from dataclasses import replace
 from pathlib import Path
 
+from . import Failure
 from .fabric import NIC, Host
 from .processes import Child, Supervisor, run
 
 TUN = "shaped0"
-KNOCK = "import socket, sys; socket.socket(type=socket.SOCK_DGRAM).sendto(b'', (sys.argv[1], 9))"
 
 
 def pace(spec: str, hosts: list[Host], fabtap: Path, scratch: Path) -> None:
@@ -28,7 +27,6 @@ def behind_shaper(host: Host) -> Host:
 def start_shapers(spec: str, slot_class: int | None, hosts: list[Host], fabtap: Path, scratch: Path,
                   supervisor: Supervisor) -> list[Child]:
     """Starts a full mesh among hosts inside WireGuard, and returns once every shaper is sending."""
-    _shake_hands(hosts, supervisor)
     env = os.environ | {"PATH": f"{fabtap.parent}{os.pathsep}{os.environ['PATH']}"}
     deploy = [str(fabtap), "deploy", "-d", spec, "--for", "shaper"]
     if slot_class:
@@ -45,21 +43,10 @@ def start_shapers(spec: str, slot_class: int | None, hosts: list[Host], fabtap: 
     return shapers
 
 
-def _shake_hands(hosts: list[Host], supervisor: Supervisor) -> None:
-    """Opens each tunnel from one end. Two ends that start at the same instant spoil each other's handshakes."""
-    for i, host in enumerate(hosts):
-        for peer in hosts[:i]:
-            run(host.namespace.command(sys.executable, "-c", KNOCK, peer.endpoint))
-    supervisor.wait_for("WireGuard's handshakes", lambda: all(_open_tunnels(host) == len(hosts) - 1 for host in hosts))
-
-
-def _open_tunnels(host: Host) -> int:
-    lines = run(host.namespace.command("wg", "show", host.interface, "latest-handshakes")).splitlines()
-    return sum(line.split()[1] != "0" for line in lines)
-
-
 def stop_shapers(shapers: list[Child], supervisor: Supervisor) -> None:
     """Under tamaraw they send until their round is over."""
     for shaper in shapers:
         shaper.process.terminate()
     supervisor.wait_for("the shapers to stop", lambda: all(shaper.process.poll() is not None for shaper in shapers))
+    if any("cannot sustain the rate" in shaper.output() for shaper in shapers):
+        raise Failure("a shaper lowered its rate, so the job did not run behind this SPEC; free the machine")

@@ -37,6 +37,10 @@ def check(case: Case, tools: Tools) -> None:
     if os.geteuid() != 0:
         raise Failure("recording needs root, to make network namespaces")
     programs = dict(PROGRAMS)
+    if case.reserve_core:
+        programs |= {"taskset": "util-linux"}
+        if len(os.sched_getaffinity(0)) < 2:
+            raise Failure("reserve_core needs two cores or more")
     if case.network.loss:
         programs |= {"nft": "nftables"}
     if case.tunnelled:

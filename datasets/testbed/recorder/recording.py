@@ -24,6 +24,7 @@ def record(name: str, case: Case, out: Path, tools: Tools, timeout_s: float) -> 
     """Writes NAME.pcap.zst and NAME.truth.json, and returns the number of packets."""
     with ExitStack() as cleanup:
         scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="fabtap-testbed-")))
+        launcher = _reserve_core(cleanup) if case.reserve_core else []
         network = fabric.build(case.network, case.hosts, name, cleanup)
         supervisor = cleanup.enter_context(closing(Supervisor(scratch, timeout_s)))
         hosts = wireguard.enclose(network.hosts, case.network, supervisor) if case.tunnelled else network.hosts
@@ -35,7 +36,7 @@ def record(name: str, case: Case, out: Path, tools: Tools, timeout_s: float) -> 
         log_files = [scratch / f"host{i}.json" for i in range(case.ranks if case.jobs else 0)]
         signal = scratch / "begin"
 
-        ranks = _start_jobs(case, hosts, log_files, signal, tools.python, supervisor)
+        ranks = _start_jobs(case, hosts, log_files, signal, tools.python, launcher, supervisor)
         mirror = Mirror(network, case.network, scratch / "capture.pcap", supervisor)
         shapers = []
         if "shaper" in deployment:
@@ -54,6 +55,14 @@ def record(name: str, case: Case, out: Path, tools: Tools, timeout_s: float) -> 
         facts = truth.assemble(f"{name}.pcap.zst", case, [host.address for host in hosts], logs)
         _publish(scratch / "capture.pcap", json.dumps(facts), out / facts["capture"], out / f"{name}.truth.json")
     return packets
+
+
+def _reserve_core(cleanup: ExitStack) -> list[str]:
+    """Confines the recorder's children to the last core. Returns the words that start a program on the other cores."""
+    *others, last = cores = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, [last])
+    cleanup.callback(os.sched_setaffinity, 0, cores)
+    return ["taskset", "--cpu-list", ",".join(map(str, others))]
 
 
 def _defended_hosts(case: Case, hosts: list[Host]) -> list[Host]:
@@ -78,7 +87,7 @@ def _start_storage(host: Host, supervisor: Supervisor) -> None:
     supervisor.wait_for("the storage host", lambda: "listening" in server.output())
 
 
-def _start_jobs(case: Case, hosts: list[Host], logs: list[Path], signal: Path, python: str,
+def _start_jobs(case: Case, hosts: list[Host], logs: list[Path], signal: Path, python: str, launcher: list[str],
                 supervisor: Supervisor) -> list[Child]:
     """Returns once every rank has loaded PyTorch, so that the capture does not open with seconds of silence."""
     children: list[Child] = []
@@ -89,12 +98,14 @@ def _start_jobs(case: Case, hosts: list[Host], logs: list[Path], signal: Path, p
                          str(logs[first + rank]), str(signal), case.deployment.get("torch"))
                   for rank, host in enumerate(members)]
         texts = [json.dumps(asdict(own)) for own in orders]
+        program = [*launcher, python, "-m", "recorder.job"]
         if job.scheme == "mpi":
-            commands = [[python, "-m", "recorder.job", text] for text in texts]
+            commands = [[*program, text] for text in texts]
             env = _environment() | mpirun.environment(members, signal.parent)
             children.append(supervisor.start(f"job{number}", mpirun.command(python, members, commands), env))
         else:
-            children.append(_start_module(supervisor, f"job{number}", members[0], python, "job", *texts))
+            command = members[0].namespace.command(*program, *texts)
+            children.append(supervisor.start(f"job{number}", command, _environment()))
         first += job.ranks
     supervisor.wait_for("PyTorch to load", lambda: sum(child.output().count(READY) for child in children) == len(logs))
     return children

@@ -275,6 +275,7 @@ class Case:
     lookalike: Lookalike | None = None
     defense: str | None = None  # a SPEC
     slot_class: Annotated[int, Between(1, 32)] | None = None
+    reserve_core: bool = False  # for the shapers, WireGuard and the capture
 
     @property
     def deployment(self) -> dict[str, str]:
