@@ -48,6 +48,14 @@ class RecordedOverGloo(SynthTest):
                 cost = self.json("defend", capture, "-d", spec, "--link-rate", "500Mbit")["cost"]
                 self.assert_near(cost["period_after_s"], logged_s, 0.05)
 
+    def test_a_notification_queues_behind_half_of_an_all_gather(self):
+        capture = ROOT / "tests" / "fixtures" / "paced" / "fsdp-500mbit.pcap.zst"
+        cost = self.json("defend", capture, "-d", "constant:rate=25Mbit,size=9014", "--link-rate", "500Mbit")["cost"]
+        self.assert_near(cost["period_after_s"], 1.057, 0.05)  # as the job logged it behind the shaper
+        cost = self.json("defend", capture, "-d", "none")["cost"]
+        self.assertEqual((cost["slowdown"], cost["bandwidth_overhead"]), (0, 0))
+        self.assertEqual(cost["duration_after_s"], cost["duration_before_s"])
+
     def test_data_can_use_the_rest_of_a_slot(self):
         capture = ROOT / "tests" / "fixtures" / "paced" / "ddp2-buckets-500mbit.pcap.zst"
         spec = "slots:period=20ms,bytes=128KiB,classes=1,size=9014"

@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* Gloo announces every message with a header of its own. It is the library of jobs that run on CPUs. */
-static bool runs_on_gloo(const ft_plan *plan) {
+bool ft_runs_on_gloo(const ft_plan *plan) {
     ft_gloo_votes votes = {0};
     FT_EACH (p, plan->pieces)
         if (!ft_is_data(&p->transfer) && !ft_is_acknowledgement(&p->transfer))
@@ -26,7 +26,7 @@ bool ft_shards_only_optimizer(const ft_job *job) {
 static unsigned overlapped_kinds(const ft_plan *plan, ft_overlap_model overlap) {
     if (plan->step_count == 0 || overlap == FT_OVERLAP_NONE) return 0;
     if (overlap == FT_OVERLAP_FULL) return ~0U;
-    unsigned shards = ft_shards_only_optimizer(plan->job) || !runs_on_gloo(plan);
+    unsigned shards = ft_shards_only_optimizer(plan->job) || !ft_runs_on_gloo(plan);
     return 1U << FT_TRAFFIC_GRADIENTS | shards << FT_TRAFFIC_SHARDS;
 }
 

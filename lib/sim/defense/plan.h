@@ -49,6 +49,8 @@ typedef struct {
     bool ends_message;
     bool joins;           /* its sender first waits for all of its overlapped transfers */
     bool updated_weights; /* it shares out the result of a sharded optimizer's step */
+    bool delays_notification; /* its sender's notification that it is ready to receive is queued behind it */
+    bool awaits_notification; /* it waits for that notification */
 
     /* Set by a defense in the application. */
     double scale;       /* of its bytes and of the time that they take; 0 leaves it out */
@@ -89,11 +91,15 @@ int64_t ft_plan_time_ns(const ft_plan *plan, double time_s);
 
 /* overlap.c: sets each piece's overlap class. */
 void ft_plan_overlap(ft_plan *plan, ft_overlap_model overlap);
+bool ft_runs_on_gloo(const ft_plan *plan);
 /* Whether the job reduces gradient buckets as DDP does, and then shares out the updated weights. */
 bool ft_shards_only_optimizer(const ft_job *job);
 
 /* boundaries.c: then sets its step, `joins` and `updated_weights`. */
 void ft_plan_steps(ft_plan *plan);
+
+/* rendezvous.c: then sets `delays_notification` and `awaits_notification`, and may cut some pieces in two. */
+void ft_plan_rendezvous(ft_plan *plan);
 
 /* messages.c: then sets `previous`, `ends_message` and `message_bytes`. */
 void ft_plan_messages(ft_plan *plan, double link_bytes_each_s);

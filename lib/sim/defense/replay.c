@@ -222,12 +222,13 @@ static ft_status simulate(void *context, ft_arena *arena, ft_error *err) {
     FT_TRY(ft_sites_of(&r->plan, options, &r->sites, err));
     FT_TRY(cut_pieces(r, err));
     r->free_slot = FT_NONE;
-    r->undelivered = r->plan.pieces.count;
     ft_plan_overlap(&r->plan, options->overlap);
     ft_plan_steps(&r->plan);
 
     r->capacity = ft_port_rates_of(&r->plan);
     const double given = options->link_bits_each_s;
+    ft_plan_rendezvous(&r->plan);
+    r->undelivered = r->plan.pieces.count;
     ft_plan_messages(&r->plan, r->capacity.peak);
     *r->cost = (ft_defense_cost){.link_bits_each_s = given > 0 ? given : 8 * r->capacity.sustained,
                                  .link_peak_bits_each_s = given > 0 ? given : 8 * r->capacity.peak,

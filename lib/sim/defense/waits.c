@@ -48,6 +48,7 @@ typedef struct {
     ft_moment *offered;  /* by piece */
     uint32_t *next_unused;
     bool *is_behind_data; /* by piece: its sender was in the middle of a collective */
+    dependency *notified; /* by path: the latest piece that delays a notification */
     const ft_piece *ticked; /* the first message of the latest step that waits for a tick, or NULL */
     ft_moment tick;
 } builder;
@@ -132,6 +133,13 @@ static ft_moment hold(stream *own, const ft_piece *p, ft_moment ready) {
     return ft_moment_plus(ready, rest_ns);
 }
 
+/* The capture may show this message leaving before that data has ended, and it stays as early in the replay. */
+static ft_moment wait_for_notification(builder *b, const ft_piece *p, ft_moment ready) {
+    const dependency data = b->notified[b->plan->paths.at[p->path].reverse];
+    const int64_t early_ns = ft_scaled_ns(ft_later(0, data.was_ns - p->transfer.start_ns), p->scale);
+    return ft_schedule_latest(b->schedule, ready, ft_moment_plus(data.at, -early_ns));
+}
+
 static ft_moment open_message(builder *b, const ft_piece *p) {
     host *h = &b->hosts[p->transfer.src];
     stream *own = &h->streams[p->overlap_class], *blocking = &h->streams[FT_CLASS_BLOCKING];
@@ -147,6 +155,7 @@ static ft_moment open_message(builder *b, const ft_piece *p) {
         blocking->work = (dependency){ready, start_ns};
     if (p->due_ns) ready = wait_for_tick(b, p, hold(own, p, ready)); /* a fused step sleeps after its backward pass */
     if (!reacts) ready = ft_schedule_latest(b->schedule, ready, latest.at); /* a stream keeps its order */
+    if (p->awaits_notification) ready = wait_for_notification(b, p, ready);
     own->work = (dependency){ready, start_ns};
     own->control = START;
     return ready;
@@ -214,7 +223,8 @@ void ft_plan_schedule(ft_plan *plan, ft_schedule *schedule) {
                  FT_NEW(plan->arena, dependency, plan->paths.count),
                  FT_NEW(plan->arena, ft_moment, plan->pieces.count),
                  FT_NEW(plan->arena, uint32_t, plan->pieces.count),
-                 .is_behind_data = FT_NEW(plan->arena, bool, plan->pieces.count)};
+                 .is_behind_data = FT_NEW(plan->arena, bool, plan->pieces.count),
+                 .notified = FT_NEW(plan->arena, dependency, plan->paths.count)};
     schedule->ticks = plan->ticks;
     for (size_t i = 0; i < plan->paths.count; i++) b.arrived[i] = START;
     for (host *h = b.hosts; h < b.hosts + plan->host_count; h++)
@@ -229,5 +239,6 @@ void ft_plan_schedule(ft_plan *plan, ft_schedule *schedule) {
             note_delivery(&b, (uint32_t)ends[ended].item);
         b.offered[i] = when_offered(&b, p);
         p->task = ft_schedule_add(schedule, (uint32_t)i, &b.offered[i], 1).task;
+        if (p->delays_notification) b.notified[p->path] = delivery(p);
     }
 }
