@@ -25,6 +25,7 @@ endif()
 if(FABTAP_SANITIZE)
   add_compile_options(-fsanitize=${FABTAP_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${FABTAP_SANITIZE})
+  add_compile_definitions(FABTAP_SANITIZED)
 endif()
 
 include(cmake/Dependencies.cmake)

@@ -138,6 +138,9 @@ typedef struct cli_stopwatch cli_stopwatch;
 cli_stopwatch *cli_stopwatch_start(const cli_args *args, const char *doing);
 void cli_stopwatch_end(cli_stopwatch *stopwatch);
 
+/* memory.c. From this call on, the process ends with a message if its resident memory nears --max-memory. */
+void cli_bound_memory(const cli_args *args);
+
 /* input.c. The paths and the options that cli_load() gives to the library. Free `paths->items` either way. */
 int cli_input_paths(const cli_args *args, cli_list *paths);
 ft_input_options cli_input_options(const cli_args *args, cli_progress *progress);

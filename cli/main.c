@@ -16,10 +16,12 @@ static int (*const RUN[])(const cli_args *args) = {
 static int run(const cli_command_row *command, int argc, char **argv) {
     cli_args args;
     int code = cli_parse(argc, argv, command->groups, &args);
-    if (code == EXIT_DONE && args.option[OPT_HELP].given)
+    if (code == EXIT_DONE && args.option[OPT_HELP].given) {
         cli_print_help(command);
-    else if (code == EXIT_DONE && (code = cli_check_outputs(&args)) == EXIT_DONE)
+    } else if (code == EXIT_DONE && (code = cli_check_outputs(&args)) == EXIT_DONE) {
+        if (command->groups & (INPUT | LEAKAGE) && !args.option[OPT_INTERFACE].given) cli_bound_memory(&args);
         code = RUN[command - CLI_COMMANDS](&args);
+    }
     cli_args_free(&args);
     return code;
 }

@@ -1,6 +1,7 @@
 /* Runs the analysis of each candidate job, and gives access to the results. */
 #include "analysis/study.h"
 
+#include "analysis/answer/coarse.h"
 #include "analysis/jobs/identity.h"
 #include "analysis/ports/ports.h"
 #include "base/clock.h"
@@ -154,12 +155,14 @@ static ft_status run(void *context, ft_arena *scratch, ft_error *err) {
         const char *name = ft_trace_host_name(r->trace, i);
         names[i] = FT_COPY(arena, name, strlen(name) + 1);
     }
+    const ft_detailed_jobs detailed = ft_study_excerpt(r->trace, r->spend, r->analysis, scratch);
     const ft_fabric fabric = ft_fabric_of(r->trace, r->spend, &worker);
     ft_port_sources ports = {0};
     const bool *is_switch = ft_find_switches(&fabric, &ports, scratch);
     const ft_candidates found = without_switches(ft_discover(&fabric, r->plans, &worker), is_switch);
     study_all(r->analysis, ft_join_rails(found, arena, scratch), names, r->trace, &worker);
     ft_analyze_ports(r->analysis, r->trace, ports, names, r->plans, &worker);
+    FT_TRY(ft_check_coarse_answers(r->analysis, r->trace, detailed, err));
     compare_all(r->analysis, r->trace, named_s, scratch);
     return FT_OK;
 }

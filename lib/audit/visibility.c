@@ -1,5 +1,6 @@
 #include "audit/visibility.h"
 
+#include "trace/join.h"
 #include "trace/trace.h"
 
 enum {
@@ -19,7 +20,7 @@ static const struct {
 /* A share of the fabric's traffic, or of what a job's average host sends. Every capture has some DNS and NTP. */
 static const double NEGLIGIBLE = 0.01;
 static const double MAX_CAPTURE_LOSS = 0.05;
-enum { MIN_QUANTA_EACH_STEP = 4 };
+enum { MIN_QUANTA_EACH_STEP = 4, MIN_LOST_PAUSES_EACH_STEP = 256 };
 
 /* An answer counts only for its own kind of transport: a TCP handshake says nothing of the path that RDMA takes. */
 static unsigned transport_of(const ft_usage *usage) {
@@ -94,6 +95,8 @@ static unsigned blind_spots_of_job(const ft_audit_context *ctx, const ft_audit_j
     if (flags & FT_TRANSFER_SAMPLED) spots |= 1U << SAMPLED_FLOWS;
     if (flags & FT_TRANSFER_PADDED) spots |= 1U << PADDING;
     if (MIN_QUANTA_EACH_STEP * ctx->resolution_s > job->job->period_s.value) spots |= 1U << COARSE_TIMES;
+    const double lost_pause_s = ctx->trace->totals.grain_ns ? ft_seconds_of(ft_trace_bounds(ctx->trace).gap_ns) : 0;
+    if (MIN_LOST_PAUSES_EACH_STEP * lost_pause_s > job->job->period_s.value) spots |= 1U << COARSE_TIMES;
     const ft_group *group;
     for (size_t i = 0; (group = ft_job_group(job->job, i)); i++) spots |= (unsigned)group->partial << PARTIAL;
     return spots;

@@ -11,7 +11,7 @@ static json_t *seconds_if(bool known, int64_t ns) { return known ? json_real(ft_
 json_t *ft_capture_json(const ft_trace *trace) {
     const ft_totals *t = ft_trace_totals(trace);
     const bool counted = t->has_packets,
-               timed = t->packets > 0 || ft_trace_count(trace) > 0 || ft_trace_has_polls(trace);
+               timed = t->packets > 0 || trace->count + trace->omitted > 0 || ft_trace_has_polls(trace);
     const char *reason = !timed ? "the input holds no traffic" : !counted ? "tables do not count packets" : NULL;
     return json_pack(
         "{ss so so so so so so so so sb so* ss*}", "origin", ft_origin_name(t->origin), "packets",

@@ -90,7 +90,7 @@ static bool merged_only_sets_up(const ft_input *input) {
     const unsigned opens_tcp = FT_FLOW_OPENS | FT_FLOW_COUNTS_BYTES;
     uint64_t *bytes = calloc((size_t)merged->flow_count + 1, sizeof *bytes);
     bool sets_up = false, bulk = !bytes;
-    for (size_t i = 0; i < input->trace->count && !bulk; i++) {
+    for (size_t i = 0; i < ft_trace_count(input->trace) && !bulk; i++) {
         const ft_transfer *t = &input->trace->transfers[i];
         const ft_merged_flow *flow = &merged->flows[t->flow];
         bulk = (bytes[t->flow] += t->payload_bytes) >= BULK_BYTES;

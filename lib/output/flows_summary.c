@@ -20,9 +20,10 @@ static void put_start(ft_writer *w, int64_t start_ns) {
 
 void ft_put_headline(ft_writer *w, const ft_input *input) {
     const ft_totals *t = ft_trace_totals(input->trace);
-    const size_t transfers = ft_trace_count(input->trace);
-    uint64_t bytes = t->wire_bytes;
-    for (size_t i = 0; i < transfers && !t->has_packets; i++) bytes += ft_trace_transfers(input->trace)[i].wire_bytes;
+    const uint64_t transfers = input->trace->count + input->trace->omitted;
+    uint64_t bytes = t->wire_bytes + (t->has_packets ? 0 : input->reduced.wire_bytes);
+    for (size_t i = 0; i < ft_trace_count(input->trace) && !t->has_packets; i++)
+        bytes += ft_trace_transfers(input->trace)[i].wire_bytes;
     const ft_port_list *ports = &input->trace->ports;
     const bool only_ports = ports->count && !transfers && !t->has_packets;
     for (size_t i = 0; only_ports && i < ports->count; i++)

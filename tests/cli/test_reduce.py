@@ -168,8 +168,8 @@ class Reduce(reducing.ReducingTest):
 
     def test_a_coarsened_trace_stays_known_as_one(self):
         capture = REAL / "ddp4-phases.pcap.zst"
-        coarse = self.reduce(capture, "--max-memory", "4MiB")
-        for inputs in ([coarse], [self.reduce(capture), "--max-memory", "4MiB"]):
+        coarse = self.reduce(capture, "--max-memory", "50MiB", code=3)
+        for inputs in ([coarse], [self.reduce(capture), "--max-memory", "50MiB"]):
             self.assertTrue(self.json("flows", *inputs)["capture"]["coarsened"])
             self.assertEqual(self.matrix(*inputs), self.matrix(capture))
 

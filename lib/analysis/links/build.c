@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/hints.h"
+#include "base/memory.h"
 #include "base/random.h"
 #include "base/stats.h"
 #include "trace/trace.h"
@@ -54,6 +55,7 @@ typedef struct {
     FT_LIST(slice) slices;
     bool consume;
     ft_links links;
+    uint64_t stage_key; /* of the last link in the stage that is being copied */
 } builder;
 
 static bucket *slot_for(const slice *s, uint64_t key) {
@@ -151,7 +153,7 @@ static void allocate(const builder *b, ft_arena *arena) {
     ft_link_transfer *room = FT_ROOM(arena, ft_link_transfer, all);
     double *sums = FT_ROOM(arena, double, data + b->links.count);
     /* With huge pages all of this would be touched at once, before any of the trace's memory is given back. A compact
-     * trace is small enough to afford that. */
+     * trace is either small enough to afford that, or copied in stages. */
     if (b->consume && !b->trace->compact && all > MANY_TRANSFERS) ft_advise_pages(room, room + all, MADV_NOHUGEPAGE);
     FT_EACH (link, b->links) {
         ft_link_transfer *next[] = {link->data.at = room, link->control.at = room + link->data.count};
@@ -203,6 +205,43 @@ static void copy_slice(void *context, size_t index, const ft_worker *worker) {
     }
 }
 
+/* Copies the rows of the links up to `stage_key`, closes up the other rows, and gives back the memory behind them. */
+static void copy_stage(void *context, size_t index, const ft_worker *worker) {
+    const builder *b = context;
+    slice *s = &b->slices.at[index], chunk = *s;
+    ft_compact_row *rows = b->trace->compact_rows, *own = FT_ROOM(worker->scratch, ft_compact_row, CHUNK_ROWS);
+    const ft_trace staged = {.compact_rows = own, .compact = true, .links = b->trace->links};
+    size_t kept = s->first;
+    for (size_t i = s->first; i < s->end;) {
+        for (chunk.first = chunk.end = 0; i < s->end && chunk.end < CHUNK_ROWS; i++) {
+            const ft_link_ends ends = staged.links[rows[i].link];
+            *(key_of(ends.src, ends.dst) <= b->stage_key ? &own[chunk.end++] : &rows[kept++]) = rows[i];
+        }
+        copy_rows(staged, chunk, b->trace->totals.start_ns);
+    }
+    ft_advise_pages(rows + kept, rows + s->end, MADV_DONTNEED);
+    s->end = kept;
+}
+
+/* Rows come in order of time, so one pass would touch the arrays of all links while most rows are still held. A pass
+ * for each fifth of the links keeps the peak near the size of the rows. */
+static void copy_in_stages(builder *b, const ft_worker *worker) {
+    enum { STAGES = 5 };
+    size_t waiting = 0;
+    FT_EACH (link, b->links) {
+        waiting += link->data.count + link->control.count;
+        if (waiting < b->trace->count / STAGES && link + 1 < b->links.at + b->links.count) continue;
+        b->stage_key = key_of(link->src, link->dst);
+        ft_share_out(worker, copy_stage, b, b->slices.count, waiting);
+        waiting = 0;
+    }
+}
+
+static bool is_worth_staging(const ft_trace *trace) {
+    const uint64_t limit_bytes = trace->max_memory_bytes, bytes = trace->count * sizeof(ft_compact_row);
+    return trace->count > MANY_TRANSFERS || (limit_bytes && FT_FIXED_MEMORY_BYTES + 3 * bytes > limit_bytes);
+}
+
 static void finish_link(void *context, size_t index, const ft_worker *worker) {
     (void)worker;
     const builder *b = context;
@@ -229,7 +268,10 @@ ft_links ft_build_links(const ft_trace *trace, bool consume, const ft_worker *wo
     ft_share_out(&counter, count_slice, &b, slices, count);
     b.links = list_links(&b, worker->arena, scratch);
     allocate(&b, worker->arena);
-    ft_share_out(worker, copy_slice, &b, slices, count);
+    if (consume && trace->compact && is_worth_staging(trace))
+        copy_in_stages(&b, worker);
+    else
+        ft_share_out(worker, copy_slice, &b, slices, count);
     ft_share_out(worker, finish_link, &b, b.links.count, count);
     ft_arena_release(scratch, mark);
     return b.links;

@@ -45,6 +45,7 @@ ft_status ft_counters_add_transfer(ft_counters *c, ft_table_flow flow, int64_t s
                                   .dst = flow.dst,
                                   .flow = flow.id,
                                   .flags = (uint16_t)(flags | (bytes <= FT_TINY_BYTES ? FT_TRANSFER_CONTROL : 0))};
+    if (c->outlet.take) return c->outlet.take(c->outlet.context, &transfer, err);
     return ft_trace_add(c->hosts->trace, &transfer, err);
 }
 

@@ -44,11 +44,18 @@ typedef struct {
     const char *source; /* the family of metrics, or NULL; one port under two sources is two ports */
 } ft_port_counter_name;
 
+/* Takes transfers in place of the hosts' trace. */
+typedef struct {
+    ft_status (*take)(void *context, const ft_transfer *transfer, ft_error *err);
+    void *context;
+} ft_transfer_outlet;
+
 /* Set the first four fields and zero the rest. */
 typedef struct {
     ft_hosts *hosts;
     ft_remarks *notes;
     bool cumulative, increments; /* what readings of an unstated unit hold; with neither, the readings decide */
+    ft_transfer_outlet outlet;   /* optional */
 
     char **files;
     size_t file_count, file_capacity;

@@ -240,6 +240,10 @@ static bool can_read_again(const char *path) {
     return !path || (stat(path, &status) == 0 && S_ISREG(status.st_mode));
 }
 
+bool ft_can_read_again(const ft_loader *l) {
+    return l->total_bytes && can_read_again(l->options.hosts_path) && can_read_again(l->options.key_path);
+}
+
 /* An input with a pipe among its paths has a total size of 0, and cannot be read again. */
 ft_status ft_review_clocks(ft_loader *l, ft_error *err) {
     if (l->clocks_compared || l->source_count < 2) return FT_OK;
@@ -247,8 +251,7 @@ ft_status ft_review_clocks(ft_loader *l, ft_error *err) {
     bool shifted = false;
     for (size_t i = 0; i < l->source_count; i++) shifted |= l->sources[i].shift_ns != 0;
     if (!shifted && !l->overlapped) return FT_OK;
-    l->reads_again = l->total_bytes && !l->compares_all && can_read_again(l->options.hosts_path) &&
-                     can_read_again(l->options.key_path);
+    l->reads_again = !l->compares_all && ft_can_read_again(l);
     ft_remark(&l->input->notes, "%s, and their clocks were not compared, since a pipe cannot be read twice",
               shifted ? "a clock was set back between captures" : "captures overlap in time");
     return FT_OK;

@@ -47,6 +47,7 @@ struct ft_input {
     uint64_t captures, tables, traces; /* how many were read */
     uint64_t taps;                     /* the most captures that ran at one time */
     uint64_t unselected;               /* records and rows outside the filter or the span */
+    int64_t lost_pause_ns;             /* shorter pauses were lost to coarsening in this reading; or 0 */
     uint64_t stray_times, dropped;     /* see ft_reader */
     bool dropped_known;
     uint32_t origin; /* of the captures */

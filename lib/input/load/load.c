@@ -1,10 +1,10 @@
 /* Looks at each file to learn what it is. Tables and traces are read at once; captures wait to be merged by time. */
 #include "input/load/loader.h"
 
+#include "base/memory.h"
 #include "input/flow/endpoints.h"
 #include "input/inventory/inventory.h"
 #include "input/pcap/filter.h"
-#include "trace/ftap/ftap.h"
 #include "trace/trace.h"
 
 #include <stdlib.h>
@@ -76,12 +76,19 @@ static ft_status look_at(ft_loader *l, ft_source *source, ft_error *err) {
     return FT_OK;
 }
 
+static ft_status take_from_table(void *loader, const ft_transfer *transfer, ft_error *err) {
+    ft_loader *l = loader;
+    return ft_intake_take(l, l->input->trace, transfer, 1, err);
+}
+
 ft_status ft_prepare_input(ft_loader *l, ft_error *err) {
     enum { SMALLEST_MTU = 256, LARGEST_MTU = 65535 };
     const ft_input_options *o = &l->options;
     if (o->mtu && (o->mtu < SMALLEST_MTU || o->mtu > LARGEST_MTU))
         return ft_fail(err, FT_ERR_ARGUMENT, "an MTU of %u is not between 256 and 65535", o->mtu);
     FT_TRY(ft_parse_span(l, 0, err));
+    l->limit_bytes = ft_memory_limit(o->max_memory_bytes);
+    FT_TRY(ft_check_memory(l->limit_bytes, 1, "reading any input", NULL, err));
     if (o->label_flows) FT_TRY(ft_dpi_declared_licence(&(ft_dpi_licence){0}, err));
     if (o->filter) FT_TRY(ft_filter_new(o->filter, &l->filter, err));
     ft_input *input = l->input;
@@ -141,6 +148,7 @@ static ft_status load(ft_loader *l, const char *const *paths, size_t path_count,
     ft_input *input = l->input;
     FT_TRY(ft_prepare_input(l, err));
     FT_TRY(ft_find_sources(l, paths, path_count, err));
+    input->counters.outlet = (ft_transfer_outlet){take_from_table, l};
     for (size_t i = 0; i < l->source_count; i++) FT_TRY(look_at(l, &l->sources[i], err));
     if (input->captures + input->tables + input->traces == 0 && !l->lenient)
         return ft_fail(err, FT_ERR_FORMAT, "%.200s holds no capture, table or .ftap%s%.250s", paths[0],
@@ -149,11 +157,13 @@ static ft_status load(ft_loader *l, const char *const *paths, size_t path_count,
         return ft_fail(err, FT_ERR_ARGUMENT, "a filter selects packets, and a table or a .ftap has none");
     FT_TRY(ft_exports_finish(&l->exports, err));
     FT_TRY(ft_counters_finish_pairs(&input->counters, err));
+    FT_TRY(ft_intake_finish(l, err));
     FT_TRY(ft_expect_parts(l, err));
     if (!l->options.keep_clocks) FT_TRY(ft_align_clocks(l, err));
     FT_TRY(ft_select_span(l, err));
     FT_TRY(sum_declared_flows(input, err));
     input->trace->compact = l->options.outline_only && input->tables == 0 && !input->meter->keeps_merge_log;
+    input->meter->folder.max_rows = ft_max_transfers(l);
     input->meter->counter_hook = ft_sflow_counters_hook(&l->sflow_counters);
     FT_TRY(ft_read_captures(l, err));
     input->meter->counter_hook = (ft_counter_hook){0}; /* the meter outlives the loader */
@@ -169,8 +179,11 @@ static ft_status load(ft_loader *l, const char *const *paths, size_t path_count,
                        "analyze reads as it is or compressed");
     if (!input->counters.port_count) note_unused_names(l);
     ft_note_stored_set_backs(l);
+    ft_note_lost_pauses(l);
     const size_t hidden_names = input->reduced.key.id ? ft_count_named_hosts(input->trace) : 0;
     FT_TRY(ft_combine_parts(l, err));
+    FT_TRY(ft_intake_check_window(l, err));
+    if (l->intake.missed_span) return FT_OK;
     FT_TRY(ft_check_flow_exports(l, err));
     FT_TRY(ft_counters_finish_ports(&input->counters, l->from_ns, l->to_ns, &input->reduced.key, err));
     ft_counters_clear(&input->counters);
@@ -178,7 +191,8 @@ static ft_status load(ft_loader *l, const char *const *paths, size_t path_count,
     FT_TRY(ft_hosts_count_nics(&input->hosts, &input->reduced.key, hidden_names, input->trace, err));
     if (l->options.hosts_path)
         FT_TRY(ft_attach_inventory(&input->hosts, &input->reduced.key, l->options.hosts_path, &input->notes, err));
-    return ft_finish_within_memory(l, err);
+    FT_TRY(ft_finish_within_memory(l, err));
+    return ft_load_excerpt(l, paths, path_count, err);
 }
 
 ft_status ft_load(const char *const *paths, size_t path_count, const ft_input_options *options, ft_input **input,
@@ -194,7 +208,8 @@ static ft_status load_once(ft_loader *l, const char *const *paths, size_t path_c
     ft_exports_clear(&l->exports);
     ft_filter_free(l->filter);
     ft_sflow_counters_clear(&l->sflow_counters);
-    if (status == FT_OK && !l->reads_again)
+    ft_intake_clear(&l->intake);
+    if (status == FT_OK && !l->reads_again && !l->intake.missed_span)
         *input = l->input;
     else
         ft_input_free(l->input);
@@ -207,8 +222,13 @@ ft_status ft_load_with(ft_loader l, const char *const *paths, size_t path_count,
     l.to_ns = INT64_MAX;
     FT_TRY(ft_load_options(options, &l.options, sizeof l.options, err));
     if (path_count == 0) return ft_fail(err, FT_ERR_ARGUMENT, "no input was given");
-    ft_loader again = l;
-    again.compares_all = true;
-    FT_TRY(load_once(&l, paths, path_count, input, err));
-    return l.reads_again ? load_once(&again, paths, path_count, input, err) : FT_OK;
+    while (!*input) {
+        ft_loader once = l;
+        FT_TRY(load_once(&once, paths, path_count, input, err));
+        l.compares_all |= once.reads_again;
+        if (!once.intake.missed_span) continue;
+        l.intake.window = l.intake.has_window ? (ft_time_window){0, INT64_MAX} : once.intake.window;
+        l.intake.has_window = true;
+    }
+    return FT_OK;
 }

@@ -7,6 +7,8 @@
 #include "input/counters/sflow.h"
 #include "input/exports/exports.h"
 #include "input/load/input.h"
+#include "input/load/intake.h"
+#include "trace/ftap/ftap.h"
 
 #define FT_LARGEST_OFFSET_NS (FT_NS_PER_S * 86400 * 2)
 #define FT_AGREEMENT_NS (50 * FT_NS_PER_MS) /* how far queues may part two times of one packet */
@@ -55,6 +57,9 @@ typedef struct {
     uint64_t done_bytes, total_bytes;
     uint64_t reported_bytes; /* to the progress callback */
     int64_t from_ns, to_ns;  /* the span to keep */
+    int64_t origin_ns;       /* from which the span is counted */
+    uint64_t limit_bytes;    /* on memory */
+    ft_intake intake;
     struct ft_filter *filter;
     ft_exports exports;
     ft_sflow_counters sflow_counters;
@@ -62,10 +67,12 @@ typedef struct {
     bool clocks_compared;
     bool overlapped;  /* two captures ran at one time, for more than a moment */
     bool reads_again; /* this reading is discarded, and the next one compares all clocks */
+    bool is_excerpt;  /* of an input that had to be coarsened */
 
     ft_packet_hook observer; /* sees every packet, in place of the gatherer of facts; set `compares_all` with it */
 
     /* For `reduce`. */
+    bool keeps_detail;    /* fail with FT_ERR_MEMORY rather than coarsen a .ftap */
     bool reducing;        /* every input becomes a part, and the parts are not merged, so the trace stays empty */
     bool lenient;         /* the paths were found in a directory */
     bool lacks_pieces;    /* some file was damaged, and may have given no piece */
@@ -100,6 +107,7 @@ ft_status ft_link_rotations(ft_loader *l, ft_error *err);
  * comes after, and sets `reads_again` if the input did need it. */
 ft_status ft_align_clocks(ft_loader *l, ft_error *err);
 ft_status ft_review_clocks(ft_loader *l, ft_error *err);
+bool ft_can_read_again(const ft_loader *l); /* no input is a pipe */
 
 /* clock_notes.c: adds notes on the set-backs in one source, and on the alignment of all sources. */
 ft_status ft_note_set_backs(ft_loader *l, const ft_source *source, ft_error *err);
@@ -108,6 +116,7 @@ void ft_note_stored_set_backs(const ft_loader *l); /* in the parts that were rea
 
 /* span.c. Selecting fixes the span, once each input's first time is known, and trims the transfers that are already in
  * the trace. */
+static inline bool ft_has_span(const ft_loader *l) { return l->options.from || l->options.to; }
 ft_status ft_parse_span(ft_loader *l, int64_t origin_ns, ft_error *err);
 ft_status ft_select_span(ft_loader *l, ft_error *err);
 
@@ -123,9 +132,35 @@ ft_status ft_check_flow_exports(const ft_loader *l, ft_error *err);
 #define FT_NFDUMP_COMMAND(source)                                                                                      \
     "(echo first_seen,duration_s,src,dst,bytes; nfdump " source " -qN6 -o fmt:%tsr,%td,%sa,%da,%byt) >flows.csv"
 
-/* memory.c */
-size_t ft_max_transfers(const ft_loader *l);
+/* intake.c. Taking adds transfers to the trace of the tables or of the latest part. Close before that trace is used,
+ * and finish after the last table and part. Check the window once the span is final. Handing over replaces the rows of
+ * the input's finished trace with the compact rows, if there are any. */
+ft_status ft_intake_take(ft_loader *l, ft_trace *target, const ft_transfer *transfers, size_t count, ft_error *err);
+ft_status ft_intake_close(ft_loader *l, ft_error *err);
+ft_status ft_intake_finish(ft_loader *l, ft_error *err);
+void ft_intake_set_window(ft_intake *in, int64_t from_ns, int64_t to_ns, int64_t margin_ns);
+ft_status ft_intake_check_window(ft_loader *l, ft_error *err);
+void ft_intake_hand_over(ft_loader *l);
+void ft_intake_clear(ft_intake *in);
+
+/* memory.c. A cost is the bytes that a thing takes to hold and to analyse. */
+double ft_cost_of_rows(const ft_trace *trace);
+double ft_cost_of_ends(size_t hosts, size_t flows);
+double ft_cost_of_part(const ft_part *part);
+size_t ft_rows_within(const ft_loader *l, double other_cost);
+size_t ft_max_transfers(const ft_loader *l);                  /* in the input's trace, beside the parts */
+uint64_t ft_share_of_limit(const ft_loader *l, double share); /* a limit that leaves this share of the room */
+ft_status ft_refuse_flows(const ft_loader *l, ft_error *err); /* for an input that no coarsening makes fit */
+void ft_note_lost_pauses(const ft_loader *l);                 /* after the captures are read */
 ft_status ft_finish_within_memory(ft_loader *l, ft_error *err);
+
+/* excerpt.c: gives the input's finished trace its excerpt, if it was coarsened and the inputs allow. */
+ft_status ft_load_excerpt(const ft_loader *l, const char *const *paths, size_t path_count, ft_error *err);
+
+/* parts.c. Whether the file is a .ftap that can be read twice; and reading an open one, whose stream gets the damage.
+ */
+bool ft_is_stored_trace(const char *path);
+ft_status ft_read_trace(ft_source *source, ft_parts *parts, const ft_ftap_consumer *consumer, ft_error *err);
 
 /* parts.c. The first reads an open source that is a .ftap. Call the second before the first packet, and the third after
  * the last. */

@@ -1,34 +1,82 @@
-/* The limit on memory. The meter keeps to it as it goes; tables and .ftap files are read whole, and coarsened here. */
+/* Shares out the limit on memory. The shares come from the input alone, and not from the memory in use, so that the
+ * result is the same with any number of threads. */
 #include "input/load/loader.h"
 
+#include "base/memory.h"
 #include "base/units.h"
 #include "trace/trace.h"
 
-static uint64_t limit_bytes(const ft_loader *l) { return ft_memory_limit(l->options.max_memory_bytes); }
+#include <math.h>
 
-/* The program and its buffers take a fixed part, and analysis takes about half as much again as the trace. */
+/* Measured peaks. The analysis releases compact rows as it reads them, while an audit and a page keep the full rows.
+ * Finding steps indexes the pauses of a few links, which matters where there are no others. */
+enum {
+    ROW_COST = 128,
+    COMPACT_ROW_COST = 42,
+    PAUSE_COST = 256,
+    FLOW_COST = 256,
+    HOST_COST = 2048,
+    STORED_HOST_COST = 96
+};
+
+double ft_cost_of_rows(const ft_trace *trace) { return (double)trace->count * ROW_COST; }
+
+double ft_cost_of_ends(size_t hosts, size_t flows) { return (double)hosts * HOST_COST + (double)flows * FLOW_COST; }
+
+/* Parts mostly share their hosts, which are analysed once. */
+double ft_cost_of_part(const ft_part *part) {
+    const size_t details = part->range_count * sizeof *part->ranges + part->digest_count * 2 * sizeof *part->digests +
+                           part->fact_count * sizeof *part->facts;
+    return ft_cost_of_rows(part->trace) + ft_cost_of_ends(0, part->flow_count) + (double)details +
+           (double)(part->trace->host_count + part->words->host_count) * STORED_HOST_COST;
+}
+
+static double room_bytes(const ft_loader *l) { return (double)l->limit_bytes - FT_FIXED_MEMORY_BYTES; }
+
+size_t ft_rows_within(const ft_loader *l, double other_cost) {
+    const ft_trace *compact = l->intake.compact.trace; /* it hands its links over to the input's trace */
+    const size_t links = compact ? compact->links_by_hosts.count + l->input->trace->links_by_hosts.count : 0;
+    const double row_cost = compact ? COMPACT_ROW_COST + PAUSE_COST / fmax(1, (double)links) : ROW_COST;
+    return (size_t)fmin(fmax((room_bytes(l) - other_cost) / row_cost, 0), (double)(SIZE_MAX / 2));
+}
+
 size_t ft_max_transfers(const ft_loader *l) {
-    enum { FIXED_BYTES = 24 << 20 };
-    const uint64_t bytes = limit_bytes(l), fixed = bytes / 2 < FIXED_BYTES ? bytes / 2 : FIXED_BYTES;
-    const uint64_t most = (bytes - fixed) / 3 * 2 / sizeof(ft_transfer);
-    return most < SIZE_MAX ? (size_t)most : SIZE_MAX;
+    const ft_parts *parts = &l->input->reduced.parts;
+    double cost = 0;
+    for (size_t i = 0; i < parts->count; i++) cost += ft_cost_of_part(parts->at[i]);
+    return ft_rows_within(l, cost);
+}
+
+uint64_t ft_share_of_limit(const ft_loader *l, double share) {
+    return FT_FIXED_MEMORY_BYTES + (uint64_t)(share * room_bytes(l));
+}
+
+ft_status ft_refuse_flows(const ft_loader *l, ft_error *err) {
+    return ft_fail(err, FT_ERR_MEMORY,
+                   "the input has too many flows to fit in %s of memory, however coarse; give a larger --max-memory, "
+                   "or keep less of it with --from, --to or a filter",
+                   ft_show_bytes((double)l->limit_bytes).text);
+}
+
+void ft_note_lost_pauses(const ft_loader *l) {
+    ft_trace coarsest = {.totals.grain_ns = l->input->trace->totals.grain_ns};
+    if (l->intake.grain_ns > coarsest.totals.grain_ns) coarsest.totals.grain_ns = l->intake.grain_ns;
+    if (coarsest.totals.grain_ns) l->input->lost_pause_ns = ft_trace_bounds(&coarsest).gap_ns;
 }
 
 ft_status ft_finish_within_memory(ft_loader *l, ft_error *err) {
     ft_trace *trace = l->input->trace;
-    const size_t most = ft_max_transfers(l);
-    trace->max_memory_bytes = limit_bytes(l);
+    trace->max_memory_bytes = l->limit_bytes;
     FT_TRY(ft_trace_finish(trace, err));
+    ft_intake_hand_over(l);
+    const size_t most = ft_rows_within(l, 0);
     if (trace->count > most) {
         FT_TRY(ft_trace_coarsen(trace, most, err));
         FT_TRY(ft_trace_finish(trace, err));
     }
-    const ft_bounds bounds = ft_trace_bounds(trace);
-    if (trace->totals.grain_ns)
+    if ((double)(trace->count * ft_row_bytes(trace)) > room_bytes(l)) return ft_refuse_flows(l, err);
+    if (trace->totals.grain_ns && !l->reducing)
         ft_remark(&l->input->notes, "the trace was coarsened to save memory: it has lost pauses under %s",
-                  ft_show_seconds(ft_seconds_of(bounds.gap_ns)).text);
-    if (trace->count > most)
-        ft_remark(&l->input->notes, "the trace has too many flows to fit in %s, however coarse",
-                  ft_show_bytes((double)limit_bytes(l)).text);
+                  ft_show_seconds(ft_seconds_of(ft_trace_bounds(trace).gap_ns)).text);
     return FT_OK;
 }

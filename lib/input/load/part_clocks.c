@@ -110,6 +110,15 @@ static bool stand_in_for(const ft_part *part, uint32_t number, size_t share, ft_
     return find_ends(part, &source->ends);
 }
 
+static void note_correction(ft_loader *l, const ft_source *s) {
+    const int64_t ends_ns[] = {s->first_ns, s->last_ns};
+    for (size_t i = 0; i < FT_COUNT(ends_ns); i++) {
+        const int64_t moved_ns =
+            llabs(ft_map_time(&s->series->fit.map, s->shift_ns, ends_ns[i], &(size_t){0}) - ends_ns[i]);
+        if (moved_ns > l->intake.correction_ns) l->intake.correction_ns = moved_ns;
+    }
+}
+
 ft_status ft_align_parts(ft_loader *l, ft_error *err) {
     enum { LANDMARK_BUDGET = 1 << 21, MIN_LANDMARKS = 128 };
     const ft_parts *parts = &l->input->reduced.parts;
@@ -124,6 +133,7 @@ ft_status ft_align_parts(ft_loader *l, ft_error *err) {
     const ft_status status = added ? ft_align_by_landmarks(&stand_in, landmarks, err) : ft_out_of_memory(err);
     for (size_t i = 0; i < parts->count && status == FT_OK; i++) {
         const ft_clock_map *map = &sources[i].series->fit.map;
+        note_correction(l, &sources[i]);
         if (l->reducing)
             parts->at[i]->offset_ns = sources[i].offset_ns;
         else if (map->count || sources[i].shift_ns)

@@ -3,13 +3,11 @@
 #include "input/load/loader.h"
 
 #include "input/flow/describe.h"
-#include "trace/ftap/ftap.h"
 #include "trace/origin.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-
-static const char DAMAGED[] = "damaged"; /* a count: the part lacks some of its input */
+#include <sys/stat.h>
 
 void ft_reduced_clear(ft_reduced *reduced) {
     ft_parts_clear(&reduced->parts);
@@ -21,7 +19,6 @@ void ft_reduced_clear(ft_reduced *reduced) {
 
 static size_t read_stream(void *stream, void *bytes, size_t count) { return ft_stream_read(stream, bytes, count); }
 static const char *given_name(void *hosts, const char *name) { return ft_hosts_meet(hosts, name); }
-static bool has_span(const ft_loader *l) { return l->options.from || l->options.to; }
 
 /* `number` is 0 for a file's only part. */
 static ft_status admit(ft_loader *l, const char *file, size_t number, ft_part *part, ft_error *err) {
@@ -29,26 +26,97 @@ static ft_status admit(ft_loader *l, const char *file, size_t number, ft_part *p
         part->name = NULL;
         return ft_out_of_memory(err);
     }
-    if (ft_part_count_of(part, DAMAGED) && !l->from_pieces)
+    if (ft_part_count_of(part, FT_DAMAGED_COUNT) && !l->from_pieces)
         ft_remark(&l->input->notes, "%.300s was reduced from input that was cut short or damaged", part->name);
     if (l->options.hosts_path) FT_TRY(ft_part_rename_hosts(part, given_name, &l->input->hosts, err));
-    return has_span(l) ? ft_part_finish(part, err) : FT_OK; /* which sets its first time */
+    return ft_has_span(l) ? ft_part_finish(part, err) : FT_OK; /* which sets its first time */
+}
+
+static bool open_stored_trace(const char *path, ft_stream *stream) {
+    struct stat status;
+    if (strcmp(path, "-") == 0 || stat(path, &status) != 0 || !S_ISREG(status.st_mode)) return false;
+    if (ft_stream_open(stream, path, NULL) == FT_OK && ft_stream_fill(stream, FT_FTAP_MAGIC_BYTES) &&
+        ft_ftap_sniff(stream->at, stream->left))
+        return true;
+    ft_stream_close(stream);
+    return false;
+}
+
+bool ft_is_stored_trace(const char *path) {
+    ft_stream stream;
+    if (!open_stored_trace(path, &stream)) return false;
+    ft_stream_close(&stream);
+    return true;
+}
+
+ft_status ft_read_trace(ft_source *source, ft_parts *parts, const ft_ftap_consumer *consumer, ft_error *err) {
+    ft_stream *stream = &source->file->stream;
+    ft_error damage, failure;
+    const ft_status status = ft_ftap_stream((ft_ftap_source){read_stream, stream}, parts, consumer, &damage, &failure);
+    if (status != FT_OK) return ft_fail(err, status, "%.200s: %.300s", stream->name, failure.message);
+    if (damage.code != FT_OK) ft_stream_damaged(stream, "is incomplete: %s", damage.message);
+    return FT_OK;
+}
+
+/* One large part needs no aligning or merging. So its window is exactly the span, the blocks after that are skipped,
+ * and an analysis can have compact rows. One block past the span is still read, for trimming to find. */
+static ft_status plan_by_index(ft_loader *l, const ft_ftap_index *index, size_t *max_blocks, ft_error *err) {
+    ft_intake *in = &l->intake;
+    uint64_t rows = 0;
+    for (size_t i = 0; i < index->count; i++) rows += index->blocks[i].rows;
+    const size_t most = ft_rows_within(l, 0);
+    if (rows <= FT_MANY_TRANSFERS && rows <= most / 2) return FT_OK;
+    if (l->keeps_detail && rows > most) return ft_refuse_flows(l, err);
+    FT_TRY(ft_parse_span(l, index->earliest_ns, err));
+    ft_intake_set_window(in, l->from_ns, l->to_ns, 0);
+    size_t count = index->count;
+    for (; count > 1 && index->blocks[count - 1].earliest_ns >= l->to_ns &&
+           index->blocks[count - 2].earliest_ns >= l->to_ns;
+         count--)
+        in->shed += index->blocks[count - 1].rows;
+    *max_blocks = count;
+    if (!l->options.outline_only || l->options.key_path || l->reducing) return FT_OK;
+    if (!(in->compact.trace = ft_trace_new())) return ft_out_of_memory(err);
+    in->compact.trace->compact = true;
+    return FT_OK;
+}
+
+static ft_status survey(ft_loader *l, const ft_source *source, size_t *max_blocks, ft_error *err) {
+    ft_stream stream;
+    if (l->source_count > 1 || !open_stored_trace(source->path, &stream)) return FT_OK;
+    ft_ftap_index index = {0};
+    const bool is_one_part = ft_ftap_make_index((ft_ftap_source){read_stream, &stream}, &index);
+    ft_stream_close(&stream);
+    const ft_status status = is_one_part ? plan_by_index(l, &index, max_blocks, err) : FT_OK;
+    free(index.blocks);
+    return status;
+}
+
+typedef struct {
+    ft_loader *loader;
+    ft_source *source;
+} reading;
+
+static ft_status take(void *context, ft_part *part, const ft_transfer *transfers, size_t count, ft_error *err) {
+    const reading *r = context;
+    ft_source_count_progress(r->loader, r->source);
+    ft_report_progress(r->loader, r->loader->done_bytes);
+    return ft_intake_take(r->loader, part->trace, transfers, count, err);
 }
 
 ft_status ft_load_trace(ft_loader *l, ft_source *source, ft_error *err) {
-    ft_stream *stream = &source->file->stream;
+    const ft_stream *stream = &source->file->stream;
     ft_parts *parts = &l->input->reduced.parts;
     const size_t first = parts->count;
-    ft_error damage, failure;
-    const ft_status status = ft_ftap_read((ft_ftap_source){read_stream, stream}, parts, &damage, &failure);
-    if (status != FT_OK) return ft_fail(err, status, "%.200s: %.300s", stream->name, failure.message);
+    ft_ftap_consumer consumer = {take, &(reading){l, source}, SIZE_MAX};
+    FT_TRY(survey(l, source, &consumer.max_blocks, err));
+    FT_TRY(ft_read_trace(source, parts, &consumer, err));
+    FT_TRY(ft_intake_close(l, err));
     for (size_t i = first; i < parts->count; i++)
         FT_TRY(admit(l, stream->name, parts->count - first > 1 ? i - first + 1 : 0, parts->at[i], err));
     l->input->traces++;
-    if (damage.code == FT_OK) return FT_OK;
-    ft_stream_damaged(stream, "is incomplete: %s", damage.message);
-    return l->reducing && parts->count > first ? ft_part_add_count(parts->at[parts->count - 1], DAMAGED, 1, err)
-                                               : FT_OK;
+    if (stream->failure.code == FT_OK || !l->reducing || parts->count == first) return FT_OK;
+    return ft_part_add_count(parts->at[parts->count - 1], FT_DAMAGED_COUNT, 1, err);
 }
 
 ft_status ft_expect_parts(ft_loader *l, ft_error *err) {
@@ -64,17 +132,16 @@ static ft_status make_part_of_the_rest(ft_input *input, ft_error *err) {
     const ft_trace empty = *part->trace;
     *part->trace = *input->trace;
     *input->trace = empty;
-    input->trace->totals.grain_ns = part->trace->totals.grain_ns; /* for the note on coarsening */
     FT_TRY(ft_describe_flows(input->meter, part, err));
     FT_TRY(ft_save_counts(input, part, err));
     FT_TRY(ft_save_tenants(input->meter, part, err));
     if (input->facts) FT_TRY(ft_save_facts(input->facts, part, err));
-    return ft_part_add_count(part, DAMAGED, input->damage.count > 0, err);
+    return ft_part_add_count(part, FT_DAMAGED_COUNT, input->damage.count > 0, err);
 }
 
 static ft_status merge(const ft_loader *l, ft_error *err) {
     ft_input *input = l->input;
-    FT_TRY(ft_merge_parts(&input->reduced.parts, ft_max_transfers(l), input->trace, &input->reduced.merged, err));
+    FT_TRY(ft_merge_parts(&input->reduced.parts, ft_rows_within(l, 0), input->trace, &input->reduced.merged, err));
     if (input->trace->host_count > FT_MAX_HOSTS)
         return ft_fail(err, FT_ERR_LIMIT, "the .ftap files bring the hosts past the limit of 262,144");
     input->declared_count = 0;
@@ -88,8 +155,8 @@ static ft_status note_lost_files(const ft_loader *l, ft_error *err) {
     const ft_parts *parts = &l->input->reduced.parts;
     if (!l->reducing || !parts->count || !(l->lacks_pieces || l->input->damage.count)) return FT_OK;
     for (size_t i = 0; i < parts->count; i++)
-        if (ft_part_count_of(parts->at[i], DAMAGED)) return FT_OK;
-    return ft_part_add_count(parts->at[0], DAMAGED, 1, err);
+        if (ft_part_count_of(parts->at[i], FT_DAMAGED_COUNT)) return FT_OK;
+    return ft_part_add_count(parts->at[0], FT_DAMAGED_COUNT, 1, err);
 }
 
 /* The span is counted from the first record. If all inputs are parts, that is known only once they are aligned. */
@@ -111,7 +178,7 @@ ft_status ft_combine_parts(ft_loader *l, ft_error *err) {
     FT_TRY(ft_anonymize_parts(&reduced->parts, &reduced->key, err));
     if (!l->reducing) FT_TRY(ft_match_tenants(&reduced->parts, err));
     if (reduced->parts.count > 1 || l->reducing || reduced->key.id) FT_TRY(ft_parts_finish(&reduced->parts, err));
-    const bool trims = has_span(l) && input->traces;
+    const bool trims = ft_has_span(l) && input->traces;
     if (reduced->parts.count > 1 && !l->options.keep_clocks && (trims || !l->reducing)) FT_TRY(ft_align_parts(l, err));
     uint64_t unselected = 0;
     if (trims) FT_TRY(trim_parts(l, &unselected, err));

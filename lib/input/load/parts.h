@@ -9,6 +9,9 @@
 
 #include <fabtap/load.h>
 
+/* The name of a count: the part lacks some of its input. */
+#define FT_DAMAGED_COUNT "damaged"
+
 /* A zeroed struct is empty. */
 typedef struct {
     ft_parts parts; /* without their transfers once they are merged */
@@ -16,6 +19,7 @@ typedef struct {
     ft_hosts fact_names; /* of the addresses in restored facts */
     ft_merged merged;    /* if `flows` is set, the trace was merged from the parts, and these are its flows */
     uint64_t captures;   /* the captures that the parts were reduced from; the input's counts include them */
+    uint64_t wire_bytes; /* of the transfers, if the trace has compact rows for them */
 } ft_reduced;
 
 void ft_reduced_clear(ft_reduced *reduced);

@@ -15,6 +15,7 @@ static ft_status parse_time(const char *text, int64_t origin_ns, int64_t *time_n
 }
 
 ft_status ft_parse_span(ft_loader *l, int64_t origin_ns, ft_error *err) {
+    l->origin_ns = origin_ns;
     FT_TRY(parse_time(l->options.from, origin_ns, &l->from_ns, err));
     return parse_time(l->options.to, origin_ns, &l->to_ns, err);
 }
@@ -33,7 +34,7 @@ static int64_t first_time_ns(const ft_loader *l) {
 }
 
 ft_status ft_select_span(ft_loader *l, ft_error *err) {
-    if (!l->options.from && !l->options.to) return FT_OK;
+    if (!ft_has_span(l)) return FT_OK;
     FT_TRY(ft_parse_span(l, first_time_ns(l), err));
     if (l->to_ns <= l->from_ns) return ft_fail(err, FT_ERR_ARGUMENT, "the span to keep ends before it starts");
     ft_trace *trace = l->input->trace;

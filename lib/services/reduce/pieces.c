@@ -194,8 +194,11 @@ static ft_status merge_pieces(ft_reduction *r, char **pieces, ft_error *err) {
         done_bytes += r->files[i].bytes;
         if (given->progress) given->progress(given->progress_context, done_bytes, r->input_bytes);
     }
-    const ft_input_options options = {
-        .size = sizeof options, .from = given->from, .to = given->to, .keep_clocks = given->keep_clocks};
+    const ft_input_options options = {.size = sizeof options,
+                                      .from = given->from,
+                                      .to = given->to,
+                                      .keep_clocks = given->keep_clocks,
+                                      .max_memory_bytes = given->max_memory_bytes};
     const ft_loader loader = {.from_pieces = true, .lacks_pieces = r->damage.count > 0};
     if (count) FT_TRY(ft_reduce_files(r, loader, (const char *const *)pieces, count, &options, err));
     if (r->parts) return FT_OK;

@@ -1,6 +1,6 @@
 #include "services/reduce/reduction.h"
 
-#include "trace/ftap/ftap.h"
+#include "base/units.h"
 #include "trace/origin.h"
 
 #include <stdlib.h>
@@ -94,11 +94,19 @@ ft_status ft_reduce_files(ft_reduction *r, ft_loader how, const char *const *pat
                           const ft_input_options *options, ft_error *err) {
     ft_input *input;
     how.reducing = true;
-    FT_TRY(ft_load_with(how, paths, count, options, &input, err));
+    how.keeps_detail = ft_can_copy(paths, count, options);
+    const ft_status loaded = ft_load_with(how, paths, count, options, &input, err);
+    if (loaded == FT_ERR_MEMORY && how.keeps_detail) return ft_copy_traces(r, paths, count, options, err);
+    if (loaded != FT_OK) return loaded;
     const char *remark;
     for (size_t i = 0; (remark = ft_input_note(input, i)); i++) ft_remark(&r->notes, "%s", remark);
     for (size_t i = 0; (remark = ft_input_damage(input, i)); i++) ft_remark(&r->damage, "%s", remark);
     const ft_parts *parts = &input->reduced.parts;
+    if (input->lost_pause_ns)
+        ft_remark(&r->damage,
+                  "the trace was coarsened to fit in memory, and has lost pauses under %s; to keep them give more "
+                  "--max-memory, or reduce less at a time with --pieces or with --from and --to",
+                  ft_show_seconds(ft_seconds_of(input->lost_pause_ns)).text);
     for (size_t i = 0; i < parts->count; i++) ft_reduction_count(r, parts->at[i]);
     const ft_status status = ft_ftap_write_parts(parts, &r->sink, err);
     ft_input_free(input);

@@ -51,6 +51,12 @@ void ft_reduction_count(ft_reduction *r, const ft_part *part);
 ft_status ft_reduce_files(ft_reduction *r, ft_loader how, const char *const *paths, size_t count,
                           const ft_input_options *options, ft_error *err);
 
+/* copy.c. Copying writes .ftap files to the sink without holding them. It can serve if all the files are such, and the
+ * options change nothing in them. */
+bool ft_can_copy(const char *const *paths, size_t count, const ft_input_options *options);
+ft_status ft_copy_traces(ft_reduction *r, const char *const *paths, size_t count, const ft_input_options *options,
+                         ft_error *err);
+
 /* guard.c. Refuses an output that would cost a file, as far as that can be told before the inputs are read. */
 ft_status ft_guard_output(ft_reduction *r, ft_error *err);
 

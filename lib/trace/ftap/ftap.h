@@ -24,7 +24,32 @@ typedef struct {
  * Messages do not name the file. If `parts` is NULL, only the checksums are checked. */
 ft_status ft_ftap_read(ft_ftap_source source, ft_parts *parts, ft_error *damage, ft_error *err);
 
-/* The same for a file, from its start. False unless all of it is sound. */
+/* Takes a part's transfers a block at a time, in place of the part's trace. */
+typedef struct {
+    ft_status (*take)(void *context, ft_part *part, const ft_transfer *transfers, size_t count, ft_error *err);
+    void *context;
+    size_t max_blocks; /* of transfers; later ones are skipped, with only their checksums checked */
+} ft_ftap_consumer;
+
+/* ft_ftap_read() with the transfers going to `consumer`, unless that is NULL. */
+ft_status ft_ftap_stream(ft_ftap_source source, ft_parts *parts, const ft_ftap_consumer *consumer, ft_error *damage,
+                         ft_error *err);
+
+/* Where a file's transfers lie in time. A zeroed struct is empty; free `blocks`. */
+typedef struct {
+    struct ft_ftap_block {
+        int64_t earliest_ns; /* of its transfers' starts */
+        uint64_t rows;
+    } * blocks;
+    size_t count, capacity;
+    int64_t earliest_ns; /* of the transfers and the totals */
+} ft_ftap_index;
+
+/* Reads only the starts of the transfers, which is several times faster than reading them whole. False unless the file
+ * has one part. The index of a damaged file ends at the damage. */
+bool ft_ftap_make_index(ft_ftap_source source, ft_ftap_index *index);
+
+/* ft_ftap_read() for a file, from its start. False unless all of it is sound. */
 typedef enum { FT_FTAP_EVERYTHING, FT_FTAP_TOTALS_ONLY } ft_ftap_depth;
 bool ft_ftap_read_file(FILE *file, ft_ftap_depth depth, ft_parts *parts);
 
@@ -39,6 +64,9 @@ ft_status ft_ftap_begin(const ft_trace *hosts, const ft_sink *sink, ft_ftap_writ
 ft_status ft_ftap_put(ft_ftap_writer *writer, const ft_transfer *transfer, ft_error *err);
 /* Writes a finished part. All of it has reached the sink when this returns. */
 ft_status ft_ftap_put_part(ft_ftap_writer *writer, const ft_part *part, ft_error *err);
+/* The same for a part whose transfers are given with ft_ftap_put() between these two calls. */
+ft_status ft_ftap_begin_part(ft_ftap_writer *writer, const ft_part *part, ft_error *err);
+ft_status ft_ftap_end_part(ft_ftap_writer *writer, const ft_part *part, ft_error *err);
 /* `totals`, unless NULL, replace those that `hosts` had at the beginning. */
 ft_status ft_ftap_end(ft_ftap_writer *writer, const ft_totals *totals, ft_error *err);
 void ft_ftap_writer_free(ft_ftap_writer *writer);

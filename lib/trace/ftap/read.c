@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "base/error.h"
+#include "base/stats.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -22,6 +23,10 @@ typedef struct {
     uLong checksum;
     bool ended, totals_only;
     ft_error *damage;
+    const ft_ftap_consumer *consumer;
+    ft_transfer *rows; /* of the latest block, for the consumer */
+    size_t row_count, row_capacity, transfer_blocks;
+    ft_ftap_index *index;
 } reader;
 
 typedef struct {
@@ -104,23 +109,54 @@ static ft_status take_names(ft_trace *names, cursor c) {
     return FT_OK;
 }
 
-/* Decodes the transfers straight into the trace, but counts them only if the whole block is valid. */
+/* Decodes the transfers into the trace or for the consumer, but counts them only if the whole block is valid. */
 static ft_status take_transfers(reader *r, cursor c) {
     ft_trace *trace = r->part->trace;
     const uint64_t rows = take_number(&c), tick_ns = take_number(&c);
     const uint8_t *columns[FTAP_COLUMNS];
     if (!take_columns(c, rows, FTAP_COLUMNS, columns)) return FT_ERR_FORMAT;
-    if (!ft_trace_reserve(trace, trace->count + rows)) return FT_ERR_MEMORY;
+    if (!(r->consumer ? FT_RESERVE(r->rows, r->row_capacity, rows) : ft_trace_reserve(trace, trace->count + rows)))
+        return FT_ERR_MEMORY;
     for (size_t i = 0; i < rows; i++) {
         uint64_t row[FTAP_COLUMNS];
 #pragma GCC unroll FTAP_COLUMNS /* so that each column's branch is predicted apart */
         for (size_t column = 0; column < FTAP_COLUMNS; column++) row[column] = next_number(&columns[column]);
-        ft_transfer *t = &trace->transfers[trace->count + i];
+        ft_transfer *t = r->consumer ? &r->rows[i] : &trace->transfers[trace->count + i];
         FT_TRY(ft_ftap_decode_row(&r->history, row, tick_ns, t));
         if (t->src >= trace->host_count || t->dst >= trace->host_count) return FT_ERR_FORMAT;
     }
-    trace->count += rows;
+    *(r->consumer ? &r->row_count : &trace->count) += rows;
     r->part->flow_count = (uint32_t)r->history.flow_count;
+    return FT_OK;
+}
+
+/* Adds a block of transfers to the index. It decompresses no further than the column of starts. */
+static ft_status index_transfers(reader *r, size_t stored, size_t plain) {
+    enum { STRIDE_BYTES = 1 << 16 };
+    ZSTD_inBuffer in = {r->stored, stored, 0};
+    ZSTD_outBuffer out = {r->plain, 0, 0};
+    ZSTD_DCtx_reset(r->zstd, ZSTD_reset_session_only);
+    uint64_t rows, tick_ns;
+    const uint8_t *columns[FTAP_COLUMNS];
+    for (bool found = false; !found;) {
+        if (out.size == plain) return FT_ERR_FORMAT;
+        out.size = ft_min(plain, 2 * out.size + STRIDE_BYTES);
+        if (ZSTD_isError(ZSTD_decompressStream(r->zstd, &out, &in))) return FT_ERR_FORMAT;
+        cursor c = {.at = r->plain, .end = r->plain + out.pos};
+        rows = take_number(&c);
+        tick_ns = take_number(&c);
+        found = take_columns(c, rows, FTAP_START + 1, columns);
+    }
+    uint64_t start_ns = r->history.start_ns, earliest_ns = INT64_MAX;
+    for (size_t i = 0; i < rows; i++) {
+        start_ns += ftap_apply(0, next_number(&columns[FTAP_START])) * tick_ns;
+        if (start_ns < earliest_ns) earliest_ns = start_ns;
+    }
+    r->history.start_ns = start_ns;
+    ft_ftap_index *index = r->index;
+    if (!FT_RESERVE(index->blocks, index->capacity, index->count + 1)) return FT_ERR_MEMORY;
+    index->blocks[index->count++] = (struct ft_ftap_block){(int64_t)earliest_ns, rows};
+    if ((int64_t)earliest_ns < index->earliest_ns) index->earliest_ns = (int64_t)earliest_ns;
     return FT_OK;
 }
 
@@ -176,6 +212,7 @@ static kind kind_of(const uint8_t *name) {
 
 static ft_status take_block(reader *r, kind k, size_t stored, size_t plain) {
     if (!FT_RESERVE(r->plain, r->plain_capacity, plain + 1)) return FT_ERR_MEMORY;
+    if (r->index && k == TRANSFERS) return index_transfers(r, stored, plain);
     if (ZSTD_decompressDCtx(r->zstd, r->plain, plain, r->stored, stored) != plain) return FT_ERR_FORMAT;
     const cursor c = {.at = r->plain, .end = r->plain + plain};
     if (k > DONE && !r->part) return FT_ERR_FORMAT;
@@ -188,6 +225,13 @@ static ft_status take_block(reader *r, kind k, size_t stored, size_t plain) {
     case WORDS: return take_names(r->part->words, c);
     default: return take_table(r->part, &FTAP_TABLES[k - FIRST_TABLE], c);
     }
+}
+
+static bool is_wanted(reader *r, kind k) {
+    if (!r->parts) return k == DONE;
+    if (k == TRANSFERS && r->index) return true;
+    if (k == TRANSFERS && r->consumer) return r->transfer_blocks++ < r->consumer->max_blocks;
+    return k <= TOTALS || !r->totals_only;
 }
 
 static ft_status read_block(reader *r, ft_error *err) {
@@ -212,10 +256,13 @@ static ft_status read_block(reader *r, ft_error *err) {
     if (k == UNKNOWN)
         return ft_fail(err, FT_ERR_FORMAT, "this .ftap has a block, %.4s, that needs a newer fabtap than %s",
                        (const char *)header, ft_version());
-    if ((!r->parts && k != DONE) || (r->totals_only && k > TOTALS)) return FT_OK;
+    if (!is_wanted(r, k)) return FT_OK;
+    r->row_count = 0;
     const ft_status status = take_block(r, k, stored, plain);
     if (status == FT_ERR_FORMAT) stop(r, MALFORMED, r->block_offset);
-    return status == FT_ERR_MEMORY ? ft_out_of_memory(err) : FT_OK;
+    if (status == FT_ERR_MEMORY) return ft_out_of_memory(err);
+    if (r->index && r->parts->count > 1) r->ended = true;
+    return r->row_count ? r->consumer->take(r->consumer->context, r->part, r->rows, r->row_count, err) : FT_OK;
 }
 
 static ft_status read_header(reader *r, ft_error *err) {
@@ -242,13 +289,30 @@ static ft_status read_all(reader r, ft_error *err) {
     while (status == FT_OK && !r.ended) status = read_block(&r, err);
     ZSTD_freeDCtx(r.zstd);
     free(r.history.flows);
+    free(r.rows);
     free(r.stored);
     free(r.plain);
     return status;
 }
 
 ft_status ft_ftap_read(ft_ftap_source source, ft_parts *parts, ft_error *damage, ft_error *err) {
-    return read_all((reader){.source = source, .parts = parts, .damage = damage}, err);
+    return ft_ftap_stream(source, parts, NULL, damage, err);
+}
+
+ft_status ft_ftap_stream(ft_ftap_source source, ft_parts *parts, const ft_ftap_consumer *consumer, ft_error *damage,
+                         ft_error *err) {
+    return read_all((reader){.source = source, .parts = parts, .damage = damage, .consumer = consumer}, err);
+}
+
+bool ft_ftap_make_index(ft_ftap_source source, ft_ftap_index *index) {
+    ft_parts parts = {0};
+    ft_error damage;
+    index->earliest_ns = INT64_MAX;
+    const reader r = {source, &parts, .totals_only = true, .damage = &damage, .index = index};
+    const bool made = read_all(r, NULL) == FT_OK && parts.count == 1;
+    index->earliest_ns = ft_parts_first_ns(&parts, index->earliest_ns);
+    ft_parts_clear(&parts);
+    return made;
 }
 
 static size_t read_file(void *file, void *bytes, size_t count) { return fread(bytes, 1, count, file); }

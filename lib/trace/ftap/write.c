@@ -167,11 +167,27 @@ ft_status ft_ftap_put(ft_ftap_writer *writer, const ft_transfer *transfer, ft_er
     return writer->rows == FTAP_MAX_ROWS ? put_rows(writer, err) : FT_OK;
 }
 
+static ft_status put_details(encoder *e, const ft_part *part, ft_error *err) {
+    if (part->words) FT_TRY(put_names(e, "word", part->words, &(uint32_t){0}, err));
+    for (size_t i = 0; i < FTAP_TABLE_COUNT; i++) FT_TRY(put_table(e, &FTAP_TABLES[i], part, err));
+    return FT_OK;
+}
+
+ft_status ft_ftap_begin_part(ft_ftap_writer *writer, const ft_part *part, ft_error *err) {
+    return begin_part(writer, part->trace, part->key_id, err);
+}
+
+ft_status ft_ftap_end_part(ft_ftap_writer *writer, const ft_part *part, ft_error *err) {
+    FT_TRY(put_rows(writer, err));
+    writer->hosts = NULL;
+    FT_TRY(put_details(writer, part, err));
+    return put_totals(writer, &part->trace->totals, err);
+}
+
 /* The transfers come last, so that those of a file that is cut short can still be merged. */
 ft_status ft_ftap_put_part(ft_ftap_writer *writer, const ft_part *part, ft_error *err) {
-    FT_TRY(begin_part(writer, part->trace, part->key_id, err));
-    if (part->words) FT_TRY(put_names(writer, "word", part->words, &(uint32_t){0}, err));
-    for (size_t i = 0; i < FTAP_TABLE_COUNT; i++) FT_TRY(put_table(writer, &FTAP_TABLES[i], part, err));
+    FT_TRY(ft_ftap_begin_part(writer, part, err));
+    FT_TRY(put_details(writer, part, err));
     for (size_t i = 0; i < part->trace->count; i++) FT_TRY(ft_ftap_put(writer, &part->trace->transfers[i], err));
     FT_TRY(put_rows(writer, err));
     writer->hosts = NULL;
