@@ -56,6 +56,11 @@ class RecordedOverGloo(SynthTest):
         self.assertEqual((cost["slowdown"], cost["bandwidth_overhead"]), (0, 0))
         self.assertEqual(cost["duration_after_s"], cost["duration_before_s"])
 
+    def test_data_waits_only_for_its_receivers_notifications(self):
+        capture = ROOT / "tests" / "fixtures" / "paced" / "fsdp3-500mbit.pcap.zst"
+        cost = self.json("defend", capture, "-d", "constant:rate=30Mbit,size=9014", "--link-rate", "500Mbit")["cost"]
+        self.assert_near(cost["period_after_s"], 0.490, 0.08)  # as the job logged it behind the shaper
+
     def test_data_can_use_the_rest_of_a_slot(self):
         capture = ROOT / "tests" / "fixtures" / "paced" / "ddp2-buckets-500mbit.pcap.zst"
         spec = "slots:period=20ms,bytes=128KiB,classes=1,size=9014"

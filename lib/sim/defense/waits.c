@@ -51,6 +51,7 @@ typedef struct {
     dependency *notified; /* by path: the latest piece that delays a notification */
     const ft_piece *ticked; /* the first message of the latest step that waits for a tick, or NULL */
     ft_moment tick;
+    dependency *controls; /* by path: the control messages that have arrived; NULL unless the job runs on Gloo */
 } builder;
 
 static const dependency START = {{0, FT_NONE}, 0};
@@ -140,13 +141,21 @@ static ft_moment wait_for_notification(builder *b, const ft_piece *p, ft_moment 
     return ft_schedule_latest(b->schedule, ready, ft_moment_plus(data.at, -early_ns));
 }
 
+/* Under Gloo, data waits only for its own receiver's notifications. Those of other peers arrive at about the same time,
+ * and each false dependency on one would cost a further wait for a shaper. */
+static dependency awaited_control(const builder *b, const stream *own, const ft_piece *p) {
+    const uint32_t reverse = b->plan->paths.at[p->path].reverse;
+    return b->controls && ft_is_data(&p->transfer) && reverse != FT_NONE ? b->controls[reverse] : own->control;
+}
+
 static ft_moment open_message(builder *b, const ft_piece *p) {
     host *h = &b->hosts[p->transfer.src];
     stream *own = &h->streams[p->overlap_class], *blocking = &h->streams[FT_CLASS_BLOCKING];
     const int64_t start_ns = p->transfer.start_ns;
-    const bool reacts = start_ns - ft_later(own->work.was_ns, own->control.was_ns) <= b->plan->reaction_ns;
+    const dependency control = awaited_control(b, own, p);
+    const bool reacts = start_ns - ft_later(own->work.was_ns, control.was_ns) <= b->plan->reaction_ns;
     wait_for_inputs(b, own, p, !reacts && (p->overlap_class == FT_CLASS_BLOCKING || p->joins));
-    const dependency latest = both(b, own->work, own->control);
+    const dependency latest = both(b, own->work, control);
     const bool held = own->held_ns >= start_ns;
 
     ft_moment ready = reacts ? follow(latest, start_ns, p->scale) : held ? latest.at : after_compute(b, h, p);
@@ -189,7 +198,9 @@ static void note_delivery(builder *b, uint32_t index) {
     stream *from = &b->hosts[t->src].streams[p->overlap_class], *to = &b->hosts[t->dst].streams[p->overlap_class];
     to->held_ns = ft_later(to->held_ns, from->held_ns);
     if (!ft_is_data(t)) { /* during a collective, a control message announces data that is still to come */
-        to->control = both(b, to->control, b->is_behind_data[index] ? handed_over : delivered);
+        const dependency arrival = b->is_behind_data[index] ? handed_over : delivered;
+        to->control = both(b, to->control, arrival);
+        if (b->controls) b->controls[p->path] = both(b, b->controls[p->path], arrival);
         return;
     }
     if (is_collective(b->plan, p)) keep_for_later(b, &to->ledger, index);
@@ -216,17 +227,23 @@ static ft_queued_event *list_ends(const ft_plan *plan, size_t *count) {
     return ends;
 }
 
+static dependency *dependencies_by_path(const ft_plan *plan) {
+    dependency *all = FT_ROOM(plan->arena, dependency, plan->paths.count);
+    for (size_t i = 0; i < plan->paths.count; i++) all[i] = START;
+    return all;
+}
+
 void ft_plan_schedule(ft_plan *plan, ft_schedule *schedule) {
     builder b = {plan,
                  schedule,
                  FT_NEW(plan->arena, host, plan->host_count),
-                 FT_NEW(plan->arena, dependency, plan->paths.count),
+                 dependencies_by_path(plan),
                  FT_NEW(plan->arena, ft_moment, plan->pieces.count),
                  FT_NEW(plan->arena, uint32_t, plan->pieces.count),
                  .is_behind_data = FT_NEW(plan->arena, bool, plan->pieces.count),
-                 .notified = FT_NEW(plan->arena, dependency, plan->paths.count)};
+                 .notified = dependencies_by_path(plan)};
     schedule->ticks = plan->ticks;
-    for (size_t i = 0; i < plan->paths.count; i++) b.arrived[i] = START;
+    if (ft_runs_on_gloo(plan)) b.controls = dependencies_by_path(plan);
     for (host *h = b.hosts; h < b.hosts + plan->host_count; h++)
         for (stream *l = h->streams; l < h->streams + FT_OVERLAP_CLASSES; l++)
             *l = (stream){{.step = FT_NONE, .first = FT_NONE}, START, START, START, -1};
