@@ -1,16 +1,20 @@
 #include "leakage/extraction.h"
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "base/parallel.h"
 #include "base/random.h"
 #include "base/stats.h"
 #include "leakage/cotenant.h"
-#include "trace/ports.h"
+#include "sim/defense/replay.h"
+#include "trace/trace.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+
+enum { OBSERVED_BYTES = 400 }; /* the memory that an observer takes for each transfer */
 
 /* A manifest that was written on Windows separates folders with backslashes. */
 static bool locate(const ft_sheet *sheet, const char *cell, const char **path, struct stat *file, ft_arena *arena) {
@@ -45,6 +49,7 @@ ft_status ft_list_runs(ft_leakage *study, ft_extraction *extraction, ft_error *e
                                    "be tested on a run that it trained on",
                                    sheet->name, run.line, other->sheet->name, other->line);
             }
+            run.file_bytes = (double)file->st_size;
             FT_PUSH(&study->arena, extraction->runs, run);
             FT_PUSH(&study->arena, study->run_paths, run.path);
         }
@@ -90,6 +95,9 @@ static ft_status observe(const ft_extraction *extraction, size_t index, const ft
         return ft_fail(err, FT_ERR_FORMAT, "%.300s holds no traffic between hosts", run->path);
     for (const ft_transfer *t = ft_trace_transfers(trace), *end = t + ft_trace_count(trace); t < end; t++)
         run->fingerprint = ft_mix(ft_mix(run->fingerprint + (uint64_t)t->start_ns) + t->wire_bytes);
+    run->transfers = ft_trace_count(trace);
+    if (extraction->feature_tables.count)
+        FT_TRY(ft_trace_check_memory(trace, OBSERVED_BYTES * (double)run->transfers, "observing this run", err));
     run->origin = ft_trace_totals(trace)->origin;
     run->is_counters = ft_trace_transfers(trace)->flags & FT_TRANSFER_COUNTER;
     const ft_span_ns busy = ft_busy_span(trace);
@@ -122,8 +130,25 @@ static ft_status extract_run(void *context, size_t index, ft_error *err) {
                : ft_fail(err, status, "%.100s, line %lu: %.380s", run->sheet->name, run->line, fault.message);
 }
 
+static ft_status extract_later_run(void *context, size_t index, ft_error *err) {
+    return extract_run(context, index + 1, err);
+}
+
+/* The first run is read alone. It shows how much memory a run takes for each byte of its file. */
 ft_status ft_extract_runs(ft_extraction *extraction, ft_error *err) {
-    return ft_run_tasks(extract_run, extraction, extraction->runs.count, extraction->options->threads, err);
+    if (extraction->runs.count == 0) return FT_OK;
+    FT_TRY(extract_run(extraction, 0, err));
+    ft_input_options reading;
+    FT_TRY(ft_load_options(extraction->options->input, &reading, sizeof reading, err));
+    const ft_listed_run *first = extraction->runs.at;
+    double growth = 1;
+    FT_EACH (run, extraction->runs) growth = fmax(growth, run->file_bytes / first->file_bytes);
+    const double each_transfer =
+        sizeof(ft_transfer) + (extraction->specs.count > 1 ? FT_REPLAYED_TRANSFER_BYTES : OBSERVED_BYTES);
+    const uint32_t threads = ft_threads_within(
+        extraction->options->threads, (double)ft_memory_limit(reading.max_memory_bytes) - FT_FIXED_MEMORY_BYTES,
+        growth * (double)first->transfers * each_transfer);
+    return ft_run_tasks(extract_later_run, extraction, extraction->runs.count - 1, threads, err);
 }
 
 ft_status ft_typical_run_s(const ft_extraction *extraction, double *seconds, ft_error *err) {

@@ -10,9 +10,11 @@ typedef struct {
     const char *path;
     const ft_sheet *sheet;
     unsigned long line;
+    double file_bytes;
 
     /* Results. */
     uint64_t fingerprint;
+    size_t transfers;
     bool is_counters;
     uint32_t origin;
     double busy_s; /* without a defense */
@@ -47,7 +49,7 @@ ft_status ft_list_runs(ft_leakage *study, ft_extraction *extraction, ft_error *e
 /* The median length of a few runs from all over the manifest. */
 ft_status ft_typical_run_s(const ft_extraction *extraction, double *seconds, ft_error *err);
 
-/* Fills every feature table. Each thread holds one run at a time. */
+/* Fills every feature table. Each thread holds one run at a time, and there are no more threads than fit in memory. */
 ft_status ft_extract_runs(ft_extraction *extraction, ft_error *err);
 
 #endif

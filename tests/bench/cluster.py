@@ -77,6 +77,26 @@ def keeps_every_transfer(o: Outcome) -> dict[str, bool]:
             "transfers": copy["capture"]["transfers"] + copy["input"]["unselected"] == o.answer["output"]["transfers"]}
 
 
+def ranks_the_defenses(o: Outcome) -> dict[str, bool]:
+    job, rows = o.truth["jobs"][0], o.answer["results"]
+    bare, timetable = rows[0], next(row for row in rows if row["defense"].startswith("constant"))
+    leaky = [row for row in rows if re.match("none|pad:|front|jitter|pace|tunnel", row["defense"])]
+    return {"hosts": o.answer["job"]["host_count"] == sum(map(len, job["nodes"])),
+            "period": abs(o.answer["job"]["period_s"] / job["period_s"] - 1) <= 0.02,
+            "bits": min(bare["window"]["size_bits"], bare["window"]["step_time_bits"]) > 2,
+            "leaks": all(row["period"] == row["size"] == "recovered" for row in leaky),
+            "timetable": timetable["period"] == timetable["size"] == "hidden" and "peers" in timetable["exposed"]}
+
+
+def fills_the_bucket(o: Outcome) -> dict[str, bool]:
+    """The job overlaps its computing and the rate is low, so a step takes as long as a host needs to send its bytes."""
+    job, cost = o.truth["jobs"][0], o.answer["cost"]
+    step_bits = 8 * o.answer["capture"]["wire_bytes"] / sum(map(len, job["nodes"])) / len(job["steps"])
+    return {"step": abs(cost["period_after_s"] * PACE / step_bits - 1) <= 0.03,
+            "bytes": cost["bytes_after"] == cost["bytes_before"] == o.answer["capture"]["wire_bytes"]}
+
+
+PACE = 50e9
 LONG = Job("llama-7b-ddp", 64, 6000)
 WITHIN_1_GIB = ["--max-memory", "1GiB"]
 ROWS = [
@@ -87,6 +107,10 @@ ROWS = [
     Row("`reduce --max-memory 1GiB`", LONG, ["reduce", "-o", "copy.ftap", *WITHIN_1_GIB], keeps_every_transfer, GIB),
     Row("`analyze`", Job("llama-405b-3d", 2048, 50), ["analyze"], finds_the_job, 4 * GIB),
     Row("`analyze`", Job("llama-405b-3d", 12512, 20), ["analyze"], finds_the_job, 4 * GIB, 60),
+    Row("`score`", Job("llama-7b-ddp", 1024, 20), ["score"], ranks_the_defenses, 2 * GIB, 60),
+    Row("`score`", Job("llama-70b-fsdp", 64, 10), ["score"], ranks_the_defenses, GIB, 30),
+    Row("`defend -d pace`", Job("llama-70b-fsdp", 1024, 10), ["defend", "-d", f"pace:rate={PACE:.0f}"],
+        fills_the_bucket, 2 * GIB, 30),
 ]
 
 

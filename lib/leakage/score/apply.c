@@ -15,6 +15,12 @@ static ft_status replay_stand_in(const ft_score *score, const ft_defense *defens
                          : ft_defend(score->subject.trace, defense, how, defended, err);
 }
 
+static ft_status replay_for_cost(const ft_score *score, const ft_defense *defense, const ft_defend_options *how,
+                                 ft_defended **defended, ft_error *err) {
+    return score->ample_sample ? ft_defend_sample(score->ample_sample, defense, how, defended, err)
+                               : replay_stand_in(score, defense, how, defended, err);
+}
+
 ft_status ft_price(const ft_score *score, const char *spec, const ft_trace *trace, ft_defend_options how,
                    ft_defended **defended, ft_error *err) {
     ft_defense *defense;
@@ -23,18 +29,21 @@ ft_status ft_price(const ft_score *score, const char *spec, const ft_trace *trac
     const bool is_subject = ft_analysis_job(how.analysis, how.job ? how.job - 1 : 0) == score->subject.job;
     how.cost_only = !is_subject;
     how.sampling = score->options.sampling;
-    const ft_status status = is_subject ? replay_stand_in(score, defense, &how, defended, err)
+    const ft_status status = is_subject ? replay_for_cost(score, defense, &how, defended, err)
                                         : ft_defend(trace, defense, &how, defended, err);
     ft_defense_free(defense);
     return status;
 }
 
-/* A transfer may be cut into pieces, a defense may add to them, and the attackers copy what they see. */
+/* Beside the replay, a defense may add transfers, and the attackers copy what they see. */
 uint32_t ft_replay_threads(const ft_score *score, double transfers) {
-    enum { PIECES_OF_A_TRANSFER = 8 };
-    const double task_bytes = fmax(1, transfers) * PIECES_OF_A_TRANSFER * FT_PIECE_BYTES;
-    const double threads = (double)ft_thread_count(score->options.threads);
-    return (uint32_t)fmax(1, fmin(threads, ft_spare_memory(score->subject.trace) / task_bytes));
+    return ft_threads_within(score->options.threads, ft_spare_memory(score->subject.trace),
+                             2 * transfers * FT_REPLAYED_TRANSFER_BYTES);
+}
+
+uint32_t ft_pricing_threads(const ft_score *score) {
+    const ft_trace *priced = score->ample_sample ? score->ample_sample->trace : score->stand_in.trace;
+    return ft_replay_threads(score, (double)ft_trace_count(priced));
 }
 
 ft_defend_options ft_subject_options(const ft_score *score) {
@@ -130,7 +139,7 @@ static ft_status judge_entry(void *context, size_t index, ft_error *err) {
     ft_defended *defended;
     ft_error fault;
     ft_status status = parse_entry(entry, &fault);
-    if (status == FT_OK) status = replay_stand_in(score, &entry->defense, &how, &defended, &fault);
+    if (status == FT_OK) status = replay_for_cost(score, &entry->defense, &how, &defended, &fault);
     if (status == FT_ERR_MEMORY) return ft_fail(err, status, "%s", fault.message);
     if (status != FT_OK) {
         give_up(entry, fault.message);
@@ -151,19 +160,18 @@ static ft_status judge_entry(void *context, size_t index, ft_error *err) {
     note_cap(score, defended, row);
     row->within_budget = ft_fits_budget(&score->options, cost->slowdown, cost->bandwidth_overhead);
     ft_defense observed = entry->defense;
-    const bool is_averaged = ft_average_noise(&score->stand_in, &observed);
+    const bool replays_again = ft_average_noise(&score->stand_in, &observed) || score->ample_sample;
     if (cost->slowdown > FT_RUINOUS_SLOWDOWN && score->options.defense_count == 0)
         give_up(entry, "it slows this job more than fivefold");
-    else if (!is_averaged)
+    else if (!replays_again)
         status =
             ft_judge(&score->stand_in, index > 0 ? ft_defended_trace(defended) : score->stand_in.trace, cost, row, err);
     ft_defended_free(defended);
     if (status != FT_OK || row->failure) return status;
-    if (is_averaged) FT_TRY(replay_and_judge(score, &observed, how, row, err));
+    if (replays_again) FT_TRY(replay_and_judge(score, &observed, how, row, err));
     return draw_again(score, &observed, how, row, err);
 }
 
 ft_status ft_judge_entries(ft_score *score, ft_error *err) {
-    const uint32_t threads = ft_replay_threads(score, (double)ft_trace_count(score->stand_in.trace));
-    return ft_run_tasks(judge_entry, score, score->entries.count, threads, err);
+    return ft_run_tasks(judge_entry, score, score->entries.count, ft_pricing_threads(score), err);
 }

@@ -73,9 +73,10 @@ struct ft_score {
     ft_score_options options; /* filled in; but for `sites`, its pointers last only until the score is made */
     ft_subject subject;       /* its pointers too */
     ft_subject stand_in;      /* what attackers see and neighbours are made of: the subject, or its sample */
-    ft_sample *sample;        /* or NULL; it and its analysis last only until the score is made */
+    ft_sample *sample;        /* or NULL; the samples and the analysis last only until the score is made */
     ft_analysis *sample_analysis;
-    size_t sampled_hosts; /* 0 without a sample */
+    ft_sample *ample_sample; /* for costs, or NULL if `sample` is large enough */
+    size_t sampled_hosts;    /* for costs; 0 without a sample */
     bool deployed;
     uint32_t origin; /* of its traces together */
 
@@ -144,11 +145,13 @@ const ft_defense_family *ft_family_at(size_t index);
 
 /* apply.c */
 extern const double FT_RUINOUS_SLOWDOWN; /* past it, a defense of the catalogue is priced and no more */
-/* Prices the SPEC on any job. For the subject, it replays the stand-in. */
+/* Prices the SPEC on any job. For the subject, it uses the score's own sample. */
 ft_status ft_price(const ft_score *score, const char *spec, const ft_trace *trace, ft_defend_options how,
                    ft_defended **defended, ft_error *err);
 /* The threads on which tasks that each replay this many transfers fit the limit on memory. */
 uint32_t ft_replay_threads(const ft_score *score, double transfers);
+/* The same for tasks that price a defense on the subject. */
+uint32_t ft_pricing_threads(const ft_score *score);
 ft_defend_options ft_subject_options(const ft_score *score);
 bool ft_fits_budget(const ft_score_options *o, double slowdown, double overhead);
 /* Whether the links carry what the defense asks of them. */

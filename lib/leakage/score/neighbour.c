@@ -103,7 +103,10 @@ ft_status ft_make_neighbour(const ft_subject *s, ft_variation variation, ft_neig
     if (!job->trace) return ft_out_of_memory(err);
     job->trace->max_memory_bytes = s->trace->max_memory_bytes;
     FT_TRY(fill(s, variation, job->trace, err));
-    return ft_analyze(job->trace, NULL, &job->analysis, err);
+    FT_TRY(ft_analyze(job->trace, NULL, &job->analysis, err));
+    /* A sample has too many links for its joined transfers to be sliced again in each replay. */
+    if (ft_is_sample(s) && s->grain_s > 0) job->trace->totals.grain_ns = ft_ns_of(variation.time * s->grain_s);
+    return FT_OK;
 }
 
 void ft_neighbour_clear(ft_neighbour_job *job) {

@@ -55,8 +55,7 @@ ft_status ft_search(ft_score *score, ft_error *err) {
     size_t count = 0;
     while (ft_family_at(count)) count++;
     search s = {score, FT_NEW(&score->arena, ft_spec, count)};
-    FT_TRY(ft_run_tasks(search_family, &s, count,
-                        ft_replay_threads(score, (double)ft_trace_count(score->stand_in.trace)), err));
+    FT_TRY(ft_run_tasks(search_family, &s, count, ft_pricing_threads(score), err));
     for (size_t i = 0; i < count; i++)
         if (*s.found[i].text) ft_add_entry(score, s.found[i].text)->row.searched = true;
     return FT_OK;

@@ -21,7 +21,7 @@ static bool shows_the_steps(const ft_job *sampled, const ft_job *whole) {
 ft_status ft_choose_stand_in(ft_score *score, ft_error *err) {
     const ft_subject *whole = &score->subject;
     score->stand_in = *whole;
-    if (wants_sample(score)) FT_TRY(ft_sample_job(whole->trace, whole->job, &score->sample, err));
+    if (wants_sample(score)) FT_TRY(ft_sample_job(whole->trace, whole->job, FT_SAMPLE_SMALLEST, &score->sample, err));
     if (!score->sample) return FT_OK;
     FT_TRY(ft_analyze(score->sample->trace, NULL, &score->sample_analysis, err));
     if (!shows_the_steps(ft_analysis_job(score->sample_analysis, 0), whole->job)) {
@@ -31,15 +31,20 @@ ft_status ft_choose_stand_in(ft_score *score, ft_error *err) {
     FT_TRY(ft_subject_of(score->sample->trace, score->sample_analysis, 0, &score->stand_in, &score->arena, err));
     score->stand_in.whole_job = whole->job;
     score->stand_in.copies = fmax(1, whole->step_bytes / score->stand_in.step_bytes);
-    score->sampled_hosts = score->sample->host_count;
+    FT_TRY(ft_sample_job(whole->trace, whole->job, FT_SAMPLE_AMPLE, &score->ample_sample, err));
+    score->sampled_hosts = ft_max(score->sample->host_count, score->ample_sample->host_count);
+    if (score->sampled_hosts > score->sample->host_count) return FT_OK;
+    ft_sample_free(score->ample_sample);
+    score->ample_sample = NULL;
     return FT_OK;
 }
 
 void ft_drop_sample(ft_score *score) {
     ft_analysis_free(score->sample_analysis);
     ft_sample_free(score->sample);
+    ft_sample_free(score->ample_sample);
     score->sample_analysis = NULL;
-    score->sample = NULL;
+    score->sample = score->ample_sample = NULL;
 }
 
 /* The parameter that sets a defense's noise, and the power of it with which the variance grows. */

@@ -170,7 +170,7 @@ void ft_measure_cost(const ft_replay *r, const ft_defend_options *options) {
     ft_defense_cost *cost = r->cost;
     measure_period(plan, cost);
     measure_delay(plan, cost);
-    measure_queue(plan, cost);
+    if (!r->timing_only) measure_queue(plan, cost);
     measure_ports(r, cost);
     measure_cap(r, options, cost);
     measure_undefended(plan, cost);

@@ -39,15 +39,18 @@ static ft_status pick_job(const ft_analysis *analysis, uint32_t number, const ft
     return FT_OK;
 }
 
-/* Traffic does not show which collectives overlap computing, so no overlap and full overlap are replayed as well. */
-static ft_status bound_overlap(const ft_trace *trace, const ft_job *job, const ft_defense *defense,
-                               ft_defend_options options, ft_defense_cost *cost, ft_error *err) {
+/* Traffic does not show which collectives overlap computing, so no overlap and full overlap are replayed as well,
+ * unless the first replay was already one of them. */
+static ft_status bound_overlap(const ft_replay *first, const ft_defense *defense, ft_defend_options options,
+                               ft_error *err) {
+    ft_defense_cost *cost = first->cost;
     cost->slowdown_low = cost->slowdown_high = cost->slowdown;
     for (options.overlap = FT_OVERLAP_NONE; options.overlap <= FT_OVERLAP_FULL; options.overlap++) {
+        if (!first->has_class[options.overlap == FT_OVERLAP_NONE ? FT_CLASS_OVERLAPPED : FT_CLASS_BLOCKING]) continue;
         ft_defense_cost other;
         ft_remarks unused = {0};
-        ft_replay replay = {.cost = &other, .notes = &unused};
-        ft_status status = ft_replay_run(&replay, trace, job, defense, &options, err);
+        ft_replay replay = {.cost = &other, .notes = &unused, .held_bytes = first->held_bytes, .timing_only = true};
+        ft_status status = ft_replay_run(&replay, first->plan.trace, first->plan.job, defense, &options, err);
         ft_replay_clear(&replay);
         FT_TRY(status);
         cost->slowdown_low = fmin(cost->slowdown_low, other.slowdown);
@@ -76,7 +79,7 @@ static ft_status apply(const ft_trace *trace, const ft_sample *sample, const ft_
     out->job_hosts = job ? job->host_count : 0;
     if (!(out->spec = strdup(defense->spec))) return ft_out_of_memory(err);
     if (!out->cost.period_reason)
-        return options->bound_overlap ? bound_overlap(trace, job, defense, *options, &out->cost, err) : FT_OK;
+        return options->bound_overlap ? bound_overlap(&replay, defense, *options, err) : FT_OK;
     out->cost.period_reason = out->period_reason = strdup(out->cost.period_reason);
     return out->period_reason ? FT_OK : ft_out_of_memory(err);
 }
@@ -97,14 +100,11 @@ ft_status ft_defend_sample(const ft_sample *sample, const ft_defense *defense, c
     return make_defended(sample->trace, sample, defense, options, defended, err);
 }
 
-/* Long transfers are cut into several pieces, so a replay may take more memory than their number suggests. */
 static bool wants_sample(const ft_trace *trace, const ft_defense *defense, const ft_defend_options *o) {
-    enum { PIECES_OF_A_TRANSFER = 4 };
     if (!o->cost_only || !o->analysis || o->site_count > 0 || ft_sample_obstacle(defense)) return false;
+    if (o->sampling != FT_SAMPLING_AUTO) return o->sampling == FT_SAMPLING_ALWAYS;
     const double transfers = (double)ft_trace_count(trace);
-    const bool is_large = transfers > MAX_UNSAMPLED_TRANSFERS ||
-                          transfers * PIECES_OF_A_TRANSFER * FT_PIECE_BYTES > ft_spare_memory(trace);
-    return o->sampling == FT_SAMPLING_ALWAYS || (o->sampling == FT_SAMPLING_AUTO && is_large);
+    return transfers > MAX_UNSAMPLED_TRANSFERS || transfers * FT_REPLAYED_TRANSFER_BYTES > ft_spare_memory(trace);
 }
 
 ft_status ft_defend(const ft_trace *trace, const ft_defense *defense, const ft_defend_options *given,
@@ -120,8 +120,8 @@ ft_status ft_defend(const ft_trace *trace, const ft_defense *defense, const ft_d
     ft_sample *sample = NULL;
     ft_status status = FT_OK;
     if (wants_sample(trace, defense, &options))
-        status =
-            ft_sample_job(trace, ft_analysis_job(options.analysis, options.job ? options.job - 1 : 0), &sample, err);
+        status = ft_sample_job(trace, ft_analysis_job(options.analysis, options.job ? options.job - 1 : 0),
+                               FT_SAMPLE_AMPLE, &sample, err);
     if (status == FT_OK)
         status = sample ? ft_defend_sample(sample, defense, &options, defended, err)
                         : make_defended(trace, NULL, defense, &options, defended, err);

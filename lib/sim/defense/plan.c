@@ -189,17 +189,12 @@ static bool *find_contended(const ft_plan *plan) {
     return contended;
 }
 
-static uint32_t count_slices(const ft_transfer *t, bool contended) {
+/* A slice is no finer than the trace. */
+static uint32_t count_slices(const ft_trace *trace, const ft_transfer *t, bool contended) {
     if (!contended) return 1;
-    size_t slices = ft_min(MAX_SLICES, (size_t)((t->end_ns - t->start_ns) / FT_NS_PER_MS));
+    size_t slices =
+        ft_min(MAX_SLICES, (size_t)((t->end_ns - t->start_ns) / ft_later(trace->totals.grain_ns, FT_NS_PER_MS)));
     return (uint32_t)ft_max(1, ft_min(slices, t->packets ? t->packets : t->wire_bytes));
-}
-
-/* Until the pieces are in order, `task` holds a piece's place in the trace. */
-static int by_start(const void *left, const void *right) {
-    const ft_piece *a = left, *b = right;
-    if (a->transfer.start_ns != b->transfer.start_ns) return a->transfer.start_ns < b->transfer.start_ns ? -1 : 1;
-    return (a->task > b->task) - (a->task < b->task);
 }
 
 static void add_piece(ft_plan *plan, ft_transfer t, uint32_t path, bool last_slice) {
@@ -217,33 +212,57 @@ static void add_piece(ft_plan *plan, ft_transfer t, uint32_t path, bool last_sli
                                                      .step = FT_NONE,
                                                      .ends_message = ends,
                                                      .scale = 1,
-                                                     .lead_ns = -1,
-                                                     .task = (uint32_t)plan->pieces.count};
+                                                     .lead_ns = -1};
     plan->pieces.count++;
+}
+
+typedef struct {
+    ft_plan *plan;
+    const bool *contended;
+    ft_event_queue later; /* the next slice of each transfer that has begun; an item is the transfer and the slice */
+    bool out_of_memory;
+} cutter;
+
+static void add_slice(cutter *c, size_t index, uint32_t slice) {
+    const ft_transfer *t = &c->plan->trace->transfers[index];
+    const uint32_t slices = count_slices(c->plan->trace, t, c->contended[index]), next = slice + 1;
+    add_piece(c->plan, ft_slice(t, slice, slices), ft_plan_path_of(c->plan, t), next == slices);
+    if (next < slices)
+        c->out_of_memory |=
+            !ft_event_queue_push(&c->later, ft_slice(t, next, slices).start_ns, index * MAX_SLICES + next);
+}
+
+static void add_slices_until(cutter *c, int64_t time_ns) {
+    while (c->later.count && c->later.heap->time_ns <= time_ns) {
+        const uint64_t item = ft_event_queue_pop(&c->later).item;
+        add_slice(c, item / MAX_SLICES, item % MAX_SLICES);
+    }
 }
 
 size_t ft_plan_cut(ft_plan *plan, double max_pieces) {
     const ft_trace *trace = plan->trace;
-    const bool *contended = find_contended(plan);
-    size_t room = 0;
-    for (size_t i = 0; i < trace->count; i++)
-        if (ft_plan_path_of(plan, &trace->transfers[i]) != FT_NONE)
-            room += count_slices(&trace->transfers[i], contended[i]);
-    if ((double)room > max_pieces) return room;
-    plan->pieces.at = FT_NEW(plan->arena, ft_piece, room);
+    cutter c = {.plan = plan, .contended = find_contended(plan)};
+    size_t pieces = 0;
+    for (size_t i = 0; i < trace->count; i++) {
+        if (ft_plan_path_of(plan, &trace->transfers[i]) == FT_NONE)
+            FT_PUSH(plan->arena, plan->left_alone, i);
+        else
+            pieces += count_slices(trace, &trace->transfers[i], c.contended[i]);
+    }
+    if ((double)pieces > max_pieces) return pieces;
+    plan->pieces.at = FT_ROOM(plan->arena, ft_piece, pieces);
     for (size_t i = 0; i < trace->count; i++) {
         const ft_transfer *t = &trace->transfers[i];
-        const uint32_t path = ft_plan_path_of(plan, t), slices = count_slices(t, contended[i]);
-        if (path == FT_NONE) {
-            FT_PUSH(plan->arena, plan->left_alone, i);
-            continue;
-        }
+        if (ft_plan_path_of(plan, t) == FT_NONE) continue;
         if (plan->pieces.count == 0) plan->origin_ns = t->start_ns;
-        for (uint32_t k = 0; k < slices; k++) add_piece(plan, ft_slice(t, k, slices), path, k + 1 == slices);
+        add_slices_until(&c, t->start_ns);
+        add_slice(&c, i, 0);
     }
-    if (room + plan->left_alone.count > trace->count) qsort(plan->pieces.at, room, sizeof(ft_piece), by_start);
+    add_slices_until(&c, INT64_MAX);
+    ft_event_queue_clear(&c.later);
+    if (c.out_of_memory) ft_arena_require(plan->arena, NULL);
     if (plan->mtu_bytes < FT_MIN_FRAME_BYTES) plan->mtu_bytes = ETHERNET_FRAME_BYTES;
-    return room;
+    return pieces;
 }
 
 ft_plan ft_plan_of(const ft_trace *trace, const ft_job *job, ft_arena *arena) {

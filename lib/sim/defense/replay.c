@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/memory.h"
+#include "base/parallel.h"
 #include "base/units.h"
 #include "trace/trace.h"
 
@@ -99,7 +100,7 @@ static void enter(ft_replay *r, size_t index, const ft_packet_train *train) {
         r->stages[index].kind->pass(&r->stages[index], *train);
     } else {
         ft_deliver_train(&r->stages[index - 1], train, train->transfer.start_ns, train->transfer.end_ns);
-        if (!r->wire.timetabled) ft_wire_put(&r->stages[index - 1], *train);
+        if (!r->wire.timetabled && !r->timing_only) ft_wire_put(&r->stages[index - 1], *train);
     }
 }
 
@@ -201,6 +202,10 @@ double ft_spare_memory(const ft_trace *trace) {
            (double)(trace->count * sizeof(ft_transfer));
 }
 
+uint32_t ft_threads_within(uint32_t asked, double spare_bytes, double task_bytes) {
+    return (uint32_t)fmax(1, fmin((double)ft_thread_count(asked), spare_bytes / fmax(1, task_bytes)));
+}
+
 /* Refuses a job that does not fit the limit on memory, and leaves the rest of that for the transfers that are added. */
 static ft_status cut_pieces(ft_replay *r, ft_error *err) {
     const double free_bytes = ft_spare_memory(r->plan.trace) - r->held_bytes;
@@ -223,6 +228,8 @@ static ft_status simulate(void *context, ft_arena *arena, ft_error *err) {
     FT_TRY(cut_pieces(r, err));
     r->free_slot = FT_NONE;
     ft_plan_overlap(&r->plan, options->overlap);
+    FT_EACH (p, r->plan.pieces)
+        r->has_class[p->overlap_class] |= r->plan.paths.at[p->path].traffic_kind != FT_TRAFFIC_OUTSIDE;
     ft_plan_steps(&r->plan);
 
     r->capacity = ft_port_rates_of(&r->plan);
@@ -257,7 +264,7 @@ static ft_status simulate(void *context, ft_arena *arena, ft_error *err) {
     for (ft_stage *stage = r->stages; stage < r->stages + r->stage_count; stage++)
         if (stage->kind->finish && r->failure.code == FT_OK) stage->kind->finish(stage);
     FT_TRY(r->failure.code);
-    ft_wire_close(r);
+    if (!r->timing_only) ft_wire_close(r);
     ft_measure_cost(r, options);
     return r->failure.code;
 }

@@ -15,6 +15,8 @@ enum { FT_MAX_ADDED_TRANSFERS = 20000000 };
 
 /* The memory of a piece in a replay, and of a transfer that a defense adds or leaves alone. */
 enum { FT_PIECE_BYTES = 800, FT_WIRE_TRANSFER_BYTES = 200 };
+/* A guess at the memory of a transfer before its pieces are counted. */
+enum { FT_REPLAYED_TRANSFER_BYTES = 4 * FT_PIECE_BYTES };
 
 /* The defended trace while it is built. */
 typedef struct {
@@ -33,10 +35,12 @@ typedef struct ft_replay {
     ft_defense_cost *cost;
     ft_remarks *notes;
     double held_bytes; /* memory that the caller holds beside the trace */
+    bool timing_only;  /* only the slowdown is wanted, so the defended trace is not built */
     ft_arena arena;
     ft_error failure; /* the first */
 
     ft_plan plan;
+    bool has_class[FT_OVERLAP_CLASSES]; /* between the job's hosts, before any defense */
     ft_port_rates capacity;
     ft_sites sites;
     ft_schedule schedule;
@@ -59,6 +63,8 @@ ft_status ft_replay_run(ft_replay *replay, const ft_trace *trace, const ft_job *
 void ft_replay_clear(ft_replay *replay);
 /* The bytes that the trace's limit on memory leaves beside the trace. */
 double ft_spare_memory(const ft_trace *trace);
+/* The threads, from one to those asked for, on which tasks of `task_bytes` each fit `spare_bytes`. */
+uint32_t ft_threads_within(uint32_t asked, double spare_bytes, double task_bytes);
 
 /* link.c */
 extern const ft_defense_kind ft_link_out, ft_link_in;

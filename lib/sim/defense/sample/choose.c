@@ -10,7 +10,7 @@
 #include "base/stats.h"
 #include "trace/trace.h"
 
-enum { MIN_HOSTS = 4, MAX_HOSTS = 256, MAX_LOOSE_ENDS = 2048 };
+enum { MAX_HOSTS = 256, MAX_LOOSE_ENDS = 2048 };
 static const double NEAR_THE_MOST = 0.995;  /* a host with this share of the highest load stands for the host with it */
 static const double MAX_LOOSE_SHARE = 0.02; /* of the sample's bytes, on connections that find no splice */
 
@@ -23,6 +23,7 @@ typedef struct loose_end {
 typedef struct {
     const ft_survey *survey;
     const ft_plan *plan;
+    size_t min_hosts;
     bool *is_kept;            /* by host */
     FT_LIST(uint32_t) hosts;  /* in the order of adding */
     ft_connections unmatched; /* of the job, which are like none of the sample's */
@@ -166,20 +167,23 @@ static uint32_t host_of_unmatched(const chooser *c) {
     return heaviest->host;
 }
 
-/* The host to add next, or FT_NONE once the sample is complete. */
+/* The host to add next, or FT_NONE once the sample is complete. Of the heavier ends without a splice the oldest is
+ * followed, because following the heaviest could lead all round a ring. */
 static uint32_t next_host(const chooser *c) {
     if (c->unmatched.count) return host_of_unmatched(c);
-    const bool too_small = c->hosts.count < MIN_HOSTS;
-    double bytes = 0, loose_bytes = 0, most = -1;
-    uint32_t next = FT_NONE;
+    const bool too_small = c->hosts.count < c->min_hosts;
+    double bytes = 0, loose_bytes = 0, most = 0;
     FT_EACH (host, c->hosts)
         FT_EACH (link, c->survey->connections[*host]) bytes += is_inside(c, *link) ? bytes_of(c, *link) : 0;
     FT_EACH (end, c->ends) {
         if (end->partner && !too_small) continue;
         loose_bytes += bytes_of(c, end->connection);
-        if (bytes_of(c, end->connection) > most) most = bytes_of(c, end->connection), next = end->connection.peer;
+        most = fmax(most, bytes_of(c, end->connection));
     }
-    return too_small || loose_bytes > MAX_LOOSE_SHARE * bytes ? next : FT_NONE;
+    if (!too_small && loose_bytes <= MAX_LOOSE_SHARE * bytes) return FT_NONE;
+    FT_EACH (end, c->ends)
+        if ((!end->partner || too_small) && bytes_of(c, end->connection) >= most / 4) return end->connection.peer;
+    return FT_NONE;
 }
 
 /* A loose end without a splice keeps its peer, which then sends nothing else. */
@@ -198,9 +202,9 @@ static uint32_t *list_receivers(const chooser *c) {
     return receivers;
 }
 
-ft_host_choice ft_choose_hosts(const ft_survey *survey) {
+ft_host_choice ft_choose_hosts(const ft_survey *survey, size_t min_hosts) {
     const ft_plan *plan = survey->plan;
-    chooser c = {survey, plan, .is_kept = FT_NEW(plan->arena, bool, plan->host_count)};
+    chooser c = {survey, plan, min_hosts, .is_kept = FT_NEW(plan->arena, bool, plan->host_count)};
     for (uint32_t host = 0; host < plan->host_count; host++)
         FT_EACH (link, survey->connections[host])
             if (host < link->peer && is_inside(&c, *link)) FT_PUSH(plan->arena, c.unmatched, *link);

@@ -7,9 +7,12 @@
 
 #include <stdlib.h>
 
+enum { MIN_HOSTS = 4, AMPLE_HOSTS = 128, AMPLE_TRANSFERS = 150000 };
+
 typedef struct {
     const ft_trace *trace;
     const ft_job *job;
+    ft_sample_size size;
     ft_sample *sample;
 } request;
 
@@ -86,13 +89,22 @@ static void weigh_paths(const ft_survey *survey, ft_host_choice choice, ft_sampl
     qsort(sample->paths.at, sample->paths.count, sizeof *sample->paths.at, by_hosts);
 }
 
+static size_t ample_hosts(const ft_trace *trace, const ft_job *job) {
+    const double transfers = fmin(AMPLE_TRANSFERS, ft_spare_memory(trace) / FT_REPLAYED_TRANSFER_BYTES);
+    const double share = fmin(1.0 / 3, fmax(0, transfers) / (double)trace->count);
+    return (size_t)fmin(AMPLE_HOSTS, share * (double)job->host_count);
+}
+
 static ft_status take_sample(void *context, ft_arena *scratch, ft_error *err) {
     const request *asked = context;
     ft_sample *sample = asked->sample;
     sample->arena.escape = scratch->escape;
     const ft_plan plan = ft_plan_of(asked->trace, asked->job, scratch);
     const ft_survey survey = ft_survey_of(&plan);
-    const ft_host_choice choice = ft_choose_hosts(&survey);
+    const size_t ample = asked->size == FT_SAMPLE_AMPLE ? ample_hosts(asked->trace, asked->job) : 0;
+    ft_host_choice choice = {0};
+    if (ample > MIN_HOSTS) choice = ft_choose_hosts(&survey, ample);
+    if (choice.host_count == 0) choice = ft_choose_hosts(&survey, MIN_HOSTS);
     if (choice.host_count == 0) return FT_OK;
     sample->whole_bytes = (double)(asked->trace->count * sizeof(ft_transfer));
     sample->host_count = choice.host_count;
@@ -102,12 +114,13 @@ static ft_status take_sample(void *context, ft_arena *scratch, ft_error *err) {
     return FT_OK;
 }
 
-ft_status ft_sample_job(const ft_trace *trace, const ft_job *job, ft_sample **result, ft_error *err) {
+ft_status ft_sample_job(const ft_trace *trace, const ft_job *job, ft_sample_size size, ft_sample **result,
+                        ft_error *err) {
     *result = NULL;
     if (!job || job->step_count == 0) return FT_OK;
     ft_sample *sample = calloc(1, sizeof *sample);
     const ft_status status =
-        sample ? ft_with_scratch(take_sample, &(request){trace, job, sample}, err) : ft_out_of_memory(err);
+        sample ? ft_with_scratch(take_sample, &(request){trace, job, size, sample}, err) : ft_out_of_memory(err);
     if (status == FT_OK && sample->trace)
         *result = sample;
     else

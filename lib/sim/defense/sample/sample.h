@@ -25,9 +25,14 @@ typedef struct {
     double whole_bytes; /* the memory of its trace */
 } ft_sample;
 
+/* A step waits for the slowest host, and chance makes the slowest of many slower than the slowest of few. So costs
+ * come from an ample sample. */
+typedef enum { FT_SAMPLE_SMALLEST, FT_SAMPLE_AMPLE } ft_sample_size;
+
 /* sample.c. `*sample` stays NULL if the job has no steps, or if its hosts differ too much for a few to stand for all.
  */
-ft_status ft_sample_job(const ft_trace *trace, const ft_job *job, ft_sample **sample, ft_error *err);
+ft_status ft_sample_job(const ft_trace *trace, const ft_job *job, ft_sample_size size, ft_sample **sample,
+                        ft_error *err);
 void ft_sample_free(ft_sample *sample);
 
 /* Why no sample can stand for a job under this chain, or NULL. The text is static. */

@@ -51,6 +51,7 @@ bool ft_paths_alike(const ft_survey *survey, uint32_t a, uint32_t b) {
     const ft_path_load *x = &survey->loads[a], *y = &survey->loads[b];
     if (fabs(x->bytes - y->bytes) > SAME_BYTES * ft_higher(x->bytes, y->bytes) + survey->slight_bytes) return false;
     if (ft_higher(x->data_bytes, y->data_bytes) <= survey->slight_bytes) return true;
-    return fabs(x->busy_s - y->busy_s) <= SAME_BUSY * ft_higher(x->busy_s, y->busy_s) &&
+    const double slight_busy_s = SLIGHT_STEP * survey->plan->job->period_s.value * (double)survey->plan->step_count;
+    return fabs(x->busy_s - y->busy_s) <= SAME_BUSY * ft_higher(x->busy_s, y->busy_s) + slight_busy_s &&
            fabs(x->middle_s - y->middle_s) <= survey->slight_s;
 }

@@ -43,7 +43,7 @@ typedef struct {
     uint32_t *receivers; /* by path; FT_NONE if it is left out */
 } ft_host_choice;
 
-/* choose.c */
-ft_host_choice ft_choose_hosts(const ft_survey *survey);
+/* choose.c. A sample has at most half of the job's hosts. */
+ft_host_choice ft_choose_hosts(const ft_survey *survey, size_t min_hosts);
 
 #endif
