@@ -12,7 +12,7 @@ static const double MAX_WORK_SHARE = 0.75, MAX_SENDER_SHARE = 0.5, MAX_WIREGUARD
 static const double MAX_DROPPED_SHARE = 0.01, STUCK_DROPPED_SHARE = 0.98;
 static const double HEADROOM = 0.85, MAX_CUT = 0.5, MIN_RATE_SHARE = 0.001;
 
-/* The cost over the limit that it comes closest to, or passes furthest. */
+/* The highest ratio of a cost to its limit. */
 static double load_of(cell_cost cost) {
     const double time_load = fmax(cost.work_share / MAX_WORK_SHARE, fmax(cost.sender_share / MAX_SENDER_SHARE,
                                                                          cost.wireguard_share / MAX_WIREGUARD_SHARE));

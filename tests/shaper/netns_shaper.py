@@ -106,9 +106,10 @@ class InsideWireGuard(PairTest):
         initiations = [frame for frame in tap.frames() if hosts.is_wireguard(frame) and frame.head[42] == 1]
         self.assertEqual([frame.head[29] for frame in initiations], [self.a.number])
 
-    def test_it_lowers_a_rate_that_takes_the_whole_host(self):
+    @unittest.skipUnless(hosts.REAL_TIME, "an ordinary thread may not get that much time")
+    def test_it_lowers_a_rate_that_takes_most_of_the_host(self):
         self.b.start_shaper(CONSTANT, *LIGHT)
-        self.a.start_shaper(CONSTANT, *LIGHT, "--spin", "10ms", "--priority", 0,
+        self.a.start_shaper(CONSTANT, *LIGHT, "--spin", "4ms",
                             before=("taskset", "--cpu-list", min(os.sched_getaffinity(0))))
         self.a.shaper.await_line("cannot sustain the rate")
         self.start_transfer(100_000, 100_000)()
