@@ -28,6 +28,10 @@ static int list_transfers(const cli_args *args) {
 
     ft_input *input;
     int code = cli_load(args, false, &input);
+    if (input && ft_trace_totals(ft_input_trace(input))->grain_ns) {
+        cli_warn("the table lacks short pauses, and cannot record that; give more --max-memory, or --from and --to");
+        code = EXIT_PARTIAL;
+    }
     if (input && write_transfers(ft_input_trace(input), path, &how, &err) != FT_OK) code = cli_fail(&err);
     ft_input_free(input);
     return code;

@@ -40,9 +40,10 @@ static double control_group_bytes(const char *controller, const char *root, cons
     return bytes;
 }
 
+/* These limits count address space, not all of which is resident. */
 static double resource_limit_bytes(int resource) {
     struct rlimit limit;
-    return getrlimit(resource, &limit) == 0 ? (double)limit.rlim_cur : INFINITY;
+    return getrlimit(resource, &limit) == 0 ? 0.8 * (double)limit.rlim_cur : INFINITY;
 }
 
 uint64_t ft_memory_limit(uint64_t given_bytes) {

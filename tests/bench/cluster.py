@@ -22,9 +22,11 @@ class Job(NamedTuple):
     preset: str
     nodes: int
     steps: int
+    algorithm: str = "auto"  # NCCL's
 
 
 class Outcome(NamedTuple):
+    trace: pathlib.Path
     truth: score.Json
     answer: score.Json
     ask: Callable[..., score.Json]  # runs another fabtap command in the same folder, and gives its JSON
@@ -72,9 +74,9 @@ def raises_no_alarm(o: Outcome) -> dict[str, bool]:
 
 
 def keeps_every_transfer(o: Outcome) -> dict[str, bool]:
-    copy = o.ask("flows", "copy.ftap", "--to", "1s")
-    return {"detail": not copy["capture"]["coarsened"],
-            "transfers": copy["capture"]["transfers"] + copy["input"]["unselected"] == o.answer["output"]["transfers"]}
+    copy, original = (o.ask("flows", path, "--to", "1min") for path in ("copy.ftap", o.trace))
+    return counts_every_byte(o._replace(answer=o.ask("flows", "copy.ftap", *WITHIN_1_GIB))) | {
+        "detail": copy["capture"] == original["capture"] and not o.answer["damage"]}
 
 
 def ranks_the_defenses(o: Outcome) -> dict[str, bool]:
@@ -106,7 +108,8 @@ ROWS = [
     Row("`audit --max-memory 1GiB`", LONG, ["audit", *WITHIN_1_GIB], raises_no_alarm, GIB),
     Row("`reduce --max-memory 1GiB`", LONG, ["reduce", "-o", "copy.ftap", *WITHIN_1_GIB], keeps_every_transfer, GIB),
     Row("`analyze`", Job("llama-405b-3d", 2048, 50), ["analyze"], finds_the_job, 4 * GIB),
-    Row("`analyze`", Job("llama-405b-3d", 12512, 20), ["analyze"], finds_the_job, 4 * GIB, 60),
+    Row("`analyze`, rings", Job("llama-405b-3d", 12512, 20, "ring"), ["analyze"], finds_the_job, 4 * GIB, 60),
+    Row("`analyze`, PAT", Job("llama-405b-3d", 12512, 20), ["analyze"], finds_the_job, 4 * GIB, 60),
     Row("`score`", Job("llama-7b-ddp", 1024, 20), ["score"], ranks_the_defenses, 2 * GIB, 60),
     Row("`score`", Job("llama-70b-fsdp", 64, 10), ["score"], ranks_the_defenses, GIB, 30),
     Row("`defend -d pace`", Job("llama-70b-fsdp", 1024, 10), ["defend", "-d", f"pace:rate={PACE:.0f}"],
@@ -115,10 +118,11 @@ ROWS = [
 
 
 def generate(fabtap: pathlib.Path, job: Job, folder: pathlib.Path) -> pathlib.Path:
-    trace = folder / f"{job.preset}-{job.nodes}-{job.steps}.ftap"
+    trace = folder / ("-".join(map(str, job)).removesuffix("-auto") + ".ftap")
     if not trace.exists():
         bench.run([fabtap, "synth", "--preset", job.preset, "--nodes", job.nodes, "--steps", job.steps,
-                   "--set=gpus_per_node=8", "--set=link_rate=400Gbit", "-o", trace, "--quiet"])
+                   "--set=gpus_per_node=8", "--set=link_rate=400Gbit", f"--set=algorithm={job.algorithm}",
+                   "-o", trace, "--quiet"])
     return trace
 
 
@@ -132,7 +136,7 @@ def measure(fabtap: pathlib.Path, row: Row, trace: pathlib.Path) -> list[str]:
             return cost, json.loads((pathlib.Path(folder) / "answer.json").read_text())
 
         cost, answer = run(*row.command, trace, *known)
-        checks = row.check(Outcome(truth, answer, lambda *arguments: run(*arguments)[1]))
+        checks = row.check(Outcome(trace, truth, answer, lambda *arguments: run(*arguments)[1]))
     wrong = [name for name, passed in checks.items() if not passed]
     goal = (f"{row.goal_s:.0f} s, " if row.goal_s else "") + f"{row.goal_mib / GIB:g} GiB"
     bench.row(row.title, f"{row.job.preset}, {8 * row.job.nodes:,} GPUs, {row.job.steps:,} steps",

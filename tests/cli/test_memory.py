@@ -44,6 +44,7 @@ class Coarsening(reducing.ReducingTest):
         for command in ("analyze", "flows"):
             self.assertIn("coarsened", self.run_fabtap(command, ROCE, "-q", *room(200))[0])
             self.assertNotIn("coarsened", "".join(self.run_fabtap(command, ROCE)))
+        self.assertIn("lacks short", self.run_fabtap("flows", ROCE, "--transfers", "-", "-q", *room(200), code=3)[1])
 
     def test_a_table_is_coarsened_in_any_order(self):
         rows = [f"{n / 1000},{n / 1000},a,b,{n}\n" for n in range(1, 5001)]
@@ -60,7 +61,8 @@ class Coarsening(reducing.ReducingTest):
     def test_many_flows_on_a_link_do_not_drive_the_grain_up(self):
         frames = (wire.tcp(0, 999, ports=(n % 60000 + 1, 7 + n // 60000)) for n in range(20000))
         path = self.file(wire.pcap(wire.spaced(frames, 20)))
-        self.assertLess(self.json("analyze", path, *room(40))["capture"]["grain_s"], 0.01)
+        _, notes = self.run_fabtap("analyze", path, *room(40), code=1)  # so little room cannot rule out a job
+        self.assertRegex(notes, r"lost pauses under \d+ us")
 
     def test_a_coarsened_compact_trace_keeps_every_byte(self):
         fine, coarse = (self.json("analyze", TCP, *more) for more in ([], room(200)))
@@ -95,11 +97,18 @@ class Honesty(reducing.ReducingTest):
             if done.returncode:
                 self.assertIn(b"--max-memory", done.stderr)
                 continue
-            for job in json.loads(done.stdout)["jobs"]:
-                if (job["cadence"]["confidence"] or 0) >= 0.5:
-                    self.assert_near(job["cadence"]["period_s"], 1.29, 0.02)
-                if job["model"]["parameters"]:
-                    self.assert_near(job["model"]["parameters"], 6.74e9, 0.1)
+            job, = json.loads(done.stdout)["jobs"]
+            self.assertEqual(job["workload"], "training")
+            if job["cadence"]["confidence"] >= 0.5:
+                self.assert_near(job["cadence"]["period_s"], 1.29, 0.02)
+            if job["model"]["parameters"]:
+                self.assert_near(job["model"]["parameters"], 6.74e9, 0.1)
+
+    def test_short_steps_that_joining_hides_do_not_pass_for_one_long_step(self):
+        path = self.tmp / "fast.ftap"
+        self.run_fabtap("synth", "--model", "resnet-18", "-s", "plan=init" + ", train 300, idle 2s" * 30, "-o", path)
+        job, = self.json("analyze", path, *room(6800))["jobs"]
+        self.assertTrue(job["cadence"]["confidence"] < 0.5 or job["cadence"]["period_s"] < 0.01)
 
     def test_a_pipe_gives_no_excerpt_so_a_coarse_answer_is_unsure(self):
         job, = self.json("analyze", "-", *room(1000), stdin=RELEASED.read_bytes())["jobs"]

@@ -81,7 +81,26 @@ static void merge(buffer given) {
     fclose(file);
 }
 
+/* No transfer starts before the time that the index gives for its block. */
+static void compare_with_index(buffer given) {
+    FILE *file = fmemopen(given.bytes, given.size, "r");
+    const ft_ftap_source source = {read_file, file};
+    ft_ftap_index index = {0};
+    ft_parts parts = {0};
+    if (ft_ftap_make_index(source, &index) && fseek(file, 0, SEEK_SET) == 0 &&
+        ft_ftap_read(source, &parts, &(ft_error){0}, NULL) == FT_OK && parts.count) {
+        const ft_trace *trace = parts.at[0]->trace;
+        for (size_t block = 0, row = 0; block < index.count; block++)
+            for (size_t i = 0; i < index.blocks[block].rows && row < trace->count; i++)
+                REQUIRE(trace->transfers[row++].start_ns >= index.blocks[block].earliest_ns);
+    }
+    free(index.blocks);
+    ft_parts_clear(&parts);
+    fclose(file);
+}
+
 static void check(buffer given) {
+    compare_with_index(given);
     ft_error damage;
     const buffer first = rewrite(given, &damage);
     if (first.size) {

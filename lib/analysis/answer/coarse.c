@@ -76,11 +76,32 @@ static bool is_same_job(const ft_study *study, const ft_detailed_job *d) {
             d->span_s.low < spans.at[spans.count - 1].end_s);
 }
 
-/* A true step with only short pauses could hide inside a long cycle, so the limit is absolute as well as relative. */
-static bool lost_little(const ft_study *study, const ft_trace *trace) {
+static bool has_host(const ft_study *study, const char *host) {
+    for (size_t i = 0; i < study->job.host_count; i++)
+        if (strcmp(study->job.hosts[i], host) == 0) return true;
+    return false;
+}
+
+/* Whether the excerpt is long enough to show any steps that joining can hide. */
+static bool has_long_excerpt(const ft_trace *trace) {
+    enum { MIN_GRAINS = 64 };
+    const ft_trace *excerpt = trace->excerpt;
+    return excerpt && (excerpt->totals.end_ns - excerpt->totals.start_ns) / MIN_GRAINS >= trace->totals.grain_ns;
+}
+
+static bool is_finely_resolved(const ft_study *study, const ft_trace *trace) {
     enum { MIN_GAPS_EACH_STEP = 1024 };
-    const int64_t gap_ns = ft_trace_bounds(trace).gap_ns;
-    return gap_ns < FT_NS_PER_MS && !(MIN_GAPS_EACH_STEP * ft_seconds_of(gap_ns) > study->job.period_s.value);
+    return MIN_GAPS_EACH_STEP * ft_seconds_of(ft_trace_bounds(trace).gap_ns) <= study->job.period_s.value;
+}
+
+/* The excerpt of a very large job can be too short for its steps. It still shows that no shorter steps hide in them. */
+static bool hides_no_steps(const ft_study *study, const ft_trace *trace, ft_detailed_jobs detailed) {
+    if (!has_long_excerpt(trace) || !study->spans.count) return false;
+    FT_EACH (d, detailed)
+        if (has_host(study, d->first_host)) return false;
+    const ft_totals *excerpt = &trace->excerpt->totals;
+    return study->spans.at[0].start_s < ft_seconds_of(excerpt->end_ns - trace->totals.start_ns) &&
+           study->spans.at[study->spans.count - 1].end_s > ft_seconds_of(excerpt->start_ns - trace->totals.start_ns);
 }
 
 static void doubt(ft_support *support) {
@@ -130,9 +151,9 @@ static void check_job(ft_study *study, const ft_trace *trace, ft_detailed_jobs d
     const ft_detailed_job *same = NULL;
     FT_EACH (d, detailed)
         if (is_same_job(study, d)) same = d;
-    const bool is_fine = lost_little(study, trace);
-    if (same && (same->is_sure || !is_fine)) keep_confirmed(study, same);
-    if (is_fine) return;
+    const bool is_fine = is_finely_resolved(study, trace);
+    if (same && (!is_fine || same->parallelism.support.confidence >= SURE)) keep_confirmed(study, same);
+    if (is_fine && (same || hides_no_steps(study, trace, detailed))) return;
     FT_EACH (straggler, study->stragglers) doubt(&straggler->support);
     if (same) return;
     doubt(&study->job.workload_support);
@@ -142,24 +163,23 @@ static void check_job(ft_study *study, const ft_trace *trace, ft_detailed_jobs d
     withdraw_size(study);
 }
 
+/* With a NULL host, whether there is any job. */
 static bool has_job_on(const ft_analysis *analysis, const char *host) {
     FT_EACH (study, analysis->jobs)
-        for (size_t i = 0; (*study)->job.workload && i < (*study)->job.host_count; i++)
-            if (strcmp((*study)->job.hosts[i], host) == 0) return true;
+        if ((*study)->job.workload && (!host || has_host(*study, host))) return true;
     return false;
 }
 
 ft_status ft_check_coarse_answers(ft_analysis *analysis, const ft_trace *trace, ft_detailed_jobs detailed,
                                   ft_error *err) {
     if (!trace->totals.grain_ns) return FT_OK;
-    FT_EACH (d, detailed) {
-        if (d->is_sure && !has_job_on(analysis, d->first_host))
-            return ft_fail(err, FT_ERR_MEMORY,
-                           "coarsened to fit in %s of memory, the trace no longer shows the steps of %s that %.200s "
-                           "takes; give more --max-memory, or keep less with --from and --to",
-                           ft_show_bytes((double)trace->max_memory_bytes).text, ft_show_seconds(d->period_s).text,
-                           d->first_host);
-    }
+    bool hides_a_job = !has_job_on(analysis, NULL) && !has_long_excerpt(trace);
+    FT_EACH (d, detailed) hides_a_job |= d->is_sure && !has_job_on(analysis, d->first_host);
+    if (hides_a_job)
+        return ft_fail(err, FT_ERR_MEMORY,
+                       "the trace was coarsened to fit in memory, and without pauses under %s it cannot show which "
+                       "jobs ran; read its source with more --max-memory, or keep less with --from and --to",
+                       ft_show_seconds(ft_seconds_of(ft_trace_bounds(trace).gap_ns)).text);
     FT_EACH (study, analysis->jobs) check_job(*study, trace, detailed);
     return FT_OK;
 }

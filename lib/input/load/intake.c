@@ -30,6 +30,9 @@ static void share_memory(ft_loader *l) {
         in->other_bytes + (own ? ft_cost_of_rows(l->input->trace) : 0) +
         ft_cost_of_ends(in->target->host_count, own ? own->flow_count : l->input->meter->flow_ids);
     in->max_rows = ft_rows_within(l, taken_bytes);
+    /* Growing by doubling could ask for twice the address space. A failure is reported when the room is needed. */
+    ft_trace *rows = detailed_rows(in);
+    if (rows->count > in->max_rows / 4 && rows->capacity <= in->max_rows / 2) ft_trace_reserve(rows, in->max_rows);
 }
 
 typedef struct {
@@ -226,10 +229,10 @@ void ft_intake_hand_over(ft_loader *l) {
         *link = (ft_link_ends){ft_trace_find_host(trace, rows->names[link->src]),
                                ft_trace_find_host(trace, rows->names[link->dst])};
     free(trace->transfers);
+    ft_compact_row *fitted = reallocarray(rows->compact_rows, rows->count + 1, sizeof *fitted);
     trace->compact = true;
-    trace->compact_rows = rows->compact_rows;
-    trace->count = rows->count;
-    trace->capacity = rows->capacity;
+    trace->compact_rows = fitted ? fitted : rows->compact_rows;
+    trace->count = trace->capacity = rows->count;
     trace->omitted = rows->omitted;
     trace->links = rows->links;
     trace->links_by_hosts = rows->links_by_hosts;

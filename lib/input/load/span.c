@@ -15,6 +15,7 @@ static ft_status parse_time(const char *text, int64_t origin_ns, int64_t *time_n
 }
 
 ft_status ft_parse_span(ft_loader *l, int64_t origin_ns, ft_error *err) {
+    if (origin_ns > FT_LATEST_S * FT_NS_PER_S) origin_ns = FT_LATEST_S * FT_NS_PER_S;
     l->origin_ns = origin_ns;
     FT_TRY(parse_time(l->options.from, origin_ns, &l->from_ns, err));
     return parse_time(l->options.to, origin_ns, &l->to_ns, err);
