@@ -10,6 +10,7 @@
 #include "input/decode/packet.h"
 #include "input/pcap/reader.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -115,14 +116,17 @@ static int by_time(const void *left, const void *right) {
     return a->copy != b->copy ? (a->copy < b->copy ? -1 : 1) : (a->frame > b->frame) - (a->frame < b->frame);
 }
 
+/* Two copies with nearly the same start and pace would be in lock, as the rails of one job are. Multiples of the golden
+ * ratio give copies of similar pace starts that lie far apart. */
+static const double GOLDEN_RATIO = 1.618033988749895;
+
 static appearance *arrange(const original *o, uint32_t copies, bool together) {
     appearance *all = allocate(copies * o->count, sizeof *all), *next = all;
     const int64_t origin_ns = o->frames[0].time_ns;
     const double length_ns = (double)(o->frames[o->count - 1].time_ns - origin_ns);
-    ft_random random = {1};
     for (uint32_t copy = 0; copy < copies; copy++) {
-        const double start_ns = length_ns * (together ? 0.1 * ft_random_uniform(&random) : 1.001 * copy);
-        const double pace = together ? 0.9 + 0.2 * ft_random_uniform(&random) : 1;
+        const double start_ns = length_ns * (together ? 0.1 * fmod(copy * GOLDEN_RATIO, 1) : 1.001 * copy);
+        const double pace = together ? 0.9 + 0.2 * copy / copies : 1;
         for (uint32_t i = 0; i < o->count; i++) {
             const double time_ns = start_ns + pace * (double)(o->frames[i].time_ns - origin_ns);
             *next++ = (appearance){origin_ns + (int64_t)time_ns, copy, i};
