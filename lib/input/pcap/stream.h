@@ -9,10 +9,10 @@
 typedef struct ft_stream {
     const uint8_t *at; /* the window: bytes that were read and not yet consumed */
     size_t left;
-    const char *name;     /* for messages */
-    uint64_t file_bytes;  /* read so far, before decompression */
-    bool regular;         /* a file that can be opened again */
-    ft_buffer_pool *pool; /* set it to keep the bytes that the window moves on from */
+    const char *name;      /* for messages */
+    uint64_t file_bytes;   /* read so far, before decompression */
+    bool regular;          /* a file that can be opened again */
+    ft_buffer_pool *pool;  /* set it to keep the bytes that the window moves on from */
     ft_frame_queue frames; /* set its pool to let other threads decompress a regular file */
 
     /* Why the stream ended early. FT_ERR_FORMAT means damage, and the bytes before it are still valid. */
