@@ -13,26 +13,48 @@ from pathlib import Path
 
 RECORD = Path(__file__).resolve().parents[2] / "datasets" / "testbed" / "record"
 NETWORK = {"mbit": 500}
-STEPS, WARM_UP = 14, 2
-MODEL = {"width": 64, "layers": 4, "block_s": 0.015}
-PACE, CONSTANT = "pace:rate=50Mbit,burst=128KiB", "constant:rate=60Mbit,size=9014"
-HOOKS = ["pad-gradients:to=4MB", "step-time:period=400ms", "fuse", "compress:ratio=4", "sync:every=2",
-         "pad-gradients:to=4MB+fuse+step-time:period=400ms"]
+STEPS, WARM_UP = 12, 2
+
+
+def model(width, layers, block_s):
+    return {"model": {"width": width, "layers": layers, "vocab": 512, "block_s": block_s}}
+
+
+# The shapers of all hosts share one core, so three hosts, with six tunnels, get lower rates than two.
+TWO, THREE = ({"constant": f"constant:rate={constant}Mbit,size=9014",
+               "tamaraw": f"tamaraw:rate={tamaraw}Mbit,round=1s,size=9014",
+               "slots": f"slots:period={slot_ms}ms,bytes=60KiB,classes=1,size=9014"}
+              for constant, tamaraw, slot_ms in ((50, 36, 12), (32, 28, 24)))
+PACE, PAD = "pace:rate=45Mbit,burst=96KiB", "pad-gradients:to=3MB"
 JOBS = {
-    "ddp2": ({"dp": 2}, [PACE, *HOOKS, CONSTANT, "tamaraw:rate=40Mbit,round=2s,size=9014",
-                         "slots:period=10ms,bytes=64KiB,classes=1,size=9014"]),
-    "ddp3": ({"dp": 3, "bucket_mib": 0.25}, [PACE, *HOOKS, "constant:rate=30Mbit,size=9014"]),
-    "fsdp": ({"scheme": "fsdp", "dp": 2, "reshard": "none"}, [PACE, *HOOKS[:2], CONSTANT]),
-    "zero1": ({"scheme": "zero1", "dp": 2}, [PACE, HOOKS[1], CONSTANT]),
+    "ddp2": ({"dp": 2, "bucket_mib": 0.4} | model(80, 3, 0.02),
+             [PACE, PAD, "step-time:period=150ms", "fuse", "compress:ratio=2", "sync:every=2", *TWO.values()]),
+    "ddp3": ({"dp": 3, "bucket_mib": 0.3} | model(56, 4, 0.015),
+             [PACE, "step-time:period=300ms", "fuse", f"{PAD}+fuse+step-time:period=220ms", "compress:ratio=8",
+              "sync:every=2", THREE["constant"], THREE["slots"]]),
+    "fsdp2": ({"scheme": "fsdp", "dp": 2} | model(72, 4, 0.018), [PACE, PAD, "step-time:period=450ms", *TWO.values()]),
+    "fsdp3": ({"scheme": "fsdp", "dp": 3, "reshard": "none"} | model(60, 3, 0.025),
+              [PACE, PAD, "step-time:period=220ms", *THREE.values()]),
+    "zero1": ({"scheme": "zero1", "dp": 2} | model(72, 3, 0.02), [PACE, "step-time:period=180ms", TWO["constant"]]),
 }
 # The labelled set. Its two models differ fourfold in bytes, and are recorded in turn so that drift affects both alike.
-WIDTHS, LABELLED_STEPS = (32, 96), 10
+LABELLED_MODEL, WIDTHS, LABELLED_STEPS = {"layers": 4, "block_s": 0.015}, (32, 96), 10
+CONSTANT = "constant:rate=60Mbit,size=9014"
 LABELLED_RUNS = {None: 4, CONSTANT: 6}
 
 
-def case(job, spec, steps=STEPS):
-    return {"about": "to compare with the simulator", "network": NETWORK, "defense": spec,
-            "jobs": [{"model": MODEL, "batch": 1, "plan": [["train", steps]]} | job]}
+def case(job, spec, steps=STEPS, reserve_core=False):
+    return {"about": "to compare with the simulator", "network": NETWORK, "defense": spec, "reserve_core": reserve_core,
+            "jobs": [{"batch": 1, "plan": [["train", steps]]} | job]}
+
+
+def needs_shaper(spec):
+    return spec.partition(":")[0] in TWO
+
+
+def baseline_of(job, spec):
+    """The undefended recording in which the job had the same cores as behind this defense."""
+    return name_of(job, "none-reserved" if needs_shaper(spec) else None)
 
 
 def name_of(job, spec):
@@ -44,11 +66,21 @@ def labelled(spec):
     return {name_of(f"width{width}-run{run}", spec): width for run in range(LABELLED_RUNS[spec]) for width in WIDTHS}
 
 
-def record(fabtap, folder):
-    cases = {name_of(name, spec): case(job, spec) for name, (job, specs) in JOBS.items() for spec in (None, *specs)}
-    for spec in LABELLED_RUNS:
-        cases |= {name: case({"dp": 2, "model": MODEL | {"width": width}}, spec, LABELLED_STEPS)
-                  for name, width in labelled(spec).items()}
+def cost_cases():
+    cases = {}
+    for name, (job, specs) in JOBS.items():
+        for spec in specs:
+            cases[baseline_of(name, spec)] = case(job, None, reserve_core=needs_shaper(spec))
+            cases[name_of(name, spec)] = case(job, spec, reserve_core=needs_shaper(spec))
+    return cases
+
+
+def labelled_cases():
+    return {name: case({"dp": 2, "model": LABELLED_MODEL | {"width": width}}, spec, LABELLED_STEPS)
+            for spec in LABELLED_RUNS for name, width in labelled(spec).items()}
+
+
+def record(fabtap, folder, cases):
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "cases.json").write_text(json.dumps(cases))
     if missing := [name for name in cases if not (folder / f"{name}.truth.json").exists()]:
@@ -86,7 +118,7 @@ def predicted(fabtap, folder, job, spec, cycle):
     """The same from the undefended recording. A window of whole cycles may begin anywhere in a step."""
     with tempfile.TemporaryDirectory() as scratch:
         trace = Path(scratch, "defended.pcap")
-        cost = report(fabtap, "defend", folder / f"{name_of(job, None)}.pcap.zst", "-d", spec, "-w", trace,
+        cost = report(fabtap, "defend", folder / f"{baseline_of(job, spec)}.pcap.zst", "-d", spec, "-w", trace,
                       "--link-rate", f"{NETWORK['mbit']}Mbit")["cost"]
         step_s, steps = cost["period_after_s"], (STEPS - 2 * WARM_UP - 2) // cycle * cycle
         end_s = cost["duration_after_s"] - (WARM_UP + 0.5) * step_s
@@ -134,7 +166,7 @@ def main():
     parser.add_argument("--record", action="store_true")
     args = parser.parse_args()
     if args.record:
-        record(args.fabtap, args.folder)
+        record(args.fabtap, args.folder, cost_cases() | labelled_cases())
     compare_costs(args.fabtap, args.folder)
     compare_leakage(args.fabtap, args.folder)
 
