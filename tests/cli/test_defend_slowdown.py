@@ -61,6 +61,12 @@ class RecordedOverGloo(SynthTest):
         cost = self.json("defend", capture, "-d", "constant:rate=30Mbit,size=9014", "--link-rate", "500Mbit")["cost"]
         self.assert_near(cost["period_after_s"], 0.490, 0.08)  # as the job logged it behind the shaper
 
+    def test_a_job_that_sends_in_its_forward_pass_blocks(self):
+        """FSDP on two ranks that share a core. Its layers are so uneven that they can pass for DDP's buckets."""
+        capture = ROOT / "tests" / "fixtures" / "paced" / "fsdp-uneven-500mbit.pcap.zst"
+        cost = self.json("defend", capture, "-d", "constant:rate=50Mbit,size=9014", "--link-rate", "500Mbit")["cost"]
+        self.assert_near(cost["period_after_s"], 0.815, 0.1)  # as the job logged it behind the shaper
+
     def test_data_can_use_the_rest_of_a_slot(self):
         capture = ROOT / "tests" / "fixtures" / "paced" / "ddp2-buckets-500mbit.pcap.zst"
         spec = "slots:period=20ms,bytes=128KiB,classes=1,size=9014"

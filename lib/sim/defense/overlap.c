@@ -1,6 +1,7 @@
 /* Decides which transfers overlap with computing. */
 #include "sim/defense/plan.h"
 
+#include "base/stats.h"
 #include "trace/gloo.h"
 
 #include <string.h>
@@ -20,13 +21,38 @@ bool ft_shards_only_optimizer(const ft_job *job) {
     return (p->zero_stage == 1 || p->zero_stage == 2) && p->variant && strncmp(p->variant, "ZeRO", 4) == 0;
 }
 
+/* Gradient buckets leave the links silent for the forward pass, which is a quarter of the computing or more. A job
+ * without such a silence communicates in its forward pass, whatever the analysis took it for. */
+static bool has_silent_forward_pass(const ft_plan *plan) {
+    static const double MIN_FORWARD = 0.2; /* of all the silence in a step */
+    double *shares = FT_NEW(plan->arena, double, plan->step_count);
+    const ft_piece *p = plan->pieces.at, *end = p + plan->pieces.count;
+    int64_t busy_until_ns = 0;
+    for (size_t step = 0; step < plan->step_count; step++) {
+        const int64_t end_ns = ft_plan_time_ns(plan, ft_job_step(plan->job, step)->end_s);
+        double longest_ns = 0, all_ns = 0;
+        for (; p < end && p->transfer.start_ns < end_ns; p++) {
+            if (!ft_is_data(&p->transfer) || plan->paths.at[p->path].traffic_kind != FT_TRAFFIC_GRADIENTS) continue;
+            const int64_t silence_ns = p->transfer.start_ns - busy_until_ns;
+            busy_until_ns = ft_later(busy_until_ns, p->transfer.end_ns);
+            if (silence_ns <= plan->reaction_ns) continue;
+            longest_ns = fmax(longest_ns, (double)silence_ns);
+            all_ns += (double)silence_ns;
+        }
+        shares[step] = all_ns > 0 ? longest_ns / all_ns : 1;
+    }
+    return ft_median(shares, plan->step_count) >= MIN_FORWARD;
+}
+
 /* Returns the kinds of traffic that overlap with computing, as a bit mask. Gradient buckets are reduced during the
  * backward pass, under DDP and the first two stages of ZeRO. FSDP overlaps its collectives only on GPUs, which have
  * streams for that. The job blocks on all other traffic. */
 static unsigned overlapped_kinds(const ft_plan *plan, ft_overlap_model overlap) {
     if (plan->step_count == 0 || overlap == FT_OVERLAP_NONE) return 0;
     if (overlap == FT_OVERLAP_FULL) return ~0U;
-    unsigned shards = ft_shards_only_optimizer(plan->job) || !ft_runs_on_gloo(plan);
+    const bool on_gloo = ft_runs_on_gloo(plan);
+    if (on_gloo && plan->job->parallelism->strategy == FT_STRATEGY_DATA && !has_silent_forward_pass(plan)) return 0;
+    const unsigned shards = ft_shards_only_optimizer(plan->job) || !on_gloo;
     return 1U << FT_TRAFFIC_GRADIENTS | shards << FT_TRAFFIC_SHARDS;
 }
 
