@@ -85,7 +85,8 @@ int cli_score(const cli_args *args) {
                                 .runs = (uint32_t)option[OPT_SCORE_RUNS].number,
                                 .threads = (uint32_t)option[OPT_THREADS].number,
                                 .steps = (uint64_t)option[OPT_SCORE_STEPS].number,
-                                .sampling = (ft_sampling)option[OPT_SAMPLE_HOSTS].number};
+                                .sampling = (ft_sampling)option[OPT_SAMPLE_HOSTS].number,
+                                .release_trace = !cli_draws(args)};
     int code = check(args);
     if (code == EXIT_DONE) code = cli_observer(args, &options.counter_interval_s, &options.port_counters);
     if (code != EXIT_DONE) return code;

@@ -37,7 +37,7 @@ typedef struct {
     uint64_t port_counters; /* 1: the counters are each port's sent and received bytes, and not each pair's */
     uint64_t any_defense;   /* 1: recommend also what cannot be deployed for this job */
     ft_sampling sampling;
-    uint8_t reserved_too[4];
+    uint32_t release_trace; /* 1: the trace's transfers may be released to save memory, and mean nothing afterwards */
 } ft_score_options;
 
 typedef enum {

@@ -112,7 +112,7 @@ ROWS = [
     Row("`analyze`, PAT", Job("llama-405b-3d", 12512, 20), ["analyze"], finds_the_job, 4 * GIB, 60),
     Row("`score`", Job("llama-7b-ddp", 1024, 20), ["score"], ranks_the_defenses, 2 * GIB, 60),
     Row("`score`", Job("llama-70b-fsdp", 64, 10), ["score"], ranks_the_defenses, GIB, 30),
-    Row("`defend -d pace`", Job("llama-70b-fsdp", 1024, 10), ["defend", "-d", f"pace:rate={PACE:.0f}"],
+    Row("`defend -d pace`", Job("llama-70b-fsdp", 1024, 10), ["defend", "-d", f"pace:rate={PACE:.0f}bit"],
         fills_the_bucket, 2 * GIB, 30),
 ]
 

@@ -40,10 +40,12 @@ class SamplingTest(SynthTest):
     def test_shards_on_rails(self):
         self.assert_priced_alike(self.job(nodes=12, gpus_per_node=2, rails=2, scheme="fsdp"))
 
-    def test_delays_add_up_round_a_ring_of_messages(self):
-        report = self.assert_priced_alike(self.job(detail="message", bucket="1MB"), specs=[JITTER],
-                                          share=0.1)
-        self.assertGreater(report["cost"]["slowdown"], 0.2)
+    def test_a_ring_of_single_messages_and_the_warning_about_its_delays(self):
+        job = self.job(detail="message", bucket="1MB", plan="train 6")
+        self.assertEqual(self.assert_priced_alike(job, specs=[PACE])["notes"], [])
+        whole, sampled = self.both("defend", job, "-d", JITTER, "--overlap", "auto")
+        self.assertGreater(sampled["cost"]["slowdown"], whole["cost"]["slowdown"] / 2)
+        self.assertRegex(sampled["notes"][0], "jitter may slow all hosts more")
 
     def test_a_pipeline_of_uneven_stages(self):
         self.assert_priced_alike(self.job(nodes=32, pp=4, micro_batches=4, vocabulary=8000, jitter=0))

@@ -1,7 +1,10 @@
 /* The job that attackers examine. For a large job it is a sample, which must not flatter a defense. */
 #include "leakage/score/board.h"
 
+#include "base/pages.h"
 #include "base/stats.h"
+
+#include <sys/mman.h>
 
 enum { MAX_UNSAMPLED_HOSTS = 32 };
 static const double SAME_PERIOD = 0.05;
@@ -16,6 +19,14 @@ static bool wants_sample(const ft_score *score) {
 static bool shows_the_steps(const ft_job *sampled, const ft_job *whole) {
     return sampled && 2 * sampled->step_count > whole->step_count &&
            ft_near(sampled->period_s.value, whole->period_s.value, SAME_PERIOD);
+}
+
+/* From here on only the samples are replayed, unless a recommendation must fit the trace's other jobs too. */
+static void release_trace(const ft_score *score) {
+    const ft_score_options *o = &score->options;
+    const ft_trace *trace = score->subject.trace;
+    if (o->release_trace && (o->job || !ft_has_budget(o) || ft_analysis_job_count(score->subject.analysis) == 1))
+        ft_advise_pages(ft_trace_transfers(trace), ft_trace_transfers(trace) + ft_trace_count(trace), MADV_DONTNEED);
 }
 
 ft_status ft_choose_stand_in(ft_score *score, ft_error *err) {
@@ -33,6 +44,7 @@ ft_status ft_choose_stand_in(ft_score *score, ft_error *err) {
     score->stand_in.copies = fmax(1, whole->step_bytes / score->stand_in.step_bytes);
     FT_TRY(ft_sample_job(whole->trace, whole->job, FT_SAMPLE_AMPLE, &score->ample_sample, err));
     score->sampled_hosts = ft_max(score->sample->host_count, score->ample_sample->host_count);
+    release_trace(score);
     if (score->sampled_hosts > score->sample->host_count) return FT_OK;
     ft_sample_free(score->ample_sample);
     score->ample_sample = NULL;

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_UNSAMPLED_TRANSFERS = 1500000 };
+enum { MAX_UNSAMPLED_TRANSFERS = 1500000, SAMPLE_SLICES_IN_A_STEP = 256 };
 
 static ft_status check_options(const ft_trace *trace, const ft_defend_options *o, ft_error *err) {
     if (!trace || !ft_trace_is_finished(trace))
@@ -49,7 +49,11 @@ static ft_status bound_overlap(const ft_replay *first, const ft_defense *defense
         if (!first->has_class[options.overlap == FT_OVERLAP_NONE ? FT_CLASS_OVERLAPPED : FT_CLASS_BLOCKING]) continue;
         ft_defense_cost other;
         ft_remarks unused = {0};
-        ft_replay replay = {.cost = &other, .notes = &unused, .held_bytes = first->held_bytes, .timing_only = true};
+        ft_replay replay = {.cost = &other,
+                            .notes = &unused,
+                            .held_bytes = first->held_bytes,
+                            .slice_ns = first->slice_ns,
+                            .timing_only = true};
         ft_status status = ft_replay_run(&replay, first->plan.trace, first->plan.job, defense, &options, err);
         ft_replay_clear(&replay);
         FT_TRY(status);
@@ -66,7 +70,11 @@ static ft_status apply(const ft_trace *trace, const ft_sample *sample, const ft_
     FT_TRY(pick_job(options->analysis, options->job, &job, &out->notes, err));
     if (ft_trace_totals(trace)->grain_ns)
         ft_remark(&out->notes, "the trace was coarsened to fit --max-memory, so short pauses count as sending");
-    ft_replay replay = {.cost = &out->cost, .notes = &out->notes, .held_bytes = sample ? sample->whole_bytes : 0};
+    ft_replay replay = {.cost = &out->cost, .notes = &out->notes};
+    if (sample) {
+        replay.held_bytes = sample->whole_bytes;
+        replay.slice_ns = ft_ns_of(job->period_s.value / SAMPLE_SLICES_IN_A_STEP);
+    }
     ft_status status = ft_replay_run(&replay, trace, job, defense, options, err);
     if (status == FT_OK && sample) ft_extend_cost(sample, &replay);
     out->wires = replay.wires;

@@ -189,11 +189,9 @@ static bool *find_contended(const ft_plan *plan) {
     return contended;
 }
 
-/* A slice is no finer than the trace. */
-static uint32_t count_slices(const ft_trace *trace, const ft_transfer *t, bool contended) {
+static uint32_t count_slices(const ft_plan *plan, const ft_transfer *t, bool contended) {
     if (!contended) return 1;
-    size_t slices =
-        ft_min(MAX_SLICES, (size_t)((t->end_ns - t->start_ns) / ft_later(trace->totals.grain_ns, FT_NS_PER_MS)));
+    size_t slices = ft_min(MAX_SLICES, (size_t)((t->end_ns - t->start_ns) / plan->slice_ns));
     return (uint32_t)ft_max(1, ft_min(slices, t->packets ? t->packets : t->wire_bytes));
 }
 
@@ -225,7 +223,7 @@ typedef struct {
 
 static void add_slice(cutter *c, size_t index, uint32_t slice) {
     const ft_transfer *t = &c->plan->trace->transfers[index];
-    const uint32_t slices = count_slices(c->plan->trace, t, c->contended[index]), next = slice + 1;
+    const uint32_t slices = count_slices(c->plan, t, c->contended[index]), next = slice + 1;
     add_piece(c->plan, ft_slice(t, slice, slices), ft_plan_path_of(c->plan, t), next == slices);
     if (next < slices)
         c->out_of_memory |=
@@ -247,7 +245,7 @@ size_t ft_plan_cut(ft_plan *plan, double max_pieces) {
         if (ft_plan_path_of(plan, &trace->transfers[i]) == FT_NONE)
             FT_PUSH(plan->arena, plan->left_alone, i);
         else
-            pieces += count_slices(trace, &trace->transfers[i], c.contended[i]);
+            pieces += count_slices(plan, &trace->transfers[i], c.contended[i]);
     }
     if ((double)pieces > max_pieces) return pieces;
     plan->pieces.at = FT_ROOM(plan->arena, ft_piece, pieces);
@@ -272,6 +270,7 @@ ft_plan ft_plan_of(const ft_trace *trace, const ft_job *job, ft_arena *arena) {
                     .host_count = ft_trace_host_count(trace),
                     .latest_paths = FT_NEW(arena, uint32_t, trace->count), /* there are no more flows than transfers */
                     .reaction_ns = FT_NS_PER_MS,
+                    .slice_ns = ft_later(trace->totals.grain_ns, FT_NS_PER_MS),
                     .cycle_steps = 1};
     find_members(&plan);
     if (trace->count) find_paths(&plan, list_pairs(&plan));

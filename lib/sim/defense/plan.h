@@ -75,6 +75,7 @@ typedef struct {
     FT_LIST(size_t) left_alone;     /* the trace's other transfers */
     uint16_t mtu_bytes;             /* a full frame */
     int64_t reaction_ns;            /* a host that is silent for longer is computing, or waiting for a peer that is */
+    int64_t slice_ns;               /* the shortest slice of a long transfer */
     size_t step_count, cycle_steps; /* the traffic repeats after `cycle_steps` */
     ft_ticks ticks;                 /* of step-time; all 0 without it */
 } ft_plan;

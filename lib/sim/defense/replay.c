@@ -225,6 +225,7 @@ static ft_status simulate(void *context, ft_arena *arena, ft_error *err) {
     const ft_defend_options *options = o->options;
     r->plan = ft_plan_of(o->trace, o->job, arena);
     FT_TRY(ft_sites_of(&r->plan, options, &r->sites, err));
+    r->plan.slice_ns = ft_later(r->plan.slice_ns, r->slice_ns);
     FT_TRY(cut_pieces(r, err));
     r->free_slot = FT_NONE;
     ft_plan_overlap(&r->plan, options->overlap);

@@ -35,6 +35,7 @@ typedef struct ft_replay {
     ft_defense_cost *cost;
     ft_remarks *notes;
     double held_bytes; /* memory that the caller holds beside the trace */
+    int64_t slice_ns;  /* if not 0, slices are at least this long */
     bool timing_only;  /* only the slowdown is wanted, so the defended trace is not built */
     ft_arena arena;
     ft_error failure; /* the first */

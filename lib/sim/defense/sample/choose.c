@@ -12,7 +12,8 @@
 
 enum { MAX_HOSTS = 256, MAX_LOOSE_ENDS = 2048 };
 static const double NEAR_THE_MOST = 0.995;  /* a host with this share of the highest load stands for the host with it */
-static const double MAX_LOOSE_SHARE = 0.02; /* of the sample's bytes, on connections that find no splice */
+/* Ends without a splice may carry this share of a mean host's bytes. An open ring has more, and would run ahead. */
+static const double MAX_LOOSE_SHARE = 0.3;
 
 /* A connection from the sample to a host that is left out. */
 typedef struct loose_end {
@@ -180,7 +181,7 @@ static uint32_t next_host(const chooser *c) {
         loose_bytes += bytes_of(c, end->connection);
         most = fmax(most, bytes_of(c, end->connection));
     }
-    if (!too_small && loose_bytes <= MAX_LOOSE_SHARE * bytes) return FT_NONE;
+    if (!too_small && loose_bytes <= MAX_LOOSE_SHARE * bytes / (double)c->hosts.count) return FT_NONE;
     FT_EACH (end, c->ends)
         if ((!end->partner || too_small) && bytes_of(c, end->connection) >= most / 4) return end->connection.peer;
     return FT_NONE;

@@ -142,6 +142,16 @@ const char *ft_sample_obstacle(const ft_defense *defense) {
     return NULL;
 }
 
+/* A delay of each message adds up from host to host, and the sample has fewer hosts. */
+static void note_delays(const ft_replay *r) {
+    for (const ft_stage *stage = r->stages; stage < r->stages + r->stage_count; stage++)
+        if (stage->kind == &ft_defense_jitter || stage->kind == &ft_defense_slots ||
+            stage->kind == &ft_defense_netshaper)
+            ft_remark(r->notes,
+                      "%s may slow all hosts more than it slows their sample; --sample-hosts never replays all",
+                      stage->kind->name);
+}
+
 /* Times are the sample's. Bytes grow as those of its paths do, each counted as often as the job has it. */
 void ft_extend_cost(const ft_sample *sample, const ft_replay *r) {
     double before = 0, after = 0;
@@ -159,6 +169,7 @@ void ft_extend_cost(const ft_sample *sample, const ft_replay *r) {
     cost->bytes_before = sample->job_bytes;
     cost->bytes_after = round(sample->job_bytes * (after / before));
     cost->undefended_bytes = sample->undefended_bytes;
+    note_delays(r);
     if (cost->privacy_reason) return;
     const double more_queries = (double)sample->job_path_count / (double)r->plan.paths.count;
     cost->epsilon = ft_gaussian_epsilon(ft_gaussian_mu(cost->epsilon, cost->delta) * sqrt(more_queries), cost->delta);
