@@ -107,7 +107,6 @@ ROWS = [
     Row("`flows --max-memory 1GiB`", LONG, ["flows", *WITHIN_1_GIB], counts_every_byte, GIB),
     Row("`audit --max-memory 1GiB`", LONG, ["audit", *WITHIN_1_GIB], raises_no_alarm, GIB),
     Row("`reduce --max-memory 1GiB`", LONG, ["reduce", "-o", "copy.ftap", *WITHIN_1_GIB], keeps_every_transfer, GIB),
-    Row("`analyze`", Job("llama-405b-3d", 2048, 50), ["analyze"], finds_the_job, 4 * GIB),
     Row("`analyze`, rings", Job("llama-405b-3d", 12512, 20, "ring"), ["analyze"], finds_the_job, 4 * GIB, 60),
     Row("`analyze`, PAT", Job("llama-405b-3d", 12512, 20), ["analyze"], finds_the_job, 4 * GIB, 60),
     Row("`score`", Job("llama-7b-ddp", 1024, 20), ["score"], ranks_the_defenses, 2 * GIB, 60),

@@ -116,6 +116,9 @@ class Honesty(reducing.ReducingTest):
         self.assertEqual((job["parallelism"]["strategy"], job["model"]["parameters"]), ("unknown", None))
         self.assertIn("--max-memory", job["parallelism"]["reason"])
 
+    def test_a_coarsened_trace_is_not_scored(self):
+        self.assertIn("--from and --to", self.run_fabtap("score", RELEASED, *room(4000), code=1)[1])
+
     def test_an_audit_does_not_pass_timing_that_it_cannot_see(self):
         fine, coarse = ({check["id"]: check["status"] for check in self.json("audit", RELEASED, *more)["checks"]}
                         for more in ([], room(600)))

@@ -194,6 +194,10 @@ static ft_status make_score(const ft_trace *trace, deployment_list deployments, 
     }
     if (!finished) return ft_fail(err, FT_ERR_ARGUMENT, "a score needs finished traces");
     FT_TRY(ft_trace_require_peers(trace, "a score", err));
+    if (ft_trace_totals(trace)->grain_ns)
+        return ft_fail(err, FT_ERR_MEMORY,
+                       "the trace was coarsened, which would hide leaks from a score; read its source with more "
+                       "--max-memory, or keep fewer steps with --from and --to");
     ft_analysis *analysis;
     FT_TRY(ft_analyze(trace, NULL, &analysis, err));
     ft_score *score = calloc(1, sizeof *score);
