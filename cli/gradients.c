@@ -57,7 +57,8 @@ int cli_gradients(const cli_args *args) {
     if (!gradients) return code;
     ft_error err;
     const ft_gradients_form form = args->option[OPT_JSON].given ? FT_GRADIENTS_JSON : FT_GRADIENTS_TEXT;
-    if (ft_gradients_write(gradients, form, &cli_report, &err) != FT_OK) {
+    if (ft_gradients_write(gradients, form, &cli_report, &err) != FT_OK ||
+        cli_draw_gradients(args, gradients, &err) != FT_OK) {
         code = cli_fail(&err);
     } else {
         const int verdict = verdict_on(&args->option[OPT_FAIL_ON_FAULT], gradients);

@@ -74,6 +74,14 @@ ft_status cli_draw_audit(const cli_args *args, const ft_input *input, const ft_a
     return end(&p, status, err);
 }
 
+ft_status cli_draw_gradients(const cli_args *args, const ft_gradients *gradients, ft_error *err) {
+    if (!args->option[OPT_HTML].given) return FT_OK;
+    picture p;
+    ft_status status = begin(&p, args, OPT_HTML, ft_gradients_input(gradients), err);
+    if (status == FT_OK) status = ft_gradients_write_page(gradients, &p.options, p.sink, err);
+    return end(&p, status, err);
+}
+
 ft_status cli_draw_score(const cli_args *args, const ft_input *before, const ft_input *const *after, size_t after_count,
                          const ft_score *score, ft_error *err) {
     if (!args->option[OPT_HTML].given) return FT_OK;

@@ -18,6 +18,7 @@ static inline bool cli_draws(const cli_args *args) {
 ft_status cli_draw_analysis(const cli_args *args, const ft_input *input, const ft_analysis *analysis, ft_error *err);
 ft_status cli_draw_audit(const cli_args *args, const ft_input *input, const ft_analysis *analysis,
                          const ft_audit *audit, ft_error *err);
+ft_status cli_draw_gradients(const cli_args *args, const ft_gradients *gradients, ft_error *err);
 ft_status cli_draw_score(const cli_args *args, const ft_input *before, const ft_input *const *after, size_t after_count,
                          const ft_score *score, ft_error *err);
 ft_status cli_draw_leakage(const cli_args *args, const ft_leakage *leakage, const ft_leakage_options *options,

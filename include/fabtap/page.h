@@ -5,6 +5,7 @@
 #define FABTAP_PAGE_H
 
 #include <fabtap/audit.h>
+#include <fabtap/gradients.h>
 #include <fabtap/leakage.h>
 #include <fabtap/score.h>
 
@@ -36,6 +37,9 @@ FT_API ft_status ft_score_write_page(const ft_score *score, const ft_trace *trac
 /* The first capture of the manifest is read again, to be drawn under each defense. */
 FT_API ft_status ft_leakage_write_page(const ft_leakage *leakage, const ft_leakage_options *made_with,
                                        const ft_page_options *options, const ft_sink *sink, ft_error *err);
+
+FT_API ft_status ft_gradients_write_page(const ft_gradients *gradients, const ft_page_options *options,
+                                         const ft_sink *sink, ft_error *err);
 
 /* Chrome trace JSON, on the clock of PyTorch's profiler. Of the options it reads `job`. */
 FT_API ft_status ft_analysis_write_perfetto(const ft_analysis *analysis, const ft_trace *trace,

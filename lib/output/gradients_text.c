@@ -68,7 +68,7 @@ static void put_precision(const job_text *t) {
             if (worker_at(t, i)->norms[step] > worker_at(t, i)->norm_errors[step])
                 worst = fmax(worst, worker_at(t, i)->norm_errors[step] / worker_at(t, i)->norms[step]);
     const char *source = job->is_sketched ? "a sketch" : "every coordinate";
-    const double percent = ceil(1e4 * worst) / 100;
+    const double percent = fmax(1, ceil(1e4 * worst)) / 100;
     if (job->sampled < job->parameters)
         ft_put_paragraph(t->w, "  Precision", INDENT,
                          "norms within %.2f%%, from %s; cosines within %.3f, from %s coordinates", percent, source,
@@ -88,8 +88,7 @@ static void put_verdicts(const job_text *t) {
     const ft_gradient_worker *first = worker_at(t, 0);
     if (suspects == 0)
         ft_put_paragraph(t->w, "  Suspect", INDENT, "%s: %s", first->verdict == FT_WORKER_UNJUDGED ? "unknown" : "none",
-                         first->verdict == FT_WORKER_UNJUDGED ? first->evidence
-                                                              : "no worker departs for long from its peers");
+                         first->evidence);
 }
 
 static void put_tampering(const job_text *t) {

@@ -6,6 +6,9 @@ target_link_libraries(pcap_loop PRIVATE PkgConfig::PCAP)
 add_executable(tile tile.c)
 target_link_libraries(tile PRIVATE test_support)
 
+add_executable(ring ring.c)
+target_link_libraries(ring PRIVATE test_support)
+
 add_executable(offer offer.c)
 target_link_libraries(offer PRIVATE test_support)
 

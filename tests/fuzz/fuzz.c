@@ -4,6 +4,7 @@
 #include "trace/trace.h"
 
 #include <fabtap/audit.h>
+#include <fabtap/page.h>
 
 static int check_output(void *context, const void *bytes, size_t count) {
     (void)context;
@@ -66,4 +67,30 @@ void fuzz_load(const char *path, const ft_input_options *options) {
     if (ft_input_facts(input)) check_audit(input, &sink);
     if (input->captures) check_compact(path, options, input->trace);
     ft_input_free(input);
+}
+
+static void check_workers(const ft_gradients *gradients, size_t index) {
+    const ft_gradient_job *job = ft_gradients_job(gradients, index);
+    REQUIRE(job->worker_count >= 2 && job->steps_read >= 1 && job->steps_read <= job->step_count);
+    for (size_t i = 0; i < job->worker_count; i++) {
+        const ft_gradient_worker *w = ft_gradients_worker(gradients, index, i);
+        REQUIRE((w->verdict == FT_WORKER_SUSPECT) == (w->first_step < job->step_count));
+        for (size_t step = 0; step < job->step_count; step++) {
+            REQUIRE(!(w->norms[step] < 0) && !isinf(w->norms[step]) && !(fabs(w->cosines[step]) > 1));
+            REQUIRE(!ft_gradients_step(gradients, index, step)->reason || (isnan(w->norms[step]) && !w->flagged[step]));
+        }
+    }
+}
+
+void fuzz_gradients(const char *path, const ft_gradient_options *options) {
+    ft_gradients *gradients;
+    const ft_input_options one_thread = {sizeof one_thread, .threads = 1};
+    if (ft_gradients_read(&path, 1, &one_thread, options, &gradients, NULL) != FT_OK) return;
+    REQUIRE(ft_gradients_job(gradients, 0) || ft_gradients_unread(gradients, 0));
+    for (size_t job = 0; ft_gradients_job(gradients, job); job++) check_workers(gradients, job);
+    const ft_sink sink = {check_output, NULL};
+    REQUIRE(ft_gradients_write(gradients, FT_GRADIENTS_TEXT, &sink, NULL) == FT_OK);
+    REQUIRE(ft_gradients_write(gradients, FT_GRADIENTS_JSON, &sink, NULL) == FT_OK);
+    REQUIRE(ft_gradients_write_page(gradients, NULL, &sink, NULL) == FT_OK);
+    ft_gradients_free(gradients);
 }

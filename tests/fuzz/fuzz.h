@@ -5,6 +5,7 @@
 #include "support/memory_file.h"
 
 #include <fabtap/flows.h>
+#include <fabtap/gradients.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -12,5 +13,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 /* Loads a file and, if that works, checks the trace and writes every report. */
 void fuzz_load(const char *path, const ft_input_options *options);
+
+/* The same for the gradients in a file. */
+void fuzz_gradients(const char *path, const ft_gradient_options *options);
 
 #endif

@@ -8,6 +8,8 @@ FIXTURES = TESTS / "fixtures"
 sys.path.append(str(TESTS / "cli"))
 import ftap  # noqa: E402
 import profiles  # noqa: E402
+import tensors  # noqa: E402
+import wire  # noqa: E402
 
 
 def files(*patterns):
@@ -60,16 +62,34 @@ def cells(*bodies):
                     for number, body in enumerate(bodies))
 
 
+def jobs():
+    steps = tensors.gradients(3, 66, 3, fault=tensors.scaled(-9))
+    return [job.train(steps) for job in (tensors.Gloo(3, "bf16"), tensors.Server(3, "fp16"), tensors.Roce(3, "bf16"))]
+
+
+def script(job):
+    """For fuzz_tensors.c: a job's packets with payload, in order."""
+    made = b""
+    for _, frame, _ in job.records:
+        is_tcp = frame[23] == 6
+        payload = frame[54:] if is_tcp else frame[54 + 20 * (frame[42] == 11):-4]
+        if payload and (is_tcp or frame[42] == 11):
+            made += bytes([frame[29] % 5 | frame[33] % 5 << 3, 0 if is_tcp else 7, len(payload)]) + payload
+    return made
+
+
 SEEDS = {
     "capture": files("inputs/*.pcap*"),
     "cell": [cells(b"\0\0\0\x05hello\0\0"), cells(b"\0\0\0\x06spa", b"\0\x03nds\0\x01x")],
     "defense": files("inputs/*.csv", "inputs/traffic.pcap", "*.ftap") + [b"pad:size=mtu+pace:rate=1e+9bit,burst=4KiB"],
     "ftap": [*files("*.ftap"), *map(unwrapped, files("*.ftap"))],
+    "gradients": [wire.pcap(job.records) for job in jobs()],
     "hosts": [b"10.0.0.1 one alias # rack 7\nfd00::1\tone\n", b'Name;IP\r\n"two";10.0.0.2\r\n', b"a,10.0.0.3,lid-5\n",
               *INVENTORIES],
     "input": files("inputs/*", "*.ftap"),
     "packet": [packet for capture in files("inputs/*.pcap") for packet in packets(capture)],
     "profile": [profile(call, old) for call in ("allreduce", "_allgather_base", "all_to_all") for old in (False, True)],
+    "tensors": [script(job) for job in jobs()],
     "table": files("inputs/*.csv") + EXPORTS,
 }
 

@@ -5,6 +5,7 @@ import port_tables
 import profiles
 import reducing
 import slowing
+import tensors
 import wire
 from outputs import FIXTURES, PIPELINE, REAL, STRAGGLING, OutputTest
 
@@ -60,6 +61,15 @@ class Reports(OutputTest):
                                           pfc="true", loss="0.1%"))
         self.check("audit", self.file("covert.csv", ring_that_signals()))
         self.assert_every_field_was_seen("audit")
+
+    def test_gradients(self):
+        for path in [*self.odd_inputs(), PIPELINE]:
+            self.check("gradients", path)
+        flipped = tensors.gradients(fault=tensors.scaled(-1))
+        for job in (tensors.Gloo(4).train(flipped, alter=tensors.flip_a_bit(0)), tensors.Roce(4).train(flipped),
+                    tensors.Server(2, "fp16").train(tensors.gradients(2))):
+            self.check("gradients", self.file("job.pcap", wire.pcap(job.records[:-40])))
+        self.assert_every_field_was_seen("gradients")
 
     def test_reduce(self):
         for path in [*self.odd_inputs(), self.generate()]:

@@ -16,7 +16,6 @@ enum {
     RANDOM_SCATTER = 40,   /* random bits lie 62 from their median on average */
     LEAST_BF16 = 127 - 50, /* 2^-50: no tensor of gradients lies wholly below, and most in fp16 would */
     LEAST_FP32 = 127 - 90,
-    LEAST_NORMAL_FP16 = 16,
     NARROWEST_FP16 = 5 /* from the median to the ninth decile; even a uniform law has 7 */
 };
 
@@ -27,8 +26,8 @@ double ft_rounding_error(ft_dtype type) {
 
 double ft_largest_finite(ft_dtype type) { return type == FT_DTYPE_FP16 ? 65504 : FLT_MAX; }
 
-/* The top three bits of the exponent agree in all four bytes, which happens in 1 of 64 words of a 16-bit type. */
-static bool has_like_bytes(uint32_t word) { return (word & 0x70707070) == (word & 0x70) * 0x01010101 && word & 0x70; }
+/* In a pair of 8-bit floats the top three bits of both exponents often agree. In a 16-bit one they do 1 time in 8. */
+static bool has_like_bytes(uint32_t half) { return half >> 12 == (half >> 4 & 7) && half >> 12; }
 
 void ft_count_bits(ft_bit_counts *counts, const uint8_t *bytes, size_t size) {
     const size_t words = size / 4;
@@ -36,10 +35,10 @@ void ft_count_bits(ft_bit_counts *counts, const uint8_t *bytes, size_t size) {
         const uint32_t word = ft_le32(bytes + 4 * (words > WORDS_COUNTED ? ft_spread_evenly(i, words) : i));
         if (!(word & 0x7FFF7FFF) || (word >> 23 & 0xFF) >= FIRST_NONFINITE) continue;
         counts->words++;
-        counts->like_bytes += has_like_bytes(word);
         for (int high = 0; high < 2; high++) {
             const uint32_t half = word >> 16 * high & 0x7FFF;
             counts->exponents[high][half >> 7] += half != 0;
+            counts->like_bytes += has_like_bytes(half);
             counts->bit_6 += half >> 6 & 1;
             counts->bit_9 += half >> 9 & 1;
         }
@@ -79,7 +78,7 @@ static ft_dtypes possible_16_bit_types(const ft_bit_counts *counts) {
     for (int e = 0; e < 256; e++) both[e] = counts->exponents[0][e] + counts->exponents[1][e];
     const exponent_law law = law_of(both);
     const bool many = law.count >= MANY_HALVES;
-    if (many && counts->like_bytes > counts->words / 8 && law.ninth_decile >= LEAST_NORMAL_FP16) return 0;
+    if (many && counts->like_bytes > 0.27 * law.count) return 0;
     if (law.ninth_decile < LEAST_BF16) return 1 << FT_DTYPE_FP16;
     if (!many) return 1 << FT_DTYPE_BF16 | 1 << FT_DTYPE_FP16;
     return law.ninth_decile - law.median < NARROWEST_FP16 ? 1 << FT_DTYPE_BF16 : by_first_digit(counts, law.count);

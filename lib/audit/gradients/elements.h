@@ -18,7 +18,7 @@ enum { FT_ANY_DTYPE = 1 << FT_DTYPE_FP32 | 1 << FT_DTYPE_BF16 | 1 << FT_DTYPE_FP
 typedef struct {
     uint32_t exponents[2][256]; /* by bits 7 to 14, in the low and the high half of each 32-bit word */
     uint32_t bit_6, bit_9;      /* the first bit of the fraction in bf16, and in fp16 */
-    uint32_t words, like_bytes; /* the second counts words that look like four 8-bit floats */
+    uint32_t words, like_bytes; /* the second counts halves that look like two 8-bit floats */
 } ft_bit_counts;
 
 /* Adds about a thousand words, from all over the bytes. */

@@ -93,6 +93,7 @@ void ft_gloo_take(void *stream, const ft_payload_piece *piece, uint32_t skipped)
     ft_tensor_stream *s = stream;
     ft_gloo_state *g = &s->gloo;
     skip(s, skipped, FT_FLAW_MISSING_BYTES);
+    s->position += (uint64_t)skipped + piece->bytes;
     ft_cursor c = piece->captured;
     if (!g->was_seen && ft_is_tls_record(c)) s->is_tls = true;
     if (!is_worth_searching(s, c)) c.left = 0;

@@ -100,11 +100,11 @@ static bool follow(const ring *g, size_t first_rank, ft_segment_path *paths) {
     return true;
 }
 
-/* The start of a larger all-reduce can have the same lengths as a whole one. That cannot be where no segment is empty
- * and segments are short, and it is not so where the last hop repeats the one before. */
+/* The start of a longer all-reduce, of a larger tensor or among more ranks, can have the same lengths as a whole one.
+ * Not so on a known ring with short segments, or where the last hop repeats the one before. */
 static bool is_surely_whole(const ring *g, const ft_collective_paths *c) {
     if (c->segment_count < g->segments_per_rank * g->ranks) return false;
-    if (g->segment_bytes <= 2 * LARGEST_SEGMENT_BYTES / 3) return true;
+    if (g->streams[0]->successor && g->segment_bytes <= 2 * LARGEST_SEGMENT_BYTES / 3) return true;
     const size_t last = 2 * g->ranks - 3;
     size_t repeated = 0;
     for (size_t i = 0; i < c->segment_count && g->ranks > 2; i++) {
@@ -112,6 +112,15 @@ static bool is_surely_whole(const ring *g, const ft_collective_paths *c) {
         repeated += ft_is_copy(hops[last], hops[last - 1]) && !hops[last]->is_zero;
     }
     return 2 * repeated > c->segment_count;
+}
+
+/* Two hosts with several ranks each can also give the lengths of two ranks. But then gathered data comes back. */
+static bool hides_more_ranks(const ft_collective_paths *c) {
+    if (c->workers > 2) return false;
+    const ft_tensor_message *last = c->segments[c->segment_count - 1].hops[1];
+    for (size_t i = 0; i + 1 < c->segment_count && last->bytes >= FT_MIN_TENSOR_BYTES && !last->is_zero; i++)
+        if (ft_is_copy(last, c->segments[i].hops[0]) || ft_is_copy(last, c->segments[i].hops[1])) return true;
+    return false;
 }
 
 static ft_collective_paths paths_of(const ring *g, size_t first_rank, ft_arena *scratch) {
@@ -139,10 +148,11 @@ static void try_to_settle(ft_tensor_stream *s, uint64_t slot, bool is_over) {
     while (first_rank < g.ranks && !follow(&g, first_rank, NULL)) first_rank++;
     if (first_rank == g.ranks) return;
     const ft_collective_paths paths = paths_of(&g, first_rank, &r->scratch);
-    if (is_over || is_surely_whole(&g, &paths)) {
+    if ((is_over || is_surely_whole(&g, &paths)) && (g.streams[0]->successor || !hides_more_ranks(&paths))) {
         ft_recover(r, &paths);
         for (size_t i = 0; i < g.ranks; i++) {
             ft_queue_clear(r, &g.legs[i]->messages);
+            if (g.tensor_bytes < g.segments_per_rank * g.ranks * g.segment_bytes / 2) continue; /* too small to tell */
             g.streams[i]->successor = g.streams[(i + 1) % g.ranks];
             g.streams[i]->successor->predecessor = g.streams[i];
         }

@@ -101,7 +101,21 @@ static const char *commonest_flaw(ft_gradients *g, const ft_worker_group *group)
     return is_mostly_unread ? ft_explain_flaw(g, worst->flaw, worst->type) : NULL;
 }
 
+/* Whether most workers seem to alter most of what they pass on, as they do if the ring has ranks that were not seen. */
+static bool gather_is_misread(const ft_worker_group *group) {
+    size_t altering = 0;
+    for (size_t w = 0; w < group->workers && !is_star(group); w++) {
+        uint64_t altered = 0, passed_on = 0;
+        FT_EACH (b, group->buckets) altered += (*b)->transit[w].altered, passed_on += (*b)->transit[w].passed_on;
+        altering += 2 * altered > passed_on;
+    }
+    return 2 * altering > group->workers;
+}
+
 static const char *doubt_on_layout(const ft_recording *r, const ft_worker_group *group) {
+    if (gather_is_misread(group))
+        return "most of them do not pass on what they gather, so the ring is not as it seems; record the job with one "
+               "rank to an address";
     size_t odd = 0, read = 0;
     FT_EACH (b, group->buckets) {
         odd += (*b)->ends_in_other_data;

@@ -13,15 +13,20 @@ void ft_message_clear(ft_tensor_reader *r, ft_tensor_message *message) {
     message->block_count = message->block_capacity = 0;
 }
 
-void ft_message_begin(ft_tensor_stream *s, uint64_t tag, int64_t time_ns) {
+void ft_list_stream(ft_tensor_stream *s) {
     ft_tensor_reader *r = s->reader;
-    ft_message_clear(r, &s->open);
-    s->open = (ft_tensor_message){.tag = tag, .start_ns = time_ns, .end_ns = time_ns, .is_zero = true};
-    s->buffered = 0;
     if (s->is_listed) return;
     s->is_listed = true;
     FT_PUSH(r->arena, r->nodes.at[s->src].out, s);
     FT_PUSH(r->arena, r->nodes.at[s->dst].in, s);
+}
+
+void ft_message_begin(ft_tensor_stream *s, uint64_t tag, int64_t time_ns) {
+    ft_message_clear(s->reader, &s->open);
+    s->open = (ft_tensor_message){
+        .tag = tag, .position = s->position, .start_ns = time_ns, .end_ns = time_ns, .is_zero = true};
+    s->buffered = 0;
+    ft_list_stream(s);
 }
 
 static void store_block(ft_tensor_stream *s) {
@@ -39,7 +44,8 @@ static void store_block(ft_tensor_stream *s) {
 
 void ft_message_add(ft_tensor_stream *s, ft_cursor bytes, int64_t time_ns) {
     s->open.bytes += bytes.left;
-    s->open.end_ns = time_ns;
+    if (time_ns < s->open.start_ns) s->open.start_ns = time_ns;
+    if (time_ns > s->open.end_ns) s->open.end_ns = time_ns;
     while (bytes.left && !s->open.flaw) {
         const size_t count = ft_min(bytes.left, FT_BLOCK_BYTES - s->buffered);
         FT_MAKE_ROOM(s->reader, s->buffer, s->buffer_capacity, s->buffered + count);

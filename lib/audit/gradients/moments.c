@@ -6,12 +6,14 @@ static size_t squared(size_t count) { return count * count; }
 
 ft_moments ft_moments_new(size_t workers, ft_arena *arena) {
     return (ft_moments){workers, .of = FT_NEW(arena, ft_worker_moments, workers),
+                        .prints = ft_arena_take(arena, workers, FT_PRINT_CELLS * sizeof(float)),
                         .products = FT_NEW(arena, double, squared(workers)),
                         .sample_products = FT_NEW(arena, double, squared(workers + FT_DERIVED_VECTORS))};
 }
 
 void ft_moments_add(ft_moments *sum, const ft_moments *part) {
     sum->coordinates += part->coordinates;
+    sum->arrangement += part->arrangement;
     sum->sampled += part->sampled;
     sum->is_sketched |= part->is_sketched;
     sum->median_variance += part->median_variance;
@@ -21,6 +23,7 @@ void ft_moments_add(ft_moments *sum, const ft_moments *part) {
         sum->of[w].nans += part->of[w].nans;
         sum->of[w].infinities += part->of[w].infinities;
         sum->of[w].hidden += part->of[w].hidden;
+        for (size_t i = 0; i < FT_PRINT_CELLS; i++) sum->prints[w][i] += part->prints[w][i];
     }
     for (size_t i = 0; i < squared(sum->workers); i++) sum->products[i] += part->products[i];
     for (size_t i = 0; i < squared(sum->workers + FT_DERIVED_VECTORS); i++)

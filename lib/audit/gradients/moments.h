@@ -16,6 +16,8 @@ typedef struct {
 /* On the sample, the workers are followed by two vectors that are computed coordinate by coordinate. */
 enum { FT_MEDIAN_VECTOR, FT_TRIMMED_VECTOR, FT_DERIVED_VECTORS };
 
+enum { FT_PRINT_CELLS = 256 };
+
 typedef struct {
     size_t workers;
     double coordinates, sampled;
@@ -24,6 +26,10 @@ typedef struct {
     ft_worker_moments *of;
     double *products;        /* the inner products of the gradients, row by row */
     double *sample_products; /* the same on the sample, with the derived vectors */
+
+    /* A very narrow sketch of each gradient, to compare steps that have the same `arrangement` of buckets. */
+    float (*prints)[FT_PRINT_CELLS];
+    uint64_t arrangement;
 } ft_moments;
 
 ft_moments ft_moments_new(size_t workers, ft_arena *arena);

@@ -90,24 +90,36 @@ static double correlation(const ft_reduced_bucket *a, const ft_reduced_bucket *b
     return spread > 0 ? (xy - x * y / n) / sqrt(spread) : NAN;
 }
 
-static double likeness_at(const main_buckets *m, size_t lag) {
-    double sum = 0, pairs = 0;
+typedef struct {
+    double median, error;
+} likeness;
+
+/* A median, since DDP's first step has its coordinates in another order. */
+static likeness likeness_at(const main_buckets *m, size_t lag) {
+    const double scatter = 0.1; /* of one pair's correlation */
+    double correlations[MAX_PAIRS];
+    size_t pairs = 0;
     for (size_t i = 0; i < m->count && pairs < MAX_PAIRS; i++) {
         if (!is_unbroken(m, i, lag) || bucket_of(m, i)->flaw || bucket_of(m, i + lag)->flaw) continue;
-        const double r = correlation(bucket_of(m, i), bucket_of(m, i + lag));
-        if (!isnan(r)) sum += r, pairs++;
+        correlations[pairs] = correlation(bucket_of(m, i), bucket_of(m, i + lag));
+        pairs += !isnan(correlations[pairs]);
     }
-    return pairs ? sum / pairs : 0;
+    ft_sort(correlations, pairs);
+    return pairs ? (likeness){correlations[pairs / 2], scatter / sqrt((double)pairs)} : (likeness){0};
 }
 
 /* The shortest lag at which profiles are about as alike as at any, or 0 if they are never alike. */
 static size_t lag_by_profiles(const main_buckets *m) {
     const size_t longest = ft_min(m->count / 2, MAX_LAG);
-    double *likeness = FT_NEW(m->arena, double, longest + 1), best = 0;
-    for (size_t lag = 1; lag <= longest; lag++) best = fmax(best, likeness[lag] = likeness_at(m, lag));
+    likeness *at = FT_NEW(m->arena, likeness, longest + 1);
+    double best = 0;
+    for (size_t lag = 1; lag <= longest; lag++) {
+        at[lag] = likeness_at(m, lag);
+        best = fmax(best, at[lag].median - at[lag].error);
+    }
     if (best < TELLING) return 0;
     size_t lag = 1;
-    while (best - likeness[lag] > 0.03 + 0.4 * (1 - best) * best) lag++;
+    while (best - at[lag].median > 0.03 + 0.4 * (1 - best) * best) lag++;
     return lag;
 }
 
@@ -161,26 +173,27 @@ static ft_bucket_cycle commonest_run(const main_buckets *m, size_t lag) {
     return most ? (ft_bucket_cycle){m->at[best], .length = m->at[best + lag] - m->at[best]} : (ft_bucket_cycle){0};
 }
 
-/* The lag at which a step's bytes equal those of the first bucket, if that is of a size of its own. */
-static size_t lag_by_first_step(const main_buckets *m, size_t unit) {
-    const ft_bucket_cycle run = commonest_run(m, unit);
-    const uint64_t whole = m->series->buckets[0]->bytes;
+/* The buckets after the first that add up to it, if it is the only one of its size. */
+static ft_bucket_cycle run_by_first_step(const ft_bucket_series *s) {
+    const uint64_t whole = s->buckets[0]->bytes;
     uint64_t bytes = 0;
-    for (size_t i = run.first; i < run.first + run.length; i++) bytes += m->series->buckets[i]->bytes;
-    return bytes && m->at[0] > 0 && whole % bytes == 0 ? unit * (whole / bytes) : 0;
+    size_t end = 1;
+    for (size_t i = 1; i < s->count; i++)
+        if (s->buckets[i]->bytes == whole) return (ft_bucket_cycle){0};
+    while (end < s->count && bytes < whole && !s->follows_break[end]) bytes += s->buckets[end++]->bytes;
+    const bool repeats = end == s->count || s->follows_break[end] || s->buckets[end]->bytes == s->buckets[1]->bytes;
+    return (ft_bucket_cycle){1, bytes == whole && repeats ? end - 1 : 0,
+                             "the buckets of a step add up to the first collective"};
 }
 
 static size_t find_lag(const main_buckets *m, const char **evidence) {
-    const size_t by_sizes = lag_by_sizes(m), by_first_step = lag_by_first_step(m, by_sizes);
-    *evidence = "the buckets of a step add up to the first collective";
-    if (by_first_step && by_first_step < m->count) return by_first_step;
-
+    const size_t by_sizes = lag_by_sizes(m);
     const size_t by_profiles = lag_by_profiles(m), by_pauses = lag_by_pauses(m, by_sizes);
     *evidence = "the collectives repeat in size and in their profile of magnitudes";
     if (by_profiles && (by_profiles <= by_sizes || by_profiles == by_pauses)) return by_profiles;
     if (by_profiles) { /* a short epoch also makes every few steps more alike */
-        const double likeness = likeness_at(m, by_sizes), best = likeness_at(m, by_profiles);
-        return likeness < 0.6 * best ? by_profiles : likeness >= ALIKE ? by_sizes : 0;
+        const double nearer = likeness_at(m, by_sizes).median, best = likeness_at(m, by_profiles).median;
+        return nearer < 0.6 * best ? by_profiles : nearer >= ALIKE ? by_sizes : 0;
     }
     *evidence = by_pauses ? "the collectives repeat in size and in their pauses" : "the collectives repeat in size";
     return by_pauses ? by_pauses : by_sizes;
@@ -202,6 +215,8 @@ static ft_bucket_cycle run_of_length(const ft_bucket_series *s, size_t length) {
 
 ft_bucket_cycle ft_find_bucket_cycle(const ft_bucket_series *series, size_t given_length, ft_arena *arena) {
     if (given_length) return run_of_length(series, given_length);
+    const ft_bucket_cycle second_step = run_by_first_step(series);
+    if (second_step.length) return second_step;
     const main_buckets m = find_main_buckets(series, arena);
     if (m.count < 2) return (ft_bucket_cycle){0};
     const char *evidence;

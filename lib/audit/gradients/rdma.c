@@ -22,7 +22,7 @@ static void skip(ft_tensor_stream *s, const ft_payload_piece *piece, uint64_t pa
         return;
     }
     s->gaps++;
-    if (!s->rdma.in_message) ft_message_begin(s, s->rdma.psn - packets, piece->time_ns);
+    if (!s->rdma.in_message) ft_message_begin(s, s->position - packets, piece->time_ns);
     ft_message_skip(s, 0, FT_FLAW_MISSING_BYTES);
     s->open.bytes = 0;
     end_message(s);
@@ -31,12 +31,12 @@ static void skip(ft_tensor_stream *s, const ft_payload_piece *piece, uint64_t pa
 void ft_rdma_take(void *stream, const ft_payload_piece *piece, uint32_t skipped) {
     ft_tensor_stream *s = stream;
     ft_rdma_state *q = &s->rdma;
-    q->psn += 1 + skipped / FT_PSN_SPAN;
+    s->position += 1 + skipped / FT_PSN_SPAN;
     if (skipped) skip(s, piece, skipped / FT_PSN_SPAN);
     if (piece->rdma_op != FT_RDMA_WRITE && piece->rdma_op != FT_RDMA_SEND) return;
     if (piece->is & FT_IS_FIRST) {
-        ft_message_begin(s, q->psn, piece->time_ns);
-        *q = (ft_rdma_state){q->psn, piece->message_bytes, .mtu = piece->bytes, .in_message = true};
+        ft_message_begin(s, s->position, piece->time_ns);
+        *q = (ft_rdma_state){piece->message_bytes, .mtu = piece->bytes, .in_message = true};
     }
     if (!q->in_message) return;
     ft_message_add(s, piece->captured, piece->time_ns);

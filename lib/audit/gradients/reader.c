@@ -110,6 +110,7 @@ static void add_to_stream(ft_tensor_stream *s, const ft_packet *p) {
     s->last_ns = p->time_ns;
     const ft_piece_sink sink = sink_of(s);
     ft_arena_require(s->reader->arena, ft_reassembly_add(&s->reassembly, piece, &sink) ? s : NULL);
+    if (s->reassembly.first && (s->gloo.was_seen || s->position < FT_GLOO_HEADER_BYTES)) ft_list_stream(s);
 }
 
 /* Why a packet that belongs to no stream is of no use. */

@@ -23,8 +23,9 @@ enum { FT_MIN_TENSOR_BYTES = 20, FT_MIN_TENSOR_ELEMENTS = 8, FT_MAX_WORKERS = 25
 typedef struct ft_tensor_stream ft_tensor_stream;
 
 typedef struct {
-    uint64_t tag; /* Gloo's slot; or the PSN of its first packet, counted on past each wrap */
+    uint64_t tag; /* Gloo's slot; over RDMA, the position */
     uint64_t bytes;
+    uint64_t position; /* of its stream, when it began */
     int64_t start_ns, end_ns;
     ft_flaw flaw; /* with a flaw it has no blocks */
     ft_tensor_block **blocks;
@@ -61,7 +62,6 @@ typedef struct {
 } ft_gloo_state;
 
 typedef struct {
-    uint64_t psn; /* of the latest packet, counted on past each wrap */
     uint32_t announced_bytes, mtu;
     bool in_message;
 } ft_rdma_state;
@@ -72,6 +72,8 @@ struct ft_tensor_stream {
     uint32_t id, src, dst; /* the last two are indexes of nodes */
     uint32_t first_sequence;
     int64_t last_ns;
+    uint64_t position;       /* bytes of TCP or packets of RDMA so far, with those that the capture lacks */
+    uint64_t round_position; /* star.c: of its push in the last whole round */
     uint64_t gaps; /* holes that may have held whole messages */
     bool is_rdma, is_tls, saw_start;
     bool is_listed;                /* in its nodes */
@@ -99,12 +101,13 @@ typedef struct {
     uint32_t dst;
 } ft_answer_sent;
 
-/* The streams of one host that have carried a message. */
+/* The streams of one host that have carried a message, or may have one waiting behind a hole. */
 typedef struct {
     FT_LIST(ft_tensor_stream *) in, out;
     ft_answer_sent *answers;
     size_t answer_count, answer_capacity;
     uint64_t next_tag;
+    size_t most_workers; /* in one round */
 } ft_node;
 
 typedef struct ft_tensor_reader {
@@ -130,6 +133,7 @@ void ft_tensor_reader_finish(ft_tensor_reader *r); /* under the arena's guard */
 void ft_tensor_reader_clear(ft_tensor_reader *r);
 
 /* messages.c: builds a stream's open message. */
+void ft_list_stream(ft_tensor_stream *s);
 void ft_message_begin(ft_tensor_stream *s, uint64_t tag, int64_t time_ns);
 void ft_message_add(ft_tensor_stream *s, ft_cursor bytes, int64_t time_ns);
 void ft_message_skip(ft_tensor_stream *s, uint64_t bytes, ft_flaw why);

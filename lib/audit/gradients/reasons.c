@@ -59,8 +59,8 @@ void ft_explain_the_rest(ft_gradients *g, const bool *claimed) {
     }
     if (g->reports.count || g->unread.count) return;
     FT_PUSH(&g->arena, g->unread,
-            r->payload_bytes
-                ? ft_arena_print(&g->arena, "No gradients were found: %s.", REASONS[FT_FLAW_UNKNOWN_LAYOUT])
-                : "The input has no packets with payload, as a table or a .ftap never has; record the job "
-                  "with tcpdump -s 0 or fabtap capture --payload.");
+            r->payload_bytes ? ft_arena_print(&g->arena, "No gradients were found: either no step was captured, or %s.",
+                                              REASONS[FT_FLAW_UNKNOWN_LAYOUT])
+                             : "The input has no packets with payload, as a table or a .ftap never has; record the job "
+                               "with tcpdump -s 0 or fabtap capture --payload.");
 }

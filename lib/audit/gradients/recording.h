@@ -35,6 +35,7 @@ typedef struct {
     uint64_t tag; /* rises by the same amount in each step */
     uint64_t bytes;
     int64_t start_ns, end_ns;
+    double position; /* the mean of its messages' positions on their streams */
     uint64_t gaps; /* on its streams so far */
     ft_flaw flaw;
     const uint32_t *streams;   /* those of its group */

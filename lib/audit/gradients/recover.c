@@ -71,6 +71,8 @@ static void outline(const recovery *c, ft_reduced_bucket *b) {
         for (size_t h = 0; h < (c->is_ring ? 2 * (c->workers - 1) : c->workers); h++) {
             if (hops[h]->start_ns < b->start_ns) b->start_ns = hops[h]->start_ns;
             if (hops[h]->end_ns > b->end_ns) b->end_ns = hops[h]->end_ns;
+            if (h < c->workers)
+                b->position += (double)hops[h]->position / (double)(c->workers * c->paths->segment_count);
             if (h < c->workers) b->flaw = ft_worse_flaw(b->flaw, hops[h]->flaw);
         }
     }
@@ -218,6 +220,25 @@ static void measure_sample(const recovery *c, const block_column *column, double
     m->sampled = (double)view->samples;
 }
 
+/* Every block can be read at the narrowest width, however it is stored, so that a print is made alike in every step. */
+static void take_prints(const recovery *c, const ft_segment_path *segment, size_t block, const block_column *column,
+                        ft_moments *m) {
+    const ft_block_store *store = &c->reader->blocks;
+    const size_t elements = column->view.elements;
+    const ft_block_view view = {column->view.type, elements, ft_min(elements, FT_RUN), 0};
+    m->arrangement = ft_mix(ft_mix(c->bucket->bytes) + (uint64_t)c->done);
+    const float *signs = store->signs + m->arrangement % FT_SIGN_OFFSETS;
+    const size_t offset = m->arrangement >> 32;
+    float sums[2][2 * FT_RUN] = {0}, no_samples[1];
+    for (size_t h = 0; h < c->workers; h++) {
+        float *sent = memset(sums[h % 2], 0, sizeof *sums), *print = m->prints[place_of(c, column, h)];
+        const float *received = sums[!(h % 2)];
+        ft_block_read(store, segment->hops[h]->blocks[block], &view, sent, no_samples);
+        for (size_t i = 0; i < view.width; i++)
+            print[(offset + i) % FT_PRINT_CELLS] += signs[i] * (sent[i] - (c->is_ring ? received[i] : 0));
+    }
+}
+
 /* A reduce-scatter of gradients and a gather of weights have the same messages as an all-reduce. But the last worker's
  * part then comes out as the weights less the sum, which lies further from the other parts than they lie apart. */
 static bool is_last_part_odd(const recovery *c, const block_column *column, const ft_moments *m) {
@@ -241,6 +262,7 @@ static void measure_block(recovery *c, const ft_segment_path *segment, size_t bl
     measure_products(c, column, rows, &part);
     measure_sample(c, column, rows, &part);
     add_to_profile(c, column);
+    take_prints(c, segment, block, column, &part);
     c->done += part.coordinates;
     c->chunks += column->energy[c->workers - 1] > 0;
     c->odd_chunks += c->paths->layout == FT_LAYOUT_RDMA_RING && is_last_part_odd(c, column, &part);

@@ -53,9 +53,19 @@ typedef struct {
     size_t pushes[FT_MAX_WORKERS];
 } push_round;
 
+static double advance_of(const ft_tensor_stream *s) { return (double)(s->queue.at[0].position - s->round_position); }
+
+/* Where the capture has a hole, pushes of different rounds can lie side by side. Their streams have then moved on by
+ * different amounts since the last whole round. */
+static bool keeps_pace(const push_round *round, size_t w) {
+    const ft_tensor_stream *s = round->streams[w], *first = round->streams[0];
+    return !(s->gaps || first->gaps) || !s->round_position || !first->round_position ||
+           fabs(advance_of(s) - advance_of(first)) < (double)s->queue.at[0].bytes * 0.9;
+}
+
 static bool is_uniform(const push_round *round) {
     for (size_t w = 1; w < round->workers; w++) {
-        if (round->pushes[w] != round->pushes[0]) return false;
+        if (round->pushes[w] != round->pushes[0] || !keeps_pace(round, w)) return false;
         for (size_t i = 0; i < round->pushes[0]; i++)
             if (round->streams[w]->queue.at[i].bytes != round->streams[0]->queue.at[i].bytes) return false;
         for (size_t other = 0; other < w; other++)
@@ -89,8 +99,10 @@ static bool close_round(ft_tensor_reader *r, ft_node *server, int64_t end_ns) {
     const uint64_t tag = server->next_tag++;
     const bool is_whole = is_uniform(&round);
     if (is_whole) recover(r, &round, tag);
+    server->most_workers = ft_max(server->most_workers, round.workers);
     for (size_t w = 0; w < round.workers; w++) {
         ft_tensor_stream *s = round.streams[w];
+        if (is_whole && round.workers >= server->most_workers) s->round_position = s->queue.at[0].position;
         if (!is_whole) ft_note_loss(s, tag, s->queue.at, round.pushes[w], FT_FLAW_UNKNOWN_LAYOUT);
         ft_queue_drop(r, &s->queue, round.pushes[w]);
     }

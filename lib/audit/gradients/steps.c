@@ -139,39 +139,43 @@ static interval survey(const cutter *c, size_t first, size_t end, size_t *next_l
         v.other_bytes += is_in_cycle(c, i) ? 0 : bucket_at(c, i)->bytes;
     }
     for (size_t i = first; i <= end && i < s->count; i++) v.is_broken |= s->follows_break[i];
-    /* Only Gloo's headers say that stray messages were part of an all-reduce. */
-    const bool may_be_other_traffic = s->group->layout != FT_LAYOUT_GLOO_RING && (first == 0 || end == s->count);
+    const bool is_edge = first == 0 || end == s->count;
     for (; *next_loss < s->loss_count && (end == s->count || s->losses[*next_loss].tag < bucket_at(c, end)->tag);
          ++*next_loss) {
         const ft_loss *loss = &s->losses[*next_loss];
         if (first && loss->tag <= bucket_at(c, first - 1)->tag) continue;
         v.flaw = ft_worse_flaw(v.flaw, loss->flaw);
+        const ft_gradient_layout layout = s->group->layout; /* only Gloo's ring labels its messages */
+        const bool is_push = layout == FT_LAYOUT_PARAMETER_SERVER && loss->bytes == c->sizes[0];
+        const bool may_be_other_traffic = is_edge && layout != FT_LAYOUT_GLOO_RING && !is_push;
         v.pieces += !may_be_other_traffic;
         v.other_bytes += may_be_other_traffic ? loss->bytes : 0;
     }
     return v;
 }
 
-/* Gloo's tags also count other collectives, so there the time that passed must allow for the steps too. */
-static size_t count_missing(const cutter *c, const interval *v, double period_ns) {
+/* Sequence numbers go on through what the capture lacks, so they tell how many steps that was. Gloo's tags count other
+ * collectives too, so they only set a limit. `advance` is that of the position in one step, or NAN. */
+static size_t count_missing(const cutter *c, const interval *v, double advance) {
     const size_t by_pieces = (v->pieces + c->length - 1) / c->length;
-    if (v->first < c->length || v->end == c->series->count || !(v->pieces || v->is_broken)) return by_pieces;
-    const ft_reduced_bucket *before = bucket_at(c, v->first - c->length), *after = bucket_at(c, v->end);
-    double missing = round((double)(after->tag - before->tag) / (double)c->stride) - 1;
-    if (c->series->group->layout == FT_LAYOUT_GLOO_RING)
-        missing =
-            fmin(missing, fmax((double)by_pieces, round((double)(after->start_ns - before->start_ns) / period_ns) - 1));
+    if (v->first == 0 || v->end + c->length > c->series->count || !(v->pieces || v->is_broken)) return by_pieces;
+    const ft_reduced_bucket *before = bucket_at(c, v->first - 1), *after = bucket_at(c, v->end + c->length - 1);
+    const double by_tags = round((double)(after->tag - before->tag) / (double)c->stride) - 1;
+    const double by_position = isnan(advance) ? by_tags : round((after->position - before->position) / advance) - 1;
+    const double missing = c->series->group->layout == FT_LAYOUT_GLOO_RING ? fmin(by_tags, by_position) : by_position;
     return (size_t)fmax(0, fmin(missing, MAX_MISSING_STEPS));
 }
 
-static double median_period_ns(const cutter *c, places starts) {
-    double *periods = FT_NEW(c->arena, double, starts.count);
+/* The median over the steps that follow one another, by their tags. */
+static double advance_of_a_step(const cutter *c, places starts) {
+    double *advances = FT_NEW(c->arena, double, starts.count);
     size_t count = 0;
-    for (size_t i = 1; i < starts.count; i++)
-        if (starts.at[i] == starts.at[i - 1] + c->length && !c->series->follows_break[starts.at[i]])
-            periods[count++] =
-                (double)(bucket_at(c, starts.at[i])->start_ns - bucket_at(c, starts.at[i - 1])->start_ns);
-    return count ? fmax(1, ft_median(periods, count)) : 1;
+    for (size_t i = 1; i < starts.count; i++) {
+        const ft_reduced_bucket *before = bucket_at(c, starts.at[i - 1]), *after = bucket_at(c, starts.at[i]);
+        if (after->tag - before->tag == c->stride && after->position > before->position)
+            advances[count++] = after->position - before->position;
+    }
+    return ft_median(advances, count);
 }
 
 static void add_step(const cutter *c, size_t first, size_t end, ft_step_cut *cut) {
@@ -180,8 +184,8 @@ static void add_step(const cutter *c, size_t first, size_t end, ft_step_cut *cut
     FT_PUSH(c->arena, cut->steps, step);
 }
 
-static void add_interval(const cutter *c, interval v, double period_ns, ft_step_cut *cut) {
-    for (size_t i = count_missing(c, &v, period_ns); i > 0; i--)
+static void add_interval(const cutter *c, interval v, double advance, ft_step_cut *cut) {
+    for (size_t i = count_missing(c, &v, advance); i > 0; i--)
         FT_PUSH(c->arena, cut->steps, (ft_bucket_step){.flaw = v.flaw});
     cut->left_out_bytes += v.other_bytes;
 }
@@ -194,18 +198,26 @@ static size_t find_opening_step(const cutter *c, size_t end) {
 }
 
 static void add_steps(const cutter *c, places starts, ft_step_cut *cut) {
-    const double period_ns = median_period_ns(c, starts);
+    const double advance = advance_of_a_step(c, starts);
     const size_t opening = find_opening_step(c, starts.at[0]);
     size_t done = 0, next_loss = 0;
     if (opening < starts.at[0]) {
-        add_interval(c, survey(c, 0, opening, &next_loss), period_ns, cut);
+        add_interval(c, survey(c, 0, opening, &next_loss), advance, cut);
         add_step(c, opening, done = end_of_one_model(c, opening), cut);
     }
     FT_EACH (start, starts) {
-        add_interval(c, survey(c, done, *start, &next_loss), period_ns, cut);
+        add_interval(c, survey(c, done, *start, &next_loss), advance, cut);
         add_step(c, *start, done = *start + c->length, cut);
     }
-    add_interval(c, survey(c, done, c->series->count, &next_loss), period_ns, cut);
+    add_interval(c, survey(c, done, c->series->count, &next_loss), advance, cut);
+}
+
+/* A short capture can repeat a size by chance. Most of its bytes then lie outside the supposed cycle. */
+static bool explains_most(const cutter *c) {
+    uint64_t inside = 0, outside = 0;
+    for (size_t i = 0; i < c->series->count; i++) *(is_in_cycle(c, i) ? &inside : &outside) += bucket_at(c, i)->bytes;
+    if (find_opening_step(c, c->series->count) < c->series->count) outside -= ft_min(outside, c->bytes);
+    return 2 * outside <= inside;
 }
 
 ft_step_cut ft_cut_into_steps(const ft_bucket_series *series, size_t given_length, ft_arena *arena) {
@@ -217,6 +229,6 @@ ft_step_cut ft_cut_into_steps(const ft_bucket_series *series, size_t given_lengt
     if (!start.is_known) start = start_by_first_step(&c);
     if (!start.is_known) start = start_by_pauses(&c, cycle.first);
     const places starts = start.is_known ? find_starts(&c, start.anchor, start.phase) : (places){0};
-    if (starts.count) add_steps(&c, starts, &cut);
+    if (starts.count && (given_length || explains_most(&c))) add_steps(&c, starts, &cut);
     return cut;
 }

@@ -1,25 +1,22 @@
-/* What is wrong with a worker's gradient in one step, beside those of its peers. One step proves little: verdicts.c
- * asks for a run of them. */
+/* Finds the steps in which a worker departs from its peers in a way that neither chance nor its data explain. */
 #ifndef FT_AUDIT_GRADIENTS_SYMPTOMS_H
 #define FT_AUDIT_GRADIENTS_SYMPTOMS_H
 
-#include "audit/gradients/statistics.h"
+#include "audit/gradients/standings.h"
 
 typedef enum { FT_NO_SYMPTOM, FT_LARGE, FT_SMALL, FT_OPPOSED, FT_DIVERGENT, FT_UNRELATED, FT_SYMPTOM_COUNT } ft_symptom;
 
-/* A worker against the core, which is the majority of workers whose directions agree best. */
+/* The earliest symptom, and the means over the steps that showed it first. */
 typedef struct {
-    bool is_known;
-    double peer_norm;             /* the median of the others' */
-    double ratio_low, ratio_high; /* of its norm to that, allowing for the errors */
-    double agreement;             /* the mean cosine within the core; NAN if rounding hides the directions */
-    double cosine;                /* its mean cosine to the core's other members */
-    double overlap, peer_overlap; /* the largest cosine, of either sign, as a multiple of what random vectors have */
-} ft_standing;
+    ft_symptom symptom;
+    size_t first;
+    double ratio, cosine, agreement;
+    bool *flagged; /* for each of the finite steps, whatever the symptom */
+} ft_diagnosis;
 
-/* Fills one standing for each worker. It needs three workers. */
-void ft_find_standings(const ft_moments *m, ft_standing *standings, ft_arena *scratch);
+ft_diagnosis ft_diagnose(const ft_finite_steps *steps, size_t worker, ft_peer_set peers, ft_arena *arena);
 
-ft_symptom ft_symptom_of(const ft_standing *s);
+/* The steps in which these workers agree so well that one with a negated gradient would stand out. */
+size_t ft_count_telling_steps(const ft_finite_steps *steps, ft_peer_set peers, ft_arena *arena);
 
 #endif

@@ -126,6 +126,8 @@ struct ft_facts {
     ft_map usage_by_key, signs_by_key;
     int64_t bin_ns;      /* of signs. It doubles when they outgrow the limit. */
     int64_t overflow_ns; /* the latest time of a row that found no room, or 0 */
+
+    uint64_t whole_collective_bytes; /* Gloo's and RDMA's payload that was captured in full; no .ftap keeps this */
 };
 
 /* When memory runs out, ft_facts_new() gives NULL and the other functions give false. */

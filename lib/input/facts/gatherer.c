@@ -6,6 +6,7 @@
 #include "input/facts/evidence.h"
 #include "input/facts/progress.h"
 #include "input/facts/retries.h"
+#include "input/flow/label.h"
 
 #include <stdlib.h>
 
@@ -139,6 +140,9 @@ static bool note_usage(ft_gatherer *g, followed *flow, const ft_observation *see
     if (p->telemetry) usage->telemetry = p->telemetry;
     if (flow->evidence.looked < UINT8_MAX && ft_has_int_shim(p)) usage->telemetry = FT_TELEMETRY_INT;
     ft_evidence_add(&flow->evidence, seen);
+    const bool may_be_collective = ft_is_rdma(p->key.protocol) || seen->flow->label == FT_LABEL_GLOO;
+    if (may_be_collective && p->payload && ft_payload_of(p).left == p->payload_bytes)
+        g->fresh->whole_collective_bytes += p->payload_bytes;
     add_packets(usage, p, seen->sampling_rate ? seen->sampling_rate : 1);
     return true;
 }
@@ -221,6 +225,7 @@ static bool see(void *gatherer, const ft_observation *seen) {
 ft_packet_hook ft_gatherer_observer(ft_gatherer *g) { return (ft_packet_hook){see, g}; }
 
 bool ft_gatherer_hand_over(ft_gatherer *g, ft_facts *facts) {
+    facts->whole_collective_bytes = g->fresh->whole_collective_bytes;
     return sweep(g, g->now_ns - FORGET_AFTER_NS) && ft_facts_merge(facts, g->fresh) &&
            ft_facts_forget(g->fresh, INT64_MAX);
 }

@@ -135,6 +135,26 @@ type Leakage = {
     results: Leak[];
 };
 
+/** A worker's series have one item for each of its job's `shown_steps`. */
+type WorkerSeries = "norms" | "cosines" | "krum_scores";
+type GradientWorker = Record<WorkerSeries, (number | null)[]> &
+    { host: string; suspect: boolean; verdict: string; evidence: string; flagged: boolean[] };
+type GradientJob = Record<"parameters" | "buckets" | "step_count" | "cosine_error" | "messages_checked", number> & {
+    layout: string;
+    server: string | null;
+    dtype: string;
+    sketched: boolean;
+    boundary_evidence: string;
+    shown_steps: number[];
+    /** How many steps were left unread for each reason. */
+    unread_steps: Record<string, number>;
+    workers: GradientWorker[];
+    rules: (Estimate<"distance"> & Estimate<"cosine"> & { rule: string; tolerates: number; reason: string | null })[];
+    tampering: { from: string; at: string; to: string; first_step: number | null; altered: number; passed_on: number }[];
+    notes: string[];
+};
+type Gradients = { jobs: GradientJob[]; job_count: number; unread: string[] };
+
 /** `origin` is a sentence, or null for a recording. */
 type Page = { version: string; title: string | null; origin: string | null; damage: string[]; notes: string[] };
 type Capture = Record<"packets" | "wire_bytes" | "start_unix_s" | "duration_s", number | null> & { hosts: number };
@@ -143,4 +163,5 @@ type AnalyzePage = JobsPage & { kind: "analyze" };
 type AuditPage = JobsPage & { kind: "audit"; audit: Audit; rate: Series };
 type ScorePage = Page & { kind: "score"; score: Score; tradeoff?: Tradeoff; watches?: Watches; replays: Replays };
 type LeakagePage = Page & { kind: "leakage"; leakage: Leakage; tradeoff?: Tradeoff; replays?: Replays; sample?: string };
-type AnyPage = AnalyzePage | AuditPage | ScorePage | LeakagePage;
+type GradientsPage = Page & { kind: "gradients"; capture: Capture; gradients: Gradients };
+type AnyPage = AnalyzePage | AuditPage | GradientsPage | ScorePage | LeakagePage;

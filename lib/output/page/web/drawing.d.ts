@@ -30,6 +30,14 @@ type Shortener = (name: string, width: number) => string;
 
 type Interval = { value: number | null; low: number | null; high: number | null };
 type Curve = { name: string; points: Interval[] };
+type WorkerChart = {
+    title: string;
+    caption: string;
+    key: WorkerSeries;
+    /** Draws the left axis for these values, and gives their scale. */
+    axis(frame: Frame, values: number[], title: string): (value: number) => number;
+    show(value: number | null): string;
+};
 type Fact = {
     label: string;
     before?: string;

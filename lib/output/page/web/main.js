@@ -1,6 +1,7 @@
 /* Reads the document, and puts the page together. */
 import { auditPage } from "./audit.js";
 import { aside, bold, el } from "./dom.js";
+import { gradientsPage } from "./gradients.js";
 import { analyzePage, captureLine } from "./jobs.js";
 import { leakagePage } from "./leakage.js";
 import { bullets, folded } from "./parts.js";
@@ -41,6 +42,8 @@ const contentOf = page => {
             return analyzePage(page);
         case "audit":
             return auditPage(page);
+        case "gradients":
+            return gradientsPage(page);
         case "score":
             return scorePage(page);
         default:
