@@ -34,6 +34,7 @@ JOBS = {
               "sync:every=2", THREE["constant"], THREE["slots"]]),
     "fsdp2": ({"scheme": "fsdp", "dp": 2} | model(72, 4, 0.018), [PACE, PAD, "step-time:period=450ms", *TWO.values()]),
     "fsdp2b": ({"scheme": "fsdp", "dp": 2} | model(52, 5, 0.014), [*TWO.values()]),
+    "fsdp2c": ({"scheme": "fsdp", "dp": 2} | model(68, 3, 0.022), [TWO["constant"], TWO["slots"]]),
     "fsdp3": ({"scheme": "fsdp", "dp": 3, "reshard": "none"} | model(60, 3, 0.025),
               [PACE, PAD, "step-time:period=220ms", *THREE.values()]),
     "zero1": ({"scheme": "zero1", "dp": 2} | model(72, 3, 0.02), [PACE, "step-time:period=180ms", TWO["constant"]]),

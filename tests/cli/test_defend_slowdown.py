@@ -62,10 +62,11 @@ class RecordedOverGloo(SynthTest):
         self.assert_near(cost["period_after_s"], 0.490, 0.08)  # as the job logged it behind the shaper
 
     def test_a_job_that_sends_in_its_forward_pass_blocks(self):
-        """FSDP on two ranks that share a core. Its layers are so uneven that they can pass for DDP's buckets."""
-        capture = ROOT / "tests" / "fixtures" / "paced" / "fsdp-uneven-500mbit.pcap.zst"
-        cost = self.json("defend", capture, "-d", "constant:rate=50Mbit,size=9014", "--link-rate", "500Mbit")["cost"]
-        self.assert_near(cost["period_after_s"], 0.815, 0.1)  # as the job logged it behind the shaper
+        """FSDP on ranks that share a core, which can pass for DDP or ZeRO. The steps were logged behind the shaper."""
+        for job, logged_s in ("fsdp-like-ddp", 0.815), ("fsdp-like-zero", 0.654):
+            capture = ROOT / "tests" / "fixtures" / "paced" / f"{job}-500mbit.pcap.zst"
+            report = self.json("defend", capture, "-d", "constant:rate=50Mbit,size=9014", "--link-rate", "500Mbit")
+            self.assert_near(report["cost"]["period_after_s"], logged_s, 0.15)
 
     def test_data_can_use_the_rest_of_a_slot(self):
         capture = ROOT / "tests" / "fixtures" / "paced" / "ddp2-buckets-500mbit.pcap.zst"

@@ -32,7 +32,7 @@ static bool has_silent_forward_pass(const ft_plan *plan) {
         const int64_t end_ns = ft_plan_time_ns(plan, ft_job_step(plan->job, step)->end_s);
         double longest_ns = 0, all_ns = 0;
         for (; p < end && p->transfer.start_ns < end_ns; p++) {
-            if (!ft_is_data(&p->transfer) || plan->paths.at[p->path].traffic_kind != FT_TRAFFIC_GRADIENTS) continue;
+            if (!ft_is_data(&p->transfer) || plan->paths.at[p->path].traffic_kind == FT_TRAFFIC_OUTSIDE) continue;
             const int64_t silence_ns = p->transfer.start_ns - busy_until_ns;
             busy_until_ns = ft_later(busy_until_ns, p->transfer.end_ns);
             if (silence_ns <= plan->reaction_ns) continue;
@@ -51,7 +51,7 @@ static unsigned overlapped_kinds(const ft_plan *plan, ft_overlap_model overlap) 
     if (plan->step_count == 0 || overlap == FT_OVERLAP_NONE) return 0;
     if (overlap == FT_OVERLAP_FULL) return ~0U;
     const bool on_gloo = ft_runs_on_gloo(plan);
-    if (on_gloo && plan->job->parallelism->strategy == FT_STRATEGY_DATA && !has_silent_forward_pass(plan)) return 0;
+    if (on_gloo && ft_is_data_parallel(plan->job) && !has_silent_forward_pass(plan)) return 0;
     const unsigned shards = ft_shards_only_optimizer(plan->job) || !on_gloo;
     return 1U << FT_TRAFFIC_GRADIENTS | shards << FT_TRAFFIC_SHARDS;
 }

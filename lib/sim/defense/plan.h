@@ -108,6 +108,11 @@ void ft_plan_messages(ft_plan *plan, double link_bytes_each_s);
 /* waits.c: adds a task for each piece, tagged with its index, that ends when the piece is delivered. */
 void ft_plan_schedule(ft_plan *plan, ft_schedule *schedule);
 
+/* Whether every host runs the whole step, on a replica or on shards of the model. */
+static inline bool ft_is_data_parallel(const ft_job *job) {
+    return job->parallelism->strategy == FT_STRATEGY_DATA || job->parallelism->strategy == FT_STRATEGY_SHARDED_DATA;
+}
+
 static inline bool ft_is_data(const ft_transfer *t) { return !(t->flags & FT_TRANSFER_CONTROL); }
 
 /* Under encryption a tiny message cannot be told from an acknowledgement, and acknowledgements are far more common. */

@@ -3,13 +3,8 @@
 
 enum { PERIOD };
 
-/* Replicas exchange nothing until the slowest is ready. Under other strategies, such as a pipeline, one host begins the
- * step and the others follow. */
-static bool waits_for_all(const ft_job *job) {
-    return job->parallelism->strategy == FT_STRATEGY_DATA || job->parallelism->strategy == FT_STRATEGY_SHARDED_DATA;
-}
-
-/* By step: when its exchange of data began in the capture, or -1. */
+/* By step: when its exchange of data began in the capture, or -1. Replicas exchange nothing until the
+ * slowest is ready. Under other strategies, such as a pipeline, one host begins the step and the others follow. */
 static const int64_t *find_exchanges(const ft_plan *plan) {
     int64_t *exchanges_ns = FT_NEW(plan->arena, int64_t, plan->step_count);
     uint32_t *begun_steps = FT_NEW(plan->arena, uint32_t, plan->host_count);
@@ -18,7 +13,7 @@ static const int64_t *find_exchanges(const ft_plan *plan) {
         uint32_t *begun = &begun_steps[p->transfer.src];
         if (!ft_carries(plan, p, FT_ANY_TRAFFIC) || !ft_is_data(&p->transfer) || p->step < *begun) continue;
         *begun = p->step + 1;
-        if (exchanges_ns[p->step] < 0 || waits_for_all(plan->job)) exchanges_ns[p->step] = p->transfer.start_ns;
+        if (exchanges_ns[p->step] < 0 || ft_is_data_parallel(plan->job)) exchanges_ns[p->step] = p->transfer.start_ns;
     }
     return exchanges_ns;
 }
