@@ -15,7 +15,7 @@ typedef struct {
     size_t size;
     ft_dtype dtype;        /* fp32, bf16 or fp16; by default it is read from the bits, which must not contradict it */
     uint32_t buckets;      /* the collectives in one step; by default the traffic tells */
-    uint64_t sketch_bytes; /* tensors in flight are sketched once they take more than this; 128 MiB by default */
+    uint64_t sketch_bytes; /* for the tensors in flight, whole or sketched; 128 MiB by default */
     uint64_t seed;         /* of the sketches and the samples */
 } ft_gradient_options;
 

@@ -1,5 +1,5 @@
-"""gradients.py BUILD: prints the speed of `fabtap gradients` on one core, beside libpcap reading the same file and doing
-nothing, and its peak memory for models of several sizes."""
+"""gradients.py BUILD: prints the speed of `fabtap gradients` on one core, beside libpcap reading the same file and
+doing nothing, and its peak memory for models of several sizes."""
 import json
 import os
 import pathlib

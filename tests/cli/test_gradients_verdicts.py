@@ -28,9 +28,9 @@ def skewed(workers, strengths, steps=12, seed=5):
 class Verdicts(GradientTest):
     def test_each_fault_is_named_with_its_first_step(self):
         half_turned = lambda g: [x * (-1)**i for i, x in enumerate(g)]  # noqa: E731
-        for fault, symptoms in ((scaled(3), "large"), (scaled(1e6), "large"), (scaled(0.1), "small"), (scaled(0), "small"),
-                                (scaled(-1), "opposed"), (scaled(-3), "opposed"), (half_turned, "divergent unrelated"),
-                                (noise, "divergent unrelated")):
+        for fault, symptoms in ((scaled(3), "large"), (scaled(1e6), "large"), (scaled(0.1), "small"),
+                                (scaled(0), "small"), (scaled(-1), "opposed"), (scaled(-3), "opposed"),
+                                (half_turned, "divergent unrelated"), (noise, "divergent unrelated")):
             for job, first in (Gloo(5), 3), (Server(3), 3), (Roce(6), 0):
                 steps = gradients(len(job.hosts), steps=8, fault=fault, first_step=first)
                 with self.subTest(symptoms, job=type(job).__name__):
@@ -44,7 +44,8 @@ class Verdicts(GradientTest):
             self.assertEqual(list(self.suspects(self.read(job.records))), [job.hosts[rank] for rank in faulty])
 
     def test_two_against_two_names_nobody(self):
-        self.assertEqual(self.suspects(self.read(Gloo(4).train(gradients(fault=scaled(-1), faulty=(1, 2))).records)), {})
+        job = Gloo(4).train(gradients(fault=scaled(-1), faulty=(1, 2)))
+        self.assertEqual(self.suspects(self.read(job.records)), {})
 
     def test_skewed_data_name_nobody(self):
         for strengths in [0, 0, 0, 3], [0, 0, 8], [2, 2, 2, 2], [1, 1, 1, 6, 6], [0.5, 3, 9]:

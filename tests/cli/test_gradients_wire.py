@@ -101,7 +101,8 @@ class Reassembly(GradientTest):
         small, large = Gloo(4, mss=100).train(STEPS), Gloo(4, mss=170).train(STEPS)
         lost = data_packets(small, 2)[3]
         record = small.records[lost]
-        again = [r._replace(time_ns=record.time_ns + 10**6) for r in large.records if r.data[26:34] == record.data[26:34]
+        again = [r._replace(time_ns=record.time_ns + 10**6) for r in large.records
+                 if r.data[26:34] == record.data[26:34]
                  and abs(int.from_bytes(r.data[38:42], "big") - int.from_bytes(record.data[38:42], "big")) < 200]
         self.assert_norms(self.read(sorted(without(small.records, lost) + again)), small)
 
@@ -142,7 +143,7 @@ class Reassembly(GradientTest):
 
     def test_a_mirror_in_a_tunnel(self):
         job = Gloo(4).train(STEPS)
-        self.assert_norms(self.read([wire.at(i * 10, wire.vxlan(r.data, 7), None) for i, r in enumerate(job.records)]), job)
+        self.assert_norms(self.read(wire.spaced([wire.vxlan(r.data, 7) for r in job.records], snap=None)), job)
 
 
 class Steps(GradientTest):
@@ -240,7 +241,8 @@ class Refusals(GradientTest):
     def test_encrypted(self):
         rng = random.Random(1)
         tls = [wire.tcp(1005 * i, b"\x17\3\3\3\xe8" + rng.randbytes(1000)) for i in range(50)]
-        esp = [wire.framed(wire.ip(wire.A, wire.B, 50, struct.pack(">II", 7, i) + rng.randbytes(1000))) for i in range(50)]
+        esp = [wire.framed(wire.ip(wire.A, wire.B, 50, struct.pack(">II", 7, i) + rng.randbytes(1000)))
+               for i in range(50)]
         for frames in tls, esp:
             self.assert_unread(self.read(wire.spaced(frames, snap=None)), "encrypted")
 
@@ -311,5 +313,6 @@ class Privacy(GradientTest):
         (self.tmp / "hosts").write_text("10.0.1.11 gpu7\n")
         (self.tmp / "key").write_text(reducing.KEY)
         self.assertEqual(list(self.suspects(self.json("gradients", path, "--hosts", self.tmp / "hosts"))), ["gpu7"])
-        hidden = self.run_fabtap("gradients", path, "--json", "--hosts", self.tmp / "hosts", "--anonymize", self.tmp / "key")
+        hidden = self.run_fabtap("gradients", path, "--json", "--hosts", self.tmp / "hosts",
+                                 "--anonymize", self.tmp / "key")
         self.assertNotRegex(hidden[0], r"10\.0\.1|gpu7")

@@ -25,7 +25,8 @@ def packets(capture):
 
 
 def unwrapped(content):
-    return b"".join(name.encode() + struct.pack(">H", len(plain)) + plain for name, plain in ftap.blocks(content))
+    return b"".join(name.encode() + struct.pack(">H", len(plain)) + plain for name, plain in ftap.blocks(content)
+                    if len(plain) < 1 << 16)
 
 
 def profile(call, old):

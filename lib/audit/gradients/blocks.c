@@ -115,8 +115,13 @@ static void shrink(ft_block_store *store, ft_tensor_block *b, const uint8_t *byt
     store->held_bytes += bytes_held_by(b);
 }
 
+/* Whole blocks get only a quarter of the limit, since they take twice as long to read as sketches. */
+static bool is_full(const ft_block_store *store) {
+    return store->held_bytes > store->limit_bytes / (store->width == WHOLE ? 4 : 1);
+}
+
 void ft_block_store_fit(ft_block_store *store) {
-    while (store->held_bytes > store->limit_bytes && store->width > NARROWEST) {
+    while (is_full(store) && store->width > NARROWEST) {
         store->width = ft_min(store->width / 2, WIDEST);
         for (ft_tensor_block *b = store->newest; b; b = b->older)
             if ((b->whole || b->cells) && is_too_large(store, b)) shrink(store, b, b->whole);

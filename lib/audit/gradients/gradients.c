@@ -1,11 +1,12 @@
 /* The public interface: reads the captures once, and then reports on what was recorded. */
 #include "audit/gradients/reader.h"
 #include "audit/gradients/result.h"
+#include "base/stats.h"
 #include "input/load/loader.h"
 
 #include <stdlib.h>
 
-enum { LEAST_SKETCH_BYTES = 1 << 16 };
+enum { LEAST_SKETCH_BYTES = 1 << 16, DEFAULT_SKETCH_BYTES = 128 << 20 };
 
 static const char *name_of(ft_gradients *g, const ft_recorded_host *host) {
     const ft_hosts *hosts = &g->input->hosts;
@@ -38,6 +39,8 @@ static ft_status read_all(reading *r, const char *const *paths, size_t path_coun
         return ft_fail(err, FT_ERR_ARGUMENT, "gradients can be read in fp32, bf16 and fp16 only");
     if (g->options.sketch_bytes && g->options.sketch_bytes < LEAST_SKETCH_BYTES)
         return ft_fail(err, FT_ERR_ARGUMENT, "the sketches need 64 KiB or more");
+    if (!g->options.sketch_bytes) g->options.sketch_bytes = DEFAULT_SKETCH_BYTES;
+    if (how.max_memory_bytes) g->options.sketch_bytes = ft_min(g->options.sketch_bytes, how.max_memory_bytes / 4);
     FT_TRY(ft_tensor_reader_open(&r->reader, &g->recording, &g->options, &g->arena, err));
     how.outline_only = true;
     how.keep_facts = false;

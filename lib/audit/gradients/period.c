@@ -102,7 +102,7 @@ static likeness likeness_at(const main_buckets *m, size_t lag) {
     for (size_t i = 0; i < m->count && pairs < MAX_PAIRS; i++) {
         if (!is_unbroken(m, i, lag) || bucket_of(m, i)->flaw || bucket_of(m, i + lag)->flaw) continue;
         correlations[pairs] = correlation(bucket_of(m, i), bucket_of(m, i + lag));
-        pairs += !isnan(correlations[pairs]);
+        if (!isnan(correlations[pairs])) pairs++;
     }
     ft_sort(correlations, pairs);
     return pairs ? (likeness){correlations[pairs / 2], scatter / sqrt((double)pairs)} : (likeness){0};

@@ -6,13 +6,12 @@
 
 #include <stdlib.h>
 
-enum { DEFAULT_SKETCH_BYTES = 128 << 20, MAX_STREAMS = 1 << 18 };
+enum { MAX_STREAMS = 1 << 18 };
 
 ft_status ft_tensor_reader_open(ft_tensor_reader *r, ft_recording *recording, const ft_gradient_options *options,
                                 ft_arena *arena, ft_error *err) {
     *r = (ft_tensor_reader){.recording = recording, .arena = arena, .given_type = options->dtype};
-    return ft_block_store_open(&r->blocks, options->sketch_bytes ? options->sketch_bytes : DEFAULT_SKETCH_BYTES,
-                               options->seed, arena, err);
+    return ft_block_store_open(&r->blocks, options->sketch_bytes, options->seed, arena, err);
 }
 
 static uint64_t hash_of(const ft_flow_key *key) {

@@ -74,7 +74,7 @@ struct ft_tensor_stream {
     int64_t last_ns;
     uint64_t position;       /* bytes of TCP or packets of RDMA so far, with those that the capture lacks */
     uint64_t round_position; /* star.c: of its push in the last whole round */
-    uint64_t gaps; /* holes that may have held whole messages */
+    uint64_t gaps;           /* holes that may have held whole messages */
     bool is_rdma, is_tls, saw_start;
     bool is_listed;                /* in its nodes */
     ft_tensor_stream *replacement; /* the latest connection with the same key */

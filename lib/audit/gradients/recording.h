@@ -36,7 +36,7 @@ typedef struct {
     uint64_t bytes;
     int64_t start_ns, end_ns;
     double position; /* the mean of its messages' positions on their streams */
-    uint64_t gaps; /* on its streams so far */
+    uint64_t gaps;   /* on its streams so far */
     ft_flaw flaw;
     const uint32_t *streams;   /* those of its group */
     ft_dtype type;             /* with FT_FLAW_OTHER_TYPE, the type that the bits show, if they show one */

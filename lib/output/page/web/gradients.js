@@ -2,9 +2,10 @@
 import { across, bottomAxis, leftAxis, linear } from "./axes.js";
 import { aside, box, el } from "./dom.js";
 import { capitalized, counted, listed, sentence, showCount } from "./format.js";
-import { HUES, marker, nearest, path, polyline, text } from "./marks.js";
+import { marker, nearest, path, polyline, text } from "./marks.js";
 import { badge, blankFigure, bullets, facts, figure, foldedTable, legend, summary, table } from "./parts.js";
 import { plot } from "./plot.js";
+import { describeSteps } from "./step_times.js";
 import { viewOf, zoomControls } from "./zoom.js";
 
 /** @type {Record<string, string>} */
@@ -15,12 +16,15 @@ const GRADIENT_LAYOUTS = {
 };
 /** @type {Record<string, [sign: string, hue: string]>} */
 const WORKER_VERDICTS = { suspect: ["▲", "red"], consistent: ["✓", "blue"], unjudged: ["?", "orange"] };
-const SUSPECT_HUES = ["red", ...HUES.filter(hue => hue !== "red" && hue !== "blue")];
+const SUSPECT_HUES = ["red", "orange", "purple", "green", "yellow"];
 
 /** @type {(value: number | null) => string} */
 const showStatistic = value => (value === null ? "unknown" : value.toPrecision(3));
 /** @type {(value: number | null) => string} */
 const showCosine = value => (value === null ? "unknown" : value.toFixed(2));
+
+/** @type {(n: number) => string} */
+const suspectHue = n => SUSPECT_HUES[n % SUSPECT_HUES.length];
 
 /** @type {(job: GradientJob) => GradientWorker[]} */
 const suspectsOf = job => job.workers.filter(worker => worker.suspect);
@@ -55,7 +59,10 @@ const cosineAxis = (frame, _values, title) => {
  */
 const brokenLine = points =>
     points
-        .map((point, i) => (!point ? "" : points[i - 1] ? polyline([point]).replace("M", "L") : `${polyline([point])}h1`))
+        .map((point, i) => {
+            if (!point) return "";
+            return points[i - 1] ? polyline([point]).replace("M", "L") : `${polyline([point])}h1`;
+        })
         .join("");
 
 /** @type {(job: GradientJob, chart: WorkerChart) => HTMLElement} */
@@ -71,18 +78,21 @@ const workerFigure = (job, { title, caption, key, axis, show }) => {
             const x = across(view, frame),
                 y = axis(frame, values, title);
             const dots = [...job.workers.filter(worker => !worker.suspect), ...suspects].flatMap(worker => {
-                const points = worker[key].map((value, i) => (value === null ? null : [x.at(job.shown_steps[i]), y(value)]));
+                const points = worker[key].map((value, i) =>
+                    value === null ? null : [x.at(job.shown_steps[i]), y(value)],
+                );
                 const n = suspects.indexOf(worker),
-                    hue = n < 0 ? "blue" : SUSPECT_HUES[n % SUSPECT_HUES.length];
+                    hue = n < 0 ? "blue" : suspectHue(n);
                 path(frame.body, `${n < 0 ? "whisker" : "line"} ${hue}`, brokenLine(points));
-                const flags = points.map((point, i) => (point && worker.flagged[i] ? marker(point[0], point[1], 3, n) : ""));
+                const flags = points.map((at, i) => (at && worker.flagged[i] ? marker(at[0], at[1], 3, n) : ""));
                 path(frame.body, `solid ${hue}`, flags.join(""));
                 return points.flatMap((point, i) => (point ? [{ worker, i, point }] : []));
             });
             bottomAxis(frame, x, "Step", [["", 1]], 1);
             return (px, py) => {
                 const dot = dots[nearest(dots, ({ point }) => Math.hypot(point[0] - px, point[1] - py), 24)];
-                return dot ? [dot.worker.host, `Step ${job.shown_steps[dot.i]}: ${show(dot.worker[key][dot.i])}`] : null;
+                if (!dot) return null;
+                return [dot.worker.host, `Step ${job.shown_steps[dot.i]}: ${show(dot.worker[key][dot.i])}`];
             };
         },
     });
@@ -91,9 +101,9 @@ const workerFigure = (job, { title, caption, key, axis, show }) => {
         caption,
         legend(
             ["not suspect", "whisker blue", "M0 7H14"],
-            ...suspects.map((worker, n) => [worker.host, `solid ${SUSPECT_HUES[n % SUSPECT_HUES.length]}`, marker(7, 7, 4, n)]),
+            ...suspects.map((worker, n) => [worker.host, `solid ${suspectHue(n)}`, marker(7, 7, 4, n)]),
         ),
-        zoomControls(picture, [view], ({ from, to }) => `steps ${showCount(Math.ceil(from) + 0)} to ${showCount(Math.floor(to))}`),
+        zoomControls(picture, [view], describeSteps),
         picture.node,
         foldedTable(title, ["#Step", ...job.workers.map(({ host }) => `#${host}`)], job.shown_steps, (step, i) => [
             showCount(step),
@@ -104,9 +114,27 @@ const workerFigure = (job, { title, caption, key, axis, show }) => {
 
 /** @type {WorkerChart[]} */
 const WORKER_CHARTS = [
-    { title: "Norm", caption: "Of the gradient that each worker handed in. Marks are the steps that a verdict rests on.", key: "norms", axis: decadeAxis, show: showStatistic },
-    { title: "Cosine", caption: "To the coordinate-wise median of all workers.", key: "cosines", axis: cosineAxis, show: showCosine },
-    { title: "Krum score", caption: "The sum of the squared distances to the nearest workers.", key: "krum_scores", axis: decadeAxis, show: showStatistic },
+    {
+        title: "Norm",
+        caption: "Of the gradient that each worker handed in. Marks are the steps that a verdict rests on.",
+        key: "norms",
+        axis: decadeAxis,
+        show: showStatistic,
+    },
+    {
+        title: "Cosine",
+        caption: "To the coordinate-wise median of all workers.",
+        key: "cosines",
+        axis: cosineAxis,
+        show: showCosine,
+    },
+    {
+        title: "Krum score",
+        caption: "The sum of the squared distances to the nearest workers.",
+        key: "krum_scores",
+        axis: decadeAxis,
+        show: showStatistic,
+    },
 ];
 
 /** @type {(job: GradientJob) => HTMLElement} */
@@ -117,10 +145,10 @@ const verdictFigure = job =>
         table(
             "Verdicts",
             ["Worker", "Verdict", "Evidence"],
-            [...suspectsOf(job), ...job.workers.filter(worker => !worker.suspect)].map(({ host, verdict, evidence }) => [
-                host,
-                badge(...WORKER_VERDICTS[verdict], verdict),
-                sentence(evidence),
+            [...suspectsOf(job), ...job.workers.filter(worker => !worker.suspect)].map(worker => [
+                worker.host,
+                badge(...WORKER_VERDICTS[worker.verdict], worker.verdict),
+                sentence(worker.evidence),
             ]),
         ),
     );
@@ -131,11 +159,17 @@ const ruleFigure = ({ rules }) =>
         "Aggregation rules",
         rules[0].reason
             ? sentence(rules[0].reason)
-            : "What each rule would have given, against the mean of the unsuspected workers, whose norm is the unit of distance.",
+            : "What each rule would have given, against the mean of the unsuspected workers, " +
+                  "whose norm is the unit of distance.",
         table(
             "Rules",
             ["Rule", "#Faulty workers tolerated", "#Distance", "#Cosine"],
-            rules.map(rule => [rule.rule, showCount(rule.tolerates), showStatistic(rule.distance), showCosine(rule.cosine)]),
+            rules.map(rule => [
+                rule.rule,
+                showCount(rule.tolerates),
+                showStatistic(rule.distance),
+                showCosine(rule.cosine),
+            ]),
         ),
     );
 
@@ -146,24 +180,32 @@ const hopWords = ({ from, at, to, altered, passed_on: passed, first_step: step }
 
 /** @type {(job: GradientJob) => HTMLElement} */
 const gradientFacts = job => {
-    const unread = Object.entries(job.unread_steps);
+    const unread = Object.entries(job.unread_steps),
+        read = unread.reduce((left, [, count]) => left - count, job.step_count);
     return facts(
-        { label: "Layout", value: GRADIENT_LAYOUTS[job.layout], detail: counted(job.workers.length, "worker") + (job.server ? `, and ${job.server}` : "") },
+        {
+            label: "Layout",
+            value: GRADIENT_LAYOUTS[job.layout],
+            detail: counted(job.workers.length, "worker") + (job.server ? `, and ${job.server}` : ""),
+        },
         {
             label: "Gradient",
             value: `${showCount(job.parameters)} × ${job.dtype}`,
             detail: counted(job.buckets, "bucket"),
-            notes: [job.sketched && "norms and distances come from a sketch", job.cosine_error > 0 && `cosines are within ${job.cosine_error.toFixed(3)}`],
+            notes: [
+                job.sketched && "norms and distances come from a sketch",
+                job.cosine_error > 0 && `cosines are within ${job.cosine_error.toFixed(3)}`,
+            ],
         },
         {
             label: "Steps read",
-            value: `${showCount(unread.reduce((left, [, count]) => left - count, job.step_count))} of ${showCount(job.step_count)}`,
-            notes: [job.boundary_evidence, ...unread.map(([reason, count]) => `in ${counted(count, "step")}, ${reason}`)],
+            value: `${showCount(read)} of ${showCount(job.step_count)}`,
+            notes: [job.boundary_evidence, ...unread.map(([why, count]) => `in ${counted(count, "step")}, ${why}`)],
         },
         {
             label: "Tampering",
             value: !job.messages_checked ? null : job.tampering.length ? counted(job.tampering.length, "hop") : "None",
-            detail: job.messages_checked ? `${counted(job.messages_checked, "message")} checked` : "No gathered data was passed on",
+            detail: `${counted(job.messages_checked, "gathered message")} checked`,
             notes: job.tampering.map(hopWords),
         },
     );
@@ -174,12 +216,14 @@ const gradientHeadline = jobs => {
     const suspects = jobs.flatMap(suspectsOf).map(({ host }) => host),
         hops = jobs.flatMap(job => job.tampering).map(({ at }) => at);
     const findings = [
-        suspects.length && `${listed(suspects.slice(0, 3), suspects.length)} ${suspects.length > 1 ? "are" : "is"} suspect`,
+        suspects.length &&
+            `${listed(suspects.slice(0, 3), suspects.length)} ${suspects.length > 1 ? "are" : "is"} suspect`,
         hops.length && `data was altered at ${listed(hops.slice(0, 3), hops.length)}`,
     ].filter(Boolean);
     if (findings.length) return suspects.length ? findings.join(", and ") : capitalized(findings.join(""));
     if (!jobs.length) return "No gradients could be read";
-    return jobs.some(job => job.workers[0].verdict === "unjudged") ? "Not every worker could be judged" : "No worker is suspect";
+    const unjudged = jobs.some(job => job.workers[0].verdict === "unjudged");
+    return unjudged ? "Not every worker could be judged" : "No worker is suspect";
 };
 
 /** @type {(page: GradientsPage) => Child[]} */
@@ -195,7 +239,8 @@ export const gradientsPage = ({ gradients: { jobs, job_count: count, unread } })
         job.notes.length > 0 && bullets(job.notes),
         verdictFigure(job),
         ...WORKER_CHARTS.map(chart => workerFigure(job, chart)),
-        job.shown_steps.length < job.step_count && aside(`The charts show ${showCount(job.shown_steps.length)} of the steps.`),
+        job.shown_steps.length < job.step_count &&
+            aside(`The charts show ${showCount(job.shown_steps.length)} of the steps.`),
         ruleFigure(job),
     ]),
     count > jobs.length && aside(`These are the first ${jobs.length} of ${showCount(count)} jobs.`),

@@ -64,6 +64,10 @@ const paceCaption = ({ cadence, steps, stragglers, straggler_count: count }) =>
             : "",
     ].join(" ");
 
+/** @type {(view: View) => string} */
+export const describeSteps = ({ from, to }) =>
+    `steps ${showCount(Math.ceil(from) + 0)} to ${showCount(Math.floor(to))}`;
+
 /** @type {(job: Job) => HTMLElement} */
 export const stepTimesFigure = job => {
     const { items, each, count } = job.steps;
@@ -109,13 +113,11 @@ export const stepTimesFigure = job => {
         late.includes(true) && ["straggler", "solid red", marker(7, 7, 3.5, 1)],
         job.cadence.changes.length > 0 && ["new pace", "thin dashed ink", SWATCH.upright],
     );
-    const describe = (/** @type {View} */ { from, to }) =>
-        `steps ${showCount(Math.ceil(from) + 0)} to ${showCount(Math.floor(to))}`;
     return figure(
         "Step times",
         paceCaption(job),
         keys,
-        zoomControls(picture, [view], describe),
+        zoomControls(picture, [view], describeSteps),
         picture.node,
         foldedTable("Steps", ["Step", "#Start", "#Time", "Waited for"], items, ([start, , time], i) => [
             stepName(job, i),
