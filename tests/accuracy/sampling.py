@@ -18,6 +18,14 @@ JOBS: dict[str, Json] = {
     "Single messages over Gloo": {"model": "mobilenet-v2", "layers": 0, "nodes": 24, "gpus_per_node": 1,
                                   "gpu_flops": "10G", "link_rate": "1Gbit", "transport": "gloo", "detail": "message"},
 }
+# A score of all hosts is slow, so verdicts are compared on a tiny model.
+TINY = {"model": "llama-7b", "layers": 4, "hidden": 64, "heads": 4, "vocabulary": 1000, "sequence": 32, "nodes": 16,
+        "gpu_flops": "1G", "link_rate": "1Gbit", "bucket": "256KiB", "plan": "init, train 12"}
+SCORED_JOBS: dict[str, Json] = {
+    "FSDP with a straggler": {"scheme": "fsdp", "algorithm": "ring", "straggler": "30%"},
+    "ZeRO-1 with a checkpoint": {"scheme": "zero1", "algorithm": "ring", "plan": "init, train 8, checkpoint, train 8"},
+    "A pipeline": {"nodes": 20, "pp": 2, "micro_batches": 4, "algorithm": "ring"},
+}
 VERDICTS = ("period", "size", "parallelism", "phases")
 HOPE = ["recovered", "blurred", "hidden", None]
 
@@ -49,21 +57,26 @@ def compare_verdicts(fabtap: pathlib.Path, name: str, trace: pathlib.Path) -> No
     whole, sampled = both(fabtap, "score", trace, "--runs", 25)
     pairs = [(a, b) for a, b in zip(whole["results"], sampled["results"]) if a["period"] and b["period"]]
     moves = [HOPE.index(b[key]) - HOPE.index(a[key]) for a, b in pairs for key in VERDICTS if a[key]]
-    print(f"| {name} | {moves.count(0)} | {sum(move < 0 for move in moves)} | {sum(move > 0 for move in moves)} |",
-          flush=True)
+    hopeful = [f"{a['defense']} {key}" for a, b in pairs for key in VERDICTS
+               if a[key] and HOPE.index(b[key]) > HOPE.index(a[key])]
+    bits = [b["window"][key] - a["window"][key] for a, b in pairs for key in ("size_bits", "step_time_bits")
+            if None not in (a["window"][key], b["window"][key])]
+    print(f"| {name} | {sampled['job'].get('sampled_hosts', 'all')} | {moves.count(0)} | "
+          f"{sum(move < 0 for move in moves)} | {', '.join(hopeful) or 'none'} | "
+          f"{sum(bits) / len(bits):+.2f} ({min(bits):+.2f} to {max(bits):+.2f}) |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("fabtap", type=pathlib.Path)
-    parser.add_argument("--verdicts", action="store_true", help="compare those of score, which takes half an hour")
+    parser.add_argument("--verdicts", action="store_true", help="compare the verdicts and bits of score")
     args = parser.parse_args()
-    print("| Job | Same | Harsher | More hopeful |" if args.verdicts else
+    print("| Job | Hosts | Same | Harsher | More hopeful | Bits |" if args.verdicts else
           "| Job | Hosts | `pace` | `constant`; its bytes | `jitter` |")
     with tempfile.TemporaryDirectory() as folder:
-        for number, (name, keys) in enumerate(JOBS.items()):
+        for number, (name, keys) in enumerate((SCORED_JOBS if args.verdicts else JOBS).items()):
             description, trace = (pathlib.Path(folder) / f"{number}.{ending}" for ending in ("json", "ftap"))
-            description.write_text(json.dumps(BASE | keys))
+            description.write_text(json.dumps((TINY if args.verdicts else BASE) | keys))
             ask(args.fabtap, "synth", description, "-o", trace)
             (compare_verdicts if args.verdicts else compare_costs)(args.fabtap, name, trace)
 

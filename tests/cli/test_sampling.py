@@ -106,6 +106,13 @@ class SamplingTest(SynthTest):
                     self.assertGreaterEqual(row["window"][secret], full["window"][f"{secret}_low"] - 0.1)
         self.assertEqual(sampled["results"][1]["period"], "hidden")
 
+    def test_a_checkpoint_that_all_hosts_write_stays_exposed(self):
+        job = self.job(nodes=16, scheme="zero1", plan="init, train 8, checkpoint, train 8")
+        report = self.json("score", job, "--sample-hosts", "always", "--runs", 25, "-d", "constant:rate=200Mbit",
+                           "-d", "constant:rate=200Mbit,per=host")
+        self.assertIn("sampled_hosts", report["job"])
+        self.assertEqual(["checkpoints" in row["exposed"] for row in report["results"]], [True, False, True])
+
     def test_a_limit_on_memory_brings_a_sample_but_never_part_of_a_trace(self):
         job, limit = self.job(nodes=64, plan="train 100", layers=12, bucket="64KiB"), ("--max-memory", "128MiB")
         self.assertIn("sampled_hosts", self.json("defend", job, "-d", PACE, *limit))

@@ -73,9 +73,9 @@ struct ft_score {
     ft_score_options options; /* filled in; but for `sites`, its pointers last only until the score is made */
     ft_subject subject;       /* its pointers too */
     ft_subject stand_in;      /* what attackers see and neighbours are made of: the subject, or its sample */
-    ft_sample *sample;        /* or NULL; the samples and the analysis last only until the score is made */
+    ft_host_sample *sample;   /* or NULL; the samples and the analysis last only until the score is made */
     ft_analysis *sample_analysis;
-    ft_sample *ample_sample; /* for costs, or NULL if `sample` is large enough */
+    ft_host_sample *ample_sample; /* for costs, or NULL if `sample` is large enough */
     size_t sampled_hosts;    /* for costs; 0 without a sample */
     bool deployed;
     uint32_t origin; /* of its traces together */

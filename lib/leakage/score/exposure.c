@@ -68,13 +68,27 @@ static ft_span_ns sending_span(const ft_subject *s, const ft_trace *seen, ft_are
     return ft_busy_span_of(own, count);
 }
 
+/* The share of the writes to a checkpoint's storage that come from the hosts of a sample. */
+static double own_share(const ft_subject *s, const ft_phase *checkpoint) {
+    if (!ft_is_sample(s)) return 1;
+    const uint32_t storage = ft_trace_find_host(s->trace, checkpoint->destination);
+    const ft_transfers all = {ft_trace_transfers(s->trace), ft_trace_count(s->trace)};
+    double own = 0, total = 0;
+    FT_EACH (t, all) {
+        if (t->dst != storage) continue;
+        total += (double)t->wire_bytes;
+        if (s->is_member[t->src]) own += (double)t->wire_bytes;
+    }
+    return own / total;
+}
+
 /* Whether storage receives half of a checkpoint's bytes in steps that stand out from the median step. A steady
  * stream to storage does not count, however it is cut into transfers. */
 static bool shows_writes(const ft_subject *s, const ft_trace *seen, const ft_phase *checkpoint, ft_arena *scratch) {
     const uint32_t storage = ft_trace_find_host(seen, checkpoint->destination);
     const ft_transfers all = {ft_trace_transfers(seen), ft_trace_count(seen)};
     ft_span_ns span = {INT64_MAX, 0};
-    const bool *is_member = ft_members_in(seen, s->whole_job, scratch);
+    const bool *is_member = ft_members_in(seen, s->job, scratch);
     FT_EACH (t, all) {
         if (!is_member[t->src] || t->flags & FT_TRANSFER_CONTROL) continue;
         if (t->start_ns < span.from_ns) span.from_ns = t->start_ns;
@@ -94,7 +108,7 @@ static bool shows_writes(const ft_subject *s, const ft_trace *seen, const ft_pha
     }
     const double usual = ft_median(bytes, bins);
     for (size_t bin = 0; bin < bins; bin++) excess += bytes[bin] > STANDS_OUT * usual ? bytes[bin] - usual : 0;
-    return excess >= checkpoint->bytes / 2;
+    return excess > 0 && excess >= own_share(s, checkpoint) * checkpoint->bytes / 2;
 }
 
 uint32_t ft_exposure(const ft_subject *s, const ft_trace *seen, const ft_defense_cost *cost, ft_arena *scratch) {

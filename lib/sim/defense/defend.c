@@ -64,7 +64,7 @@ static ft_status bound_overlap(const ft_replay *first, const ft_defense *defense
 }
 
 /* `sample` is NULL, or `trace` is its trace. */
-static ft_status apply(const ft_trace *trace, const ft_sample *sample, const ft_defense *defense,
+static ft_status apply(const ft_trace *trace, const ft_host_sample *sample, const ft_defense *defense,
                        const ft_defend_options *options, ft_defended *out, ft_error *err) {
     const ft_job *job;
     FT_TRY(pick_job(options->analysis, options->job, &job, &out->notes, err));
@@ -92,7 +92,7 @@ static ft_status apply(const ft_trace *trace, const ft_sample *sample, const ft_
     return out->period_reason ? FT_OK : ft_out_of_memory(err);
 }
 
-static ft_status make_defended(const ft_trace *trace, const ft_sample *sample, const ft_defense *defense,
+static ft_status make_defended(const ft_trace *trace, const ft_host_sample *sample, const ft_defense *defense,
                                const ft_defend_options *options, ft_defended **defended, ft_error *err) {
     ft_defended *result = calloc(1, sizeof *result);
     const ft_status status = result ? apply(trace, sample, defense, options, result, err) : ft_out_of_memory(err);
@@ -101,7 +101,7 @@ static ft_status make_defended(const ft_trace *trace, const ft_sample *sample, c
     return status;
 }
 
-ft_status ft_defend_sample(const ft_sample *sample, const ft_defense *defense, const ft_defend_options *options,
+ft_status ft_defend_sample(const ft_host_sample *sample, const ft_defense *defense, const ft_defend_options *options,
                            ft_defended **defended, ft_error *err) {
     *defended = NULL;
     if (ft_sample_obstacle(defense)) return ft_fail(err, FT_ERR_LIMIT, "%s", ft_sample_obstacle(defense));
@@ -125,7 +125,7 @@ ft_status ft_defend(const ft_trace *trace, const ft_defense *defense, const ft_d
     if (!options.analysis && !options.skip_analysis) FT_TRY(ft_analyze(trace, NULL, &own, err));
     if (own || options.skip_analysis) options.analysis = own;
 
-    ft_sample *sample = NULL;
+    ft_host_sample *sample = NULL;
     ft_status status = FT_OK;
     if (wants_sample(trace, defense, &options))
         status = ft_sample_job(trace, ft_analysis_job(options.analysis, options.job ? options.job - 1 : 0),

@@ -1,9 +1,10 @@
 /* Chooses the hosts of a sample, and splices their connections.
  *
- * The sample starts with the hosts that can hold the job up: the busiest, the one with the most peers, and the
- * stragglers. It grows until every connection of the job is like one of its own, and until its connections to the other
- * hosts can be spliced in pairs. Two kinds of connection are never spliced. Delays add up along a pipeline, so it is
- * kept whole. All hosts share the port of a host outside the job, such as storage, so all its connections are kept. */
+ * The sample starts with the hosts that can hold the job up: the busiest, the one with the most peers, the one that
+ * writes the most to storage, and the stragglers. It grows until every connection of the job is like one of its own,
+ * and until its connections to the other hosts can be spliced in pairs. Two kinds of connection are never spliced.
+ * Delays add up along a pipeline, so it is kept whole. All hosts share the port of a host outside the job, such as
+ * storage, so all its connections are kept. */
 #include "sim/defense/sample/survey.h"
 
 #include "base/sets.h"
@@ -17,7 +18,7 @@ static const double MAX_LOOSE_SHARE = 0.3;
 
 /* A connection from the sample to a host that is left out. */
 typedef struct loose_end {
-    ft_connection connection;
+    ft_host_connection connection;
     const struct loose_end *partner; /* that it is spliced to, or NULL */
 } loose_end;
 
@@ -27,31 +28,33 @@ typedef struct {
     size_t min_hosts;
     bool *is_kept;            /* by host */
     FT_LIST(uint32_t) hosts;  /* in the order of adding */
-    ft_connections unmatched; /* of the job, which are like none of the sample's */
+    ft_host_connections unmatched; /* of the job, which are like none of the sample's */
     FT_LIST(loose_end) ends;  /* from the latest splice() */
 } chooser;
 
-static const ft_path *path_of(const chooser *c, ft_connection link) {
+static const ft_path *path_of(const chooser *c, ft_host_connection link) {
     return &c->plan->paths.at[link.out != FT_NONE ? link.out : link.in];
 }
 
-static bool is_inside(const chooser *c, ft_connection link) {
+static bool is_inside(const chooser *c, ft_host_connection link) {
     return path_of(c, link)->traffic_kind != FT_TRAFFIC_OUTSIDE;
 }
 
-static double bytes_of(const chooser *c, ft_connection link) {
+static double bytes_of(const chooser *c, ft_host_connection link) {
     return ft_path_bytes(c->survey, link.out) + ft_path_bytes(c->survey, link.in);
 }
 
-static bool is_heavy(const chooser *c, ft_connection link) { return bytes_of(c, link) > c->survey->slight_bytes; }
+static bool is_heavy(const chooser *c, ft_host_connection link) { return bytes_of(c, link) > c->survey->slight_bytes; }
 
-static ft_connection reversed(ft_connection link) { return (ft_connection){link.peer, link.host, link.in, link.out}; }
+static ft_host_connection reversed(ft_host_connection link) {
+    return (ft_host_connection){link.peer, link.host, link.in, link.out};
+}
 
-static bool alike(const chooser *c, ft_connection a, ft_connection b) {
+static bool alike(const chooser *c, ft_host_connection a, ft_host_connection b) {
     return ft_paths_alike(c->survey, a.out, b.out) && ft_paths_alike(c->survey, a.in, b.in);
 }
 
-static void strike_off_alike(chooser *c, ft_connection kept) {
+static void strike_off_alike(chooser *c, ft_host_connection kept) {
     size_t count = 0;
     FT_EACH (link, c->unmatched)
         if (!alike(c, *link, kept) && !alike(c, *link, reversed(kept))) c->unmatched.at[count++] = *link;
@@ -73,12 +76,13 @@ static void keep(chooser *c, uint32_t host) {
         }
 }
 
-typedef enum { SENT, RECEIVED, PEERS, STRAINS } strain;
+typedef enum { SENT, RECEIVED, PEERS, SENT_OUTSIDE, STRAINS } strain;
 
 static double strain_on(const chooser *c, uint32_t host, strain kind) {
     double sum = 0;
     FT_EACH (link, c->survey->connections[host])
-        sum += kind == PEERS ? 1 : ft_path_bytes(c->survey, kind == SENT ? link->out : link->in);
+        if (kind != SENT_OUTSIDE || !is_inside(c, *link))
+            sum += kind == PEERS ? 1 : ft_path_bytes(c->survey, kind == RECEIVED ? link->in : link->out);
     return c->plan->in_job[host] ? sum : 0;
 }
 
@@ -118,7 +122,7 @@ static bool are_peers(const chooser *c, uint32_t a, uint32_t b) {
 /* Each of the two hosts must send what the other received, within one process group. They must not be peers yet,
  * because some defenses treat all the traffic of a pair as one. */
 static bool can_splice(const chooser *c, const loose_end *x, const loose_end *y) {
-    const ft_connection a = x->connection, b = y->connection;
+    const ft_host_connection a = x->connection, b = y->connection;
     return !x->partner && !y->partner && a.host != b.host && path_of(c, a)->group == path_of(c, b)->group &&
            alike(c, a, reversed(b)) && !are_peers(c, a.host, b.host);
 }
@@ -159,7 +163,7 @@ static void splice(chooser *c, ft_sets parts) {
 
 /* A host of the heaviest connection that the sample lacks. One that is a peer of the sample is preferred. */
 static uint32_t host_of_unmatched(const chooser *c) {
-    const ft_connection *heaviest = c->unmatched.at;
+    const ft_host_connection *heaviest = c->unmatched.at;
     FT_EACH (link, c->unmatched)
         if (bytes_of(c, *link) > bytes_of(c, *heaviest)) heaviest = link;
     FT_EACH (end, c->ends)

@@ -13,11 +13,11 @@ typedef struct {
     const ft_trace *trace;
     const ft_job *job;
     ft_sample_size size;
-    ft_sample *sample;
+    ft_host_sample *sample;
 } request;
 
 /* Traffic that no defense covers stays as it is, if a host of the sample takes part. */
-static ft_status copy_transfers(const ft_plan *plan, ft_host_choice choice, ft_sample *sample, ft_error *err) {
+static ft_status copy_transfers(const ft_plan *plan, ft_host_choice choice, ft_host_sample *sample, ft_error *err) {
     const ft_trace *whole = plan->trace;
     uint32_t *renumbered = FT_NEW(plan->arena, uint32_t, plan->host_count); /* counted from 1 */
     for (const ft_transfer *t = whole->transfers; t < whole->transfers + whole->count; t++) {
@@ -70,11 +70,11 @@ static int by_hosts(const void *left, const void *right) {
     return (x > y) - (x < y);
 }
 
-static uint32_t in_sample(const ft_sample *sample, const ft_plan *plan, uint32_t host) {
+static uint32_t in_sample(const ft_host_sample *sample, const ft_plan *plan, uint32_t host) {
     return ft_trace_find_host(sample->trace, ft_trace_host_name(plan->trace, host));
 }
 
-static void weigh_paths(const ft_survey *survey, ft_host_choice choice, ft_sample *sample) {
+static void weigh_paths(const ft_survey *survey, ft_host_choice choice, ft_host_sample *sample) {
     const ft_plan *plan = survey->plan;
     const double *copies = count_copies(survey, choice);
     sample->job_path_count = plan->paths.count;
@@ -97,7 +97,7 @@ static size_t ample_hosts(const ft_trace *trace, const ft_job *job) {
 
 static ft_status take_sample(void *context, ft_arena *scratch, ft_error *err) {
     const request *asked = context;
-    ft_sample *sample = asked->sample;
+    ft_host_sample *sample = asked->sample;
     sample->arena.escape = scratch->escape;
     const ft_plan plan = ft_plan_of(asked->trace, asked->job, scratch);
     const ft_survey survey = ft_survey_of(&plan);
@@ -114,11 +114,11 @@ static ft_status take_sample(void *context, ft_arena *scratch, ft_error *err) {
     return FT_OK;
 }
 
-ft_status ft_sample_job(const ft_trace *trace, const ft_job *job, ft_sample_size size, ft_sample **result,
+ft_status ft_sample_job(const ft_trace *trace, const ft_job *job, ft_sample_size size, ft_host_sample **result,
                         ft_error *err) {
     *result = NULL;
     if (!job || job->step_count == 0) return FT_OK;
-    ft_sample *sample = calloc(1, sizeof *sample);
+    ft_host_sample *sample = calloc(1, sizeof *sample);
     const ft_status status =
         sample ? ft_with_scratch(take_sample, &(request){trace, job, size, sample}, err) : ft_out_of_memory(err);
     if (status == FT_OK && sample->trace)
@@ -128,7 +128,7 @@ ft_status ft_sample_job(const ft_trace *trace, const ft_job *job, ft_sample_size
     return status;
 }
 
-void ft_sample_free(ft_sample *sample) {
+void ft_sample_free(ft_host_sample *sample) {
     if (!sample) return;
     ft_arena_release(&sample->arena, NULL);
     ft_trace_free(sample->trace);
@@ -153,7 +153,7 @@ static void note_delays(const ft_replay *r) {
 }
 
 /* Times are the sample's. Bytes grow as those of its paths do, each counted as often as the job has it. */
-void ft_extend_cost(const ft_sample *sample, const ft_replay *r) {
+void ft_extend_cost(const ft_host_sample *sample, const ft_replay *r) {
     double before = 0, after = 0;
     for (size_t i = 0; i < r->plan.paths.count; i++) {
         const ft_path *path = &r->plan.paths.at[i];

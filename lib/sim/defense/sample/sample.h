@@ -23,26 +23,25 @@ typedef struct {
     size_t job_path_count;
     double job_bytes, undefended_bytes;
     double whole_bytes; /* the memory of its trace */
-} ft_sample;
+} ft_host_sample;
 
 /* A step waits for the slowest host, and chance makes the slowest of many slower than the slowest of few. So costs
  * come from an ample sample. */
 typedef enum { FT_SAMPLE_SMALLEST, FT_SAMPLE_AMPLE } ft_sample_size;
 
-/* sample.c. `*sample` stays NULL if the job has no steps, or if its hosts differ too much for a few to stand for all.
- */
-ft_status ft_sample_job(const ft_trace *trace, const ft_job *job, ft_sample_size size, ft_sample **sample,
+/* sample.c. `*sample` stays NULL if the job has no steps, or if its hosts differ too much. */
+ft_status ft_sample_job(const ft_trace *trace, const ft_job *job, ft_sample_size size, ft_host_sample **sample,
                         ft_error *err);
-void ft_sample_free(ft_sample *sample);
+void ft_sample_free(ft_host_sample *sample);
 
 /* Why no sample can stand for a job under this chain, or NULL. The text is static. */
 const char *ft_sample_obstacle(const ft_defense *defense);
 
 /* Turns the cost of a finished replay of the sample into that of the whole job. */
-void ft_extend_cost(const ft_sample *sample, const ft_replay *replay);
+void ft_extend_cost(const ft_host_sample *sample, const ft_replay *replay);
 
 /* defend.c. ft_defend() for a sample. `options` are filled in, and hold the analysis of the whole trace. */
-ft_status ft_defend_sample(const ft_sample *sample, const ft_defense *defense, const ft_defend_options *options,
+ft_status ft_defend_sample(const ft_host_sample *sample, const ft_defense *defense, const ft_defend_options *options,
                            ft_defended **defended, ft_error *err);
 
 #endif

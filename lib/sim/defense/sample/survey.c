@@ -31,14 +31,14 @@ static ft_path_load *measure_loads(const ft_plan *plan) {
 
 ft_survey ft_survey_of(const ft_plan *plan) {
     const ft_totals *totals = ft_trace_totals(plan->trace);
-    ft_survey survey = {plan, measure_loads(plan), FT_NEW(plan->arena, ft_connections, plan->host_count),
+    ft_survey survey = {plan, measure_loads(plan), FT_NEW(plan->arena, ft_host_connections, plan->host_count),
                         .slight_s = SLIGHT_STEP * plan->job->period_s.value +
                                     SLIGHT_RUN * ft_seconds_of(totals->end_ns - totals->start_ns)};
     for (uint32_t i = 0; i < plan->paths.count; i++) {
         const ft_path *p = &plan->paths.at[i];
-        FT_PUSH(plan->arena, survey.connections[p->src], (ft_connection){p->src, p->dst, i, p->reverse});
+        FT_PUSH(plan->arena, survey.connections[p->src], (ft_host_connection){p->src, p->dst, i, p->reverse});
         if (p->reverse == FT_NONE)
-            FT_PUSH(plan->arena, survey.connections[p->dst], (ft_connection){p->dst, p->src, FT_NONE, i});
+            FT_PUSH(plan->arena, survey.connections[p->dst], (ft_host_connection){p->dst, p->src, FT_NONE, i});
         if (p->traffic_kind != FT_TRAFFIC_OUTSIDE)
             survey.slight_bytes = fmax(survey.slight_bytes, SLIGHT_BYTES * survey.loads[i].bytes);
     }

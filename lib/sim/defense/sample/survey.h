@@ -16,13 +16,13 @@ typedef struct {
 typedef struct {
     uint32_t host, peer;
     uint32_t out, in;
-} ft_connection;
-typedef FT_LIST(ft_connection) ft_connections;
+} ft_host_connection;
+typedef FT_LIST(ft_host_connection) ft_host_connections;
 
 typedef struct {
     const ft_plan *plan;         /* it has paths, and no pieces */
     ft_path_load *loads;         /* by path */
-    ft_connections *connections; /* by host */
+    ft_host_connections *connections; /* by host */
     double slight_bytes;         /* a difference that does not count */
     double slight_s;             /* likewise, of `middle_s` */
 } ft_survey;
