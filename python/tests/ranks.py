@@ -8,6 +8,7 @@ from datetime import timedelta
 import torch
 import torch.distributed as dist
 
+torch.set_num_threads(1)  # a pool of threads does not survive a fork
 torch.optim.SGD([torch.zeros(1, requires_grad=True)])  # imports much of PyTorch once, before any rank is forked
 
 
@@ -28,7 +29,6 @@ def run(count, function, *arguments):
 def _rank(folder, rank, count, function, arguments):
     try:
         os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-        torch.set_num_threads(1)
         dist.init_process_group("gloo", f"file://{folder}/store", timedelta(seconds=120), count, rank)
         torch.save(function(*arguments), f"{folder}/{rank}")
         dist.barrier()
