@@ -41,9 +41,10 @@ static double control_group_bytes(const char *controller, const char *root, cons
 }
 
 /* These limits count address space, not all of which is resident. */
-static double resource_limit_bytes(int resource) {
-    struct rlimit limit;
-    return getrlimit(resource, &limit) == 0 ? 0.8 * (double)limit.rlim_cur : INFINITY;
+static double resource_limit_bytes(void) {
+    struct rlimit all, data;
+    if (getrlimit(RLIMIT_AS, &all) != 0 || getrlimit(RLIMIT_DATA, &data) != 0) return INFINITY;
+    return 0.8 * fmin((double)all.rlim_cur, (double)data.rlim_cur);
 }
 
 uint64_t ft_memory_limit(uint64_t given_bytes) {
@@ -51,7 +52,7 @@ uint64_t ft_memory_limit(uint64_t given_bytes) {
     const double limits[] = {1024 * number_after("/proc/meminfo", "MemAvailable:"),
                              control_group_bytes("0::", "/sys/fs/cgroup", "memory.max"),
                              control_group_bytes(":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes"),
-                             resource_limit_bytes(RLIMIT_AS), resource_limit_bytes(RLIMIT_DATA)};
+                             resource_limit_bytes()};
     double bytes = 0x1p33;
     for (size_t i = 0; i < FT_COUNT(limits); i++) bytes = fmin(bytes, 0.9 * limits[i]);
     return (uint64_t)bytes;

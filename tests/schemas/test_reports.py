@@ -31,7 +31,7 @@ class Reports(OutputTest):
                      dict(model="gpt-2", tp=2, nodes=2, plan="serve 6"), dict(steps=1)):
             self.check("analyze", self.generate("job.csv", **keys), "--dtype", "fp32")
         self.check("analyze", self.file("cut.zst", PIPELINE.read_bytes()[:-9]), code=3)
-        report = self.check("analyze", self.generate(steps=150, detail="message"), "--max-memory", "56MiB")
+        report = self.check("analyze", self.generate(steps=150, detail="message"), "--max-memory", "50MiB")
         self.assertTrue(report["capture"]["coarsened"])
         for name, fault in ("storm.pcap", "pfc-storm"), ("slow.csv", "tenant"):
             path = self.generate(name, model="mobilenet-v2", steps=16, fault=fault, fault_from=8)

@@ -84,11 +84,15 @@ static void occupy(slice *s, bucket *slot, uint64_t key, ft_arena *arena) {
 
 /* A compact trace lists its links, so each can be given its slot before any row is read. */
 static void add_known_links(slice *s, const ft_trace *trace, ft_arena *arena) {
-    const ft_link_ends *links = trace->links;
-    for (size_t i = 0; i < trace->links_by_hosts.count; i++)
-        occupy(s, slot_for(s, key_of(links[i].src, links[i].dst)), key_of(links[i].src, links[i].dst), arena);
-    for (size_t i = 0; i < trace->links_by_hosts.count; i++)
-        s->cache[i] = (uint32_t)(slot_for(s, key_of(links[i].src, links[i].dst)) - s->slots);
+    s->count = trace->links_by_hosts.count;
+    for (s->capacity = FIRST_SLOTS; s->capacity < s->count + s->count / 2;) s->capacity *= 2;
+    s->slots = FT_NEW(arena, bucket, s->capacity);
+    for (size_t i = 0; i < s->count; i++) {
+        const uint64_t key = key_of(trace->links[i].src, trace->links[i].dst);
+        bucket *slot = slot_for(s, key);
+        slot->key = key;
+        s->cache[i] = (uint32_t)(slot - s->slots);
+    }
 }
 
 static const char *address_of(const ft_trace *trace, size_t row) {
@@ -114,14 +118,15 @@ FT_INLINE void count_rows(const ft_trace rows, slice *s, ft_arena *scratch) {
 static void count_slice(void *context, size_t index, const ft_worker *worker) {
     builder *b = context;
     slice s = b->slices.at[index];
-    s.slots = FT_NEW(worker->scratch, bucket, s.capacity = FIRST_SLOTS);
     s.cache = FT_NEW(worker->arena, uint32_t, ft_max(CACHED_FLOWS, b->trace->links_by_hosts.count));
-    add_known_links(&s, b->trace, worker->scratch);
-    if (b->trace->compact)
+    if (b->trace->compact) {
+        add_known_links(&s, b->trace, worker->arena);
         count_rows(rows_of(b, true), &s, worker->scratch);
-    else
+    } else {
+        s.slots = FT_NEW(worker->scratch, bucket, s.capacity = FIRST_SLOTS);
         count_rows(rows_of(b, false), &s, worker->scratch);
-    s.slots = FT_COPY(worker->arena, s.slots, s.capacity);
+        s.slots = FT_COPY(worker->arena, s.slots, s.capacity);
+    }
     b->slices.at[index] = s;
 }
 
@@ -257,8 +262,8 @@ static void finish_link(void *context, size_t index, const ft_worker *worker) {
 ft_links ft_build_links(const ft_trace *trace, bool consume, const ft_worker *worker) {
     ft_arena *scratch = worker->scratch;
     const void *mark = scratch->last;
-    /* Each slice has slots for all the known links, so its rows must outnumber those. */
-    const size_t count = trace->count, min_rows = ft_max(CHUNK_ROWS, 8 * trace->links_by_hosts.count),
+    /* Each slice has slots for all the known links, so its rows must far outnumber those. */
+    const size_t count = trace->count, min_rows = ft_max(CHUNK_ROWS, 32 * trace->links_by_hosts.count),
                  slices = ft_min(ft_min(worker->threads, MAX_SLICES), (count + min_rows - 1) / min_rows);
     builder b = {trace, .consume = consume};
     for (size_t i = 0; i < slices; i++)

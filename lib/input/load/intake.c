@@ -159,11 +159,14 @@ static ft_status guess_window(ft_loader *l, ft_error *err) {
 ft_status ft_intake_take(ft_loader *l, ft_trace *target, const ft_transfer *transfers, size_t count, ft_error *err) {
     enum { TRANSFERS_EACH_REVIEW = 1 << 10 };
     ft_intake *in = &l->intake;
-    if (target != in->target) FT_TRY(ft_intake_close(l, err));
+    if (target != in->target) {
+        FT_TRY(ft_intake_close(l, err));
+        in->target = target;
+        share_memory(l);
+    }
     ft_bounds bounds = in->grain_ns ? bounds_of(in->grain_ns) : (ft_bounds){0};
     for (size_t i = 0; i < count; i++) {
-        if (!in->target || (in->taken + in->shed) % TRANSFERS_EACH_REVIEW == 0) {
-            in->target = target;
+        if ((in->taken + in->shed) % TRANSFERS_EACH_REVIEW == 0) {
             share_memory(l);
             FT_TRY(guess_window(l, err));
         }

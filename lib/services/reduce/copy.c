@@ -13,8 +13,8 @@ typedef struct {
     ft_source *source;
     ft_ftap_writer *writer;
     ft_parts parts;
-    ft_part *open; /* the part that is being written, or NULL */
-    size_t ended;  /* of `parts` */
+    size_t ended; /* of `parts` */
+    bool is_open; /* the next part has been begun */
     uint64_t key_id;
 } copier;
 
@@ -22,7 +22,7 @@ static ft_status begin_part(copier *c, ft_part *part, ft_error *err) {
     if (c->reduction->parts && part->key_id != c->key_id)
         return ft_fail(err, FT_ERR_FORMAT, "it is not anonymised as the other inputs are, so their hosts do not match");
     c->key_id = part->key_id;
-    c->open = part;
+    c->is_open = true;
     return ft_ftap_begin_part(c->writer, part, err);
 }
 
@@ -30,12 +30,13 @@ static ft_status begin_part(copier *c, ft_part *part, ft_error *err) {
 static ft_status end_parts(copier *c, size_t count, ft_error *err) {
     for (; c->ended < count; c->ended++) {
         ft_part *part = c->parts.at[c->ended];
-        if (part != c->open) FT_TRY(begin_part(c, part, err));
+        if (!c->is_open) FT_TRY(begin_part(c, part, err));
         FT_TRY(ft_ftap_end_part(c->writer, part, err));
         ft_reduction_count(c->reduction, part);
         c->reduction->origin |= ft_origin_or_recorded(part->trace->totals.origin);
         ft_part_free(part);
-        c->parts.at[c->ended] = c->open = NULL;
+        c->parts.at[c->ended] = NULL;
+        c->is_open = false;
     }
     return FT_OK;
 }
@@ -43,7 +44,7 @@ static ft_status end_parts(copier *c, size_t count, ft_error *err) {
 static ft_status take(void *context, ft_part *part, const ft_transfer *transfers, size_t count, ft_error *err) {
     copier *c = context;
     FT_TRY(end_parts(c, c->parts.count - 1, err));
-    if (part != c->open) FT_TRY(begin_part(c, part, err));
+    if (!c->is_open) FT_TRY(begin_part(c, part, err));
     for (size_t i = 0; i < count; i++) FT_TRY(ft_ftap_put(c->writer, &transfers[i], err));
     c->reduction->transfers += count;
     ft_source_count_progress(&c->loader, c->source);
