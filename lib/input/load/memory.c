@@ -15,6 +15,7 @@ enum {
     COMPACT_ROW_COST = 42,
     PAUSE_COST = 256,
     FLOW_COST = 256,
+    LINK_COST = 448,
     HOST_COST = 2048,
     STORED_HOST_COST = 96
 };
@@ -37,7 +38,8 @@ size_t ft_rows_within(const ft_loader *l, double other_cost) {
     const ft_trace *compact = l->intake.compact.trace; /* it hands its links over to the input's trace */
     const size_t links = compact ? compact->links_by_hosts.count + l->input->trace->links_by_hosts.count : 0;
     const double row_cost = compact ? COMPACT_ROW_COST + PAUSE_COST / fmax(1, (double)links) : ROW_COST;
-    return (size_t)fmin(fmax((room_bytes(l) - other_cost) / row_cost, 0), (double)(SIZE_MAX / 2));
+    const double left_bytes = room_bytes(l) - other_cost - (double)links * LINK_COST;
+    return (size_t)fmin(fmax(left_bytes / row_cost, 0), (double)(SIZE_MAX / 2));
 }
 
 size_t ft_max_transfers(const ft_loader *l) {
