@@ -1,6 +1,8 @@
 """Inputs that are easy to misread with confidence."""
+import random
 import unittest
 
+import wire
 from harness import ROOT, CommandTest
 
 FOLDER = ROOT / "tests" / "fixtures" / "reports"
@@ -41,6 +43,17 @@ class Misreads(CommandTest):
         job, = self.jobs("pipeline-start.pcap.zst")
         self.assertEqual(len(job["hosts"]), 3)
         self.assertLess(max(job[part]["confidence"] for part in ("cadence", "parallelism", "model")), 0.8)
+
+    def test_paced_packets_with_random_delays_have_no_steps(self):
+        for seed in range(10):
+            rng, cells = random.Random(seed), []
+            for src, dst in (wire.A, wire.B), (wire.B, wire.A):
+                frame, delay_us = wire.framed(wire.ip(src, dst, 17, wire.udp(51820, 51820, bytes(8972)))), 0
+                for due_us in range(0, 6_000_000, 1200):
+                    delay_us = 4000 - abs(4000 - abs(delay_us + rng.triangular(-1200, 1200)))
+                    cells.append(wire.at(due_us + delay_us, frame, snap=42))
+            (self.tmp / "cells.pcap").write_bytes(wire.pcap(sorted(cells)))
+            self.assertEqual([job["steps"] for job in self.json("analyze", self.tmp / "cells.pcap")["jobs"]], [[]], seed)
 
 
 class Recorded(CommandTest):

@@ -4,8 +4,6 @@
 
 #include "analysis/collectives/graph.h"
 
-enum { FT_LARGEST_FRAME = 66000 }; /* with segmentation offload */
-
 /* The seconds that a byte takes on a link so slow that its frames wait only for their own transmission. 0 for other
  * links. */
 double ft_seconds_per_byte(const ft_link *link, const ft_step_span *step);

@@ -20,6 +20,8 @@ typedef FT_LIST(ft_link_transfer) ft_link_transfers;
 
 #define FT_ALL_TIME ((ft_range){-INFINITY, INFINITY})
 
+enum { FT_LARGEST_FRAME = 66000 }; /* with segmentation offload */
+
 typedef struct ft_link {
     uint32_t src, dst;
     uint32_t src_place, dst_place; /* among the hosts of its fabric */

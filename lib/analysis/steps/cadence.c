@@ -95,6 +95,17 @@ static void summarise(ft_cadence *cadence, double from_s, double bytes, ft_arena
     if (!is_clear(cadence)) *cadence = (ft_cadence){.period_s = NAN, .cycles = cadence->cycles};
 }
 
+/* A paced stream of equal packets has a gap at every whole number of packets, so with random delays some distance
+ * always recurs fairly well, and the better the fewer times it fits. Such a cycle holds many gaps between frames, and
+ * several of them are nearly as long as the one at which it begins. */
+static bool is_noise_of_a_pacer(const ft_pauses *pauses, const ft_cycle *cycle) {
+    static const double MANY = 16, SEVERAL = 4, NEARLY_AS_LONG = 0.6, BEYOND_CHANCE = 0.9, WITH_FEW_REPEATS = 0.99;
+    const double count = (double)pauses->longest.count, repeats = pauses->bytes / cycle->period.bytes;
+    if (count < MANY * repeats || pauses->bytes > FT_LARGEST_FRAME * count) return false;
+    return cycle->score < (repeats < 2 * FEW_STEPS ? WITH_FEW_REPEATS : BEYOND_CHANCE) &&
+           pauses->waits_s[pauses->longest.at[(size_t)(SEVERAL * repeats)]] > NEARLY_AS_LONG * cycle->usual_s;
+}
+
 /* Cuts `all` the traffic into steps of a cycle that was found in `pauses`, which may be only its later part. */
 static ft_cadence cut_cycle(const cadence_search *q, const ft_pauses *pauses, const ft_pauses *all,
                             const ft_cycle *cycle) {
@@ -106,6 +117,7 @@ static ft_cadence cut_cycle(const cadence_search *q, const ft_pauses *pauses, co
     if (cadence.tolerance > 0.1 && cadence.steps.count < 2 * (size_t)FEW_STEPS &&
         !ft_link_is_approximate(q->view.at[0]))
         cadence.steps.count = 0;
+    if (is_noise_of_a_pacer(pauses, cycle)) cadence.steps.count = 0;
     summarise(&cadence, pauses->all.at[0].end_s, pauses->bytes, q->scratch);
     return cadence;
 }
