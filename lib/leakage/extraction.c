@@ -143,11 +143,11 @@ ft_status ft_extract_runs(ft_extraction *extraction, ft_error *err) {
     const ft_listed_run *first = extraction->runs.at;
     double growth = 1;
     FT_EACH (run, extraction->runs) growth = fmax(growth, run->file_bytes / first->file_bytes);
-    const double each_transfer =
+    const size_t each_transfer =
         sizeof(ft_transfer) + (extraction->specs.count > 1 ? FT_REPLAYED_TRANSFER_BYTES : OBSERVED_BYTES);
     const uint32_t threads = ft_threads_within(
         extraction->options->threads, (double)ft_memory_limit(reading.max_memory_bytes) - FT_FIXED_MEMORY_BYTES,
-        growth * (double)first->transfers * each_transfer);
+        growth * (double)(first->transfers * each_transfer));
     return ft_run_tasks(extract_later_run, extraction, extraction->runs.count - 1, threads, err);
 }
 

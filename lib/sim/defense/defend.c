@@ -68,10 +68,8 @@ static ft_status apply(const ft_trace *trace, const ft_host_sample *sample, cons
                        const ft_defend_options *options, ft_defended *out, ft_error *err) {
     const ft_job *job;
     FT_TRY(pick_job(options->analysis, options->job, &job, &out->notes, err));
-    if (ft_trace_totals(trace)->grain_ns)
-        ft_remark(&out->notes, "the trace was coarsened to fit --max-memory, so short pauses count as sending");
     ft_replay replay = {.cost = &out->cost, .notes = &out->notes};
-    if (sample) {
+    if (sample && job) {
         replay.held_bytes = sample->whole_bytes;
         replay.slice_ns = ft_ns_of(job->period_s.value / SAMPLE_SLICES_IN_A_STEP);
     }

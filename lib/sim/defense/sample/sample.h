@@ -29,8 +29,8 @@ typedef struct {
  * come from an ample sample. */
 typedef enum { FT_SAMPLE_SMALLEST, FT_SAMPLE_AMPLE } ft_sample_size;
 
-/* sample.c. `*sample` stays NULL if the job has no steps, or if its hosts differ too much. */
-ft_status ft_sample_job(const ft_trace *trace, const ft_job *job, ft_sample_size size, ft_host_sample **sample,
+/* sample.c. `*result` stays NULL if the job has no steps, or if its hosts differ too much. */
+ft_status ft_sample_job(const ft_trace *trace, const ft_job *job, ft_sample_size size, ft_host_sample **result,
                         ft_error *err);
 void ft_sample_free(ft_host_sample *sample);
 
