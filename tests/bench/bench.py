@@ -7,6 +7,7 @@ import json
 import os
 import pathlib
 import platform
+import random
 import re
 import statistics
 import subprocess
@@ -106,9 +107,14 @@ def run(command: Command) -> Cost:
 
 
 def race(commands: Sequence[Command], rounds: int) -> list[Cost]:
-    """The commands take turns, so that a slow spell of the machine hits all. Gives median time and most memory."""
-    laps = [[run(command) for command in commands] for _ in range(rounds)]
-    return [Cost(statistics.median(c.seconds for c in costs), max(c.peak_mib for c in costs)) for costs in zip(*laps)]
+    """Gives median time and most memory. The commands take turns, so that a slow spell of the machine hits all. Their
+    order varies, because memory that the command before has just freed is quicker to get."""
+    costs: list[list[Cost]] = [[] for _ in commands]
+    order = random.Random(1)
+    for _ in range(rounds):
+        for turn in order.sample(range(len(commands)), len(commands)):
+            costs[turn].append(run(commands[turn]))
+    return [Cost(statistics.median(c.seconds for c in own), max(c.peak_mib for c in own)) for own in costs]
 
 
 def row(*cells: object) -> None:
