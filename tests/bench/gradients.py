@@ -49,7 +49,7 @@ def show_speed(build: pathlib.Path, capture: pathlib.Path) -> None:
 
 def show_memory(build: pathlib.Path) -> None:
     print("\n| Gradient, in one bucket | Peak memory | Error of a norm |\n| ---: | ---: | ---: |")
-    for mib in 24, 96, 384:
+    for mib in 24, 96, 384, 768:
         with subprocess.Popen([build / "tests/bench/ring", "gloo", "fp32", "3", str(mib), "1"],
                               stdout=subprocess.PIPE) as ring:
             _, peak, output = cost([build / "fabtap", "gradients", "-", "--threads=1", "--json"], ring.stdout)
