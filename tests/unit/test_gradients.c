@@ -63,7 +63,7 @@ TEST(a_hole_is_given_up_once_it_is_acknowledged_and_no_tap_can_lag) {
 }
 
 static double value_of_fp16(unsigned half) {
-    const int exponent = half >> 10 & 31;
+    const int exponent = (int)(half >> 10 & 31);
     return ldexp((half & 1023) + (exponent ? 1024 : 0), (exponent ? exponent : 1) - 25) * (half >> 15 ? -1 : 1);
 }
 
@@ -84,7 +84,7 @@ TEST(every_fp16_is_widened_exactly) {
 static size_t encode(ft_dtype type, float value, uint8_t *at) {
     uint32_t bits;
     memcpy(&bits, &value, sizeof bits);
-    const int exponent = (int)fmax(-14, ilogb(value));
+    const int exponent = (int)fmax(-14, ilogbf(value));
     if (type == FT_DTYPE_FP16)
         bits =
             (bits >> 16 & 0x8000) | (((uint32_t)(exponent + 14) << 10) + (uint32_t)ldexp(fabsf(value), 10 - exponent));
@@ -131,7 +131,7 @@ static ft_status check_sketches(void *context, ft_arena *arena, ft_error *err) {
         ft_block_store *store = context;
         FT_TRY(ft_block_store_open(store, 40000, seed, arena, err));
         ft_tensor_block *b =
-            ft_block_add(store, (uint8_t *)values, 4 * ELEMENTS, &(ft_dtype_votes){0}, FT_DTYPE_UNKNOWN);
+            ft_block_add(store, (uint8_t *)values, sizeof(float) * ELEMENTS, &(ft_dtype_votes){0}, FT_DTYPE_UNKNOWN);
         const ft_block_view view = {FT_DTYPE_FP32, ELEMENTS, 2048, 512};
         float direct[2][2048 + FT_RUN] = {0}, folded[2][2048 + FT_RUN] = {0};
         ft_block_read(store, b, &view, direct[0], direct[1]);

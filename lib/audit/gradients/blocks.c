@@ -188,5 +188,8 @@ void ft_block_release(ft_block_store *store, ft_tensor_block *block) {
 }
 
 void ft_block_store_clear(ft_block_store *store) {
-    while (store->newest) free_block(store, store->newest);
+    for (ft_tensor_block *b = store->newest, *older; b; b = older) {
+        older = b->older;
+        free_block(store, b);
+    }
 }

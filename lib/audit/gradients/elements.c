@@ -70,7 +70,7 @@ static ft_dtypes by_first_digit(const ft_bit_counts *counts, double halves) {
     const double bit_6 = counts->bit_6 / halves, bit_9 = counts->bit_9 / halves;
     const bool bf16 = bit_6<fourth - margin, fp16 = bit_6> first + margin && bit_9 < fourth;
     if (bf16 == fp16) return 1 << FT_DTYPE_BF16 | 1 << FT_DTYPE_FP16;
-    return 1 << (bf16 ? FT_DTYPE_BF16 : FT_DTYPE_FP16);
+    return bf16 ? 1 << FT_DTYPE_BF16 : 1 << FT_DTYPE_FP16;
 }
 
 static ft_dtypes possible_16_bit_types(const ft_bit_counts *counts) {

@@ -166,7 +166,8 @@ static void give_up(ft_tensor_stream *s, ft_leg *leg) {
 }
 
 static void review_legs(ft_tensor_stream *s, int64_t time_ns) {
-    for (ft_leg *leg = s->legs; leg && leg < s->legs + s->leg_count; leg++) {
+    for (size_t i = 0; i < s->leg_count; i++) {
+        ft_leg *leg = &s->legs[i];
         const uint64_t idle = s->legs_begun - leg->legs_begun;
         if (!leg->messages.count || idle < LEGS_UNTIL_OVER) continue;
         const bool is_old = time_ns - leg->messages.at[leg->messages.count - 1].end_ns > 2 * FT_NS_PER_S;

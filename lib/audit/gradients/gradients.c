@@ -58,15 +58,16 @@ ft_status ft_gradients_read(const char *const *paths, size_t path_count, const f
     FT_TRY(ft_load_options(input_options, &how, sizeof how, err));
     FT_TRY(ft_load_options(options, &own, sizeof own, err));
     how.size = sizeof how;
-    reading r = {.gradients = calloc(1, sizeof *r.gradients)};
-    if (!r.gradients) return ft_out_of_memory(err);
-    r.gradients->options = own;
+    ft_gradients *g = calloc(1, sizeof *g);
+    if (!g) return ft_out_of_memory(err);
+    g->options = own;
+    reading r = {.gradients = g};
     const ft_status status = read_all(&r, paths, path_count, how, err);
     ft_tensor_reader_clear(&r.reader);
     if (status == FT_OK)
-        *gradients = r.gradients;
+        *gradients = g;
     else
-        ft_gradients_free(r.gradients);
+        ft_gradients_free(g);
     return status;
 }
 

@@ -16,7 +16,7 @@ static bool report_precedes(ft_gradient_report a, ft_gradient_report b) {
 }
 
 typedef const ft_reduced_bucket *bucket_pointer;
-FT_DEFINE_SORT(sort_buckets, bucket_pointer, bucket_precedes)
+FT_DEFINE_SORT(sort_buckets, bucket_pointer, bucket_precedes) // NOLINT(bugprone-sizeof-expression): of pointers
 FT_DEFINE_SORT(sort_losses, ft_loss, loss_precedes)
 FT_DEFINE_SORT(sort_reports, ft_gradient_report, report_precedes)
 

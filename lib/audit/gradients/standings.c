@@ -118,7 +118,7 @@ double ft_mean_at(const ft_standing *standings, size_t offset, size_t first, siz
         const double value = *(const double *)((const char *)&standings[i] + offset);
         if (!isnan(value)) sum += value, count++;
     }
-    return count ? sum / count : NAN;
+    return count > 0 ? sum / count : NAN;
 }
 
 /* Adds each worker's squared distance from the median worker, in the logarithm of its norm and in its median cosine. */

@@ -11,6 +11,8 @@ enum {
     NEIGHBOURS = 8,    /* the steps on each side from which scatter is taken */
     OPENING_STEPS = 8, /* a run is judged by its start, before the fault has had time to change the model */
     MIN_RUN = 3,
+    SPELL_STEPS = 6,       /* an honest worker's norm is seldom odd for this long */
+    LONG_SPELL_STEPS = 16, /* nor its direction */
     SIGMAS = 3
 };
 
@@ -115,10 +117,10 @@ static bool is_aligned(const run *r) { return r->agreement > 0.25 && r->cosine >
 static bool is_mirrored(const run *r) { return r->agreement > 0.15 && r->cosine < -0.7 * r->agreement; }
 
 static bool grows_suddenly(const worker_history *h, const run *r) {
-    return JUMP_IN(log_ratio, h, r) > log(2.2) && r->ratio > 2 && (lasts(h, r, 2 * MIN_RUN) || peer_skew(h, r) < 0.5);
+    return JUMP_IN(log_ratio, h, r) > log(2.2) && r->ratio > 2 && (lasts(h, r, SPELL_STEPS) || peer_skew(h, r) < 0.5);
 }
 static bool shrinks_suddenly(const worker_history *h, const run *r) {
-    return JUMP_IN(log_ratio, h, r) < -log(3) && r->ratio < 0.4 && (lasts(h, r, 2 * MIN_RUN) || peer_skew(h, r) < 0.5);
+    return JUMP_IN(log_ratio, h, r) < -log(3) && r->ratio < 0.4 && (lasts(h, r, SPELL_STEPS) || peer_skew(h, r) < 0.5);
 }
 
 /* The model can turn quickly too, and a worker with other data then seems to. So it must have been like its peers. */
@@ -148,7 +150,7 @@ static bool is_scaled_down(const worker_history *h, const run *r) {
 static bool is_turned(const worker_history *h, const run *r) {
     const double skew = peer_skew(h, r);
     if (r->ratio > 1.25 || r->ratio < 0.75 || !has_no_part_of_its_own(h, r)) return false;
-    if (r->agreement < 0.6 && !lasts(h, r, 2 * OPENING_STEPS) && r->end - r->first + 2 < h->count) return false;
+    if (r->agreement < 0.6 && !lasts(h, r, LONG_SPELL_STEPS) && r->end - r->first + 2 < h->count) return false;
     if (is_mirrored(r)) return beyond_skew(h, r) > (skew < 0.6 && h->peers > 2 ? 0.6 : 1);
     return r->cosine < 0.3 * r->agreement && beyond_skew(h, r) > 1 && (h->peers > 2 || skew < 0.75);
 }

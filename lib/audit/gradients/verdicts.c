@@ -112,7 +112,7 @@ static void acquit(const ft_step_moments *steps, size_t w, const char *evidence,
                    ft_arena *arena) {
     worker->evidence = evidence;
     for (size_t step = 0; step < steps->count && worker->evidence == evidence; step++)
-        if (steps->at[step] && steps->at[step]->of[w].hidden)
+        if (steps->at[step] && steps->at[step]->of[w].hidden > 0)
             worker->evidence = ft_arena_print(arena,
                                               "%s; in step %zu a NaN or infinity that came before it "
                                               "hid a part of its gradient",
