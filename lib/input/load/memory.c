@@ -7,6 +7,7 @@
 #include "trace/trace.h"
 
 #include <math.h>
+#include <sys/resource.h>
 
 /* Measured peaks. The analysis releases compact rows as it reads them, while an audit and a page keep the full rows.
  * Finding steps indexes the pauses of a few links, which matters where there are no others. */
@@ -34,10 +35,17 @@ double ft_cost_of_part(const ft_part *part) {
 
 static double room_bytes(const ft_loader *l) { return (double)l->limit_bytes - FT_FIXED_MEMORY_BYTES; }
 
+/* Released rows keep their addresses, so under `ulimit -v` they count beside the links that are built from them. */
+static double compact_row_cost(void) {
+    struct rlimit limit;
+    const bool counts_addresses = getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+    return COMPACT_ROW_COST + (counts_addresses ? (double)sizeof(ft_compact_row) : 0);
+}
+
 size_t ft_rows_within(const ft_loader *l, double other_cost) {
     const ft_trace *compact = l->intake.compact.trace; /* it hands its links over to the input's trace */
     const size_t links = compact ? compact->links_by_hosts.count + l->input->trace->links_by_hosts.count : 0;
-    const double row_cost = compact ? COMPACT_ROW_COST + PAUSE_COST / fmax(1, (double)links) : ROW_COST;
+    const double row_cost = compact ? compact_row_cost() + PAUSE_COST / fmax(1, (double)links) : ROW_COST;
     const double left_bytes = room_bytes(l) - other_cost - (double)links * LINK_COST;
     return (size_t)fmin(fmax(left_bytes / row_cost, 0), (double)(SIZE_MAX / 2));
 }
