@@ -15,6 +15,14 @@ class GradientsTest(PageTest):
         self.assertIn("from step 4 on", self.text("figure[aria-label=Workers]"))
         self.assert_drawn("Norm", "Cosine", "Krum score")
 
+    def test_a_suspect_in_the_last_of_many_jobs_is_shown(self):
+        jobs = [tensors.Gloo(4, subnet=n, start_us=n) for n in range(1, 10)]
+        for job in jobs:
+            job.train(tensors.gradients(fault=tensors.scaled(-20) if job is jobs[-1] else None))
+        (self.tmp / "jobs.pcap").write_bytes(wire.pcap(sorted(record for job in jobs for record in job.records)))
+        self.open("gradients", self.tmp / "jobs.pcap")
+        self.assertEqual(self.text("h1"), "10.0.9.11 is suspect")
+
     def test_a_capture_of_headers_says_what_to_do(self):
         self.open("gradients", PHASES)
         self.assertEqual(self.text("h1"), "No gradients could be read")

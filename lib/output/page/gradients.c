@@ -57,26 +57,51 @@ static void count_reasons(const ft_page *page, json_t *job, const ft_gradients *
     ft_page_trim(page, job, "steps", 0, "step_count");
 }
 
+enum { HAS_FINDING, IS_UNJUDGED, IS_CLEAR, URGENCY_COUNT };
+
+static int urgency_of(const ft_gradients *g, size_t job) {
+    int urgency = ft_gradients_tampering(g, job, 0) ? HAS_FINDING : IS_CLEAR;
+    const ft_gradient_worker *worker;
+    for (size_t w = 0; (worker = ft_gradients_worker(g, job, w)) && urgency != HAS_FINDING; w++)
+        if (worker->verdict != FT_WORKER_CONSISTENT)
+            urgency = worker->verdict == FT_WORKER_SUSPECT ? HAS_FINDING : IS_UNJUDGED;
+    return urgency;
+}
+
+static void add_job(const ft_page *page, json_t *job, const json_t *workers, const ft_gradients *g, size_t index) {
+    size_t first_worker = 0, i;
+    for (i = 0; i < index; i++) first_worker += ft_gradients_job(g, i)->worker_count;
+    ft_page_set(page, job, "number", ft_json_count(index + 1));
+    ft_page_set(page, job, "shown_steps", shown_steps(g, index));
+    ft_page_set(page, job, "workers", json_array());
+    for (size_t w = 0; ft_gradients_worker(g, index, w); w++)
+        add_worker(page, job, json_array_get(workers, first_worker + w), ft_gradients_worker(g, index, w));
+    json_t *rule;
+    json_array_foreach(json_object_get(job, "rules"), i, rule) {
+        json_object_del(rule, "distances");
+        json_object_del(rule, "cosines");
+    }
+    count_reasons(page, job, g, index);
+}
+
+/* The headline speaks for the jobs that are shown, so those with a finding come first. */
 static ft_status fill(ft_page *page, const void *subject, ft_error *err) {
     (void)err;
     const ft_gradients *g = subject;
-    json_t *report = ft_page_set(page, page->data, "gradients", ft_gradients_json(g)), *job, *rule;
+    json_t *report = ft_page_set(page, page->data, "gradients", ft_gradients_json(g)), *job;
     ft_page_add_origin(page, json_object_get(report, "capture"));
     ft_page_set(page, page->data, "capture", json_incref(json_object_get(report, "capture")));
-    ft_page_trim(page, report, "jobs", MAX_JOBS, "job_count");
-    size_t index, next_worker = 0, i;
-    json_array_foreach(json_object_get(report, "jobs"), index, job) {
-        ft_page_set(page, job, "shown_steps", shown_steps(g, index));
-        ft_page_set(page, job, "workers", json_array());
-        for (size_t w = 0; ft_gradients_worker(g, index, w); w++)
-            add_worker(page, job, json_array_get(json_object_get(report, "workers"), next_worker++),
-                       ft_gradients_worker(g, index, w));
-        json_array_foreach(json_object_get(job, "rules"), i, rule) {
-            json_object_del(rule, "distances");
-            json_object_del(rule, "cosines");
+    const json_t *all = json_object_get(report, "jobs");
+    json_t *shown = ft_page_set(page, report, "shown_jobs", json_array());
+    size_t index;
+    for (int urgency = 0; urgency < URGENCY_COUNT; urgency++) {
+        json_array_foreach(all, index, job) {
+            if (json_array_size(shown) == MAX_JOBS || urgency_of(g, index) != urgency) continue;
+            ft_page_append(page, shown, json_incref(job));
+            add_job(page, job, json_object_get(report, "workers"), g, index);
         }
-        count_reasons(page, job, g, index);
     }
+    ft_page_trim(page, report, "jobs", 0, "job_count");
     json_object_del(report, "workers");
     return FT_OK;
 }

@@ -140,6 +140,7 @@ type WorkerSeries = "norms" | "cosines" | "krum_scores";
 type GradientWorker = Record<WorkerSeries, (number | null)[]> &
     { host: string; suspect: boolean; verdict: string; evidence: string; flagged: boolean[] };
 type GradientJob = Record<"parameters" | "buckets" | "step_count" | "cosine_error" | "messages_checked", number> & {
+    number: number;
     layout: string;
     server: string | null;
     dtype: string;
@@ -153,7 +154,7 @@ type GradientJob = Record<"parameters" | "buckets" | "step_count" | "cosine_erro
     tampering: { from: string; at: string; to: string; first_step: number | null; altered: number; passed_on: number }[];
     notes: string[];
 };
-type Gradients = { jobs: GradientJob[]; job_count: number; unread: string[] };
+type Gradients = { shown_jobs: GradientJob[]; job_count: number; unread: string[] };
 
 /** `origin` is a sentence, or null for a recording. */
 type Page = { version: string; title: string | null; origin: string | null; damage: string[]; notes: string[] };

@@ -211,8 +211,8 @@ const gradientFacts = job => {
     );
 };
 
-/** @type {(jobs: GradientJob[]) => string} */
-const gradientHeadline = jobs => {
+/** @type {(jobs: GradientJob[], unread: string[]) => string} */
+const gradientHeadline = (jobs, unread) => {
     const suspects = jobs.flatMap(suspectsOf).map(({ host }) => host),
         hops = jobs.flatMap(job => job.tampering).map(({ at }) => at);
     const findings = [
@@ -222,19 +222,19 @@ const gradientHeadline = jobs => {
     ].filter(Boolean);
     if (findings.length) return suspects.length ? findings.join(", and ") : capitalized(findings.join(""));
     if (!jobs.length) return "No gradients could be read";
-    const unjudged = jobs.some(job => job.workers[0].verdict === "unjudged");
+    const unjudged = unread.length > 0 || jobs.some(job => job.workers[0].verdict === "unjudged");
     return unjudged ? "Not every worker could be judged" : "No worker is suspect";
 };
 
 /** @type {(page: GradientsPage) => Child[]} */
-export const gradientsPage = ({ gradients: { jobs, job_count: count, unread } }) => [
+export const gradientsPage = ({ gradients: { shown_jobs: jobs, job_count: count, unread } }) => [
     summary(
-        gradientHeadline(jobs),
+        gradientHeadline(jobs, unread),
         jobs.length ? "This page holds statistics of whole gradients, and none of their values." : unread.join(" "),
     ),
     jobs.length > 0 && unread.length > 0 && box("notice", bullets(unread)),
-    ...jobs.flatMap((job, i) => [
-        count > 1 && el("h2", {}, `Job ${i + 1}`),
+    ...jobs.flatMap(job => [
+        count > 1 && el("h2", {}, `Job ${job.number}`),
         gradientFacts(job),
         job.notes.length > 0 && bullets(job.notes),
         verdictFigure(job),
@@ -243,5 +243,5 @@ export const gradientsPage = ({ gradients: { jobs, job_count: count, unread } })
             aside(`The charts show ${showCount(job.shown_steps.length)} of the steps.`),
         ruleFigure(job),
     ]),
-    count > jobs.length && aside(`These are the first ${jobs.length} of ${showCount(count)} jobs.`),
+    count > jobs.length && aside(`These are ${jobs.length} of ${showCount(count)} jobs, with findings first.`),
 ];
