@@ -76,8 +76,12 @@ static size_t lag_by_sizes(const main_buckets *m) {
     return best;
 }
 
-/* NAN if either profile is flat, as it is for a bucket of zeros or NaN. */
-static double correlation(const ft_reduced_bucket *a, const ft_reduced_bucket *b) {
+/* Of two profiles. */
+typedef struct {
+    double first_variance, second_variance, covariance;
+} covariation;
+
+static covariation covariation_of(const ft_reduced_bucket *a, const ft_reduced_bucket *b) {
     enum { RANGE = 4 * 12 }; /* a zero counts as 2^-12 of the largest, so that zeros alone do not decide */
     int top = INT16_MIN;
     for (size_t i = 0; i < FT_PROFILE_POINTS; i++) top = a->profile[i] > top ? a->profile[i] : top;
@@ -86,8 +90,15 @@ static double correlation(const ft_reduced_bucket *a, const ft_reduced_bucket *b
         const double p = ft_higher(a->profile[i] - top, -RANGE), q = ft_higher(b->profile[i] - top, -RANGE);
         x += p, y += q, xx += p * p, yy += q * q, xy += p * q;
     }
-    const double n = FT_PROFILE_POINTS, spread = (xx - x * x / n) * (yy - y * y / n);
-    return spread > 0 ? (xy - x * y / n) / sqrt(spread) : NAN;
+    const double n = FT_PROFILE_POINTS;
+    return (covariation){(xx - x * x / n) / n, (yy - y * y / n) / n, (xy - x * y / n) / n};
+}
+
+/* NAN if either profile is flat, as it is for a bucket of zeros or NaN. */
+static double correlation(const ft_reduced_bucket *a, const ft_reduced_bucket *b) {
+    const covariation c = covariation_of(a, b);
+    const double spread = c.first_variance * c.second_variance;
+    return spread > 0 ? c.covariance / sqrt(spread) : NAN;
 }
 
 typedef struct {
@@ -121,6 +132,21 @@ static size_t lag_by_profiles(const main_buckets *m) {
     size_t lag = 1;
     while (best - at[lag].median > 0.03 + 0.4 * (1 - best) * best) lag++;
     return lag;
+}
+
+/* Whether buckets this far apart are different tensors, as the equal buckets of a single step are. A profile that
+ * varies more than a normal law's has features, and a tensor would keep those. */
+static bool are_other_tensors(const main_buckets *m, size_t lag) {
+    const double normal_variance = 41, least_share = 0.15;          /* the first is pi^2 / 8, in the profile's units */
+    if (m->series->group->saw_start && m->count == 2) return false; /* DDP rearranges its first step */
+    double *variances = FT_NEW(m->arena, double, m->count);
+    size_t count = 0;
+    for (size_t i = 0; i < m->count; i++)
+        if (!bucket_of(m, i)->flaw)
+            variances[count++] = covariation_of(bucket_of(m, i), bucket_of(m, i)).first_variance;
+    const double share_of_features = 1 - normal_variance / ft_median(variances, count);
+    const likeness like = likeness_at(m, lag);
+    return like.error > 0 && share_of_features > least_share && like.median < 0.6 * share_of_features;
 }
 
 /* Whether one pause in every `lag` is always far longer than the others. */
@@ -196,7 +222,7 @@ static size_t find_lag(const main_buckets *m, const char **evidence) {
         return nearer < 0.6 * best ? by_profiles : nearer >= ALIKE ? by_sizes : 0;
     }
     *evidence = by_pauses ? "the collectives repeat in size and in their pauses" : "the collectives repeat in size";
-    return by_pauses ? by_pauses : by_sizes;
+    return by_pauses ? by_pauses : are_other_tensors(m, by_sizes) ? 0 : by_sizes;
 }
 
 /* The last unbroken run of this length that the buckets before or after it repeat, or else the last at all. */

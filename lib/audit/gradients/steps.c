@@ -220,6 +220,39 @@ static bool explains_most(const cutter *c) {
     return 2 * outside <= inside;
 }
 
+/* Whether the buckets that have the cycle's sizes go on as it does, for less than a step. They are those from `from`
+ * up to the next break or to `limit`, which may lie in either direction, and `phase` is that of the step beside them.
+ */
+static bool continues_cycle(const cutter *c, ptrdiff_t from, ptrdiff_t limit, size_t phase) {
+    const bool forward = from < limit;
+    size_t seen = 0;
+    for (ptrdiff_t i = from; i != limit && !c->series->follows_break[forward ? i : i + 1]; i += forward ? 1 : -1) {
+        if (!is_in_cycle(c, (size_t)i)) continue;
+        const size_t place = (phase + (forward ? seen : c->length - 1 - seen)) % c->length;
+        if (++seen == c->length || bucket_at(c, (size_t)i)->bytes != c->sizes[place]) return false;
+    }
+    return true;
+}
+
+static bool has_stray_bucket(const cutter *c, size_t first, size_t end) {
+    bool has_piece = false;
+    for (size_t i = first; i <= end; i++) {
+        if (c->series->follows_break[i]) return false;
+        has_piece |= i < end && is_in_cycle(c, i);
+    }
+    return has_piece;
+}
+
+/* Only a break or an edge of the capture leaves a part of a step. If parts are common elsewhere, or those at the edges
+ * go on otherwise than the cycle, the cycle is itself a part of a step. */
+static bool leaves_few_strays(const cutter *c, places starts, size_t phase) {
+    const size_t first = starts.at[0], end = starts.at[starts.count - 1] + c->length;
+    size_t strays = !continues_cycle(c, (ptrdiff_t)end, (ptrdiff_t)c->series->count, phase);
+    if (find_opening_step(c, first) == first) strays += !continues_cycle(c, (ptrdiff_t)first - 1, -1, phase);
+    for (size_t i = 1; i < starts.count; i++) strays += has_stray_bucket(c, starts.at[i - 1] + c->length, starts.at[i]);
+    return 3 * strays < starts.count;
+}
+
 ft_step_cut ft_cut_into_steps(const ft_bucket_series *series, size_t given_length, ft_arena *arena) {
     const ft_bucket_cycle cycle = ft_find_bucket_cycle(series, given_length, arena);
     ft_step_cut cut = {.buckets_per_step = cycle.length, .evidence = cycle.evidence};
@@ -229,6 +262,7 @@ ft_step_cut ft_cut_into_steps(const ft_bucket_series *series, size_t given_lengt
     if (!start.is_known) start = start_by_first_step(&c);
     if (!start.is_known) start = start_by_pauses(&c, cycle.first);
     const places starts = start.is_known ? find_starts(&c, start.anchor, start.phase) : (places){0};
-    if (starts.count && (given_length || explains_most(&c))) add_steps(&c, starts, &cut);
+    if (starts.count && (given_length || (explains_most(&c) && leaves_few_strays(&c, starts, start.phase))))
+        add_steps(&c, starts, &cut);
     return cut;
 }
