@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-enum { MAX_WAITING_BYTES = 64 << 20, MAX_WAITING_PIECES = 1 << 14 };
+enum { MAX_WAITING_BYTES = 64 << 20, MAX_WAITING_PIECES = 1 << 14, FURTHEST_RETRY_BYTES = 256 << 20 };
 
 /* An acknowledgement can overtake its data by the skew between two taps. A sender that has lost a packet sends it again
  * before it sends new data for long. */
@@ -19,6 +19,17 @@ typedef struct ft_waiting_piece {
 
 static bool precedes(uint32_t a, uint32_t b) { return (int32_t)(a - b) < 0; }
 
+/* No sender goes back this far. So the capture lacks over half of the sequence space, as it can between two files. */
+static bool follows_long_gap(const ft_reassembly *r, uint32_t sequence) {
+    return precedes(sequence, r->next - FURTHEST_RETRY_BYTES) && precedes(sequence, r->next);
+}
+
+static void pass_on(ft_reassembly *r, const ft_payload_piece *piece, const ft_piece_sink *sink) {
+    const uint32_t skipped = piece->sequence - r->next;
+    r->next = piece->sequence + piece->span;
+    sink->take(sink->context, piece, skipped);
+}
+
 /* Passes on the part of a piece that is new. */
 static void deliver(ft_reassembly *r, ft_payload_piece piece, const ft_piece_sink *sink) {
     if (!precedes(r->next, piece.sequence + piece.span)) return;
@@ -28,9 +39,7 @@ static void deliver(ft_reassembly *r, ft_payload_piece piece, const ft_piece_sin
         piece.sequence += old;
         piece.bytes = piece.span -= old;
     }
-    const uint32_t skipped = piece.sequence - r->next;
-    r->next = piece.sequence + piece.span;
-    sink->take(sink->context, &piece, skipped);
+    pass_on(r, &piece, sink);
 }
 
 static void deliver_first(ft_reassembly *r, const ft_piece_sink *sink) {
@@ -73,6 +82,11 @@ static bool keep(ft_reassembly *r, const ft_payload_piece *piece, const ft_piece
 bool ft_reassembly_add(ft_reassembly *r, ft_payload_piece piece, const ft_piece_sink *sink) {
     if (!r->started) r->next = piece.sequence;
     r->started = true;
+    if (follows_long_gap(r, piece.sequence)) {
+        ft_reassembly_flush(r, sink);
+        pass_on(r, &piece, sink);
+        return true;
+    }
     if (!precedes(r->next, piece.sequence)) {
         deliver(r, piece, sink);
         deliver_ready(r, sink);
