@@ -8,7 +8,8 @@
 
 enum { ON_SUSPECT = 1, ON_TAMPERING = 2 }; /* each choice of --fail-on is its index plus one */
 
-/* Which of the two were found, and which could not be ruled out. A parameter server has no hops to check. */
+/* Which of the two were found, and which could not be ruled out. A parameter server has no hops to check. Either can
+ * hide in a step that was not read, though any capture may cut its first step and its last. */
 static void weigh_job(const ft_gradients *gradients, size_t index, unsigned *found, unsigned *unjudged) {
     const ft_gradient_job *job = ft_gradients_job(gradients, index);
     for (size_t i = 0; i < job->worker_count; i++) {
@@ -17,6 +18,9 @@ static void weigh_job(const ft_gradients *gradients, size_t index, unsigned *fou
     }
     if (ft_gradients_tampering(gradients, index, 0)) *found |= ON_TAMPERING;
     if (job->messages_checked == 0 && !job->server) *unjudged |= ON_TAMPERING;
+    for (size_t step = 1; step + 1 < job->step_count; step++)
+        if (ft_gradients_step(gradients, index, step)->reason)
+            *unjudged |= ON_SUSPECT | (job->server ? 0 : ON_TAMPERING);
 }
 
 static int verdict_on(const cli_value *fail_on, const ft_gradients *gradients) {

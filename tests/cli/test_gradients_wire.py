@@ -131,6 +131,26 @@ class Reassembly(GradientTest):
         self.assert_norms(report, job, steps=slice(2, 5))
         self.assertIn("cuts short", report["jobs"][0]["notes"][0])
 
+    def test_a_gap_of_over_half_the_sequence_space(self):
+        for job in Gloo(4), Server(4):
+            job.train(STEPS[:3])
+            job.sequences = {link: sequence + (3 << 30) for link, sequence in job.sequences.items()}
+            for worker in self.read(job.train(STEPS[3:]).records)["workers"]:
+                norms = [norm for norm in worker["norms"] if norm is not None]
+                self.assertEqual(len(norms), 6)
+                for norm, truth in zip(norms, job.norms[worker["host"]]):
+                    self.assert_near(norm, truth, 1e-4)
+
+    def test_a_step_that_one_channel_lacks_has_no_norms(self):
+        job = Roce(4, channels=2).train(gradients(size=960))
+        for queue_pair in 17, 18:
+            own = [i for i, record in enumerate(job.records) if record.data[49] == queue_pair]
+            for lost, step in (own[0], 0), (own[100], 2), (own[-1], 5):
+                with self.subTest(queue_pair=queue_pair, step=step):
+                    report = self.read(without(job.records, lost))
+                    self.assertEqual(len(report["jobs"]), 1)
+                    self.assert_norms(report, job, unread=[step])
+
     def test_rotated_files_and_one_file_for_each_port(self):
         for job in jobs():
             records = job.train(STEPS).records
@@ -197,6 +217,25 @@ class Steps(GradientTest):
         self.assert_buckets(job, 4)
         self.assert_unread(self.read(Gloo(4).train(STEPS[:1], [150, 100, 100, 250]).records), "where a step ends")
 
+    def test_the_equal_buckets_of_a_step_or_two_are_not_taken_for_steps(self):
+        records = Gloo(4).train(gradients(size=1500, steps=3), [60, *[200] * 7, 40]).records
+        for first, end in (0.05, 0.3), (0.2, 0.6), (0.1, 0.7):
+            cut = records[int(first * len(records)):int(end * len(records))]
+            self.assert_unread(self.read(cut), "where a step ends")
+        self.assert_unread(self.read(Gloo(4).train(STEPS[:1], [200] * 3).records), "where a step ends")
+
+    def test_a_part_of_a_step_is_not_taken_for_the_cycle(self):
+        job = Gloo(4).train(STEPS[:4], [90, 200, 200, 110])
+        for first in range(1, 5):
+            for count in range(6, 12):
+                records = job.records[len(job.records) * first // 16:len(job.records) * (first + count) // 16]
+                with self.subTest(first=first, count=count):
+                    self.assertIn([job["parameters"] for job in self.read(records)["jobs"]], ([], [600]))
+
+    def test_tensors_without_features_repeat_by_their_size(self):
+        rng = random.Random(1)
+        self.assert_buckets(Gloo(4).train([[[rng.gauss(0, 0.01) for _ in range(600)]] * 4 for _ in range(5)]), 1)
+
     def test_one_step_needs_its_buckets_given(self):
         job = Gloo(4).train(STEPS[:1], [400, 200])
         self.assert_unread(self.read(job.records), "where a step ends", "--buckets")
@@ -223,8 +262,11 @@ class Tampering(GradientTest):
         altered = self.write(altered.records, "altered")
         faulty = self.write(Gloo(4).train(gradients(fault=scaled(-1))).records, "faulty")
         pair = self.write(Gloo(2).train(gradients(2)).records, "pair")
+        job = Gloo(4).train(STEPS)
+        holed = self.write(without(job.records, data_packets(job, 3)[0]), "holed")
+        cut = self.write(job.records[20:-20], "cut")
         for path, codes in ((clean, (0, 0, 0)), (altered, (0, 4, 4)), (faulty, (4, 0, 4)), (pair, (5, 5, 5)),
-                            (self.write([], "empty"), (5, 5, 5))):
+                            (holed, (5, 5, 5)), (cut, (0, 0, 0)), (self.write([], "empty"), (5, 5, 5))):
             self.run_fabtap("gradients", path)
             for what, code in zip(("suspect", "tampering", "any"), codes):
                 self.run_fabtap("gradients", path, "--fail-on", what, code=code)
@@ -276,6 +318,28 @@ class Refusals(GradientTest):
     def test_a_ring_that_lacks_a_link(self):
         for job in Gloo(4), Roce(4):
             self.assert_unread(self.read([r for r in job.train(STEPS).records if r.data[29] != 10]), "every")
+
+    def test_a_channel_that_lacks_a_link(self):
+        records = Roce(4, channels=2).train(gradients(size=960)).records
+        self.assert_unread(self.read([r for r in records if (r.data[49], r.data[29]) != (18, 10)]), "more queue pairs")
+
+    def test_a_small_ring_that_lacks_a_link_beside_a_large_job(self):
+        large = Gloo(4).train(gradients(size=6000, steps=3))
+        small = Gloo(3, subnet=2, start_us=7).train(gradients(3, steps=3))
+        report = self.read(sorted(large.records + [r for r in small.records if r.data[29] != 10]))
+        self.assert_norms(report, large)
+        self.assertIn("only a part of the messages", report["unread"][0])
+
+    def test_a_worker_whose_pushes_were_not_mirrored(self):
+        records = Server(4).train(STEPS).records
+        self.assertEqual(self.read(records)["unread"], [])
+        sentence, = self.read([r for r in records if r.data[29] != 11])["unread"]
+        self.assertIn("10.0.1.11 hears from the server", sentence)
+
+    def test_more_reductions_than_the_memory_limit_holds(self):
+        path = self.write(Server(8).train(gradients(8, 64, 1) * 150).records)
+        self.assertIn("larger --max-memory", self.run_fabtap("gradients", path, "--max-memory", "50MiB", code=1)[1])
+        self.run_fabtap("gradients", path, "--max-memory", "60MiB")
 
     def test_two_ranks_on_one_host(self):
         for ranks in 4, 6:

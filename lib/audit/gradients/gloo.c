@@ -29,7 +29,9 @@ static void begin_message(ft_tensor_stream *s, const ft_gloo_header *header, int
     const bool may_be_star = kind == POINT_TO_POINT || kind == GATHER || kind == BROADCAST;
     g->is_wanted = g->payload_left && (kind == ALL_REDUCE || (may_be_star && g->payload_left >= FT_MIN_TENSOR_BYTES));
     g->keeps_payload = g->is_wanted && kind != BROADCAST;
-    if (g->is_wanted) ft_message_begin(s, header->slot, time_ns);
+    if (!g->is_wanted) return;
+    ft_message_begin(s, header->slot, time_ns);
+    ft_count_message(s, header->payload_bytes);
 }
 
 /* Moves past payload that was, or was not, added to the open message. */

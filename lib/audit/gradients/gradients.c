@@ -1,7 +1,9 @@
 /* The public interface: reads the captures once, and then reports on what was recorded. */
 #include "audit/gradients/reader.h"
 #include "audit/gradients/result.h"
+#include "base/memory.h"
 #include "base/stats.h"
+#include "base/units.h"
 #include "input/load/loader.h"
 
 #include <stdlib.h>
@@ -40,12 +42,20 @@ static ft_status read_all(reading *r, const char *const *paths, size_t path_coun
     if (g->options.sketch_bytes && g->options.sketch_bytes < LEAST_SKETCH_BYTES)
         return ft_fail(err, FT_ERR_ARGUMENT, "the sketches need 64 KiB or more");
     if (!g->options.sketch_bytes) g->options.sketch_bytes = DEFAULT_SKETCH_BYTES;
-    if (how.max_memory_bytes) g->options.sketch_bytes = ft_min(g->options.sketch_bytes, how.max_memory_bytes / 4);
-    FT_TRY(ft_tensor_reader_open(&r->reader, &g->recording, &g->options, &g->arena, err));
+    const uint64_t limit_bytes = ft_memory_limit(how.max_memory_bytes);
+    const uint64_t spare_bytes = limit_bytes - ft_min(limit_bytes, FT_FIXED_MEMORY_BYTES);
+    g->options.sketch_bytes = ft_min(g->options.sketch_bytes, ft_max(spare_bytes / 2, LEAST_SKETCH_BYTES));
+    FT_TRY(ft_tensor_reader_open(&r->reader, &g->recording, &g->options, limit_bytes, &g->arena, err));
     how.outline_only = true;
     how.keep_facts = false;
     const ft_loader loader = {.compares_all = true, .observer = ft_tensor_reader_hook(&r->reader)};
-    FT_TRY(ft_load_with(loader, paths, path_count, &how, &g->input, err));
+    const ft_status status = ft_load_with(loader, paths, path_count, &how, &g->input, err);
+    if (status == FT_ERR_MEMORY && ft_tensor_reader_is_over_limit(&r->reader))
+        return ft_fail(err, status,
+                       "reading the gradients passed the memory limit of %s after %s of payload; give a larger "
+                       "--max-memory, or a shorter capture",
+                       ft_show_bytes((double)limit_bytes).text, ft_show_bytes((double)g->recording.payload_bytes).text);
+    FT_TRY(status);
     g->input->meter->observer = (ft_packet_hook){0}; /* the meter outlives the reader */
     return ft_arena_guard(&g->arena, conclude, r, err);
 }

@@ -20,19 +20,13 @@ FT_DEFINE_SORT(sort_buckets, bucket_pointer, bucket_precedes) // NOLINT(bugprone
 FT_DEFINE_SORT(sort_losses, ft_loss, loss_precedes)
 FT_DEFINE_SORT(sort_reports, ft_gradient_report, report_precedes)
 
-static bool has_stream(const ft_worker_group *group, uint32_t stream) {
-    for (size_t w = 0; w < group->workers; w++)
-        if (group->streams[w] == stream) return true;
-    return false;
-}
-
 static bool is_star(const ft_worker_group *group) { return group->layout == FT_LAYOUT_PARAMETER_SERVER; }
 
 /* A round that some workers missed makes a group of its own, within the job's. */
 static bool is_within(const ft_worker_group *part, const ft_worker_group *whole) {
     if (!is_star(part) || !is_star(whole) || part->workers >= whole->workers) return false;
     for (size_t w = 0; w < part->workers; w++)
-        if (!has_stream(whole, part->streams[w])) return false;
+        if (!ft_has_stream(whole, part->streams[w])) return false;
     return part->buckets.count <= 4 * whole->buckets.count;
 }
 
@@ -49,7 +43,7 @@ static void gather_losses(ft_gradients *g, ft_bucket_series *s, bool *claimed) {
     uint32_t lowest = UINT32_MAX;
     for (size_t w = 0; w < s->group->workers; w++) lowest = (uint32_t)ft_min(lowest, s->group->streams[w]);
     for (size_t i = 0; i < r->losses.count; i++) {
-        if (!has_stream(s->group, r->losses.at[i].stream)) continue;
+        if (!ft_has_stream(s->group, r->losses.at[i].stream)) continue;
         claimed[i] = true;
         if (s->group->layout != FT_LAYOUT_RDMA_RING || r->losses.at[i].stream == lowest)
             FT_PUSH(&g->arena, losses, r->losses.at[i]);
@@ -57,7 +51,7 @@ static void gather_losses(ft_gradients *g, ft_bucket_series *s, bool *claimed) {
     FT_EACH (part, r->groups)
         for (size_t i = 0; i < part->buckets.count && is_within(part, s->group); i++)
             FT_PUSH(&g->arena, losses,
-                    (ft_loss){0, part->buckets.at[i]->tag, part->buckets.at[i]->bytes, FT_FLAW_INCOMPLETE});
+                    (ft_loss){0, part->buckets.at[i]->tag, part->buckets.at[i]->bytes, .flaw = FT_FLAW_INCOMPLETE});
     sort_losses(losses.at, losses.count);
     FT_EACH (loss, losses) {
         ft_loss *last = s->loss_count ? &losses.at[s->loss_count - 1] : NULL;
@@ -137,8 +131,16 @@ static const ft_bucket_step *first_whole_step(const ft_step_cut *cut) {
     return NULL;
 }
 
+/* The edges of any capture cut collectives short, so only the losses between two buckets count. */
+static size_t count_inner_losses(const ft_bucket_series *s) {
+    size_t count = 0;
+    for (size_t i = 0; i < s->loss_count && s->count; i++)
+        count += s->losses[i].tag > s->buckets[0]->tag && s->losses[i].tag < s->buckets[s->count - 1]->tag;
+    return count;
+}
+
 static const char *doubt_on_steps(ft_gradients *g, const ft_bucket_series *series, const ft_step_cut *cut) {
-    if (cut->steps.count == 0 && series->loss_count > series->count / 4)
+    if (cut->steps.count == 0 && count_inner_losses(series) > series->count / 4)
         return ft_explain_flaw(g, FT_FLAW_MISSING_BYTES, FT_DTYPE_UNKNOWN);
     if (cut->steps.count == 0)
         return "the collectives do not show where a step ends; record more steps, from the start of the job if you "
@@ -150,37 +152,6 @@ static const char *doubt_on_steps(ft_gradients *g, const ft_bucket_series *serie
     for (size_t i = 0; i < whole->bucket_count; i++) coordinates += whole->buckets[i]->moments.coordinates;
     return coordinates < MIN_COORDINATES ? "a step has under 64 numbers, and statistics of so few would give them away"
                                          : NULL;
-}
-
-static bool overlap(const ft_bucket_step *a, const ft_bucket_step *b) {
-    if (!a->bucket_count || !b->bucket_count) return true;
-    return a->buckets[0]->start_ns <= b->buckets[b->bucket_count - 1]->end_ns &&
-           b->buckets[0]->start_ns <= a->buckets[a->bucket_count - 1]->end_ns;
-}
-
-static bool shares_work(const ft_stepped_job *a, const ft_stepped_job *b) {
-    const ft_worker_group *x = a->group, *y = b->group;
-    if (x->layout != FT_LAYOUT_RDMA_RING || y->layout != x->layout || x->workers != y->workers ||
-        memcmp(x->hosts, y->hosts, x->workers * sizeof *x->hosts) != 0 || a->cut.steps.count != b->cut.steps.count)
-        return false;
-    for (size_t i = 0; i < a->cut.steps.count; i++)
-        if (!overlap(&a->cut.steps.at[i], &b->cut.steps.at[i])) return false;
-    return true;
-}
-
-static void join(ft_stepped_job *job, const ft_stepped_job *ring, ft_arena *arena) {
-    for (size_t i = 0; i < job->cut.steps.count; i++) {
-        ft_bucket_step *step = &job->cut.steps.at[i];
-        const ft_bucket_step *more = &ring->cut.steps.at[i];
-        const ft_reduced_bucket **both =
-            FT_NEW(arena, const ft_reduced_bucket *, step->bucket_count + more->bucket_count);
-        for (size_t j = 0; j < step->bucket_count; j++) both[j] = step->buckets[j];
-        for (size_t j = 0; j < more->bucket_count; j++) both[step->bucket_count + j] = more->buckets[j];
-        *step = (ft_bucket_step){both, step->bucket_count + more->bucket_count, ft_worse_flaw(step->flaw, more->flaw)};
-    }
-    job->cut.buckets_per_step += ring->cut.buckets_per_step;
-    job->cut.left_out_bytes += ring->cut.left_out_bytes;
-    FT_PUSH(arena, job->rings, ring->group);
 }
 
 /* NULL if the group is a job. */
@@ -204,16 +175,20 @@ void ft_find_gradient_jobs(ft_gradients *g) {
         ft_stepped_job job;
         const char *doubt = cut_group(g, group, claimed, &job);
         size_t same = 0;
-        while (!doubt && same < jobs.count && !shares_work(&jobs.at[same], &job)) same++;
+        while (!doubt && same < jobs.count && !ft_join_channel(&jobs.at[same], &job, &g->arena)) same++;
         if (doubt)
             ft_leave_group_unread(g, group, doubt);
-        else if (same < jobs.count)
-            join(&jobs.at[same], &job, &g->arena);
-        else
+        else if (same == jobs.count)
             FT_PUSH(&g->arena, jobs, job);
     }
     FT_EACH (job, jobs) {
-        if (first_whole_step(&job->cut))
+        if (is_star(job->group)) ft_explain_silent_workers(g, job->group);
+        if (ft_lacks_channel(&g->recording, job, jobs.at, jobs.count))
+            ft_leave_group_unread(
+                g, job->group,
+                "more queue pairs between them carry messages like the ring's and could "
+                "not be read, so a part of each gradient may be missing; mirror all of every worker's ports");
+        else if (first_whole_step(&job->cut))
             FT_PUSH(&g->arena, g->reports, ft_report_on(g, job));
         else
             ft_leave_group_unread(g, job->group, ft_explain_step(g, job->cut.steps.at));

@@ -29,6 +29,12 @@ void ft_message_begin(ft_tensor_stream *s, uint64_t tag, int64_t time_ns) {
     ft_list_stream(s);
 }
 
+void ft_count_message(ft_tensor_stream *s, uint64_t bytes) {
+    ft_recorded_stream *recorded = &s->reader->recording->streams.at[s->id];
+    recorded->bytes += bytes;
+    recorded->longest_message = ft_max(recorded->longest_message, bytes);
+}
+
 static void store_block(ft_tensor_stream *s) {
     ft_tensor_reader *r = s->reader;
     ft_tensor_message *m = &s->open;
@@ -48,7 +54,9 @@ void ft_message_add(ft_tensor_stream *s, ft_cursor bytes, int64_t time_ns) {
     if (time_ns > s->open.end_ns) s->open.end_ns = time_ns;
     while (bytes.left && !s->open.flaw) {
         const size_t count = ft_min(bytes.left, FT_BLOCK_BYTES - s->buffered);
+        const size_t old_capacity = s->buffer_capacity;
         FT_MAKE_ROOM(s->reader, s->buffer, s->buffer_capacity, s->buffered + count);
+        s->reader->kept_bytes += s->buffer_capacity - old_capacity;
         memcpy(s->buffer + s->buffered, ft_take(&bytes, count), count);
         s->buffered += count;
         if (s->buffered == FT_BLOCK_BYTES) store_block(s);
@@ -70,6 +78,7 @@ ft_tensor_message *ft_message_enqueue(ft_tensor_stream *s, ft_queue *queue) {
     FT_MAKE_ROOM(s->reader, queue->at, queue->capacity, queue->count + 1);
     queue->at[queue->count] = s->open;
     queue->bytes += s->open.bytes;
+    s->reader->kept_bytes += sizeof s->open;
     s->open = (ft_tensor_message){0};
     return &queue->at[queue->count++];
 }
@@ -80,6 +89,7 @@ void ft_queue_drop(ft_tensor_reader *r, ft_queue *queue, size_t count) {
         queue->bytes -= queue->at[i].bytes;
         ft_message_clear(r, &queue->at[i]);
     }
+    r->kept_bytes -= count * sizeof *queue->at;
     queue->count -= count;
     queue->dropped += count;
     memmove(queue->at, queue->at + count, queue->count * sizeof *queue->at);
@@ -96,12 +106,14 @@ bool ft_is_copy(const ft_tensor_message *a, const ft_tensor_message *b) {
 }
 
 void ft_note_loss(ft_tensor_stream *s, uint64_t tag, const ft_tensor_message *messages, size_t count, ft_flaw why) {
-    ft_loss loss = {s->id, tag, .flaw = why};
+    ft_loss loss = {s->id, tag, .flaw = why, .is_from_ring = why == FT_FLAW_INCOMPLETE};
     bool is_tensor = false;
     for (size_t i = 0; i < count; i++) {
         loss.bytes += messages[i].bytes;
         loss.flaw = ft_worse_flaw(loss.flaw, messages[i].flaw);
         is_tensor |= messages[i].bytes >= FT_MIN_TENSOR_BYTES;
     }
-    if (is_tensor) FT_PUSH(s->reader->arena, s->reader->recording->losses, loss);
+    if (!is_tensor) return;
+    FT_PUSH(s->reader->arena, s->reader->recording->losses, loss);
+    s->reader->kept_bytes += sizeof loss;
 }

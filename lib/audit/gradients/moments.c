@@ -11,6 +11,11 @@ ft_moments ft_moments_new(size_t workers, ft_arena *arena) {
                         .sample_products = FT_NEW(arena, double, squared(workers + FT_DERIVED_VECTORS))};
 }
 
+size_t ft_moments_bytes(size_t workers) {
+    return workers * (sizeof(ft_worker_moments) + FT_PRINT_CELLS * sizeof(float)) +
+           (squared(workers) + squared(workers + FT_DERIVED_VECTORS)) * sizeof(double);
+}
+
 void ft_moments_add(ft_moments *sum, const ft_moments *part) {
     sum->coordinates += part->coordinates;
     sum->arrangement += part->arrangement;

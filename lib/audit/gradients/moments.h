@@ -33,6 +33,7 @@ typedef struct {
 } ft_moments;
 
 ft_moments ft_moments_new(size_t workers, ft_arena *arena);
+size_t ft_moments_bytes(size_t workers);
 void ft_moments_add(ft_moments *sum, const ft_moments *part);
 
 static inline double ft_product(const ft_moments *m, size_t a, size_t b) { return m->products[a * m->workers + b]; }

@@ -5,6 +5,7 @@
 static void end_message(ft_tensor_stream *s) {
     s->rdma.in_message = false;
     if (s->open.bytes < FT_MIN_TENSOR_BYTES && !s->open.flaw) return; /* a notification or a flag */
+    ft_count_message(s, s->open.bytes);
     ft_message_finish(s);
     ft_rdma_ring_add(s);
 }

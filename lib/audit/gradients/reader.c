@@ -2,6 +2,7 @@
 #include "audit/gradients/reader.h"
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "base/secret.h"
 
 #include <stdlib.h>
@@ -9,9 +10,14 @@
 enum { MAX_STREAMS = 1 << 18 };
 
 ft_status ft_tensor_reader_open(ft_tensor_reader *r, ft_recording *recording, const ft_gradient_options *options,
-                                ft_arena *arena, ft_error *err) {
-    *r = (ft_tensor_reader){.recording = recording, .arena = arena, .given_type = options->dtype};
+                                uint64_t limit_bytes, ft_arena *arena, ft_error *err) {
+    *r = (ft_tensor_reader){
+        .recording = recording, .arena = arena, .given_type = options->dtype, .limit_bytes = limit_bytes};
     return ft_block_store_open(&r->blocks, options->sketch_bytes, options->seed, arena, err);
+}
+
+bool ft_tensor_reader_is_over_limit(const ft_tensor_reader *r) {
+    return FT_FIXED_MEMORY_BYTES + r->kept_bytes + r->waiting_bytes + r->blocks.held_bytes > r->limit_bytes;
 }
 
 static uint64_t hash_of(const ft_flow_key *key) {
@@ -52,6 +58,8 @@ static ft_tensor_stream *new_stream(ft_tensor_reader *r, const ft_flow *flow) {
     s->dst = node_of(r, flow->dst, flow, false);
     s->is_rdma = ft_is_rdma(flow->key.protocol);
     FT_PUSH(r->arena, r->streams, s);
+    FT_PUSH(r->arena, r->recording->streams, (ft_recorded_stream){s->src, s->dst, .is_rdma = s->is_rdma});
+    r->kept_bytes += sizeof *s + sizeof(ft_recorded_stream);
     return s;
 }
 
@@ -155,7 +163,8 @@ static bool see(void *reader, const ft_observation *seen) {
     ft_tensor_reader *r = reader;
     const ft_fate fate = seen->packet->fate;
     if (fate != FT_FATE_FLOW && fate != FT_FATE_DUPLICATE && fate != FT_FATE_SAME_HOST) return true;
-    return ft_arena_guard(r->arena, read_packet, &(arrival){r, seen}, NULL) == FT_OK;
+    return ft_arena_guard(r->arena, read_packet, &(arrival){r, seen}, NULL) == FT_OK &&
+           !ft_tensor_reader_is_over_limit(r);
 }
 
 ft_packet_hook ft_tensor_reader_hook(ft_tensor_reader *r) { return (ft_packet_hook){see, r}; }

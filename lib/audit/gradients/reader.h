@@ -116,6 +116,8 @@ typedef struct ft_tensor_reader {
     ft_dtype given_type;
     ft_block_store blocks;
     size_t waiting_bytes;
+    size_t kept_bytes;    /* for streams, queues and buckets; with the blocks and the waiting pieces, all that grows */
+    uint64_t limit_bytes; /* of the process */
     FT_LIST(ft_tensor_stream *) streams;
     FT_LIST(ft_node) nodes;
     ft_map streams_by_key, nodes_by_host, groups_by_streams;
@@ -127,7 +129,9 @@ typedef struct ft_tensor_reader {
 
 /* reader.c. The recording grows in `arena`. Clear the reader even if opening fails. */
 ft_status ft_tensor_reader_open(ft_tensor_reader *r, ft_recording *recording, const ft_gradient_options *options,
-                                ft_arena *arena, ft_error *err);
+                                uint64_t limit_bytes, ft_arena *arena, ft_error *err);
+/* The hook fails once the reader is over its limit. */
+bool ft_tensor_reader_is_over_limit(const ft_tensor_reader *r);
 ft_packet_hook ft_tensor_reader_hook(ft_tensor_reader *r);
 void ft_tensor_reader_finish(ft_tensor_reader *r); /* under the arena's guard */
 void ft_tensor_reader_clear(ft_tensor_reader *r);
@@ -135,6 +139,7 @@ void ft_tensor_reader_clear(ft_tensor_reader *r);
 /* messages.c: builds a stream's open message. */
 void ft_list_stream(ft_tensor_stream *s);
 void ft_message_begin(ft_tensor_stream *s, uint64_t tag, int64_t time_ns);
+void ft_count_message(ft_tensor_stream *s, uint64_t bytes);
 void ft_message_add(ft_tensor_stream *s, ft_cursor bytes, int64_t time_ns);
 void ft_message_skip(ft_tensor_stream *s, uint64_t bytes, ft_flaw why);
 void ft_message_finish(ft_tensor_stream *s);

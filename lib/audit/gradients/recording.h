@@ -59,12 +59,32 @@ typedef struct {
     FT_LIST(ft_reduced_bucket *) buckets;
 } ft_worker_group;
 
+static inline bool ft_has_stream(const ft_worker_group *group, uint32_t stream) {
+    for (size_t w = 0; w < group->workers; w++)
+        if (group->streams[w] == stream) return true;
+    return false;
+}
+
+static inline bool ft_has_worker(const ft_worker_group *group, uint32_t host) {
+    for (size_t w = 0; w < group->workers; w++)
+        if (group->hosts[w] == host) return true;
+    return false;
+}
+
 /* A part of a collective that was never completed. */
 typedef struct {
     uint32_t stream;
     uint64_t tag, bytes;
     ft_flaw flaw;
+    bool is_from_ring; /* otherwise it may be other traffic */
 } ft_loss;
+
+/* All the messages on one stream, whether or not they could be read. */
+typedef struct {
+    uint32_t src, dst;
+    bool is_rdma;
+    uint64_t bytes, longest_message;
+} ft_recorded_stream;
 
 typedef struct {
     uint8_t address[16], family;
@@ -74,6 +94,7 @@ typedef struct {
 
 typedef struct {
     FT_LIST(ft_recorded_host) hosts;
+    FT_LIST(ft_recorded_stream) streams;
     FT_LIST(ft_worker_group) groups;
     FT_LIST(ft_loss) losses;
     uint64_t payload_bytes;

@@ -281,6 +281,7 @@ void ft_recover(ft_tensor_reader *r, const ft_collective_paths *paths) {
     ft_worker_group *group = find_group(&c);
     ft_reduced_bucket *b = c.bucket = FT_COPY(r->arena, &outlined, 1);
     b->streams = group->streams;
+    r->kept_bytes += sizeof *b + 2 * ft_moments_bytes(c.workers); /* the report adds the moments of each step */
     FT_PUSH(r->arena, group->buckets, b);
     if (c.is_ring) ft_check_transit(paths, c.places, b->transit = FT_NEW(r->arena, ft_transit_count, c.workers));
     if (b->flaw) return;

@@ -34,6 +34,11 @@ typedef struct {
 /* jobs.c: turns the groups into reports, or into sentences. */
 void ft_find_gradient_jobs(ft_gradients *g);
 
+/* channels.c: adds the ring's steps to the job's, if it is one of the job's channels. */
+bool ft_join_channel(ft_stepped_job *job, const ft_stepped_job *ring, ft_arena *arena);
+/* Whether a stream that belongs to none of the jobs looks like a link of one more channel. */
+bool ft_lacks_channel(const ft_recording *r, const ft_stepped_job *job, const ft_stepped_job *jobs, size_t job_count);
+
 /* report.c */
 ft_gradient_report ft_report_on(ft_gradients *g, const ft_stepped_job *job);
 
@@ -44,6 +49,8 @@ const char *ft_explain_flaw(ft_gradients *g, ft_flaw flaw, ft_dtype shown);
 const char *ft_explain_step(ft_gradients *g, const ft_bucket_step *step);
 /* Adds a sentence on the hosts of a group. */
 void ft_leave_group_unread(ft_gradients *g, const ft_worker_group *group, const char *reason);
+/* Adds a sentence on each host that gets the server's weights as a worker does, and is none of the group's. */
+void ft_explain_silent_workers(ft_gradients *g, const ft_worker_group *group);
 /* Adds sentences on the traffic that belongs to no group. `claimed` has a flag for each loss. */
 void ft_explain_the_rest(ft_gradients *g, const bool *claimed);
 
