@@ -53,7 +53,8 @@ class Misreads(CommandTest):
                     delay_us = 4000 - abs(4000 - abs(delay_us + rng.triangular(-1200, 1200)))
                     cells.append(wire.at(due_us + delay_us, frame, snap=42))
             (self.tmp / "cells.pcap").write_bytes(wire.pcap(sorted(cells)))
-            self.assertEqual([job["steps"] for job in self.json("analyze", self.tmp / "cells.pcap")["jobs"]], [[]], seed)
+            job, = self.json("analyze", self.tmp / "cells.pcap")["jobs"]
+            self.assertEqual(job["steps"], [], seed)
 
 
 class Recorded(CommandTest):
