@@ -75,6 +75,11 @@ class Recorded(CommandTest):
         self.assertEqual((job["parallelism"]["strategy"], job["parallelism"]["micro_batches"]), ("sharded-data", 4))
         self.assert_near(job["model"]["parameters"], 1221752, 0.01)
 
+    def test_a_brief_pause_on_a_busy_host_still_ends_a_layer(self):
+        for name, layers in ("fsdp-like-ddp", 4), ("fsdp-like-zero", 5):
+            parallelism = self.job(f"../paced/{name}-500mbit.pcap.zst")["parallelism"]
+            self.assertEqual((parallelism["variant"], parallelism["layers"]), ("FSDP", layers))
+
     def test_buckets_that_come_twice_are_reduced_and_then_gathered(self):
         job = self.job("zero2-pair.ftap")
         self.assertEqual(job["parallelism"]["strategy"], "sharded-data")

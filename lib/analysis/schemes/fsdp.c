@@ -200,8 +200,11 @@ static void propose_ends(const ft_proposal *p, const ft_profile *part, model m, 
     }
 }
 
-/* On a slow link every frame has a gap before it, so a burst can be found at almost any position. */
-static bool is_pause(const ft_profile *part, const ft_burst *burst) { return burst && burst->wait_s >= part->noise_s; }
+/* On a slow link every frame has a gap before it, so a burst can be found at almost any position. Such gaps are
+ * far shorter than the pause between steps, even where a busy host makes the noise longer. */
+static bool is_pause(const ft_profile *part, const ft_burst *burst) {
+    return burst && burst->wait_s >= fmin(part->noise_s, 0.01 * part->bursts.at[0].wait_s);
+}
 
 /* The distances from a position to the nearest pauses on one side: any, and those as long as the run's. */
 static size_t list_ends(const ft_profile *part, const run *r, double position, int side, double *ends) {
