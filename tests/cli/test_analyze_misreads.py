@@ -44,6 +44,11 @@ class Misreads(CommandTest):
         self.assertEqual(len(job["hosts"]), 3)
         self.assertLess(max(job[part]["confidence"] for part in ("cadence", "parallelism", "model")), 0.8)
 
+    def test_the_layers_of_a_job_seen_in_mid_run_are_not_its_steps(self):
+        for end in "12s", "22s":
+            job, = self.jobs("../version1-long.ftap", "--from", "2s", "--to", end)
+            self.assert_near(job["cadence"]["period_s"], 1.29, 0.02)
+
     def test_paced_packets_with_random_delays_have_no_steps(self):
         for seed in range(10):
             rng, cells = random.Random(seed), []

@@ -73,7 +73,8 @@ ft_row ft_find_row(const ft_profile *profile, ft_arena *scratch);
 /* How many times the step repeats one sequence of unequal bursts, each time after a similar pause. 1 for most steps. */
 size_t ft_find_repeats(const ft_profile *profile);
 
-/* How many like sequences of many unequal bursts make up most of the step, whatever else it holds. 0 for most steps. */
+/* How many like sequences of many unequal bursts make up most of the step, as micro-batches or steps do and layers do
+ * not. 0 for most steps. */
 size_t ft_count_sequences(const ft_profile *profile, ft_arena *scratch);
 
 /* Some transports cut every message into chunks of a power of two, and wait after each. If the profile looks like that,

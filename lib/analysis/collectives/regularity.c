@@ -94,13 +94,20 @@ ft_row ft_find_row(const ft_profile *profile, ft_arena *scratch) {
     return best;
 }
 
+/* A model's equal layers also send like sequences, when each fills several buckets. But they follow one forward pass
+ * that is far longer than the pauses between them, and the model's ends add bytes of their own. */
+static bool may_be_layers(const ft_profile *profile, ft_row row, double scale_s) {
+    static const double FAR_LONGER = 10;
+    return row.share < 1 - EXTRA_SHARE && profile->bursts.at[0].wait_s > FAR_LONGER * scale_s / NEXT_SCALE;
+}
+
 size_t ft_count_sequences(const ft_profile *profile, ft_arena *scratch) {
     enum { FEWEST = 4, MIN_BURSTS = 6 };
     size_t found = 0;
     for (double scale_s = INFINITY; !found && (scale_s = ft_next_scale(profile, scale_s)) > 4 * profile->noise_s;) {
         const void *mark = scratch->last;
         const ft_row row = row_in(ft_profile_coarsen(profile, scale_s, scratch), profile, scratch);
-        if (row.units >= FEWEST && row.share > 0.55 && row.complete > 0.8) {
+        if (row.units >= FEWEST && row.share > 0.55 && row.complete > 0.8 && !may_be_layers(profile, row, scale_s)) {
             const double fine_s = profile->noise_s > 0 ? fmax(2 * profile->noise_s, 0.08 * scale_s) : 0;
             const ft_bursts fine = ft_profile_coarsen(profile, fine_s, scratch);
             const bool calls = profile->noise_s > 0 || row.unit_bytes > MIN_BURSTS * FT_LARGEST_CHUNK;

@@ -16,6 +16,7 @@ static const trait SCATTERS = {0.2, 0.03};   /* the long cycle's pause has no us
 static const trait LONG_PAUSE = {0.35, 0.9}; /* the remainder takes longer than two short cycles */
 static const trait ONE_PAUSE = {0.3, 0.95};  /* without such data, one pause is all that the long cycle adds */
 static const trait HOLDS_DATA = {0.6, 0.25}; /* the hosts send one another other data in the remainder */
+static const trait SILENT = {0.6, 0.08};     /* beside such data, the remainder is mostly one silence */
 static const double BITS_FOR_ALL_THE_DATA = 14; /* for a cycle that is all such data; a break seldom has much */
 
 enum { MAX_PEERS = 32, MAX_BURSTS_OF_A_LAYER = 4 };
@@ -86,6 +87,9 @@ static double run_of_steps_bits(const ft_pauses *pauses, ft_view exits, const ft
     if (other <= 0.01)
         bits += trait_bits(LONG_PAUSE, long_s > (c.repeats + 2) * c.period_s) +
                 trait_bits(ONE_PAUSE, longer->adds_one_pause);
+    else if (!writes)
+        bits += fmax(0, trait_bits(SILENT, ft_pause_wait(c.longest) >
+                                               fmax(0.7 * (long_s - c.repeats * c.period_s), 2 * c.period_s)));
     return bits + rarity_bits(c.repeats, 30, 1.5) - rarity_bits(c.repeats, 8, 1.1) + rarity_bits(c.period_s, 1, 2) -
            rarity_bits(long_s, 1, 2);
 }
