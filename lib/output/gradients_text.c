@@ -78,15 +78,20 @@ static void put_precision(const job_text *t) {
 }
 
 static void put_verdicts(const job_text *t) {
-    size_t suspects = 0;
+    size_t suspects = 0, unjudged = 0;
     for (size_t i = 0; i < t->job->worker_count; i++) {
         const ft_gradient_worker *worker = worker_at(t, i);
+        unjudged += worker->verdict == FT_WORKER_UNJUDGED;
         if (worker->verdict != FT_WORKER_SUSPECT) continue;
         ft_put_paragraph(t->w, "  Suspect", INDENT, "%s: %s", worker->host, worker->evidence);
         suspects++;
     }
+    const bool some_are_cleared = suspects + unjudged < t->job->worker_count;
+    for (size_t i = 0; i < t->job->worker_count && some_are_cleared; i++)
+        if (worker_at(t, i)->verdict == FT_WORKER_UNJUDGED)
+            ft_put_paragraph(t->w, "  Unjudged", INDENT, "%s: %s", worker_at(t, i)->host, worker_at(t, i)->evidence);
     const ft_gradient_worker *first = worker_at(t, 0);
-    if (suspects == 0)
+    if (suspects == 0 && !(unjudged && some_are_cleared))
         ft_put_paragraph(t->w, "  Suspect", INDENT, "%s: %s", first->verdict == FT_WORKER_UNJUDGED ? "unknown" : "none",
                          first->evidence);
 }

@@ -86,6 +86,17 @@ class Verdicts(GradientTest):
                 self.assertEqual([worker[counts][3] for worker in report["workers"]], [0, 1, 0, 0])
                 self.assertIsNone(report["workers"][1]["norms"][3])
 
+    def test_nan_that_all_share_is_not_blamed_on_the_first_to_add_it(self):
+        for job, count, doubted in (Gloo(4), 20, 1), (Gloo(8), 200, 3), (Roce(4), 20, 1):
+            steps = gradients(len(job.hosts))
+            for gradient in steps[4]:
+                gradient[:count] = [math.nan] * count
+            report = self.read(job.train(steps).records)
+            self.assertEqual(self.suspects(report), {})
+            self.assertEqual([worker["verdict"] for worker in report["workers"]].count("unjudged"), doubted)
+        self.assertRegex(self.run_fabtap("gradients", self.write(job.records), "--fail-on", "suspect", code=5)[0],
+                         r"Unjudged +10.0.1.13: in step 4 it handed in NaN")
+
     def test_an_overflow_under_a_scaled_loss_is_no_fault(self):
         steps = [[scaled(4096)(gradient) for gradient in step] for step in gradients(steps=8)]
         steps[2][1][5] = math.inf

@@ -27,6 +27,7 @@ void ft_moments_add(ft_moments *sum, const ft_moments *part) {
         sum->of[w].sketch_variance += part->of[w].sketch_variance;
         sum->of[w].nans += part->of[w].nans;
         sum->of[w].infinities += part->of[w].infinities;
+        sum->of[w].unwitnessed += part->of[w].unwitnessed;
         sum->of[w].hidden += part->of[w].hidden;
         for (size_t i = 0; i < FT_PRINT_CELLS; i++) sum->prints[w][i] += part->prints[w][i];
     }

@@ -10,6 +10,7 @@ typedef struct {
     double rounding;        /* the squared error that rounding the partial sums leaves in its gradient */
     double sketch_variance; /* of its squared norm */
     double nans, infinities;
+    double unwitnessed; /* of those, the ones that started a sum on a ring, and so hid every peer's number there */
     double hidden; /* coordinates that were no longer finite when they reached it */
 } ft_worker_moments;
 

@@ -166,6 +166,7 @@ static void count_nonfinite(const recovery *c, const block_column *column, size_
         adds && sqrt(column->energy[hop - 1]) > fmin(ft_largest_finite(column->view.type), 0x1p111) / 2;
     of->nans = nans;
     of->infinities = may_overflow ? 0 : added - nans;
+    of->unwitnessed = c->is_ring && hop == 0 ? added : 0;
     of->hidden = before + (may_overflow ? added - nans : 0);
 }
 

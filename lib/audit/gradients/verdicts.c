@@ -54,8 +54,9 @@ static void inquire(inquiry *q) {
 static bool hands_nonfinite(const ft_moments *m, size_t w) { return m->of[w].nans + m->of[w].infinities > 0; }
 
 /* Flags the steps in which the worker is one of a minority that hands in NaN or infinity. Once the weights hold one,
- * all workers do. False if there are none, or a scaled loss explains them. */
-static bool flag_nonfinite(const ft_step_moments *steps, size_t w, bool *flagged) {
+ * all workers do. False if there are none, or a scaled loss explains them. With `needs_witness`, a peer must have been
+ * seen to have a finite number at one of those coordinates. */
+static bool flag_nonfinite(const ft_step_moments *steps, size_t w, bool needs_witness, bool *flagged) {
     size_t count = 0, overflows = 0, steps_read = 0;
     bool was_spoilt = false;
     for (size_t step = 0; step < steps->count; step++) {
@@ -67,7 +68,8 @@ static bool flag_nonfinite(const ft_step_moments *steps, size_t w, bool *flagged
             scaled += !hands_nonfinite(m, other) && ft_norm(m, other) > SCALED_NORM;
         }
         const bool is_minority = 2 * sources < m->workers || sources == 1;
-        count += flagged[step] = is_minority && !was_spoilt && hands_nonfinite(m, w);
+        const double excused = needs_witness ? m->of[w].unwitnessed : 0;
+        count += flagged[step] = is_minority && !was_spoilt && m->of[w].nans + m->of[w].infinities > excused;
         overflows += flagged[step] && scaled > 0;
         was_spoilt = !is_minority;
         steps_read++;
@@ -95,6 +97,17 @@ static void accuse(ft_gradient_worker *worker, size_t steps, const char *symptom
     worker->evidence = worker->flagged_steps == 1 ? ft_arena_print(arena, "in step %zu %s", worker->first_step, what)
                                                   : ft_arena_print(arena, "in %zu steps from step %zu on, %s",
                                                                    worker->flagged_steps, worker->first_step, what);
+}
+
+static void leave_in_doubt(ft_gradient_worker *worker, bool *flagged, size_t steps, ft_arena *arena) {
+    size_t first = 0;
+    while (!flagged[first]) first++;
+    memset(flagged, 0, steps * sizeof *flagged);
+    worker->verdict = FT_WORKER_UNJUDGED;
+    worker->evidence = ft_arena_print(arena,
+                                      "in step %zu it handed in NaN or infinity, but it was the first to add to those "
+                                      "sums, which hides whether its peers did too",
+                                      first);
 }
 
 /* Says what the lack of symptoms is worth. */
@@ -135,9 +148,11 @@ void ft_judge_workers(const ft_step_moments *steps, ft_gradient_worker *workers,
         if (d->symptom) {
             for (size_t i = 0; i < q.steps.count; i++) flagged[q.steps.numbers[i]] = d->flagged[i];
             accuse(&workers[w], steps->count, SYMPTOM_NAMES[d->symptom], describe(d, arena), arena);
-        } else if (flag_nonfinite(steps, w, flagged)) {
+        } else if (flag_nonfinite(steps, w, true, flagged)) {
             accuse(&workers[w], steps->count, "nonfinite",
-                   "it handed in NaN or infinity, and most of its peers did not", arena);
+                   "it handed in NaN or infinity, and most of its peers showed none", arena);
+        } else if (flag_nonfinite(steps, w, false, flagged)) {
+            leave_in_doubt(&workers[w], flagged, steps->count, arena);
         } else {
             memset(flagged, 0, steps->count * sizeof *flagged);
             workers[w].verdict = can_judge ? FT_WORKER_CONSISTENT : FT_WORKER_UNJUDGED;

@@ -222,7 +222,7 @@ const gradientHeadline = (jobs, unread) => {
     ].filter(Boolean);
     if (findings.length) return suspects.length ? findings.join(", and ") : capitalized(findings.join(""));
     if (!jobs.length) return "No gradients could be read";
-    const unjudged = unread.length > 0 || jobs.some(job => job.workers[0].verdict === "unjudged");
+    const unjudged = unread.length > 0 || jobs.some(job => job.workers.some(({ verdict }) => verdict === "unjudged"));
     return unjudged ? "Not every worker could be judged" : "No worker is suspect";
 };
 
