@@ -1,4 +1,5 @@
 """`gradients`: from packets to each worker's norms, and a sentence where that cannot be done."""
+import math
 import random
 import struct
 
@@ -130,6 +131,15 @@ class Reassembly(GradientTest):
         report = self.read(job.records[data_packets(job, 1)[5]:data_packets(job, 5)[5]])
         self.assert_norms(report, job, steps=slice(2, 5))
         self.assertIn("cuts short", report["jobs"][0]["notes"][0])
+
+    def test_pushes_on_either_side_of_a_hole_make_no_step(self):
+        job, middles = Server(4), []
+        for step in gradients(steps=8):
+            job.train([[gradient[:400] for gradient in step]])
+            middles.append(len(job.records))
+            job.train([[gradient[400:] for gradient in step]], pause_us=0)
+        job.norms = {host: list(map(math.hypot, parts[::2], parts[1::2])) for host, parts in job.norms.items()}
+        self.assert_norms(self.read(without(job.records, *range(middles[3], middles[4]))), job, unread=[3, 4])
 
     def test_a_gap_of_over_half_the_sequence_space(self):
         for job in Gloo(4), Server(4):

@@ -24,7 +24,7 @@ void ft_list_stream(ft_tensor_stream *s) {
 void ft_message_begin(ft_tensor_stream *s, uint64_t tag, int64_t time_ns) {
     ft_message_clear(s->reader, &s->open);
     s->open = (ft_tensor_message){
-        .tag = tag, .position = s->position, .start_ns = time_ns, .end_ns = time_ns, .is_zero = true};
+        .tag = tag, .position = s->position, .gaps = s->gaps, .start_ns = time_ns, .end_ns = time_ns, .is_zero = true};
     s->buffered = 0;
     ft_list_stream(s);
 }

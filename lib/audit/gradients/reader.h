@@ -25,7 +25,7 @@ typedef struct ft_tensor_stream ft_tensor_stream;
 typedef struct {
     uint64_t tag; /* Gloo's slot; over RDMA, the position */
     uint64_t bytes;
-    uint64_t position; /* of its stream, when it began */
+    uint64_t position, gaps; /* of its stream, when it began */
     int64_t start_ns, end_ns;
     ft_flaw flaw; /* with a flaw it has no blocks */
     ft_tensor_block **blocks;

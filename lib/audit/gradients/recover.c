@@ -61,10 +61,20 @@ static ft_worker_group *find_group(recovery *c) {
     return &r->recording->groups.at[index];
 }
 
+/* Nothing labels a push, so pushes on either side of a hole may be of different steps. A round is recovered only after
+ * the next has begun, so its messages say which holes came before it. */
+static void count_gaps(const recovery *c, ft_reduced_bucket *b) {
+    const ft_segment_path *first = c->paths->segments, *last = first + c->paths->segment_count - 1;
+    for (size_t w = 0; w < c->workers; w++) {
+        b->gaps += c->is_ring ? c->paths->streams[w]->gaps : last->hops[w]->gaps;
+        if (!c->is_ring && first->hops[w]->gaps != last->hops[w]->gaps) b->flaw = FT_FLAW_MISSING_BYTES;
+    }
+}
+
 /* Sets the bucket's size, times and flaw. A flaw in a later hop of the gather does not matter. */
 static void outline(const recovery *c, ft_reduced_bucket *b) {
     *b = (ft_reduced_bucket){.tag = c->paths->tag, .start_ns = INT64_MAX};
-    for (size_t i = 0; i < c->workers; i++) b->gaps += c->paths->streams[i]->gaps;
+    count_gaps(c, b);
     for (size_t i = 0; i < c->paths->segment_count; i++) {
         const ft_tensor_message *const *hops = c->paths->segments[i].hops;
         b->bytes += hops[0]->bytes;

@@ -37,14 +37,16 @@ static cutter cutter_of(const ft_bucket_series *s, ft_bucket_cycle cycle, ft_are
     return c;
 }
 
-/* Whether the buckets from `first` on are the cycle, started at `phase`. Across a break the tags must agree too. */
+/* Whether the buckets from `first` on are the cycle, started at `phase`. Across a break the tags must agree too,
+ * and a server's prove nothing, since they count only the rounds that were seen. */
 static bool matches(const cutter *c, size_t first, size_t phase) {
     if (first + c->length > c->series->count) return false;
+    const bool tags_tell = c->series->group->layout != FT_LAYOUT_PARAMETER_SERVER;
     for (size_t j = 0, i = first; j < c->length; j++, i++) {
         const size_t place = (phase + j) % c->length;
         if (bucket_at(c, i)->bytes != c->sizes[place]) return false;
-        if (j && c->series->follows_break[i] && bucket_at(c, i)->tag - bucket_at(c, i - 1)->tag != c->distances[place])
-            return false;
+        if (!j || !c->series->follows_break[i]) continue;
+        if (!tags_tell || bucket_at(c, i)->tag - bucket_at(c, i - 1)->tag != c->distances[place]) return false;
     }
     return true;
 }
