@@ -11,7 +11,7 @@ typedef struct {
     double sketch_variance; /* of its squared norm */
     double nans, infinities;
     double unwitnessed; /* of those, the ones that started a sum on a ring, and so hid every peer's number there */
-    double hidden; /* coordinates that were no longer finite when they reached it */
+    double hidden;      /* coordinates that were no longer finite when they reached it */
 } ft_worker_moments;
 
 /* On the sample, the workers are followed by two vectors that are computed coordinate by coordinate. */
