@@ -34,6 +34,12 @@ class ManifestTest(CommandTest):
         self.assertGreater(shaped["removed"], 0.85)
         self.assertGreater(self.brief(*args, "run")["results"][0]["bits"], 0.9)
 
+    def test_a_run_that_exceeds_the_limit_on_memory_is_refused(self):
+        args = self.manifest(), "--secret", "size", "--window", "400ms", "--max-memory", "64MiB"
+        self.assertEqual(self.brief(*args)["runs"], 24)
+        write_ring(self.tmp / "runs0.csv", steps=4000)
+        self.assertRegex(self.run_fabtap("leakage", *args, code=1)[1], "observing this run needs about .* --max-memory")
+
     def test_names_and_clock_time_are_not_features(self):
         result = self.brief(self.manifest(), "--secret", "place")["results"][0]
         self.assertEqual(result["bits_low"], 0)
