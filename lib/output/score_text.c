@@ -41,9 +41,9 @@ static void put_job(ft_writer *w, const ft_score *score) {
     if (score->sampled_hosts)
         ft_put_paragraph(
             w, "Sample", INDENT,
-            "%zu hosts were replayed, since the others' links are like theirs. Attackers get the noise that "
+            "%zu hosts were replayed%s, since the others' links are like theirs. Attackers get the noise that "
             "is left when all hosts are averaged.",
-            score->sampled_hosts);
+            score->sampled_hosts, score->prices_whole ? " for the attackers" : "");
 }
 
 static void put_prior(ft_writer *w, const ft_score *score) {

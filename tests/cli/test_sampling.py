@@ -5,6 +5,8 @@ from generated import SMALL, SynthTest
 
 JOB = SMALL | {"nodes": 24, "plan": "init, train 8", "link_rate": "1Gbit", "algorithm": "ring", "bucket": "256KiB"}
 PACE, CONSTANT, JITTER = "pace:rate=20Mbit", "constant:rate=30Mbit", "jitter:max=20ms"
+NOISE = "netshaper:sensitivity=100MB,window=2s,interval=100ms"
+PIPELINE = {"pp": 4, "micro_batches": 4, "vocabulary": 8000}
 VERDICTS = ("period", "size", "parallelism", "phases")
 
 
@@ -40,15 +42,33 @@ class SamplingTest(SynthTest):
     def test_shards_on_rails(self):
         self.assert_priced_alike(self.job(nodes=12, gpus_per_node=2, rails=2, scheme="fsdp"))
 
-    def test_a_ring_of_single_messages_and_the_warning_about_its_delays(self):
+    def test_delays_on_a_ring_of_single_messages(self):
         job = self.job(detail="message", bucket="1MB", plan="train 6")
-        self.assertEqual(self.assert_priced_alike(job, specs=[PACE])["notes"], [])
-        whole, sampled = self.both("defend", job, "-d", JITTER, "--overlap", "auto")
-        self.assertGreater(sampled["cost"]["slowdown"], whole["cost"]["slowdown"] / 2)
-        self.assertRegex(sampled["notes"][0], "jitter may slow all hosts more")
+        self.assert_priced_alike(job, specs=[PACE])
+        for spec in (JITTER, CONSTANT, "slots:period=10ms,bytes=50kB", "netshaper:sensitivity=10kB,interval=20ms"):
+            with self.subTest(spec):
+                whole, asked = self.both("defend", job, "-d", spec, "--overlap", "auto")
+                self.assertEqual(asked["cost"], whole["cost"])
+
+    def test_score_prices_those_delays_on_all_hosts_or_not_at_all(self):
+        job = self.job(nodes=34, layers=1, detail="message", bucket="1MB", plan="train 6")
+        args = "score", job, "--runs", 25, "-d", JITTER, "--max-slowdown", "1000%"
+        report = self.json(*args)
+        self.assertIn("sampled_hosts", report["job"])
+        whole = self.json("defend", job, "-d", JITTER, "--overlap", "auto")
+        self.assert_near(report["results"][1]["slowdown"], whole["cost"]["slowdown"], 1e-3)
+        report = self.json(*args, "--sample-hosts", "always")
+        self.assertIsNone(report["results"][1]["slowdown"])
+        self.assertRegex(report["results"][1]["slowdown_reason"], "a sample would underprice it")
+        self.assertIsNone(report["recommended"])
 
     def test_a_pipeline_of_uneven_stages(self):
-        self.assert_priced_alike(self.job(nodes=32, pp=4, micro_batches=4, vocabulary=8000, jitter=0))
+        self.assert_priced_alike(self.job(nodes=32, jitter=0, **PIPELINE))
+
+    def test_a_pipeline_whose_last_replica_changes_from_step_to_step(self):
+        self.assert_priced_alike(self.job(nodes=96, **PIPELINE), specs=[PACE])
+        whole, asked = self.both("defend", self.job(nodes=32, seed=5, **PIPELINE), "-d", PACE)
+        self.assert_near(asked["cost"]["period_after_s"], whole["cost"]["period_after_s"], 0.02)
 
     def test_a_straggler(self):
         self.assert_priced_alike(self.job(straggler="80%", straggler_node=13))
@@ -105,6 +125,24 @@ class SamplingTest(SynthTest):
                 for secret in ("size_bits", "step_time_bits"):
                     self.assertGreaterEqual(row["window"][secret], full["window"][f"{secret}_low"] - 0.1)
         self.assertEqual(sampled["results"][1]["period"], "hidden")
+
+    def test_only_a_timetable_is_hidden_or_recommended_on_a_sample(self):
+        job = self.job(nodes=12, bucket="1MB")
+        args = "score", job, "--runs", 25, "--link-rate", "10Gbit", "--any-defense", "--max-slowdown", "500%"
+        whole, sampled = self.both(*args, "-d", NOISE)
+        self.assertEqual((whole["results"][1]["size"], whole["recommended"]["defense"]), ("hidden", NOISE))
+        self.assertNotIn("hidden", [sampled["results"][1][name] for name in VERDICTS])
+        self.assertIsNone(sampled["recommended"])
+        self.assertRegex(sampled["recommended_reason"], "a sample cannot confirm")
+        sampled = self.json(*args, "-d", NOISE, "-d", CONSTANT, "--sample-hosts", "always")
+        self.assertEqual(sampled["recommended"]["defense"], CONSTANT)
+
+    def test_score_replays_all_hosts_for_a_cover_that_is_named(self):
+        args = self.job(nodes=12, bucket="1MB"), "-d", "cover:decoys=1"
+        report = self.json("score", *args, "--runs", 25, "--sample-hosts", "always")
+        self.assertNotIn("sampled_hosts", report["job"])
+        self.assert_near(report["results"][1]["bandwidth_overhead"],
+                         self.json("defend", *args)["cost"]["bandwidth_overhead"], 1e-3)
 
     def test_a_checkpoint_that_all_hosts_write_stays_exposed(self):
         job = self.job(nodes=16, scheme="zero1", plan="init, train 8, checkpoint, train 8")

@@ -17,8 +17,12 @@ static ft_status replay_stand_in(const ft_score *score, const ft_defense *defens
 
 static ft_status replay_for_cost(const ft_score *score, const ft_defense *defense, const ft_defend_options *how,
                                  ft_defended **defended, ft_error *err) {
-    return score->ample_sample ? ft_defend_sample(score->ample_sample, defense, how, defended, err)
-                               : replay_stand_in(score, defense, how, defended, err);
+    if (score->sample && ft_sample_obstacle(defense))
+        return ft_fail(err, FT_ERR_LIMIT, "%s", ft_sample_obstacle(defense));
+    if (!score->sample || score->prices_whole) return ft_defend(score->subject.trace, defense, how, defended, err);
+    const ft_host_sample *sample = score->ample_sample ? score->ample_sample : score->sample;
+    const char *why = ft_sample_underprices(sample, defense);
+    return why ? ft_fail(err, FT_ERR_LIMIT, "%s", why) : ft_defend_sample(sample, defense, how, defended, err);
 }
 
 ft_status ft_price(const ft_score *score, const char *spec, const ft_trace *trace, ft_defend_options how,
@@ -42,7 +46,9 @@ uint32_t ft_replay_threads(const ft_score *score, double transfers) {
 }
 
 uint32_t ft_pricing_threads(const ft_score *score) {
-    const ft_trace *priced = score->ample_sample ? score->ample_sample->trace : score->stand_in.trace;
+    const ft_trace *priced = score->prices_whole   ? score->subject.trace
+                             : score->ample_sample ? score->ample_sample->trace
+                                                   : score->stand_in.trace;
     return ft_replay_threads(score, (double)ft_trace_count(priced));
 }
 
@@ -160,7 +166,8 @@ static ft_status judge_entry(void *context, size_t index, ft_error *err) {
     note_cap(score, defended, row);
     row->within_budget = ft_fits_budget(&score->options, cost->slowdown, cost->bandwidth_overhead);
     ft_defense observed = entry->defense;
-    const bool replays_again = ft_average_noise(&score->stand_in, &observed) || score->ample_sample;
+    const bool replays_again =
+        ft_average_noise(&score->stand_in, &observed) || score->ample_sample || score->prices_whole;
     if (cost->slowdown > FT_RUINOUS_SLOWDOWN && score->options.defense_count == 0)
         give_up(entry, "it slows this job more than fivefold");
     else if (!replays_again)
@@ -169,6 +176,7 @@ static ft_status judge_entry(void *context, size_t index, ft_error *err) {
     ft_defended_free(defended);
     if (status != FT_OK || row->failure) return status;
     if (replays_again) FT_TRY(replay_and_judge(score, &observed, how, row, err));
+    ft_doubt_sample(&score->stand_in, row);
     return draw_again(score, &observed, how, row, err);
 }
 

@@ -77,6 +77,7 @@ struct ft_score {
     ft_analysis *sample_analysis;
     ft_host_sample *ample_sample; /* for costs, or NULL if `sample` is large enough */
     size_t sampled_hosts;    /* for costs; 0 without a sample */
+    bool prices_whole;       /* costs come from all hosts, although attackers see a sample */
     bool deployed;
     uint32_t origin; /* of its traces together */
 
@@ -167,6 +168,8 @@ ft_status ft_judge(const ft_subject *s, const ft_trace *seen, const ft_defense_c
                    ft_error *err);
 /* Lowers the verdicts to what the row's bits show. */
 void ft_credit_trained(ft_score_row *row);
+/* Lowers the verdicts of hidden that rest on a sample alone. */
+void ft_doubt_sample(const ft_subject *s, ft_score_row *row);
 /* Keeps the worse verdicts of two draws of the same defense. */
 void ft_credit_draw(ft_score_row *row, const ft_score_row *draw);
 bool ft_may_leak(ft_estimate bits);

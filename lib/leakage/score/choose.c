@@ -79,8 +79,14 @@ static bool is_practical(const ft_score *score, const candidate *c) {
     return c->trial.carried && ft_is_affordable(&score->options, &c->trial);
 }
 
+/* What a sample leaves blurred, all hosts may give away. A proven cap holds for any number of hosts. */
+static bool rests_on_sample(const ft_score *score, const candidate *c) {
+    return score->sample && c->entry->row.cap_reason;
+}
+
 static bool is_eligible(const ft_score *score, const candidate *c, bool any_defense) {
-    return (any_defense || !c->entry->row.undeployable) && !c->ruled_out && is_practical(score, c) && holds(score, c);
+    return !rests_on_sample(score, c) && (any_defense || !c->entry->row.undeployable) && !c->ruled_out &&
+           is_practical(score, c) && holds(score, c);
 }
 
 /* The wire and its parameters together tell no more than the whole secret. `choice` is NAN if there was none. */
@@ -123,6 +129,14 @@ static void rule_out(const ft_score *score, candidates all, const candidate *fai
 /* The reason why the closest candidate cannot be recommended. */
 static const char *why_none(ft_score *score, candidates all) {
     const char *why = "no defense within the budget that the links carry leaks measurably less than none";
+    FT_EACH (c, all)
+        if (rests_on_sample(score, c) && holds(score, c) && is_practical(score, c))
+            return "only a defense without a proven cap helps within the budget, and a sample cannot confirm that it "
+                   "does; give --sample-hosts never";
+    FT_EACH (e, score->entries)
+        if (e->row.failure && score->sample && !score->prices_whole &&
+            ft_sample_underprices(score->sample, &e->defense))
+            return "a sample cannot price the defenses that delay each message; give --sample-hosts never";
     FT_EACH (c, all) {
         if (holds(score, c) && c->trial.carried)
             return ft_arena_print(&score->arena, "no defense that helps is within the budget for all %zu jobs",

@@ -9,9 +9,19 @@
 enum { MAX_UNSAMPLED_HOSTS = 32 };
 static const double SAME_PERIOD = 0.05;
 
+static bool needs_all_hosts(const char *spec) {
+    ft_defense *defense;
+    if (ft_defense_parse(spec, &defense, NULL) != FT_OK) return true;
+    const bool needs = ft_sample_obstacle(defense);
+    ft_defense_free(defense);
+    return needs;
+}
+
 static bool wants_sample(const ft_score *score) {
     const ft_score_options *o = &score->options;
     if (o->site_count > 0 || o->sampling == FT_SAMPLING_NEVER) return false;
+    for (size_t i = 0; i < o->defense_count; i++)
+        if (needs_all_hosts(o->defenses[i])) return false;
     return o->sampling == FT_SAMPLING_ALWAYS || score->subject.job->host_count > MAX_UNSAMPLED_HOSTS;
 }
 
@@ -29,6 +39,24 @@ static void release_trace(const ft_score *score) {
         ft_advise_pages(ft_trace_transfers(trace), ft_trace_transfers(trace) + ft_trace_count(trace), MADV_DONTNEED);
 }
 
+/* Costs come from all hosts if no ample sample exists, or if a sample would underprice delays and all are cheap. */
+static ft_status choose_priced_hosts(ft_score *score, ft_error *err) {
+    const ft_subject *whole = &score->subject;
+    const bool prefers_whole = score->options.sampling == FT_SAMPLING_AUTO && score->sample->rounds_each_s > 0 &&
+                               ft_is_cheap_to_replay(whole->trace);
+    if (!prefers_whole) FT_TRY(ft_sample_job(whole->trace, whole->job, FT_SAMPLE_AMPLE, &score->ample_sample, err));
+    score->sampled_hosts = score->sample->host_count;
+    score->prices_whole = !score->ample_sample;
+    if (score->prices_whole) return FT_OK;
+    score->sampled_hosts = ft_max(score->sampled_hosts, score->ample_sample->host_count);
+    release_trace(score);
+    const bool may_clash = score->strategy == FT_STRATEGY_HYBRID; /* only the ample sample keeps hosts for that */
+    if (may_clash || score->ample_sample->host_count != score->sample->host_count) return FT_OK;
+    ft_sample_free(score->ample_sample);
+    score->ample_sample = NULL;
+    return FT_OK;
+}
+
 ft_status ft_choose_stand_in(ft_score *score, ft_error *err) {
     const ft_subject *whole = &score->subject;
     score->stand_in = *whole;
@@ -42,13 +70,7 @@ ft_status ft_choose_stand_in(ft_score *score, ft_error *err) {
     FT_TRY(ft_subject_of(score->sample->trace, score->sample_analysis, 0, &score->stand_in, &score->arena, err));
     score->stand_in.whole_job = whole->job;
     score->stand_in.copies = fmax(1, whole->step_bytes / score->stand_in.step_bytes);
-    FT_TRY(ft_sample_job(whole->trace, whole->job, FT_SAMPLE_AMPLE, &score->ample_sample, err));
-    score->sampled_hosts = ft_max(score->sample->host_count, score->ample_sample->host_count);
-    release_trace(score);
-    if (score->sampled_hosts > score->sample->host_count) return FT_OK;
-    ft_sample_free(score->ample_sample);
-    score->ample_sample = NULL;
-    return FT_OK;
+    return choose_priced_hosts(score, err);
 }
 
 void ft_drop_sample(ft_score *score) {

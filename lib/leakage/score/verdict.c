@@ -372,6 +372,16 @@ void ft_credit_trained(ft_score_row *row) {
     if (row->phases == FT_VERDICT_HIDDEN) row->phases = FT_VERDICT_BLURRED;
 }
 
+/* Attackers who see all hosts may find more than those who see a sample. Only a timetable holds against both. */
+void ft_doubt_sample(const ft_subject *s, ft_score_row *row) {
+    static const char ALL[] = "perhaps an observer of all hosts";
+    if (!ft_is_sample(s) || !row->cap_reason) return;
+    credit(&row->period, &row->period_attacker, FT_VERDICT_BLURRED, ALL);
+    credit(&row->size, &row->size_attacker, FT_VERDICT_BLURRED, ALL);
+    credit(&row->parallelism, &row->parallelism_attacker, FT_VERDICT_BLURRED, ALL);
+    if (row->phases == FT_VERDICT_HIDDEN) row->phases = FT_VERDICT_BLURRED;
+}
+
 void ft_credit_draw(ft_score_row *row, const ft_score_row *draw) {
     if (draw->period < row->period) row->period_read_s = draw->period_read_s;
     credit(&row->period, &row->period_attacker, draw->period, draw->period_attacker);

@@ -106,11 +106,14 @@ ft_status ft_defend_sample(const ft_host_sample *sample, const ft_defense *defen
     return make_defended(sample->trace, sample, defense, options, defended, err);
 }
 
+bool ft_is_cheap_to_replay(const ft_trace *trace) {
+    const double transfers = (double)ft_trace_count(trace);
+    return transfers <= MAX_UNSAMPLED_TRANSFERS && transfers * FT_REPLAYED_TRANSFER_BYTES <= ft_spare_memory(trace);
+}
+
 static bool wants_sample(const ft_trace *trace, const ft_defense *defense, const ft_defend_options *o) {
     if (!o->cost_only || !o->analysis || o->site_count > 0 || ft_sample_obstacle(defense)) return false;
-    if (o->sampling != FT_SAMPLING_AUTO) return o->sampling == FT_SAMPLING_ALWAYS;
-    const double transfers = (double)ft_trace_count(trace);
-    return transfers > MAX_UNSAMPLED_TRANSFERS || transfers * FT_REPLAYED_TRANSFER_BYTES > ft_spare_memory(trace);
+    return o->sampling == FT_SAMPLING_AUTO ? !ft_is_cheap_to_replay(trace) : o->sampling == FT_SAMPLING_ALWAYS;
 }
 
 ft_status ft_defend(const ft_trace *trace, const ft_defense *defense, const ft_defend_options *given,
@@ -128,6 +131,10 @@ ft_status ft_defend(const ft_trace *trace, const ft_defense *defense, const ft_d
     if (wants_sample(trace, defense, &options))
         status = ft_sample_job(trace, ft_analysis_job(options.analysis, options.job ? options.job - 1 : 0),
                                FT_SAMPLE_AMPLE, &sample, err);
+    if (sample && ft_sample_underprices(sample, defense)) {
+        ft_sample_free(sample);
+        sample = NULL;
+    }
     if (status == FT_OK)
         status = sample ? ft_defend_sample(sample, defense, &options, defended, err)
                         : make_defended(trace, NULL, defense, &options, defended, err);

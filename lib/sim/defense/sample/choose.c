@@ -1,17 +1,17 @@
 /* Chooses the hosts of a sample, and splices their connections.
  *
  * The sample starts with the hosts that can hold the job up: the busiest, the one with the most peers, the one that
- * writes the most to storage, and the stragglers. It grows until every connection of the job is like one of its own,
- * and until its connections to the other hosts can be spliced in pairs. Two kinds of connection are never spliced.
- * Delays add up along a pipeline, so it is kept whole. All hosts share the port of a host outside the job, such as
- * storage, so all its connections are kept. */
+ * writes the most to storage, the stragglers, and those whose activations clash with a collective. It grows until every
+ * connection of the job is like one of its own, and until its connections to the other hosts can be spliced in pairs.
+ * Two kinds of connection are never spliced. Delays add up along a pipeline, so it is kept whole. All hosts share the
+ * port of a host outside the job, such as storage, so all its connections are kept. */
 #include "sim/defense/sample/survey.h"
 
 #include "base/sets.h"
 #include "base/stats.h"
 #include "trace/trace.h"
 
-enum { MAX_HOSTS = 256, MAX_LOOSE_ENDS = 2048 };
+enum { MAX_HOSTS = 512, MAX_LOOSE_ENDS = 2048 };
 static const double NEAR_THE_MOST = 0.995;  /* a host with this share of the highest load stands for the host with it */
 /* Ends without a splice may carry this share of a mean host's bytes. An open ring has more, and would run ahead. */
 static const double MAX_LOOSE_SHARE = 0.3;
@@ -108,6 +108,21 @@ static void keep_stragglers(chooser *c) {
             if (!has_one[s->steps[k]]) keep(c, host);
             has_one[s->steps[k]] = true;
         }
+    }
+}
+
+/* A collective starts when its last replica is ready, so often only that replica's activations clash with it. Chance
+ * picks the replica anew in each step, and the whole job waits for it. */
+static void keep_worst_clashes(chooser *c) {
+    const ft_clash *clashes = c->survey->clashes.at;
+    for (size_t first = 0, i = 0; first < c->survey->clashes.count; first = i) {
+        const ft_clash *worst = &clashes[first];
+        double most_kept = 0;
+        for (; i < c->survey->clashes.count && clashes[i].step == worst->step; i++) {
+            if (clashes[i].bytes_ahead > worst->bytes_ahead) worst = &clashes[i];
+            if (c->is_kept[clashes[i].host]) most_kept = fmax(most_kept, clashes[i].bytes_ahead);
+        }
+        if (most_kept < NEAR_THE_MOST * worst->bytes_ahead) keep(c, worst->host);
     }
 }
 
@@ -215,6 +230,7 @@ ft_host_choice ft_choose_hosts(const ft_survey *survey, size_t min_hosts) {
             if (host < link->peer && is_inside(&c, *link)) FT_PUSH(plan->arena, c.unmatched, *link);
     keep_stragglers(&c);
     for (strain kind = 0; kind < STRAINS; kind++) keep_most_strained(&c, kind);
+    keep_worst_clashes(&c);
 
     while (c.hosts.count <= ft_min(MAX_HOSTS, plan->job->host_count / 2)) {
         const ft_sets parts = list_loose_ends(&c);

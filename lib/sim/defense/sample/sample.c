@@ -3,11 +3,12 @@
 
 #include "sim/defense/privacy.h"
 #include "sim/defense/sample/survey.h"
+#include "sim/defense/timetable.h"
 #include "trace/trace.h"
 
 #include <stdlib.h>
 
-enum { MIN_HOSTS = 4, AMPLE_HOSTS = 128, AMPLE_TRANSFERS = 150000 };
+enum { MIN_HOSTS = 4, AMPLE_HOSTS = 128, AMPLE_TRANSFERS = 150000, ETHERNET_FRAME_BYTES = 1514 };
 
 typedef struct {
     const ft_trace *trace;
@@ -100,13 +101,18 @@ static ft_status take_sample(void *context, ft_arena *scratch, ft_error *err) {
     ft_host_sample *sample = asked->sample;
     sample->arena.escape = scratch->escape;
     const ft_plan plan = ft_plan_of(asked->trace, asked->job, scratch);
-    const ft_survey survey = ft_survey_of(&plan);
+    ft_survey survey = ft_survey_of(&plan);
+    if (asked->size == FT_SAMPLE_AMPLE) ft_find_clashes(&survey);
     const size_t ample = asked->size == FT_SAMPLE_AMPLE ? ample_hosts(asked->trace, asked->job) : 0;
     ft_host_choice choice = {0};
     if (ample > MIN_HOSTS) choice = ft_choose_hosts(&survey, ample);
     if (choice.host_count == 0) choice = ft_choose_hosts(&survey, MIN_HOSTS);
     if (choice.host_count == 0) return FT_OK;
     sample->whole_bytes = (double)(asked->trace->count * sizeof(ft_transfer));
+    sample->rounds_each_s = ft_count_rounds(&survey) / asked->job->period_s.value;
+    sample->frame_bytes = ETHERNET_FRAME_BYTES;
+    for (size_t i = 0; i < plan.paths.count; i++)
+        if (survey.loads[i].frame_bytes > sample->frame_bytes) sample->frame_bytes = survey.loads[i].frame_bytes;
     sample->host_count = choice.host_count;
     sample->trace = ft_arena_require(scratch, ft_trace_new());
     FT_TRY(copy_transfers(&plan, choice, sample, err));
@@ -138,18 +144,26 @@ void ft_sample_free(ft_host_sample *sample) {
 const char *ft_sample_obstacle(const ft_defense *defense) {
     for (const ft_defense_use *use = defense->uses; use < defense->uses + defense->count; use++)
         if (use->kind == &ft_defense_cover)
-            return "cover sends to any of the job's hosts, so no sample stands for them";
+            return "cover sends to any of the job's hosts, so no sample stands for them; name it with -d to replay all";
     return NULL;
 }
 
-/* A delay of each message adds up from host to host, and the sample has fewer hosts. */
-static void note_delays(const ft_replay *r) {
-    for (const ft_stage *stage = r->stages; stage < r->stages + r->stage_count; stage++)
-        if (stage->kind == &ft_defense_jitter || stage->kind == &ft_defense_slots ||
-            stage->kind == &ft_defense_netshaper)
-            ft_remark(r->notes,
-                      "%s may slow all hosts more than it slows their sample; --sample-hosts never replays all",
-                      stage->kind->name);
+/* A timetable delays a message by up to a slot. The delay of jitter and netshaper is always taken to count. */
+static bool delays_rounds(const ft_host_sample *sample, const ft_defense_use *use) {
+    static const double SLIGHT_DELAY = 0.01; /* of the job's time */
+    if (!use->kind->timetable) return use->kind == &ft_defense_jitter || use->kind == &ft_defense_netshaper;
+    const ft_argument *size = ft_argument_named(use, "size");
+    const uint16_t frame_bytes = size && size->word < 0 ? (uint16_t)size->number : sample->frame_bytes;
+    return sample->rounds_each_s * use->kind->timetable(use->arguments, frame_bytes, 0).slot_ns / 1e9 > SLIGHT_DELAY;
+}
+
+/* Each round of a collective waits for the one before, so a delay of each message adds up round the ring. Spliced
+ * hosts were never in step with each other, so a splice breaks that chain. */
+const char *ft_sample_underprices(const ft_host_sample *sample, const ft_defense *defense) {
+    for (const ft_defense_use *use = defense->uses; use < defense->uses + defense->count; use++)
+        if (sample->rounds_each_s > 0 && delays_rounds(sample, use))
+            return "its delays add up over all hosts, so a sample would underprice it; give --sample-hosts never";
+    return NULL;
 }
 
 /* Times are the sample's. Bytes grow as those of its paths do, each counted as often as the job has it. */
@@ -169,7 +183,6 @@ void ft_extend_cost(const ft_host_sample *sample, const ft_replay *r) {
     cost->bytes_before = sample->job_bytes;
     cost->bytes_after = round(sample->job_bytes * (after / before));
     cost->undefended_bytes = sample->undefended_bytes;
-    note_delays(r);
     if (cost->privacy_reason) return;
     const double more_queries = (double)sample->job_path_count / (double)r->plan.paths.count;
     cost->epsilon = ft_gaussian_epsilon(ft_gaussian_mu(cost->epsilon, cost->delta) * sqrt(more_queries), cost->delta);

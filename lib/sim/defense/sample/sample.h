@@ -23,6 +23,8 @@ typedef struct {
     size_t job_path_count;
     double job_bytes, undefended_bytes;
     double whole_bytes; /* the memory of its trace */
+    double rounds_each_s; /* of its collectives, on one path; 0 if the trace shows only whole collectives */
+    uint16_t frame_bytes; /* of a full packet */
 } ft_host_sample;
 
 /* A step waits for the slowest host, and chance makes the slowest of many slower than the slowest of few. So costs
@@ -36,11 +38,15 @@ void ft_sample_free(ft_host_sample *sample);
 
 /* Why no sample can stand for a job under this chain, or NULL. The text is static. */
 const char *ft_sample_obstacle(const ft_defense *defense);
+/* Why the sample would underprice this chain, or NULL. The text is static. */
+const char *ft_sample_underprices(const ft_host_sample *sample, const ft_defense *defense);
 
 /* Turns the cost of a finished replay of the sample into that of the whole job. */
 void ft_extend_cost(const ft_host_sample *sample, const ft_replay *replay);
 
-/* defend.c. ft_defend() for a sample. `options` are filled in, and hold the analysis of the whole trace. */
+/* defend.c. Whether the trace is small enough to be replayed whole in good time, and within its limit on memory. */
+bool ft_is_cheap_to_replay(const ft_trace *trace);
+/* ft_defend() for a sample. `options` are filled in, and hold the analysis of the whole trace. */
 ft_status ft_defend_sample(const ft_host_sample *sample, const ft_defense *defense, const ft_defend_options *options,
                            ft_defended **defended, ft_error *err);
 
