@@ -1,7 +1,7 @@
 /* Puts the packets of one direction of a connection back in order, through retransmission, reordering and duplicates.
  *
- * No library does this job. libnids keeps global state, needs the handshake, and stalls for good at a byte that the
- * capture lacks. libtins and PcapPlusPlus are C++, and decode packets again themselves. None of them follows RDMA. */
+ * The usual libraries follow TCP alone, and decode the packets themselves. This follows RDMA too, and takes packets
+ * that fabtap has already taken out of their tunnels. */
 #ifndef FT_AUDIT_GRADIENTS_REASSEMBLY_H
 #define FT_AUDIT_GRADIENTS_REASSEMBLY_H
 
