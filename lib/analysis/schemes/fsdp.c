@@ -230,7 +230,7 @@ static void propose_run(const ft_proposal *p, const ft_profile *part, const run 
     for (size_t i = 0; i < stem_count; i++) {
         for (uint32_t hidden = 0; hidden < 2; hidden++) { /* the first layer may be fetched along with the stem */
             model m = {r->start - stems[i], stems[i] - hidden * r->layer, r->layer, .head = 0};
-            if (hidden && (m.stem < 4 * part->slack || ft_burst_at(part, m.start + m.stem))) continue;
+            if (hidden && (m.stem < 4 * part->slack || is_pause(part, ft_burst_at(part, m.start + m.stem)))) continue;
             for (size_t k = 0; k < ft_min(head_count, 4); k++) {
                 m.head = heads[k];
                 propose_ends(p, part, m, r, r->count + hidden);
