@@ -27,17 +27,14 @@ TWO, THREE = ({"constant": f"constant:rate={constant}Mbit,size=9014",
               for constant, tamaraw, slot_ms in ((50, 36, 12), (32, 28, 24)))
 PACE, PAD = "pace:rate=45Mbit,burst=96KiB", "pad-gradients:to=3MB"
 JOBS = {
-    "ddp2": ({"dp": 2, "bucket_mib": 0.4} | model(80, 3, 0.02),
-             [PACE, PAD, "step-time:period=150ms", "fuse", "compress:ratio=2", "sync:every=2", *TWO.values()]),
-    "ddp3": ({"dp": 3, "bucket_mib": 0.3} | model(56, 4, 0.015),
-             [PACE, "step-time:period=300ms", "fuse", f"{PAD}+fuse+step-time:period=220ms", "compress:ratio=8",
-              "sync:every=2", THREE["constant"], THREE["slots"]]),
-    "fsdp2": ({"scheme": "fsdp", "dp": 2} | model(72, 4, 0.018), [PACE, PAD, "step-time:period=450ms", *TWO.values()]),
-    "fsdp2b": ({"scheme": "fsdp", "dp": 2} | model(52, 5, 0.014), [*TWO.values()]),
-    "fsdp2c": ({"scheme": "fsdp", "dp": 2} | model(68, 3, 0.022), [TWO["constant"], TWO["slots"]]),
-    "fsdp3": ({"scheme": "fsdp", "dp": 3, "reshard": "none"} | model(60, 3, 0.025),
-              [PACE, PAD, "step-time:period=220ms", *THREE.values()]),
-    "zero1": ({"scheme": "zero1", "dp": 2} | model(72, 3, 0.02), [PACE, "step-time:period=180ms", TWO["constant"]]),
+    "ddp2": ({"dp": 2, "bucket_mib": 0.5} | model(68, 4, 0.017),
+             [PACE, PAD, "step-time:period=330ms", "fuse", "compress:ratio=4", "sync:every=2", *TWO.values()]),
+    "ddp3": ({"dp": 3, "bucket_mib": 0.25} | model(64, 3, 0.023),
+             [PACE, f"{PAD}+fuse+step-time:period=250ms", THREE["constant"], THREE["slots"]]),
+    "fsdp2": ({"scheme": "fsdp", "dp": 2} | model(60, 4, 0.021), [PACE, PAD, "step-time:period=240ms", *TWO.values()]),
+    "fsdp3": ({"scheme": "fsdp", "dp": 3, "reshard": "none"} | model(48, 4, 0.019),
+              [PACE, PAD, THREE["constant"], THREE["tamaraw"]]),
+    "zero1": ({"scheme": "zero1", "dp": 2} | model(64, 4, 0.016), [PACE, "step-time:period=350ms", TWO["constant"]]),
 }
 # The labelled set. Its two models differ fourfold in bytes, and are recorded in turn so that drift affects both alike.
 LABELLED_MODEL, WIDTHS, LABELLED_STEPS = {"layers": 4, "block_s": 0.015}, (32, 96), 10
