@@ -17,10 +17,10 @@
 typedef struct {
     peer_table peers;
     schedule schedule;
-    device carrier;  /* of the cells */
+    device carrier; /* of the cells */
     bool wireguard;
     pid_t wireguard_go; /* the process behind the carrier, or 0 */
-    const char *tun; /* its name */
+    const char *tun;    /* its name */
     uint16_t port;
     size_t queue_bytes; /* for each peer */
     int64_t spin_ns;

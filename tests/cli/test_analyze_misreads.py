@@ -46,7 +46,7 @@ class Misreads(CommandTest):
 
     def test_the_layers_of_a_job_seen_in_mid_run_are_not_its_steps(self):
         for end in "12s", "22s":
-            job, = self.jobs("../version1-long.ftap", "--from", "2s", "--to", end)
+            job, = self.jobs("version1-long.ftap", "--from", "2s", "--to", end)
             self.assert_near(job["cadence"]["period_s"], 1.29, 0.02)
 
     def test_paced_packets_with_random_delays_have_no_steps(self):

@@ -15,7 +15,7 @@ from reducing import REAL
 
 ROCE, TCP = REAL / "roce-ddp4.pcap.zst", REAL / "ddp4-phases.pcap.zst"
 # As release 0.1.0 wrote it: 107,476 transfers in four blocks, of 60 steps of Llama 7B under DDP on 8 nodes.
-RELEASED = harness.ROOT / "tests" / "fixtures" / "version1-long.ftap"
+RELEASED = harness.ROOT / "tests" / "fixtures" / "reports" / "version1-long.ftap"
 HEADER = "start_s,end_s,src,dst,bytes\n"
 SANITIZED = b"san_init" in pathlib.Path(harness.FABTAP).read_bytes()
 

@@ -25,8 +25,7 @@ def packets(capture):
 
 
 def unwrapped(content):
-    return b"".join(name.encode() + struct.pack(">H", len(plain)) + plain for name, plain in ftap.blocks(content)
-                    if len(plain) < 1 << 16)
+    return b"".join(name.encode() + struct.pack(">H", len(plain)) + plain for name, plain in ftap.blocks(content))
 
 
 def profile(call, old):

@@ -1,6 +1,8 @@
 """Outputs of the commands that try defenses."""
 from outputs import PIPELINE, OutputTest
 
+LARGE = {"nodes": 24, "algorithm": "ring"}
+
 
 class Defenses(OutputTest):
     def test_defend(self):
@@ -13,6 +15,7 @@ class Defenses(OutputTest):
         for spec in "netshaper:window=10s", "tamaraw:rate=100Mbit":
             self.check("defend", PIPELINE, "-d", spec)
         self.check("defend", self.generate(), "-d", "compress", "--overlap", "none", "--link-rate", "1Gbit")
+        self.check("defend", self.generate("large.ftap", **LARGE), "-d", "pad", "--sample-hosts", "always")
         self.assert_every_field_was_seen("defend")
 
     def test_deploy(self):
@@ -46,4 +49,5 @@ class Defenses(OutputTest):
         self.check("score", PIPELINE, *quick, "-d", "compress", "-d", "pad", "--observer", "counters:100ms")
         self.run_fabtap("defend", job, "-d", "constant:rate=1Gbit", "-w", self.tmp / "after.ftap")
         self.check("score", job, "--defended", self.tmp / "after.ftap", "--defended", job)
+        self.check("score", self.generate("large.ftap", **LARGE), *quick, "-d", "pad", "--sample-hosts", "always")
         self.assert_every_field_was_seen("score")

@@ -76,8 +76,8 @@ struct ft_score {
     ft_host_sample *sample;   /* or NULL; the samples and the analysis last only until the score is made */
     ft_analysis *sample_analysis;
     ft_host_sample *ample_sample; /* for costs, or NULL if `sample` is large enough */
-    size_t sampled_hosts;    /* for costs; 0 without a sample */
-    bool prices_whole;       /* costs come from all hosts, although attackers see a sample */
+    size_t sampled_hosts;         /* for costs; 0 without a sample */
+    bool prices_whole;            /* costs come from all hosts, although attackers see a sample */
     bool deployed;
     uint32_t origin; /* of its traces together */
 

@@ -47,15 +47,15 @@ typedef struct {
     uint32_t step;     /* as its sender counts them, or FT_NONE */
     ft_overlap_class overlap_class;
     bool ends_message;
-    bool joins;           /* its sender first waits for all of its overlapped transfers */
-    bool updated_weights; /* it shares out the result of a sharded optimizer's step */
+    bool joins;               /* its sender first waits for all of its overlapped transfers */
+    bool updated_weights;     /* it shares out the result of a sharded optimizer's step */
     bool delays_notification; /* its sender's notification that it is ready to receive is queued behind it */
     bool awaits_notification; /* it waits for that notification */
 
     /* Set by a defense in the application. */
-    double scale;       /* of its bytes and of the time that they take; 0 leaves it out */
-    int64_t due_ns;     /* it is held until its sender has computed up to this time of the capture */
-    int64_t lead_ns;    /* it is held until this long before its step's tick; negative if it does not wait for one */
+    double scale;    /* of its bytes and of the time that they take; 0 leaves it out */
+    int64_t due_ns;  /* it is held until its sender has computed up to this time of the capture */
+    int64_t lead_ns; /* it is held until this long before its step's tick; negative if it does not wait for one */
 
     /* Set by the replay. */
     uint32_t task;

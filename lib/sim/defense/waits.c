@@ -47,8 +47,8 @@ typedef struct {
     dependency *arrived; /* by path: its latest piece, which is what an acknowledgement answers */
     ft_moment *offered;  /* by piece */
     uint32_t *next_unused;
-    bool *is_behind_data; /* by piece: its sender was in the middle of a collective */
-    dependency *notified; /* by path: the latest piece that delays a notification */
+    bool *is_behind_data;   /* by piece: its sender was in the middle of a collective */
+    dependency *notified;   /* by path: the latest piece that delays a notification */
     const ft_piece *ticked; /* the first message of the latest step that waits for a tick, or NULL */
     ft_moment tick;
     dependency *controls; /* by path: the control messages that have arrived; NULL unless the job runs on Gloo */

@@ -12,7 +12,7 @@
 #include "trace/trace.h"
 
 enum { MAX_HOSTS = 512, MAX_LOOSE_ENDS = 2048 };
-static const double NEAR_THE_MOST = 0.995;  /* a host with this share of the highest load stands for the host with it */
+static const double NEAR_THE_MOST = 0.995; /* a host with this share of the highest load stands for the host with it */
 /* Ends without a splice may carry this share of a mean host's bytes. An open ring has more, and would run ahead. */
 static const double MAX_LOOSE_SHARE = 0.3;
 
@@ -26,10 +26,10 @@ typedef struct {
     const ft_survey *survey;
     const ft_plan *plan;
     size_t min_hosts;
-    bool *is_kept;            /* by host */
-    FT_LIST(uint32_t) hosts;  /* in the order of adding */
+    bool *is_kept;                 /* by host */
+    FT_LIST(uint32_t) hosts;       /* in the order of adding */
     ft_host_connections unmatched; /* of the job, which are like none of the sample's */
-    FT_LIST(loose_end) ends;  /* from the latest splice() */
+    FT_LIST(loose_end) ends;       /* from the latest splice() */
 } chooser;
 
 static const ft_path *path_of(const chooser *c, ft_host_connection link) {

@@ -22,7 +22,7 @@ typedef struct {
     /* Of the whole job. */
     size_t job_path_count;
     double job_bytes, undefended_bytes;
-    double whole_bytes; /* the memory of its trace */
+    double whole_bytes;   /* the memory of its trace */
     double rounds_each_s; /* of its collectives, on one path; 0 if the trace shows only whole collectives */
     uint16_t frame_bytes; /* of a full packet */
 } ft_host_sample;

@@ -8,9 +8,9 @@
 typedef struct {
     double bytes;
     double data_bytes;
-    double busy_s;   /* in which it carries data */
-    double middle_s; /* the mean time of its data */
-    double messages; /* of data, on the flow that has the most */
+    double busy_s;        /* in which it carries data */
+    double middle_s;      /* the mean time of its data */
+    double messages;      /* of data, on the flow that has the most */
     uint16_t frame_bytes; /* of its largest packet */
 } ft_path_load;
 
@@ -28,12 +28,12 @@ typedef struct {
 } ft_clash;
 
 typedef struct {
-    const ft_plan *plan;         /* it has paths, and no pieces */
-    ft_path_load *loads;         /* by path */
+    const ft_plan *plan;              /* it has paths, and no pieces */
+    ft_path_load *loads;              /* by path */
     ft_host_connections *connections; /* by host */
-    double slight_bytes;         /* a difference that does not count */
-    double slight_s;             /* likewise, of `middle_s` */
-    FT_LIST(ft_clash) clashes;   /* in order of step */
+    double slight_bytes;              /* a difference that does not count */
+    double slight_s;                  /* likewise, of `middle_s` */
+    FT_LIST(ft_clash) clashes;        /* in order of step */
 } ft_survey;
 
 /* survey.c */
