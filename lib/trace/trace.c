@@ -13,7 +13,7 @@ _Static_assert(sizeof(ft_transfer) == 80, "programs index arrays of ft_transfer,
 
 ft_trace *ft_trace_new(void) { return calloc(1, sizeof(ft_trace)); }
 
-void ft_trace_free(ft_trace *trace) {
+void ft_trace_free(ft_trace *trace) { /* NOLINT(misc-no-recursion): an excerpt has no excerpt */
     if (!trace) return;
     for (size_t i = 0; i < trace->host_count; i++) free(trace->names[i]);
     free(trace->names);

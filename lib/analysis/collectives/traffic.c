@@ -69,7 +69,7 @@ static ft_presence handshakes_of(const ft_link *link, ft_step_spans sample) {
         const ft_link_transfers control = ft_transfers_between(link->reverse->control, step->start_s, step->until_s);
         FT_EACH (message, control) ft_gloo_vote(&votes, (uint64_t)message->bytes);
     }
-    return 2 * votes.headers >= sample.count && ft_is_gloo(votes) ? FT_PRESENT : FT_ABSENT;
+    return 2 * (size_t)votes.headers >= sample.count && ft_is_gloo(votes) ? FT_PRESENT : FT_ABSENT;
 }
 
 /* Whether the bytes really vary from step to step. An inexact boundary only moves bytes to the next step, so that the
