@@ -61,6 +61,12 @@ double ft_step_scatter(ft_step_spans steps, ft_arena *scratch) {
     return ft_quantile(times_s, steps.count, 0.75) - ft_quantile(times_s, steps.count, 0.25);
 }
 
+static size_t count_breaks(ft_step_spans steps) {
+    size_t breaks = 0;
+    for (size_t i = 1; i < steps.count; i++) breaks += steps.at[i].start_s > steps.at[i - 1].end_s;
+    return breaks;
+}
+
 /* Whether a cadence is good enough to report. The fewer its steps, the higher its score must be, because random traffic
  * also repeats a few times. */
 static bool is_clear(const ft_cadence *cadence) {
@@ -68,8 +74,7 @@ static bool is_clear(const ft_cadence *cadence) {
     if (!steps.at || steps.count < FT_MIN_STEPS || cadence->coverage < MIN_COVERAGE ||
         cadence->period_s < SHORTEST_PERIOD_S)
         return false;
-    for (size_t i = 1; i < steps.count && steps.count < FEW_STEPS; i++)
-        if (steps.at[i].start_s > steps.at[i - 1].end_s) return false;
+    if (steps.count < FEW_STEPS && count_breaks(steps)) return false;
     if (cadence->by_time) return true;
     const ft_step_span *last = &steps.at[steps.count - 1];
     bool faint = last->active_s - last->start_s < 0.01 * cadence->period_s;
@@ -109,6 +114,7 @@ static bool is_noise_of_a_pacer(const ft_pauses *pauses, const ft_cycle *cycle) 
 /* Cuts `all` the traffic into steps of a cycle that was found in `pauses`, which may be only its later part. */
 static ft_cadence cut_cycle(const cadence_search *q, const ft_pauses *pauses, const ft_pauses *all,
                             const ft_cycle *cycle) {
+    if (is_noise_of_a_pacer(pauses, cycle)) return (ft_cadence){.period_s = NAN};
     ft_cadence cadence = {ft_cut_steps(all, &cycle->period, cycle->usual_s, q->arena, q->scratch),
                           .score = cycle->score, .tolerance = cycle->period.slack / cycle->period.bytes,
                           .step_bytes = cycle->period.bytes};
@@ -117,19 +123,8 @@ static ft_cadence cut_cycle(const cadence_search *q, const ft_pauses *pauses, co
     if (cadence.tolerance > 0.1 && cadence.steps.count < 2 * (size_t)FEW_STEPS &&
         !ft_link_is_approximate(q->view.at[0]))
         cadence.steps.count = 0;
-    if (is_noise_of_a_pacer(pauses, cycle)) cadence.steps.count = 0;
     summarise(&cadence, pauses->all.at[0].end_s, pauses->bytes, q->scratch);
     return cadence;
-}
-
-static size_t count_breaks(ft_step_spans steps) {
-    size_t breaks = 0;
-    for (size_t i = 1; i < steps.count; i++) breaks += steps.at[i].start_s > steps.at[i - 1].end_s;
-    return breaks;
-}
-
-static double position_at(const ft_pauses *pauses, double time_s) {
-    return pauses->all.at[FT_FIRST_AT_LEAST(pauses->all.at, pauses->all.count - 1, start_s, time_s)].position;
 }
 
 /* Where micro-batches pause as long as the step does, a step less one micro-batch recurs as well as the step. But its
@@ -142,7 +137,8 @@ static ft_cadence cut_without_drift(const cadence_search *q, const ft_pauses *pa
     const ft_step_spans steps = cut.steps;
     const size_t breaks = count_breaks(steps);
     if (breaks < 2 || cut.tolerance > FT_EXACT) return cut;
-    const double mean = (position_at(all, steps.at[steps.count - 1].end_s) - position_at(all, steps.at[0].end_s)) /
+    const double mean = (ft_pause_from(all, steps.at[steps.count - 1].end_s)->position -
+                         ft_pause_from(all, steps.at[0].end_s)->position) /
                         (double)(steps.count - 1);
     const double shortfall = 1 - cycle->period.bytes / mean;
     if (shortfall < 2 * cut.tolerance || shortfall > MAX_SHORTFALL) return cut;

@@ -330,12 +330,10 @@ void ft_trim_breaks(ft_step_spans steps, ft_arena *scratch) {
 /* Gives a few bytes that were left between two steps to the later step, unless they come with a break. */
 static void absorb_leftovers(ft_step_spans steps, const ft_pauses *pauses, double most_bytes, ft_arena *scratch) {
     const double period_s = ft_median_period(steps, scratch);
-    const ft_pause *all = pauses->all.at;
     for (size_t i = 1; i < steps.count; i++) {
         ft_step_span *step = &steps.at[i];
         if (step->start_s <= step[-1].end_s || step->end_s - step[-1].end_s > 1.5 * period_s) continue;
-        const ft_pause *from = &all[FT_FIRST_AT_LEAST(all, pauses->all.count - 1, start_s, step[-1].end_s)],
-                       *to = &all[FT_FIRST_AT_LEAST(all, pauses->all.count - 1, start_s, step->start_s)];
+        const ft_pause *from = ft_pause_from(pauses, step[-1].end_s), *to = ft_pause_from(pauses, step->start_s);
         if (to->position - from->position > most_bytes) continue;
         step->start_s = from->start_s, step->active_s = from->end_s;
         step->bytes += to->position - from->position;

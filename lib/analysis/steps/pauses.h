@@ -82,4 +82,9 @@ void ft_pauses_after(const ft_pauses *pauses, const uint32_t *from, size_t count
 /* A period is tested on the `probes` longest pauses. Picks up to `most` of them, evenly by rank. Returns how many. */
 size_t ft_pick_probes(const ft_pauses *pauses, size_t probes, size_t most, uint32_t *picked);
 
+/* The first pause that starts at or after a time, or else the final edge. */
+static inline const ft_pause *ft_pause_from(const ft_pauses *pauses, double time_s) {
+    return &pauses->all.at[FT_FIRST_AT_LEAST(pauses->all.at, pauses->all.count - 1, start_s, time_s)];
+}
+
 #endif
