@@ -8,10 +8,12 @@
 
 #include <stdlib.h>
 
-ft_bounds ft_trace_bounds(const ft_trace *trace) {
-    const int64_t longest_ns = trace->totals.grain_ns ? trace->totals.grain_ns : FT_TRANSFER_LONGEST_NS;
+ft_bounds ft_grain_bounds(int64_t grain_ns) {
+    const int64_t longest_ns = grain_ns ? grain_ns : FT_TRANSFER_LONGEST_NS;
     return (ft_bounds){longest_ns / (FT_TRANSFER_LONGEST_NS / FT_TRANSFER_GAP_NS), longest_ns};
 }
+
+ft_bounds ft_trace_bounds(const ft_trace *trace) { return ft_grain_bounds(trace->totals.grain_ns); }
 
 void ft_transfer_join(ft_transfer *a, const ft_transfer *b) {
     if (b->start_ns < a->start_ns) a->start_ns = b->start_ns;

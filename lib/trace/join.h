@@ -13,6 +13,8 @@ typedef struct {
 enum { FT_TRANSFER_GAP_NS = 100000, FT_TRANSFER_LONGEST_NS = 1000000 };
 #define FT_FINEST_BOUNDS ((ft_bounds){FT_TRANSFER_GAP_NS, FT_TRANSFER_LONGEST_NS})
 
+/* A grain of 0 gives the finest bounds. */
+ft_bounds ft_grain_bounds(int64_t grain_ns);
 ft_bounds ft_trace_bounds(const ft_trace *trace);
 
 /* Whether two spans of time, in either order, may be one transfer. */

@@ -64,13 +64,11 @@ static ft_status coarsen(ft_trace *trace, coarsening *c, ft_error *err) {
     return FT_OK;
 }
 
-static ft_bounds bounds_of(int64_t grain_ns) { return ft_trace_bounds(&(ft_trace){.totals.grain_ns = grain_ns}); }
-
 static ft_status double_the_grain(ft_loader *l, coarsening *c, ft_error *err) {
     ft_intake *in = &l->intake;
     const ft_parts *parts = &l->input->reduced.parts;
-    in->grain_ns = 2 * bounds_of(in->grain_ns).longest_ns;
-    *c = (coarsening){.bounds = bounds_of(in->grain_ns)};
+    in->grain_ns = 2 * ft_grain_bounds(in->grain_ns).longest_ns;
+    *c = (coarsening){.bounds = ft_grain_bounds(in->grain_ns)};
     ft_joiner_clear(&in->inside);
     ft_joiner_clear(&in->compact.joiner);
     if (in->compact.trace) return coarsen(in->compact.trace, c, err);
@@ -135,7 +133,7 @@ static ft_status take(ft_loader *l, const ft_transfer *t, ft_bounds *bounds, ft_
     if (in->taken++ == 0 || t->start_ns < in->earliest_ns) in->earliest_ns = t->start_ns;
     if (FT_RARELY(detailed_rows(in)->count >= in->max_rows)) {
         FT_TRY(make_room(l, err));
-        *bounds = bounds_of(in->grain_ns);
+        *bounds = ft_grain_bounds(in->grain_ns);
     }
     if (in->compact.trace) FT_TRY(take_compact(l, t, *bounds, err));
     return ft_joiner_add(&in->inside, in->target, t, in->compact.trace ? FT_NO_BOUNDS : *bounds)
@@ -164,7 +162,7 @@ ft_status ft_intake_take(ft_loader *l, ft_trace *target, const ft_transfer *tran
         in->target = target;
         share_memory(l);
     }
-    ft_bounds bounds = in->grain_ns ? bounds_of(in->grain_ns) : (ft_bounds){0};
+    ft_bounds bounds = in->grain_ns ? ft_grain_bounds(in->grain_ns) : (ft_bounds){0};
     for (size_t i = 0; i < count; i++) {
         if ((in->taken + in->shed) % TRANSFERS_EACH_REVIEW == 0) {
             share_memory(l);

@@ -69,9 +69,9 @@ ft_status ft_refuse_flows(const ft_loader *l, ft_error *err) {
 }
 
 void ft_note_lost_pauses(const ft_loader *l) {
-    ft_trace coarsest = {.totals.grain_ns = l->input->trace->totals.grain_ns};
-    if (l->intake.grain_ns > coarsest.totals.grain_ns) coarsest.totals.grain_ns = l->intake.grain_ns;
-    if (coarsest.totals.grain_ns) l->input->lost_pause_ns = ft_trace_bounds(&coarsest).gap_ns;
+    int64_t grain_ns = l->input->trace->totals.grain_ns;
+    if (l->intake.grain_ns > grain_ns) grain_ns = l->intake.grain_ns;
+    if (grain_ns) l->input->lost_pause_ns = ft_grain_bounds(grain_ns).gap_ns;
 }
 
 ft_status ft_finish_within_memory(ft_loader *l, ft_error *err) {
