@@ -278,6 +278,13 @@ static const char *analyze_if(ft_verdict verdict) {
     return verdict == FT_VERDICT_RECOVERED || verdict == FT_VERDICT_BLURRED ? "analyze" : NULL;
 }
 
+/* Turns hidden into blurred. */
+static void blur_all_but_period(ft_score_row *row, const char *attacker) {
+    credit(&row->size, &row->size_attacker, FT_VERDICT_BLURRED, attacker);
+    credit(&row->parallelism, &row->parallelism_attacker, FT_VERDICT_BLURRED, attacker);
+    if (row->phases == FT_VERDICT_HIDDEN) row->phases = FT_VERDICT_BLURRED;
+}
+
 static bool keeps_strategy(const ft_subject *s) {
     return s->job->parallelism->strategy == s->whole_job->parallelism->strategy;
 }
@@ -329,9 +336,7 @@ static ft_status judge(void *context, ft_arena *scratch, ft_error *err) {
         return FT_OK;
     }
     /* A wire that follows the job's steps also shows how long it is busy in each, and when they stop. */
-    credit(&row->size, &row->size_attacker, FT_VERDICT_BLURRED, RHYTHM);
-    credit(&row->parallelism, &row->parallelism_attacker, FT_VERDICT_BLURRED, RHYTHM);
-    if (row->phases == FT_VERDICT_HIDDEN) row->phases = FT_VERDICT_BLURRED;
+    blur_all_but_period(row, RHYTHM);
     credit_whole_job(h->subject, row);
     if (row->period == FT_VERDICT_RECOVERED) row->exposed |= FT_EXPOSED_START_STOP;
     return FT_OK;
@@ -377,9 +382,7 @@ void ft_doubt_sample(const ft_subject *s, ft_score_row *row) {
     static const char ALL[] = "perhaps an observer of all hosts";
     if (!ft_is_sample(s) || !row->cap_reason) return;
     credit(&row->period, &row->period_attacker, FT_VERDICT_BLURRED, ALL);
-    credit(&row->size, &row->size_attacker, FT_VERDICT_BLURRED, ALL);
-    credit(&row->parallelism, &row->parallelism_attacker, FT_VERDICT_BLURRED, ALL);
-    if (row->phases == FT_VERDICT_HIDDEN) row->phases = FT_VERDICT_BLURRED;
+    blur_all_but_period(row, ALL);
 }
 
 void ft_credit_draw(ft_score_row *row, const ft_score_row *draw) {
