@@ -1,6 +1,7 @@
 /* Every sentence about a job: one function for each topic. */
 #include "output/job_summary.h"
 
+#include "analysis/answer/confidence.h"
 #include "analysis/study.h"
 #include "base/units.h"
 #include "output/comparison.h"
@@ -9,7 +10,7 @@
 #include <string.h>
 
 enum { MAX_HOSTS = 6, MAX_PHASES = 12, MAX_STRAGGLERS = 3, MAX_CHANGES = 4 };
-static const double SURE = 0.8, LIKELY = 0.5;
+static const double LIKELY = 0.5;
 
 typedef struct {
     const ft_job *job;
@@ -65,7 +66,7 @@ static const char *title_of(const builder *b) {
 /* The title names the workload. Its evidence is worth a line unless the job is surely training. */
 static void say_workload(const builder *b) {
     const ft_support support = b->job->workload_support;
-    if (support.evidence && (b->job->workload != FT_WORKLOAD_TRAINING || support.confidence < SURE))
+    if (support.evidence && (b->job->workload != FT_WORKLOAD_TRAINING || support.confidence < FT_SURE))
         say(b, "", ft_workload_name(b->job->workload), "")->support = support;
 }
 
@@ -308,7 +309,7 @@ ft_job_summary ft_summarize_job(const ft_job *job, bool explain, ft_arena *arena
 }
 
 const char *ft_confidence_word(double confidence) {
-    return confidence >= SURE ? "sure" : confidence >= LIKELY ? "likely" : "unsure";
+    return confidence >= FT_SURE ? "sure" : confidence >= LIKELY ? "likely" : "unsure";
 }
 
 const char *ft_why_no_job(const ft_trace *trace) {

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-static const double SURE = 0.8, UNCONFIRMED = 0.4;
+static const double UNCONFIRMED = 0.4;
 static const double STEP_TOLERANCE = 0.25, SIZE_TOLERANCE = 0.02;
 
 static const char REASON[] =
@@ -24,8 +24,7 @@ static ft_detailed_job describe(const ft_study *study, double offset_s, ft_arena
                          job->host_count,
                          {offset_s + spans.at[0].start_s, offset_s + spans.at[spans.count - 1].end_s},
                          job->workload,
-                         job->cadence_support.confidence >= SURE,
-                         job->period_s.value,
+                         job->cadence_support.confidence >= FT_SURE,
                          job->step_bytes.value,
                          study->model.gradient_bytes.value,
                          study->parallelism,
@@ -152,7 +151,7 @@ static void check_job(ft_study *study, const ft_trace *trace, ft_detailed_jobs d
     FT_EACH (d, detailed)
         if (is_same_job(study, d)) same = d;
     const bool is_fine = is_finely_resolved(study, trace);
-    if (same && (!is_fine || same->parallelism.support.confidence >= SURE)) keep_confirmed(study, same);
+    if (same && (!is_fine || same->parallelism.support.confidence >= FT_SURE)) keep_confirmed(study, same);
     if (is_fine && (same || hides_no_steps(study, trace, detailed))) return;
     FT_EACH (straggler, study->stragglers) doubt(&straggler->support);
     if (same) return;

@@ -15,7 +15,7 @@ typedef struct {
     ft_range span_s;
     ft_workload workload;
     bool is_sure; /* of its steps */
-    double period_s, step_bytes, gradient_bytes;
+    double step_bytes, gradient_bytes;
     ft_parallelism parallelism;
     const char *family;
 } ft_detailed_job;

@@ -8,6 +8,9 @@
 
 #include <math.h>
 
+/* From this confidence on, a claim is called sure. */
+#define FT_SURE 0.8
+
 typedef enum {
     FT_CLAIM_JOB,
     FT_CLAIM_PERIOD,

@@ -3,9 +3,9 @@
 #include "audit/incidents.h"
 #include "audit/ranks.h"
 
+#include "analysis/answer/confidence.h"
 #include "trace/trace.h"
 
-static const double SURE = 0.8;
 static const double MIN_PAID = 0.25;     /* of the time that others waited, as seen in the length of the steps */
 static const double MIN_SLOWDOWN = 0.05; /* of a step */
 static const double DEVIATIONS = 3, MIN_TURNS = 0.2, SIGNIFICANCE = 0.01;
@@ -15,7 +15,7 @@ enum { MIN_RUN = 4 };
  * longer. */
 static bool cost_time(const ft_audit_job *job, const ft_straggler *s) {
     return s->lost_s.value > 0 &&
-           (job->job->cadence_support.confidence >= SURE || s->lost_s.value >= MIN_PAID * s->lost_s.high);
+           (job->job->cadence_support.confidence >= FT_SURE || s->lost_s.value >= MIN_PAID * s->lost_s.high);
 }
 
 static void report(ft_audit_context *ctx, const ft_audit_job *job, const ft_straggler *s, uint32_t host) {
@@ -94,5 +94,5 @@ void ft_check_slow_rank(ft_audit_context *ctx, const ft_audit_job *job) {
     if (found) return;
     look_for_slow_run(ctx, job);
     look_for_turns(ctx, job);
-    if (job->job->cadence_support.confidence < SURE) ft_cannot_tell(ctx, job, "the job's steps are not sure");
+    if (job->job->cadence_support.confidence < FT_SURE) ft_cannot_tell(ctx, job, "the job's steps are not sure");
 }

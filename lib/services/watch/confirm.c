@@ -3,12 +3,12 @@
  * apart, so the weaker the evidence, the longer a signature must hold. */
 #include "services/watch/state.h"
 
+#include "analysis/answer/confidence.h"
 #include "base/stats.h"
 
 #include <stdlib.h>
 
 static const int64_t SHORT_HOLD_NS = 3 * FT_NS_PER_S, LONG_HOLD_NS = 30 * FT_NS_PER_S, MAX_PASS_NS = 300 * FT_NS_PER_S;
-static const double SURE = 0.8; /* as in the report of analyze */
 static const double WELL_EXPLAINED = 0.9;
 enum { MANY_LAYERS = 64, MAX_COLLECTIVES_OF_A_LAYER = 2, PERIODS_TO_REPLACE = 3 };
 
@@ -129,7 +129,7 @@ static int64_t time_to_hold(const ft_watch_state *s, const ft_track *t) {
     const int64_t first_ns = first_step_ns(s, job);
     int64_t hold_ns =
         ft_earlier((t->candidate_since_ns - first_ns) / 2, ft_later(LONG_HOLD_NS, ft_ns_of(2 * period_s)));
-    hold_ns = ft_later(hold_ns, job->cadence_support.confidence >= SURE ? SHORT_HOLD_NS : LONG_HOLD_NS);
+    hold_ns = ft_later(hold_ns, job->cadence_support.confidence >= FT_SURE ? SHORT_HOLD_NS : LONG_HOLD_NS);
     if (t->id && ft_near(job->step_bytes.value, t->signature.step_bytes, FT_SAME_STEP)) return hold_ns;
 
     /* A short run of steps that then stops is no evidence, because the pieces of one broadcast look the same. */
