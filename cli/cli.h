@@ -141,6 +141,9 @@ void cli_stopwatch_end(cli_stopwatch *stopwatch);
 /* memory.c. From this call on, the process ends with a message if its resident memory nears --max-memory. */
 void cli_bound_memory(const cli_args *args);
 
+/* heap.c */
+void cli_prepare_heap(uint64_t limit_bytes);
+
 /* input.c. The paths and the options that cli_load() gives to the library. Free `paths->items` either way. */
 int cli_input_paths(const cli_args *args, cli_list *paths);
 ft_input_options cli_input_options(const cli_args *args, cli_progress *progress);

@@ -43,6 +43,7 @@ void cli_bound_memory(const cli_args *args) {
 #endif
     enum { PERIOD_US = 2000, MAX_GROWTH_BYTES = 32 << 20 }; /* between two checks */
     const uint64_t limit = ft_memory_limit(cli_whole(args->option[OPT_MAX_MEMORY].number));
+    cli_prepare_heap(limit);
     max_pages = (limit - (limit / 16 < MAX_GROWTH_BYTES ? limit / 16 : MAX_GROWTH_BYTES)) / (uint64_t)getpagesize();
     snprintf(farewell, sizeof farewell,
              "%s: this input needs more than the limit of %.0f MiB of memory; give a larger --max-memory, or keep less "

@@ -130,7 +130,7 @@ static ft_candidates without_switches(ft_candidates found, const bool *is_switch
 typedef struct {
     ft_analysis *analysis;
     const ft_trace *trace;
-    bool spend;
+    ft_trace *consumed; /* the same, or NULL */
     ft_plans *plans;
 } request;
 
@@ -155,8 +155,8 @@ static ft_status run(void *context, ft_arena *scratch, ft_error *err) {
         const char *name = ft_trace_host_name(r->trace, i);
         names[i] = FT_COPY(arena, name, strlen(name) + 1);
     }
-    const ft_detailed_jobs detailed = ft_study_excerpt(r->trace, r->spend, r->analysis, scratch);
-    const ft_fabric fabric = ft_fabric_of(r->trace, r->spend, &worker);
+    const ft_detailed_jobs detailed = ft_study_excerpt(r->trace, r->consumed != NULL, r->analysis, scratch);
+    const ft_fabric fabric = ft_fabric_of(r->trace, r->consumed, &worker);
     ft_port_sources ports = {0};
     const bool *is_switch = ft_find_switches(&fabric, &ports, scratch);
     const ft_candidates found = without_switches(ft_discover(&fabric, r->plans, &worker), is_switch);
@@ -167,7 +167,7 @@ static ft_status run(void *context, ft_arena *scratch, ft_error *err) {
     return FT_OK;
 }
 
-static ft_status analyze(const ft_trace *trace, bool spend, const ft_analysis_options *given, ft_analysis **analysis,
+static ft_status analyze(const ft_trace *trace, ft_trace *consumed, const ft_analysis_options *given, ft_analysis **analysis,
                          ft_error *err) {
     *analysis = NULL;
     ft_analysis_options options;
@@ -180,7 +180,7 @@ static ft_status analyze(const ft_trace *trace, bool spend, const ft_analysis_op
     if (options.world_size && options.gpus_per_node && options.world_size % options.gpus_per_node)
         return ft_fail(err, FT_ERR_ARGUMENT, "a world size of %u is not a whole number of nodes with %u GPUs",
                        options.world_size, options.gpus_per_node);
-    request r = {calloc(1, sizeof *r.analysis), trace, spend, ft_plans_new()};
+    request r = {calloc(1, sizeof *r.analysis), trace, consumed, ft_plans_new()};
     if (r.analysis) *r.analysis = (ft_analysis){.options = options, .is_operators = given != NULL};
     const ft_status status = r.analysis && r.plans ? ft_with_scratch(run, &r, err) : ft_out_of_memory(err);
     ft_plans_free(r.plans);
@@ -192,12 +192,12 @@ static ft_status analyze(const ft_trace *trace, bool spend, const ft_analysis_op
 }
 
 ft_status ft_analyze(const ft_trace *trace, const ft_analysis_options *options, ft_analysis **analysis, ft_error *err) {
-    return analyze(trace, false, options, analysis, err);
+    return analyze(trace, NULL, options, analysis, err);
 }
 
-ft_status ft_analyze_and_release(const ft_trace *trace, const ft_analysis_options *options, ft_analysis **analysis,
+ft_status ft_analyze_and_release(ft_trace *trace, const ft_analysis_options *options, ft_analysis **analysis,
                                  ft_error *err) {
-    return analyze(trace, true, options, analysis, err);
+    return analyze(trace, trace, options, analysis, err);
 }
 
 void ft_analysis_free(ft_analysis *analysis) {

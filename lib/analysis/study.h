@@ -99,7 +99,7 @@ static inline ft_support ft_claim_with(ft_study *study, ft_claim claim, double m
 }
 
 /* analyze.c. As ft_analyze(), but it releases the memory of the trace's transfers as it reads them. */
-ft_status ft_analyze_and_release(const ft_trace *trace, const ft_analysis_options *options, ft_analysis **analysis,
+ft_status ft_analyze_and_release(ft_trace *trace, const ft_analysis_options *options, ft_analysis **analysis,
                                  ft_error *err);
 
 /* analyze.c. Runs the stages below, in order, on a study whose explanation has a fit. */

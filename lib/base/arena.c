@@ -75,9 +75,9 @@ void *ft_arena_copy(ft_arena *arena, const void *items, size_t count, size_t siz
 
 /* A list's capacity is implied: the power of two at or above its count. */
 void *ft_arena_grow(ft_arena *arena, void *items, size_t count, size_t element_size) {
-    if (!items) return ft_arena_take(arena, FIRST_CAPACITY, element_size);
+    if (!items) return ft_arena_room(arena, FIRST_CAPACITY, element_size);
     if (count < FIRST_CAPACITY || (count & (count - 1))) return items;
-    return memcpy(ft_arena_take(arena, 2 * count, element_size), items, count * element_size);
+    return memcpy(ft_arena_room(arena, 2 * count, element_size), items, count * element_size);
 }
 
 const char *ft_arena_print(ft_arena *arena, const char *format, ...) {

@@ -11,9 +11,6 @@ void ft_ask_for_huge_pages(char *bytes, size_t size);
 /* As FT_RESERVE, but a large array gets huge pages. */
 bool ft_reserve_large(void *items, size_t *capacity, size_t needed, size_t element_size);
 
-#define FT_RESERVE_LARGE(items, capacity, needed)                                                                      \
-    ((needed) <= (capacity) || ft_reserve_large(&(items), &(capacity), (needed), sizeof(__typeof__(*(items)))))
-
 typedef struct {
     char *at;
     size_t bytes;

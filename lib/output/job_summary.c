@@ -313,7 +313,7 @@ const char *ft_confidence_word(double confidence) {
 }
 
 const char *ft_why_no_job(const ft_trace *trace) {
-    if (trace->ports.count && !trace->count)
+    if (trace->ports.count && !trace->count && !trace->omitted)
         return ft_trace_has_polls(trace) ? "the ports are idle, or nearly so" : "no port was read twice in this span";
     return ft_trace_host_count(trace) ? "no hosts exchange traffic as collectives do"
                                       : "the input holds no traffic between hosts";

@@ -79,6 +79,13 @@ bool ft_trace_reserve(ft_trace *trace, size_t count) {
            ft_reserve_large(&trace->transfers, &trace->capacity, count, ft_row_bytes(trace));
 }
 
+void ft_trace_drop_rows(ft_trace *trace) {
+    free(trace->compact_rows);
+    trace->compact_rows = NULL;
+    trace->omitted += trace->count;
+    trace->count = trace->capacity = 0;
+}
+
 ft_status ft_trace_check_memory(const ft_trace *trace, double more_bytes, const char *work, ft_error *err) {
     return ft_check_memory(trace->max_memory_bytes, (double)(trace->count * ft_row_bytes(trace)) + more_bytes, work,
                            "keep fewer steps with --from and --to", err);

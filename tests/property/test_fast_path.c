@@ -196,8 +196,8 @@ static void compare_fabrics(ft_trace *one, ft_trace *other) {
     ft_arena arena = {0}, scratch = {0};
     assert_ok(ft_trace_finish(one, NULL));
     assert_ok(ft_trace_finish(other, NULL));
-    const ft_links a = ft_fabric_of(one, false, &(ft_worker){&arena, &scratch, 1}).links,
-                   b = ft_fabric_of(other, false, &(ft_worker){&arena, &scratch, 2}).links;
+    const ft_links a = ft_fabric_of(one, NULL, &(ft_worker){&arena, &scratch, 1}).links,
+                   b = ft_fabric_of(other, NULL, &(ft_worker){&arena, &scratch, 2}).links;
     assert_true(a.count == b.count && a.count > 1);
     for (size_t i = 0; i < a.count; i++) compare_links(&a.at[i], &b.at[i]);
     ft_arena_release(&arena, NULL);

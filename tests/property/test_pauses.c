@@ -93,7 +93,7 @@ TEST(pauses_are_where_a_plain_walk_finds_them) {
         ft_random random = {seed};
         ft_arena arena = {0}, scratch = {0};
         ft_trace *trace = random_trace(&random, seed % 50 ? 400 : 60000);
-        const ft_fabric fabric = ft_fabric_of(trace, false, &(ft_worker){&arena, &scratch, 1});
+        const ft_fabric fabric = ft_fabric_of(trace, NULL, &(ft_worker){&arena, &scratch, 1});
         ft_view view = {0};
         FT_EACH (link, fabric.links) {
             FT_PUSH(&arena, view, link);

@@ -116,7 +116,7 @@ void add_fsdp_step(test_traffic *t) {
 
 ft_candidate job_of(test_traffic *t) {
     assert_ok(ft_trace_finish(t->trace, NULL));
-    const ft_fabric fabric = ft_fabric_of(t->trace, false, &t->worker);
+    const ft_fabric fabric = ft_fabric_of(t->trace, NULL, &t->worker);
     ft_candidate job = {.cadence = {t->steps, NAN, .score = 1, .coverage = 1}};
     for (uint32_t i = 0; i < t->ranks; i++) FT_PUSH(&t->arena, job.hosts, i);
     ft_links_from(&fabric, job.hosts, &job.links, &job.exits, &t->arena);

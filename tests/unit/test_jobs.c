@@ -81,7 +81,7 @@ static void add_broadcast(scene *s, uint32_t first, uint32_t hosts, double bytes
 
 static const ft_fabric *fabric_of(scene *s) {
     assert_ok(ft_trace_finish(s->trace, NULL));
-    s->fabric = ft_fabric_of(s->trace, false, &(ft_worker){&s->arena, &s->scratch, 1});
+    s->fabric = ft_fabric_of(s->trace, NULL, &(ft_worker){&s->arena, &s->scratch, 1});
     return &s->fabric;
 }
 

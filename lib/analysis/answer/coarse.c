@@ -55,8 +55,9 @@ ft_detailed_jobs ft_study_excerpt(const ft_trace *trace, bool spend, const ft_an
     options.size = sizeof options;
     options.changed_at = NULL;
     ft_analysis *detailed;
-    ft_status status = (spend ? ft_analyze_and_release
-                              : ft_analyze)(trace->excerpt, analysis->is_operators ? &options : NULL, &detailed, NULL);
+    const ft_analysis_options *given = analysis->is_operators ? &options : NULL;
+    ft_status status = spend ? ft_analyze_and_release(trace->excerpt, given, &detailed, NULL)
+                             : ft_analyze(trace->excerpt, given, &detailed, NULL);
     summary s = {detailed, .offset_s = ft_seconds_of(trace->excerpt->totals.start_ns - trace->totals.start_ns)};
     if (status == FT_OK) status = ft_arena_guard(arena, describe_all, &s, NULL);
     ft_analysis_free(detailed);

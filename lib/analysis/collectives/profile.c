@@ -1,6 +1,6 @@
 #include "analysis/collectives/profile.h"
 
-#include <stdlib.h>
+#include "base/sort.h"
 
 enum { MAX_PAUSES_A_STEP = 4096, FEW_POLLS = 16 };
 
@@ -14,10 +14,8 @@ typedef struct {
 
 typedef FT_LIST(pause) pauses;
 
-static int by_share(const void *a, const void *b) {
-    const double first = ((const pause *)a)->share, second = ((const pause *)b)->share;
-    return (first > second) - (first < second);
-}
+static bool comes_first(pause a, pause b) { return a.share < b.share; }
+FT_DEFINE_SORT(sort_by_share, pause, comes_first)
 
 typedef struct {
     double bytes;
@@ -90,7 +88,7 @@ static step_summary observe(const ft_profile_source *source, const ft_step_span 
 /* Adds a burst for each position at which most steps pause. Its wait is the median over all steps, counting 0 for a
  * step without that pause. Returns the total time that all steps waited at such positions. */
 static double add_recurring(ft_profile *profile, pauses seen, size_t steps, const ft_worker *worker) {
-    if (seen.count) qsort(seen.at, seen.count, sizeof *seen.at, by_share);
+    sort_by_share(seen.at, seen.count);
     double *waits_s = FT_ROOM(worker->scratch, double, seen.count), recurring_s = 0;
     double *chance_s = FT_ROOM(worker->scratch, double, seen.count);
     size_t by_chance = 0;

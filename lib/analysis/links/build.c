@@ -153,18 +153,15 @@ static ft_links list_links(const builder *b, ft_arena *arena, ft_arena *scratch)
 
 /* Gives each link its arrays, and each slice its place in them. */
 static void allocate(const builder *b, ft_arena *arena) {
-    size_t data = 0, all = 0;
-    FT_EACH (link, b->links) data += link->data.count, all += link->data.count + link->control.count;
+    size_t all = 0;
+    FT_EACH (link, b->links) all += link->data.count + link->control.count;
     ft_link_transfer *room = FT_ROOM(arena, ft_link_transfer, all);
-    double *sums = FT_ROOM(arena, double, data + b->links.count);
     /* With huge pages all of this would be touched at once, before any of the trace's memory is given back. A compact
      * trace is either small enough to afford that, or copied in stages. */
     if (b->consume && !b->trace->compact && all > MANY_TRANSFERS) ft_advise_pages(room, room + all, MADV_NOHUGEPAGE);
     FT_EACH (link, b->links) {
         ft_link_transfer *next[] = {link->data.at = room, link->control.at = room + link->data.count};
         room += link->data.count + link->control.count;
-        link->before = sums;
-        sums += link->data.count + 1;
         FT_EACH (s, b->slices) {
             bucket *part = slot_for(s, key_of(link->src, link->dst));
             for (size_t k = DATA; k <= CONTROL && part->key; k++) {
@@ -206,7 +203,7 @@ static void copy_slice(void *context, size_t index, const ft_worker *worker) {
             copy_rows(rows_of(b, false), chunk, b->trace->totals.start_ns);
         /* The last chunk includes the spare capacity, some of which was faulted in ahead of use. */
         const size_t last = chunk.end == b->trace->count ? b->trace->capacity : chunk.end;
-        if (b->consume) ft_advise_pages(address_of(b->trace, chunk.first), address_of(b->trace, last), MADV_DONTNEED);
+        if (b->consume && !b->trace->compact) ft_advise_pages(address_of(b->trace, chunk.first), address_of(b->trace, last), MADV_DONTNEED);
     }
 }
 
@@ -247,6 +244,16 @@ static bool is_worth_staging(const ft_trace *trace) {
     return trace->count > MANY_TRANSFERS || (limit_bytes && FT_FIXED_MEMORY_BYTES + 3 * bytes > limit_bytes);
 }
 
+static void allocate_sums(ft_links links, ft_arena *arena) {
+    size_t count = 0;
+    FT_EACH (link, links) count += link->data.count + 1;
+    double *sums = FT_ROOM(arena, double, count);
+    FT_EACH (link, links) {
+        link->before = sums;
+        sums += link->data.count + 1;
+    }
+}
+
 static void finish_link(void *context, size_t index, const ft_worker *worker) {
     (void)worker;
     const builder *b = context;
@@ -259,13 +266,13 @@ static void finish_link(void *context, size_t index, const ft_worker *worker) {
     ft_link_finish(link);
 }
 
-ft_links ft_build_links(const ft_trace *trace, bool consume, const ft_worker *worker) {
+ft_links ft_build_links(const ft_trace *trace, ft_trace *consumed, const ft_worker *worker) {
     ft_arena *scratch = worker->scratch;
     const void *mark = scratch->last;
     /* Each slice has slots for all the known links, so its rows must far outnumber those. */
     const size_t count = trace->count, min_rows = ft_max(CHUNK_ROWS, 32 * trace->links_by_hosts.count),
                  slices = ft_min(ft_min(worker->threads, MAX_SLICES), (count + min_rows - 1) / min_rows);
-    builder b = {trace, .consume = consume};
+    builder b = {trace, .consume = consumed != NULL};
     for (size_t i = 0; i < slices; i++)
         FT_PUSH(scratch, b.slices, (slice){.first = count * i / slices, .end = count * (i + 1) / slices});
 
@@ -273,10 +280,12 @@ ft_links ft_build_links(const ft_trace *trace, bool consume, const ft_worker *wo
     ft_share_out(&counter, count_slice, &b, slices, count);
     b.links = list_links(&b, worker->arena, scratch);
     allocate(&b, worker->arena);
-    if (consume && trace->compact && is_worth_staging(trace))
+    if (consumed && trace->compact && is_worth_staging(trace))
         copy_in_stages(&b, worker);
     else
         ft_share_out(worker, copy_slice, &b, slices, count);
+    if (consumed && trace->compact) ft_trace_drop_rows(consumed);
+    allocate_sums(b.links, worker->arena);
     ft_share_out(worker, finish_link, &b, b.links.count, count);
     ft_arena_release(scratch, mark);
     return b.links;

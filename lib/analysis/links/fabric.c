@@ -34,8 +34,8 @@ static void index_links(ft_fabric *fabric, ft_arena *arena) {
     }
 }
 
-ft_fabric ft_fabric_of(const ft_trace *trace, bool consume, const ft_worker *worker) {
-    ft_fabric fabric = {.links = ft_build_links(trace, consume, worker), .host_count = ft_trace_host_count(trace)};
+ft_fabric ft_fabric_of(const ft_trace *trace, ft_trace *consumed, const ft_worker *worker) {
+    ft_fabric fabric = {.links = ft_build_links(trace, consumed, worker), .host_count = ft_trace_host_count(trace)};
     fabric.hosts = FT_NEW(worker->arena, uint32_t, fabric.host_count);
     for (uint32_t host = 0; host < fabric.host_count; host++) fabric.hosts[host] = host;
     index_links(&fabric, worker->arena);

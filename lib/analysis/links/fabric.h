@@ -11,9 +11,8 @@ typedef struct {
     ft_view *out, *in; /* by place in `hosts` */
 } ft_fabric;
 
-/* With `consume`, the memory of the trace's rows is given back as they are read, and the rows mean nothing
- * afterwards. */
-ft_fabric ft_fabric_of(const ft_trace *trace, bool consume, const ft_worker *worker);
+/* `consumed` is as for ft_build_links(). */
+ft_fabric ft_fabric_of(const ft_trace *trace, ft_trace *consumed, const ft_worker *worker);
 
 /* The links on which these hosts sent in [from_s, to_s). `hosts` must be sorted. The part shares its transfers with
  * `fabric`. */

@@ -27,6 +27,9 @@ typedef struct {
     ft_byte_period loose; /* for an odd step */
     double usual_s;       /* the pause between steps */
 
+    /* By pause, what end_after() has found: 0 until it is asked, and then one more than the index of the end. */
+    uint32_t (*ends)[1 + MAX_UNCUT];
+
     /* From the first pass: the boundaries that are trusted, and the landmarks of a typical step. */
     bool *trusted;
     size_t landmarks, guides;
@@ -43,6 +46,21 @@ typedef struct {
     uint8_t repeats; /* steps between them; 0 for traffic that is left over */
     bool odd;        /* its bytes are a little off */
 } choice;
+
+enum { ODD = 0 };
+
+/* The pause at which so many steps end that begin at pause `from`, or one ODD step does. NULL if there is none. Every
+ * pass asks the same, so the answers are kept. */
+static inline const ft_pause *end_after(const cutter *c, size_t from, int repeats) {
+    const ft_pause *all = c->pauses->all.at;
+    uint32_t *known = &c->ends[from][repeats];
+    if (!*known) {
+        const ft_pause *end = repeats == ODD ? ft_pause_after(c->pauses, &all[from], &c->loose, 1)
+                                             : ft_pause_after(c->pauses, &all[from], c->period, repeats);
+        *known = 1 + (end ? (uint32_t)(end - all) : 0);
+    }
+    return *known > 1 ? &all[*known - 1] : NULL;
+}
 
 static double edge_worth(const cutter *c, const ft_pause *pause) {
     double length = pause->edge ? 1 : ft_pause_wait(pause) / c->usual_s;
@@ -104,9 +122,9 @@ static void begin_at(const cutter *c, size_t i, choice *best) {
     const ft_pause *all = c->pauses->all.at;
     double alike = NAN;
     for (int repeats = 1; repeats <= MAX_UNCUT; repeats++) {
-        const ft_pause *to = ft_pause_after(c->pauses, &all[i], c->period, repeats), *exact = to;
+        const ft_pause *to = end_after(c, i, repeats), *exact = to;
         if (repeats == 1 && (!to || edge_worth(c, to) < 0.5)) {
-            const ft_pause *odd = ft_pause_after(c->pauses, &all[i], &c->loose, 1);
+            const ft_pause *odd = end_after(c, i, ODD);
             if (odd && (!to || edge_worth(c, to) < 0.5 * edge_worth(c, odd))) to = odd;
         }
         if (!to || is_ruled_out(c, &all[i], to, repeats)) continue;
@@ -120,7 +138,7 @@ static void begin_at(const cutter *c, size_t i, choice *best) {
 }
 
 static size_t trusted_after(const cutter *c, size_t index) {
-    const ft_pause *next = ft_pause_after(c->pauses, &c->pauses->all.at[index], c->period, 1);
+    const ft_pause *next = end_after(c, index, 1);
     return next && c->trusted[next - c->pauses->all.at] ? (size_t)(next - c->pauses->all.at) : 0;
 }
 
@@ -155,10 +173,10 @@ static void extend_trust(cutter *c) {
     const ft_pause *all = c->pauses->all.at, *next;
     size_t count = c->pauses->all.count;
     for (size_t i = 0; i < count; i++)
-        if (c->trusted[i] && (next = ft_pause_after(c->pauses, &all[i], c->period, 1)) && edge_worth(c, next) > 0.5)
+        if (c->trusted[i] && (next = end_after(c, i, 1)) && edge_worth(c, next) > 0.5)
             c->trusted[next - all] = true;
     for (size_t i = count; i--;)
-        if (is_worth(c, i, 0.5) && (next = ft_pause_after(c->pauses, &all[i], c->period, 1)))
+        if (is_worth(c, i, 0.5) && (next = end_after(c, i, 1)))
             c->trusted[i] |= c->trusted[next - all];
 }
 
@@ -344,6 +362,7 @@ ft_step_spans ft_cut_steps(const ft_pauses *pauses, const ft_byte_period *period
                            ft_arena *scratch) {
     cutter c = {pauses, period, *period, .usual_s = usual_s};
     c.loose.slack = fmax(period->slack, ODD_STEP * period->bytes);
+    c.ends = ft_arena_take(scratch, pauses->all.count, sizeof *c.ends);
     choice *best = FT_ROOM(scratch, choice, pauses->all.count);
     schedule(&c, best);
     learn(&c, best, scratch);

@@ -24,21 +24,37 @@ typedef struct {
     double at_s, lead_s, spread_s;
 } arrival;
 
-static double first_data(const ft_link *link, moment m) {
-    const size_t next = ft_transfers_find(link->data, m.from_s);
-    if (next && link->data.at[next - 1].end_s > m.busy_s) return m.from_s;
-    return next < link->data.count ? link->data.at[next].start_s : INFINITY;
+static ft_edge_cursor *cursor_of(const ft_timed_group *t, const ft_edge *edge) {
+    return &t->cursors[ft_edge_index(t->group->graph, edge)];
+}
+
+/* The index of the edge's first data transfer from a time on. */
+static size_t next_data(const ft_timed_group *t, const ft_edge *edge, double from_s) {
+    size_t *near = &cursor_of(t, edge)->data;
+    return *near = ft_transfers_seek(edge->link->data, *near, from_s);
+}
+
+static double next_start(ft_link_transfers transfers, size_t *near, double from_s) {
+    *near = ft_transfers_seek(transfers, *near, from_s);
+    return *near < transfers.count ? transfers.at[*near].start_s : INFINITY;
+}
+
+static double first_data(const ft_timed_group *t, const ft_edge *edge, moment m) {
+    const ft_link_transfers data = edge->link->data;
+    const size_t next = next_data(t, edge, m.from_s);
+    if (next && data.at[next - 1].end_s > m.busy_s) return m.from_s;
+    return next < data.count ? data.at[next].start_s : INFINITY;
 }
 
 /* The first edge to start among those that touch a late host. `except` and its reverse are skipped. */
-static const ft_edge *first_late_edge(const ft_graph *graph, moment m, const double *active_s, double late_s,
+static const ft_edge *first_late_edge(const ft_timed_group *t, moment m, const double *active_s, double late_s,
                                       const ft_edge *except) {
     const ft_edge *first = NULL;
     double first_s = INFINITY;
-    FT_EACH (edge, graph->edges) {
+    FT_EACH (edge, t->group->graph->edges) {
         if (active_s[edge->src] < late_s && active_s[edge->dst] < late_s) continue;
         if (except && (edge == except || edge == except->reverse)) continue;
-        const double start_s = first_data(edge->link, m);
+        const double start_s = first_data(t, edge, m);
         if (start_s < first_s) first = edge, first_s = start_s;
     }
     return first;
@@ -49,15 +65,15 @@ static bool touches(const ft_edge *edge, size_t place) { return edge && (edge->s
 /* In a tree, a host may have nothing to send or receive until a late host arrives, and then looks just as late. Traffic
  * spreads from the host that was waited for, so the first two links to start meet at it. The other late hosts are
  * dropped. */
-static void drop_shadowed(const ft_graph *graph, moment m, double *active_s) {
-    const size_t n = graph->hosts.count;
+static void drop_shadowed(const ft_timed_group *t, moment m, double *active_s) {
+    const size_t n = t->group->graph->hosts.count;
     const ft_latest last = ft_latest_of(active_s, n);
     const double late_s = last.at_s - TOGETHER * (last.at_s - m.from_s);
     size_t late = 0;
     for (size_t i = 0; i < n; i++) late += active_s[i] >= late_s;
     if (late < 2 || 2 * late > n) return;
-    const ft_edge *first = first_late_edge(graph, m, active_s, late_s, NULL);
-    const ft_edge *second = first_late_edge(graph, m, active_s, late_s, first);
+    const ft_edge *first = first_late_edge(t, m, active_s, late_s, NULL);
+    const ft_edge *second = first_late_edge(t, m, active_s, late_s, first);
     if (!first || !second) return;
     const uint32_t source = touches(second, first->src) ? first->src : first->dst;
     if (!touches(second, source) || active_s[source] < late_s) return;
@@ -67,26 +83,28 @@ static void drop_shadowed(const ft_graph *graph, moment m, double *active_s) {
 
 /* The time that a worker's push takes. Workers queue at a server's port, so the last one starts this much after the one
  * before without being late. */
-static double turn_at_server(const ft_graph *graph, uint32_t worker, double from_s) {
+static double turn_at_server(const ft_timed_group *t, uint32_t worker, double from_s) {
+    const ft_graph *graph = t->group->graph;
     double turn_s = 0;
     const ft_edges pushes = graph->out[ft_host_index(graph->hosts, worker)];
     FT_EACH (edge, pushes) {
         const ft_link_transfers data = edge->link->data;
-        const size_t next = ft_transfers_find(data, from_s);
+        const size_t next = next_data(t, edge, from_s);
         if (next < data.count) turn_s = ft_higher(turn_s, data.at[next].end_s - data.at[next].start_s);
     }
     return turn_s;
 }
 
 /* When a server first answers one of the coming pushes. It has heard from every worker by then. */
-static double first_answer(const ft_process_group *group, moment m) {
+static double first_answer(const ft_timed_group *t, moment m) {
+    const ft_process_group *group = t->group;
     const ft_host_list servers = {group->mixture.hosts.at, group->mixture.servers};
     double answer_s = INFINITY;
     FT_EACH (server, servers) {
         const ft_edges pulls = group->graph->out[ft_host_index(group->graph->hosts, *server)];
         FT_EACH (pull, pulls)
             if (pull->reverse)
-                answer_s = ft_lower(answer_s, ft_next_start(pull->link->data, first_data(pull->reverse->link, m)));
+                answer_s = ft_lower(answer_s, ft_next_start(pull->link->data, first_data(t, pull->reverse, m)));
     }
     return answer_s;
 }
@@ -103,13 +121,13 @@ static arrival arrival_of(const ft_graph *graph, const double *times_s) {
 /* The time that the last host spent receiving. A host that receives a broadcast has nothing to send meanwhile, and
  * delays nobody. A transfer that goes on after the host has begun to send was waiting for the host, and does not count.
  */
-static double time_receiving(const ft_graph *graph, arrival last) {
+static double time_receiving(const ft_timed_group *t, arrival last) {
     double longest_s = 0;
     const double from_s = last.at_s - last.lead_s;
-    FT_EACH (edge, graph->edges) {
+    FT_EACH (edge, t->group->graph->edges) {
         if (edge->link->dst != last.host) continue;
         const ft_link_transfers data = edge->link->data;
-        const size_t next = ft_transfers_find(data, from_s);
+        const size_t next = next_data(t, edge, from_s);
         double busy_s = 0;
         for (size_t i = next ? next - 1 : 0; i < data.count && data.at[i].end_s <= last.at_s; i++)
             busy_s += ft_overlap(from_s, last.at_s, data.at[i].start_s, data.at[i].end_s);
@@ -120,30 +138,32 @@ static double time_receiving(const ft_graph *graph, arrival last) {
 
 /* Whether the host received only a broadcast of buffers while it was silent. The last host of such a broadcast forwards
  * nothing, so it receives that much more in a step than it sends. */
-static bool only_took_buffers(const ft_graph *graph, arrival last, double from_s) {
+static bool only_took_buffers(const ft_timed_group *t, arrival last, double from_s) {
     double surplus = 0, taken = 0;
-    FT_EACH (edge, graph->edges) {
+    FT_EACH (edge, t->group->graph->edges) {
         if (edge->link->src == last.host) surplus -= edge->bytes;
         if (edge->link->dst != last.host) continue;
         surplus += edge->bytes;
-        taken += ft_link_bytes(edge->link, from_s, last.at_s - last.lead_s / 2);
+        taken += ft_link_next_bytes(edge->link, from_s, last.at_s - last.lead_s / 2, &cursor_of(t, edge)->data);
     }
     return taken > 0 && taken < 1.1 * surplus;
 }
 
 /* If a receiver must ask for its data, receiving shows that it has arrived. Over plain sockets only sending does. Both
  * are tried. */
-static arrival last_to_arrive(const ft_process_group *group, moment m, double *room) {
+static arrival last_to_arrive(const ft_timed_group *t, moment m, double *room) {
+    const ft_process_group *group = t->group;
     const ft_graph *graph = group->graph;
     const size_t n = graph->hosts.count;
     double *sent_s = room, *active_s = room + n;
     for (size_t i = 0; i < n; i++) sent_s[i] = active_s[i] = INFINITY;
     FT_EACH (edge, graph->edges) {
         const ft_link *link = edge->link;
-        const double data_s = first_data(link, m);
-        sent_s[edge->src] = ft_lower(sent_s[edge->src], ft_lower(data_s, ft_next_start(link->control, m.from_s)));
+        ft_edge_cursor *near = cursor_of(t, edge);
+        const double data_s = first_data(t, edge, m), control_s = next_start(link->control, &near->control, m.from_s);
+        sent_s[edge->src] = ft_lower(sent_s[edge->src], ft_lower(data_s, control_s));
         if (link->reverse && !edge->reverse) /* a reverse link that is an edge is handled by the loop */
-            sent_s[edge->dst] = ft_lower(sent_s[edge->dst], ft_next_start(link->reverse->control, m.from_s));
+            sent_s[edge->dst] = ft_lower(sent_s[edge->dst], next_start(link->reverse->control, &near->answers, m.from_s));
         active_s[edge->dst] = ft_lower(active_s[edge->dst], data_s);
     }
     for (size_t i = 0; i < n; i++) active_s[i] = ft_lower(active_s[i], sent_s[i]);
@@ -153,17 +173,17 @@ static arrival last_to_arrive(const ft_process_group *group, moment m, double *r
     }
     /* A worker that got its parameters early can push before the others have theirs. Its next push is not late, but
      * belongs to the following round. */
-    const double answer_s = first_answer(group, m);
+    const double answer_s = first_answer(t, m);
     for (size_t i = 0; i < n; i++)
         if (sent_s[i] > answer_s) active_s[i] = sent_s[i] = -INFINITY;
-    if (group->mixture.share[FT_PATTERN_TREE] > 0) drop_shadowed(graph, m, active_s);
+    if (group->mixture.share[FT_PATTERN_TREE] > 0) drop_shadowed(t, m, active_s);
     const arrival by_any = arrival_of(graph, active_s);
     arrival by_sending = arrival_of(graph, sent_s);
     if (by_sending.lead_s > by_any.lead_s)
         by_sending.lead_s =
-            only_took_buffers(graph, by_sending, m.from_s) ? 0 : by_sending.lead_s - time_receiving(graph, by_sending);
+            only_took_buffers(t, by_sending, m.from_s) ? 0 : by_sending.lead_s - time_receiving(t, by_sending);
     arrival last = by_any.lead_s > by_sending.lead_s ? by_any : by_sending;
-    if (group->mixture.servers) last.lead_s = fmax(0, last.lead_s - turn_at_server(graph, last.host, m.from_s));
+    if (group->mixture.servers) last.lead_s = fmax(0, last.lead_s - turn_at_server(t, last.host, m.from_s));
     return last;
 }
 
@@ -200,14 +220,14 @@ static bool meets_often(const ft_process_group *group, const ft_step_span *step,
 
 /* Adds the waits at a sample of the collectives. A slow host is last after most stretches of computation, so one that
  * is last only now and then is not counted. */
-static void sample_arrivals(const ft_process_group *group, ft_link_transfers data, ft_waits waits, double *room) {
+static void sample_arrivals(const ft_timed_group *t, ft_link_transfers data, ft_waits waits, double *room) {
     const size_t pauses = data.count - 1;
     arrival late[MAX_SAMPLES];
     size_t count = 0;
     for (uint32_t turn = 0; turn < MAX_SAMPLES; turn++) {
         const ft_link_transfer *transfer = &data.at[1 + ft_spread_evenly(turn, pauses)];
         if (ft_gap_before(transfer) < 0) continue;
-        late[count] = last_to_arrive(group, moment_before(transfer), room);
+        late[count] = last_to_arrive(t, moment_before(transfer), room);
         count += late[count].at_s <= transfer->end_s &&
                  late[count].lead_s > TOGETHER * (transfer->end_s - transfer[-1].end_s);
     }
@@ -222,12 +242,13 @@ static void sample_arrivals(const ft_process_group *group, ft_link_transfers dat
     }
 }
 
-void ft_time_arrivals(const ft_study *study, const ft_process_group *group, const ft_step_span *step, ft_waits waits,
+void ft_time_arrivals(const ft_study *study, const ft_timed_group *t, const ft_step_span *step, ft_waits waits,
                       double *room) {
+    const ft_process_group *group = t->group;
     const ft_link_transfers data = ft_step_transfers(step, ft_lead_link(group));
     const bool in_layers = group->role == FT_ROLE_TENSOR || group->role == FT_ROLE_EXPERT;
     if (in_layers && meets_often(group, step, data.count)) {
-        sample_arrivals(group, data, waits, room);
+        sample_arrivals(t, data, waits, room);
         return;
     }
     if (group->role == FT_ROLE_TENSOR) return;
@@ -241,7 +262,7 @@ void ft_time_arrivals(const ft_study *study, const ft_process_group *group, cons
     for (size_t i = 0; i <= count; i++) {
         const moment m = i ? moment_before(resumed[i - 1]) : start;
         if (m.from_s < arrived_s) continue;
-        const arrival last = last_to_arrive(group, m, room);
+        const arrival last = last_to_arrive(t, m, room);
         if (last.at_s > step->until_s) continue;
         if (last.lead_s > 0) ft_add_wait(waits, last.host, last.lead_s, last.spread_s);
         arrived_s = last.at_s;

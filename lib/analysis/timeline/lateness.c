@@ -19,6 +19,7 @@ typedef struct {
     ft_waits outer;                    /* how long the other hosts waited for it and its partners */
 
     FT_LIST(ft_process_group) timed; /* the groups of the rail, but for its pipelines */
+    ft_edge_cursor **cursors; /* for each of those */
     double *room;
 } tally;
 
@@ -120,7 +121,7 @@ static void time_step(const tally *t, const ft_compute_times *compute_times, con
     clear(t->outer);
     FT_EACH (group, t->timed) {
         const ft_waits *waits = account_of(t, group);
-        if (waits) ft_time_arrivals(study, group, &study->spans.at[step], *waits, t->room);
+        if (waits) ft_time_arrivals(study, &(ft_timed_group){group, t->cursors[group - t->timed.at]}, &study->spans.at[step], *waits, t->room);
     }
     ft_compare_compute_times(compute_times, step, t->outer, t->room);
     if (pipelines) ft_compare_stages(study, pipelines, step, t->outer, t->room);
@@ -162,7 +163,7 @@ static ft_lateness worst_of(const tally *t, const ft_step_span *step) {
 enum { STEPS_PER_TASK = 64 };
 
 typedef struct {
-    tally shared; /* without the waits and the scratch array, of which each task has its own */
+    tally shared; /* without the waits, the cursors and the scratch array, of which each task has its own */
     const ft_compute_times *compute_times;
     const ft_pipelines *pipelines;
     ft_lateness *late;
@@ -174,6 +175,9 @@ static void time_steps(void *context, size_t index, const ft_worker *worker) {
     t.inner = new_waits(t.hosts, worker->scratch);
     t.outer = new_waits(t.hosts, worker->scratch);
     t.room = FT_ROOM(worker->scratch, double, 2 * t.hosts.count);
+    t.cursors = FT_ROOM(worker->scratch, ft_edge_cursor *, t.timed.count);
+    for (size_t i = 0; i < t.timed.count; i++)
+        t.cursors[i] = FT_NEW(worker->scratch, ft_edge_cursor, t.timed.at[i].graph->edges.count);
     const ft_step_spans steps = t.study->spans;
     for (size_t i = index * STEPS_PER_TASK; i < ft_min(steps.count, (index + 1) * STEPS_PER_TASK); i++) {
         time_step(&t, s->compute_times, s->pipelines, i);

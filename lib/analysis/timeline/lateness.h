@@ -62,8 +62,19 @@ static inline const ft_link *ft_lead_link(const ft_process_group *group) {
     return (group->mixture.lead ? group->mixture.lead : ft_heaviest_edge(group->graph->edges))->link;
 }
 
+/* Where the last searches of an edge ended: in its data, its control messages, and those that come back. */
+typedef struct {
+    size_t data, control, answers;
+} ft_edge_cursor;
+
+/* A group whose steps are timed in order. */
+typedef struct {
+    const ft_process_group *group;
+    ft_edge_cursor *cursors; /* by edge; they start as 0 */
+} ft_timed_group;
+
 /* arrivals.c. Adds the waits in a group's collectives. `room` holds two values for each of its hosts. */
-void ft_time_arrivals(const ft_study *study, const ft_process_group *group, const ft_step_span *step, ft_waits waits,
+void ft_time_arrivals(const ft_study *study, const ft_timed_group *timed, const ft_step_span *step, ft_waits waits,
                       double *room);
 
 /* lockstep.c. ft_time_tensor_groups() measures the compute time of one rail's tensor groups, in `study->scratch`.
