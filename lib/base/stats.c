@@ -2,8 +2,20 @@
 
 #include "base/sort.h"
 
+/* An insertion sort without a branch on the values. */
+static inline void sort_few_values(double *values, size_t count) {
+    for (size_t i = 1; i < count; i++) {
+        double sinking = values[i];
+        for (size_t k = i; k > 0; k--) {
+            values[k] = ft_higher(values[k - 1], sinking);
+            sinking = ft_lower(values[k - 1], sinking);
+        }
+        values[0] = sinking;
+    }
+}
+
 static bool is_less(double a, double b) { return a < b; }
-FT_DEFINE_SORT(sort_values, double, is_less)
+FT_DEFINE_SORT_WITH(sort_values, double, is_less, sort_few_values)
 
 void ft_sort(double *values, size_t count) { sort_values(values, count); }
 

@@ -18,6 +18,9 @@ enum { GUIDES = 3, LANDMARKS = 12, RUNS_TRIED = 4 };
 /* The first step, or one that also logs, may differ from the rest by this share of its bytes. */
 static const double ODD_STEP = 0.02;
 
+/* A pause that is worth less than this is no boundary. */
+static const double MIN_WORTH = 0.1;
+
 /* A pause this much longer than usual, in periods, holds something other than the step. */
 static const double BREAK_PERIODS = 1.5;
 
@@ -32,6 +35,7 @@ typedef struct {
 
     /* From the first pass: the boundaries that are trusted, and the landmarks of a typical step. */
     bool *trusted;
+    FT_LIST(uint32_t) long_enough; /* the pauses that could be trusted */
     size_t landmarks, guides;
     double offset[LANDMARKS], wait_s[LANDMARKS];
 
@@ -117,10 +121,28 @@ static bool is_ruled_out(const cutter *c, const ft_pause *from, const ft_pause *
            (repeats > 1 || fullness(c, from, to) < c->least_fullness);
 }
 
+/* Fills in `ends` for pause `first`, and for the next few at which a step could begin. Searches are quicker together.
+ */
+static void find_ends(const cutter *c, uint32_t first) {
+    enum { TOGETHER = 32 };
+    uint32_t from[TOGETHER] = {first}, found[TOGETHER];
+    size_t count = 1;
+    for (uint32_t i = first + 1; count < TOGETHER && i + 1 < c->pauses->all.count; i++) {
+        from[count] = i;
+        count += is_worth(c, i, MIN_WORTH);
+    }
+    for (int repeats = ODD; repeats <= MAX_UNCUT; repeats++) {
+        ft_pauses_after(c->pauses, from, count, repeats == ODD ? &c->loose : c->period, repeats == ODD ? 1 : repeats,
+                        found);
+        for (size_t i = 0; i < count; i++) c->ends[from[i]][repeats] = 1 + found[i];
+    }
+}
+
 /* Tries each step that could begin at pause `i`, and updates the best schedule at the pause where it would end. */
 static void begin_at(const cutter *c, size_t i, choice *best) {
     const ft_pause *all = c->pauses->all.at;
     double alike = NAN;
+    if (!c->ends[i][MAX_UNCUT]) find_ends(c, (uint32_t)i);
     for (int repeats = 1; repeats <= MAX_UNCUT; repeats++) {
         const ft_pause *to = end_after(c, i, repeats), *exact = to;
         if (repeats == 1 && (!to || edge_worth(c, to) < 0.5)) {
@@ -150,7 +172,7 @@ static void schedule(const cutter *c, choice *best) {
         const bool trusted = c->trusted && c->trusted[i];
         const size_t next = trusted && !(c->doubted && c->doubted[i]) ? trusted_after(c, i) : 0;
         if (next && trusted_after(c, next)) settled = next;
-        if (trusted || (i >= settled && is_worth(c, i, 0.1))) begin_at(c, i, best);
+        if (trusted || (i >= settled && is_worth(c, i, MIN_WORTH))) begin_at(c, i, best);
         if (!best[i + 1].repeats || best[i].worth - 0.25 > best[i + 1].worth)
             best[i + 1] = (choice){.worth = best[i].worth, .from = i};
     }
@@ -175,9 +197,10 @@ static void extend_trust(cutter *c) {
     for (size_t i = 0; i < count; i++)
         if (c->trusted[i] && (next = end_after(c, i, 1)) && edge_worth(c, next) > 0.5)
             c->trusted[next - all] = true;
-    for (size_t i = count; i--;)
-        if (is_worth(c, i, 0.5) && (next = end_after(c, i, 1)))
-            c->trusted[i] |= c->trusted[next - all];
+    for (size_t k = c->long_enough.count; k--;) {
+        const size_t i = c->long_enough.at[k];
+        if (!c->trusted[i] && (next = end_after(c, i, 1))) c->trusted[i] = c->trusted[next - all];
+    }
 }
 
 typedef struct {
@@ -205,6 +228,8 @@ static void learn(cutter *c, const choice *best, ft_arena *scratch) {
         if (steps) runs.at[runs.count - 1].key++;
     }
     c->trusted = FT_NEW(scratch, bool, c->pauses->all.count);
+    for (uint32_t i = 0; i < c->pauses->all.count; i++)
+        if (is_worth(c, i, 0.5)) FT_PUSH(scratch, c->long_enough, i);
     ft_rank(runs.at, runs.count);
     run chosen = {0}, r = {0};
     for (size_t i = 0, most = 0; i < ft_min(runs.count, RUNS_TRIED); i++) {

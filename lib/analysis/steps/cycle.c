@@ -35,7 +35,7 @@ static double ceiling_of(const ft_pauses *pauses, size_t probes) {
 static void recurrences(const ft_pauses *pauses, const uint32_t *from, size_t count, const ft_byte_period *period,
                         double ceiling_s, double *values) {
     uint32_t found[MAX_PROBES];
-    ft_pauses_after(pauses, from, count, period, found);
+    ft_pauses_after(pauses, from, count, period, 1, found);
     for (size_t i = 0; i < count; i++) { /* index 0 stands for no pause, and its wait is 0 */
         values[i] = ft_lower(1, pauses->waits_s[found[i]] / ft_lower(pauses->waits_s[from[i]], ceiling_s));
         if (pauses->positions[from[i]] + period->bytes + period->slack < pauses->bytes) continue;
@@ -115,7 +115,7 @@ static void learn_classes(const ft_pauses *pauses, ft_byte_period *period, size_
     double bytes[FT_LINK_CLASSES][MAX_PROBES];
     uint32_t from[MAX_PROBES], to[MAX_PROBES];
     const size_t picked = ft_pick_probes(pauses, probes, MAX_PROBES, from);
-    ft_pauses_after(pauses, from, picked, period, to);
+    ft_pauses_after(pauses, from, picked, period, 1, to);
     size_t count = 0;
     for (size_t i = 0; i < picked; i++) {
         if (!to[i]) continue;

@@ -181,8 +181,8 @@ const ft_pause *ft_pause_after(const ft_pauses *pauses, const ft_pause *from, co
 }
 
 void ft_pauses_after(const ft_pauses *pauses, const uint32_t *from, size_t count, const ft_byte_period *period,
-                     uint32_t *found) {
-    search(pauses, from, count, period, 1, found);
+                     int repeats, uint32_t *found) {
+    search(pauses, from, count, period, repeats, found);
 }
 
 size_t ft_pick_probes(const ft_pauses *pauses, size_t probes, size_t most, uint32_t *picked) {

@@ -73,11 +73,11 @@ typedef struct {
 const ft_pause *ft_pause_after(const ft_pauses *pauses, const ft_pause *from, const ft_byte_period *period,
                                int repeats);
 
-/* The same for many pauses, given by index, one period later. A result of 0 stands for none. The searches overlap,
+/* The same for many pauses, given by index. A result of 0 stands for none. The searches overlap,
  * which halves their time. */
 enum { FT_MAX_SEARCHES = 256 };
 void ft_pauses_after(const ft_pauses *pauses, const uint32_t *from, size_t count, const ft_byte_period *period,
-                     uint32_t *found);
+                     int repeats, uint32_t *found);
 
 /* A period is tested on the `probes` longest pauses. Picks up to `most` of them, evenly by rank. Returns how many. */
 size_t ft_pick_probes(const ft_pauses *pauses, size_t probes, size_t most, uint32_t *picked);

@@ -20,7 +20,7 @@ static void propose(ft_numbers *periods, const ft_pauses *pauses, double approxi
     double distances[MAX_PROBES];
     uint32_t from[MAX_PROBES], to[MAX_PROBES];
     const size_t picked = ft_pick_probes(pauses, ft_probe_count(pauses, approximate), MAX_PROBES, from);
-    ft_pauses_after(pauses, from, picked, &period, to);
+    ft_pauses_after(pauses, from, picked, &period, 1, to);
     size_t count = 0;
     for (size_t i = 0; i < picked; count += to[i++] != 0)
         distances[count] = pauses->positions[to[i]] - pauses->positions[from[i]];

@@ -58,22 +58,26 @@ static ft_link_transfer activity(ft_view links, double from_s, double to_s) {
     return all;
 }
 
-/* Whether there is any such activity. */
-static bool is_active(ft_view links, double from_s, double to_s) {
-    const double after_s = nextafter(from_s, INFINITY);
-    FT_EACH (link, links)
-        if (ft_transfers_between((*link)->control, after_s, to_s).count ||
-            ft_transfers_between((*link)->data, after_s, to_s).count)
-            return true;
-    return false;
+/* Adds to `slices` a bit for each of the SLICES parts of a span in which a transfer starts. */
+static uint32_t mark_slices(ft_link_transfers transfers, ft_link_transfer span, uint32_t slices) {
+    const double width_s = (span.end_s - span.start_s) / SLICES;
+    size_t next = ft_transfers_find(transfers, span.start_s - width_s);
+    for (int i = 0; i < SLICES && next < transfers.count; i++) {
+        const double to_s = span.start_s + (i + 1.01) * width_s;
+        if (slices >> i & 1 || transfers.at[next].start_s >= to_s) continue;
+        next = ft_transfers_seek(transfers, next, nextafter(span.start_s + (i - 0.01) * width_s, INFINITY));
+        slices |= (uint32_t)(next < transfers.count && transfers.at[next].start_s < to_s) << i;
+    }
+    return slices;
 }
 
-static size_t busy_slices(ft_view links, ft_link_transfer busy) {
-    size_t slices = 0;
-    double width_s = (busy.end_s - busy.start_s) / SLICES;
-    for (int i = 0; i < SLICES; i++)
-        slices += is_active(links, busy.start_s + (i - 0.01) * width_s, busy.start_s + (i + 1.01) * width_s);
-    return slices;
+/* In how many slices a host sends anything, or with FT_NONE any host does. */
+static size_t busy_slices(ft_view links, uint32_t host, ft_link_transfer busy) {
+    uint32_t slices = 0;
+    FT_EACH (link, links)
+        if (slices != UINT32_MAX && (host == FT_NONE || (*link)->src == host))
+            slices = mark_slices((*link)->data, busy, mark_slices((*link)->control, busy, slices));
+    return (size_t)__builtin_popcount(slices);
 }
 
 /* Ranks that wait for a straggler send tiny messages too, but the straggler does not. So a batch counts only if the
@@ -81,13 +85,9 @@ static size_t busy_slices(ft_view links, ft_link_transfer busy) {
 static size_t count_batches(const ft_study *study, ft_link_transfer busy) {
     enum { MAX_MEMBERS = 64 };
     const ft_process_group *group = ft_main_group_in(study, FT_ROLE_DATA);
-    size_t fewest = busy_slices(study->found.links, busy);
-    for (size_t i = 0; group && !group->mixture.partial && i < ft_min(group->mixture.hosts.count, MAX_MEMBERS); i++) {
-        ft_view sent = {0};
-        FT_EACH (link, study->found.links)
-            if ((*link)->src == group->mixture.hosts.at[i]) FT_PUSH(study->scratch, sent, *link);
-        fewest = ft_min(fewest, busy_slices(sent, busy));
-    }
+    size_t fewest = busy_slices(study->found.links, FT_NONE, busy);
+    for (size_t i = 0; group && !group->mixture.partial && i < ft_min(group->mixture.hosts.count, MAX_MEMBERS); i++)
+        fewest = ft_min(fewest, busy_slices(study->found.links, group->mixture.hosts.at[i], busy));
     return fewest;
 }
 
@@ -244,10 +244,13 @@ static double add_brief_eval(const timeline *t, double from_s, double to_s) {
 /* Adds a break that lies within a step. That happens where the step was cut at another place than the job's own step
  * boundary. */
 static bool add_inner_break(const timeline *t, double from_s, double to_s, double excess_s) {
-    if (excess_s < SHORTEST_BREAK * t->period_s) return false;
+    const double long_s = 2 * SHORTEST_IDLE * t->period_s;
+    const size_t write = FT_FIRST_AT_LEAST(t->writes.at, t->writes.count, end_s, from_s);
+    const bool has_write = write < t->writes.count && t->writes.at[write].end_s <= to_s;
+    if (excess_s < (has_write ? SHORTEST_BREAK * t->period_s : long_s)) return false;
     ft_range lull = longest_lull(t, from_s, to_s);
     double resumes_s = lull.low;
-    bool long_enough = fmin(excess_s, lull.high - lull.low) > fmax(2 * SHORTEST_IDLE * t->period_s, excess_s / 2);
+    bool long_enough = fmin(excess_s, lull.high - lull.low) > fmax(long_s, excess_s / 2);
     if (!stalls(t, lull.low, lull.high, excess_s, &resumes_s) && !long_enough) return false;
     add_training(t, lull.low, 0);
     return add_break(t, lull.low, long_enough ? lull.high : resumes_s, false);

@@ -80,6 +80,18 @@ static const char *why_no_steps(const ft_study *study) {
                                             : "the traffic does not repeat, or the capture holds fewer than 3 steps";
 }
 
+/* The steps, with those that follow one another at once joined. */
+static ft_step_spans runs_of(ft_step_spans steps, ft_arena *arena) {
+    ft_step_spans runs = {0};
+    FT_EACH (step, steps) {
+        if (runs.count && ft_step_from(step) == step[-1].until_s)
+            runs.at[runs.count - 1].until_s = step->until_s;
+        else
+            FT_PUSH(arena, runs, *step);
+    }
+    return runs;
+}
+
 /* The bytes between the job's hosts that are in no pattern of a step and in no other phase. */
 static double unexplained_bytes(const ft_study *study) {
     double bytes = ft_view_bytes(study->found.links) + study->found.stray_bytes;
@@ -89,9 +101,9 @@ static double unexplained_bytes(const ft_study *study) {
     ft_view grouped = {0};
     FT_EACH (group, study->groups)
         FT_EACH (edge, group->graph->edges) FT_PUSH(study->scratch, grouped, edge->link);
-    const double *each =
-        grouped.count < study->found.links.count ? ft_steps_bytes(study->spans, grouped, study->scratch) : NULL;
-    for (size_t i = 0; i < study->steps.count; i++) in_steps += each ? each[i] : study->steps.at[i].bytes;
+    const ft_step_spans runs = runs_of(study->spans, study->scratch);
+    const double *each = ft_steps_bytes(runs, grouped, study->scratch);
+    for (size_t i = 0; i < runs.count; i++) in_steps += each[i];
     FT_EACH (group, study->groups)
         all += group->graph->bytes, patterned += group->graph->bytes * (1 - group->mixture.share[FT_PATTERN_OTHER]);
     return fmax(0, round(bytes - in_steps * patterned / all));
