@@ -13,14 +13,13 @@ static const size_t HUGE_PAGE_BYTES = 2 << 20;
 
 static size_t place_in_page(const void *at) { return (uintptr_t)at % (size_t)getpagesize(); }
 
-/* The size is rounded so that the block and malloc's header fill whole huge pages, which lets realloc move a block that
- * has its own mapping without copying. A smaller block may be copied, so it grows faster. */
+/* The size is rounded so that the block and malloc's header fill whole huge pages. If the block has its own mapping,
+ * that lets realloc move it without copying. */
 bool ft_reserve_large(void *items, size_t *capacity, size_t needed, size_t element_size) {
-    enum { HEADER_BYTES = 1024, MAX_COPIED_PAGES = 16 };
+    enum { HEADER_BYTES = 1024 };
     const size_t in_a_page = HUGE_PAGE_BYTES / element_size;
     if (needed <= *capacity || needed < in_a_page) return ft_reserve(items, capacity, needed, element_size);
-    const size_t wanted = ft_max(2 * *capacity, ft_min(16 * *capacity, MAX_COPIED_PAGES * in_a_page));
-    const size_t pages = ft_max(needed, wanted) / in_a_page + 2, bytes = pages * HUGE_PAGE_BYTES - HEADER_BYTES;
+    const size_t pages = ft_max(needed, 2 * *capacity) / in_a_page + 2, bytes = pages * HUGE_PAGE_BYTES - HEADER_BYTES;
     char *array;
     memcpy(&array, items, sizeof array);
     array = pages < SIZE_MAX / HUGE_PAGE_BYTES ? realloc(array, bytes) : NULL;

@@ -6,6 +6,7 @@
 #include "base/pipeline.h"
 #include "trace/trace.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -54,11 +55,24 @@ static void decode(void *context, size_t slot) {
     group->pages = (ft_pages){0};
 }
 
+/* Growing may copy the rows. So when they are nearly full, room is made for as many as the whole input promises. A
+ * failure is reported later, if the room is needed. */
+static void expect_rows(const ft_loader *l, uint64_t done_bytes) {
+    enum { MIN_ROWS = 1 << 14 };
+    static const double SPARE = 1.5;
+    ft_trace *trace = l->input->trace;
+    const size_t margin = 2 * FT_PAGES_AHEAD_BYTES / ft_row_bytes(trace);
+    if (trace->count < MIN_ROWS || trace->count + margin < trace->capacity || !done_bytes || !l->total_bytes) return;
+    const double expected = SPARE * (double)trace->count * (double)l->total_bytes / (double)done_bytes;
+    ft_trace_reserve(trace, (size_t)fmin(expected + (double)margin, (double)l->input->meter->folder.max_rows));
+}
+
 static ft_status account(void *context, size_t slot, ft_error *err) {
     capture_reader *r = context;
     batch_group *group = &r->groups[slot];
     for (size_t i = 0; i < group->count; i++)
         FT_TRY(ft_meter_add_decoded(r->loader->input->meter, &group->batches[i], err));
+    expect_rows(r->loader, group->done_bytes);
     if (r->shared && !group->pages.bytes) group->pages = ft_trace_pages_ahead(r->loader->input->trace, &r->paged_bytes);
     ft_report_progress(r->loader, group->done_bytes);
     return FT_OK;
