@@ -98,9 +98,8 @@ static void propose_symmetric_step(const ft_proposal *p, const ft_gradient_reduc
     ft_arena_release(p->scratch, mark);
 }
 
-static void propose_symmetric_steps(const ft_proposal *p, const ft_gradient_reduction *r) {
+static void propose_symmetric_steps(const ft_proposal *p, const ft_gradient_reduction *r, ft_bursts bursts) {
     const ft_profile *profile = &p->traffic->profile;
-    const ft_bursts bursts = ft_profile_coarsen(profile, ft_chunk_floor(profile, p->scratch), p->scratch);
     const double flags = p->backend->flags ? FT_LL128 : 1;
     for (size_t i = FT_FIRST_AT_LEAST(bursts.at, bursts.count, position,
                                       profile->bytes * wire_gathers(r) / (wire_gathers(r) + flags) - profile->slack);
@@ -122,6 +121,7 @@ static void propose(ft_proposal *p) {
     const size_t most = ft_min(MAX_REDUCTIONS, ft_min(long_pauses, bursts.count - 1));
     const double flags[] = {1, FT_LL128, 1 / FT_LL128};
     const double reverse = ft_pattern_share(p, FT_PATTERN_REVERSE_RING), tree = ft_pattern_share(p, FT_PATTERN_TREE);
+    const ft_bursts buckets = ft_profile_coarsen(&t->profile, ft_chunk_floor(&t->profile, p->scratch), p->scratch);
     for (size_t k = 0; k < FT_REDUCTIONS; k++) {
         const ft_gradient_reduction reduction = ft_reduction_at(p, k), *r = &reduction;
         /* Where the gather has links of its own, their bytes count the reductions. */
@@ -132,7 +132,7 @@ static void propose(ft_proposal *p) {
         unresolved = layout_of(p, r, counted);
         if (counted > 1) ft_submit(p, &unresolved);
         if (reverse > 0 || bursts.count < 2) continue;
-        propose_symmetric_steps(p, r);
+        propose_symmetric_steps(p, r, buckets);
         for (uint32_t reductions = 1; reductions <= most; reductions++)
             for (size_t f = 0; f < (p->backend->flags ? FT_COUNT(flags) : 1); f++)
                 for (size_t s = 0; s < ft_min(STARTS_TRIED, bursts.count) && longest[s].key > 0.1 * bursts.at[0].wait_s;

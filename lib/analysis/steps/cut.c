@@ -101,8 +101,8 @@ static double fullness(const cutter *c, const ft_pause *from, const ft_pause *to
     const double extra = to->position - from->position - c->period->bytes, slack = c->period->slack;
     double found = 0;
     for (size_t i = 0; i < c->landmarks; i++) {
-        const double wait_s =
-            fmax(wait_at(c, from, c->offset[i], slack), wait_at(c, from, c->offset[i] + extra, slack));
+        double wait_s = wait_at(c, from, c->offset[i], slack);
+        if (wait_s < c->wait_s[i] && extra != 0) wait_s = fmax(wait_s, wait_at(c, from, c->offset[i] + extra, slack));
         found += ft_lower(1, wait_s / c->wait_s[i]) / (double)c->landmarks;
     }
     return found;

@@ -193,19 +193,20 @@ static moment moment_before(const ft_link_transfer *transfer) {
                     (transfer->start_s + transfer->end_s) / 2};
 }
 
-/* Finds the transfers that follow the longest pauses, in order, and returns their number. A link may start at once and
- * then wait, so a pause is measured to the end of the next transfer. */
+/* A link may start at once and then wait, so the pause before a transfer is measured to that transfer's end. */
+static double turn_of(const ft_link_transfer *transfer) { return transfer->end_s - transfer[-1].end_s; }
+
+/* Finds the transfers that follow the longest pauses, in order, and returns their number. */
 static size_t after_long_pauses(ft_link_transfers data, double shortest_s, const ft_link_transfer **found) {
-    size_t count = 0;
+    size_t count = 0, least = 0;
     for (size_t i = 1; i < data.count; i++) {
-        const double turn_s = data.at[i].end_s - data.at[i - 1].end_s;
-        if (ft_gap_before(&data.at[i]) < 0 || turn_s < shortest_s) continue;
+        if (turn_of(&data.at[i]) < shortest_s || ft_gap_before(&data.at[i]) < 0) continue;
+        if (count == MAX_PAUSES)
+            for (count--; least < count; least++) found[least] = found[least + 1];
         found[count++] = &data.at[i];
-        if (count <= MAX_PAUSES) continue;
-        size_t least = 0;
-        for (size_t k = 1; k < count; k++)
-            if (found[k]->end_s - found[k][-1].end_s <= found[least]->end_s - found[least][-1].end_s) least = k;
-        for (count--; least < count; least++) found[least] = found[least + 1];
+        if (count < MAX_PAUSES) continue;
+        for (size_t k = least = 0; k < count; k++) least = turn_of(found[k]) <= turn_of(found[least]) ? k : least;
+        shortest_s = nextafter(turn_of(found[least]), INFINITY);
     }
     return count;
 }
@@ -229,7 +230,7 @@ static void sample_arrivals(const ft_timed_group *t, ft_link_transfers data, ft_
         if (ft_gap_before(transfer) < 0) continue;
         late[count] = last_to_arrive(t, moment_before(transfer), room);
         count += late[count].at_s <= transfer->end_s &&
-                 late[count].lead_s > TOGETHER * (transfer->end_s - transfer[-1].end_s);
+                 late[count].lead_s > TOGETHER * turn_of(transfer);
     }
     for (size_t i = 0; i < count; i++) {
         double leads_s[MAX_SAMPLES];
@@ -252,7 +253,7 @@ void ft_time_arrivals(const ft_study *study, const ft_timed_group *t, const ft_s
         return;
     }
     if (group->role == FT_ROLE_TENSOR) return;
-    const ft_link_transfer *resumed[MAX_PAUSES + 1];
+    const ft_link_transfer *resumed[MAX_PAUSES];
     const double frame_s =
         FT_LARGEST_FRAME * ft_seconds_per_byte(ft_lead_link(group), step); /* such a gap holds no work */
     const size_t count = after_long_pauses(data, fmax(LONG_PAUSE * study->job.period_s.value, 2 * frame_s), resumed);
