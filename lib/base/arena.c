@@ -24,7 +24,7 @@ static const size_t SLAB_BYTES = 0; /* no slabs, so that AddressSanitizer sees t
 static const size_t SLAB_BYTES = 1 << 13;
 #endif
 
-enum { FIRST_CAPACITY = 8 };
+enum { FIRST_CAPACITY = 8, SMALL_BYTES = 1 << 11 };
 
 void *ft_arena_require(const ft_arena *arena, void *pointer) {
     if (!pointer) longjmp(*arena->escape, 1);
@@ -53,7 +53,7 @@ static struct ft_arena_piece *large_piece(const ft_arena *arena, size_t size, bo
 static void *add_piece(ft_arena *arena, size_t count, size_t element_size, bool zeroed) {
     size_t size = 0;
     if (__builtin_mul_overflow(count, element_size, &size) || size >= SIZE_MAX / 2) longjmp(*arena->escape, 1);
-    struct ft_arena_piece *piece = (size < SLAB_BYTES / 4 ? small_piece : large_piece)(arena, size, zeroed);
+    struct ft_arena_piece *piece = (SLAB_BYTES && size < SMALL_BYTES ? small_piece : large_piece)(arena, size, zeroed);
     piece->previous = arena->last;
     arena->last = piece;
     return piece->bytes;
@@ -99,6 +99,20 @@ void ft_arena_release(ft_arena *arena, const struct ft_arena_piece *mark) {
         arena->last = piece->previous;
         if (piece->offset == 0) free(piece);
     }
+}
+
+void *ft_arena_keep(ft_arena *arena, const struct ft_arena_piece *mark, const void *items, size_t bytes) {
+    char few[SMALL_BYTES];
+    if (bytes < sizeof few) { /* it would be copied into a slab that is about to go */
+        if (bytes) memcpy(few, items, bytes);
+        ft_arena_release(arena, mark);
+        return ft_arena_copy(arena, few, bytes, 1);
+    }
+    ft_arena kept = {.escape = arena->escape};
+    void *copy = ft_arena_copy(&kept, items, bytes, 1);
+    ft_arena_release(arena, mark);
+    ft_arena_adopt(arena, &kept);
+    return copy;
 }
 
 void ft_arena_adopt(ft_arena *arena, ft_arena *other) {

@@ -30,6 +30,12 @@ FT_PRINTF(2) const char *ft_arena_print(ft_arena *arena, const char *format, ...
 /* Gives back all that was taken after `mark` was read from `arena->last`. NULL gives back everything. */
 void ft_arena_release(ft_arena *arena, const struct ft_arena_piece *mark);
 
+/* The same, but one list survives, in memory that just fits it. Nothing may be pushed to that list afterwards. */
+__attribute__((returns_nonnull)) void *ft_arena_keep(ft_arena *arena, const struct ft_arena_piece *mark,
+                                                     const void *items, size_t bytes);
+#define FT_KEEP_ONLY(arena, mark, list)                                                                                \
+    ((list).at = ft_arena_keep(arena, mark, (list).at, (list).count * sizeof(__typeof__(*(list).at))))
+
 /* Moves all that `other` holds into `arena`, as if it had just been taken from there. */
 void ft_arena_adopt(ft_arena *arena, ft_arena *other);
 

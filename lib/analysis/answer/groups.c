@@ -52,7 +52,9 @@ static void describe_group(void *context, size_t index, const ft_worker *worker)
     g->group = (ft_group){ROLE_NAMES[g->role], exchanges ? FT_TOPOLOGY_ALL_TO_ALL : ft_mixture_topology(m),
                           m->hosts.count,      hosts,
                           g->graph->bytes,     m->partial};
+    const void *mark = worker->arena->last;
     ft_list_collectives(g, fit, e, worker);
+    FT_KEEP_ONLY(worker->arena, mark, g->slots);
 }
 
 void ft_study_groups(ft_study *study) {

@@ -85,9 +85,11 @@ static int by_hosts(const void *a, const void *b) {
 
 static ft_graph graph_of(ft_edges edges, ft_arena *arena) {
     qsort(edges.at, edges.count, sizeof *edges.at, by_hosts);
+    const void *mark = arena->last;
     const ft_view links = {FT_ROOM(arena, const ft_link *, edges.count), edges.count};
     for (size_t i = 0; i < edges.count; i++) links.at[i] = edges.at[i].link;
     ft_graph graph = {ft_hosts_of(links, arena), edges, .bytes = ft_edges_bytes(edges)};
+    FT_KEEP_ONLY(arena, mark, graph.hosts);
     graph.out = FT_NEW(arena, ft_edges, graph.hosts.count);
     FT_EACH (edge, edges) {
         edge->src = ft_host_index(graph.hosts, edge->link->src);
@@ -95,6 +97,7 @@ static ft_graph graph_of(ft_edges edges, ft_arena *arena) {
         if (!graph.out[edge->src].count++) graph.out[edge->src].at = edge;
     }
     /* Each host's edges are in order of receiver, so one sweep pairs them all. */
+    mark = arena->last;
     size_t *passed = FT_NEW(arena, size_t, graph.hosts.count);
     FT_EACH (edge, edges) {
         const ft_edges back = graph.out[edge->dst];
@@ -102,6 +105,7 @@ static ft_graph graph_of(ft_edges edges, ft_arena *arena) {
         while (*i < back.count && back.at[*i].dst < edge->src) ++*i;
         edge->reverse = *i < back.count && back.at[*i].dst == edge->src ? &back.at[*i] : NULL;
     }
+    ft_arena_release(arena, mark);
     return graph;
 }
 
@@ -121,7 +125,11 @@ ft_graph ft_measure_graph(ft_view links, ft_step_spans steps, const ft_worker *w
 ft_graphs ft_graph_split(const ft_graph *graph, const uint32_t *labels, size_t label_count, ft_arena *arena) {
     ft_edges *parts = FT_NEW(arena, ft_edges, label_count);
     for (size_t i = 0; i < graph->edges.count; i++)
-        if (labels[i] != FT_NONE) FT_PUSH(arena, parts[labels[i]], graph->edges.at[i]);
+        if (labels[i] != FT_NONE) parts[labels[i]].count++;
+    for (size_t i = 0; i < label_count; i++)
+        if (parts[i].count) parts[i] = (ft_edges){FT_ROOM(arena, ft_edge, parts[i].count), 0};
+    for (size_t i = 0; i < graph->edges.count; i++)
+        if (labels[i] != FT_NONE) parts[labels[i]].at[parts[labels[i]].count++] = graph->edges.at[i];
     ft_graphs graphs = {0};
     for (size_t i = 0; i < label_count; i++)
         if (parts[i].count) FT_PUSH(arena, graphs, graph_of(parts[i], arena));

@@ -21,13 +21,14 @@ double ft_seconds_per_byte(const ft_link *link, const ft_step_span *step) {
  * where one burst tends to end and the next to begin. False if the link carries nothing. */
 static bool time_marks(const ft_link *link, const ft_step_span *step, double at_s[MARKS]) {
     const ft_link_transfers part = ft_step_transfers(step, link);
-    const double *before = link->before + (part.at - link->data.at), bytes = before[part.count] - before[0];
+    const size_t first = (size_t)(part.at - link->data.at), end = first + part.count;
+    const double before = ft_bytes_before(link, first), bytes = ft_bytes_before(link, end) - before;
     if (bytes == 0) return false;
     for (size_t mark = 0; mark < MARKS; mark++) {
-        const double passed = before[0] + ((double)mark + 0.47) / MARKS * bytes;
-        const size_t i = ft_first_at_least(before + 1, part.count - 1, sizeof(double), 0, passed);
-        const ft_link_transfer *t = &part.at[i];
-        at_s[mark] = t->start_s + ft_lower((passed - before[i]) / t->bytes, 1) * (t->end_s - t->start_s);
+        const double passed = before + ((double)mark + 0.47) / MARKS * bytes;
+        const size_t i = ft_index_at_bytes(link, first + 1, end, passed) - 1;
+        const ft_link_transfer *t = &link->data.at[i];
+        at_s[mark] = t->start_s + ft_lower((passed - ft_bytes_before(link, i)) / t->bytes, 1) * (t->end_s - t->start_s);
     }
     return true;
 }

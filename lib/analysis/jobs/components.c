@@ -3,11 +3,13 @@
 #include "base/sets.h"
 
 ft_host_list ft_hosts_of(ft_view view, ft_arena *arena) {
+    const void *mark = arena->last;
     uint64_t *ends = FT_ROOM(arena, uint64_t, 2 * view.count);
     for (size_t i = 0; i < view.count; i++) ends[2 * i] = view.at[i]->src, ends[2 * i + 1] = view.at[i]->dst;
     const size_t count = ft_drop_repeats(ends, 2 * view.count);
-    ft_host_list hosts = {0};
-    for (size_t i = 0; i < count; i++) FT_PUSH(arena, hosts, (uint32_t)ends[i]);
+    ft_host_list hosts = {FT_ROOM(arena, uint32_t, count), count};
+    for (size_t i = 0; i < count; i++) hosts.at[i] = (uint32_t)ends[i];
+    FT_KEEP_ONLY(arena, mark, hosts);
     return hosts;
 }
 

@@ -140,6 +140,7 @@ static ft_view without_storage(const link_totals *c, ft_view links, ft_arena *ar
 }
 
 ft_view ft_mutual_links(const ft_fabric *fabric, ft_arena *arena) {
+    const void *mark = arena->last;
     link_totals c = {fabric, FT_NEW(arena, history, fabric->links.count), FT_NEW(arena, double, fabric->host_count),
                      FT_NEW(arena, double, fabric->host_count)};
     FT_EACH (link, fabric->links) {
@@ -156,5 +157,7 @@ ft_view ft_mutual_links(const ft_fabric *fabric, ft_arena *arena) {
             is_answered_in_kind(&c, link, arena))
             FT_PUSH(arena, mutual, link);
     }
-    return without_storage(&c, mutual, arena);
+    mutual = without_storage(&c, mutual, arena);
+    FT_KEEP_ONLY(arena, mark, mutual);
+    return mutual;
 }

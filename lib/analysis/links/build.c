@@ -246,11 +246,11 @@ static bool is_worth_staging(const ft_trace *trace) {
 
 static void allocate_sums(ft_links links, ft_arena *arena) {
     size_t count = 0;
-    FT_EACH (link, links) count += link->data.count + 1;
+    FT_EACH (link, links) count += ft_sum_count(link->data.count);
     double *sums = FT_ROOM(arena, double, count);
     FT_EACH (link, links) {
-        link->before = sums;
-        sums += link->data.count + 1;
+        link->sums = sums;
+        sums += ft_sum_count(link->data.count);
     }
 }
 

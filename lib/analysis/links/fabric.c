@@ -59,8 +59,10 @@ const ft_fabric *ft_fabric_part(const ft_fabric *fabric, const uint32_t *hosts, 
             ft_link link = **whole;
             link.data = ft_transfers_between(link.data, from_s, to_s);
             link.control = ft_transfers_between(link.control, from_s, to_s);
-            link.before += link.data.at - (*whole)->data.at;
-            link.bytes = link.before[link.data.count] - link.before[0];
+            const size_t skipped = link.unsummed + (size_t)(link.data.at - (*whole)->data.at);
+            link.sums += skipped / FT_SUMMED_EVERY;
+            link.unsummed = skipped % FT_SUMMED_EVERY;
+            link.bytes = ft_bytes_before(&link, link.data.count) - ft_bytes_before(&link, 0);
             if (link.samples > 0) link.samples *= link.bytes / (*whole)->bytes;
             if (link.data.count || link.control.count) FT_PUSH(arena, part->links, link);
         }

@@ -41,10 +41,11 @@ static void sharpen_counters(ft_link *link) {
  * far larger than the cache. */
 static bool sum_bytes(ft_link *link) {
     const ft_link_transfers data = link->data;
-    double bytes = link->before[0] = 0;
+    double bytes = link->sums[0] = 0;
     bool in_order = true;
     for (size_t i = 0; i < data.count; i++) {
-        link->before[i + 1] = bytes += data.at[i].bytes;
+        bytes += data.at[i].bytes;
+        if ((i + 1) % FT_SUMMED_EVERY == 0) link->sums[(i + 1) / FT_SUMMED_EVERY] = bytes;
         if (i && precedes(data.at[i], data.at[i - 1])) in_order = false;
     }
     link->bytes = bytes;

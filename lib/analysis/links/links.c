@@ -23,14 +23,22 @@ ft_link_transfers ft_transfers_between(ft_link_transfers transfers, double from_
 
 double ft_link_bytes(const ft_link *link, double from_s, double to_s) {
     ft_link_transfers part = ft_transfers_between(link->data, from_s, to_s);
-    const double *before = link->before + (part.at - link->data.at);
-    return before[part.count] - before[0];
+    const size_t first = (size_t)(part.at - link->data.at);
+    return part.count ? ft_bytes_before(link, first + part.count) - ft_bytes_before(link, first) : 0;
+}
+
+size_t ft_index_at_bytes(const ft_link *link, size_t first, size_t last, double bytes) {
+    const size_t low = (first + link->unsummed) / FT_SUMMED_EVERY, high = (last + link->unsummed) / FT_SUMMED_EVERY;
+    const size_t sum = low + ft_first_at_least(link->sums + low + 1, high - low, sizeof *link->sums, 0, bytes);
+    size_t index = sum > low ? sum * FT_SUMMED_EVERY - link->unsummed : first;
+    for (double before = ft_bytes_before(link, index); index < last && before < bytes;)
+        before += link->data.at[index++].bytes;
+    return index;
 }
 
 double ft_link_time_at(const ft_link *link, double share) {
-    size_t past =
-        ft_first_at_least(link->before + 1, link->data.count, sizeof(double), 0, link->before[0] + share * link->bytes);
-    return link->data.at[ft_min(past, link->data.count - 1)].start_s;
+    const double bytes = ft_bytes_before(link, 0) + share * link->bytes;
+    return link->data.at[ft_index_at_bytes(link, 1, link->data.count, bytes) - 1].start_s;
 }
 
 static void prefetch(const void *first, size_t bytes) {
@@ -42,7 +50,7 @@ void ft_view_prefetch(ft_view view) {
     if (ft_view_transfer_count(view) > MAX_TRANSFERS) return;
     FT_EACH (link, view) {
         prefetch((*link)->data.at, (*link)->data.count * sizeof(ft_link_transfer));
-        prefetch((*link)->before, (*link)->data.count * sizeof(double));
+        prefetch((*link)->sums, ft_sum_count((*link)->data.count) * sizeof(double));
     }
 }
 

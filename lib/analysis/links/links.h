@@ -28,12 +28,30 @@ typedef struct ft_link {
     const struct ft_link *reverse; /* NULL if nothing came back */
     ft_link_transfers data;        /* by start */
     ft_link_transfers control;     /* tiny messages, by start; bare acknowledgements are left out */
-    double *before;                /* before[i] is the bytes of the first i data transfers, for i up to their count */
+    double *sums;                  /* for ft_bytes_before() */
     double bytes;                  /* of data */
     double samples;                /* the sampled packets behind `bytes`; 0 when every packet was seen */
     double resolution_s;           /* the usual interval of its counters; 0 when times are exact */
     unsigned flags;                /* the FT_TRANSFER_ flags of its data */
+    uint32_t unsummed;             /* the transfers between sums[0] and its first; not 0 only in a part of a link */
 } ft_link;
+
+/* A link keeps the running sum of its bytes at every so many data transfers. */
+enum { FT_SUMMED_EVERY = 8 };
+static inline size_t ft_sum_count(size_t transfers) { return transfers / FT_SUMMED_EVERY + 1; }
+
+/* The bytes of the data transfers before one, whose index may be their count. In a part of a link, they are counted
+ * from the start of the whole. */
+static inline double ft_bytes_before(const ft_link *link, size_t index) {
+    const size_t place = index + link->unsummed;
+    const ft_link_transfer *end = link->data.at + index;
+    double bytes = link->sums[place / FT_SUMMED_EVERY];
+    for (const ft_link_transfer *t = end - place % FT_SUMMED_EVERY; t < end; t++) bytes += t->bytes;
+    return bytes;
+}
+
+/* The first index from `first` to `last` at which ft_bytes_before() is at least `bytes`, or else `last`. */
+size_t ft_index_at_bytes(const ft_link *link, size_t first, size_t last, double bytes);
 
 /* Whether its bytes are known only roughly: from counters, from samples, or through a tunnel. */
 static inline bool ft_link_is_approximate(const ft_link *link) {
@@ -66,7 +84,7 @@ double ft_link_bytes(const ft_link *link, double from_s, double to_s);
 static inline double ft_link_next_bytes(const ft_link *link, double from_s, double to_s, size_t *near) {
     const size_t first = ft_transfers_seek(link->data, *near, from_s);
     *near = ft_max(first, ft_transfers_seek(link->data, first, to_s));
-    return link->before[*near] - link->before[first];
+    return ft_bytes_before(link, *near) - ft_bytes_before(link, first);
 }
 
 /* The transfers that start in [from_s, to_s), as a slice of a list that is sorted by start. Do not push to the

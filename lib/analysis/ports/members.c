@@ -26,7 +26,7 @@ ft_link *ft_link_of_bins(const ft_port_grid *grid, ft_bin_range bins, const doub
     const size_t count = ft_bin_count(bins);
     ft_link *link = FT_NEW(arena, ft_link, 1);
     *link = (ft_link){.data.at = FT_ROOM(arena, ft_link_transfer, count),
-                      .before = FT_ROOM(arena, double, count + 1),
+                      .sums = FT_ROOM(arena, double, ft_sum_count(count)),
                       .flags = FT_TRANSFER_COUNTER};
     double mean = 0;
     for (size_t i = 0; i < count; i++) mean += bytes[i] / (double)count;

@@ -180,7 +180,9 @@ static bool dips_once_a_step(const ft_link *link, ft_step_spans steps, ft_arena 
         if (poll->bytes < least_full) continue;
         FT_PUSH(scratch, full, poll->bytes);
         if (last && poll->start_s - last->start_s > 1.5 * link->resolution_s)
-            FT_PUSH(scratch, dips, link->before[poll - link->data.at] - link->before[last + 1 - link->data.at]);
+            FT_PUSH(scratch, dips,
+                    ft_bytes_before(link, (size_t)(poll - link->data.at)) -
+                        ft_bytes_before(link, (size_t)(last + 1 - link->data.at)));
         last = poll;
     }
     if (!ft_near((double)dips.count, (double)steps.count, 0.25) || 2 * full.count < 3 * dips.count) return false;

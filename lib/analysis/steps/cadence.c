@@ -23,9 +23,9 @@ static double resolution_of(ft_view view, double span_s) {
 
 const ft_link_transfer *ft_step_transfer_at(const ft_step_span *step, const ft_link *link, double share) {
     ft_link_transfers part = ft_transfers_between(link->data, ft_step_from(step), step->until_s);
-    const double *before = link->before + (part.at - link->data.at);
-    double target = before[0] + share * (before[part.count] - before[0]);
-    return &part.at[ft_min(ft_first_at_least(before + 1, part.count, sizeof(double), 0, target), part.count - 1)];
+    const size_t first = (size_t)(part.at - link->data.at), end = first + part.count;
+    const double before = ft_bytes_before(link, first), target = before + share * (ft_bytes_before(link, end) - before);
+    return &link->data.at[ft_index_at_bytes(link, first + 1, end, target) - 1];
 }
 
 double *ft_steps_bytes(ft_step_spans steps, ft_view view, ft_arena *arena) {
@@ -39,7 +39,7 @@ double *ft_steps_bytes(ft_step_spans steps, ft_view view, ft_arena *arena) {
             const size_t first = ft_transfers_seek(data, end, from_s[i]);
             end = ft_max(first, ft_transfers_seek(data, ft_min(first + held, data.count), steps.at[i].until_s));
             held = end - first;
-            bytes[i] += (*link)->before[end] - (*link)->before[first];
+            bytes[i] += ft_bytes_before(*link, end) - ft_bytes_before(*link, first);
         }
     }
     ft_arena_release(arena, mark);

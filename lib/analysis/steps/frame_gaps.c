@@ -34,7 +34,7 @@ static void join_link(void *context, size_t index, const ft_worker *worker) {
     ft_link *link = &((const joiner *)context)->links[index];
     const double frame_gap_s = ((const joiner *)context)->frame_gap_s;
     const ft_link_transfers data = link->data;
-    link->before = NULL;
+    link->sums = NULL;
     if (!data.count) return;
     ft_link_transfer *joined = FT_ROOM(worker->arena, ft_link_transfer, data.count + 1), *last = joined;
     *last = (ft_link_transfer){.start_s = data.at[0].start_s};

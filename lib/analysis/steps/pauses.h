@@ -50,7 +50,7 @@ ft_pauses ft_pauses_of(ft_view view, double from_s, double frame_gap_s, ft_arena
 /* frame_gaps.c. The gap below which a link is only waiting for its next frame. 0 if the link has no such gaps. */
 double ft_link_frame_gap(const ft_link *link);
 
-/* frame_gaps.c. Copies of the links, in which transfers less than `frame_gap_s` apart are one. They have no `before`.
+/* frame_gaps.c. Copies of the links, in which transfers less than `frame_gap_s` apart are one. They have no `sums`.
  */
 ft_view ft_view_joined(ft_view view, double frame_gap_s, const ft_worker *worker);
 

@@ -4,13 +4,14 @@
 /* The start of the transfer that follows `position` of the link's bytes. INFINITY at the link's end, and NAN if no
  * transfer starts there. */
 static double start_at(const ft_link *link, double position, double slack) {
-    size_t i = ft_first_at_least(link->before, link->data.count + 1, sizeof(double), 0, position - slack);
-    if (i > link->data.count || link->before[i] > position + slack) return NAN;
+    const size_t i = ft_index_at_bytes(link, 0, link->data.count, position - slack);
+    const double found = ft_bytes_before(link, i);
+    if (found < position - slack || found > position + slack) return NAN;
     return i < link->data.count ? link->data.at[i].start_s : INFINITY;
 }
 
 static double bytes_before(const ft_link *link, double at_s) {
-    return link->before[0] + ft_link_bytes(link, -INFINITY, at_s);
+    return ft_bytes_before(link, 0) + ft_link_bytes(link, -INFINITY, at_s);
 }
 
 /* Links do not begin a step at the same moment. Returns when the view resumed, if it did so after a pause just before

@@ -85,8 +85,8 @@ static const ft_link_transfer *first_send(const ft_edge *edge, double from_s, do
     FT_EACH (send, sends) {
         if (is_exchange(send, back)) continue;
         returned = ft_transfers_seek(back->data, returned, send->start_s);
-        const double in_flight =
-            link->before[send - link->data.at] / edge->bytes - back->before[returned] / edge->reverse->bytes;
+        const double in_flight = ft_bytes_before(link, (size_t)(send - link->data.at)) / edge->bytes -
+                                 ft_bytes_before(back, returned) / edge->reverse->bytes;
         const double pause_s = send > link->data.at ? send->start_s - send[-1].end_s : INFINITY;
         if (in_flight < least - NEARLY_EMPTY || (in_flight < least + NEARLY_EMPTY && pause_s > longest_s))
             first = send, least = in_flight, longest_s = pause_s;
