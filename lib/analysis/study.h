@@ -9,6 +9,7 @@
 /* The place of a collective in every step, as a range of one link's bytes. */
 typedef struct {
     ft_operation operation;
+    uint32_t repeats; /* of the same collective, one straight after the other */
     const ft_link *link;
     double from, to;   /* shares of the link's bytes in the step */
     ft_estimate scale; /* logical bytes for each byte on the link */

@@ -103,8 +103,10 @@ static ft_status sort(ft_trace *trace, highest *most, ft_error *err) {
     uint32_t *host_becomes = sort_hosts(trace);
     if (!host_becomes) return ft_out_of_memory(err);
     if (!trace->compact) *most = sort_transfers(trace, host_becomes);
-    for (size_t i = 0; i < trace->links_by_hosts.count; i++)
-        trace->links[i] = (ft_link_ends){host_becomes[trace->links[i].src], host_becomes[trace->links[i].dst]};
+    for (size_t i = 0; i < trace->links_by_hosts.count; i++) {
+        trace->links[i].src = host_becomes[trace->links[i].src];
+        trace->links[i].dst = host_becomes[trace->links[i].dst];
+    }
     free(host_becomes);
     return ft_trace_index_hosts(trace, err);
 }

@@ -97,10 +97,12 @@ FT_INLINE bool ft_grow_row(ft_trace *trace, bool compact, size_t index, const ft
                            const ft_addition *a) {
     if (compact) {
         ft_compact_row *row = &trace->compact_rows[index];
+        const uint64_t bytes = row->payload_bytes + a->payload_bytes;
+        if (FT_RARELY(bytes > FT_MAX_COMPACT_BYTES)) return false;
         if (!a->in_order) row->start_ns = open->start_ns;
-        row->end_ns = open->end_ns;
-        row->payload_bytes += a->payload_bytes;
-        if (a->samples) row->samples = ft_compact_samples(row->samples + a->samples) & FT_MAX_COMPACT_SAMPLES;
+        row->length_ns = (uint64_t)(open->end_ns - open->start_ns) & FT_MAX_COMPACT_NS;
+        row->payload_bytes = bytes & FT_MAX_COMPACT_BYTES;
+        ft_count_samples(trace, open->link, a->flags, a->samples);
         return true;
     }
     ft_transfer *t = &trace->transfers[index];
@@ -119,9 +121,11 @@ FT_INLINE bool ft_add_row(ft_folder *f, bool compact, ft_open_transfer *open, co
     if (compact) {
         if (FT_RARELY(open->link == FT_NONE) && (open->link = ft_trace_link(trace, a->src, a->dst)) == FT_NONE)
             return false;
+        /* Only a forged sample stands for more bytes than a row holds. */
+        const uint64_t bytes = a->payload_bytes < FT_MAX_COMPACT_BYTES ? a->payload_bytes : FT_MAX_COMPACT_BYTES;
         trace->compact_rows[trace->count] =
-            (ft_compact_row){open->start_ns, open->end_ns,      a->payload_bytes,
-                             open->link,     (uint8_t)a->flags, a->samples & FT_MAX_COMPACT_SAMPLES};
+            ft_compact_row_of(open->start_ns, open->end_ns, bytes, open->link, a->flags);
+        ft_count_samples(trace, open->link, a->flags, a->samples);
     } else {
         ft_transfer t = {.start_ns = a->time_ns,
                          .end_ns = a->time_ns,

@@ -56,7 +56,7 @@ typedef struct {
 static bool join_to_row(ft_trace *trace, const series *s, const ft_transfer *t) {
     ft_transfer latest = ft_trace_row(trace, s->latest);
     if (latest.src != t->src || latest.dst != t->dst || latest.flow != t->flow) return false; /* hashes can collide */
-    if (!ft_transfer_try_join(&latest, t, s->bounds)) return false;
+    if (!ft_transfer_try_join(&latest, t, s->bounds) || !ft_trace_can_hold(trace, &latest)) return false;
     ft_trace_set_row(trace, s->latest, &latest);
     return true;
 }

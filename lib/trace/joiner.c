@@ -14,19 +14,23 @@ static bool make_room(ft_joiner *j, uint32_t flow) {
     return true;
 }
 
-static bool join_compact(ft_compact_row *row, const ft_transfer *t, ft_bounds bounds) {
-    if (row->flags != (uint8_t)t->flags || row->payload_bytes > UINT64_MAX - t->payload_bytes ||
-        !ft_bounds_allow(bounds, row->start_ns, row->end_ns, t->start_ns, t->end_ns))
+static bool join_compact(ft_trace *trace, size_t index, const ft_transfer *t, ft_bounds bounds) {
+    ft_compact_row *row = &trace->compact_rows[index];
+    const int64_t end_ns = row->start_ns + (int64_t)row->length_ns;
+    const ft_transfer both = {.start_ns = t->start_ns < row->start_ns ? t->start_ns : row->start_ns,
+                              .end_ns = t->end_ns > end_ns ? t->end_ns : end_ns,
+                              .payload_bytes = row->payload_bytes + t->payload_bytes,
+                              .flow = t->flow,
+                              .flags = t->flags};
+    if (row->flags != (uint8_t)t->flags || !ft_trace_can_hold(trace, &both) ||
+        !ft_bounds_allow(bounds, row->start_ns, end_ns, t->start_ns, t->end_ns))
         return false;
-    if (t->start_ns < row->start_ns) row->start_ns = t->start_ns;
-    if (t->end_ns > row->end_ns) row->end_ns = t->end_ns;
-    row->payload_bytes += t->payload_bytes;
-    row->samples = ft_compact_samples(row->samples + ft_compact_samples(t->samples)) & FT_MAX_COMPACT_SAMPLES;
+    ft_trace_set_row(trace, index, &both);
     return true;
 }
 
 static bool join(ft_trace *trace, size_t index, const ft_transfer *t, ft_bounds bounds) {
-    if (trace->compact) return join_compact(&trace->compact_rows[index], t, bounds);
+    if (trace->compact) return join_compact(trace, index, t, bounds);
     ft_transfer *row = &trace->transfers[index];
     return row->src == t->src && row->dst == t->dst && ft_transfer_try_join(row, t, bounds);
 }
@@ -37,7 +41,20 @@ static bool append(ft_trace *trace, const ft_transfer *t) {
     return true;
 }
 
-bool ft_joiner_add(ft_joiner *joiner, ft_trace *trace, const ft_transfer *transfer, ft_bounds bounds) {
+/* Adds the two halves of a transfer that is too large for a compact row. */
+static bool add_halves(ft_joiner *joiner, ft_trace *trace, const ft_transfer *whole,
+                       ft_bounds bounds) { /* NOLINT(misc-no-recursion) */
+    ft_transfer first = *whole, second = *whole;
+    first.end_ns = second.start_ns = whole->start_ns + (whole->end_ns - whole->start_ns) / 2;
+    second.payload_bytes /= 2;
+    first.payload_bytes -= second.payload_bytes;
+    return ft_joiner_add(joiner, trace, &first, bounds) &&
+           (!second.payload_bytes || ft_joiner_add(joiner, trace, &second, bounds));
+}
+
+bool ft_joiner_add(ft_joiner *joiner, ft_trace *trace, const ft_transfer *transfer,
+                   ft_bounds bounds) { /* NOLINT(misc-no-recursion) */
+    if (FT_RARELY(!ft_trace_can_hold(trace, transfer))) return add_halves(joiner, trace, transfer, bounds);
     if (bounds.longest_ns == 0) return append(trace, transfer);
     if (FT_RARELY(transfer->flow >= joiner->capacity) && !make_room(joiner, transfer->flow)) return false;
     size_t *latest = &joiner->latest[transfer->flow][transfer->flags & FT_TRANSFER_CONTROL];

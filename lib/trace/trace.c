@@ -69,8 +69,8 @@ ft_status ft_trace_host(ft_trace *trace, const char *name, uint32_t *host, ft_er
 
 uint32_t ft_trace_link(ft_trace *trace, uint32_t src, uint32_t dst) {
     const size_t count = trace->links_by_hosts.count;
-    if (!FT_RESERVE(trace->links, trace->link_capacity, count + 1)) return FT_NONE;
-    trace->links[count] = (ft_link_ends){src, dst};
+    if (count == FT_MAX_COMPACT_LINKS || !FT_RESERVE(trace->links, trace->link_capacity, count + 1)) return FT_NONE;
+    trace->links[count] = (ft_compact_link){src, dst, 0};
     return ft_map_intern(&trace->links_by_hosts, ft_pair_key(src, dst), (uint32_t)count);
 }
 

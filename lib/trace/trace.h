@@ -8,22 +8,10 @@
 
 #include "base/map.h"
 #include "base/pages.h"
+#include "trace/compact.h"
 #include "trace/ports.h"
 
 #include <fabtap/trace.h>
-
-enum { FT_MAX_COMPACT_SAMPLES = (1 << 24) - 1 };
-
-typedef struct {
-    int64_t start_ns, end_ns;
-    uint64_t payload_bytes;
-    uint32_t link;                    /* stands for the flow and both hosts */
-    uint32_t flags : 8, samples : 24; /* `samples` saturates */
-} ft_compact_row;
-
-typedef struct {
-    uint32_t src, dst;
-} ft_link_ends;
 
 struct ft_trace {
     union {
@@ -34,7 +22,7 @@ struct ft_trace {
     bool compact; /* set it before the first row is added */
 
     /* Only in a compact trace. Its rows stay roughly in order of start, and are never sorted. */
-    ft_link_ends *links;
+    ft_compact_link *links;
     size_t link_capacity;
     ft_map links_by_hosts;
     uint64_t omitted; /* transfers that have no row */
@@ -68,27 +56,32 @@ static inline size_t ft_row_bytes(const ft_trace *trace) {
 static inline ft_transfer ft_trace_row(const ft_trace *trace, size_t index) {
     if (!trace->compact) return trace->transfers[index];
     const ft_compact_row *row = &trace->compact_rows[index];
+    const uint32_t link = ft_link_of_row(row);
     return (ft_transfer){.start_ns = row->start_ns,
-                         .end_ns = row->end_ns,
+                         .end_ns = row->start_ns + (int64_t)row->length_ns,
                          .payload_bytes = row->payload_bytes,
-                         .src = trace->links[row->link].src,
-                         .dst = trace->links[row->link].dst,
-                         .flow = row->link,
-                         .samples = row->samples,
+                         .src = trace->links[link].src,
+                         .dst = trace->links[link].dst,
+                         .flow = link,
                          .flags = row->flags};
 }
 
-static inline uint32_t ft_compact_samples(uint32_t samples) {
-    return samples < FT_MAX_COMPACT_SAMPLES ? samples : FT_MAX_COMPACT_SAMPLES;
+static inline bool ft_trace_can_hold(const ft_trace *trace, const ft_transfer *t) {
+    return !trace->compact ||
+           (t->end_ns - t->start_ns <= FT_MAX_COMPACT_NS && t->payload_bytes <= FT_MAX_COMPACT_BYTES);
 }
 
+/* The trace must be able to hold the transfer. */
 static inline void ft_trace_set_row(ft_trace *trace, size_t index, const ft_transfer *t) {
     if (trace->compact)
-        trace->compact_rows[index] =
-            (ft_compact_row){t->start_ns, t->end_ns,         t->payload_bytes,
-                             t->flow,     (uint8_t)t->flags, ft_compact_samples(t->samples) & FT_MAX_COMPACT_SAMPLES};
+        trace->compact_rows[index] = ft_compact_row_of(t->start_ns, t->end_ns, t->payload_bytes, t->flow, t->flags);
     else
         trace->transfers[index] = *t;
+}
+
+/* A compact trace counts samples by link. */
+static inline void ft_count_samples(ft_trace *trace, uint32_t link, unsigned flags, uint32_t samples) {
+    if (samples && !(flags & FT_TRANSFER_CONTROL)) trace->links[link].samples += samples;
 }
 
 /* The number of a compact trace's link, which is added if it is new. FT_NONE when memory runs out. */

@@ -46,8 +46,7 @@ static ft_estimate scale_of(const listing *l, ft_operation operation, double car
 
 static ft_bursts collectives_in(const ft_profile *profile, bool is_a_row, ft_arena *scratch) {
     const size_t count = profile->row.units;
-    if (!is_a_row || profile->row.share < 0.99)
-        return ft_profile_coarsen(profile, ft_chunk_floor(profile, scratch), scratch);
+    if (!is_a_row) return ft_profile_coarsen(profile, ft_chunk_floor(profile, scratch), scratch);
     const ft_bursts bursts = {FT_NEW(scratch, ft_burst, count), count};
     for (size_t i = 0; i < count; i++)
         bursts.at[i] = (ft_burst){profile->bytes * (double)i / (double)count, profile->bytes / (double)count, 0};
@@ -63,13 +62,20 @@ static void add_link(const listing *l, const ft_link *link, const ft_profile *kn
     const ft_step_spans sample = {all.at, l->fit->traffic->varies == FT_PRESENT ? 1 : all.count};
     const ft_profile profile = known ? *known : ft_link_profile(link, sample, l->worker);
     if (profile.bytes <= 0) return;
-    const ft_bursts bursts =
-        collectives_in(&profile, operation == FT_OP_SEND || l->group->role == FT_ROLE_TENSOR, scratch);
+    const bool is_a_row = (operation == FT_OP_SEND || l->group->role == FT_ROLE_TENSOR) && profile.row.share >= 0.99;
+    if (is_a_row && operation) {
+        const size_t count = profile.row.units;
+        FT_PUSH(l->worker->arena, l->group->slots,
+                (ft_slot){operation, (uint32_t)count, link, 0, 1 / (double)count,
+                          scale_of(l, operation, carried, profile.bytes)});
+        return;
+    }
+    const ft_bursts bursts = collectives_in(&profile, is_a_row, scratch);
     FT_EACH (burst, bursts) {
         const double from = burst->position / profile.bytes, to = (burst->position + burst->bytes) / profile.bytes;
         const ft_operation own = operation ? operation : operation_between(l->fit, from, to);
         FT_PUSH(l->worker->arena, l->group->slots,
-                (ft_slot){own, link, from, to, scale_of(l, own, carried, profile.bytes)});
+                (ft_slot){own, 1, link, from, to, scale_of(l, own, carried, profile.bytes)});
     }
 }
 
@@ -114,6 +120,19 @@ ft_link_transfer ft_last_barrier(ft_view links, size_t host_count, const ft_step
     return used + 1 >= host_count ? barrier : (ft_link_transfer){0};
 }
 
+/* `link_bytes` is what the slot's link carries in this step. */
+static ft_collective collective_in(const ft_step_span *step, const ft_slot *slot, uint32_t repeat, double link_bytes) {
+    const double share = slot->to - slot->from, bytes = share * link_bytes;
+    const double margin = fmin(share / 50, 0.001), shift = repeat * share;
+    ft_collective c = {slot->operation,
+                       .start_s = ft_step_transfer_at(step, slot->link, slot->from + shift + margin)->start_s,
+                       .end_s = ft_step_transfer_at(step, slot->link, slot->to + shift - margin)->end_s,
+                       .bytes = {round(bytes * slot->scale.value), floor(bytes * slot->scale.low),
+                                 ceil(bytes * slot->scale.high), NULL}};
+    c.bus_bytes_each_s = c.end_s > c.start_s ? bytes / (c.end_s - c.start_s) : NAN;
+    return c;
+}
+
 /* The slots were placed in the steps as they were first cut, and the reported steps may begin elsewhere in the cycle.
  * So a collective is looked up in the first cut, and belongs to the reported step in which it starts. */
 void ft_job_collectives(const ft_job *job, size_t step, void (*visit)(void *context, const ft_collective *),
@@ -130,16 +149,12 @@ void ft_job_collectives(const ft_job *job, size_t step, void (*visit)(void *cont
         for (const ft_step_span *cut = cuts.at + first; cut < cuts.at + cuts.count && cut->active_s <= span->end_s;
              cut++) {
             FT_EACH (slot, group->slots) {
-                const double share = slot->to - slot->from, bytes = share * ft_step_bytes(cut, slot->link);
-                if (bytes <= 0) continue;
-                const double margin = fmin(share / 50, 0.001);
-                ft_collective c = {slot->operation, (size_t)(group - study->groups.at),
-                                   ft_step_transfer_at(cut, slot->link, slot->from + margin)->start_s,
-                                   ft_step_transfer_at(cut, slot->link, slot->to - margin)->end_s,
-                                   .bytes = {round(bytes * slot->scale.value), floor(bytes * slot->scale.low),
-                                             ceil(bytes * slot->scale.high), NULL}};
-                c.bus_bytes_each_s = c.end_s > c.start_s ? bytes / (c.end_s - c.start_s) : NAN;
-                if (c.start_s >= ft_step_from(span) && c.start_s < span->until_s) visit(context, &c);
+                const double link_bytes = ft_step_bytes(cut, slot->link);
+                for (uint32_t repeat = 0; repeat < slot->repeats && link_bytes > 0 && slot->to > slot->from; repeat++) {
+                    ft_collective c = collective_in(cut, slot, repeat, link_bytes);
+                    c.group = (size_t)(group - study->groups.at);
+                    if (c.start_s >= ft_step_from(span) && c.start_s < span->until_s) visit(context, &c);
+                }
             }
         }
     }

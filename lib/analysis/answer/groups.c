@@ -26,6 +26,7 @@ static size_t like_axis(const ft_grid *first, const ft_graph *group) {
 
 static ft_mixture like_mixture(const ft_graph *graph, const ft_mixture *model, ft_step_spans sample,
                                const ft_worker *worker) {
+    const void *mark = worker->arena->last;
     const ft_mixtures mixtures = ft_find_mixtures(graph, sample, worker);
     const ft_mixture *best = mixtures.at;
     double least = INFINITY;
@@ -34,7 +35,9 @@ static ft_mixture like_mixture(const ft_graph *graph, const ft_mixture *model, f
         for (ft_pattern p = 0; p < FT_PATTERN_COUNT; p++) distance += fabs(mixture->share[p] - model->share[p]);
         if (distance < least) best = mixture, least = distance;
     }
-    return *best;
+    ft_mixture kept = *best;
+    FT_KEEP_ONLY(worker->arena, mark, kept.hosts);
+    return kept;
 }
 
 static void describe_group(void *context, size_t index, const ft_worker *worker) {

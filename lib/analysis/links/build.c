@@ -91,6 +91,7 @@ static void add_known_links(slice *s, const ft_trace *trace, ft_arena *arena) {
         const uint64_t key = key_of(trace->links[i].src, trace->links[i].dst);
         bucket *slot = slot_for(s, key);
         slot->key = key;
+        slot->samples = s->first == 0 ? trace->links[i].samples : 0;
         s->cache[i] = (uint32_t)(slot - s->slots);
     }
 }
@@ -216,7 +217,7 @@ static void copy_stage(void *context, size_t index, const ft_worker *worker) {
     size_t kept = s->first;
     for (size_t i = s->first; i < s->end;) {
         for (chunk.first = chunk.end = 0; i < s->end && chunk.end < CHUNK_ROWS; i++) {
-            const ft_link_ends ends = staged.links[rows[i].link];
+            const ft_compact_link ends = staged.links[ft_link_of_row(&rows[i])];
             *(key_of(ends.src, ends.dst) <= b->stage_key ? &own[chunk.end++] : &rows[kept++]) = rows[i];
         }
         copy_rows(staged, chunk, b->trace->totals.start_ns);

@@ -5,6 +5,7 @@
 #include "base/stats.h"
 #include "trace/sort.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -30,8 +31,11 @@ static void share_memory(ft_loader *l) {
         in->other_bytes + (own ? ft_cost_of_rows(l->input->trace) : 0) +
         ft_cost_of_ends(in->target->host_count, own ? own->flow_count : l->input->meter->flow_ids);
     in->max_rows = ft_rows_within(l, taken_bytes);
-    /* Growing by doubling could ask for twice the address space. A failure is reported when the room is needed. */
+    /* Growing by doubling could copy the rows, and ask for twice the address space. A failure is reported when the room
+     * is needed. */
     ft_trace *rows = detailed_rows(in);
+    if (rows->count > FT_MANY_TRANSFERS / 4)
+        ft_trace_reserve(rows, (size_t)fmin((double)in->expected, (double)in->max_rows));
     if (rows->count > in->max_rows / 4 && rows->capacity <= in->max_rows / 2) ft_trace_reserve(rows, in->max_rows);
 }
 
@@ -116,11 +120,14 @@ static ft_status take_compact(ft_loader *l, const ft_transfer *t, ft_bounds boun
                              .end_ns = t->end_ns,
                              .payload_bytes = t->flags & FT_TRANSFER_PADDED ? t->wire_bytes : t->payload_bytes,
                              .flow = c->flows[t->flow].link - 1,
-                             .samples = t->samples,
                              .flags = t->flags};
     if (c->trace->links[row.flow].src == c->trace->links[row.flow].dst) return FT_OK;
-    c->trace->omitted += row.payload_bytes == 0;
-    return row.payload_bytes == 0 || ft_joiner_add(&c->joiner, c->trace, &row, bounds) ? FT_OK : ft_out_of_memory(err);
+    if (row.payload_bytes == 0) {
+        c->trace->omitted++;
+        return FT_OK;
+    }
+    ft_count_samples(c->trace, row.flow, t->flags, t->samples);
+    return ft_joiner_add(&c->joiner, c->trace, &row, bounds) ? FT_OK : ft_out_of_memory(err);
 }
 
 static ft_status take(ft_loader *l, const ft_transfer *t, ft_bounds *bounds, ft_error *err) {
@@ -226,9 +233,9 @@ void ft_intake_hand_over(ft_loader *l) {
     ft_trace *rows = l->intake.compact.trace, *trace = l->input->trace;
     if (!rows) return;
     for (size_t i = 0; i < trace->count; i++) l->input->reduced.wire_bytes += trace->transfers[i].wire_bytes;
-    for (ft_link_ends *link = rows->links; link && link < rows->links + rows->links_by_hosts.count; link++)
-        *link = (ft_link_ends){ft_trace_find_host(trace, rows->names[link->src]),
-                               ft_trace_find_host(trace, rows->names[link->dst])};
+    for (ft_compact_link *link = rows->links; link && link < rows->links + rows->links_by_hosts.count; link++)
+        *link = (ft_compact_link){ft_trace_find_host(trace, rows->names[link->src]),
+                                  ft_trace_find_host(trace, rows->names[link->dst]), link->samples};
     free(trace->transfers);
     ft_compact_row *fitted = reallocarray(rows->compact_rows, rows->count + 1, sizeof *fitted);
     trace->compact = true;

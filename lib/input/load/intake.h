@@ -31,6 +31,7 @@ typedef struct {
 /* A zeroed struct is ready. */
 typedef struct {
     uint64_t taken;      /* transfers inside the window */
+    uint64_t expected;   /* all the transfers of the input, if its index tells */
     int64_t earliest_ns; /* of all so far; valid once one was taken */
     int64_t grain_ns;    /* 0 until the rows were coarsened */
 

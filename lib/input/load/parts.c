@@ -67,6 +67,7 @@ static ft_status plan_by_index(ft_loader *l, const ft_ftap_index *index, size_t 
     const size_t most = ft_rows_within(l, 0);
     if (rows <= FT_MANY_TRANSFERS && rows <= most / 2) return FT_OK;
     if (l->keeps_detail && rows > most) return ft_refuse_flows(l, err);
+    in->expected = ft_has_span(l) ? 0 : rows;
     FT_TRY(ft_parse_span(l, index->earliest_ns, err));
     ft_intake_set_window(in, l->from_ns, l->to_ns, 0);
     size_t count = index->count;

@@ -55,7 +55,7 @@ static pair *find_pair(pair_list pairs, uint32_t src, uint32_t dst) {
 static pair_list list_pairs(const ft_plan *plan) {
     const ft_trace *trace = plan->trace;
     pair_list pairs = {0};
-    size_t *latest = FT_NEW(plan->arena, size_t, trace->count); /* by flow: its last pair, counted from 1 */
+    size_t *latest = FT_NEW(plan->arena, size_t, plan->flow_count); /* by flow: its last pair, counted from 1 */
     for (const ft_transfer *t = trace->transfers; t < trace->transfers + trace->count; t++) {
         uint64_t key = ft_pair_key(t->src, t->dst);
         if (!pairs.at || !latest[t->flow] || pairs.at[latest[t->flow] - 1].key != key) {
@@ -263,15 +263,22 @@ size_t ft_plan_cut(ft_plan *plan, double max_pieces) {
     return pieces;
 }
 
+static size_t count_flows(const ft_trace *trace) {
+    size_t count = 0;
+    for (size_t i = 0; i < trace->count; i++) count = ft_max(count, (size_t)trace->transfers[i].flow + 1);
+    return count;
+}
+
 ft_plan ft_plan_of(const ft_trace *trace, const ft_job *job, ft_arena *arena) {
     ft_plan plan = {.arena = arena,
                     .trace = trace,
                     .job = job,
                     .host_count = ft_trace_host_count(trace),
-                    .latest_paths = FT_NEW(arena, uint32_t, trace->count), /* there are no more flows than transfers */
+                    .flow_count = count_flows(trace),
                     .reaction_ns = FT_NS_PER_MS,
                     .slice_ns = ft_later(trace->totals.grain_ns, FT_NS_PER_MS),
                     .cycle_steps = 1};
+    plan.latest_paths = FT_NEW(arena, uint32_t, plan.flow_count);
     find_members(&plan);
     if (trace->count) find_paths(&plan, list_pairs(&plan));
     if (job) find_traffic_kind(&plan);

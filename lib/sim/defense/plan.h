@@ -70,6 +70,7 @@ typedef struct {
     uint32_t host_count;
     bool *in_job; /* by host */
     FT_LIST(ft_path) paths;
+    size_t flow_count;
     uint32_t *latest_paths;         /* by flow: where ft_plan_path_of() looks first */
     FT_LIST(ft_piece) pieces;       /* by start */
     FT_LIST(size_t) left_alone;     /* the trace's other transfers */

@@ -15,7 +15,7 @@ static ft_path_load *measure_loads(const ft_plan *plan) {
     const ft_trace *trace = plan->trace;
     ft_path_load *loads = FT_NEW(plan->arena, ft_path_load, plan->paths.count);
     int64_t *busy_until_ns = FT_NEW(plan->arena, int64_t, plan->paths.count);
-    uint32_t *messages = FT_NEW(plan->arena, uint32_t, trace->count); /* by flow */
+    uint32_t *messages = FT_NEW(plan->arena, uint32_t, plan->flow_count); /* by flow */
     for (const ft_transfer *t = trace->transfers; t < trace->transfers + trace->count; t++) {
         const uint32_t path = ft_plan_path_of(plan, t);
         if (path == FT_NONE) continue;
