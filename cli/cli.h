@@ -141,8 +141,9 @@ void cli_stopwatch_end(cli_stopwatch *stopwatch);
 /* memory.c. From this call on, the process ends with a message if its resident memory nears --max-memory. */
 void cli_bound_memory(const cli_args *args);
 
-/* heap.c */
+/* heap.c. cli_trim_heap() gives back what was freed, if the run is large enough for memory to count more than time. */
 void cli_prepare_heap(uint64_t limit_bytes);
+void cli_trim_heap(void);
 
 /* input.c. The paths and the options that cli_load() gives to the library. Free `paths->items` either way. */
 int cli_input_paths(const cli_args *args, cli_list *paths);

@@ -22,3 +22,8 @@ void cli_prepare_heap(uint64_t limit_bytes) {
     (void)madvise(old_end, (size_t)((char *)sbrk(0) - old_end), MADV_HUGEPAGE);
     free(more_than_is_free);
 }
+
+void cli_trim_heap(void) {
+    const struct mallinfo2 heap = mallinfo2();
+    if (heap.hblkhd > 2 * (size_t)HEAP_BYTES) malloc_trim(0);
+}

@@ -84,5 +84,6 @@ int cli_load(const cli_args *args, bool label_flows, ft_input **input) {
     const ft_status status = ft_load(paths.items, paths.count, &options, input, &err);
     cli_progress_end(&progress);
     free(paths.items);
+    cli_trim_heap();
     return status == FT_OK ? cli_report_remarks(args, *input) : cli_fail(&err);
 }

@@ -157,6 +157,7 @@ static ft_status run(void *context, ft_arena *scratch, ft_error *err) {
     }
     const ft_detailed_jobs detailed = ft_study_excerpt(r->trace, r->consumed != NULL, r->analysis, scratch);
     const ft_fabric fabric = ft_fabric_of(r->trace, r->consumed, &worker);
+    r->analysis->links = fabric.links;
     ft_port_sources ports = {0};
     const bool *is_switch = ft_find_switches(&fabric, &ports, scratch);
     const ft_candidates found = without_switches(ft_discover(&fabric, r->plans, &worker), is_switch);

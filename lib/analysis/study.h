@@ -69,6 +69,7 @@ struct ft_analysis {
     ft_arena arena;
     ft_analysis_options options;
     bool is_operators; /* it was given options, so it also uses what the inventory knows */
+    ft_links links;    /* all of the trace's */
     FT_LIST(ft_study *) jobs;
     ft_port_coverage ports;
 };
@@ -102,6 +103,9 @@ static inline ft_support ft_claim_with(ft_study *study, ft_claim claim, double m
 /* analyze.c. As ft_analyze(), but it releases the memory of the trace's transfers as it reads them. */
 ft_status ft_analyze_and_release(ft_trace *trace, const ft_analysis_options *options, ft_analysis **analysis,
                                  ft_error *err);
+
+/* slim.c. Gives back most of its memory. Afterwards it serves only ft_analysis_job() and the ft_job_ functions. */
+void ft_slim_analysis(ft_analysis *analysis);
 
 /* analyze.c. Runs the stages below, in order, on a study whose explanation has a fit. */
 void ft_run_stages(ft_study *study);

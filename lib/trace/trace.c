@@ -81,9 +81,12 @@ bool ft_trace_reserve(ft_trace *trace, size_t count) {
 
 void ft_trace_drop_rows(ft_trace *trace) {
     free(trace->compact_rows);
+    free(trace->links);
+    ft_map_clear(&trace->links_by_hosts);
     trace->compact_rows = NULL;
+    trace->links = NULL;
     trace->omitted += trace->count;
-    trace->count = trace->capacity = 0;
+    trace->count = trace->capacity = trace->link_capacity = 0;
 }
 
 ft_status ft_trace_check_memory(const ft_trace *trace, double more_bytes, const char *work, ft_error *err) {

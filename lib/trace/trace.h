@@ -90,7 +90,7 @@ uint32_t ft_trace_link(ft_trace *trace, uint32_t src, uint32_t dst);
 /* Makes room for `count` rows in all. False when memory runs out. */
 bool ft_trace_reserve(ft_trace *trace, size_t count);
 
-/* Frees the rows of a compact trace. They then count as omitted. */
+/* Frees the rows and links of a compact trace. The rows then count as omitted. */
 void ft_trace_drop_rows(ft_trace *trace);
 
 /* Fails, and says what to do, if the trace and `more_bytes` beside it would pass the limit on memory. `work` begins the

@@ -188,7 +188,7 @@ static void compare_links(const ft_link *a, const ft_link *b) {
     assert_same(control.count);
     assert_same_bytes(data.at[0], a->data.count * sizeof(ft_link_transfer));
     assert_same_bytes(control.at[0], a->control.count * sizeof(ft_link_transfer));
-    assert_same_bytes(before[0], (a->data.count + 1) * sizeof(double));
+    assert_same_bytes(sums[0], ft_sum_count(a->data.count) * sizeof(double));
     assert_same(flags);
 }
 

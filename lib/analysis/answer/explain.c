@@ -60,8 +60,12 @@ static ft_explanation explain(const ft_candidate *candidate, const ft_cadence *c
                          cadence->by_time,
                          setting->lost_share,
                          cadence->joined};
-    const ft_graph graph = ft_measure_graph(candidate->links, cadence->steps, worker);
+    const void *mark = worker->scratch->last;
+    const ft_graph graph =
+        ft_measure_graph(candidate->links, cadence->steps, &(ft_worker){worker->scratch, arena, worker->threads});
     e.rails = heaviest_first(ft_graph_components(&graph, without_buffers(&graph, worker->scratch), arena), arena);
+    const double unused_bits = left_out_bits(candidate->links, &graph);
+    ft_arena_release(worker->scratch, mark);
     if (!e.rails.count) return e;
     e.grid = ft_find_grid(e.rails.at, e.traffic.sample, worker);
     e.nodes = nodes_of(&e, setting);
@@ -69,7 +73,7 @@ static ft_explanation explain(const ft_candidate *candidate, const ft_cadence *c
     for (size_t axis = 0; axis < e.grid.axis_count; axis++)
         by_axis[axis] =
             ft_fit_group(ft_measure_group(ft_main_group(e.grid.axes[axis]), &e.traffic, worker), &e.nodes, worker);
-    e.bits = cadence->bits + left_out_bits(candidate->links, &graph) +
+    e.bits = cadence->bits + unused_bits +
              ft_combine_fits(by_axis, e.grid.axis_count, &e.nodes, setting->options->dtype, &e.fits, worker);
     return e;
 }

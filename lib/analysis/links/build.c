@@ -59,8 +59,8 @@ typedef struct {
 } builder;
 
 static bucket *slot_for(const slice *s, uint64_t key) {
-    size_t mask = s->capacity - 1, at = (size_t)ft_mix(key) & mask;
-    while (s->slots[at].key != key && s->slots[at].key) at = (at + 1) & mask;
+    size_t at = (ft_mix(key) >> 32) * s->capacity >> 32;
+    while (s->slots[at].key != key && s->slots[at].key) at = at + 1 < s->capacity ? at + 1 : 0;
     return &s->slots[at];
 }
 
@@ -85,7 +85,7 @@ static void occupy(slice *s, bucket *slot, uint64_t key, ft_arena *arena) {
 /* A compact trace lists its links, so each can be given its slot before any row is read. */
 static void add_known_links(slice *s, const ft_trace *trace, ft_arena *arena) {
     s->count = trace->links_by_hosts.count;
-    for (s->capacity = FIRST_SLOTS; s->capacity < s->count + s->count / 2;) s->capacity *= 2;
+    s->capacity = FIRST_SLOTS + s->count + s->count / 4;
     s->slots = FT_NEW(arena, bucket, s->capacity);
     for (size_t i = 0; i < s->count; i++) {
         const uint64_t key = key_of(trace->links[i].src, trace->links[i].dst);
@@ -227,9 +227,9 @@ static void copy_stage(void *context, size_t index, const ft_worker *worker) {
 }
 
 /* Rows come in order of time, so one pass would touch the arrays of all links while most rows are still held. A pass
- * for each fifth of the links keeps the peak near the size of the rows. */
+ * for each sixth of the links keeps the peak near the size of the rows. */
 static void copy_in_stages(builder *b, const ft_worker *worker) {
-    enum { STAGES = 5 };
+    enum { STAGES = 6 };
     size_t waiting = 0;
     FT_EACH (link, b->links) {
         waiting += link->data.count + link->control.count;

@@ -1,5 +1,7 @@
 /* The public functions of the replay. */
 #include "sim/defense/defended.h"
+
+#include "analysis/study.h"
 #include "sim/defense/sample/sample.h"
 #include "trace/ports.h"
 
@@ -124,6 +126,7 @@ ft_status ft_defend(const ft_trace *trace, const ft_defense *defense, const ft_d
     FT_TRY(check_options(trace, &options, err));
     ft_analysis *own = NULL;
     if (!options.analysis && !options.skip_analysis) FT_TRY(ft_analyze(trace, NULL, &own, err));
+    if (own) ft_slim_analysis(own);
     if (own || options.skip_analysis) options.analysis = own;
 
     ft_host_sample *sample = NULL;
