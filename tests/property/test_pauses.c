@@ -110,7 +110,41 @@ TEST(pauses_are_where_a_plain_walk_finds_them) {
     assert_true(found > 10000);
 }
 
+static void check_sums(const ft_link *link, ft_random *random) {
+    const size_t count = link->data.count;
+    double bytes = ft_bytes_before(link, 0);
+    for (size_t i = 0; i < count; i++) assert_true(ft_bytes_before(link, i + 1) == (bytes += link->data.at[i].bytes));
+    assert_true(bytes - ft_bytes_before(link, 0) == link->bytes);
+    for (int turn = 0; turn < 50; turn++) {
+        const size_t first = ft_random_below(random, count + 1),
+                     last = first + ft_random_below(random, count + 1 - first);
+        const double sought = ft_bytes_before(link, ft_random_below(random, count + 1)) + turn % 3 - 1;
+        size_t index = first;
+        while (index < last && ft_bytes_before(link, index) < sought) index++;
+        assert_int_equal(ft_index_at_bytes(link, first, last, sought), index);
+    }
+}
+
+TEST(the_running_sums_hold_in_a_link_and_in_its_parts) {
+    size_t unaligned = 0;
+    for (uint64_t seed = 0; seed < 100; seed++) {
+        ft_random random = {seed};
+        ft_arena arena = {0}, scratch = {0};
+        ft_trace *trace = random_trace(&random, 400);
+        const ft_fabric whole = ft_fabric_of(trace, NULL, &(ft_worker){&arena, &scratch, 1});
+        for (const ft_fabric *f = &whole; f->links.count && f->links.at[0].data.count > 3;) {
+            FT_EACH (link, f->links) check_sums(link, &random), unaligned += link->unsummed > 0;
+            const ft_link_transfers data = f->links.at[0].data;
+            f = ft_fabric_part(f, f->hosts, f->host_count, data.at[data.count / 3].start_s + 1e-9, INFINITY, &arena);
+        }
+        ft_arena_release(&arena, NULL);
+        ft_trace_free(trace);
+    }
+    assert_true(unaligned > 100);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(pauses_are_where_a_plain_walk_finds_them)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(pauses_are_where_a_plain_walk_finds_them),
+                                       cmocka_unit_test(the_running_sums_hold_in_a_link_and_in_its_parts)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

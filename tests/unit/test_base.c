@@ -1,10 +1,12 @@
 #include "support/test.h"
 
+#include "base/arena.h"
 #include "base/map.h"
 #include "base/units.h"
 #include "base/writer.h"
 
 #include <errno.h>
+#include <string.h>
 
 static double parsed(const char *text, ft_unit unit) {
     double value = -1;
@@ -82,6 +84,21 @@ TEST(a_map_keeps_the_first_value) {
     ft_map_clear(&map);
 }
 
+TEST(an_arena_keeps_one_list_and_gives_back_the_rest) {
+    ft_arena arena = {0};
+    for (size_t count = 0; count < 5000; count = 3 * count + 1) {
+        const size_t *earlier = FT_COPY(&arena, &count, 1);
+        const void *mark = arena.last;
+        FT_LIST(size_t) list = {0};
+        for (size_t i = 0; i < count; i++) FT_PUSH(&arena, list, i);
+        FT_KEEP_ONLY(&arena, mark, list);
+        for (size_t size = 1; size < 100000; size *= 4) memset(FT_ROOM(&arena, char, size), 0xFF, size);
+        for (size_t i = 0; i < count; i++) assert_int_equal(list.at[i], i);
+        assert_int_equal(*earlier, count);
+    }
+    ft_arena_release(&arena, NULL);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(quantities_take_units),
@@ -91,6 +108,7 @@ int main(void) {
         cmocka_unit_test(a_failed_write_names_its_cause),
         cmocka_unit_test(options_of_other_versions_load),
         cmocka_unit_test(a_map_keeps_the_first_value),
+        cmocka_unit_test(an_arena_keeps_one_list_and_gives_back_the_rest),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

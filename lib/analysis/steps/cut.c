@@ -28,6 +28,7 @@ typedef struct {
     const ft_pauses *pauses;
     const ft_byte_period *period;
     ft_byte_period loose; /* for an odd step */
+    double *lengths;      /* of each pause, in usual pauses */
     double usual_s;       /* the pause between steps */
 
     /* By pause, what end_after() has found: 0 until it is asked, and then one more than the index of the end. */
@@ -53,9 +54,9 @@ typedef struct {
 
 enum { ODD = 0 };
 
-/* The pause at which so many steps end that begin at pause `from`, or one ODD step does. NULL if there is none. Every
+/* The pause at which so many steps end that begin at pause `from`, or one ODD step does. 0 if there is none. Every
  * pass asks the same, so the answers are kept. */
-static inline const ft_pause *end_after(const cutter *c, size_t from, int repeats) {
+static inline size_t end_after(const cutter *c, size_t from, int repeats) {
     const ft_pause *all = c->pauses->all.at;
     uint32_t *known = &c->ends[from][repeats];
     if (!*known) {
@@ -63,22 +64,13 @@ static inline const ft_pause *end_after(const cutter *c, size_t from, int repeat
                                              : ft_pause_after(c->pauses, &all[from], c->period, repeats);
         *known = 1 + (end ? (uint32_t)(end - all) : 0);
     }
-    return *known > 1 ? &all[*known - 1] : NULL;
+    return *known - 1;
 }
 
-static double edge_worth(const cutter *c, const ft_pause *pause) {
-    double length = pause->edge ? 1 : ft_pause_wait(pause) / c->usual_s;
-    if (!c->trusted) return ft_lower(1.25, length);
-    return c->trusted[pause - c->pauses->all.at] ? 2 : ft_lower(1, 4 * length);
-}
-
-/* Whether a pause is worth more than `least` as a boundary. Most are far too brief, which the compact array of waits
- * shows first. */
-static bool is_worth(const cutter *c, size_t index, double least) {
-    if (index && index + 1 < c->pauses->all.count && c->pauses->waits_s[index] < least / 5 * c->usual_s &&
-        !(c->trusted && c->trusted[index]))
-        return false;
-    return edge_worth(c, &c->pauses->all.at[index]) > least;
+/* What a pause is worth as a boundary. */
+static double worth_of(const cutter *c, size_t pause) {
+    if (!c->trusted) return ft_lower(1.25, c->lengths[pause]);
+    return c->trusted[pause] ? 2 : ft_lower(1, 4 * c->lengths[pause]);
 }
 
 static double wait_at(const cutter *c, const ft_pause *from, double offset, double slack) {
@@ -129,7 +121,7 @@ static void find_ends(const cutter *c, uint32_t first) {
     size_t count = 1;
     for (uint32_t i = first + 1; count < TOGETHER && i + 1 < c->pauses->all.count; i++) {
         from[count] = i;
-        count += is_worth(c, i, MIN_WORTH);
+        count += worth_of(c, i) > MIN_WORTH;
     }
     for (int repeats = ODD; repeats <= MAX_UNCUT; repeats++) {
         ft_pauses_after(c->pauses, from, count, repeats == ODD ? &c->loose : c->period, repeats == ODD ? 1 : repeats,
@@ -144,24 +136,26 @@ static void begin_at(const cutter *c, size_t i, choice *best) {
     double alike = NAN;
     if (!c->ends[i][MAX_UNCUT]) find_ends(c, (uint32_t)i);
     for (int repeats = 1; repeats <= MAX_UNCUT; repeats++) {
-        const ft_pause *to = end_after(c, i, repeats), *exact = to;
-        if (repeats == 1 && (!to || edge_worth(c, to) < 0.5)) {
-            const ft_pause *odd = end_after(c, i, ODD);
-            if (odd && (!to || edge_worth(c, to) < 0.5 * edge_worth(c, odd))) to = odd;
+        size_t to = end_after(c, i, repeats);
+        const size_t exact = to;
+        if (repeats == 1 && (!to || worth_of(c, to) < 0.5)) {
+            const size_t odd = end_after(c, i, ODD);
+            if (odd && (!to || worth_of(c, to) < 0.5 * worth_of(c, odd))) to = odd;
         }
-        if (!to || is_ruled_out(c, &all[i], to, repeats)) continue;
-        const double follows_on = best[i].repeats ? 0.25 : 0, edges = sqrt(edge_worth(c, &all[i]) * edge_worth(c, to));
-        if (best[i].worth + edges + 0.25 * repeats + follows_on <= best[to - all].worth) continue; /* at best */
+        if (!to) continue;
+        const double follows_on = best[i].repeats ? 0.25 : 0, edges = sqrt(worth_of(c, i) * worth_of(c, to));
+        if (best[i].worth + edges + 0.25 * repeats + follows_on <= best[to].worth) continue; /* at best */
+        if (is_ruled_out(c, &all[i], &all[to], repeats)) continue;
         if (to == exact && isnan(alike))
             alike = fmax(c->trusted && c->trusted[i] ? 0.5 : 0, resemblance(c, &all[i], 0, c->loose.slack));
         const double worth = best[i].worth + (to == exact ? alike : 0.4) * edges + 0.25 * repeats + follows_on;
-        if (worth > best[to - all].worth) best[to - all] = (choice){worth, (uint32_t)i, (uint8_t)repeats, to != exact};
+        if (worth > best[to].worth) best[to] = (choice){worth, (uint32_t)i, (uint8_t)repeats, to != exact};
     }
 }
 
 static size_t trusted_after(const cutter *c, size_t index) {
-    const ft_pause *next = end_after(c, index, 1);
-    return next && c->trusted[next - c->pauses->all.at] ? (size_t)(next - c->pauses->all.at) : 0;
+    const size_t next = end_after(c, index, 1);
+    return c->trusted[next] ? next : 0;
 }
 
 static void schedule(const cutter *c, choice *best) {
@@ -172,7 +166,7 @@ static void schedule(const cutter *c, choice *best) {
         const bool trusted = c->trusted && c->trusted[i];
         const size_t next = trusted && !(c->doubted && c->doubted[i]) ? trusted_after(c, i) : 0;
         if (next && trusted_after(c, next)) settled = next;
-        if (trusted || (i >= settled && is_worth(c, i, MIN_WORTH))) begin_at(c, i, best);
+        if (trusted || (i >= settled && worth_of(c, i) > MIN_WORTH)) begin_at(c, i, best);
         if (!best[i + 1].repeats || best[i].worth - 0.25 > best[i + 1].worth)
             best[i + 1] = (choice){.worth = best[i].worth, .from = i};
     }
@@ -192,14 +186,12 @@ static void learn_landmarks(cutter *c, const ft_pause *from, const ft_pause *to,
 
 /* Any pause a whole number of periods from a trusted one is at the same place in the cycle. */
 static void extend_trust(cutter *c) {
-    const ft_pause *all = c->pauses->all.at, *next;
-    size_t count = c->pauses->all.count;
-    for (size_t i = 0; i < count; i++)
-        if (c->trusted[i] && (next = end_after(c, i, 1)) && edge_worth(c, next) > 0.5)
-            c->trusted[next - all] = true;
+    size_t next;
+    for (size_t i = 0; i < c->pauses->all.count; i++)
+        if (c->trusted[i] && (next = end_after(c, i, 1)) && worth_of(c, next) > 0.5) c->trusted[next] = true;
     for (size_t k = c->long_enough.count; k--;) {
         const size_t i = c->long_enough.at[k];
-        if (!c->trusted[i] && (next = end_after(c, i, 1))) c->trusted[i] = c->trusted[next - all];
+        if (!c->trusted[i] && (next = end_after(c, i, 1))) c->trusted[i] = c->trusted[next];
     }
 }
 
@@ -229,7 +221,7 @@ static void learn(cutter *c, const choice *best, ft_arena *scratch) {
     }
     c->trusted = FT_NEW(scratch, bool, c->pauses->all.count);
     for (uint32_t i = 0; i < c->pauses->all.count; i++)
-        if (is_worth(c, i, 0.5)) FT_PUSH(scratch, c->long_enough, i);
+        if (worth_of(c, i) > 0.5) FT_PUSH(scratch, c->long_enough, i);
     ft_rank(runs.at, runs.count);
     run chosen = {0}, r = {0};
     for (size_t i = 0, most = 0; i < ft_min(runs.count, RUNS_TRIED); i++) {
@@ -387,6 +379,8 @@ ft_step_spans ft_cut_steps(const ft_pauses *pauses, const ft_byte_period *period
                            ft_arena *scratch) {
     cutter c = {pauses, period, *period, .usual_s = usual_s};
     c.loose.slack = fmax(period->slack, ODD_STEP * period->bytes);
+    c.lengths = FT_ROOM(scratch, double, pauses->all.count);
+    FT_EACH (pause, pauses->all) c.lengths[pause - pauses->all.at] = pause->edge ? 1 : ft_pause_wait(pause) / usual_s;
     c.ends = ft_arena_take(scratch, pauses->all.count, sizeof *c.ends);
     choice *best = FT_ROOM(scratch, choice, pauses->all.count);
     schedule(&c, best);

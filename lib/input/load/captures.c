@@ -59,12 +59,13 @@ static void decode(void *context, size_t slot) {
  * failure is reported later, if the room is needed. */
 static void expect_rows(const ft_loader *l, uint64_t done_bytes) {
     enum { MIN_ROWS = 1 << 14 };
-    static const double SPARE = 1.5;
+    static const double SPARE = 1.5, MAX_SHARE_OF_LIMIT = 1.0 / 16; /* `ulimit -v` counts room that is never used */
     ft_trace *trace = l->input->trace;
     const size_t margin = 2 * FT_PAGES_AHEAD_BYTES / ft_row_bytes(trace);
     if (trace->count < MIN_ROWS || trace->count + margin < trace->capacity || !done_bytes || !l->total_bytes) return;
     const double expected = SPARE * (double)trace->count * (double)l->total_bytes / (double)done_bytes;
-    ft_trace_reserve(trace, (size_t)fmin(expected + (double)margin, (double)l->input->meter->folder.max_rows));
+    const double most = MAX_SHARE_OF_LIMIT * (double)l->limit_bytes / (double)ft_row_bytes(trace);
+    ft_trace_reserve(trace, (size_t)fmin(expected + (double)margin, most));
 }
 
 static ft_status account(void *context, size_t slot, ft_error *err) {

@@ -71,9 +71,10 @@ static bool find_breaks(ft_reader *r, const ft_record *batch, size_t count, int6
         end = i + GROUP < count ? i + GROUP : count;
         if (end - i == GROUP && !has_break(batch + i, last_ns)) continue;
 #pragma GCC unroll 4
-        for (; i < end; last_ns = batch[i++].time_ns)
-            if (__builtin_expect(biased_gap(last_ns, batch[i].time_ns) >= 2 * (uint64_t)FT_PAUSE_NS, 0))
-                *next++ = (uint8_t)i;
+        for (; i < end; last_ns = batch[i++].time_ns) {
+            *next = (uint8_t)i;
+            next += biased_gap(last_ns, batch[i].time_ns) >= 2 * (uint64_t)FT_PAUSE_NS;
+        }
     }
     bool far = false;
     for (const uint8_t *at = r->breaks; at < next; at++)
