@@ -96,12 +96,8 @@ FT_INLINE bool ft_extend(ft_open_transfer *open, const ft_addition *a, const ft_
 FT_INLINE bool ft_grow_row(ft_trace *trace, bool compact, size_t index, const ft_open_transfer *open,
                            const ft_addition *a) {
     if (compact) {
-        ft_compact_row *row = &trace->compact_rows[index];
-        const uint64_t bytes = row->payload_bytes + a->payload_bytes;
-        if (FT_RARELY(bytes > FT_MAX_COMPACT_BYTES)) return false;
-        if (!a->in_order) row->start_ns = open->start_ns;
-        row->length_ns = (uint64_t)(open->end_ns - open->start_ns) & FT_MAX_COMPACT_NS;
-        row->payload_bytes = bytes & FT_MAX_COMPACT_BYTES;
+        if (!ft_compact_row_grow(&trace->compact_rows[index], open->start_ns, open->end_ns, a->payload_bytes))
+            return false;
         ft_count_samples(trace, open->link, a->flags, a->samples);
         return true;
     }

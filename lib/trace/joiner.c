@@ -14,23 +14,16 @@ static bool make_room(ft_joiner *j, uint32_t flow) {
     return true;
 }
 
-static bool join_compact(ft_trace *trace, size_t index, const ft_transfer *t, ft_bounds bounds) {
-    ft_compact_row *row = &trace->compact_rows[index];
-    const int64_t end_ns = row->start_ns + (int64_t)row->length_ns;
-    const ft_transfer both = {.start_ns = t->start_ns < row->start_ns ? t->start_ns : row->start_ns,
-                              .end_ns = t->end_ns > end_ns ? t->end_ns : end_ns,
-                              .payload_bytes = row->payload_bytes + t->payload_bytes,
-                              .flow = t->flow,
-                              .flags = t->flags};
-    if (row->flags != (uint8_t)t->flags || !ft_trace_can_hold(trace, &both) ||
-        !ft_bounds_allow(bounds, row->start_ns, end_ns, t->start_ns, t->end_ns))
-        return false;
-    ft_trace_set_row(trace, index, &both);
-    return true;
+static bool join_compact(ft_compact_row *row, const ft_transfer *t, ft_bounds bounds) {
+    const int64_t start_ns = t->start_ns < row->start_ns ? t->start_ns : row->start_ns;
+    const int64_t end_ns = t->end_ns > ft_end_of_row(row) ? t->end_ns : ft_end_of_row(row);
+    return ft_flags_of_row(row) == (uint8_t)t->flags && end_ns - start_ns <= FT_MAX_COMPACT_NS &&
+           ft_bounds_allow(bounds, row->start_ns, ft_end_of_row(row), t->start_ns, t->end_ns) &&
+           ft_compact_row_grow(row, start_ns, end_ns, t->payload_bytes);
 }
 
 static bool join(ft_trace *trace, size_t index, const ft_transfer *t, ft_bounds bounds) {
-    if (trace->compact) return join_compact(trace, index, t, bounds);
+    if (trace->compact) return join_compact(&trace->compact_rows[index], t, bounds);
     ft_transfer *row = &trace->transfers[index];
     return row->src == t->src && row->dst == t->dst && ft_transfer_try_join(row, t, bounds);
 }

@@ -58,12 +58,12 @@ static inline ft_transfer ft_trace_row(const ft_trace *trace, size_t index) {
     const ft_compact_row *row = &trace->compact_rows[index];
     const uint32_t link = ft_link_of_row(row);
     return (ft_transfer){.start_ns = row->start_ns,
-                         .end_ns = row->start_ns + (int64_t)row->length_ns,
-                         .payload_bytes = row->payload_bytes,
+                         .end_ns = ft_end_of_row(row),
+                         .payload_bytes = ft_bytes_of_row(row),
                          .src = trace->links[link].src,
                          .dst = trace->links[link].dst,
                          .flow = link,
-                         .flags = row->flags};
+                         .flags = ft_flags_of_row(row)};
 }
 
 static inline bool ft_trace_can_hold(const ft_trace *trace, const ft_transfer *t) {

@@ -70,7 +70,7 @@ TEST(a_compact_row_names_any_link) {
     for (uint32_t link = 1; link < FT_MAX_COMPACT_LINKS; link = 2 * link + 1) {
         const ft_compact_row row = ft_compact_row_of(0, 0, 0, link, 0);
         assert_int_equal(ft_link_of_row(&row), link);
-        assert_int_equal(row.length_ns + row.payload_bytes + row.flags, 0);
+        assert_int_equal((uint64_t)ft_end_of_row(&row) + ft_bytes_of_row(&row) + ft_flags_of_row(&row), 0);
     }
 }
 
