@@ -115,7 +115,7 @@ ft_profile ft_profile_of(const ft_profile_source *source, ft_step_spans sample, 
     ft_arena *scratch = worker->scratch;
     const void *mark = scratch->last;
     const bool blurred = links.at[0]->flags & (FT_TRANSFER_COUNTER | FT_TRANSFER_SAMPLED);
-    const double s_per_byte = ft_seconds_per_byte(ft_heaviest_link(links), sample.at);
+    const double s_per_byte = ft_seconds_per_byte(ft_heaviest_link(links), sample.at, 0);
     const double peak = links.count == 1 ? ft_counter_ceiling(links.at[0]) : INFINITY;
     double bytes[FT_SAMPLE_STEPS], rests_s[FT_SAMPLE_STEPS], quiets[FT_SAMPLE_STEPS], idles[FT_SAMPLE_STEPS],
         inner_s = 0;

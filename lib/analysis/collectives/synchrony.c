@@ -3,17 +3,20 @@
 enum { MARKS = 12, MAX_PAIRS = 4, MAX_FRAME_BYTES = 66000, MAX_FRAMES_TIMED = 256 };
 
 /* Behind a token bucket, most frames wait just as long as their own bytes take. Computing is never that regular. */
-double ft_seconds_per_byte(const ft_link *link, const ft_step_span *step) {
+double ft_seconds_per_byte(const ft_link *link, const ft_step_span *step, double least) {
     if (link->flags & (FT_TRANSFER_DECLARED | FT_TRANSFER_COUNTER | FT_TRANSFER_SAMPLED)) return 0;
     const ft_link_transfers part = ft_step_transfers(step, link);
+    static const double ALIKE = 0.1;
     double paces[MAX_FRAMES_TIMED];
     size_t count = 0, seen = 0, alike = 0;
     for (size_t i = 1; i < part.count; i += part.count / MAX_FRAMES_TIMED + 1, seen++)
         if (part.at[i].bytes <= MAX_FRAME_BYTES)
             paces[count++] = (part.at[i].start_s - part.at[i - 1].end_s) / part.at[i].bytes;
-    if (count < 8) return 0;
+    size_t slow = 0;
+    for (size_t i = 0; i < count; i++) slow += paces[i] >= (1 - ALIKE) * least;
+    if (count < 8 || 3 * slow <= seen) return 0;
     const double s_per_byte = ft_mode(paces, count);
-    for (size_t i = 0; i < count; i++) alike += s_per_byte > 0 && ft_near(paces[i], s_per_byte, 0.1);
+    for (size_t i = 0; i < count; i++) alike += s_per_byte > 0 && ft_near(paces[i], s_per_byte, ALIKE);
     return 3 * alike > seen ? s_per_byte : 0;
 }
 
@@ -125,7 +128,7 @@ static ft_lead lead_in(ft_view both, size_t a_count, const ft_step_span *step, f
     static const double LEVEL = 0.001; /* a smaller difference is headers */
     const ft_events events = ft_view_events(both, ft_step_from(step), step->until_s, scratch);
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): each side has a link */
-    const double s_per_byte = ft_seconds_per_byte(both.at[0], step);
+    const double s_per_byte = ft_seconds_per_byte(both.at[0], step, 0);
     double *waits_s = FT_NEW(scratch, double, events.count + 1), totals[2] = {0}, sum_s = 0, squares = 0;
     double until_s = events.count ? events.at[0].transfer.start_s : 0;
     for (size_t i = 0; i < events.count; i++) {

@@ -5,8 +5,8 @@
 #include "analysis/collectives/graph.h"
 
 /* The seconds that a byte takes on a link so slow that its frames wait only for their own transmission. 0 for other
- * links. */
-double ft_seconds_per_byte(const ft_link *link, const ft_step_span *step);
+ * links. A pace under `least` may be given as 0, which is quicker. */
+double ft_seconds_per_byte(const ft_link *link, const ft_step_span *step, double least);
 
 /* The part of the gap before a transfer that the next frame's transmission does not account for. */
 static inline double ft_idle_part(double gap_s, double next_bytes, double s_per_byte) {

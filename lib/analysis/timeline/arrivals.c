@@ -211,6 +211,20 @@ static size_t after_long_pauses(ft_link_transfers data, double shortest_s, const
     return count;
 }
 
+/* A gap as long as two frames take holds no work. Drops the transfers that follow such gaps, and returns how many are
+ * left. */
+static size_t drop_frame_gaps(const ft_link *link, const ft_step_span *step, const ft_link_transfer **found,
+                              size_t count) {
+    enum { GAP_BYTES = 2 * FT_LARGEST_FRAME };
+    double shortest_s = INFINITY;
+    for (size_t i = 0; i < count; i++) shortest_s = ft_lower(shortest_s, turn_of(found[i]));
+    const double gap_s = GAP_BYTES * ft_seconds_per_byte(link, step, shortest_s / GAP_BYTES);
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (turn_of(found[i]) >= gap_s) found[kept++] = found[i];
+    return kept;
+}
+
 /* Whether a group has many collectives in a step, as a tensor group must, and all its heavy links take part in them. */
 static bool meets_often(const ft_process_group *group, const ft_step_span *step, size_t lead_transfers) {
     const double heavy = ft_heaviest_edge(group->graph->edges)->bytes / 4;
@@ -254,9 +268,8 @@ void ft_time_arrivals(const ft_study *study, const ft_timed_group *t, const ft_s
     }
     if (group->role == FT_ROLE_TENSOR) return;
     const ft_link_transfer *resumed[MAX_PAUSES];
-    const double frame_s =
-        FT_LARGEST_FRAME * ft_seconds_per_byte(ft_lead_link(group), step); /* such a gap holds no work */
-    const size_t count = after_long_pauses(data, fmax(LONG_PAUSE * study->job.period_s.value, 2 * frame_s), resumed);
+    size_t count = after_long_pauses(data, LONG_PAUSE * study->job.period_s.value, resumed);
+    count = drop_frame_gaps(ft_lead_link(group), step, resumed, count);
     const moment start = {step->start_s + 0.02 * (step->active_s - step->start_s) + 1e-9,
                           data.count ? (data.at[0].start_s + data.at[0].end_s) / 2 : INFINITY};
     double arrived_s = -INFINITY;

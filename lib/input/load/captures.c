@@ -29,8 +29,15 @@ typedef struct {
     bool shared;
     pthread_t caller;
     size_t paged_bytes; /* of the trace */
-    batch_group groups[FT_PIPELINE_SLOTS];
+    batch_group groups[]; /* one for each slot that the pipeline uses */
 } capture_reader;
+
+/* Most of a group is room for packets that are decoded in full. It is seldom used, and need not be zeroed. */
+static void clear_group(batch_group *group) {
+    memset(group, 0, offsetof(batch_group, batches));
+    for (size_t i = 0; i < GROUP_BATCHES; i++)
+        memset(group->batches[i].fast_headers, 0, sizeof group->batches[i].fast_headers);
+}
 
 static ft_status read_ahead(void *context, size_t slot, bool *last, ft_error *err) {
     capture_reader *r = context;
@@ -86,9 +93,11 @@ static bool decompress_ahead(void *context) {
 
 ft_status ft_read_captures(ft_loader *l, ft_error *err) {
     if (l->input->captures == 0) return FT_OK;
-    capture_reader *r = calloc(1, sizeof *r);
+    const size_t threads = ft_thread_count(l->options.threads), slots = threads > 1 ? FT_PIPELINE_SLOTS : 1;
+    capture_reader *r = malloc(sizeof *r + slots * sizeof *r->groups);
     if (!r) return ft_out_of_memory(err);
-    const size_t threads = ft_thread_count(l->options.threads);
+    memset(r, 0, sizeof *r);
+    for (size_t slot = 0; slot < slots; slot++) clear_group(&r->groups[slot]);
     r->loader = l;
     r->frames = ft_frame_pool_new();
     r->interleaver = r->frames ? ft_interleaver_new(l, &r->pool, r->frames) : NULL;
