@@ -10,7 +10,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-enum { GROUP_BATCHES = 32 }; /* enough to outweigh handing it to another thread */
+enum { GROUP_BATCHES = 16 }; /* enough to outweigh handing it to another thread */
 
 typedef struct {
     size_t count;

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 /* Records move through the stages this many at a time, so that each stage can prefetch for the next. */
-enum { FT_BATCH = 128 };
+enum { FT_BATCH = 240 };
 
 enum { FT_LINK_ETHERNET = 1, FT_LINK_RAW = 101 };
 
