@@ -15,3 +15,12 @@ bool ft_reserve(void *items, size_t *capacity, size_t needed, size_t element_siz
     *capacity = grown;
     return true;
 }
+
+bool ft_reserve_zeroed(void *items, size_t *capacity, size_t needed, size_t element_size) {
+    const size_t before = *capacity;
+    if (!ft_reserve(items, capacity, needed, element_size)) return false;
+    char *array;
+    memcpy(&array, items, sizeof array);
+    memset(array + before * element_size, 0, (*capacity - before) * element_size);
+    return true;
+}

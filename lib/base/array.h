@@ -12,4 +12,10 @@ bool ft_reserve(void *items, size_t *capacity, size_t needed, size_t element_siz
 #define FT_RESERVE(items, capacity, needed)                                                                            \
     ((needed) <= (capacity) || ft_reserve(&(items), &(capacity), (needed), sizeof(__typeof__(*(items)))))
 
+/* The same, and the new elements are zeroed. */
+bool ft_reserve_zeroed(void *items, size_t *capacity, size_t needed, size_t element_size);
+
+#define FT_RESERVE_ZEROED(items, capacity, needed)                                                                     \
+    ((needed) <= (capacity) || ft_reserve_zeroed(&(items), &(capacity), (needed), sizeof(__typeof__(*(items)))))
+
 #endif

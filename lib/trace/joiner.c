@@ -5,14 +5,6 @@
 #include "trace/trace.h"
 
 #include <stdlib.h>
-#include <string.h>
-
-static bool make_room(ft_joiner *j, uint32_t flow) {
-    const size_t before = j->capacity;
-    if (!FT_RESERVE(j->latest, j->capacity, (size_t)flow + 1)) return false;
-    memset(j->latest + before, 0, (j->capacity - before) * sizeof *j->latest);
-    return true;
-}
 
 static bool join_compact(ft_compact_row *row, const ft_transfer *t, ft_bounds bounds) {
     const int64_t start_ns = t->start_ns < row->start_ns ? t->start_ns : row->start_ns;
@@ -49,7 +41,7 @@ bool ft_joiner_add(ft_joiner *joiner, ft_trace *trace, const ft_transfer *transf
                    ft_bounds bounds) { /* NOLINT(misc-no-recursion) */
     if (FT_RARELY(!ft_trace_can_hold(trace, transfer))) return add_halves(joiner, trace, transfer, bounds);
     if (bounds.longest_ns == 0) return append(trace, transfer);
-    if (FT_RARELY(transfer->flow >= joiner->capacity) && !make_room(joiner, transfer->flow)) return false;
+    if (!FT_RESERVE_ZEROED(joiner->latest, joiner->capacity, (size_t)transfer->flow + 1)) return false;
     size_t *latest = &joiner->latest[transfer->flow][transfer->flags & FT_TRANSFER_CONTROL];
     if (*latest && join(trace, *latest - 1, transfer, bounds)) return true;
     if (!append(trace, transfer)) return false;

@@ -57,9 +57,11 @@ def finds_the_job(o: Outcome) -> dict[str, bool]:
 
 
 def finds_five_minutes(o: Outcome) -> dict[str, bool]:
-    job, end = o.truth["jobs"][0], o.answer["capture"]["start_unix_s"] + 300
-    part = {"steps": [step for step in job["steps"] if step[1] <= end],
-            "phases": [phase | {"end": min(phase["end"], end)} for phase in job["phases"]]}
+    job, start = o.truth["jobs"][0], o.answer["capture"]["start_unix_s"]
+    end = start + 300
+    part = {"steps": [step for step in job["steps"] if start < step[1] <= end],
+            "phases": [phase | {"start": max(phase["start"], start), "end": min(phase["end"], end)}
+                       for phase in job["phases"] if phase["end"] > start]}
     return finds(job | part, o.answer) | {"detail": not o.answer["capture"]["coarsened"]}
 
 
@@ -103,6 +105,7 @@ LONG = Job("llama-7b-ddp", 64, 6000)
 WITHIN_1_GIB = ["--max-memory", "1GiB"]
 ROWS = [
     Row("`analyze --to 5min`", LONG, ["analyze", "--to", "5min"], finds_five_minutes, GIB),
+    Row("`analyze --from 2h --to 125min`", LONG, ["analyze", "--from", "2h", "--to", "125min"], finds_five_minutes, GIB),
     Row("`analyze --max-memory 1GiB`", LONG, ["analyze", *WITHIN_1_GIB], finds_the_job, GIB),
     Row("`flows --max-memory 1GiB`", LONG, ["flows", *WITHIN_1_GIB], counts_every_byte, GIB),
     Row("`audit --max-memory 1GiB`", LONG, ["audit", *WITHIN_1_GIB], raises_no_alarm, GIB),

@@ -6,6 +6,7 @@ import zlib
 
 ZSTD = ctypes.CDLL("libzstd.so.1")
 ZSTD.ZSTD_decompress.argtypes = [ctypes.c_char_p, ctypes.c_size_t, ctypes.c_char_p, ctypes.c_size_t]
+ZSTD.ZSTD_compress.argtypes = [*ZSTD.ZSTD_decompress.argtypes, ctypes.c_int]
 
 Transfer = collections.namedtuple("Transfer", "start_ns end_ns src dst flow packets wire_bytes payload_bytes first end")
 
@@ -22,6 +23,19 @@ def blocks(content):
         assert ZSTD.ZSTD_decompress(plain, length, content[at + 12:end], stored) == length
         yield name.decode(), plain.raw
         at = end + 4
+
+
+def joined(named_blocks):
+    """The file that has these blocks."""
+    content = bytearray(b"\x89FTAP\r\n\x1a\1\0\0\0")
+    checksum = zlib.crc32(content)
+    for name, plain in named_blocks:
+        stored = ctypes.create_string_buffer(2 * len(plain) + 100)
+        length = ZSTD.ZSTD_compress(stored, len(stored), plain, len(plain), 1)
+        block = struct.pack("<4sII", name.encode(), length, len(plain)) + stored.raw[:length]
+        checksum = zlib.crc32(block, checksum)
+        content += block + struct.pack("<I", checksum)
+    return bytes(content)
 
 
 def numbers(content):

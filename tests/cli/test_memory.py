@@ -146,6 +146,25 @@ class Streaming(reducing.ReducingTest):
                 with self.subTest(span=span, command=command):
                     self.same(command, RELEASED, *span, kib=4000)
 
+    def test_a_late_span_is_read_from_a_seek_point(self):
+        path = self.file(b"").with_name("long.ftap")
+        self.run_fabtap("synth", "--preset", "llama-7b-ddp", "--nodes", "8", "--steps", "500", "-o", path, "--quiet")
+        blocks = list(ftap.blocks(path.read_bytes()))
+        names = [name for name, _ in blocks]
+        self.assertGreater(names.count("seek"), 1)
+        plain = self.file(ftap.joined(block for block in blocks if block[0] != "seek"))
+        # The first transfers lose their last columns, so this file is sound only to a reader that skips them.
+        first = names.index("XFER")
+        blocks[first] = "XFER", blocks[first][1][:-1000]
+        spoilt = self.file(ftap.joined(blocks))
+        duration_s = self.json("analyze", path)["capture"]["duration_s"]
+        for share in (0.6, 0.9, 2):
+            span = "--from", f"{share * duration_s:.0f}s", "--to", f"{(share + 0.2) * duration_s:.0f}s"
+            for command in ("analyze", "flows", "audit"):
+                with self.subTest(span=span, command=command):
+                    self.assertTrue(self.json(command, spoilt, *span) == self.json(command, plain, *span))
+        self.json("analyze", spoilt, "--to", "10s", code=3)
+
     def test_compact_rows_take_the_names_of_a_hosts_file(self):
         a, b, *_ = self.json("analyze", RELEASED)["jobs"][0]["hosts"]
         self.same("analyze", RELEASED, "--hosts", self.file(f"{a} twin\n{b} twin\n"), kib=9000)

@@ -100,9 +100,7 @@ static ft_status make_room(ft_loader *l, ft_error *err) {
 
 static ft_status find_link(ft_loader *l, const ft_transfer *t, ft_error *err) {
     ft_compact_intake *c = &l->intake.compact;
-    const size_t before = c->flow_capacity;
-    if (!FT_RESERVE(c->flows, c->flow_capacity, (size_t)t->flow + 1)) return ft_out_of_memory(err);
-    memset(c->flows + before, 0, (c->flow_capacity - before) * sizeof *c->flows);
+    if (!FT_RESERVE_ZEROED(c->flows, c->flow_capacity, (size_t)t->flow + 1)) return ft_out_of_memory(err);
     char *const *names = l->intake.target->names;
     uint32_t src, dst;
     FT_TRY(ft_trace_host(c->trace, ft_hosts_name_of(&l->input->hosts, names[t->src]), &src, err));

@@ -58,9 +58,25 @@ ft_status ft_read_trace(ft_source *source, ft_parts *parts, const ft_ftap_consum
     return FT_OK;
 }
 
-/* One large part needs no aligning or merging. So its window is exactly the span, the blocks after that are skipped,
+/* Starts reading at the last seek point before the span. */
+static void skip_to_span(ft_loader *l, const ft_ftap_index *index, ft_ftap_consumer *consumer) {
+    uint64_t rows = 0, shed = 0;
+    int64_t earliest_ns = INT64_MAX;
+    for (size_t i = 0; i + 1 < consumer->max_blocks && index->blocks[i].latest_ns < l->from_ns; i++) {
+        rows += index->blocks[i].rows;
+        if (index->blocks[i].earliest_ns < earliest_ns) earliest_ns = index->blocks[i].earliest_ns;
+        const uint64_t flows = index->blocks[i + 1].seek_flows;
+        if (flows == 0 || flows > rows) continue;
+        consumer->first_block = i + 1;
+        consumer->skipped_ns = earliest_ns;
+        shed = rows - flows;
+    }
+    l->intake.shed += shed;
+}
+
+/* One large part needs no aligning or merging. So its window is exactly the span, the blocks outside that are skipped,
  * and an analysis can have compact rows. One block past the span is still read, for trimming to find. */
-static ft_status plan_by_index(ft_loader *l, const ft_ftap_index *index, size_t *max_blocks, ft_error *err) {
+static ft_status plan_by_index(ft_loader *l, const ft_ftap_index *index, ft_ftap_consumer *consumer, ft_error *err) {
     ft_intake *in = &l->intake;
     uint64_t rows = 0;
     for (size_t i = 0; i < index->count; i++) rows += index->blocks[i].rows;
@@ -75,20 +91,22 @@ static ft_status plan_by_index(ft_loader *l, const ft_ftap_index *index, size_t 
            index->blocks[count - 2].earliest_ns >= l->to_ns;
          count--)
         in->shed += index->blocks[count - 1].rows;
-    *max_blocks = count;
+    consumer->max_blocks = count;
+    skip_to_span(l, index, consumer);
     if (!l->options.outline_only || l->options.key_path || l->reducing) return FT_OK;
     if (!(in->compact.trace = ft_trace_new())) return ft_out_of_memory(err);
     in->compact.trace->compact = true;
     return FT_OK;
 }
 
-static ft_status survey(ft_loader *l, const ft_source *source, size_t *max_blocks, ft_error *err) {
+static ft_status survey(ft_loader *l, const ft_source *source, ft_ftap_consumer *consumer, ft_error *err) {
     ft_stream stream;
+    if (l->intake.has_window) return FT_OK; /* the index misled an earlier reading, as that of a damaged file can */
     if (l->source_count > 1 || !open_stored_trace(source->path, &stream)) return FT_OK;
     ft_ftap_index index = {0};
     const bool is_one_part = ft_ftap_make_index((ft_ftap_source){read_stream, &stream}, &index);
     ft_stream_close(&stream);
-    const ft_status status = is_one_part ? plan_by_index(l, &index, max_blocks, err) : FT_OK;
+    const ft_status status = is_one_part ? plan_by_index(l, &index, consumer, err) : FT_OK;
     free(index.blocks);
     return status;
 }
@@ -109,8 +127,8 @@ ft_status ft_load_trace(ft_loader *l, ft_source *source, ft_error *err) {
     const ft_stream *stream = &source->file->stream;
     ft_parts *parts = &l->input->reduced.parts;
     const size_t first = parts->count;
-    ft_ftap_consumer consumer = {take, &(reading){l, source}, SIZE_MAX};
-    FT_TRY(survey(l, source, &consumer.max_blocks, err));
+    ft_ftap_consumer consumer = {take, &(reading){l, source}, .max_blocks = SIZE_MAX};
+    FT_TRY(survey(l, source, &consumer, err));
     FT_TRY(ft_read_trace(source, parts, &consumer, err));
     FT_TRY(ft_intake_close(l, err));
     for (size_t i = first; i < parts->count; i++)

@@ -61,6 +61,12 @@ ft_status ft_ftap_encode_row(ftap_history *history, const ft_transfer *transfer,
 ft_status ft_ftap_decode_row(ftap_history *history, const uint64_t row[FTAP_COLUMNS], uint64_t tick_ns,
                              ft_transfer *transfer);
 
+/* rows.c. A `seek` block holds the history, a flow to a row, so that reading can start there. Decoding adds the next
+ * flow, and gives an empty transfer of it. */
+enum { FTAP_SEEK_COLUMNS = 7 };
+void ft_ftap_encode_flow(const struct ftap_flow *flow, uint64_t row[FTAP_COLUMNS]);
+ft_status ft_ftap_decode_flow(ftap_history *history, const uint64_t row[FTAP_COLUMNS], ft_transfer *transfer);
+
 /* tables.c: the optional blocks that hold the rest of a part. */
 typedef struct {
     char name[5];

@@ -29,6 +29,11 @@ typedef struct {
     ft_status (*take)(void *context, ft_part *part, const ft_transfer *transfers, size_t count, ft_error *err);
     void *context;
     size_t max_blocks; /* of transfers; later ones are skipped, with only their checksums checked */
+
+    /* The blocks before this one are skipped too. It must be 0 or follow a seek point. In their place, each of their
+     * flows gives an empty transfer at `skipped_ns`. */
+    size_t first_block;
+    int64_t skipped_ns;
 } ft_ftap_consumer;
 
 /* ft_ftap_read() with the transfers going to `consumer`, unless that is NULL. */
@@ -38,8 +43,9 @@ ft_status ft_ftap_stream(ft_ftap_source source, ft_parts *parts, const ft_ftap_c
 /* Where a file's transfers lie in time. A zeroed struct is empty; free `blocks`. */
 typedef struct {
     struct ft_ftap_block {
-        int64_t earliest_ns; /* of its transfers' starts */
+        int64_t earliest_ns, latest_ns; /* of its transfers' starts */
         uint64_t rows;
+        uint64_t seek_flows; /* the flows of the seek point before it; 0 if there is none */
     } * blocks;
     size_t count, capacity;
     int64_t earliest_ns; /* of the transfers and the totals */

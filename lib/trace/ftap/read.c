@@ -27,6 +27,7 @@ typedef struct {
     ft_transfer *rows; /* of the latest block, for the consumer */
     size_t row_count, row_capacity, transfer_blocks;
     ft_ftap_index *index;
+    uint64_t seek_flows; /* for the index's next block */
 } reader;
 
 typedef struct {
@@ -130,6 +131,30 @@ static ft_status take_transfers(reader *r, cursor c) {
     return FT_OK;
 }
 
+/* Takes up the history at a seek point, or notes the point for the index. */
+static ft_status take_seek_point(reader *r, cursor c) {
+    const uint64_t rows = take_number(&c), flow_count = take_number(&c), flow = take_number(&c),
+                   start_ns = take_number(&c);
+    const uint8_t *columns[FTAP_COLUMNS];
+    if (!take_columns(c, rows, FTAP_SEEK_COLUMNS, columns)) return FT_ERR_FORMAT;
+    r->seek_flows = flow_count;
+    if (r->index) return FT_OK;
+    if (!FT_RESERVE(r->rows, r->row_capacity, rows)) return FT_ERR_MEMORY;
+    for (size_t i = 0; i < rows; i++) {
+        uint64_t row[FTAP_COLUMNS];
+        for (size_t column = 0; column < FTAP_SEEK_COLUMNS; column++) row[column] = next_number(&columns[column]);
+        ft_transfer *t = &r->rows[i];
+        FT_TRY(ft_ftap_decode_flow(&r->history, row, t));
+        if (t->src >= r->part->trace->host_count || t->dst >= r->part->trace->host_count) return FT_ERR_FORMAT;
+        t->start_ns = t->end_ns = r->consumer->skipped_ns;
+    }
+    r->history.flow = flow;
+    r->history.start_ns = start_ns;
+    r->row_count = rows;
+    r->part->flow_count = (uint32_t)r->history.flow_count;
+    return FT_OK;
+}
+
 /* Adds a block of transfers to the index. It decompresses no further than the column of starts. */
 static ft_status index_transfers(reader *r, size_t stored, size_t plain) {
     enum { STRIDE_BYTES = 1 << 16 };
@@ -147,15 +172,18 @@ static ft_status index_transfers(reader *r, size_t stored, size_t plain) {
         tick_ns = take_number(&c);
         found = take_columns(c, rows, FTAP_START + 1, columns);
     }
-    uint64_t start_ns = r->history.start_ns, earliest_ns = INT64_MAX;
+    uint64_t start_ns = r->history.start_ns, earliest_ns = INT64_MAX, latest_ns = 0;
     for (size_t i = 0; i < rows; i++) {
         start_ns += ftap_apply(0, next_number(&columns[FTAP_START])) * tick_ns;
         if (start_ns < earliest_ns) earliest_ns = start_ns;
+        if (start_ns > latest_ns) latest_ns = start_ns;
     }
     r->history.start_ns = start_ns;
     ft_ftap_index *index = r->index;
     if (!FT_RESERVE(index->blocks, index->capacity, index->count + 1)) return FT_ERR_MEMORY;
-    index->blocks[index->count++] = (struct ft_ftap_block){(int64_t)earliest_ns, rows};
+    index->blocks[index->count++] =
+        (struct ft_ftap_block){(int64_t)earliest_ns, (int64_t)ft_min(latest_ns, INT64_MAX), rows, r->seek_flows};
+    r->seek_flows = 0;
     if ((int64_t)earliest_ns < index->earliest_ns) index->earliest_ns = (int64_t)earliest_ns;
     return FT_OK;
 }
@@ -199,12 +227,13 @@ typedef enum {
     HOSTS,
     TRANSFERS,
     WORDS,
+    SEEK_POINT,
     FIRST_TABLE,
     UNKNOWN = FIRST_TABLE + FTAP_TABLE_COUNT
 } kind;
 
 static kind kind_of(const uint8_t *name) {
-    static const char *const NAMES[FIRST_TABLE] = {"PART", "DONE", "TOTL", "HOST", "XFER", "word"};
+    static const char *const NAMES[FIRST_TABLE] = {"PART", "DONE", "TOTL", "HOST", "XFER", "word", "seek"};
     kind k = PART;
     while (k < UNKNOWN && memcmp(name, k < FIRST_TABLE ? NAMES[k] : FTAP_TABLES[k - FIRST_TABLE].name, 4) != 0) k++;
     return k;
@@ -223,14 +252,19 @@ static ft_status take_block(reader *r, kind k, size_t stored, size_t plain) {
     case HOSTS: return take_names(r->part->trace, c);
     case TRANSFERS: return take_transfers(r, c);
     case WORDS: return take_names(r->part->words, c);
+    case SEEK_POINT: return take_seek_point(r, c);
     default: return take_table(r->part, &FTAP_TABLES[k - FIRST_TABLE], c);
     }
 }
 
 static bool is_wanted(reader *r, kind k) {
     if (!r->parts) return k == DONE;
-    if (k == TRANSFERS && r->index) return true;
-    if (k == TRANSFERS && r->consumer) return r->transfer_blocks++ < r->consumer->max_blocks;
+    if ((k == TRANSFERS || k == SEEK_POINT) && r->index) return true;
+    if (k == SEEK_POINT) return r->consumer && r->transfer_blocks && r->transfer_blocks == r->consumer->first_block;
+    if (k == TRANSFERS && r->consumer) {
+        const size_t block = r->transfer_blocks++;
+        return block >= r->consumer->first_block && block < r->consumer->max_blocks;
+    }
     return k <= TOTALS || !r->totals_only;
 }
 

@@ -4,6 +4,8 @@
 
 #include "base/array.h"
 
+#include <string.h>
+
 enum { NO_RANGE, RANGE_OF_PACKETS, RANGE_OF_PAYLOAD, OTHER_RANGE };
 
 /* Flows are numbered by first appearance, so a file cannot make the table outgrow its rows. */
@@ -118,5 +120,28 @@ ft_status ft_ftap_decode_row(ftap_history *history, const uint64_t row[FTAP_COLU
     t->payload_bytes = ftap_apply(expected_payload_bytes(t, last), row[FTAP_PAYLOAD]);
     decode_range(row, last, t);
     remember(history, last, t);
+    return FT_OK;
+}
+
+void ft_ftap_encode_flow(const struct ftap_flow *f, uint64_t row[FTAP_COLUMNS]) {
+    const uint64_t cells[FTAP_SEEK_COLUMNS] = {f->src,          f->dst,         f->flags, f->tap, f->largest_packet,
+                                               f->header_bytes, f->sequence_end};
+    memcpy(row, cells, sizeof cells);
+}
+
+ft_status ft_ftap_decode_flow(ftap_history *history, const uint64_t row[FTAP_COLUMNS], ft_transfer *t) {
+    if ((row[0] | row[1]) > UINT32_MAX || (row[2] | row[3] | row[4] | row[5]) > UINT16_MAX) return FT_ERR_FORMAT;
+    const uint32_t flow = (uint32_t)history->flow_count;
+    struct ftap_flow *f;
+    const ft_status status = find_flow(history, flow, &f);
+    if (status != FT_OK) return status;
+    *f = (struct ftap_flow){.src = (uint32_t)row[0],
+                            .dst = (uint32_t)row[1],
+                            .flags = (uint16_t)row[2],
+                            .tap = (uint16_t)row[3],
+                            .largest_packet = (uint16_t)row[4],
+                            .header_bytes = (uint16_t)row[5],
+                            .sequence_end = row[6]};
+    *t = (ft_transfer){.src = f->src, .dst = f->dst, .flow = flow, .tap = f->tap, .flags = f->flags};
     return FT_OK;
 }

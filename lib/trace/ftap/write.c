@@ -18,6 +18,7 @@ typedef struct ft_ftap_writer {
     const ft_trace *hosts;
     uint32_t hosts_written;
     size_t rows; /* in `columns` */
+    uint64_t rows_since_seek, bytes_since_seek;
     ft_writer out;
     uLong checksum;
     ZSTD_CCtx *zstd;
@@ -61,6 +62,7 @@ static ft_status put_block(encoder *e, const char name[4], ft_error *err) {
     put_checked(e, LITTLE_ENDIAN_32(e->used), 4);
     put_checked(e, e->stored, e->made.pos);
     ft_put_bytes(&e->out, LITTLE_ENDIAN_32(e->checksum), 4);
+    e->bytes_since_seek += e->made.pos;
     e->used = e->taken.pos = e->made.pos = 0;
     return e->out.failure ? ft_writer_finish(&e->out, err) : FT_OK;
 }
@@ -141,9 +143,27 @@ static ft_status put_table(encoder *e, const ftap_table *table, const ft_part *p
     return FT_OK;
 }
 
+/* Lets a reader start here, once so much was written that this adds only a few percent. */
+static ft_status put_seek_point(encoder *e, ft_error *err) {
+    enum { MIN_ROWS = 8 * FTAP_MAX_ROWS, MIN_BYTES_A_FLOW = 256 };
+    const ftap_history *h = &e->history;
+    if (e->rows_since_seek < MIN_ROWS || e->bytes_since_seek / MIN_BYTES_A_FLOW < h->flow_count) return FT_OK;
+    e->rows_since_seek = e->bytes_since_seek = 0;
+    for (size_t flow = 0; flow < h->flow_count;) {
+        uint64_t row[FTAP_COLUMNS];
+        ft_ftap_encode_flow(&h->flows[flow++], row);
+        add_row(e, row, FTAP_SEEK_COLUMNS);
+        if (e->rows < FTAP_MAX_ROWS && flow < h->flow_count) continue;
+        add_numbers(e, (const uint64_t[]){e->rows, h->flow_count, h->flow, h->start_ns}, 4);
+        FT_TRY(put_columns(e, "seek", FTAP_SEEK_COLUMNS, err));
+    }
+    return FT_OK;
+}
+
 static ft_status begin_part(encoder *e, const ft_trace *hosts, uint64_t key_id, ft_error *err) {
     e->hosts = hosts;
     e->hosts_written = 0;
+    e->rows_since_seek = e->bytes_since_seek = 0;
     e->history = (ftap_history){.flows = e->history.flows, .flow_capacity = e->history.flow_capacity};
     add_numbers(e, &key_id, 1);
     FT_TRY(put_block(e, "PART", err));
@@ -161,6 +181,8 @@ ft_status ft_ftap_begin(const ft_trace *hosts, const ft_sink *sink, ft_ftap_writ
 }
 
 ft_status ft_ftap_put(ft_ftap_writer *writer, const ft_transfer *transfer, ft_error *err) {
+    if (writer->rows == 0) FT_TRY(put_seek_point(writer, err));
+    writer->rows_since_seek++;
     uint64_t row[FTAP_COLUMNS];
     if (ft_ftap_encode_row(&writer->history, transfer, row) != FT_OK) return ft_out_of_memory(err);
     add_row(writer, row, FTAP_COLUMNS);
