@@ -168,8 +168,8 @@ static ft_status run(void *context, ft_arena *scratch, ft_error *err) {
     return FT_OK;
 }
 
-static ft_status analyze(const ft_trace *trace, ft_trace *consumed, const ft_analysis_options *given, ft_analysis **analysis,
-                         ft_error *err) {
+static ft_status analyze(const ft_trace *trace, ft_trace *consumed, const ft_analysis_options *given,
+                         ft_analysis **analysis, ft_error *err) {
     *analysis = NULL;
     ft_analysis_options options;
     FT_TRY(ft_load_options(given, &options, sizeof options, err));

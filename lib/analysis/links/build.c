@@ -204,7 +204,8 @@ static void copy_slice(void *context, size_t index, const ft_worker *worker) {
             copy_rows(rows_of(b, false), chunk, b->trace->totals.start_ns);
         /* The last chunk includes the spare capacity, some of which was faulted in ahead of use. */
         const size_t last = chunk.end == b->trace->count ? b->trace->capacity : chunk.end;
-        if (b->consume && !b->trace->compact) ft_advise_pages(address_of(b->trace, chunk.first), address_of(b->trace, last), MADV_DONTNEED);
+        if (b->consume && !b->trace->compact)
+            ft_advise_pages(address_of(b->trace, chunk.first), address_of(b->trace, last), MADV_DONTNEED);
     }
 }
 

@@ -163,7 +163,8 @@ static arrival last_to_arrive(const ft_timed_group *t, moment m, double *room) {
         const double data_s = first_data(t, edge, m), control_s = next_start(link->control, &near->control, m.from_s);
         sent_s[edge->src] = ft_lower(sent_s[edge->src], ft_lower(data_s, control_s));
         if (link->reverse && !edge->reverse) /* a reverse link that is an edge is handled by the loop */
-            sent_s[edge->dst] = ft_lower(sent_s[edge->dst], next_start(link->reverse->control, &near->answers, m.from_s));
+            sent_s[edge->dst] =
+                ft_lower(sent_s[edge->dst], next_start(link->reverse->control, &near->answers, m.from_s));
         active_s[edge->dst] = ft_lower(active_s[edge->dst], data_s);
     }
     for (size_t i = 0; i < n; i++) active_s[i] = ft_lower(active_s[i], sent_s[i]);
@@ -243,8 +244,7 @@ static void sample_arrivals(const ft_timed_group *t, ft_link_transfers data, ft_
         const ft_link_transfer *transfer = &data.at[1 + ft_spread_evenly(turn, pauses)];
         if (ft_gap_before(transfer) < 0) continue;
         late[count] = last_to_arrive(t, moment_before(transfer), room);
-        count += late[count].at_s <= transfer->end_s &&
-                 late[count].lead_s > TOGETHER * turn_of(transfer);
+        count += late[count].at_s <= transfer->end_s && late[count].lead_s > TOGETHER * turn_of(transfer);
     }
     for (size_t i = 0; i < count; i++) {
         double leads_s[MAX_SAMPLES];

@@ -19,7 +19,7 @@ typedef struct {
     ft_waits outer;                    /* how long the other hosts waited for it and its partners */
 
     FT_LIST(ft_process_group) timed; /* the groups of the rail, but for its pipelines */
-    ft_edge_cursor **cursors; /* for each of those */
+    ft_edge_cursor **cursors;        /* for each of those */
     double *room;
 } tally;
 
@@ -121,7 +121,9 @@ static void time_step(const tally *t, const ft_compute_times *compute_times, con
     clear(t->outer);
     FT_EACH (group, t->timed) {
         const ft_waits *waits = account_of(t, group);
-        if (waits) ft_time_arrivals(study, &(ft_timed_group){group, t->cursors[group - t->timed.at]}, &study->spans.at[step], *waits, t->room);
+        if (waits)
+            ft_time_arrivals(study, &(ft_timed_group){group, t->cursors[group - t->timed.at]}, &study->spans.at[step],
+                             *waits, t->room);
     }
     ft_compare_compute_times(compute_times, step, t->outer, t->room);
     if (pipelines) ft_compare_stages(study, pipelines, step, t->outer, t->room);

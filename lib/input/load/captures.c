@@ -28,7 +28,7 @@ typedef struct {
     bool in_full;
     bool shared;
     pthread_t caller;
-    size_t paged_bytes; /* of the trace */
+    size_t paged_bytes;   /* of the trace */
     batch_group groups[]; /* one for each slot that the pipeline uses */
 } capture_reader;
 
