@@ -5,6 +5,7 @@
 #include <malloc.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum { HEAP_BYTES = 256 << 20, USUAL_PAD_BYTES = 128 << 10, LARGEST_MMAP_THRESHOLD = 32 << 20 };
@@ -24,6 +25,6 @@ void cli_prepare_heap(uint64_t limit_bytes) {
 }
 
 void cli_trim_heap(void) {
-    const struct mallinfo2 heap = mallinfo2();
-    if (heap.hblkhd > 2 * (size_t)HEAP_BYTES) malloc_trim(0);
+    struct rusage usage;
+    if (getrusage(RUSAGE_SELF, &usage) == 0 && usage.ru_maxrss / 2 > HEAP_BYTES / 1024) malloc_trim(0);
 }

@@ -15,13 +15,14 @@ static ft_status release_other_links(void *context, ft_arena *scratch, ft_error 
     FT_EACH (study, analysis->jobs)
         FT_EACH (group, (*study)->groups)
             FT_EACH (slot, group->slots) FT_PUSH(scratch, needed, key_of(slot->link));
-    needed.count = ft_drop_repeats(needed.at, needed.count);
+    FT_PUSH(scratch, needed, UINT64_MAX); /* past every link */
+    const uint64_t *next = needed.at;
+    ft_drop_repeats(needed.at, needed.count);
     const ft_link_transfer *from = analysis->links.at[0].data.at, *end = from;
-    size_t next = 0;
     FT_EACH (link, analysis->links) {
         end = link->control.at + link->control.count;
-        while (next < needed.count && needed.at[next] < key_of(link)) next++;
-        if (next == needed.count || needed.at[next] != key_of(link)) continue;
+        while (*next < key_of(link)) next++;
+        if (*next != key_of(link)) continue;
         ft_advise_pages(from, link->data.at, MADV_DONTNEED);
         from = end;
     }

@@ -27,8 +27,8 @@ static bool append(ft_trace *trace, const ft_transfer *t) {
 }
 
 /* Adds the two halves of a transfer that is too large for a compact row. */
-static bool add_halves(ft_joiner *joiner, ft_trace *trace, const ft_transfer *whole,
-                       ft_bounds bounds) { /* NOLINT(misc-no-recursion) */
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static bool add_halves(ft_joiner *joiner, ft_trace *trace, const ft_transfer *whole, ft_bounds bounds) {
     ft_transfer first = *whole, second = *whole;
     first.end_ns = second.start_ns = whole->start_ns + (whole->end_ns - whole->start_ns) / 2;
     second.payload_bytes /= 2;
@@ -37,8 +37,8 @@ static bool add_halves(ft_joiner *joiner, ft_trace *trace, const ft_transfer *wh
            (!second.payload_bytes || ft_joiner_add(joiner, trace, &second, bounds));
 }
 
-bool ft_joiner_add(ft_joiner *joiner, ft_trace *trace, const ft_transfer *transfer,
-                   ft_bounds bounds) { /* NOLINT(misc-no-recursion) */
+/* NOLINTNEXTLINE(misc-no-recursion) */
+bool ft_joiner_add(ft_joiner *joiner, ft_trace *trace, const ft_transfer *transfer, ft_bounds bounds) {
     if (FT_RARELY(!ft_trace_can_hold(trace, transfer))) return add_halves(joiner, trace, transfer, bounds);
     if (bounds.longest_ns == 0) return append(trace, transfer);
     if (!FT_RESERVE_ZEROED(joiner->latest, joiner->capacity, (size_t)transfer->flow + 1)) return false;

@@ -105,7 +105,8 @@ LONG = Job("llama-7b-ddp", 64, 6000)
 WITHIN_1_GIB = ["--max-memory", "1GiB"]
 ROWS = [
     Row("`analyze --to 5min`", LONG, ["analyze", "--to", "5min"], finds_five_minutes, GIB),
-    Row("`analyze --from 2h --to 125min`", LONG, ["analyze", "--from", "2h", "--to", "125min"], finds_five_minutes, GIB),
+    Row("`analyze --from 2h --to 125min`", LONG, ["analyze", "--from", "2h", "--to", "125min"], finds_five_minutes,
+        GIB),
     Row("`analyze --max-memory 1GiB`", LONG, ["analyze", *WITHIN_1_GIB], finds_the_job, GIB),
     Row("`flows --max-memory 1GiB`", LONG, ["flows", *WITHIN_1_GIB], counts_every_byte, GIB),
     Row("`audit --max-memory 1GiB`", LONG, ["audit", *WITHIN_1_GIB], raises_no_alarm, GIB),

@@ -68,7 +68,7 @@ static void expect_rows(const ft_loader *l, uint64_t done_bytes) {
     enum { MIN_ROWS = 1 << 14 };
     static const double SPARE = 1.5, MAX_SHARE_OF_LIMIT = 1.0 / 16; /* `ulimit -v` counts room that is never used */
     ft_trace *trace = l->input->trace;
-    const size_t margin = 2 * FT_PAGES_AHEAD_BYTES / ft_row_bytes(trace);
+    const size_t margin = 2 * (FT_PAGES_AHEAD_BYTES / ft_row_bytes(trace));
     if (trace->count < MIN_ROWS || trace->count + margin < trace->capacity || !done_bytes || !l->total_bytes) return;
     const double expected = SPARE * (double)trace->count * (double)l->total_bytes / (double)done_bytes;
     const double most = MAX_SHARE_OF_LIMIT * (double)l->limit_bytes / (double)ft_row_bytes(trace);
