@@ -31,7 +31,8 @@ typedef struct {
     double *lengths;      /* of each pause, in usual pauses */
     double usual_s;       /* the pause between steps */
 
-    /* By pause, what end_after() has found: 0 until it is asked, and then one more than the index of the end. */
+    /* By pause, where one ODD step or so many exact ones end. Every pass asks the same, so the answers are kept: 0
+     * until one is sought, and then one more than the index of the end. */
     uint32_t (*ends)[1 + MAX_UNCUT];
 
     /* From the first pass: the boundaries that are trusted, and the landmarks of a typical step. */
@@ -54,14 +55,12 @@ typedef struct {
 
 enum { ODD = 0 };
 
-/* The pause at which so many steps end that begin at pause `from`, or one ODD step does. 0 if there is none. Every
- * pass asks the same, so the answers are kept. */
-static inline size_t end_after(const cutter *c, size_t from, int repeats) {
+/* The pause at which a step ends that begins at pause `from`. 0 if there is none. */
+static inline size_t end_after(const cutter *c, size_t from) {
     const ft_pause *all = c->pauses->all.at;
-    uint32_t *known = &c->ends[from][repeats];
+    uint32_t *known = &c->ends[from][1];
     if (!*known) {
-        const ft_pause *end = repeats == ODD ? ft_pause_after(c->pauses, &all[from], &c->loose, 1)
-                                             : ft_pause_after(c->pauses, &all[from], c->period, repeats);
+        const ft_pause *end = ft_pause_after(c->pauses, &all[from], c->period, 1);
         *known = 1 + (end ? (uint32_t)(end - all) : 0);
     }
     return *known - 1;
@@ -136,10 +135,10 @@ static void begin_at(const cutter *c, size_t i, choice *best) {
     double alike = NAN;
     if (!c->ends[i][MAX_UNCUT]) find_ends(c, (uint32_t)i);
     for (int repeats = 1; repeats <= MAX_UNCUT; repeats++) {
-        size_t to = end_after(c, i, repeats);
+        size_t to = c->ends[i][repeats] - 1;
         const size_t exact = to;
         if (repeats == 1 && (!to || worth_of(c, to) < 0.5)) {
-            const size_t odd = end_after(c, i, ODD);
+            const size_t odd = c->ends[i][ODD] - 1;
             if (odd && (!to || worth_of(c, to) < 0.5 * worth_of(c, odd))) to = odd;
         }
         if (!to) continue;
@@ -154,7 +153,7 @@ static void begin_at(const cutter *c, size_t i, choice *best) {
 }
 
 static size_t trusted_after(const cutter *c, size_t index) {
-    const size_t next = end_after(c, index, 1);
+    const size_t next = end_after(c, index);
     return c->trusted[next] ? next : 0;
 }
 
@@ -188,10 +187,10 @@ static void learn_landmarks(cutter *c, const ft_pause *from, const ft_pause *to,
 static void extend_trust(cutter *c) {
     size_t next;
     for (size_t i = 0; i < c->pauses->all.count; i++)
-        if (c->trusted[i] && (next = end_after(c, i, 1)) && worth_of(c, next) > 0.5) c->trusted[next] = true;
+        if (c->trusted[i] && (next = end_after(c, i)) && worth_of(c, next) > 0.5) c->trusted[next] = true;
     for (size_t k = c->long_enough.count; k--;) {
         const size_t i = c->long_enough.at[k];
-        if (!c->trusted[i] && (next = end_after(c, i, 1))) c->trusted[i] = c->trusted[next];
+        if (!c->trusted[i] && (next = end_after(c, i))) c->trusted[i] = c->trusted[next];
     }
 }
 
